@@ -1,0 +1,29 @@
+package dev.idem;
+
+import dev.idem.engine.Execution;
+
+/** The guarded call that is running. */
+public interface Attempt {
+
+    /**
+     * Returns the innermost attempt on this thread.
+     *
+     * @throws IllegalStateException outside guarded work
+     */
+    static Attempt current() {
+        Attempt attempt = Execution.current();
+        if (attempt == null) {
+            throw new IllegalStateException("No guarded call is running on this thread");
+        }
+        return attempt;
+    }
+
+    /**
+     * Returns a key for one downstream call, in the form of a UUID. It is the same on every retry of the guarded call
+     * and in its recovery, and differs for every other key and step.
+     *
+     * @param step tells the downstream calls of one attempt apart, such as {@code "charge"}
+     * @throws IllegalStateException if the call is keyed by its arguments, which name a new operation a minute later
+     */
+    String derivedKey(String step);
+}

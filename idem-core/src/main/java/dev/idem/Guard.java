@@ -1,0 +1,146 @@
+package dev.idem;
+
+import dev.idem.engine.Call;
+import dev.idem.engine.Digester;
+import dev.idem.engine.Engine;
+import dev.idem.engine.IgnoredFields;
+import dev.idem.engine.Policy;
+import dev.idem.engine.Task;
+import dev.idem.store.Digest;
+import java.lang.reflect.Type;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One call under a business key, from {@link Idem#guard}. Set it up and run it on one thread. */
+public final class Guard {
+
+    private final Engine engine;
+    private final String operation;
+    private final String key;
+    private Caller caller;
+    private Digest content = Digest.NONE;
+    private Duration ttl;
+    private Duration waitFor;
+    private boolean reject;
+    private boolean rerun;
+    private List<Class<? extends Throwable>> retryOn;
+    private List<Class<? extends Throwable>> keepOn = List.of();
+
+    Guard(Engine engine, String operation, String key) {
+        this.engine = engine;
+        this.operation = operation;
+        this.key = key;
+        this.caller = engine.currentCaller();
+        Policy defaults = engine.settings().defaults();
+        this.ttl = defaults.ttl();
+        this.waitFor = defaults.waitFor();
+        this.retryOn = defaults.retryOn();
+    }
+
+    /** Names the caller. In Spring Boot the default is the current one. */
+    public Guard caller(Caller caller) {
+        this.caller = caller;
+        return this;
+    }
+
+    /** Gives what the call asks for, so that the same key with other content is refused. */
+    public Guard content(@Nullable Object... values) {
+        Digester digester = new Digester();
+        for (Object value : values) {
+            engine.values().describe(value, IgnoredFields.NONE, digester);
+        }
+        this.content = digester.finish();
+        return this;
+    }
+
+    /** Sets how long the result is kept. {@link Idem#FOREVER} is allowed. */
+    public Guard ttl(Duration ttl) {
+        this.ttl = ttl;
+        return this;
+    }
+
+    /** Sets how long to wait for a running attempt. */
+    public Guard waitFor(Duration waitFor) {
+        this.waitFor = waitFor;
+        return this;
+    }
+
+    /** Refuses a repeat in place of giving it the stored result. */
+    public Guard rejectDuplicates() {
+        this.reject = true;
+        return this;
+    }
+
+    /** Runs the work again when the key is in doubt. The default is to hold the key until it is settled. */
+    public Guard rerunWhenInDoubt() {
+        this.rerun = true;
+        return this;
+    }
+
+    /** Adds an exception that shows that nothing happened, and so frees the key. */
+    public Guard retryOn(Class<? extends Throwable> type) {
+        this.retryOn = plus(retryOn, type);
+        return this;
+    }
+
+    /** Adds an exception that is final: repeats are refused as duplicates. */
+    public Guard keepOn(Class<? extends Throwable> type) {
+        this.keepOn = plus(keepOn, type);
+        return this;
+    }
+
+    /**
+     * Runs work that has no result, once.
+     *
+     * @throws IdemException if the call is refused
+     */
+    public void run(Runnable work) {
+        execute(
+                void.class,
+                () -> {
+                    work.run();
+                    return null;
+                },
+                null);
+    }
+
+    /**
+     * Runs the work once, and gives repeats its result.
+     *
+     * @throws IdemException if the call is refused
+     */
+    public <T, E extends Exception> T call(Class<T> type, Work<T, E> work) throws E {
+        return execute(type, work, null);
+    }
+
+    /** The same as {@link #call(Class, Work)} for a generic type, which must be the type of {@code T}. */
+    public <T, E extends Exception> T call(Type type, Work<T, E> work) throws E {
+        return execute(type, work, null);
+    }
+
+    /**
+     * The same as {@link #call(Type, Work)}, with a way to find out what an earlier attempt did.
+     *
+     * @param recover asked when the key is in doubt (if empty, the work runs again) and when the work violates a unique
+     *     index (if empty, the exception stands)
+     */
+    public <T, E extends Exception> T call(Type type, Work<T, E> work, Work<Optional<T>, E> recover) throws E {
+        return execute(type, work, recover);
+    }
+
+    // The result is the work's own or was decoded as its type, so it is null only if the work returns null.
+    @SuppressWarnings({"unchecked", "NullAway"})
+    private <T, E extends Exception> T execute(Type type, Work<T, E> work, @Nullable Work<Optional<T>, E> recover)
+            throws E {
+        Policy policy = new Policy(ttl, waitFor, reject, retryOn, keepOn, rerun || recover != null);
+        Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, null);
+        return (T) engine.values().call(call, type, new Task<>(work, recover, result -> false), failure -> false);
+    }
+
+    private static <T> List<T> plus(List<T> list, T element) {
+        return Stream.concat(list.stream(), Stream.of(element)).toList();
+    }
+}

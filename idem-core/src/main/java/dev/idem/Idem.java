@@ -1,0 +1,185 @@
+package dev.idem;
+
+import dev.idem.engine.Engine;
+import dev.idem.engine.Policy;
+import dev.idem.engine.Settings;
+import dev.idem.engine.Values;
+import dev.idem.store.Claim;
+import dev.idem.store.Store;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The entry point without annotations. It is thread safe; make one and close it at shutdown. */
+public final class Idem implements AutoCloseable {
+
+    /** A time to live that never ends. */
+    public static final Duration FOREVER = Duration.ofMillis(Claim.FOREVER);
+
+    static {
+        Engine.reachThrough(idem -> idem.engine);
+    }
+
+    private final Engine engine;
+
+    private Idem(Engine engine) {
+        this.engine = engine;
+    }
+
+    /**
+     * Starts building an instance on a store.
+     *
+     * @param namespace keeps this application's keys apart from those of others in the store
+     */
+    public static Builder builder(String namespace, Store store) {
+        return new Builder(namespace, store);
+    }
+
+    /**
+     * Starts a call under a business key.
+     *
+     * @throws IdemException.KeyMissing if the key is null or blank
+     */
+    public Guard guard(String operation, @Nullable String key) {
+        if (key == null || key.isBlank()) {
+            throw new IdemException.KeyMissing("the key of " + operation);
+        }
+        return new Guard(engine, operation, key);
+    }
+
+    public TokenService tokens() {
+        return engine.tokens();
+    }
+
+    /** Lists up to {@code limit} keys in doubt, in no order. It may scan the store, so keep it off hot paths. */
+    public List<KeyInDoubt> keysInDoubt(int limit) {
+        return engine.doubts().list(limit).stream().map(KeyInDoubt::new).toList();
+    }
+
+    /**
+     * Records that the work took effect. Repeats are refused as duplicates.
+     *
+     * @return false if the key is no longer in the doubt that was listed
+     */
+    public boolean settleAsDone(KeyInDoubt key) {
+        return engine.doubts().settle(key.claim(), true);
+    }
+
+    /**
+     * Records that the work had no effect and that its worker is gone. The next repeat runs.
+     *
+     * @return false if the key is no longer in the doubt that was listed
+     */
+    public boolean settleAsNotDone(KeyInDoubt key) {
+        return engine.doubts().settle(key.claim(), false);
+    }
+
+    /** Stops renewing leases and purging. The stores stay open. */
+    @Override
+    public void close() {
+        engine.close();
+    }
+
+    /** The settings of an {@link Idem}. */
+    public static final class Builder {
+
+        private final String namespace;
+        private final Store store;
+        private Store tokenStore;
+        private Codec codec = Values.TEXT_ONLY;
+        private Supplier<Caller> callers = () -> Caller.NONE;
+        private Duration ttl = Duration.ofHours(24);
+        private Duration waitFor = Duration.ofSeconds(5);
+        private Duration lease = Duration.ofSeconds(30);
+        private Duration tokenTtl = Duration.ofMinutes(30);
+        private Duration purgeInterval = Duration.ofMinutes(1);
+        private List<Class<? extends Throwable>> retryOn = List.of();
+        private int maxResultSize = 1 << 20;
+        private int maxWaiters = 100;
+
+        private Builder(String namespace, Store store) {
+            this.namespace = namespace;
+            this.store = store;
+            this.tokenStore = store;
+        }
+
+        /** Sets where tokens live. The default is the main store. */
+        public Builder tokenStore(Store tokenStore) {
+            this.tokenStore = tokenStore;
+            return this;
+        }
+
+        /** Sets how results are stored. The default handles strings only. */
+        public Builder codec(Codec codec) {
+            this.codec = codec;
+            return this;
+        }
+
+        /** Sets who is calling when a call does not say. The default is {@link Caller#NONE}. */
+        public Builder callers(Supplier<Caller> callers) {
+            this.callers = callers;
+            return this;
+        }
+
+        /** Sets how long a finished record is kept. The default is 24 hours. */
+        public Builder ttl(Duration ttl) {
+            this.ttl = ttl;
+            return this;
+        }
+
+        /** Sets how long a repeat waits for a running attempt. The default is 5 seconds. */
+        public Builder waitFor(Duration waitFor) {
+            this.waitFor = waitFor;
+            return this;
+        }
+
+        /** Sets how long after its worker vanishes a key is in doubt. The default is 30 seconds. */
+        public Builder lease(Duration lease) {
+            this.lease = lease;
+            return this;
+        }
+
+        /** Sets how long an unspent token is good. The default is 30 minutes. */
+        public Builder tokenTtl(Duration tokenTtl) {
+            this.tokenTtl = tokenTtl;
+            return this;
+        }
+
+        /** Sets the pause between purges of expired records. The default is one minute. */
+        public Builder purgeInterval(Duration purgeInterval) {
+            this.purgeInterval = purgeInterval;
+            return this;
+        }
+
+        /** Sets the exceptions that free a key when a call names none. The default is none. */
+        public Builder retryOn(List<Class<? extends Throwable>> retryOn) {
+            this.retryOn = List.copyOf(retryOn);
+            return this;
+        }
+
+        /** Sets the size in bytes above which a result is not stored. The default is 1 MiB. */
+        public Builder maxResultSize(int bytes) {
+            this.maxResultSize = bytes;
+            return this;
+        }
+
+        /** Sets how many repeats may wait on one key in this JVM. The default is 100. */
+        public Builder maxWaiters(int maxWaiters) {
+            this.maxWaiters = maxWaiters;
+            return this;
+        }
+
+        /**
+         * Builds the instance and starts its background threads.
+         *
+         * @throws SetupException if a setting is out of range
+         */
+        public Idem build() {
+            Policy defaults = new Policy(ttl, waitFor, false, retryOn, List.of(), false);
+            Settings settings =
+                    new Settings(namespace, defaults, lease, tokenTtl, purgeInterval, maxResultSize, maxWaiters);
+            return new Idem(new Engine(settings, store, tokenStore, codec, callers));
+        }
+    }
+}

@@ -1,0 +1,163 @@
+package dev.idem;
+
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** A refusal: the guarded work had no effect on this call. Over HTTP it becomes an RFC 9457 problem. */
+public abstract sealed class IdemException extends RuntimeException {
+
+    private static final long serialVersionUID = 1L;
+    private static final Duration SOON = Duration.ofSeconds(1);
+
+    private final int status;
+    private final String code;
+
+    private IdemException(int status, String code, String message, @Nullable Throwable cause) {
+        super(message, cause);
+        this.status = status;
+        this.code = code;
+    }
+
+    /** Returns the HTTP status of this refusal. */
+    public int status() {
+        return status;
+    }
+
+    /** Returns the stable name of this refusal, such as {@code key-reused}. */
+    public String code() {
+        return code;
+    }
+
+    /** Returns when to try the same call again, or nothing if that would not help. */
+    public Optional<Duration> retryAfter() {
+        return Optional.empty();
+    }
+
+    /** The call has no key, or a blank one. */
+    public static final class KeyMissing extends IdemException {
+        private static final long serialVersionUID = 1L;
+        private final String source;
+
+        public KeyMissing(String source) {
+            super(400, "key-missing", "The call has no key: nothing was found in " + source, null);
+            this.source = source;
+        }
+
+        /** Returns the header or expression that should have given the key. */
+        public String source() {
+            return source;
+        }
+    }
+
+    /** The key is not 1 to 255 printable ASCII characters. */
+    public static final class KeyInvalid extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public KeyInvalid(String message) {
+            super(400, "key-invalid", message, null);
+        }
+    }
+
+    /** The token is unknown, expired or someone else's. These look alike on purpose. */
+    public static final class TokenInvalid extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public TokenInvalid() {
+            super(400, "token-invalid", "The token is unknown, has expired or was issued to another caller", null);
+        }
+    }
+
+    /** Nothing says who is calling. */
+    public static final class CallerUnknown extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public CallerUnknown() {
+            super(401, "caller-unknown", "The request has no known caller", null);
+        }
+    }
+
+    /** The work was done before, and its result is not given to this call. */
+    public static final class Duplicate extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public Duplicate(String operation) {
+            this(operation, null);
+        }
+
+        public Duplicate(String operation, @Nullable Throwable cause) {
+            super(409, "duplicate", operation + " was already carried out for this key", cause);
+        }
+    }
+
+    /** An earlier attempt may or may not have taken effect. */
+    public static final class OutcomeUnknown extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public OutcomeUnknown(String operation) {
+            super(409, "outcome-unknown", "An earlier attempt at " + operation + " may have taken effect", null);
+        }
+    }
+
+    /** Another attempt holds the key. */
+    public static final class InProgress extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public InProgress(String operation) {
+            super(409, "in-progress", "Another attempt at " + operation + " holds this key", null);
+        }
+
+        @Override
+        public Optional<Duration> retryAfter() {
+            return Optional.of(SOON);
+        }
+    }
+
+    /** The content is past a limit on its size or depth. */
+    public static final class TooLarge extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public TooLarge(String message) {
+            super(413, "too-large", message, null);
+        }
+    }
+
+    /** The key was first used with other content. */
+    public static final class KeyReused extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public KeyReused(String operation) {
+            super(422, "key-reused", "This key came to " + operation + " after a use with other content", null);
+        }
+    }
+
+    /** One caller has asked for too many tokens. */
+    public static final class TooManyTokens extends IdemException {
+        private static final long serialVersionUID = 1L;
+        private final Duration wait;
+
+        public TooManyTokens(Duration wait) {
+            super(429, "too-many-tokens", "This caller has asked for too many tokens", null);
+            this.wait = wait;
+        }
+
+        @Override
+        public Optional<Duration> retryAfter() {
+            return Optional.of(wait);
+        }
+    }
+
+    /** The store did not answer, or could not do what was asked. */
+    public static final class StoreUnavailable extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public StoreUnavailable(String message, @Nullable Throwable cause) {
+            super(503, "store-unavailable", message, cause);
+        }
+
+        @Override
+        public Optional<Duration> retryAfter() {
+            return Optional.of(SOON);
+        }
+    }
+}

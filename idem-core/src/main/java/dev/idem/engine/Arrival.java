@@ -1,0 +1,209 @@
+package dev.idem.engine;
+
+import dev.idem.IdemException;
+import dev.idem.store.Claim;
+import dev.idem.store.Found;
+import dev.idem.store.Store;
+import dev.idem.store.TransactionalStore;
+import java.lang.System.Logger.Level;
+import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** One call from its arrival until it may run, has the stored result, or is refused. */
+final class Arrival {
+
+    private static final long FIRST_PAUSE = TimeUnit.MILLISECONDS.toNanos(2);
+    private static final long LONGEST_PAUSE = TimeUnit.MILLISECONDS.toNanos(100);
+
+    // A purge or a gap lock looks like a running attempt for a moment, so even a call that must not wait looks again.
+    private static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
+
+    // The leader may be waiting for the very connection that a follower holds.
+    private static final long LOOK_GRACE = TimeUnit.SECONDS.toNanos(5);
+
+    private final Engine engine;
+    private final Store store;
+    private final Call call;
+    private final Claim claim;
+    private final long start = System.nanoTime();
+    private final long patience;
+
+    Arrival(Engine engine, Store store, Call call, Claim claim) {
+        this.engine = engine;
+        this.store = store;
+        this.call = call;
+        this.claim = claim;
+        long waitFor = TimeUnit.NANOSECONDS.convert(call.policy().waitFor());
+        this.patience = call.policy().reject() ? 0 : Math.min(waitFor, Long.MAX_VALUE / 2);
+    }
+
+    Admission admit() {
+        try {
+            Admission admission = null;
+            while (admission == null) {
+                Turns.Turn mine = engine.turns.create(claim.id());
+                Turns.Turn other = mine.openOrFind();
+                admission = other == null ? lead(mine) : follow(other);
+            }
+            return admission;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw inProgress();
+        }
+    }
+
+    /** Returns null when the other turn has ended without an answer for this call. */
+    private @Nullable Admission follow(Turns.Turn turn) throws InterruptedException {
+        Admission replay = answer(turn.awaitLook(left(patience + LOOK_GRACE)));
+        if (replay != null || turn.hasEnded()) {
+            return replay;
+        }
+        if (!turn.awaitEnd(left(patience))) {
+            throw inProgress();
+        }
+        return answer(turn.latest());
+    }
+
+    private Admission lead(Turns.Turn turn) throws InterruptedException {
+        try {
+            for (long pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+                Look look = new Look(turn);
+                Admission admission = look.take();
+                if (admission != null) {
+                    return admission;
+                }
+                long left = left(look.holderSeen ? patience : Math.max(patience, BUSY_GRACE));
+                if (left <= 0) {
+                    throw inProgress();
+                }
+                // Uneven pauses keep two instances that block each other from doing so again.
+                TimeUnit.NANOSECONDS.sleep(
+                        Math.min(left, ThreadLocalRandom.current().nextLong(pause / 2, pause)));
+            }
+        } catch (IdemException.StoreUnavailable e) {
+            turn.fail(e);
+            throw e;
+        } catch (InterruptedException | RuntimeException | Error e) {
+            turn.end(null);
+            throw e;
+        }
+    }
+
+    /** The table of what a repeat gets. Returns null if it has to wait or look again. */
+    private @Nullable Admission answer(@Nullable Found found) {
+        if (found == Found.Signal.NO_SUCH_TOKEN) {
+            throw new IdemException.TokenInvalid();
+        }
+        if (!(found instanceof Found.Existing record)) {
+            return null;
+        }
+        // Another caller must not learn even whether the content matches.
+        boolean mine = record.caller().equals(claim.caller());
+        if (mine && !record.content().equals(claim.content())) {
+            throw new IdemException.KeyReused(call.operation());
+        }
+        return switch (record.state()) {
+            case RUNNING -> null;
+            case IN_DOUBT -> {
+                if (!mayTakeOver(record)) {
+                    throw new IdemException.OutcomeUnknown(call.operation());
+                }
+                yield null;
+            }
+            case DONE -> {
+                if (!mine || call.policy().reject() || record.result().length == 0) {
+                    throw new IdemException.Duplicate(call.operation());
+                }
+                yield new Admission.Replay(record.result());
+            }
+        };
+    }
+
+    private boolean mayTakeOver(Found.Existing record) {
+        return record.state() == Found.State.IN_DOUBT
+                && call.policy().takesOver()
+                && record.caller().equals(claim.caller())
+                && record.content().equals(claim.content());
+    }
+
+    private long left(long limit) {
+        return limit - (System.nanoTime() - start);
+    }
+
+    private IdemException inProgress() {
+        return new IdemException.InProgress(call.operation());
+    }
+
+    /** One try at the store. It has a transaction of its own, so that no connection is held between tries. */
+    private final class Look {
+
+        private final Turns.Turn turn;
+        private final @Nullable Object callersTransaction = Hold.transactionOf(store);
+        private boolean holderSeen;
+
+        Look(Turns.Turn turn) {
+            this.turn = turn;
+        }
+
+        @Nullable
+        Admission take() {
+            OwnTransaction transaction = store instanceof TransactionalStore && call.transaction() != null
+                    ? call.transaction().get()
+                    : null;
+            Admission admission = null;
+            try {
+                admission = take(transaction);
+                return admission;
+            } finally {
+                if (transaction != null && !(admission instanceof Execution)) {
+                    leave(transaction, admission != null);
+                }
+            }
+        }
+
+        private @Nullable Admission take(@Nullable OwnTransaction transaction) {
+            Object current = Hold.transactionOf(store);
+            // A method whose own transaction is on another database commits without the caller's.
+            boolean elsewhere =
+                    transaction != null && !transaction.withinCallers() && Objects.equals(current, callersTransaction);
+            Claim made = current == null || elsewhere ? claim : claim.inTransaction();
+            Found found = Hold.claim(engine, store, made, store::claim);
+            boolean takenOver = found instanceof Found.Existing record
+                    && mayTakeOver(record)
+                    && store.takeOver(made, record.owner());
+            if (takenOver || found == Found.Signal.ACQUIRED) {
+                return new Execution(engine, call, new Hold(engine, store, made, turn), transaction, takenOver);
+            }
+            boolean inCallers = made.joined() && (transaction == null || transaction.withinCallers());
+            if (found == Found.Signal.TRANSACTION_LOST && inCallers) {
+                throw inProgress();
+            }
+            holderSeen = found instanceof Found.Existing;
+            boolean running = found instanceof Found.Existing record
+                    ? record.state() == Found.State.RUNNING
+                    : found != Found.Signal.NO_SUCH_TOKEN;
+            if (running) {
+                turn.share(found);
+            } else if (!(found instanceof Found.Existing record && mayTakeOver(record))) {
+                // What the caller's transaction sees may be its own write, which can still roll back.
+                turn.end(inCallers ? null : found);
+            }
+            return answer(found);
+        }
+    }
+
+    /** A replay commits, so that an attempt around this one sees what it would have seen the first time. */
+    static void leave(OwnTransaction transaction, boolean replayed) {
+        try {
+            if (replayed || transaction.withinCallers()) {
+                transaction.commit();
+            } else {
+                transaction.rollback();
+            }
+        } catch (RuntimeException e) {
+            System.getLogger(Arrival.class.getName()).log(Level.DEBUG, "An unused transaction failed to end", e);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+package dev.idem.engine;
+
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/** The engine's background threads. A chore that fails is logged and runs again at its next time. */
+final class Chores implements AutoCloseable {
+
+    private static final Logger LOG = System.getLogger(Chores.class.getName());
+    private static final long STOP_MILLIS = 5_000;
+
+    private final List<Thread> threads = new ArrayList<>();
+    private volatile boolean closed;
+
+    void every(String name, Duration pause, Runnable chore) {
+        Thread thread = new Thread(() -> repeat(name, pause, chore), "idem-" + name);
+        thread.setDaemon(true);
+        threads.add(thread);
+        thread.start();
+    }
+
+    private void repeat(String name, Duration pause, Runnable chore) {
+        while (!closed) {
+            LockSupport.parkNanos(TimeUnit.NANOSECONDS.convert(pause));
+            try {
+                if (!closed) {
+                    chore.run();
+                }
+            } catch (RuntimeException | Error e) {
+                LOG.log(Level.WARNING, "Background work (" + name + ") failed and will be tried again", e);
+            }
+        }
+    }
+
+    boolean closed() {
+        return closed;
+    }
+
+    /** Wakes the threads and does not interrupt them, since an interrupt closes the files of an embedded database. */
+    @Override
+    public void close() {
+        closed = true;
+        threads.forEach(LockSupport::unpark);
+        try {
+            for (Thread thread : threads) {
+                thread.join(STOP_MILLIS);
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+}

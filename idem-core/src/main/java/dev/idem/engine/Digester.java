@@ -1,0 +1,84 @@
+package dev.idem.engine;
+
+import dev.idem.store.Digest;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** Digests a sequence of parts so that no other sequence gives the same bytes. Stored records depend on every byte. */
+public final class Digester {
+
+    private static final MessageDigest SHA_256 = prototype();
+
+    private final MessageDigest digest = sha256();
+
+    static MessageDigest sha256() {
+        try {
+            return (MessageDigest) SHA_256.clone();
+        } catch (CloneNotSupportedException e) {
+            return prototype();
+        }
+    }
+
+    private static MessageDigest prototype() {
+        try {
+            return MessageDigest.getInstance("SHA-256");
+        } catch (NoSuchAlgorithmException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    public static String derivedKey(Digest id, String step) {
+        Digest key = new Digester().text("derived").bytes(id.bytes()).text(step).finish();
+        // The version and variant bits of a random UUID, which some services insist on.
+        return new UUID((key.high() & ~0xF000L) | 0x4000L, (key.low() >>> 2) | Long.MIN_VALUE).toString();
+    }
+
+    /** Adds text as its UTF-16 units, since an encoder would merge all unpaired surrogates. */
+    public Digester text(@Nullable String text) {
+        if (text == null) {
+            digest.update((byte) '0');
+            return this;
+        }
+        ByteBuffer units = ByteBuffer.allocate(text.length() * 2);
+        units.asCharBuffer().put(text);
+        return part('T', units.array(), units.capacity());
+    }
+
+    public Digester bytes(byte[] bytes) {
+        return part('B', bytes, bytes.length);
+    }
+
+    /** Adds all of a stream, in constant memory. */
+    public Digester stream(InputStream stream) throws IOException {
+        MessageDigest whole = sha256();
+        new DigestInputStream(stream, whole).transferTo(OutputStream.nullOutputStream());
+        return part('S', whole.digest(), whole.getDigestLength());
+    }
+
+    /**
+     * Adds UTF-8 JSON by its meaning, or by its bytes if it is not JSON.
+     *
+     * @throws IdemException.TooLarge if it is nested too deeply
+     */
+    public Digester json(byte[] json, IgnoredFields ignored) {
+        CanonicalJson canonical = CanonicalJson.of(json, ignored);
+        return canonical == null ? bytes(json) : part('J', canonical.bytes(), canonical.length());
+    }
+
+    public Digest finish() {
+        return Digest.read(ByteBuffer.wrap(digest.digest()));
+    }
+
+    private Digester part(char tag, byte[] bytes, int length) {
+        digest.update(ByteBuffer.allocate(5).put((byte) tag).putInt(length).array());
+        digest.update(bytes, 0, length);
+        return this;
+    }
+}

@@ -1,0 +1,126 @@
+package dev.idem.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.Caller;
+import dev.idem.Codec;
+import dev.idem.Idem;
+import dev.idem.store.Store;
+import java.security.SecureRandom;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Holds the parts that every call shares. A call goes through {@link Arrival}, then {@link Execution}. */
+public final class Engine implements AutoCloseable {
+
+    private static volatile @Nullable Function<Idem, Engine> access;
+
+    volatile Transactions transactions = Transactions.NONE;
+    final Turns turns;
+    final Leases leases;
+    final Backlog backlog;
+
+    private final Settings settings;
+    private final Store store;
+    private final Store tokenStore;
+    private final Supplier<Caller> callers;
+    private final Values values;
+    private final Chores chores = new Chores();
+
+    // Counting from a random start gives each attempt an id of its own without a call to the generator.
+    private final AtomicLong owners = new AtomicLong(new SecureRandom().nextLong());
+
+    public Engine(Settings settings, Store store, Store tokenStore, Codec codec, Supplier<Caller> callers) {
+        this.settings = settings;
+        this.store = store;
+        this.tokenStore = tokenStore;
+        this.callers = callers;
+
+        this.values = new Values(this, codec);
+        this.turns = new Turns(settings.maxWaiters());
+        this.leases = new Leases(settings.lease());
+        this.backlog = new Backlog(settings.lease());
+        chores.every("backlog", Backlog.PAUSE, backlog::retry);
+        for (Store each : stores()) {
+            // A thread each, so that a store that is down does not hold up the other's leases.
+            chores.every("leases", leases.pause(), () -> leases.renew(each));
+            chores.every("purge", settings.purgeInterval(), () -> purge(each));
+        }
+    }
+
+    /** Lets adapters reach an {@link Idem}'s engine without that showing in its API. */
+    public static void reachThrough(Function<Idem, Engine> accessor) {
+        access = accessor;
+    }
+
+    public static Engine of(Idem idem) {
+        return requireNonNull(access).apply(idem);
+    }
+
+    /** Gives the engine a framework's view of transactions. */
+    public void see(Transactions view) {
+        this.transactions = view;
+    }
+
+    /**
+     * Claims the call's key, waiting for a running attempt if the policy says so.
+     *
+     * @throws IdemException if the call is refused
+     */
+    public Admission begin(Call call) {
+        boolean token = call.kind() == Call.Kind.TOKEN;
+        if (token) {
+            Tokens.requireWellFormed(call.key());
+        }
+        return new Arrival(this, storeFor(token), call, call.claim(settings, newOwner())).admit();
+    }
+
+    public Settings settings() {
+        return settings;
+    }
+
+    public Values values() {
+        return values;
+    }
+
+    public Tokens tokens() {
+        return new Tokens(this);
+    }
+
+    public Doubts doubts() {
+        return new Doubts(this);
+    }
+
+    public Caller currentCaller() {
+        return callers.get();
+    }
+
+    @Override
+    public void close() {
+        chores.close();
+        backlog.close();
+    }
+
+    long newOwner() {
+        return owners.incrementAndGet();
+    }
+
+    Store storeFor(boolean token) {
+        return token ? tokenStore : store;
+    }
+
+    List<Store> stores() {
+        return Stream.of(store, tokenStore).distinct().toList();
+    }
+
+    private void purge(Store store) {
+        boolean more = true;
+        while (more && !chores.closed()) {
+            more = store.purge();
+        }
+    }
+}

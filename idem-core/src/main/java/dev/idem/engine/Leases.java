@@ -1,0 +1,69 @@
+package dev.idem.engine;
+
+import dev.idem.store.Claim;
+import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+
+/** Renews the leases of running attempts. One that ends within a third of its lease never costs a renewal. */
+final class Leases {
+
+    private static final Logger LOG = System.getLogger(Leases.class.getName());
+
+    private final Set<Lease> held = ConcurrentHashMap.newKeySet();
+    private final Duration lease;
+
+    Leases(Duration lease) {
+        this.lease = lease;
+    }
+
+    /** Returns the pause between rounds, short enough that several may fail before a lease lapses. */
+    Duration pause() {
+        return lease.dividedBy(10);
+    }
+
+    Lease hold(Store store, Claim claim) {
+        Lease entry = new Lease(store, claim);
+        held.add(entry);
+        return entry;
+    }
+
+    void renew(Store store) {
+        long due = TimeUnit.NANOSECONDS.convert(lease.dividedBy(3));
+        for (Lease entry : held) {
+            long now = System.nanoTime();
+            if (entry.store.equals(store) && now - entry.renewedAt >= due) {
+                entry.renew(now);
+            }
+        }
+    }
+
+    /** One attempt's lease. */
+    final class Lease {
+
+        private final Store store;
+        private final Claim claim;
+        private long renewedAt = System.nanoTime();
+
+        private Lease(Store store, Claim claim) {
+            this.store = store;
+            this.claim = claim;
+        }
+
+        private void renew(long now) {
+            if (store.renew(claim)) {
+                renewedAt = now;
+            } else if (held.remove(this)) {
+                LOG.log(Level.WARNING, () -> "The running attempt at " + claim.label() + " has lost its claim");
+            }
+        }
+
+        void drop() {
+            held.remove(this);
+        }
+    }
+}

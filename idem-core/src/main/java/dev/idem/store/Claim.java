@@ -1,0 +1,39 @@
+package dev.idem.store;
+
+/**
+ * One attempt's hold on one record.
+ *
+ * @param owner the attempt's own random id, which every write checks
+ * @param token whether the record must have been issued, and goes back to that when released
+ * @param joined whether the writes go into the calling thread's transaction, see {@link TransactionalStore}
+ */
+public record Claim(
+        Digest id, long owner, Digest content, Digest caller, boolean token, boolean joined, Times times, Label label) {
+
+    /** The longest time in milliseconds. Sums of it and a clock stay exact in SQL and in Lua. */
+    public static final long FOREVER = 1L << 50;
+
+    /**
+     * How long each state lasts, in milliseconds.
+     *
+     * @param lease from a claim or a renewal until the record is in doubt
+     * @param doubt from then until it expires
+     * @param ttl from completion until it expires
+     */
+    public record Times(long lease, long doubt, long ttl) {}
+
+    /** Returns this claim with a lease that is over, so that renewing it puts the record in doubt at once. */
+    public Claim lapsed() {
+        return new Claim(id, owner, content, caller, token, joined, new Times(0, times.doubt, times.ttl), label);
+    }
+
+    /** Returns this claim for the calling thread's transaction. */
+    public Claim inTransaction() {
+        return new Claim(id, owner, content, caller, token, true, times, label);
+    }
+
+    /** Returns a claim on the same record for another attempt, outside any transaction. */
+    public Claim by(long newOwner, Times newTimes) {
+        return new Claim(id, newOwner, content, caller, token, false, newTimes, label);
+    }
+}

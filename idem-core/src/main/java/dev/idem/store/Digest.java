@@ -1,0 +1,26 @@
+package dev.idem.store;
+
+import java.nio.ByteBuffer;
+import java.util.HexFormat;
+
+/** The first 128 bits of a SHA-256 digest. */
+public record Digest(long high, long low) {
+
+    public static final int BYTES = 16;
+
+    /** Stands where there is nothing to compare. */
+    public static final Digest NONE = new Digest(0, 0);
+
+    public static Digest read(ByteBuffer from) {
+        return new Digest(from.getLong(), from.getLong());
+    }
+
+    public byte[] bytes() {
+        return ByteBuffer.allocate(BYTES).putLong(high).putLong(low).array();
+    }
+
+    @Override
+    public String toString() {
+        return HexFormat.of().formatHex(bytes());
+    }
+}

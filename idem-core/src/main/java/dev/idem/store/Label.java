@@ -1,0 +1,32 @@
+package dev.idem.store;
+
+/** What an operator can read of a record that is running or in doubt. It plays no part in matching. */
+public record Label(String namespace, String operation, String caller, String key) {
+
+    public static final int MAX_LENGTH = 255;
+
+    /** Cuts each part to length, and masks what would break a log line or a text column. */
+    public Label {
+        namespace = readable(namespace);
+        operation = readable(operation);
+        caller = readable(caller);
+        key = readable(key);
+    }
+
+    public static String readable(String text) {
+        char[] chars = new char[Math.min(text.length(), MAX_LENGTH)];
+        boolean changed = chars.length < text.length();
+        for (int i = 0; i < chars.length; i++) {
+            char c = text.charAt(i);
+            boolean masked = Character.isISOControl(c) || Character.isSurrogate(c) || c == '\u2028' || c == '\u2029';
+            chars[i] = masked ? '?' : c;
+            changed |= masked;
+        }
+        return changed ? new String(chars) : text;
+    }
+
+    @Override
+    public String toString() {
+        return operation + " (key '" + key + "', caller '" + caller + "')";
+    }
+}

@@ -1,0 +1,223 @@
+package dev.idem.store;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.IdemException;
+import java.time.Instant;
+import java.time.InstantSource;
+import java.util.List;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** Records in this JVM's heap, for tests. When it is full it refuses new work, and never forgets a live record. */
+public final class MemoryStore implements Store {
+
+    private static final byte[] NO_RESULT = {};
+    private static final int ENTRY_BYTES = 400;
+    private static final long SWEEP_PAUSE_MILLIS = 100;
+
+    private final ConcurrentHashMap<Digest, Entry> entries = new ConcurrentHashMap<>();
+    private final AtomicLong bytes = new AtomicLong();
+    private final long maxBytes;
+    private final InstantSource clock;
+    private volatile long nextSweep;
+
+    /** Makes a store of 64 MiB. */
+    public MemoryStore() {
+        this(64L << 20, InstantSource.system());
+    }
+
+    public MemoryStore(long maxBytes, InstantSource clock) {
+        this.maxBytes = maxBytes;
+        this.clock = clock;
+    }
+
+    /** Returns the number of records, with those that have expired and are not yet purged. */
+    public int size() {
+        return entries.size();
+    }
+
+    @Override
+    public void issue(Digest id, long ttlMillis) {
+        requireRoom(id);
+        change(id, (entry, now) -> entry != null ? entry : Entry.issued(now + ttlMillis));
+    }
+
+    @Override
+    public Found claim(Claim claim) {
+        if (!claim.token()) {
+            requireRoom(claim.id());
+        }
+        return found(claim, change(claim.id(), (entry, now) -> {
+            if (entry == null) {
+                return claim.token() ? null : Entry.running(claim, now, 0);
+            }
+            return entry.claim == null ? Entry.running(claim, now, entry.expiresAt) : entry;
+        }));
+    }
+
+    @Override
+    public Found spend(Claim claim) {
+        return found(
+                claim,
+                change(
+                        claim.id(),
+                        (entry, now) -> entry != null && entry.claim == null
+                                ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt)
+                                : entry));
+    }
+
+    @Override
+    public boolean takeOver(Claim claim, long previousOwner) {
+        return runs(
+                claim.owner(),
+                change(
+                        claim.id(),
+                        (entry, now) -> entry != null && runs(previousOwner, entry) && entry.leaseUntil <= now
+                                ? Entry.running(claim, now, entry.tokenUntil)
+                                : entry));
+    }
+
+    @Override
+    public boolean renew(Claim claim) {
+        return runs(
+                claim.owner(),
+                change(
+                        claim.id(),
+                        (entry, now) -> entry != null && runs(claim.owner(), entry)
+                                ? Entry.running(claim, now, entry.tokenUntil)
+                                : entry));
+    }
+
+    @Override
+    public boolean complete(Claim claim, byte[] result) {
+        return holds(
+                claim.owner(),
+                change(
+                        claim.id(),
+                        (entry, now) -> runs(claim.owner(), entry)
+                                ? new Entry(
+                                        claim, result, 0, 0, now + claim.times().ttl())
+                                : entry));
+    }
+
+    @Override
+    public boolean release(Claim claim) {
+        AtomicBoolean released = new AtomicBoolean();
+        change(claim.id(), (entry, now) -> {
+            if (entry == null || !holds(claim.owner(), entry)) {
+                return entry;
+            }
+            released.set(true);
+            return entry.tokenUntil > now ? Entry.issued(entry.tokenUntil) : null;
+        });
+        return released.get();
+    }
+
+    @Override
+    public List<Doubt> inDoubt(String namespace, int limit) {
+        long now = clock.millis();
+        return entries.values().stream()
+                .filter(entry ->
+                        entry.claim != null && entry.expiresAt > now && entry.state(now) == Found.State.IN_DOUBT)
+                .map(entry -> new Doubt(requireNonNull(entry.claim), Instant.ofEpochMilli(entry.leaseUntil)))
+                .filter(doubt -> doubt.claim().label().namespace().equals(namespace))
+                .limit(limit)
+                .toList();
+    }
+
+    @Override
+    public boolean purge() {
+        long now = clock.millis();
+        entries.forEach((id, entry) -> {
+            if (entry.expiresAt <= now && entries.remove(id, entry)) {
+                bytes.addAndGet(-weight(entry));
+            }
+        });
+        return false;
+    }
+
+    private void requireRoom(Digest id) {
+        if (bytes.get() < maxBytes || entries.containsKey(id)) {
+            return;
+        }
+        // A sweep reads every record, so a flood of refused calls must not start one each.
+        if (clock.millis() >= nextSweep) {
+            purge();
+            nextSweep = clock.millis() + SWEEP_PAUSE_MILLIS;
+        }
+        if (bytes.get() >= maxBytes) {
+            throw new IdemException.StoreUnavailable("The memory store is full at " + maxBytes + " bytes", null);
+        }
+    }
+
+    private @Nullable Entry change(Digest id, Step step) {
+        return entries.compute(id, (unused, before) -> {
+            long now = clock.millis();
+            Entry after = step.apply(before != null && before.expiresAt > now ? before : null, now);
+            bytes.addAndGet(weight(after) - weight(before));
+            return after;
+        });
+    }
+
+    private Found found(Claim claim, @Nullable Entry entry) {
+        if (entry == null || entry.claim == null) {
+            return Found.Signal.NO_SUCH_TOKEN;
+        }
+        Claim holder = entry.claim;
+        return holder.owner() == claim.owner()
+                ? Found.Signal.ACQUIRED
+                : new Found.Existing(
+                        entry.state(clock.millis()),
+                        holder.owner(),
+                        holder.content(),
+                        holder.caller(),
+                        entry.result == null ? NO_RESULT : entry.result);
+    }
+
+    private static boolean holds(long owner, @Nullable Entry entry) {
+        return entry != null && entry.claim != null && entry.claim.owner() == owner;
+    }
+
+    private static boolean runs(long owner, @Nullable Entry entry) {
+        return entry != null && holds(owner, entry) && entry.result == null;
+    }
+
+    private static long weight(@Nullable Entry entry) {
+        return entry == null ? 0 : ENTRY_BYTES + (entry.result == null ? 0L : entry.result.length);
+    }
+
+    private interface Step {
+        @Nullable
+        Entry apply(@Nullable Entry live, long now);
+    }
+
+    /** An issued token has no claim, and a running record has no result. */
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Entry(
+            @Nullable Claim claim, byte @Nullable [] result, long leaseUntil, long tokenUntil, long expiresAt) {
+
+        static Entry issued(long expiresAt) {
+            return new Entry(null, null, 0, 0, expiresAt);
+        }
+
+        static Entry running(Claim claim, long now, long tokenUntil) {
+            long leaseUntil = now + claim.times().lease();
+            return new Entry(
+                    claim,
+                    null,
+                    leaseUntil,
+                    tokenUntil,
+                    leaseUntil + claim.times().doubt());
+        }
+
+        Found.State state(long now) {
+            if (result != null) {
+                return Found.State.DONE;
+            }
+            return leaseUntil > now ? Found.State.RUNNING : Found.State.IN_DOUBT;
+        }
+    }
+}

@@ -1,0 +1,49 @@
+package dev.idem.store;
+
+import java.time.Instant;
+import java.util.List;
+
+/**
+ * Keeps records. Waiting, renewal and failure policy are the engine's, so a store only makes single steps.
+ *
+ * <p>Each write is atomic, goes by the store's own clock, treats an expired record as absent, and does no harm if it is
+ * delivered twice. Any method may throw {@link dev.idem.IdemException.StoreUnavailable}, after which the write may or
+ * may not take effect. A store is thread safe and passes {@code StoreContract} from {@code idem-test}.
+ */
+public interface Store {
+
+    /** Makes a token's record, unless there is one. */
+    void issue(Digest id, long ttlMillis);
+
+    /** Makes a running record, from nothing or from an issued token, or says what is in the way. */
+    Found claim(Claim claim);
+
+    /** Like {@link #claim} for a token, but the record is done at once, and expires when the token would have. */
+    Found spend(Claim claim);
+
+    /** Gives the claim a record that {@code previousOwner} left in doubt. Returns false if it is no longer so. */
+    boolean takeOver(Claim claim, long previousOwner);
+
+    /** Starts the lease anew, even if it has lapsed. Returns false if the claim holds no running record. */
+    boolean renew(Claim claim);
+
+    /** Makes the record done, with a result that may be empty. Returns false if the claim does not hold it. */
+    boolean complete(Claim claim, byte[] result);
+
+    /** Undoes a claim or a spend. A token keeps its first expiry. Returns false if the claim does not hold it. */
+    boolean release(Claim claim);
+
+    /** Lists up to {@code limit} records in doubt whose labels have the namespace. */
+    List<Doubt> inDoubt(String namespace, int limit);
+
+    /** Removes a small batch of expired records, and returns whether there may be more. */
+    boolean purge();
+
+    /**
+     * A record in doubt.
+     *
+     * @param claim the claim that left it; of its times only the ttl need be known
+     * @param since when its lease lapsed
+     */
+    record Doubt(Claim claim, Instant since) {}
+}

@@ -1,0 +1,5 @@
+/** What a store implements, and the memory store. */
+@NullMarked
+package dev.idem.store;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,26 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.idem</groupId>
+    <artifactId>idem-parent</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+  </parent>
+
+  <artifactId>idem-jdbc</artifactId>
+  <description>The store on PostgreSQL, MySQL, MariaDB and H2.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.idem</groupId>
+      <artifactId>idem-core</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-jdbc</artifactId>
+      <optional>true</optional>
+    </dependency>
+  </dependencies>
+</project>

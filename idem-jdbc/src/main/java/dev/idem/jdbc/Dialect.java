@@ -1,0 +1,104 @@
+package dev.idem.jdbc;
+
+import dev.idem.SetupException;
+import java.sql.DatabaseMetaData;
+import java.sql.SQLException;
+import java.sql.SQLTimeoutException;
+
+/** What differs between databases: the clock, and how a write avoids waiting for another open transaction. */
+enum Dialect {
+    POSTGRESQL("postgresql", "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)"),
+    MARIADB("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
+    MYSQL("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
+    // CURRENT_TIMESTAMP stands still for a whole transaction here, which would eat into a short ttl.
+    H2(
+            "h2",
+            "(SELECT CAST(EXTRACT(EPOCH FROM EXECUTING_STATEMENT_START) * 1000 AS BIGINT)"
+                    + " FROM INFORMATION_SCHEMA.SESSIONS WHERE SESSION_ID = SESSION_ID())");
+
+    /** What a failed write says about another transaction. */
+    enum Conflict {
+        NONE,
+        DUPLICATE,
+        BUSY,
+        TRANSACTION_LOST
+    }
+
+    private final String schema;
+    final String now;
+
+    Dialect(String schema, String now) {
+        this.schema = schema;
+        this.now = now;
+    }
+
+    static Dialect of(DatabaseMetaData database) throws SQLException {
+        String product = database.getDatabaseProductName();
+        return switch (product) {
+            case "PostgreSQL" -> POSTGRESQL;
+            case "H2" -> H2;
+            // Either driver can talk to either server, and only the version is sure to name the server.
+            case "MySQL", "MariaDB" -> database.getDatabaseProductVersion().contains("MariaDB") ? MARIADB : MYSQL;
+            default ->
+                throw new SetupException(
+                        "Idem cannot keep its records in " + product + ".",
+                        "Use PostgreSQL, MySQL, MariaDB or H2, or set idem.store=redis.");
+        };
+    }
+
+    String schemaResource() {
+        return "dev/idem/jdbc/schema-" + schema + ".sql";
+    }
+
+    boolean isInnoDb() {
+        return this == MARIADB || this == MYSQL;
+    }
+
+    /** Ends the WHERE clause of a claim. It takes the lock's number as its one parameter. */
+    String tryLock() {
+        return this == POSTGRESQL ? " AND pg_try_advisory_xact_lock(?)" : "";
+    }
+
+    String withoutWaiting(String write) {
+        return this == MARIADB ? "SET STATEMENT innodb_lock_wait_timeout = 0 FOR " + write : write;
+    }
+
+    /** MySQL has no lock timeout for one statement, so the driver cancels it after the shortest time that it can. */
+    int claimTimeoutSeconds() {
+        return this == MYSQL ? 1 : 0;
+    }
+
+    /** IGNORE can hide nothing but the duplicate, because every value is known to fit its column. */
+    String insertIfAbsent(String columns, String values, boolean tryLock) {
+        String into = "INTO idem_record (" + columns + ") ";
+        return switch (this) {
+            case POSTGRESQL ->
+                "INSERT " + into + "SELECT " + values + " WHERE TRUE" + (tryLock ? tryLock() : "")
+                        + " ON CONFLICT DO NOTHING";
+            case MARIADB, MYSQL -> "INSERT IGNORE " + into + "VALUES (" + values + ")";
+            case H2 -> "INSERT " + into + "VALUES (" + values + ")";
+        };
+    }
+
+    /** Makes a SELECT see the newest row, where it would see the transaction's snapshot. */
+    String newest(String select) {
+        return isInnoDb() ? withoutWaiting(select + " LOCK IN SHARE MODE") : select;
+    }
+
+    Conflict conflict(SQLException e) {
+        if (isInnoDb()) {
+            // One driver gives 40001 for a timeout as well, so only the vendor's code tells them apart.
+            return switch (e.getErrorCode()) {
+                case 1205, 1317, 1969 -> Conflict.BUSY;
+                case 1213, 1020 -> Conflict.TRANSACTION_LOST;
+                default -> e instanceof SQLTimeoutException && this == MYSQL ? Conflict.BUSY : Conflict.NONE;
+            };
+        }
+        return switch (String.valueOf(e.getSQLState())) {
+            case "23505" -> Conflict.DUPLICATE;
+            case "HYT00", "90131" -> Conflict.BUSY;
+            case "40001", "40P01", "55P03" -> Conflict.TRANSACTION_LOST;
+            default -> Conflict.NONE;
+        };
+    }
+}

@@ -1,0 +1,104 @@
+package dev.idem.jdbc;
+
+import dev.idem.store.Claim;
+import dev.idem.store.Label;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/** The store's statements in one dialect. */
+final class Sql {
+
+    static final int VERSION = 1;
+    static final int PURGE_BATCH = 500;
+
+    private static final List<String> CLAIM_COLUMNS = List.of(
+            "owner",
+            "content",
+            "reader",
+            "lease_until",
+            "expires_at",
+            "ttl",
+            "namespace",
+            "operation",
+            "caller",
+            "record_key");
+
+    final String issue;
+    final String insert;
+    final String replaceExpired;
+    final String claimToken;
+    final String spendToken;
+    final String takeOver;
+    final String renew;
+    final String complete;
+    final String delete;
+    final String restoreToken;
+    final String read;
+    final String readNewest;
+    final String inDoubt;
+    final String lockExpired;
+    final String deleteById = "DELETE FROM idem_record WHERE id = ?";
+
+    Sql(Dialect dialect) {
+        String now = dialect.now;
+        String later = now + " + ?";
+        List<String> claimValues = List.of("?", "?", "?", later, later, "?", "?", "?", "?", "?");
+        String running = IntStream.range(0, CLAIM_COLUMNS.size())
+                .mapToObj(i -> CLAIM_COLUMNS.get(i) + " = " + claimValues.get(i))
+                .collect(Collectors.joining(", ", "version = " + VERSION + ", state = 'R', result = NULL, ", ""));
+        String noLabel = "lease_until = NULL, ttl = NULL, namespace = NULL, operation = NULL,"
+                + " caller = NULL, record_key = NULL";
+        String update = "UPDATE idem_record SET ";
+        String live = " WHERE id = ? AND expires_at > " + now;
+        String issued = live + " AND state = 'I' AND version = " + VERSION + dialect.tryLock();
+        String owned = live + " AND owner = ?";
+
+        issue = dialect.insertIfAbsent("id, version, state, expires_at", "?, " + VERSION + ", 'I', " + later, false);
+        insert = dialect.withoutWaiting(dialect.insertIfAbsent(
+                String.join(", ", CLAIM_COLUMNS) + ", id, version, state",
+                String.join(", ", claimValues) + ", ?, " + VERSION + ", 'R'",
+                true));
+        replaceExpired = dialect.withoutWaiting(update + "token_until = NULL, " + running
+                + " WHERE id = ? AND expires_at <= " + now + dialect.tryLock());
+        // MySQL assigns from left to right, so the old expiry is copied before it is changed.
+        claimToken = dialect.withoutWaiting(update + "token_until = expires_at, " + running + issued);
+        spendToken = dialect.withoutWaiting(
+                update + "token_until = expires_at, state = 'D', owner = ?, content = ?, reader = ?" + issued);
+        takeOver = dialect.withoutWaiting(
+                update + running + owned + " AND state = 'R' AND lease_until <= " + now + dialect.tryLock());
+        renew = dialect.withoutWaiting(
+                update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
+        complete = update + "state = 'D', result = ?, " + noLabel + ", expires_at = " + later + owned;
+        delete = "DELETE FROM idem_record" + owned;
+        restoreToken = update + "state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL, "
+                + noLabel + owned;
+        read = "SELECT version, state, owner, content, reader, result, lease_until, expires_at, " + now
+                + " FROM idem_record WHERE id = ?";
+        readNewest = dialect.newest(read);
+        inDoubt = "SELECT id, owner, content, reader, token_until, ttl, namespace, operation, caller, record_key,"
+                + " lease_until FROM idem_record WHERE state = 'R' AND lease_until <= " + now + " AND expires_at > "
+                + now + " AND namespace = ? LIMIT ?";
+        lockExpired = "SELECT id FROM idem_record WHERE expires_at <= " + now + " ORDER BY expires_at LIMIT "
+                + PURGE_BATCH + " FOR UPDATE SKIP LOCKED";
+    }
+
+    /** Returns the parameters that make a running record, followed by its id. */
+    static List<Object> running(Claim claim) {
+        Claim.Times times = claim.times();
+        Label label = claim.label();
+        return new ArrayList<>(List.of(
+                claim.owner(),
+                claim.content().bytes(),
+                claim.caller().bytes(),
+                times.lease(),
+                times.lease() + times.doubt(),
+                times.ttl(),
+                label.namespace(),
+                label.operation(),
+                label.caller(),
+                label.key(),
+                claim.id().bytes()));
+    }
+}

@@ -1,0 +1,165 @@
+package dev.idem.redis;
+
+import io.lettuce.core.RedisChannelHandler;
+import io.lettuce.core.RedisConnectionStateListener;
+import io.lettuce.core.RedisURI;
+import io.lettuce.core.ScriptOutputType;
+import io.lettuce.core.api.StatefulRedisConnection;
+import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.cluster.SlotHash;
+import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
+import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
+import io.lettuce.core.cluster.api.async.RedisClusterAsyncCommands;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+
+/**
+ * Lettuce's asynchronous commands, which spare a hop between threads. The connections are Idem's own, from the
+ * application's factory: WAIT would stall a shared one, and one that has gone silent can be replaced.
+ */
+@SuppressWarnings("FutureReturnValueIgnored") // Clean-up callbacks have no one to report to.
+final class LettuceClient implements Client {
+
+    private final LettuceConnectionFactory factory;
+    private final Executor threads;
+    private final long timeoutMillis;
+    private final Line scripts = new Line();
+    private final Line waits = new Line();
+    private final AtomicBoolean refreshing = new AtomicBoolean();
+    private final AtomicInteger disconnects = new AtomicInteger();
+    private final RedisConnectionStateListener counter = new RedisConnectionStateListener() {
+        @Override
+        public void onRedisDisconnected(RedisChannelHandler<?, ?> connection) {
+            disconnects.incrementAndGet();
+        }
+    };
+
+    LettuceClient(RedisConnectionFactory factory, Executor threads, Duration timeout) {
+        this.factory = (LettuceConnectionFactory) factory;
+        this.threads = threads;
+        this.timeoutMillis = timeout.toMillis();
+        this.factory.getRequiredNativeClient().addListener(counter);
+    }
+
+    @Override
+    public CompletableFuture<List<Object>> run(Script script) {
+        return scripts.use(commands -> eval(commands, script));
+    }
+
+    @Override
+    public CompletableFuture<List<Object>> runReplicated(Script script, long waitMillis) {
+        return waits.use(commands -> primaryOf(commands, script.keys()[0]).thenCompose(node -> {
+            int before = disconnects.get();
+            return eval(node, script)
+                    .thenCompose(replies -> node.waitForReplication(1, waitMillis)
+                            // A WAIT that was sent again on a new connection proves nothing.
+                            .thenApply(
+                                    count -> Client.requireReplica(replies, disconnects.get() == before ? count : 0)));
+        }));
+    }
+
+    @Override
+    public void close() {
+        scripts.drop(scripts.current.get());
+        waits.drop(waits.current.get());
+    }
+
+    private static CompletableFuture<List<Object>> eval(RedisClusterAsyncCommands<byte[], byte[]> on, Script script) {
+        return on.<List<Object>>evalsha(Script.SHA, ScriptOutputType.MULTI, script.keys(), script.steps())
+                .toCompletableFuture()
+                .exceptionallyCompose(failure -> Script.isUnknown(failure)
+                        ? on.eval(Script.BYTES, ScriptOutputType.MULTI, script.keys(), script.steps())
+                        : CompletableFuture.failedFuture(failure));
+    }
+
+    @SuppressWarnings("deprecation") // Spring hands out the commands, and only they lead to their connection.
+    private static CompletableFuture<RedisClusterAsyncCommands<byte[], byte[]>> primaryOf(
+            RedisClusterAsyncCommands<byte[], byte[]> commands, byte[] key) {
+        if (!(commands instanceof RedisAdvancedClusterAsyncCommands<byte[], byte[]> cluster)) {
+            return CompletableFuture.completedFuture(commands);
+        }
+        StatefulRedisClusterConnection<byte[], byte[]> connection = cluster.getStatefulConnection();
+        RedisURI node = connection
+                .getPartitions()
+                .getMasterBySlot(SlotHash.getSlot(key))
+                .getUri();
+        return connection.getConnectionAsync(node.getHost(), node.getPort()).thenApply(StatefulRedisConnection::async);
+    }
+
+    private record Open(RedisConnection borrowed, RedisClusterAsyncCommands<byte[], byte[]> commands) {}
+
+    /** One connection, opened when it is needed. */
+    private final class Line {
+
+        private final AtomicReference<@Nullable CompletableFuture<Open>> current = new AtomicReference<>();
+
+        CompletableFuture<List<Object>> use(
+                Function<RedisClusterAsyncCommands<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
+            CompletableFuture<Open> line = line();
+            return line.thenCompose(open -> work.apply(open.commands))
+                    .orTimeout(timeoutMillis, TimeUnit.MILLISECONDS)
+                    .whenComplete((replies, failure) -> {
+                        if (failure != null || (replies.get(0) instanceof byte[] reply && RedisStore.isError(reply))) {
+                            mend(line);
+                        }
+                    });
+        }
+
+        private CompletableFuture<Open> line() {
+            CompletableFuture<Open> line = current.get();
+            if (line != null) {
+                return line;
+            }
+            CompletableFuture<Open> opening = new CompletableFuture<>();
+            return current.compareAndSet(null, opening) ? opening.completeAsync(this::open, threads) : line();
+        }
+
+        /** Only a pipeline makes Spring hand out a connection that is not shared. */
+        @SuppressWarnings("unchecked")
+        private Open open() {
+            RedisConnection connection = factory.getConnection();
+            try {
+                connection.openPipeline();
+                Object commands = connection.getNativeConnection();
+                connection.closePipeline();
+                return new Open(connection, (RedisClusterAsyncCommands<byte[], byte[]>) commands);
+            } catch (RuntimeException e) {
+                connection.close();
+                throw e;
+            }
+        }
+
+        /** After a failover the connection may lead to a dead or demoted server. */
+        private void mend(CompletableFuture<Open> line) {
+            if (!line.isDone()) {
+                return;
+            }
+            if (line.isCompletedExceptionally() || !factory.isClusterAware() || !factory.isRunning()) {
+                drop(line);
+            } else if (refreshing.compareAndSet(false, true)) {
+                // The connection serves the healthy nodes too, so it stays, and learns the slots anew.
+                CompletableFuture.runAsync(
+                                () -> ((RedisClusterClient) factory.getRequiredNativeClient()).refreshPartitions(),
+                                threads)
+                        .whenComplete((done, failure) -> refreshing.set(false));
+            }
+        }
+
+        private void drop(@Nullable CompletableFuture<Open> line) {
+            if (line != null && current.compareAndSet(line, null)) {
+                line.thenAcceptAsync(open -> open.borrowed.close(), threads);
+            }
+        }
+    }
+}

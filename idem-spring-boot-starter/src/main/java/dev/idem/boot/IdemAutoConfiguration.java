@@ -1,0 +1,100 @@
+package dev.idem.boot;
+
+import dev.idem.Codec;
+import dev.idem.Idem;
+import dev.idem.TokenService;
+import dev.idem.engine.Engine;
+import dev.idem.spring.CallerResolver;
+import dev.idem.spring.advice.Callers;
+import dev.idem.spring.advice.Durations;
+import dev.idem.spring.json.Codecs;
+import dev.idem.spring.tx.SpringTransactions;
+import dev.idem.store.Store;
+import java.util.Objects;
+import java.util.Optional;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Import;
+import org.springframework.core.env.Environment;
+
+/** Sets Idem up. A bean of your own of type Store, Codec, CallerResolver, Idem or TokenService replaces Idem's. */
+@AutoConfiguration
+@EnableConfigurationProperties(IdemProperties.class)
+@Import({AdviceConfiguration.class, ServletConfiguration.class})
+public final class IdemAutoConfiguration {
+
+    @Bean(Stores.BEAN)
+    Stores idemStores(ConfigurableListableBeanFactory beans, IdemProperties properties) {
+        return new Stores(beans, properties);
+    }
+
+    /** After Flyway and Liquibase, which may make the table, and refuse a schema that is not empty. */
+    @Bean(destroyMethod = "")
+    @ConditionalOnMissingBean({Store.class, Idem.class})
+    @DependsOnDatabaseInitialization
+    Store idemStore(Stores stores) {
+        return stores.main();
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    CallerResolver idemCallerResolver(IdemProperties properties) {
+        return Callers.byPrincipalOrHeader(properties.callerHeader());
+    }
+
+    @Bean
+    Callers idemCallers(CallerResolver resolver, ObjectProvider<Callers.Requests> requests) {
+        return new Callers(resolver, requests.getIfAvailable(() -> () -> null));
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    Idem idem(
+            Store store,
+            Stores stores,
+            IdemProperties properties,
+            Callers callers,
+            ObjectProvider<Codec> codecs,
+            BeanFactory beans,
+            Environment environment) {
+        String namespace = Objects.requireNonNullElseGet(
+                properties.namespace(), () -> environment.getProperty("spring.application.name", "application"));
+        IdemProperties.Token token = properties.token();
+        Idem.Builder builder = Idem.builder(namespace, store)
+                .tokenStore(token.store() == null ? store : stores.of(token.store()))
+                .callers(callers)
+                .ttl(Durations.parse("idem.ttl", properties.ttl()))
+                .waitFor(properties.waitFor())
+                .lease(properties.lease())
+                .tokenTtl(token.ttl())
+                .purgeInterval(properties.purgeInterval())
+                .retryOn(properties.retryOn())
+                .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
+                .maxWaiters(properties.maxWaiters());
+        Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
+        Idem idem = (codec == null ? builder : builder.codec(codec)).build();
+        // Now as well, for beans that call it while they are being created.
+        Engine.of(idem).see(beans.getBean(SpringTransactions.class));
+        return idem;
+    }
+
+    /** Also for an application's own Idem, which would otherwise take a rollback for an unexplained failure. */
+    @Bean(destroyMethod = "")
+    Engine idemEngine(Idem idem, SpringTransactions transactions) {
+        Engine engine = Engine.of(idem);
+        engine.see(transactions);
+        return engine;
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    TokenService idemTokenService(Engine engine) {
+        return engine.tokens();
+    }
+}

@@ -1,0 +1,115 @@
+package dev.idem.boot;
+
+import dev.idem.spring.http.HttpSettings;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.bind.DefaultValue;
+import org.springframework.util.unit.DataSize;
+
+/**
+ * The {@code idem.*} settings.
+ *
+ * @param store Where records are kept. May be left out if the application has only one of a DataSource and a
+ *     RedisConnectionFactory.
+ * @param namespace Keeps this application's keys apart from others in the store. Defaults to spring.application.name.
+ *     Changing it forgets every key.
+ * @param ttl How long a finished record is kept: a duration, or "forever".
+ * @param waitFor How long a repeat waits for a running attempt.
+ * @param lease How long after its worker vanishes a key is in doubt.
+ * @param storeTimeout The longest wait for one answer from Redis.
+ * @param purgeInterval The pause between purges of expired records.
+ * @param maxWaiters How many repeats may wait on one key in one instance.
+ * @param maxResultSize The size above which a result is not stored.
+ * @param maxBodySize The size above which a guarded request's JSON body is refused.
+ * @param retryOn Exceptions that free a key, for methods that name none.
+ * @param anonymous Whether all guarded handlers admit requests with no known caller.
+ * @param callerHeader The header that names the caller. Set it only behind a gateway that overwrites the header.
+ * @param keyHeader The header that carries a client's key.
+ */
+@ConfigurationProperties("idem")
+public record IdemProperties(
+        @Nullable StoreKind store,
+        @Nullable String namespace,
+        @DefaultValue("24h") String ttl,
+        @DefaultValue("5s") Duration waitFor,
+        @DefaultValue("30s") Duration lease,
+        @DefaultValue("2s") Duration storeTimeout,
+        @DefaultValue("1m") Duration purgeInterval,
+        @DefaultValue("100") int maxWaiters,
+        @DefaultValue("1MB") DataSize maxResultSize,
+        @DefaultValue("16MB") DataSize maxBodySize,
+        @DefaultValue List<Class<? extends Throwable>> retryOn,
+        @DefaultValue("false") boolean anonymous,
+        @Nullable String callerHeader,
+        @DefaultValue("Idempotency-Key") String keyHeader,
+        @DefaultValue Token token,
+        @DefaultValue Jdbc jdbc,
+        @DefaultValue Redis redis,
+        @DefaultValue Memory memory) {
+
+    /** The kinds of store. */
+    public enum StoreKind {
+        JDBC,
+        REDIS,
+        MEMORY
+    }
+
+    /**
+     * One-time tokens.
+     *
+     * @param store Where tokens are kept. Defaults to idem.store.
+     * @param path The endpoint that issues tokens. Empty turns it off.
+     * @param ttl How long an unspent token is good.
+     * @param header The header that carries a token.
+     * @param field The form field that carries a token.
+     * @param maxPerMinute How many tokens one instance issues to one caller in a minute.
+     */
+    public record Token(
+            @Nullable StoreKind store,
+            @DefaultValue("/idempotent-token") String path,
+            @DefaultValue("30m") Duration ttl,
+            @DefaultValue("X-Idempotent-Token") String header,
+            @DefaultValue("_idempotentToken") String field,
+            @DefaultValue("600") int maxPerMinute) {}
+
+    /**
+     * The database store.
+     *
+     * @param createTable Whether to create the table idem_record if it is missing.
+     * @param dataSource The name of the DataSource bean, if there are several and none is primary.
+     */
+    public record Jdbc(
+            @DefaultValue("true") boolean createTable,
+            @Nullable String dataSource) {}
+
+    /**
+     * The Redis store.
+     *
+     * @param allowEviction Whether to accept a server that drops keys when it is full.
+     * @param waitForReplica Whether a claim waits until a replica has it, where the primary has one.
+     * @param connectionFactory The name of the RedisConnectionFactory bean, if there are several and none is primary.
+     */
+    public record Redis(
+            @DefaultValue("false") boolean allowEviction,
+            @DefaultValue("true") boolean waitForReplica,
+            @Nullable String connectionFactory) {}
+
+    /**
+     * The memory store.
+     *
+     * @param maxSize The size at which it refuses new work.
+     */
+    public record Memory(@DefaultValue("64MB") DataSize maxSize) {}
+
+    HttpSettings http() {
+        return new HttpSettings(
+                keyHeader, token.header, token.field, token.path, token.maxPerMinute, bytes(maxBodySize), anonymous);
+    }
+
+    /** No array is larger than this. */
+    static int bytes(DataSize size) {
+        return (int) Math.min(size.toBytes(), Integer.MAX_VALUE - 16);
+    }
+}

@@ -1,0 +1,15 @@
+package dev.idem.boot;
+
+import dev.idem.SetupException;
+import org.springframework.boot.diagnostics.AbstractFailureAnalyzer;
+import org.springframework.boot.diagnostics.FailureAnalysis;
+
+/** Prints a bad set-up as its cause and its fix, in place of a stack trace. */
+@org.springframework.core.annotation.Order(0)
+final class SetupFailureAnalyzer extends AbstractFailureAnalyzer<SetupException> {
+
+    @Override
+    protected FailureAnalysis analyze(Throwable rootFailure, SetupException cause) {
+        return new FailureAnalysis(cause.problem(), cause.fix(), cause);
+    }
+}

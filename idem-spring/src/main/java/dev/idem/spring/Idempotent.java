@@ -1,0 +1,103 @@
+package dev.idem.spring;
+
+import java.lang.annotation.Documented;
+import java.lang.annotation.ElementType;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.lang.annotation.Target;
+
+/**
+ * Makes a repeated call to a controller or service method have the effect of one call. It also works as a
+ * meta-annotation. Durations are strings such as {@code 30s} or {@code 24h}, and take <code>${placeholders}</code>.
+ *
+ * <p>The guard is a proxy's advice, so a call through {@code this} is not guarded.
+ */
+@Documented
+@Retention(RetentionPolicy.RUNTIME)
+@Target({ElementType.METHOD, ElementType.ANNOTATION_TYPE})
+public @interface Idempotent {
+
+    /**
+     * A business key, in SpEL over the parameters, such as {@code #order.orderNo}. Handlers also have the caller's id
+     * as {@code #caller}. A null or blank value is refused.
+     */
+    String key() default "";
+
+    /** Where the key comes from if there is no {@link #key}. */
+    From from() default From.AUTO;
+
+    /**
+     * The operation. Keys of different operations never meet. The default is the HTTP method and route, or the class,
+     * method and parameter types. It must be given with {@code ttl = "forever"}.
+     */
+    String name() default "";
+
+    /** How long a finished record is kept, or {@code forever}. The default is {@code idem.ttl}, or 5s for arguments. */
+    String ttl() default "";
+
+    /** How long a repeat waits for a running attempt. The default is {@code idem.wait-for}. */
+    String waitFor() default "";
+
+    /** What a repeat gets. */
+    OnDuplicate onDuplicate() default OnDuplicate.AUTO;
+
+    /** If false, a call without a key runs as if there were no annotation. */
+    boolean required() default true;
+
+    /** Admits requests with no known caller, which share one scope. {@code idem.anonymous} does so for all handlers. */
+    boolean anonymous() default false;
+
+    /** Parameters, or JSON fields as dotted paths from the top, that differ between retries. */
+    String[] ignore() default {};
+
+    /** Exceptions that show that nothing happened, and so free the key. The default is {@code idem.retry-on}. */
+    Class<? extends Throwable>[] retryOn() default {};
+
+    /** Exceptions that are final, even after a rollback. */
+    Class<? extends Throwable>[] keepOn() default {};
+
+    /** SpEL over {@code #result} and the parameters. If true, nothing is stored and the key is freed. */
+    String unless() default "";
+
+    /**
+     * A method of the same bean, with the same parameters, that returns an {@code Optional} of the result. It is asked
+     * when the key is in doubt (if empty, the work runs again) and when the work violates a unique index (if empty, the
+     * exception stands). What it returns goes to the current caller, so it must check whose row it has found.
+     */
+    String recover() default "";
+
+    /** What a repeat does with a key in doubt, where there is no {@link #recover}. */
+    WhenInDoubt whenInDoubt() default WhenInDoubt.AUTO;
+
+    /** The source of the key. */
+    enum From {
+        /** On a handler, the token if one is sent, else the header. */
+        AUTO,
+        /** A one-time token, in {@code X-Idempotent-Token} or the form field {@code _idempotentToken}. */
+        TOKEN,
+        /** The {@code Idempotency-Key} header. */
+        HEADER,
+        /** The content itself, for a short window against double clicks. */
+        ARGUMENTS
+    }
+
+    /** The answer to a repeat. */
+    enum OnDuplicate {
+        /** {@link #REJECT} for tokens and arguments, {@link #REPLAY} for all else. */
+        AUTO,
+        /** The stored result. */
+        REPLAY,
+        /** A refusal, without waiting. */
+        REJECT
+    }
+
+    /** The answer to a key whose attempt may or may not have taken effect. */
+    enum WhenInDoubt {
+        /** The same as {@link #HOLD}. */
+        AUTO,
+        /** Refuse repeats until the key is settled. */
+        HOLD,
+        /** Run again, at the risk of a second effect. */
+        RERUN
+    }
+}

@@ -1,0 +1,16 @@
+package dev.idem.spring.advice;
+
+import org.aopalliance.intercept.MethodInterceptor;
+import org.jspecify.annotations.Nullable;
+
+/** Guards one kind of method. It finds the key, the caller and the content, and decides nothing about claims. */
+public interface Adapter {
+
+    /**
+     * Returns the advice for a method, or null if the method is of another kind.
+     *
+     * @throws SetupException if it is of this kind but cannot be guarded
+     */
+    @Nullable
+    MethodInterceptor adviceFor(GuardSpec spec);
+}

@@ -1,0 +1,88 @@
+package dev.idem.spring.advice;
+
+import dev.idem.Caller;
+import dev.idem.spring.CallerResolver;
+import java.security.Principal;
+import java.util.Objects;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.security.authentication.AnonymousAuthenticationToken;
+import org.springframework.security.core.Authentication;
+import org.springframework.security.core.context.SecurityContextHolder;
+import org.springframework.util.ClassUtils;
+
+/** Finds the caller of the code that runs on this thread. */
+public final class Callers implements Supplier<Caller> {
+
+    private static final boolean SECURITY = ClassUtils.isPresent(
+            "org.springframework.security.core.context.SecurityContextHolder", Callers.class.getClassLoader());
+
+    /** Gives the HTTP request that this thread serves. */
+    public interface Requests {
+        CallerResolver.@Nullable Request current();
+    }
+
+    private final CallerResolver resolver;
+    private final Requests requests;
+
+    public Callers(CallerResolver resolver, Requests requests) {
+        this.resolver = resolver;
+        this.requests = requests;
+    }
+
+    /**
+     * Names callers by their principal, or by a header that a gateway sets. With both, both count: the principal may be
+     * the gateway's own account for many users, or the header may be a signed-in user's forgery.
+     */
+    public static CallerResolver byPrincipalOrHeader(@Nullable String header) {
+        return request -> {
+            Principal principal = request.principal();
+            String name =
+                    Caller.of(principal == null ? null : principal.getName()).id();
+            String named =
+                    Caller.of(header == null ? null : request.header(header)).id();
+            if (name == null || named == null || name.equals(named)) {
+                return Caller.of(name != null ? name : named);
+            }
+            // No header can hold a line break, so none can pass for such a pair.
+            return Caller.of(name + "\n" + named);
+        };
+    }
+
+    @Override
+    public Caller get() {
+        CallerResolver.Request request = requests.current();
+        return of(request != null ? request : NoRequest.INSTANCE);
+    }
+
+    public Caller of(CallerResolver.Request request) {
+        return Objects.requireNonNullElse(resolver.resolve(request), Caller.NONE);
+    }
+
+    private enum NoRequest implements CallerResolver.Request {
+        INSTANCE;
+
+        @Override
+        public @Nullable Principal principal() {
+            return SECURITY ? SecurityPrincipal.current() : null;
+        }
+
+        @Override
+        public @Nullable String header(String name) {
+            return null;
+        }
+
+        @Override
+        public <T> @Nullable T unwrap(Class<T> type) {
+            return null;
+        }
+    }
+
+    /** A class of its own, so that it is loaded only with Spring Security. */
+    private static final class SecurityPrincipal {
+        static @Nullable Principal current() {
+            Authentication authentication = SecurityContextHolder.getContext().getAuthentication();
+            return authentication instanceof AnonymousAuthenticationToken ? null : authentication;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+package dev.idem.spring.advice;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.spring.Idempotent;
+import java.lang.reflect.Method;
+import java.util.List;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
+import org.springframework.core.MethodIntrospector;
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.core.annotation.AnnotationUtils;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
+import org.springframework.util.function.SingletonSupplier;
+
+/** Sends calls of annotated methods to their advice. It is made early, so it holds nothing but a lazy reference. */
+public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor {
+
+    private static final long serialVersionUID = 1L;
+
+    /** Inside method security, which ends at 600, and outside transactions and caching. */
+    private static final int ORDER = Ordered.LOWEST_PRECEDENCE - 1000;
+
+    public GuardAdvisor(Supplier<GuardedMethods> methods) {
+        Supplier<GuardedMethods> once = SingletonSupplier.of(methods);
+        setOrder(ORDER);
+        setClassFilter(type -> AnnotationUtils.isCandidateClass(type, Idempotent.class));
+        setAdvice((MethodInterceptor) invocation -> once.get()
+                .adviceFor(
+                        invocation.getMethod(), AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis())))
+                .invoke(invocation));
+    }
+
+    @Override
+    public boolean matches(Method method, Class<?> targetClass) {
+        return isGuarded(Site.of(method, targetClass));
+    }
+
+    static List<Site> sitesOf(Class<?> beanType) {
+        Class<?> type = ClassUtils.getUserClass(beanType);
+        if (!AnnotationUtils.isCandidateClass(type, Idempotent.class)) {
+            return List.of();
+        }
+        return MethodIntrospector.selectMethods(
+                        type, (ReflectionUtils.MethodFilter) method -> isGuarded(new Site(method, type)))
+                .stream()
+                .map(method -> new Site(method, type))
+                .toList();
+    }
+
+    private static boolean isGuarded(Site site) {
+        return AnnotatedElementUtils.hasAnnotation(site.method(), Idempotent.class);
+    }
+}

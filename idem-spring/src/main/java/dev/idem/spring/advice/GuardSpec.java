@@ -1,0 +1,135 @@
+package dev.idem.spring.advice;
+
+import dev.idem.Caller;
+import dev.idem.Idem;
+import dev.idem.SetupException;
+import dev.idem.engine.Call;
+import dev.idem.engine.Policy;
+import dev.idem.engine.Task;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.tx.MethodTransaction;
+import dev.idem.store.Digest;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+
+/** What {@link Idempotent} says of one method, read and checked once. */
+public final class GuardSpec {
+
+    private static final Duration DOUBLE_CLICK = Duration.ofSeconds(5);
+
+    private final Site site;
+    private final Idempotent annotation;
+    private final @Nullable String name;
+    private final Policy replaying;
+    private final Policy rejecting;
+    private final @Nullable MethodExpression unless;
+    private final @Nullable Recovery recovery;
+    private final @Nullable MethodTransaction transaction;
+
+    GuardSpec(
+            Site site,
+            Idempotent annotation,
+            Policy defaults,
+            UnaryOperator<String> placeholders,
+            @Nullable MethodTransaction transaction) {
+        this.site = site;
+        this.annotation = annotation;
+        this.transaction = transaction;
+        try {
+            this.name = annotation.name().isBlank() ? null : placeholders.apply(annotation.name());
+            this.replaying = policy(defaults, placeholders, false);
+            this.rejecting = policy(defaults, placeholders, true);
+        } catch (SetupException e) {
+            throw site.refuse(e.problem(), e.fix());
+        } catch (IllegalArgumentException e) {
+            throw site.refuse(e.getMessage() + ".", "Define the property, or give the placeholder a default.");
+        }
+        requireConsistent();
+        this.unless = annotation.unless().isBlank()
+                ? null
+                : new MethodExpression(site, "unless", annotation.unless(), Set.of("result"));
+        this.recovery =
+                annotation.recover().isBlank() ? null : new Recovery(site, annotation.recover(), site.returnType());
+    }
+
+    public Site site() {
+        return site;
+    }
+
+    public Idempotent annotation() {
+        return annotation;
+    }
+
+    /** Returns the operation's name, if the annotation gives one. */
+    public @Nullable String name() {
+        return name;
+    }
+
+    /** Returns the business key's expression, which may also use the adapter's own variables. */
+    public @Nullable MethodExpression key(Set<String> extras) {
+        if (annotation.key().isBlank()) {
+            return null;
+        }
+        MethodExpression key = new MethodExpression(site, "key", annotation.key(), extras);
+        if (!key.usesVariables()) {
+            throw site.refuse(
+                    "its key uses no parameter, so all calls would share it.", "Write one such as #order.orderNo.");
+        }
+        return key;
+    }
+
+    public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {
+        boolean reject = switch (annotation.onDuplicate()) {
+            case AUTO -> kind == Call.Kind.TOKEN || kind == Call.Kind.ARGUMENTS;
+            case REPLAY -> false;
+            case REJECT -> true;
+        };
+        return new Call(operation, kind, key, caller, content, reject ? rejecting : replaying, transaction);
+    }
+
+    public Task<Throwable> task(MethodInvocation invocation) {
+        Recovery recover = recovery;
+        MethodExpression unwanted = unless;
+        return new Task<>(
+                () -> transaction == null ? invocation.proceed() : AdviceOrder.proceedInOpenTransaction(invocation),
+                recover == null ? null : () -> recover.ask(invocation),
+                result -> unwanted != null
+                        && unwanted.test(invocation.getArguments(), Collections.singletonMap("result", result)));
+    }
+
+    private Policy policy(Policy defaults, UnaryOperator<String> placeholders, boolean reject) {
+        Duration ttl = annotation.from() == Idempotent.From.ARGUMENTS ? DOUBLE_CLICK : defaults.ttl();
+        return new Policy(
+                annotation.ttl().isBlank() ? ttl : Durations.parse("ttl", placeholders.apply(annotation.ttl())),
+                annotation.waitFor().isBlank()
+                        ? defaults.waitFor()
+                        : Durations.parse("waitFor", placeholders.apply(annotation.waitFor())),
+                reject,
+                annotation.retryOn().length == 0 ? defaults.retryOn() : List.of(annotation.retryOn()),
+                List.of(annotation.keepOn()),
+                !annotation.recover().isBlank() || annotation.whenInDoubt() == Idempotent.WhenInDoubt.RERUN);
+    }
+
+    private void requireConsistent() {
+        if (!annotation.key().isBlank() && annotation.from() != Idempotent.From.AUTO) {
+            throw site.refuse(
+                    "it has both key and from.", "Keep one. To stack them, guard the handler and its service.");
+        }
+        if (name == null && replaying.ttl().compareTo(Idem.FOREVER) >= 0) {
+            throw site.refuse(
+                    "its records are kept for ever, but renaming the method or route would orphan them.",
+                    "Give it a name, such as name = \"claim-coupon\".");
+        }
+        if (!annotation.recover().isBlank() && annotation.whenInDoubt() != Idempotent.WhenInDoubt.AUTO) {
+            throw site.refuse("it has both recover and whenInDoubt.", "Keep one.");
+        }
+        if (!Collections.disjoint(List.of(annotation.retryOn()), List.of(annotation.keepOn()))) {
+            throw site.refuse("one exception is in both retryOn and keepOn.", "Take it out of one.");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+package dev.idem.spring.advice;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.expression.EvaluationContext;
+import org.springframework.expression.spel.ExpressionState;
+import org.springframework.expression.spel.SpelEvaluationException;
+import org.springframework.expression.spel.SpelMessage;
+import org.springframework.expression.spel.SpelNode;
+import org.springframework.expression.spel.ast.Literal;
+import org.springframework.expression.spel.ast.OpPlus;
+import org.springframework.expression.spel.ast.VariableReference;
+import org.springframework.expression.spel.standard.SpelExpression;
+import org.springframework.expression.spel.standard.SpelExpressionParser;
+import org.springframework.expression.spel.support.StandardEvaluationContext;
+
+/** SpEL over a method's parameters, checked at start-up. Arguments are only ever values in it, never its text. */
+public final class MethodExpression {
+
+    private static final SpelExpressionParser PARSER = new SpelExpressionParser();
+
+    /** Lends its accessors and resolvers, and so their caches, to each evaluation. */
+    private final StandardEvaluationContext shared = new StandardEvaluationContext();
+
+    private final SpelExpression expression;
+    private final Map<String, Integer> parameters = new HashMap<>();
+    private final List<SpelNode> joinedParts = new ArrayList<>();
+    private boolean usesVariables;
+
+    /** The extra variables are those that the adapter adds, such as {@code caller}. A parameter hides one. */
+    public MethodExpression(Site site, String attribute, String text, Set<String> extras) {
+        try {
+            this.expression = PARSER.parseRaw(text);
+        } catch (org.springframework.expression.ParseException e) {
+            throw site.refuse("its " + attribute + " is not SpEL: " + e.getMessage(), "Correct the expression.");
+        }
+        List<String> names = site.parameterNames();
+        for (int i = 0; i < site.method().getParameterCount(); i++) {
+            parameters.put("p" + i, i);
+            parameters.put("a" + i, i);
+        }
+        for (int i = 0; i < names.size(); i++) {
+            parameters.put(names.get(i), i);
+        }
+        check(expression.getAST(), site, attribute, extras);
+        if (expression.getAST() instanceof OpPlus) {
+            collectParts(expression.getAST());
+        }
+    }
+
+    public boolean usesVariables() {
+        return usesVariables;
+    }
+
+    public String text() {
+        return expression.getExpressionString();
+    }
+
+    public boolean test(@Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+        return Boolean.TRUE.equals(expression.getValue(context(arguments, extras), Boolean.class));
+    }
+
+    /** Returns null if the value, an object on the way to it, or a part joined into it with + is null or blank. */
+    public @Nullable Object value(@Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+        EvaluationContext context = context(arguments, extras);
+        try {
+            for (SpelNode part : joinedParts) {
+                // SpEL would join a null as "null", and so make one key of all that lack this part.
+                if (KeyText.of(part.getValue(new ExpressionState(context))) == null) {
+                    return null;
+                }
+            }
+            return expression.getValue(context);
+        } catch (SpelEvaluationException e) {
+            if (e.getMessageCode() == SpelMessage.PROPERTY_OR_FIELD_NOT_READABLE_ON_NULL
+                    || e.getMessageCode() == SpelMessage.METHOD_CALL_ON_NULL_OBJECT_NOT_ALLOWED
+                    || e.getMessageCode() == SpelMessage.CANNOT_INDEX_INTO_NULL_VALUE) {
+                return null;
+            }
+            throw e;
+        }
+    }
+
+    private EvaluationContext context(@Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+        StandardEvaluationContext context = new StandardEvaluationContext() {
+            @Override
+            public @Nullable Object lookupVariable(String name) {
+                Integer index = parameters.get(name);
+                return index != null ? arguments[index] : extras.get(name);
+            }
+        };
+        context.setPropertyAccessors(shared.getPropertyAccessors());
+        context.setMethodResolvers(shared.getMethodResolvers());
+        context.setTypeConverter(shared.getTypeConverter());
+        return context;
+    }
+
+    private void collectParts(SpelNode node) {
+        if (node instanceof OpPlus) {
+            for (int i = 0; i < node.getChildCount(); i++) {
+                collectParts(node.getChild(i));
+            }
+        } else if (!(node instanceof Literal)) {
+            joinedParts.add(node);
+        }
+    }
+
+    private void check(SpelNode node, Site site, String attribute, Set<String> extras) {
+        if (node instanceof VariableReference) {
+            String name = node.toStringAST().substring(1);
+            usesVariables = true;
+            if (!parameters.containsKey(name) && !extras.contains(name) && !name.equals("this")) {
+                throw site.refuse(
+                        "its " + attribute + " uses #" + name + ", which is not a known parameter.",
+                        site.lacksParameterNames()
+                                ? "Compile with -parameters, or use positions such as #p0."
+                                : "Use one of "
+                                        + Stream.concat(site.parameterNames().stream(), extras.stream())
+                                                .toList() + ".");
+            }
+        }
+        for (int i = 0; i < node.getChildCount(); i++) {
+            check(node.getChild(i), site, attribute, extras);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+package dev.idem.spring.advice;
+
+import dev.idem.SetupException;
+import java.lang.annotation.Annotation;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.core.DefaultParameterNameDiscoverer;
+import org.springframework.core.GenericTypeResolver;
+import org.springframework.core.ParameterNameDiscoverer;
+import org.springframework.core.ResolvableType;
+import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.util.ClassUtils;
+
+/** An annotated method of one class, and the start-up errors that name it. */
+public record Site(Method method, Class<?> type) {
+
+    private static final ParameterNameDiscoverer NAMES = new DefaultParameterNameDiscoverer();
+
+    public static Site of(Method method, Class<?> beanType) {
+        Class<?> type = ClassUtils.getUserClass(beanType);
+        return new Site(AopUtils.getMostSpecificMethod(method, type), type);
+    }
+
+    public <A extends Annotation> @Nullable A find(Class<A> annotation) {
+        return AnnotatedElementUtils.findMergedAnnotation(method, annotation);
+    }
+
+    /** Looks by name, for annotations of libraries that may be absent. */
+    public MergedAnnotations annotations() {
+        return MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY);
+    }
+
+    public ResolvableType returnType() {
+        return ResolvableType.forType(GenericTypeResolver.resolveType(method.getGenericReturnType(), type));
+    }
+
+    /** Returns no names if the build did not keep them. */
+    public List<String> parameterNames() {
+        String[] names = NAMES.getParameterNames(method);
+        return names == null ? List.of() : List.of(names);
+    }
+
+    public boolean lacksParameterNames() {
+        return parameterNames().size() < method.getParameterCount();
+    }
+
+    /** Returns a name that tells overloads apart. It is part of stored ids. */
+    public String signature() {
+        return Stream.of(method.getParameterTypes())
+                .map(Class::getSimpleName)
+                .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
+    }
+
+    public SetupException refuse(String cause, String fix) {
+        return new SetupException(signature() + " cannot be guarded: " + cause, fix);
+    }
+
+    void requireInterceptable() {
+        int modifiers = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
+        if (modifiers != 0) {
+            String words = Modifier.toString(modifiers);
+            throw refuse(
+                    "it is " + words + ", so no proxy can intercept it.",
+                    "Remove '" + words + "', and call the method from another bean.");
+        }
+    }
+}

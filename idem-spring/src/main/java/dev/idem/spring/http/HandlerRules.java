@@ -1,0 +1,142 @@
+package dev.idem.spring.http;
+
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.engine.Call;
+import dev.idem.engine.IgnoredFields;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.advice.Callers;
+import dev.idem.spring.advice.GuardSpec;
+import dev.idem.spring.advice.KeyText;
+import dev.idem.spring.advice.MethodExpression;
+import dev.idem.store.Digest;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.StringUtils;
+
+/** Turns a request to one guarded handler into a call on the engine. */
+public final class HandlerRules {
+
+    private static final Logger LOG = System.getLogger(HandlerRules.class.getName());
+
+    private final GuardSpec spec;
+    private final HttpSettings settings;
+    private final Callers callers;
+    private final @Nullable MethodExpression key;
+    private final Idempotent.From from;
+    private final Set<String> ignoredNames;
+    private final IgnoredFields ignoredFields;
+    private final AtomicBoolean explained = new AtomicBoolean();
+
+    public HandlerRules(GuardSpec spec, HttpSettings settings, Callers callers) {
+        this.spec = spec;
+        this.settings = settings;
+        this.callers = callers;
+        this.key = spec.key(Set.of("caller"));
+        this.from = spec.annotation().from();
+        this.ignoredNames = RequestContent.ignoredNames(spec.annotation().ignore(), settings);
+        this.ignoredFields = IgnoredFields.of(List.of(spec.annotation().ignore()));
+    }
+
+    /** Refuses a request with no caller, and tells the developer how to name one, once. */
+    static void requireKnown(Caller caller, String what, AtomicBoolean explained) {
+        if (caller.id() != null) {
+            return;
+        }
+        LOG.log(
+                explained.getAndSet(true) ? Level.DEBUG : Level.WARNING,
+                () -> "A request to " + what + " has no known caller. Authenticate it so that it has a Principal, or"
+                        + " set idem.caller-header to the header that your gateway sets, or declare a CallerResolver"
+                        + " bean. To admit unknown callers, use anonymous = true.");
+        throw new IdemException.CallerUnknown();
+    }
+
+    public GuardSpec spec() {
+        return spec;
+    }
+
+    /** Returns whether the request is known, before its body is read, to run as if there were no annotation. */
+    public boolean skips(HttpRequestView request) {
+        if (spec.annotation().required() || key != null || from == Idempotent.From.ARGUMENTS) {
+            return false;
+        }
+        try {
+            return token(request) == null && clientKey(request) == null;
+        } catch (IdemException.KeyInvalid e) {
+            // The refusal comes later, after method security has had its say.
+            return false;
+        }
+    }
+
+    public RequestContent content(String method, String path) {
+        return new RequestContent(ignoredNames, ignoredFields, method, path);
+    }
+
+    /**
+     * Returns null if the key is optional and absent.
+     *
+     * @throws IdemException if the caller or the key is missing or malformed
+     */
+    public @Nullable Call call(HttpRequestView request, @Nullable Object[] arguments, Supplier<Digest> content) {
+        Caller caller = callers.of(request);
+        Call.Kind kind;
+        String text;
+        if (key != null) {
+            kind = Call.Kind.BUSINESS_KEY;
+            text = KeyText.of(key.value(arguments, Collections.singletonMap("caller", caller.id())));
+        } else if (from == Idempotent.From.ARGUMENTS) {
+            kind = Call.Kind.ARGUMENTS;
+            text = "";
+        } else {
+            String token = token(request);
+            kind = token != null ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
+            text = token != null ? token : clientKey(request);
+        }
+        if (text == null && !spec.annotation().required()) {
+            return null;
+        }
+        if (!settings.anonymous() && !spec.annotation().anonymous() && caller.id() == null) {
+            requireKnown(caller, spec.site().signature(), explained);
+        }
+        if (text == null) {
+            throw new IdemException.KeyMissing(source());
+        }
+        String name = spec.name();
+        return spec.call(
+                name != null ? name : request.method() + " " + request.route(), kind, text, caller, content.get());
+    }
+
+    private @Nullable String token(HttpRequestView request) {
+        if (from == Idempotent.From.HEADER) {
+            return null;
+        }
+        List<String> sent = request.headers(settings.tokenHeader());
+        String token = sent.stream().anyMatch(StringUtils::hasText)
+                // Two different tokens, joined, are one that was never issued.
+                ? sent.stream().filter(StringUtils::hasText).distinct().collect(Collectors.joining(","))
+                : request.formField(settings.tokenField());
+        return token == null || token.isBlank() ? null : token.strip();
+    }
+
+    private @Nullable String clientKey(HttpRequestView request) {
+        return from == Idempotent.From.TOKEN ? null : KeyHeader.parse(request.headers(settings.keyHeader()));
+    }
+
+    private String source() {
+        if (key != null) {
+            return key.text();
+        }
+        return switch (from) {
+            case TOKEN -> settings.tokenHeader();
+            case HEADER -> settings.keyHeader();
+            case AUTO, ARGUMENTS -> settings.tokenHeader() + ", " + settings.keyHeader();
+        };
+    }
+}

@@ -1,0 +1,122 @@
+package dev.idem.spring.web;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.IdemException;
+import dev.idem.spring.http.Problems;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.lang.reflect.Method;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.context.ApplicationContext;
+import org.springframework.core.Ordered;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.MediaType;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.context.request.ServletWebRequest;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.method.annotation.ExceptionHandlerMappingInfo;
+import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
+import org.springframework.web.servlet.HandlerExceptionResolver;
+import org.springframework.web.servlet.ModelAndView;
+import org.springframework.web.servlet.handler.HandlerExceptionResolverComposite;
+import org.springframework.web.servlet.mvc.method.annotation.ExceptionHandlerExceptionResolver;
+import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
+
+/** Answers refusals before a catch-all exception handler can, unless the application has one written for them. */
+public final class RefusalResolver implements HandlerExceptionResolver, Ordered {
+
+    /** Holds the outcome of exception handlers that have already run, so that they do not run twice. */
+    static final String RESOLVED = RefusalResolver.class.getName();
+
+    private final Supplier<OwnHandlers> own;
+
+    public RefusalResolver(ApplicationContext context) {
+        this.own = SingletonSupplier.of(() -> new OwnHandlers(context));
+    }
+
+    /** Just after Boot's resolver, which only notes the exception. */
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE + 1;
+    }
+
+    @Override
+    public @Nullable ModelAndView resolveException(
+            HttpServletRequest request, HttpServletResponse response, @Nullable Object handler, Exception thrown) {
+        if (request.getAttribute(RESOLVED) instanceof ModelAndView resolved) {
+            request.removeAttribute(RESOLVED);
+            return resolved;
+        }
+        // A refusal that the application wrapped in an exception of its own is the application's to answer.
+        if (!(thrown instanceof IdemException refusal) || response.isCommitted()) {
+            return null;
+        }
+        refusal.retryAfter().ifPresent(wait -> response.setHeader(HttpHeaders.RETRY_AFTER, Problems.seconds(wait)));
+        ModelAndView custom = own.get().resolveException(request, response, handler, refusal);
+        if (custom != null) {
+            return custom;
+        }
+        try {
+            ResponseBuffer.send(Problems.of(refusal, request.getHeader(HttpHeaders.ACCEPT_LANGUAGE)), response);
+        } catch (IOException e) {
+            System.getLogger(RefusalResolver.class.getName()).log(Level.DEBUG, "The client has gone", e);
+        }
+        return new ModelAndView();
+    }
+
+    /** The application's exception handlers, narrowed to those that name a refusal. */
+    private static final class OwnHandlers extends ExceptionHandlerExceptionResolver {
+
+        private final Map<Class<?>, ExceptionHandlerMethodResolver> controllers = new ConcurrentHashMap<>();
+
+        OwnHandlers(ApplicationContext context) {
+            setApplicationContext(context);
+            context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
+                    .flatMap(composite -> composite.getExceptionResolvers().stream())
+                    .filter(ExceptionHandlerExceptionResolver.class::isInstance)
+                    .map(ExceptionHandlerExceptionResolver.class::cast)
+                    .findFirst()
+                    .ifPresent(application -> {
+                        setArgumentResolvers(requireNonNull(application.getArgumentResolvers())
+                                .getResolvers());
+                        setReturnValueHandlers(requireNonNull(application.getReturnValueHandlers())
+                                .getHandlers());
+                    });
+            afterPropertiesSet();
+        }
+
+        @Override
+        protected @Nullable ServletInvocableHandlerMethod getExceptionHandlerMethod(
+                @Nullable HandlerMethod handler, Exception refusal, ServletWebRequest request) {
+            Class<?> type = handler == null ? null : handler.getBeanType();
+            if (handler != null) {
+                Method local = find(
+                        controllers.computeIfAbsent(handler.getBeanType(), ExceptionHandlerMethodResolver::new),
+                        refusal);
+                if (local != null) {
+                    return new ServletInvocableHandlerMethod(handler.getBean(), local);
+                }
+            }
+            for (var advice : getExceptionHandlerAdviceCache().entrySet()) {
+                Method shared = advice.getKey().isApplicableToBeanType(type) ? find(advice.getValue(), refusal) : null;
+                if (shared != null) {
+                    return new ServletInvocableHandlerMethod(advice.getKey().resolveBean(), shared);
+                }
+            }
+            return null;
+        }
+
+        private static @Nullable Method find(ExceptionHandlerMethodResolver methods, Exception refusal) {
+            ExceptionHandlerMappingInfo found = methods.resolveExceptionMapping(refusal, MediaType.ALL);
+            return found != null && found.getExceptionTypes().stream().anyMatch(IdemException.class::isAssignableFrom)
+                    ? found.getHandlerMethod()
+                    : null;
+        }
+    }
+}

@@ -1,0 +1,42 @@
+package dev.idem.spring.web;
+
+import dev.idem.SetupException;
+import dev.idem.spring.http.TokenDesk;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import org.springframework.util.ClassUtils;
+import org.springframework.web.bind.annotation.RequestMethod;
+import org.springframework.web.servlet.mvc.method.RequestMappingInfo;
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping;
+
+/**
+ * Issues tokens. It is mapped beside the application's controllers, so that their interceptors and CORS rules apply,
+ * and writes its own bytes, so that no response envelope does.
+ */
+public final class TokenEndpoint {
+
+    private final TokenDesk desk;
+
+    public TokenEndpoint(TokenDesk desk) {
+        this.desk = desk;
+    }
+
+    public void mapTo(String path, RequestMappingHandlerMapping mappings) {
+        RequestMappingInfo route = RequestMappingInfo.paths(path)
+                .methods(RequestMethod.GET, RequestMethod.POST)
+                .options(mappings.getBuilderConfiguration())
+                .build();
+        if (mappings.getHandlerMethods().keySet().stream()
+                .anyMatch(info -> info.getDirectPaths().contains(path))) {
+            throw new SetupException(
+                    "The application has a handler of its own at " + path + ", where Idem issues tokens.",
+                    "Set idem.token.path to another path, or to nothing to turn Idem's endpoint off.");
+        }
+        mappings.registerMapping(route, this, ClassUtils.getMethod(TokenEndpoint.class, "issue", (Class<?>[]) null));
+    }
+
+    public void issue(HttpServletRequest request, HttpServletResponse response) throws IOException {
+        ResponseBuffer.send(desk.respond(new ServletView(request), request.getRemoteAddr()), response);
+    }
+}

@@ -1,0 +1,260 @@
+package dev.idem.test;
+
+import static dev.idem.store.Found.Signal.ACQUIRED;
+import static dev.idem.store.Found.Signal.NO_SUCH_TOKEN;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import java.time.Duration;
+import java.util.List;
+import java.util.Random;
+import java.util.UUID;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ThreadLocalRandom;
+import org.junit.jupiter.api.Test;
+
+/** What every store must do. Extend it, and give it a store on a real server. */
+public abstract class StoreContract {
+
+    private static final long LONG = 600_000;
+    private static final long SHORT = 300;
+    private static final Claim.Times LASTING = new Claim.Times(LONG, LONG, LONG);
+    private static final byte[] RESULT = {0, 1, -1, '\n', 0};
+
+    private final Digest id = random();
+    private final String namespace = UUID.randomUUID().toString();
+
+    /** Returns the same store on every call. It may hold other records. */
+    protected abstract Store store();
+
+    @Test
+    void aSecondClaimSeesTheFirstRunning() {
+        Claim first = held(key(LASTING));
+
+        Found.Existing seen = existing(key(LASTING));
+
+        assertThat(seen.state()).isEqualTo(Found.State.RUNNING);
+        assertThat(seen.owner()).isEqualTo(first.owner());
+        assertThat(seen.content()).isEqualTo(first.content());
+        assertThat(seen.caller()).isEqualTo(first.caller());
+    }
+
+    @Test
+    void aResultComesBackByteForByte() {
+        for (int size : new int[] {0, 1, 1 << 20}) {
+            byte[] result = new byte[size];
+            new Random(size).nextBytes(result);
+            Claim first = held(claim(random(), false, LASTING));
+
+            assertThat(store().complete(first, result)).isTrue();
+
+            Found.Existing seen = existing(claim(first.id(), false, LASTING));
+            assertThat(seen.state()).isEqualTo(Found.State.DONE);
+            assertThat(seen.result()).isEqualTo(result);
+            assertThat(seen.content()).isEqualTo(first.content());
+        }
+    }
+
+    @Test
+    void aWriteThatIsDeliveredTwiceIsRecognised() {
+        Claim claim = held(key(LASTING));
+
+        assertThat(store().claim(claim)).isEqualTo(ACQUIRED);
+        assertThat(store().complete(claim, RESULT)).isTrue();
+        assertThat(store().complete(claim, RESULT)).isTrue();
+    }
+
+    @Test
+    void aReleaseFreesTheKeyAndItsRedeliveryLeavesTheNextOwnerAlone() {
+        Claim first = held(key(LASTING));
+        assertThat(store().release(first)).isTrue();
+        Claim second = held(key(LASTING));
+
+        assertThat(store().release(first)).isFalse();
+        assertThat(store().renew(first)).isFalse();
+        assertThat(store().complete(first, RESULT)).isFalse();
+
+        assertThat(existing(key(LASTING)).owner()).isEqualTo(second.owner());
+    }
+
+    @Test
+    void aLateRenewalLeavesAFinishedRecordAlone() {
+        Claim claim = held(key(LASTING));
+        store().complete(claim, RESULT);
+
+        assertThat(store().renew(claim.lapsed())).isFalse();
+
+        assertThat(existing(key(LASTING)).result()).isEqualTo(RESULT);
+    }
+
+    @Test
+    void aLapsedLeaseIsInDoubtUntilItsOwnerReturns() {
+        Claim claim = held(key(new Claim.Times(SHORT, LONG, LONG)));
+        eventually(() -> existing(key(LASTING)).state() == Found.State.IN_DOUBT);
+
+        assertThat(store().renew(claim.by(claim.owner(), LASTING))).isTrue();
+        assertThat(existing(key(LASTING)).state()).isEqualTo(Found.State.RUNNING);
+
+        store().renew(claim.lapsed());
+        assertThat(store().complete(claim, RESULT)).isTrue();
+        assertThat(existing(key(LASTING)).result()).isEqualTo(RESULT);
+    }
+
+    @Test
+    void keysInDoubtAreListedForTheirNamespace() {
+        Claim lapsed = held(key(LASTING));
+        store().renew(lapsed.lapsed());
+        held(claim(random(), false, LASTING));
+
+        List<Store.Doubt> doubts = store().inDoubt(namespace, 10);
+
+        assertThat(doubts).hasSize(1);
+        assertThat(doubts.get(0).claim().by(lapsed.owner(), LASTING)).isEqualTo(lapsed);
+        assertThat(doubts.get(0).claim().owner()).isEqualTo(lapsed.owner());
+        assertThat(doubts.get(0).claim().times().ttl()).isEqualTo(LONG);
+        assertThat(store().inDoubt("another", 10)).isEmpty();
+    }
+
+    @Test
+    void onlyARecordInDoubtCanBeTakenOverAndOnlyByOne() {
+        Claim first = held(key(LASTING));
+        assertThat(store().takeOver(key(LASTING), first.owner())).isFalse();
+        store().renew(first.lapsed());
+        assertThat(store().takeOver(key(LASTING), first.owner() + 1)).isFalse();
+
+        List<Boolean> won = Race.of(16, i -> store().takeOver(key(LASTING), first.owner()));
+
+        assertThat(won).containsOnlyOnce(true);
+        assertThat(store().complete(first, RESULT)).isFalse();
+        assertThat(store().release(first)).isFalse();
+        assertThat(existing(key(LASTING)).state()).isEqualTo(Found.State.RUNNING);
+    }
+
+    @Test
+    void anExpiredRecordIsAbsentBeforeAnyPurge() {
+        store().complete(held(key(new Claim.Times(LONG, LONG, SHORT))), RESULT);
+        eventually(() -> store().claim(key(new Claim.Times(SHORT, 1, LONG))) == ACQUIRED);
+
+        eventually(() -> store().claim(key(LASTING)) == ACQUIRED);
+
+        assertThat(existing(key(LASTING)).result()).isEmpty();
+    }
+
+    @Test
+    void aPurgeSparesLiveRecordsAndThoseKeptForEver() {
+        store().complete(held(key(new Claim.Times(LONG, Claim.FOREVER, Claim.FOREVER))), RESULT);
+        Claim inDoubt = held(claim(random(), false, LASTING));
+        store().renew(inDoubt.lapsed());
+
+        eventually(() -> !store().purge());
+
+        assertThat(existing(key(LASTING)).result()).isEqualTo(RESULT);
+        assertThat(existing(claim(inDoubt.id(), false, LASTING)).state()).isEqualTo(Found.State.IN_DOUBT);
+    }
+
+    @Test
+    void aTokenMustBeIssuedAndIssuingItAgainDoesNotReviveIt() {
+        assertThat(store().claim(token())).isEqualTo(NO_SUCH_TOKEN);
+        assertThat(store().spend(token())).isEqualTo(NO_SUCH_TOKEN);
+        store().issue(id, LONG);
+        Claim spender = token();
+
+        assertThat(store().spend(spender)).isEqualTo(ACQUIRED);
+        assertThat(store().spend(spender)).isEqualTo(ACQUIRED);
+        store().issue(id, LONG);
+
+        assertThat(existing(token()).state()).isEqualTo(Found.State.DONE);
+    }
+
+    @Test
+    void aReleasedTokenIsGoodAgainUntilItsFirstExpiry() throws InterruptedException {
+        store().issue(id, 1500);
+        assertThat(store().release(held(token()))).isTrue();
+        Claim spender = token();
+        assertThat(store().spend(spender)).isEqualTo(ACQUIRED);
+        assertThat(store().release(spender)).isTrue();
+        Claim last = held(token());
+
+        Thread.sleep(1600);
+        assertThat(existing(token()).state()).isEqualTo(Found.State.RUNNING);
+        store().release(last);
+
+        assertThat(store().claim(token())).isEqualTo(NO_SUCH_TOKEN);
+    }
+
+    @Test
+    void ofManyRacingClaimsOneWins() {
+        for (int round = 0; round < 10; round++) {
+            Digest fresh = random();
+            assertThat(Race.of(16, i -> store().claim(claim(fresh, false, LASTING))))
+                    .containsOnlyOnce(ACQUIRED);
+        }
+    }
+
+    @Test
+    void ofManyRacingClaimsOnAnExpiredRecordNoTwoWin() throws InterruptedException {
+        store().complete(held(key(new Claim.Times(LONG, LONG, 1))), RESULT);
+        Thread.sleep(20);
+
+        List<Found> found = Race.of(16, i -> {
+            Claim claim = key(LASTING);
+            return await().pollInSameThread()
+                    .pollDelay(Duration.ZERO)
+                    .until(() -> store().claim(claim), seen -> seen != Found.Signal.BUSY);
+        });
+
+        assertThat(found).containsOnlyOnce(ACQUIRED);
+    }
+
+    @Test
+    void ofManyRacingUsesOfATokenOneWins() {
+        for (int round = 0; round < 10; round++) {
+            Digest fresh = random();
+            store().issue(fresh, LONG);
+            List<Found> found = Race.of(16, i -> {
+                Claim claim = claim(fresh, true, LASTING);
+                return i % 2 == 0 ? store().claim(claim) : store().spend(claim);
+            });
+            assertThat(found).containsOnlyOnce(ACQUIRED).doesNotContain(NO_SUCH_TOKEN);
+        }
+    }
+
+    private Claim key(Claim.Times times) {
+        return claim(id, false, times);
+    }
+
+    private Claim token() {
+        return claim(id, true, LASTING);
+    }
+
+    private Claim claim(Digest of, boolean token, Claim.Times times) {
+        Label label = new Label(namespace, "POST /订单", "o'brien", "\0{k}\n" + "é".repeat(300));
+        return new Claim(of, ThreadLocalRandom.current().nextLong(), random(), random(), token, false, times, label);
+    }
+
+    private Claim held(Claim claim) {
+        assertThat(store().claim(claim)).isEqualTo(ACQUIRED);
+        return claim;
+    }
+
+    private Found.Existing existing(Claim claim) {
+        Found found = store().claim(claim);
+        assertThat(found).isInstanceOf(Found.Existing.class);
+        return (Found.Existing) found;
+    }
+
+    private static void eventually(Callable<Boolean> condition) {
+        await().pollInterval(Duration.ofMillis(20)).until(condition);
+    }
+
+    private static Digest random() {
+        return new Digest(
+                ThreadLocalRandom.current().nextLong(),
+                ThreadLocalRandom.current().nextLong());
+    }
+}

@@ -1,0 +1,30 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.idem</groupId>
+    <artifactId>idem-integration-tests</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+  </parent>
+
+  <artifactId>idem-suite-newest-boot</artifactId>
+  <description>The same suite, on the newest Boot.</description>
+
+  <properties>
+    <spring-boot.version>${newest-boot.version}</spring-boot.version>
+    <mybatis.version>4.1.0</mybatis.version>
+    <redisson-spring>redisson-spring-data-41</redisson-spring>
+    <spotless.check.skip>true</spotless.check.skip>
+    <spotless.apply.skip>true</spotless.apply.skip>
+  </properties>
+
+  <build>
+    <testSourceDirectory>../suite/src/test/java</testSourceDirectory>
+    <testResources>
+      <testResource>
+        <directory>../suite/src/test/resources</directory>
+      </testResource>
+    </testResources>
+  </build>
+</project>

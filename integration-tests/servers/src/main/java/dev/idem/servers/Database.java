@@ -1,0 +1,162 @@
+package dev.idem.servers;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** One PostgreSQL or MariaDB server, with its default durability. Its user is {@link #USER}, with no password. */
+public final class Database implements AutoCloseable {
+
+    public static final String USER = "root";
+
+    private final String scheme;
+    private final String adminDatabase;
+    private final int port;
+    private final Daemon daemon;
+    private final AtomicInteger databases = new AtomicInteger();
+
+    private Database(String scheme, String adminDatabase, int port, Path folder, List<String> command) {
+        this.scheme = scheme;
+        this.adminDatabase = adminDatabase;
+        this.port = port;
+        this.daemon = new Daemon(folder, command, Map.of(), () -> {
+            execute(url(adminDatabase), "SELECT 1");
+            return true;
+        });
+    }
+
+    public static Database postgresql() {
+        Path folder = Machine.scratch("postgresql");
+        String data = folder.resolve("data").toString();
+        int port = Machine.freePort();
+        Path programs;
+        try {
+            programs = Path.of(Machine.program("initdb")).toRealPath();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        Machine.run(Machine.unprivileged(
+                folder,
+                programs.toString(),
+                "-D",
+                data,
+                "-U",
+                USER,
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--no-locale",
+                "--no-sync"));
+        List<String> command = Machine.unprivileged(
+                folder,
+                programs.resolveSibling("postgres").toString(),
+                "-D",
+                data,
+                "-h",
+                Machine.LOOPBACK,
+                "-p",
+                String.valueOf(port),
+                "-k",
+                "",
+                "-N",
+                "300");
+        return new Database("postgresql", "postgres", port, folder, command);
+    }
+
+    public static Database mariadb() {
+        Path folder = Machine.scratch("mariadb");
+        int port = Machine.freePort();
+        List<String> common = List.of(
+                "--no-defaults", "--datadir=" + folder.resolve("data"), "--user=" + System.getProperty("user.name"));
+        List<String> install = new ArrayList<>(List.of(Machine.program("mariadb-install-db")));
+        install.addAll(common);
+        install.addAll(List.of("--auth-root-authentication-method=normal", "--skip-test-db"));
+        Machine.run(install);
+        List<String> command = new ArrayList<>(List.of(Machine.program("mariadbd")));
+        command.addAll(common);
+        command.addAll(List.of(
+                "--bind-address=" + Machine.LOOPBACK,
+                "--port=" + port,
+                "--socket=" + folder.resolve("socket"),
+                "--max-connections=300"));
+        return new Database("mariadb", "mysql", port, folder, command);
+    }
+
+    /** Starts PgBouncer in transaction mode in front of this server. */
+    public Daemon pgBouncer(int listenPort) {
+        Path folder = Machine.scratch("pgbouncer");
+        Machine.write(folder.resolve("users"), "\"" + USER + "\" \"\"\n");
+        Machine.write(
+                folder.resolve("ini"),
+                String.join(
+                        "\n",
+                        "[databases]",
+                        "* = host=" + Machine.LOOPBACK + " port=" + port,
+                        "[pgbouncer]",
+                        "listen_addr = " + Machine.LOOPBACK,
+                        "listen_port = " + listenPort,
+                        "unix_socket_dir =",
+                        "auth_type = trust",
+                        "auth_file = " + folder.resolve("users"),
+                        "pool_mode = transaction",
+                        "ignore_startup_parameters = extra_float_digits"));
+        List<String> command = Machine.unprivileged(
+                folder, Machine.program("pgbouncer"), folder.resolve("ini").toString());
+        return new Daemon(folder, command, Map.of(), () -> Daemon.listens(listenPort));
+    }
+
+    /** Creates an empty database, and returns its JDBC URL. */
+    public String create() {
+        String name = "test" + databases.incrementAndGet();
+        execute(url(adminDatabase), "CREATE DATABASE " + name);
+        return url(name);
+    }
+
+    /** Returns a URL of this server with the port of a proxy in its place. */
+    public String through(int proxyPort, String url) {
+        return url.replace(":" + port + "/", ":" + proxyPort + "/");
+    }
+
+    /** Stops the server without a checkpoint, so that it has to recover from its log, and starts it again. */
+    public void crash() {
+        if (scheme.equals("postgresql")) {
+            // Its way to crash that also takes its workers down and frees their shared memory.
+            daemon.signal("QUIT");
+            daemon.awaitExit();
+        }
+        daemon.restart();
+    }
+
+    public int port() {
+        return port;
+    }
+
+    public static void execute(String url, String... statements) {
+        try (Connection connection = DriverManager.getConnection(url, USER, "");
+                Statement statement = connection.createStatement()) {
+            for (String sql : statements) {
+                statement.execute(sql);
+            }
+        } catch (SQLException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    @Override
+    public void close() {
+        daemon.close();
+    }
+
+    private String url(String database) {
+        return "jdbc:" + scheme + "://" + Machine.LOOPBACK + ":" + port + "/" + database;
+    }
+}

@@ -1,0 +1,167 @@
+package dev.idem.servers;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/** A TCP proxy between two loopback ports that counts round trips and fails on demand. */
+public final class FaultyLink implements AutoCloseable {
+
+    private final ServerSocket listener;
+    private final int target;
+    private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
+    private final AtomicInteger roundTrips = new AtomicInteger();
+    private final AtomicReference<@Nullable String> loseReplyTo = new AtomicReference<>();
+    private volatile boolean down;
+    private volatile boolean frozen;
+
+    public FaultyLink(int target) {
+        this.target = target;
+        try {
+            this.listener = new ServerSocket(Machine.freePort(), 200, InetAddress.getLoopbackAddress());
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        spawn(this::accept);
+    }
+
+    public int port() {
+        return listener.getLocalPort();
+    }
+
+    /** Returns how often a client has spoken after the server last did, since this was last called. */
+    public int takeRoundTrips() {
+        return roundTrips.getAndSet(0);
+    }
+
+    /** Lets the next request that holds the text through, and closes its connection in place of the reply. */
+    public void loseReplyTo(String text) {
+        loseReplyTo.set(text);
+    }
+
+    /** Holds all bytes back, as a network partition does, or lets them go on. */
+    public void freeze(boolean value) {
+        frozen = value;
+    }
+
+    /** Closes all connections and refuses new ones, or accepts them again. */
+    public void down(boolean value) {
+        down = value;
+        if (value) {
+            cut();
+        }
+    }
+
+    /** Closes all connections once. */
+    public void cut() {
+        sockets.forEach(this::close);
+    }
+
+    @Override
+    public void close() throws IOException {
+        frozen = false;
+        listener.close();
+        cut();
+    }
+
+    private void accept() {
+        while (!listener.isClosed()) {
+            Socket client = null;
+            try {
+                client = listener.accept();
+                if (down) {
+                    client.close();
+                } else {
+                    new Pair(client, new Socket(InetAddress.getLoopbackAddress(), target)).start();
+                }
+            } catch (IOException e) {
+                if (client != null) {
+                    close(client);
+                }
+            }
+        }
+    }
+
+    private void close(Socket socket) {
+        sockets.remove(socket);
+        try {
+            socket.close();
+        } catch (IOException alreadyBroken) {
+            // It is closed either way.
+        }
+    }
+
+    private static void spawn(Runnable work) {
+        Thread thread = new Thread(work, "faulty-link");
+        thread.setDaemon(true);
+        thread.start();
+    }
+
+    private final class Pair {
+
+        private final Socket client;
+        private final Socket server;
+        private final AtomicBoolean clientsTurn = new AtomicBoolean(true);
+        private volatile boolean loseReply;
+
+        Pair(Socket client, Socket server) {
+            this.client = client;
+            this.server = server;
+        }
+
+        void start() throws IOException {
+            for (Socket socket : List.of(client, server)) {
+                socket.setTcpNoDelay(true);
+                sockets.add(socket);
+            }
+            spawn(() -> pump(client, server, true));
+            spawn(() -> pump(server, client, false));
+        }
+
+        private void pump(Socket from, Socket to, boolean request) {
+            byte[] buffer = new byte[16_384];
+            try {
+                InputStream in = from.getInputStream();
+                for (int size = in.read(buffer); size > 0 && (request || !loseReply); size = in.read(buffer)) {
+                    if (request) {
+                        noteRequest(buffer, size);
+                    } else {
+                        clientsTurn.set(true);
+                    }
+                    while (frozen) {
+                        Machine.sleep(5);
+                    }
+                    to.getOutputStream().write(buffer, 0, size);
+                }
+            } catch (IOException broken) {
+                // Either end has gone, so the other goes too.
+            }
+            close(from);
+            close(to);
+        }
+
+        private void noteRequest(byte[] buffer, int size) {
+            if (clientsTurn.getAndSet(false)) {
+                roundTrips.incrementAndGet();
+            }
+            String text = loseReplyTo.get();
+            if (text != null
+                    && new String(buffer, 0, size, ISO_8859_1).contains(text)
+                    && loseReplyTo.compareAndSet(text, null)) {
+                loseReply = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+package dev.idem.servers;
+
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** One redis-server. */
+public final class RedisServer implements AutoCloseable {
+
+    private final int port = Machine.freePort();
+    private final Daemon daemon;
+
+    /** Takes lines of redis.conf. It keeps nothing on disk unless they say so. */
+    public RedisServer(String... configuration) {
+        this(List.of(), configuration);
+    }
+
+    private RedisServer(List<String> flags, String... configuration) {
+        Path folder = Machine.scratch("redis");
+        Path file = folder.resolve("redis.conf");
+        Machine.write(
+                file,
+                "bind " + Machine.LOOPBACK + "\nport " + port + "\ndir " + folder
+                        + "\nsave \"\"\nrepl-diskless-sync-delay 0\n" + String.join("\n", configuration) + "\n");
+        List<String> command = new ArrayList<>(List.of(Machine.program("redis-server"), file.toString()));
+        command.addAll(flags);
+        daemon = new Daemon(folder, command, Map.of(), () -> cli("PING").equals("PONG"));
+    }
+
+    /** Starts a sentinel that watches the primary as "main", and fails over on its own word. */
+    public static RedisServer sentinelFor(RedisServer primary) {
+        return new RedisServer(
+                List.of("--sentinel"),
+                "sentinel monitor main " + Machine.LOOPBACK + " " + primary.port + " 1",
+                "sentinel down-after-milliseconds main 1000",
+                "sentinel failover-timeout main 3000");
+    }
+
+    /** Starts three primaries, then as many replicas for each. */
+    public static List<RedisServer> cluster(int replicas) {
+        List<RedisServer> nodes = Stream.generate(() -> new RedisServer(
+                        "cluster-enabled yes", "cluster-port " + Machine.freePort(), "cluster-node-timeout 2000"))
+                .limit(3L * (1 + replicas))
+                .toList();
+        List<String> create = new ArrayList<>(List.of(Machine.program("redis-cli"), "--cluster", "create"));
+        nodes.forEach(node -> create.add(node.address()));
+        create.addAll(List.of("--cluster-replicas", String.valueOf(replicas), "--cluster-yes"));
+        Machine.run(create);
+        for (RedisServer node : nodes) {
+            Machine.until("the cluster", () -> node.cli("CLUSTER", "INFO").contains("cluster_state:ok"));
+        }
+        if (replicas > 0) {
+            nodes.subList(0, 3).forEach(RedisServer::awaitReplica);
+        }
+        return nodes;
+    }
+
+    /** Starts a replica that reaches this server at the given port, and waits until it has caught up. */
+    public RedisServer replicaThrough(int primaryPort) {
+        RedisServer replica = new RedisServer("replicaof " + Machine.LOOPBACK + " " + primaryPort);
+        awaitReplica();
+        return replica;
+    }
+
+    public void awaitReplica() {
+        Machine.until(
+                "a replica",
+                () -> cli("INFO", "replication").contains("state=online")
+                        && cli("WAIT", "1", "100").equals("1"));
+        // The stream of writes starts only after the replica's first acknowledgement, which can take a second.
+        Machine.sleep(1100);
+    }
+
+    public int port() {
+        return port;
+    }
+
+    public String address() {
+        return Machine.LOOPBACK + ":" + port;
+    }
+
+    public Daemon daemon() {
+        return daemon;
+    }
+
+    public String cli(String... command) {
+        return Machine.run(Stream.concat(
+                                Stream.of(
+                                        Machine.program("redis-cli"),
+                                        "-h",
+                                        Machine.LOOPBACK,
+                                        "-p",
+                                        String.valueOf(port)),
+                                Stream.of(command))
+                        .toList())
+                .strip();
+    }
+
+    @Override
+    public void close() {
+        daemon.close();
+    }
+}

@@ -1,0 +1,39 @@
+package dev.idem.it.rig;
+
+import java.util.function.Supplier;
+import java.util.UUID;
+/** A store, with a database for the business rows. */
+public enum Backend {
+    MEMORY("memory", Servers::h2),
+    REDIS("redis", () -> Servers.POSTGRESQL.get().create()),
+    POSTGRESQL("jdbc", () -> Servers.POSTGRESQL.get().create()),
+    MARIADB("jdbc", () -> Servers.MARIADB.get().create()),
+    H2("jdbc", Servers::h2);
+
+    private final String store;
+
+    @SuppressWarnings("ImmutableEnumChecker")
+    private final Supplier<String> database;
+
+    Backend(String store, Supplier<String> database) {
+        this.store = store;
+        this.database = database;
+    }
+
+    public boolean isDatabase() {
+        return store.equals("jdbc");
+    }
+
+    /** Returns the set-up of an application on an empty database and in a namespace of its own. */
+    public Setup setup(Class<?>... beans) {
+        Setup setup = new Setup(beans)
+                .with("jdbc")
+                .set("idem.store", store)
+                .set("idem.namespace", UUID.randomUUID())
+                .set("spring.datasource.url", database.get());
+        if (this == REDIS) {
+            setup.with("redis").redisAt(Servers.REDIS.get().port());
+        }
+        return setup;
+    }
+}

@@ -1,0 +1,56 @@
+package dev.idem.it.rig;
+
+import org.springframework.http.HttpStatus;
+import dev.idem.spring.Idempotent;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.http.ResponseEntity;
+import org.springframework.web.bind.annotation.ResponseStatus;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.transaction.annotation.Transactional;
+import java.net.URI;
+/** The shapes of handler that most tests need. */
+@RestController
+public class Handlers {
+
+    private final Effects effects;
+
+    Handlers(Effects effects) {
+        this.effects = effects;
+    }
+
+    @PostMapping({"/own-transaction", "/own-transaction/{id}"})
+    @Idempotent
+    @Transactional
+    ResponseEntity<Effects.Done> ownTransaction(@RequestBody Effects.Job job) throws Exception {
+        Effects.Done done = effects.make(job.scene());
+        return ResponseEntity.created(URI.create("/effects/" + done.id())).body(done);
+    }
+
+    @PostMapping("/no-transaction")
+    @Idempotent
+    @ResponseStatus(HttpStatus.CREATED)
+    Effects.Done noTransaction(@RequestBody Effects.Job job) throws Exception {
+        return effects.make(job.scene());
+    }
+
+    @PostMapping("/service-transaction")
+    @Idempotent
+    @ResponseStatus(HttpStatus.CREATED)
+    Effects.Done serviceTransaction(@RequestBody Effects.Job job) throws Exception {
+        return effects.makeInTransaction(job.scene());
+    }
+
+    @PostMapping("/business-key")
+    @Idempotent(key = "#job.scene")
+    @ResponseStatus(HttpStatus.CREATED)
+    Effects.Done businessKey(@RequestBody Effects.Job job) throws Exception {
+        return effects.make(job.scene());
+    }
+
+    @PostMapping("/unguarded")
+    @Transactional
+    Effects.Done unguarded(@RequestBody Effects.Job job) throws Exception {
+        return effects.make(job.scene());
+    }
+}

@@ -1,0 +1,20 @@
+package dev.idem.it.rig;
+
+import dev.idem.servers.Database;
+import dev.idem.servers.RedisServer;
+import org.springframework.util.function.SingletonSupplier;
+import java.util.function.Supplier;
+import java.util.UUID;
+/** The servers that tests share, each started when it is first needed. */
+public final class Servers {
+
+    public static final Supplier<RedisServer> REDIS = SingletonSupplier.of(RedisServer::new);
+    public static final Supplier<Database> POSTGRESQL = SingletonSupplier.of(Database::postgresql);
+    public static final Supplier<Database> MARIADB = SingletonSupplier.of(Database::mariadb);
+
+    private Servers() {}
+
+    public static String h2() {
+        return "jdbc:h2:mem:" + UUID.randomUUID();
+    }
+}

@@ -1,0 +1,91 @@
+package dev.idem.it.rig;
+
+import java.util.ArrayList;
+import org.springframework.context.annotation.Bean;
+import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.core.env.Environment;
+import java.util.HashMap;
+import org.springframework.context.annotation.Import;
+import java.util.List;
+import dev.idem.servers.Machine;
+import java.util.Map;
+import org.springframework.boot.SpringApplication;
+import dev.idem.store.Store;
+/** The beans and properties of a test application. Each start makes another instance of it. */
+public final class Setup {
+
+    private final List<Class<?>> beans = new ArrayList<>(List.of(Base.class));
+    private final Map<String, Object> properties = new HashMap<>();
+    private final Map<String, Object> singletons = new HashMap<>();
+
+    public Setup(Class<?>... beans) {
+        add(beans);
+    }
+
+    public Setup add(Class<?>... more) {
+        beans.addAll(List.of(more));
+        return this;
+    }
+
+    public Setup set(String name, Object value) {
+        properties.put(name, value);
+        return this;
+    }
+
+    public String get(String name) {
+        return String.valueOf(properties.get(name));
+    }
+
+    public Setup with(String feature) {
+        properties.merge("test.with", feature, (old, added) -> old + "," + added);
+        return this;
+    }
+
+    public Setup bean(String name, Object bean) {
+        singletons.put(name, bean);
+        return this;
+    }
+
+    public Setup redisAt(int port) {
+        return set("spring.data.redis.host", Machine.LOOPBACK).set("spring.data.redis.port", port);
+    }
+
+    public Setup withoutWeb() {
+        return set("spring.main.web-application-type", "none");
+    }
+
+    public List<String> arguments() {
+        return properties.entrySet().stream().map(entry -> "--" + entry.getKey() + "=" + entry.getValue()).toList();
+    }
+
+    public App start() {
+        SpringApplication application = new SpringApplication(beans.toArray(Class<?>[]::new));
+        application.setRegisterShutdownHook(false);
+        application.addInitializers(context -> singletons.forEach(context.getBeanFactory()::registerSingleton));
+        ConfigurableApplicationContext context = application.run(arguments().toArray(String[]::new));
+        if ("memory".equals(properties.get("idem.store"))) {
+            // So that a second instance shares it, as it would a server.
+            singletons.putIfAbsent("sharedStore", context.getBean(Store.class));
+        }
+        return new App(context);
+    }
+
+    /** What every test application has. */
+    @EnableAutoConfiguration
+    @Import(Effects.class)
+    public static class Base {
+
+        /** With -Dguard=off, every test that counts effects must fail. */
+        @Bean
+        static BeanDefinitionRegistryPostProcessor guardSwitch(Environment environment) {
+            return registry -> {
+                if ("off".equals(environment.getProperty("guard"))) {
+                    registry.removeBeanDefinition("idemAdvisor");
+                    registry.removeBeanDefinition("idemGuardedMethods");
+                }
+            };
+        }
+    }
+}

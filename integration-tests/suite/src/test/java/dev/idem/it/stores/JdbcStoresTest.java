@@ -1,0 +1,83 @@
+package dev.idem.it.stores;
+
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import dev.idem.servers.Database;
+import com.zaxxer.hikari.HikariDataSource;
+import dev.idem.jdbc.JdbcStore;
+import org.junit.jupiter.api.Nested;
+import dev.idem.it.rig.Servers;
+import dev.idem.store.Store;
+import dev.idem.test.StoreContract;
+import org.junit.jupiter.api.TestInstance;
+class JdbcStoresTest {
+
+    @TestInstance(TestInstance.Lifecycle.PER_CLASS)
+    abstract static class OnPool extends StoreContract {
+
+        private final HikariDataSource pool = new HikariDataSource();
+        private Store store;
+
+        abstract void configure(HikariDataSource pool);
+
+        @BeforeAll
+        void open() {
+            pool.setUsername(Database.USER);
+            configure(pool);
+            store = new JdbcStore(pool, pool, true);
+        }
+
+        @AfterAll
+        void close() {
+            pool.close();
+        }
+
+        @Override
+        protected Store store() {
+            return store;
+        }
+    }
+
+    @Nested
+    class OnH2 extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+            pool.setJdbcUrl(Servers.h2());
+        }
+    }
+
+    @Nested
+    class OnPostgresql extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
+        }
+    }
+
+    @Nested
+    class OnPostgresqlWithRepeatableReadAndNoAutoCommit extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
+            pool.setAutoCommit(false);
+            pool.setTransactionIsolation("TRANSACTION_REPEATABLE_READ");
+        }
+    }
+
+    @Nested
+    class OnMariaDb extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+            pool.setJdbcUrl(Servers.MARIADB.get().create());
+        }
+    }
+
+    @Nested
+    class OnMariaDbWithMysqlsDriverAndNoAutoCommit extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+            pool.setJdbcUrl(Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
+            pool.setAutoCommit(false);
+        }
+    }
+}
