@@ -14,7 +14,10 @@
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
+    <!-- ./dev soak clears this. -->
+    <excludedGroups>soak</excludedGroups>
     <mybatis.version>3.0.5</mybatis.version>
+    <redisson.version>3.52.0</redisson.version>
     <redisson-spring>redisson-spring-data-35</redisson-spring>
   </properties>
 
@@ -96,6 +99,19 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <boot.version>${spring-boot.version}</boot.version>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 
   <modules>
     <module>suite</module>

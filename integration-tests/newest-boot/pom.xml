@@ -14,7 +14,10 @@
   <properties>
     <spring-boot.version>${newest-boot.version}</spring-boot.version>
     <mybatis.version>4.1.0</mybatis.version>
+    <redisson.version>4.8.0</redisson.version>
     <redisson-spring>redisson-spring-data-41</redisson-spring>
+    <!-- Tests tagged "once" take long and touch nothing that differs between Boots. -->
+    <excludedGroups>once</excludedGroups>
     <spotless.check.skip>true</spotless.check.skip>
     <spotless.apply.skip>true</spotless.apply.skip>
   </properties>

@@ -7,6 +7,8 @@ import dev.idem.engine.Values;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.time.Duration;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -48,6 +50,27 @@ public final class Idem implements AutoCloseable {
         return new Guard(engine, operation, key);
     }
 
+    /**
+     * Starts a call under a lock. Calls with the same name and key never overlap, on any instance.
+     *
+     * @throws IdemException.KeyMissing if the key is null or blank
+     */
+    public Locking lock(String name, @Nullable String key) {
+        return lock(name, Collections.singleton(key));
+    }
+
+    /**
+     * Starts a call under all of some locks, or none. They are taken in one fixed order, so calls cannot deadlock.
+     *
+     * @throws IdemException.KeyMissing if there is no key, or one is null or blank
+     */
+    public Locking lock(String name, Collection<? extends @Nullable String> keys) {
+        if (keys.isEmpty() || keys.stream().anyMatch(key -> key == null || key.isBlank())) {
+            throw new IdemException.KeyMissing("the key of the lock " + name);
+        }
+        return new Locking(engine, name, List.copyOf(keys));
+    }
+
     public TokenService tokens() {
         return engine.tokens();
     }
@@ -87,6 +110,7 @@ public final class Idem implements AutoCloseable {
         private final String namespace;
         private final Store store;
         private Store tokenStore;
+        private Store lockStore;
         private Codec codec = Values.TEXT_ONLY;
         private Supplier<Caller> callers = () -> Caller.NONE;
         private Duration ttl = Duration.ofHours(24);
@@ -102,11 +126,18 @@ public final class Idem implements AutoCloseable {
             this.namespace = namespace;
             this.store = store;
             this.tokenStore = store;
+            this.lockStore = store;
         }
 
         /** Sets where tokens live. The default is the main store. */
         public Builder tokenStore(Store tokenStore) {
             this.tokenStore = tokenStore;
+            return this;
+        }
+
+        /** Sets where locks live. The default is the main store. */
+        public Builder lockStore(Store lockStore) {
+            this.lockStore = lockStore;
             return this;
         }
 
@@ -179,7 +210,7 @@ public final class Idem implements AutoCloseable {
             Policy defaults = new Policy(ttl, waitFor, false, retryOn, List.of(), false);
             Settings settings =
                     new Settings(namespace, defaults, lease, tokenTtl, purgeInterval, maxResultSize, maxWaiters);
-            return new Idem(new Engine(settings, store, tokenStore, codec, callers));
+            return new Idem(new Engine(settings, store, tokenStore, lockStore, codec, callers));
         }
     }
 }

@@ -113,6 +113,20 @@ public abstract sealed class IdemException extends RuntimeException {
         }
     }
 
+    /** Another call holds the lock. */
+    public static final class Locked extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public Locked(String name) {
+            super(409, "locked", "Another call holds the lock " + name + " on this key", null);
+        }
+
+        @Override
+        public Optional<Duration> retryAfter() {
+            return Optional.of(SOON);
+        }
+    }
+
     /** The content is past a limit on its size or depth. */
     public static final class TooLarge extends IdemException {
         private static final long serialVersionUID = 1L;

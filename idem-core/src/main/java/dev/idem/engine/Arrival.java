@@ -6,19 +6,13 @@ import dev.idem.store.Found;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.Objects;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** One call from its arrival until it may run, has the stored result, or is refused. */
 final class Arrival {
-
-    private static final long FIRST_PAUSE = TimeUnit.MILLISECONDS.toNanos(2);
-    private static final long LONGEST_PAUSE = TimeUnit.MILLISECONDS.toNanos(100);
-
-    // A purge or a gap lock looks like a running attempt for a moment, so even a call that must not wait looks again.
-    private static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
 
     // The leader may be waiting for the very connection that a follower holds.
     private static final long LOOK_GRACE = TimeUnit.SECONDS.toNanos(5);
@@ -27,16 +21,15 @@ final class Arrival {
     private final Store store;
     private final Call call;
     private final Claim claim;
-    private final long start = System.nanoTime();
-    private final long patience;
+    private final Patience patience;
 
     Arrival(Engine engine, Store store, Call call, Claim claim) {
         this.engine = engine;
         this.store = store;
         this.call = call;
         this.claim = claim;
-        long waitFor = TimeUnit.NANOSECONDS.convert(call.policy().waitFor());
-        this.patience = call.policy().reject() ? 0 : Math.min(waitFor, Long.MAX_VALUE / 2);
+        this.patience = new Patience(
+                call.policy().reject() ? Duration.ZERO : call.policy().waitFor());
     }
 
     Admission admit() {
@@ -56,11 +49,11 @@ final class Arrival {
 
     /** Returns null when the other turn has ended without an answer for this call. */
     private @Nullable Admission follow(Turns.Turn turn) throws InterruptedException {
-        Admission replay = answer(turn.awaitLook(left(patience + LOOK_GRACE)));
+        Admission replay = answer(turn.awaitLook(patience.left() + LOOK_GRACE));
         if (replay != null || turn.hasEnded()) {
             return replay;
         }
-        if (!turn.awaitEnd(left(patience))) {
+        if (!turn.awaitEnd(patience.left())) {
             throw inProgress();
         }
         return answer(turn.latest());
@@ -68,19 +61,15 @@ final class Arrival {
 
     private Admission lead(Turns.Turn turn) throws InterruptedException {
         try {
-            for (long pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+            while (true) {
                 Look look = new Look(turn);
                 Admission admission = look.take();
                 if (admission != null) {
                     return admission;
                 }
-                long left = left(look.holderSeen ? patience : Math.max(patience, BUSY_GRACE));
-                if (left <= 0) {
+                if (!patience.pause(look.holderSeen ? 0 : Patience.BUSY_GRACE)) {
                     throw inProgress();
                 }
-                // Uneven pauses keep two instances that block each other from doing so again.
-                TimeUnit.NANOSECONDS.sleep(
-                        Math.min(left, ThreadLocalRandom.current().nextLong(pause / 2, pause)));
             }
         } catch (IdemException.StoreUnavailable e) {
             turn.fail(e);
@@ -126,10 +115,6 @@ final class Arrival {
                 && call.policy().takesOver()
                 && record.caller().equals(claim.caller())
                 && record.content().equals(claim.content());
-    }
-
-    private long left(long limit) {
-        return limit - (System.nanoTime() - start);
     }
 
     private IdemException inProgress() {

@@ -9,6 +9,7 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 
 /** Writes that the store failed to take, tried again until it does. */
@@ -24,6 +25,7 @@ final class Backlog {
     // Results need no bound: each is from a claim that the store granted, and a store that is down grants none.
     private final Queue<BooleanSupplier> results = new ConcurrentLinkedQueue<>();
     private final Queue<BooleanSupplier> releases = new LinkedBlockingQueue<>(MAX_RELEASES);
+    private final AtomicInteger unstored = new AtomicInteger();
     private final long leaseNanos;
 
     Backlog(Duration lease) {
@@ -31,8 +33,10 @@ final class Backlog {
     }
 
     void add(Runnable write) {
+        unstored.incrementAndGet();
         results.add(() -> {
             write.run();
+            unstored.decrementAndGet();
             return true;
         });
     }
@@ -61,6 +65,10 @@ final class Backlog {
                 return now - firstAnswer > leaseNanos;
             }
         });
+    }
+
+    boolean hasResults() {
+        return unstored.get() > 0;
     }
 
     void retry() {

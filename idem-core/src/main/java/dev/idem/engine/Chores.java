@@ -5,6 +5,9 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
@@ -15,13 +18,24 @@ final class Chores implements AutoCloseable {
     private static final long STOP_MILLIS = 5_000;
 
     private final List<Thread> threads = new ArrayList<>();
+    private final ExecutorService workers = Executors.newCachedThreadPool(work -> daemon("worker", work));
     private volatile boolean closed;
 
     void every(String name, Duration pause, Runnable chore) {
-        Thread thread = new Thread(() -> repeat(name, pause, chore), "idem-" + name);
-        thread.setDaemon(true);
+        Thread thread = daemon(name, () -> repeat(name, pause, chore));
         threads.add(thread);
         thread.start();
+    }
+
+    /** Its threads end when idle, and it is never shut down, so that work that ends late still stores its result. */
+    Executor workers() {
+        return workers;
+    }
+
+    private static Thread daemon(String name, Runnable work) {
+        Thread thread = new Thread(work, "idem-" + name);
+        thread.setDaemon(true);
+        return thread;
     }
 
     private void repeat(String name, Duration pause, Runnable chore) {

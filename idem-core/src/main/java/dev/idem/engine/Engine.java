@@ -7,7 +7,9 @@ import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.store.Store;
 import java.security.SecureRandom;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -27,6 +29,7 @@ public final class Engine implements AutoCloseable {
     private final Settings settings;
     private final Store store;
     private final Store tokenStore;
+    final Store lockStore;
     private final Supplier<Caller> callers;
     private final Values values;
     private final Chores chores = new Chores();
@@ -34,10 +37,12 @@ public final class Engine implements AutoCloseable {
     // Counting from a random start gives each attempt an id of its own without a call to the generator.
     private final AtomicLong owners = new AtomicLong(new SecureRandom().nextLong());
 
-    public Engine(Settings settings, Store store, Store tokenStore, Codec codec, Supplier<Caller> callers) {
+    public Engine(
+            Settings settings, Store store, Store tokenStore, Store lockStore, Codec codec, Supplier<Caller> callers) {
         this.settings = settings;
         this.store = store;
         this.tokenStore = tokenStore;
+        this.lockStore = lockStore;
         this.callers = callers;
 
         this.values = new Values(this, codec);
@@ -99,6 +104,27 @@ public final class Engine implements AutoCloseable {
         return callers.get();
     }
 
+    /** Returns threads for what must not block the thread that completes a future. */
+    public Executor workers() {
+        return chores.workers();
+    }
+
+    /** Returns how many attempts and locks are being renewed. */
+    public int leasesHeld() {
+        return leases.size();
+    }
+
+    /** Waits until no attempt is running under a lease and every outcome is stored. Returns false if time ran out. */
+    public boolean drain(Duration limit) throws InterruptedException {
+        Patience patience = new Patience(limit);
+        while (leases.size() > 0 || backlog.hasResults()) {
+            if (!patience.pause(0)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
     @Override
     public void close() {
         chores.close();
@@ -114,7 +140,7 @@ public final class Engine implements AutoCloseable {
     }
 
     List<Store> stores() {
-        return Stream.of(store, tokenStore).distinct().toList();
+        return Stream.of(store, tokenStore, lockStore).distinct().toList();
     }
 
     private void purge(Store store) {

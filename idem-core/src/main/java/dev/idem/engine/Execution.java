@@ -48,11 +48,12 @@ public final class Execution implements Admission, Attempt {
         return CURRENT.get();
     }
 
-    /** Offers a transaction that has just begun on this thread to each attempt that is running around it. */
+    /** Offers a transaction that has just begun on this thread to each attempt and lock that is around it. */
     public static void observe(Consumer<Transactions.Watcher> newTransaction) {
         for (Execution each = CURRENT.get(); each != null; each = each.outer) {
             newTransaction.accept(each.watcher(each.evidence::saw));
         }
+        LockScope.observe(newTransaction);
     }
 
     @Override

@@ -65,10 +65,13 @@ final class Hold {
         }
     }
 
-    /** Writes outside any transaction. The work is over, so a failure is for the backlog and not for the caller. */
-    void writeAlone(Verdict verdict, byte[] result) {
+    /**
+     * Writes outside any transaction. The work is over, so a failure is for the backlog and not for the caller. Returns
+     * false if the claim turns out to have been lost.
+     */
+    boolean writeAlone(Verdict verdict, byte[] result) {
         if (lease != null) {
-            lease.drop();
+            lease.stop();
         }
         Claim alone = claim.joined() ? claim.by(engine.newOwner(), claim.times()) : claim;
         boolean stored = true;
@@ -78,8 +81,12 @@ final class Hold {
             LOG.log(Level.WARNING, "The outcome of " + claim.label() + " is not stored yet; trying again", e);
             engine.backlog.add(() -> settle(alone, verdict, result));
         } finally {
+            if (lease != null) {
+                lease.drop();
+            }
             end(stored && verdict == Verdict.KEEP ? result : null);
         }
+        return stored;
     }
 
     private boolean settle(Claim alone, Verdict verdict, byte[] result) {

@@ -32,11 +32,15 @@ final class Leases {
         return entry;
     }
 
+    int size() {
+        return held.size();
+    }
+
     void renew(Store store) {
         long due = TimeUnit.NANOSECONDS.convert(lease.dividedBy(3));
         for (Lease entry : held) {
             long now = System.nanoTime();
-            if (entry.store.equals(store) && now - entry.renewedAt >= due) {
+            if (entry.store.equals(store) && entry.renewing && now - entry.renewedAt >= due) {
                 entry.renew(now);
             }
         }
@@ -48,6 +52,7 @@ final class Leases {
         private final Store store;
         private final Claim claim;
         private long renewedAt = System.nanoTime();
+        private volatile boolean renewing = true;
 
         private Lease(Store store, Claim claim) {
             this.store = store;
@@ -57,9 +62,15 @@ final class Leases {
         private void renew(long now) {
             if (store.renew(claim)) {
                 renewedAt = now;
-            } else if (held.remove(this)) {
+            } else if (renewing) {
+                renewing = false;
                 LOG.log(Level.WARNING, () -> "The running attempt at " + claim.label() + " has lost its claim");
             }
+        }
+
+        /** Stops the renewals, which would otherwise take the attempt's own last write for a loss. */
+        void stop() {
+            renewing = false;
         }
 
         void drop() {

@@ -3,11 +3,14 @@ package dev.idem.engine;
 import dev.idem.IdemException;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import java.util.LinkedHashSet;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
@@ -33,6 +36,11 @@ final class Turns {
         private final AtomicInteger waiters = new AtomicInteger();
         private final CompletableFuture<Boolean> looked = new CompletableFuture<>();
         private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+        private final CompletableFuture<Boolean> handedOver = new CompletableFuture<>();
+
+        /** Those in line behind this turn. It is touched only inside the map's compute. */
+        private @Nullable Set<Turn> line;
+
         private volatile @Nullable Found seen;
         private volatile @Nullable Found provisional;
         private volatile IdemException.@Nullable StoreUnavailable failure;
@@ -47,6 +55,48 @@ final class Turns {
             return open.putIfAbsent(id, this);
         }
 
+        /** Opens this turn, after those that came earlier have had theirs. Returns false if that takes too long. */
+        boolean openInLine(long nanos) throws InterruptedException {
+            AtomicBoolean queued = new AtomicBoolean();
+            Turn first = open.merge(id, this, (current, unused) -> {
+                queued.set(nanos > 0 && current.enqueue(this));
+                return current;
+            });
+            boolean opened = equals(first);
+            try {
+                opened = opened || (queued.get() && waitFor(handedOver, nanos));
+                return opened;
+            } finally {
+                if (!opened && queued.get()) {
+                    end(null);
+                }
+            }
+        }
+
+        private boolean enqueue(Turn next) {
+            line = line == null ? new LinkedHashSet<>() : line;
+            return line.size() < maxWaiters && line.add(next);
+        }
+
+        /** Returns whose turn it is once this one has ended, or has left the line. */
+        private @Nullable Turn leave(Turn current) {
+            Set<Turn> behind = current.line;
+            if (!equals(current)) {
+                if (behind != null) {
+                    behind.remove(this);
+                }
+                return current;
+            }
+            if (behind == null || behind.isEmpty()) {
+                return null;
+            }
+            Turn next = behind.iterator().next();
+            behind.remove(next);
+            next.line = behind;
+            next.handedOver.complete(true);
+            return next;
+        }
+
         void share(Found found) {
             seen = found;
             looked.complete(true);
@@ -59,7 +109,8 @@ final class Turns {
 
         /** Ends the turn, with what is now true of the key, or with null if the others must look for themselves. */
         void end(@Nullable Found last) {
-            if (open.remove(id, this)) {
+            open.computeIfPresent(id, (unused, current) -> leave(current));
+            if (!ended.isDone()) {
                 seen = last;
                 ended.complete(true);
                 looked.complete(true);

@@ -20,6 +20,7 @@ public final class MemoryStore implements Store {
 
     private final ConcurrentHashMap<Digest, Entry> entries = new ConcurrentHashMap<>();
     private final AtomicLong bytes = new AtomicLong();
+    private final AtomicLong counters = new AtomicLong();
     private final long maxBytes;
     private final InstantSource clock;
     private volatile long nextSweep;
@@ -114,6 +115,11 @@ public final class MemoryStore implements Store {
             return entry.tokenUntil > now ? Entry.issued(entry.tokenUntil) : null;
         });
         return released.get();
+    }
+
+    @Override
+    public long increment(int counter) {
+        return counters.incrementAndGet();
     }
 
     @Override

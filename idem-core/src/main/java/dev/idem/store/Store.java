@@ -33,6 +33,13 @@ public interface Store {
     /** Undoes a claim or a spend. A token keeps its first expiry. Returns false if the claim does not hold it. */
     boolean release(Claim claim);
 
+    /**
+     * Returns a number above every earlier one of this counter, which is kept for ever. Gaps do no harm.
+     *
+     * @param counter from 0 to 63
+     */
+    long increment(int counter);
+
     /** Lists up to {@code limit} records in doubt whose labels have the namespace. */
     List<Doubt> inDoubt(String namespace, int limit);
 

@@ -98,10 +98,16 @@ final class Connections {
     }
 
     private static <T> T alone(DataSource source, Step<T> step) {
+        // A pool refuses an interrupted thread, which must still store its result or give up its lock.
+        boolean interrupted = Thread.interrupted();
         try (Connection connection = source.getConnection()) {
             return connection.getAutoCommit() ? step.run(connection) : committing(connection, step);
         } catch (SQLException e) {
             throw unavailable(e);
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
         }
     }
 

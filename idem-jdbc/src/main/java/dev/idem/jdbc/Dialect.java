@@ -10,11 +10,7 @@ enum Dialect {
     POSTGRESQL("postgresql", "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)"),
     MARIADB("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
     MYSQL("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
-    // CURRENT_TIMESTAMP stands still for a whole transaction here, which would eat into a short ttl.
-    H2(
-            "h2",
-            "(SELECT CAST(EXTRACT(EPOCH FROM EXECUTING_STATEMENT_START) * 1000 AS BIGINT)"
-                    + " FROM INFORMATION_SCHEMA.SESSIONS WHERE SESSION_ID = SESSION_ID())");
+    H2("h2", "CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) * 1000 AS BIGINT)");
 
     /** What a failed write says about another transaction. */
     enum Conflict {
@@ -50,6 +46,11 @@ enum Dialect {
         return "dev/idem/jdbc/schema-" + schema + ".sql";
     }
 
+    /** H2's clock stands still for a whole transaction, which would eat into a short ttl. It is this JVM's clock. */
+    long earliestNow() {
+        return this == H2 ? System.currentTimeMillis() : 0;
+    }
+
     boolean isInnoDb() {
         return this == MARIADB || this == MYSQL;
     }
@@ -82,14 +83,18 @@ enum Dialect {
 
     /** Makes a SELECT see the newest row, where it would see the transaction's snapshot. */
     String newest(String select) {
-        return isInnoDb() ? withoutWaiting(select + " LOCK IN SHARE MODE") : select;
+        return switch (this) {
+            case MARIADB -> select + " LOCK IN SHARE MODE NOWAIT";
+            case MYSQL -> select + " FOR SHARE NOWAIT";
+            case POSTGRESQL, H2 -> select;
+        };
     }
 
     Conflict conflict(SQLException e) {
         if (isInnoDb()) {
             // One driver gives 40001 for a timeout as well, so only the vendor's code tells them apart.
             return switch (e.getErrorCode()) {
-                case 1205, 1317, 1969 -> Conflict.BUSY;
+                case 1205, 1317, 3572 -> Conflict.BUSY;
                 case 1213, 1020 -> Conflict.TRANSACTION_LOST;
                 default -> e instanceof SQLTimeoutException && this == MYSQL ? Conflict.BUSY : Conflict.NONE;
             };

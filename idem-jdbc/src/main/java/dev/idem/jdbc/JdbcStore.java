@@ -57,16 +57,19 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public void issue(Digest id, long ttlMillis) {
         // The token is handed out at once, so it must not wait for a commit, or vanish with a rollback.
-        connections.run(false, connection -> {
-            try {
-                return update(connection, sql.issue, 0, id.bytes(), ttlMillis);
-            } catch (SQLException e) {
-                if (dialect.conflict(e) == Dialect.Conflict.DUPLICATE) {
-                    return false;
-                }
-                throw e;
-            }
-        });
+        insertIfAbsent(sql.issue, id.bytes(), ttlMillis);
+    }
+
+    @Override
+    public long increment(int counter) {
+        Object id = new Digest(0, counter + 1L).bytes();
+        List<Long> value = connections.asideInTransaction(on ->
+                update(on, sql.increment, 0, id) ? query(on, sql.readCounter, row -> row.getLong(1), id) : List.of());
+        if (!value.isEmpty()) {
+            return value.get(0);
+        }
+        insertIfAbsent(sql.startCounter, id);
+        return increment(counter);
     }
 
     @Override
@@ -119,6 +122,7 @@ public final class JdbcStore implements TransactionalStore {
                         sql.complete,
                         0,
                         result,
+                        dialect.earliestNow(),
                         claim.times().ttl(),
                         claim.id().bytes(),
                         claim.owner()));
@@ -138,7 +142,9 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public boolean purge() {
         return connections.asideInTransaction(connection -> {
-            List<byte[]> ids = query(connection, sql.lockExpired, row -> row.getBytes(1));
+            // The time goes in as a value, with which every database uses the index.
+            long now = query(connection, sql.clock, row -> row.getLong(1)).get(0);
+            List<byte[]> ids = query(connection, sql.lockExpired, row -> row.getBytes(1), now);
             // One by one, since a list of ids can make MySQL scan, and so lock, live rows.
             try (PreparedStatement delete = connection.prepareStatement(sql.deleteById)) {
                 for (byte[] id : ids) {
@@ -148,6 +154,21 @@ public final class JdbcStore implements TransactionalStore {
                 delete.executeBatch();
             }
             return ids.size() == Sql.PURGE_BATCH;
+        });
+    }
+
+    private void insertIfAbsent(String insert, Object... parameters) {
+        connections.run(false, connection -> {
+            try {
+                return update(connection, insert, 0, parameters);
+            } catch (SQLException e) {
+                // These are H2's word for a row that is there, and PostgreSQL's for one newer than its snapshot.
+                if ("23505".equals(e.getSQLState())
+                        || (dialect == Dialect.POSTGRESQL && "40001".equals(e.getSQLState()))) {
+                    return false;
+                }
+                throw e;
+            }
         });
     }
 

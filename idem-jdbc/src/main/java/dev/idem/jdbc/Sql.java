@@ -38,7 +38,12 @@ final class Sql {
     final String read;
     final String readNewest;
     final String inDoubt;
-    final String lockExpired;
+    final String clock;
+    final String startCounter;
+    final String increment = "UPDATE idem_record SET owner = owner + 1 WHERE id = ?";
+    final String readCounter = "SELECT owner FROM idem_record WHERE id = ?";
+    final String lockExpired = "SELECT id FROM idem_record WHERE expires_at <= ? ORDER BY expires_at LIMIT "
+            + PURGE_BATCH + " FOR UPDATE SKIP LOCKED";
     final String deleteById = "DELETE FROM idem_record WHERE id = ?";
 
     Sql(Dialect dialect) {
@@ -70,7 +75,8 @@ final class Sql {
                 update + running + owned + " AND state = 'R' AND lease_until <= " + now + dialect.tryLock());
         renew = dialect.withoutWaiting(
                 update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
-        complete = update + "state = 'D', result = ?, " + noLabel + ", expires_at = " + later + owned;
+        complete =
+                update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?" + owned;
         delete = "DELETE FROM idem_record" + owned;
         restoreToken = update + "state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL, "
                 + noLabel + owned;
@@ -80,8 +86,9 @@ final class Sql {
         inDoubt = "SELECT id, owner, content, reader, token_until, ttl, namespace, operation, caller, record_key,"
                 + " lease_until FROM idem_record WHERE state = 'R' AND lease_until <= " + now + " AND expires_at > "
                 + now + " AND namespace = ? LIMIT ?";
-        lockExpired = "SELECT id FROM idem_record WHERE expires_at <= " + now + " ORDER BY expires_at LIMIT "
-                + PURGE_BATCH + " FOR UPDATE SKIP LOCKED";
+        clock = "SELECT " + now;
+        startCounter = dialect.insertIfAbsent(
+                "id, version, state, expires_at, owner", "?, " + VERSION + ", 'C', " + Long.MAX_VALUE + ", 0", false);
     }
 
     /** Returns the parameters that make a running record, followed by its id. */

@@ -71,8 +71,8 @@ final class LettuceClient implements Client {
 
     @Override
     public void close() {
-        scripts.drop(scripts.current.get());
-        waits.drop(waits.current.get());
+        scripts.drop(scripts.current.get(), Runnable::run);
+        waits.drop(waits.current.get(), Runnable::run);
     }
 
     private static CompletableFuture<List<Object>> eval(RedisClusterAsyncCommands<byte[], byte[]> on, Script script) {
@@ -146,7 +146,7 @@ final class LettuceClient implements Client {
                 return;
             }
             if (line.isCompletedExceptionally() || !factory.isClusterAware() || !factory.isRunning()) {
-                drop(line);
+                drop(line, threads);
             } else if (refreshing.compareAndSet(false, true)) {
                 // The connection serves the healthy nodes too, so it stays, and learns the slots anew.
                 CompletableFuture.runAsync(
@@ -156,9 +156,9 @@ final class LettuceClient implements Client {
             }
         }
 
-        private void drop(@Nullable CompletableFuture<Open> line) {
+        private void drop(@Nullable CompletableFuture<Open> line, Executor closer) {
             if (line != null && current.compareAndSet(line, null)) {
-                line.thenAcceptAsync(open -> open.borrowed.close(), threads);
+                line.thenAcceptAsync(open -> open.borrowed.close(), closer);
             }
         }
     }

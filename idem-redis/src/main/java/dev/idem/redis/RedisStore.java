@@ -131,6 +131,13 @@ public final class RedisStore implements Store, AutoCloseable {
     }
 
     @Override
+    public long increment(int counter) {
+        long deadline = deadline();
+        return (Long)
+                checked(await(link(deadline).steps().submit(Steps.counterKey(counter), Steps.increment()), deadline));
+    }
+
+    @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
         Lane lane = link(deadline()).steps();
         // A scan may give a key twice.
@@ -143,7 +150,9 @@ public final class RedisStore implements Store, AutoCloseable {
                 for (int i = 0; i < keys.size(); i++) {
                     if (await(replies.get(i), deadline()) instanceof byte[] record && !isError(record)) {
                         Doubt doubt = Steps.doubt(keys.get(i), record);
-                        if (doubt.claim().label().namespace().equals(namespace)) {
+                        // A lock has no ttl, and looks lapsed for the last instant of its life.
+                        if (doubt.claim().label().namespace().equals(namespace)
+                                && doubt.claim().times().ttl() > 0) {
                             found.put(doubt.claim().id(), doubt);
                         }
                     }
@@ -162,13 +171,19 @@ public final class RedisStore implements Store, AutoCloseable {
         return false;
     }
 
+    /** Gives the store's connections back to the factory, which is about to stop. A later step opens new ones. */
+    public void disconnect() {
+        CompletableFuture<Link> current = requireNonNull(link.get());
+        if (current.isDone() && !current.isCompletedExceptionally()) {
+            link.set(CompletableFuture.failedFuture(new IOException("Disconnected")));
+            current.join().client().close();
+        }
+    }
+
     /** Gives back the store's connections and threads. The factory stays open. */
     @Override
     public void close() {
-        CompletableFuture<Link> current = requireNonNull(link.get());
-        if (current.isDone() && !current.isCompletedExceptionally()) {
-            current.join().client().close();
-        }
+        disconnect();
         threads.shutdown();
     }
 

@@ -34,6 +34,14 @@ final class Steps {
         return (PREFIX + Base64.getUrlEncoder().withoutPadding().encodeToString(id.bytes())).getBytes(US_ASCII);
     }
 
+    static byte[] counterKey(int counter) {
+        return (PREFIX + "counter:" + counter).getBytes(US_ASCII);
+    }
+
+    static byte[] increment() {
+        return step('f', 0, 0, 0).array();
+    }
+
     static byte[] issue(long ttl) {
         return step('i', ttl, 0, 0).array();
     }

@@ -122,6 +122,13 @@ function steps.r(key, step, isToken)
   return 1
 end
 
+-- A counter never falls behind the clock, so it still grows after Redis has lost it or its latest writes.
+function steps.f(key)
+  local value = math.max(tonumber(call('GET', key) or 0) + 1, now() * 1000)
+  call('SET', key, string.format('%.0f', value))
+  return value
+end
+
 function steps.q(key)
   local value = call('GET', key)
   return value and byte(value) == 1 and lapsed(value) and value or 0

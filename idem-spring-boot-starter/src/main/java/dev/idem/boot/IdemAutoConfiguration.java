@@ -66,8 +66,10 @@ public final class IdemAutoConfiguration {
         String namespace = Objects.requireNonNullElseGet(
                 properties.namespace(), () -> environment.getProperty("spring.application.name", "application"));
         IdemProperties.Token token = properties.token();
+        IdemProperties.StoreKind lockStore = properties.lock().store();
         Idem.Builder builder = Idem.builder(namespace, store)
                 .tokenStore(token.store() == null ? store : stores.of(token.store()))
+                .lockStore(lockStore == null ? store : stores.of(lockStore))
                 .callers(callers)
                 .ttl(Durations.parse("idem.ttl", properties.ttl()))
                 .waitFor(properties.waitFor())
@@ -90,6 +92,11 @@ public final class IdemAutoConfiguration {
         Engine engine = Engine.of(idem);
         engine.see(transactions);
         return engine;
+    }
+
+    @Bean
+    Shutdown idemShutdown(Engine engine, Stores stores, IdemProperties properties) {
+        return new Shutdown(engine, stores, properties.shutdownTimeout());
     }
 
     @Bean

@@ -19,6 +19,7 @@ import org.springframework.util.unit.DataSize;
  * @param waitFor How long a repeat waits for a running attempt.
  * @param lease How long after its worker vanishes a key is in doubt.
  * @param storeTimeout The longest wait for one answer from Redis.
+ * @param shutdownTimeout How long shutdown waits for running attempts to finish and store their results.
  * @param purgeInterval The pause between purges of expired records.
  * @param maxWaiters How many repeats may wait on one key in one instance.
  * @param maxResultSize The size above which a result is not stored.
@@ -36,6 +37,7 @@ public record IdemProperties(
         @DefaultValue("5s") Duration waitFor,
         @DefaultValue("30s") Duration lease,
         @DefaultValue("2s") Duration storeTimeout,
+        @DefaultValue("30s") Duration shutdownTimeout,
         @DefaultValue("1m") Duration purgeInterval,
         @DefaultValue("100") int maxWaiters,
         @DefaultValue("1MB") DataSize maxResultSize,
@@ -45,6 +47,7 @@ public record IdemProperties(
         @Nullable String callerHeader,
         @DefaultValue("Idempotency-Key") String keyHeader,
         @DefaultValue Token token,
+        @DefaultValue Locks lock,
         @DefaultValue Jdbc jdbc,
         @DefaultValue Redis redis,
         @DefaultValue Memory memory) {
@@ -73,6 +76,13 @@ public record IdemProperties(
             @DefaultValue("X-Idempotent-Token") String header,
             @DefaultValue("_idempotentToken") String field,
             @DefaultValue("600") int maxPerMinute) {}
+
+    /**
+     * Locks.
+     *
+     * @param store Where locks are kept. Defaults to idem.store.
+     */
+    public record Locks(@Nullable StoreKind store) {}
 
     /**
      * The database store.

@@ -61,6 +61,12 @@ final class Stores implements AutoCloseable {
         });
     }
 
+    void disconnect() {
+        if (open.get(IdemProperties.StoreKind.REDIS) instanceof RedisStore redis) {
+            redis.disconnect();
+        }
+    }
+
     @Override
     public void close() throws Exception {
         for (AutoCloseable each : toClose) {

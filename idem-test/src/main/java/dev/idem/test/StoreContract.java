@@ -11,11 +11,13 @@ import dev.idem.store.Found;
 import dev.idem.store.Label;
 import dev.idem.store.Store;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ThreadLocalRandom;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /** What every store must do. Extend it, and give it a store on a real server. */
@@ -26,11 +28,27 @@ public abstract class StoreContract {
     private static final Claim.Times LASTING = new Claim.Times(LONG, LONG, LONG);
     private static final byte[] RESULT = {0, 1, -1, '\n', 0};
 
-    private final Digest id = random();
-    private final String namespace = UUID.randomUUID().toString();
+    private Digest id = random();
+    private String namespace = "";
 
     /** Returns the same store on every call. It may hold other records. */
     protected abstract Store store();
+
+    @BeforeEach
+    void useAFreshKey() {
+        id = random();
+        namespace = UUID.randomUUID().toString();
+    }
+
+    @Test
+    void aCounterOnlyGrows() {
+        long first = store().increment(7);
+
+        List<Long> racing = Race.of(8, i -> store().increment(7));
+
+        assertThat(racing).doesNotHaveDuplicates().allMatch(number -> number > first);
+        assertThat(store().increment(7)).isGreaterThan(Collections.max(racing));
+    }
 
     @Test
     void aSecondClaimSeesTheFirstRunning() {

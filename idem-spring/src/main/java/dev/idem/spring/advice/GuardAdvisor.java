@@ -2,7 +2,9 @@ package dev.idem.spring.advice;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.util.List;
 import java.util.function.Supplier;
@@ -25,10 +27,13 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor {
     /** Inside method security, which ends at 600, and outside transactions and caching. */
     private static final int ORDER = Ordered.LOWEST_PRECEDENCE - 1000;
 
+    private static final List<Class<? extends Annotation>> ANNOTATIONS =
+            List.of(Idempotent.class, DistributedLock.class);
+
     public GuardAdvisor(Supplier<GuardedMethods> methods) {
         Supplier<GuardedMethods> once = SingletonSupplier.of(methods);
         setOrder(ORDER);
-        setClassFilter(type -> AnnotationUtils.isCandidateClass(type, Idempotent.class));
+        setClassFilter(type -> AnnotationUtils.isCandidateClass(type, ANNOTATIONS));
         setAdvice((MethodInterceptor) invocation -> once.get()
                 .adviceFor(
                         invocation.getMethod(), AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis())))
@@ -42,7 +47,7 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor {
 
     static List<Site> sitesOf(Class<?> beanType) {
         Class<?> type = ClassUtils.getUserClass(beanType);
-        if (!AnnotationUtils.isCandidateClass(type, Idempotent.class)) {
+        if (!AnnotationUtils.isCandidateClass(type, ANNOTATIONS)) {
             return List.of();
         }
         return MethodIntrospector.selectMethods(
@@ -53,6 +58,6 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor {
     }
 
     private static boolean isGuarded(Site site) {
-        return AnnotatedElementUtils.hasAnnotation(site.method(), Idempotent.class);
+        return ANNOTATIONS.stream().anyMatch(type -> AnnotatedElementUtils.hasAnnotation(site.method(), type));
     }
 }

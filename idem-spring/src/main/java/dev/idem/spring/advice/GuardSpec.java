@@ -2,7 +2,6 @@ package dev.idem.spring.advice;
 
 import dev.idem.Caller;
 import dev.idem.Idem;
-import dev.idem.SetupException;
 import dev.idem.engine.Call;
 import dev.idem.engine.Policy;
 import dev.idem.engine.Task;
@@ -40,15 +39,9 @@ public final class GuardSpec {
         this.site = site;
         this.annotation = annotation;
         this.transaction = transaction;
-        try {
-            this.name = annotation.name().isBlank() ? null : placeholders.apply(annotation.name());
-            this.replaying = policy(defaults, placeholders, false);
-            this.rejecting = policy(defaults, placeholders, true);
-        } catch (SetupException e) {
-            throw site.refuse(e.problem(), e.fix());
-        } catch (IllegalArgumentException e) {
-            throw site.refuse(e.getMessage() + ".", "Define the property, or give the placeholder a default.");
-        }
+        this.name = annotation.name().isBlank() ? null : site.read(() -> placeholders.apply(annotation.name()));
+        this.replaying = site.read(() -> policy(defaults, placeholders, false));
+        this.rejecting = policy(defaults, placeholders, true);
         requireConsistent();
         this.unless = annotation.unless().isBlank()
                 ? null
@@ -72,15 +65,7 @@ public final class GuardSpec {
 
     /** Returns the business key's expression, which may also use the adapter's own variables. */
     public @Nullable MethodExpression key(Set<String> extras) {
-        if (annotation.key().isBlank()) {
-            return null;
-        }
-        MethodExpression key = new MethodExpression(site, "key", annotation.key(), extras);
-        if (!key.usesVariables()) {
-            throw site.refuse(
-                    "its key uses no parameter, so all calls would share it.", "Write one such as #order.orderNo.");
-        }
-        return key;
+        return annotation.key().isBlank() ? null : MethodExpression.key(site, annotation.key(), extras);
     }
 
     public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {

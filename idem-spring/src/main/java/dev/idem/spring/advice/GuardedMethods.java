@@ -1,8 +1,7 @@
 package dev.idem.spring.advice;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.idem.engine.Engine;
+import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.tx.MethodTransaction;
 import java.lang.reflect.Method;
@@ -10,7 +9,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
@@ -65,12 +66,17 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     }
 
     private MethodInterceptor build(Site site) {
-        GuardSpec spec = new GuardSpec(
-                site,
-                requireNonNull(site.find(Idempotent.class)),
-                engine.settings().defaults(),
-                beans.getBean(Environment.class)::resolveRequiredPlaceholders,
-                transactionOf(site));
+        UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
+        Idempotent idempotent = site.find(Idempotent.class);
+        DistributedLock lock = site.find(DistributedLock.class);
+        MethodInterceptor guard =
+                idempotent == null ? MethodInvocation::proceed : guard(site, idempotent, placeholders);
+        return lock == null ? guard : new LockAdvice(engine, site, lock, placeholders, guard);
+    }
+
+    private MethodInterceptor guard(Site site, Idempotent annotation, UnaryOperator<String> placeholders) {
+        GuardSpec spec =
+                new GuardSpec(site, annotation, engine.settings().defaults(), placeholders, transactionOf(site));
         return adapters.stream()
                 .map(adapter -> adapter.adviceFor(spec))
                 .filter(Objects::nonNull)

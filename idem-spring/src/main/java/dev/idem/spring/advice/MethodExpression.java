@@ -12,8 +12,11 @@ import org.springframework.expression.spel.ExpressionState;
 import org.springframework.expression.spel.SpelEvaluationException;
 import org.springframework.expression.spel.SpelMessage;
 import org.springframework.expression.spel.SpelNode;
+import org.springframework.expression.spel.ast.CompoundExpression;
+import org.springframework.expression.spel.ast.InlineList;
 import org.springframework.expression.spel.ast.Literal;
 import org.springframework.expression.spel.ast.OpPlus;
+import org.springframework.expression.spel.ast.PropertyOrFieldReference;
 import org.springframework.expression.spel.ast.VariableReference;
 import org.springframework.expression.spel.standard.SpelExpression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
@@ -47,14 +50,25 @@ public final class MethodExpression {
         for (int i = 0; i < names.size(); i++) {
             parameters.put(names.get(i), i);
         }
+        if (expression.getAST() instanceof PropertyOrFieldReference
+                || (expression.getAST() instanceof CompoundExpression path
+                        && path.getChild(0) instanceof PropertyOrFieldReference)) {
+            throw site.refuse("its " + attribute + " names no parameter.", "Begin with #, as in #order.orderNo.");
+        }
         check(expression.getAST(), site, attribute, extras);
-        if (expression.getAST() instanceof OpPlus) {
-            collectParts(expression.getAST());
+        SpelNode root = expression.getAST();
+        if (root instanceof OpPlus || root instanceof InlineList) {
+            collectParts(root);
         }
     }
 
-    public boolean usesVariables() {
-        return usesVariables;
+    static MethodExpression key(Site site, String text, Set<String> extras) {
+        MethodExpression key = new MethodExpression(site, "key", text, extras);
+        if (!key.usesVariables) {
+            throw site.refuse(
+                    "its key uses no parameter, so all calls would share it.", "Write one such as #order.orderNo.");
+        }
+        return key;
     }
 
     public String text() {
@@ -101,7 +115,7 @@ public final class MethodExpression {
     }
 
     private void collectParts(SpelNode node) {
-        if (node instanceof OpPlus) {
+        if (node instanceof OpPlus || node instanceof InlineList) {
             for (int i = 0; i < node.getChildCount(); i++) {
                 collectParts(node.getChild(i));
             }

@@ -1,6 +1,8 @@
 package dev.idem.spring.advice;
 
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.KotlinDetector;
@@ -31,6 +33,11 @@ public final class ReturnTypes {
                 && (names.contains(type.getName())
                         || isAnyOf(type.getSuperclass(), names)
                         || Stream.of(type.getInterfaces()).anyMatch(each -> isAnyOf(each, names)));
+    }
+
+    /** Returns whether the type is a stage for which a {@code CompletableFuture} can stand. */
+    public static boolean isStage(ResolvableType type) {
+        return type.toClass() == CompletableFuture.class || type.toClass() == CompletionStage.class;
     }
 
     public static void requireFinished(Site site, ResolvableType result) {

@@ -5,6 +5,7 @@ import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -59,6 +60,17 @@ public record Site(Method method, Class<?> type) {
 
     public SetupException refuse(String cause, String fix) {
         return new SetupException(signature() + " cannot be guarded: " + cause, fix);
+    }
+
+    /** Reads an attribute, and names this method if that fails. */
+    <T> T read(Supplier<T> attribute) {
+        try {
+            return attribute.get();
+        } catch (SetupException e) {
+            throw refuse(e.problem(), e.fix());
+        } catch (IllegalArgumentException e) {
+            throw refuse(e.getMessage() + ".", "Define the property, or give the placeholder a default.");
+        }
     }
 
     void requireInterceptable() {

@@ -34,9 +34,11 @@ public final class Daemon implements AutoCloseable {
         awaitReady();
     }
 
-    /** Starts a main class on this JVM's class path, and waits until it listens on the port. */
-    public static Daemon java(int port, List<String> options, Class<?> main, List<String> arguments) {
-        List<String> command = new ArrayList<>(List.of(javaProgram(), "-cp", System.getProperty("java.class.path")));
+    /** Starts a main class on this JVM's class path, perhaps under another program, and waits until it listens on the port. */
+    public static Daemon java(
+            int port, List<String> wrapper, List<String> options, Class<?> main, List<String> arguments) {
+        List<String> command = new ArrayList<>(wrapper);
+        command.addAll(List.of(javaProgram(), "-cp", System.getProperty("java.class.path")));
         command.addAll(options);
         command.add(main.getName());
         command.addAll(arguments);

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 public final class FaultyLink implements AutoCloseable {
 
     private final ServerSocket listener;
-    private final int target;
+    private volatile int target;
     private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
     private final AtomicInteger roundTrips = new AtomicInteger();
     private final AtomicReference<@Nullable String> loseReplyTo = new AtomicReference<>();
@@ -62,6 +62,11 @@ public final class FaultyLink implements AutoCloseable {
         if (value) {
             cut();
         }
+    }
+
+    /** Leads new connections to another server, as a managed service's address does after a failover. */
+    public void redirect(int newTarget) {
+        target = newTarget;
     }
 
     /** Closes all connections once. */

@@ -1,9 +1,10 @@
 package dev.idem.it.rig;
 
-import org.springframework.context.ConfigurableApplicationContext;
 import dev.idem.servers.Http;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
+
 /** A running test application. */
 public record App(ConfigurableApplicationContext context) implements AutoCloseable {
 

@@ -1,11 +1,12 @@
 package dev.idem.it.rig;
 
-import org.junit.jupiter.api.extension.AfterAllCallback;
 import java.util.EnumMap;
-import org.junit.jupiter.api.extension.ExtensionContext;
-import java.util.function.Function;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
+import org.junit.jupiter.api.extension.AfterAllCallback;
+import org.junit.jupiter.api.extension.ExtensionContext;
+
 /** One test class's applications, started on first use for each store and closed after its last test. */
 public final class Apps implements AfterAllCallback {
 
@@ -19,7 +20,8 @@ public final class Apps implements AfterAllCallback {
     }
 
     public synchronized App on(Backend backend) {
-        return first.computeIfAbsent(backend, unused -> setups.computeIfAbsent(backend, setUp).start());
+        return first.computeIfAbsent(
+                backend, unused -> setups.computeIfAbsent(backend, setUp).start());
     }
 
     /** Returns a second instance on the same store and database. */

@@ -1,7 +1,8 @@
 package dev.idem.it.rig;
 
-import java.util.function.Supplier;
 import java.util.UUID;
+import java.util.function.Supplier;
+
 /** A store, with a database for the business rows. */
 public enum Backend {
     MEMORY("memory", Servers::h2),

@@ -1,12 +1,13 @@
 package dev.idem.it.rig;
 
-import org.springframework.boot.autoconfigure.AutoConfigurationImportFilter;
-import org.springframework.boot.autoconfigure.AutoConfigurationMetadata;
-import org.springframework.core.env.Environment;
-import org.springframework.context.EnvironmentAware;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import org.springframework.boot.autoconfigure.AutoConfigurationImportFilter;
+import org.springframework.boot.autoconfigure.AutoConfigurationMetadata;
+import org.springframework.context.EnvironmentAware;
+import org.springframework.core.env.Environment;
+
 /** All starters share one class path here, so an application gets only those that {@code test.with} names. */
 public final class Features implements AutoConfigurationImportFilter, EnvironmentAware {
 
@@ -30,7 +31,8 @@ public final class Features implements AutoConfigurationImportFilter, Environmen
         for (int i = 0; i < names.length; i++) {
             String name = String.valueOf(names[i]).toLowerCase(Locale.ROOT);
             matches[i] = WORDS.entrySet().stream()
-                    .noneMatch(entry -> !wanted.contains(entry.getKey()) && entry.getValue().stream().anyMatch(name::contains));
+                    .noneMatch(entry -> !wanted.contains(entry.getKey())
+                            && entry.getValue().stream().anyMatch(name::contains));
         }
         return matches;
     }

@@ -1,14 +1,15 @@
 package dev.idem.it.rig;
 
-import org.springframework.http.HttpStatus;
 import dev.idem.spring.Idempotent;
+import java.net.URI;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
+import org.springframework.transaction.annotation.Transactional;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
-import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
-import org.springframework.transaction.annotation.Transactional;
-import java.net.URI;
+
 /** The shapes of handler that most tests need. */
 @RestController
 public class Handlers {

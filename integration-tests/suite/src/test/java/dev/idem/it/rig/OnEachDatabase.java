@@ -1,11 +1,14 @@
 package dev.idem.it.rig;
 
-import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.ParameterizedTest;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
 /** Runs a test once for each {@link Backend} whose store is its database. */
 @Retention(RetentionPolicy.RUNTIME)
 @ParameterizedTest(name = "{0}")
-@EnumSource(value = Backend.class, names = {"POSTGRESQL", "MARIADB", "H2"})
+@EnumSource(
+        value = Backend.class,
+        names = {"POSTGRESQL", "MARIADB", "H2"})
 public @interface OnEachDatabase {}

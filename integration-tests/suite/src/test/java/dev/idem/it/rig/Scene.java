@@ -1,13 +1,14 @@
 package dev.idem.it.rig;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CountDownLatch;
 import dev.idem.servers.Machine;
 import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.UUID;
+import java.util.concurrent.atomic.AtomicInteger;
+
 /** What a guarded method does in one test. A request names its scene, which counts how often it is played. */
 public final class Scene {
 
@@ -55,6 +56,10 @@ public final class Scene {
     /** Returns the number of this run. */
     public static int play(String id) throws Exception {
         Scene scene = ALL.get(id);
+        if (scene == null) {
+            // A forked instance has no scenes.
+            return 1;
+        }
         int run = scene.runs.incrementAndGet();
         scene.entered.countDown();
         if (scene.held && run == 1 && !scene.gate.await(60, TimeUnit.SECONDS)) {

@@ -2,9 +2,10 @@ package dev.idem.it.rig;
 
 import dev.idem.servers.Database;
 import dev.idem.servers.RedisServer;
-import org.springframework.util.function.SingletonSupplier;
-import java.util.function.Supplier;
 import java.util.UUID;
+import java.util.function.Supplier;
+import org.springframework.util.function.SingletonSupplier;
+
 /** The servers that tests share, each started when it is first needed. */
 public final class Servers {
 

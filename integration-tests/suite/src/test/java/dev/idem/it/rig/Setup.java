@@ -1,18 +1,26 @@
 package dev.idem.it.rig;
 
-import java.util.ArrayList;
-import org.springframework.context.annotation.Bean;
-import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.core.env.Environment;
-import java.util.HashMap;
-import org.springframework.context.annotation.Import;
-import java.util.List;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.idem.SetupException;
+import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
-import java.util.Map;
-import org.springframework.boot.SpringApplication;
 import dev.idem.store.Store;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
+import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Import;
+import org.springframework.core.env.Environment;
+
 /** The beans and properties of a test application. Each start makes another instance of it. */
 public final class Setup {
 
@@ -56,8 +64,26 @@ public final class Setup {
         return set("spring.main.web-application-type", "none");
     }
 
-    public List<String> arguments() {
-        return properties.entrySet().stream().map(entry -> "--" + entry.getKey() + "=" + entry.getValue()).toList();
+    /** Starts an instance in a JVM of its own, which can be killed and paused. */
+    public Forked fork(String... wrapper) {
+        int port = Machine.freePort();
+        List<String> arguments = new ArrayList<>(arguments());
+        arguments.add("--server.port=" + port);
+        arguments.add(
+                "--spring.main.sources=" + beans.stream().map(Class::getName).collect(Collectors.joining(",")));
+        List<String> options = List.of(
+                "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dguard=" + System.getProperty("guard"));
+        return new Forked(port, Daemon.java(port, List.of(wrapper), options, Setup.class, arguments));
+    }
+
+    public static void main(String[] arguments) {
+        SpringApplication.run(Base.class, arguments);
+    }
+
+    private List<String> arguments() {
+        return properties.entrySet().stream()
+                .map(entry -> "--" + entry.getKey() + "=" + entry.getValue())
+                .toList();
     }
 
     public App start() {
@@ -70,6 +96,15 @@ public final class Setup {
             singletons.putIfAbsent("sharedStore", context.getBean(Store.class));
         }
         return new App(context);
+    }
+
+    /** Returns why the application does not start. */
+    public SetupException refusal() {
+        return Stream.iterate(catchThrowable(() -> start().close()), Objects::nonNull, Throwable::getCause)
+                .filter(SetupException.class::isInstance)
+                .map(SetupException.class::cast)
+                .findFirst()
+                .orElseThrow(() -> new AssertionError("Idem did not refuse the set-up"));
     }
 
     /** What every test application has. */

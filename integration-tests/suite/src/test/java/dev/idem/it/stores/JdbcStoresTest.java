@@ -1,15 +1,18 @@
 package dev.idem.it.stores;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import dev.idem.servers.Database;
 import com.zaxxer.hikari.HikariDataSource;
-import dev.idem.jdbc.JdbcStore;
-import org.junit.jupiter.api.Nested;
 import dev.idem.it.rig.Servers;
+import dev.idem.jdbc.JdbcStore;
+import dev.idem.servers.Database;
 import dev.idem.store.Store;
 import dev.idem.test.StoreContract;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInstance;
+
+@Tag("once")
 class JdbcStoresTest {
 
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)

@@ -1,20 +1,21 @@
 package dev.idem.it.stores;
 
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.concurrent.Callable;
-import java.util.List;
-import org.junit.jupiter.api.Nested;
 import dev.idem.it.rig.RedisClients;
-import dev.idem.servers.RedisServer;
-import dev.idem.redis.RedisStore;
 import dev.idem.it.rig.Servers;
-import org.springframework.util.function.SingletonSupplier;
+import dev.idem.redis.RedisStore;
+import dev.idem.servers.RedisServer;
 import dev.idem.store.Store;
 import dev.idem.test.StoreContract;
-import java.util.stream.Stream;
+import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.TestInstance;
+import org.springframework.util.function.SingletonSupplier;
+
 class RedisStoresTest {
 
     // With replicas, so that each claim also goes through each client's way to wait for one.
@@ -59,21 +60,66 @@ class RedisStoresTest {
         }
     }
 
-@Nested class LettuceAlone extends Through { LettuceAlone() { super(() -> RedisClients.LETTUCE.standalone(Servers.REDIS.get().port())); } }
+    @Nested
+    class LettuceAlone extends Through {
+        LettuceAlone() {
+            super(() -> RedisClients.LETTUCE.standalone(Servers.REDIS.get().port()));
+        }
+    }
 
-@Nested class LettuceOnSentinel extends Through { LettuceOnSentinel() { super(() -> RedisClients.LETTUCE.sentinel(SENTINEL.get().get(0))); } }
+    @Nested
+    class LettuceOnSentinel extends Through {
+        LettuceOnSentinel() {
+            super(() -> RedisClients.LETTUCE.sentinel(SENTINEL.get().get(0)));
+        }
+    }
 
-@Nested class LettuceOnCluster extends Through { LettuceOnCluster() { super(() -> RedisClients.LETTUCE.cluster(CLUSTER.get())); } }
+    @Nested
+    class LettuceOnCluster extends Through {
+        LettuceOnCluster() {
+            super(() -> RedisClients.LETTUCE.cluster(CLUSTER.get()));
+        }
+    }
 
-@Nested class JedisAlone extends Through { JedisAlone() { super(() -> RedisClients.JEDIS.standalone(Servers.REDIS.get().port())); } }
+    @Nested
+    class JedisAlone extends Through {
+        JedisAlone() {
+            super(() -> RedisClients.JEDIS.standalone(Servers.REDIS.get().port()));
+        }
+    }
 
-@Nested class JedisOnSentinel extends Through { JedisOnSentinel() { super(() -> RedisClients.JEDIS.sentinel(SENTINEL.get().get(0))); } }
+    @Nested
+    class JedisOnSentinel extends Through {
+        JedisOnSentinel() {
+            super(() -> RedisClients.JEDIS.sentinel(SENTINEL.get().get(0)));
+        }
+    }
 
-@Nested class JedisOnCluster extends Through { JedisOnCluster() { super(() -> RedisClients.JEDIS.cluster(CLUSTER.get())); } }
+    @Nested
+    class JedisOnCluster extends Through {
+        JedisOnCluster() {
+            super(() -> RedisClients.JEDIS.cluster(CLUSTER.get()));
+        }
+    }
 
-@Nested class RedissonAlone extends Through { RedissonAlone() { super(() -> RedisClients.REDISSON.standalone(Servers.REDIS.get().port())); } }
+    @Nested
+    class RedissonAlone extends Through {
+        RedissonAlone() {
+            super(() -> RedisClients.REDISSON.standalone(Servers.REDIS.get().port()));
+        }
+    }
 
-@Nested class RedissonOnSentinel extends Through { RedissonOnSentinel() { super(() -> RedisClients.REDISSON.sentinel(SENTINEL.get().get(0))); } }
+    @Nested
+    class RedissonOnSentinel extends Through {
+        RedissonOnSentinel() {
+            super(() -> RedisClients.REDISSON.sentinel(SENTINEL.get().get(0)));
+        }
+    }
 
-@Nested class RedissonOnCluster extends Through { RedissonOnCluster() { super(() -> RedisClients.REDISSON.cluster(CLUSTER.get())); } }
+    @Nested
+    class RedissonOnCluster extends Through {
+        RedissonOnCluster() {
+            super(() -> RedisClients.REDISSON.cluster(CLUSTER.get()));
+        }
+    }
 }

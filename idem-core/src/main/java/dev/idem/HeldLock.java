@@ -1,0 +1,31 @@
+package dev.idem;
+
+import dev.idem.engine.LockScope;
+
+/** The locks of the call that is running. */
+public interface HeldLock {
+
+    /**
+     * Returns those of the innermost locked call on this thread.
+     *
+     * @throws IllegalStateException outside a locked call
+     */
+    static HeldLock current() {
+        HeldLock lock = LockScope.current();
+        if (lock == null) {
+            throw new IllegalStateException("No locked call is running on this thread");
+        }
+        return lock;
+    }
+
+    /**
+     * Returns a number above that of every earlier holder. Send it with each write, and have the resource refuse one
+     * below the highest that it has seen. The first call asks the store.
+     *
+     * @throws LockLostException if the lock is lost
+     */
+    long fencingNumber();
+
+    /** Asks the store whether this call still holds all its locks. */
+    boolean isHeld();
+}

@@ -1,0 +1,56 @@
+package dev.idem;
+
+import dev.idem.engine.Engine;
+import dev.idem.engine.LockScope;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+
+/** One call under a lock, from {@link Idem#lock}. Set it up and run it on one thread. */
+public final class Locking {
+
+    private final Engine engine;
+    private final String name;
+    private final List<String> keys;
+    private Duration waitFor = Duration.ZERO;
+
+    Locking(Engine engine, String name, List<String> keys) {
+        this.engine = engine;
+        this.name = name;
+        this.keys = keys;
+    }
+
+    /** Sets how long to wait for a busy lock. The default is not at all. */
+    public Locking waitFor(Duration waitFor) {
+        this.waitFor = waitFor;
+        return this;
+    }
+
+    /** The same as {@link #call}, for work that has no result. */
+    public void run(Runnable work) {
+        call(() -> {
+            work.run();
+            return null;
+        });
+    }
+
+    /**
+     * Runs the work under the lock, which is released when the work has ended, and with it this thread's transaction.
+     *
+     * @throws IdemException.Locked if the lock is busy
+     * @throws IdemException.StoreUnavailable if the store is down
+     * @throws LockLostException if the lock was lost on the way
+     */
+    @SuppressWarnings({"unchecked", "NullAway"}) // The result is the work's own.
+    public <T, E extends Exception> T call(Work<T, E> work) throws E {
+        return (T) LockScope.call(engine, name, keys, waitFor, work);
+    }
+
+    /** The same as {@link #call}, but the lock is held until the work's stage completes. */
+    @SuppressWarnings("unchecked")
+    public <T, E extends Exception> CompletableFuture<T> callAsync(Work<? extends CompletionStage<T>, E> work)
+            throws E {
+        return (CompletableFuture<T>) LockScope.callAsync(engine, name, keys, waitFor, work);
+    }
+}

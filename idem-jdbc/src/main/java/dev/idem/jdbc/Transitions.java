@@ -1,0 +1,133 @@
+package dev.idem.jdbc;
+
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+import org.springframework.dao.IncorrectResultSizeDataAccessException;
+import org.springframework.dao.support.DataAccessUtils;
+import org.springframework.jdbc.core.JdbcTemplate;
+
+/**
+ * The moves that a table's status column may make. Each is one conditional UPDATE in the caller's transaction, so of
+ * racing calls one is applied. It is immutable and thread safe: each step of setting it up returns a new one.
+ */
+public final class Transitions<S extends Enum<S>> {
+
+    private static final String NAME = "(?:[A-Za-z_]\\w*|\"\\w+\"|`\\w+`)";
+    private static final Pattern COLUMN = Pattern.compile(NAME);
+    private static final Pattern TABLE = Pattern.compile(NAME + "(?:\\." + NAME + ")?");
+
+    private record Table(JdbcTemplate jdbc, String name, String id, String status) {}
+
+    private final Table table;
+    private final Class<S> type;
+    private final Function<S, ?> stored;
+    private final Map<S, List<S>> sources;
+
+    private Transitions(Table table, Class<S> type, Function<S, ?> stored, Map<S, List<S>> sources) {
+        this.table = table;
+        this.type = type;
+        this.stored = stored;
+        this.sources = sources;
+    }
+
+    /**
+     * Declares a table with no moves yet, whose status column holds the names of an enum's constants.
+     *
+     * @param table a plain name, which may have a schema in front, and may be in the database's own quotes
+     * @throws IllegalArgumentException if a name is anything else
+     */
+    public static <S extends Enum<S>> Transitions<S> of(
+            DataSource dataSource, String table, String idColumn, String statusColumn, Class<S> states) {
+        return new Transitions<>(
+                new Table(
+                        new JdbcTemplate(dataSource),
+                        checked(TABLE, table),
+                        checked(COLUMN, idColumn),
+                        checked(COLUMN, statusColumn)),
+                states,
+                Enum::name,
+                Map.of());
+    }
+
+    /** Sets what the column holds for each state, such as a number. */
+    public Transitions<S> storedAs(Function<S, ?> value) {
+        return new Transitions<>(table, type, value, sources);
+    }
+
+    /** Allows one more move. */
+    public Transitions<S> allow(S from, S to) {
+        if (from == to) {
+            throw new IllegalArgumentException("A move from " + from + " to itself would be applied on every repeat");
+        }
+        Map<S, List<S>> more = new HashMap<>(sources);
+        more.put(to, Stream.concat(sourcesOf(to).stream(), Stream.of(from)).toList());
+        return new Transitions<>(table, type, stored, more);
+    }
+
+    /**
+     * Moves a row, if its state allows that. In a transaction the row then stays locked, whatever the answer.
+     *
+     * @throws DataAccessException if the database fails, or the id is not unique
+     * @throws IllegalStateException if the row's status is none of the enum's
+     */
+    public Move<S> move(Object id, S to) {
+        List<S> from = sourcesOf(to);
+        while (from.isEmpty() || !update(id, from, to)) {
+            S current = current(id);
+            if (current == null) {
+                return new Move.NoSuchRow<>();
+            }
+            if (!from.contains(current)) {
+                return current == to ? new Move.AlreadyThere<>() : new Move.NotAllowed<>(current);
+            }
+            // Another call brought the row to a state that allows the move, between the update and the read.
+        }
+        return new Move.Applied<>();
+    }
+
+    private boolean update(Object id, List<S> from, S to) {
+        String sql = "UPDATE " + table.name + " SET " + table.status + " = ? WHERE " + table.id + " = ? AND "
+                + table.status + " IN (" + String.join(", ", Collections.nCopies(from.size(), "?")) + ")";
+        int rows = table.jdbc.update(
+                sql,
+                Stream.concat(Stream.of(stored.apply(to), id), from.stream().map(stored))
+                        .toArray());
+        if (rows > 1) {
+            throw new IncorrectResultSizeDataAccessException(table.id + " is not unique in " + table.name, 1, rows);
+        }
+        return rows == 1;
+    }
+
+    /** A locking read, since a plain one would show MySQL's old snapshot. */
+    private @Nullable S current(Object id) {
+        String sql = "SELECT " + table.status + " FROM " + table.name + " WHERE " + table.id + " = ? FOR UPDATE";
+        return DataAccessUtils.singleResult(table.jdbc.query(sql, (row, index) -> state(row.getString(1)), id));
+    }
+
+    private S state(@Nullable String value) {
+        return Stream.of(type.getEnumConstants())
+                .filter(state ->
+                        value != null && String.valueOf(stored.apply(state)).equals(value.stripTrailing()))
+                .findFirst()
+                .orElseThrow(() ->
+                        new IllegalStateException("A row of " + table.name + " has a status that is not in " + type));
+    }
+
+    private List<S> sourcesOf(S to) {
+        return sources.getOrDefault(to, List.of());
+    }
+
+    private static String checked(Pattern form, String name) {
+        if (!form.matcher(name).matches()) {
+            throw new IllegalArgumentException("'" + name + "' is not a plain name of letters, digits and underscores");
+        }
+        return name;
+    }
+}

@@ -1,0 +1,71 @@
+package dev.idem.spring.advice;
+
+import dev.idem.IdemException;
+import dev.idem.Work;
+import dev.idem.engine.Engine;
+import dev.idem.engine.LockScope;
+import dev.idem.spring.DistributedLock;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+
+/** The advice of {@link DistributedLock}, around whatever guard the method has. */
+final class LockAdvice implements MethodInterceptor {
+
+    private final Engine engine;
+    private final MethodExpression key;
+    private final String name;
+    private final Duration waitFor;
+    private final boolean async;
+    private final MethodInterceptor inner;
+
+    LockAdvice(
+            Engine engine,
+            Site site,
+            DistributedLock lock,
+            UnaryOperator<String> placeholders,
+            MethodInterceptor inner) {
+        this.engine = engine;
+        this.inner = inner;
+        if (lock.key().isBlank()) {
+            throw site.refuse("its lock has no key.", "Write one such as #orderNo.");
+        }
+        // Unlike a guard's key this may be a constant, which is one lock for all calls.
+        this.key = new MethodExpression(site, "key", lock.key(), Set.of("caller"));
+        this.name = lock.name().isBlank() ? site.signature() : site.read(() -> placeholders.apply(lock.name()));
+        this.waitFor = lock.waitFor().isBlank()
+                ? Duration.ZERO
+                : site.read(() -> Durations.parse("waitFor", placeholders.apply(lock.waitFor())));
+        this.async = ReturnTypes.isStage(site.returnType());
+        if (!async) {
+            ReturnTypes.requireFinished(site, site.returnType());
+        }
+    }
+
+    @Override
+    public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
+        Object value = key.value(
+                invocation.getArguments(),
+                Collections.singletonMap("caller", engine.currentCaller().id()));
+        Collection<?> values = value instanceof Collection<?> many
+                ? many
+                : value instanceof Object[] array ? Arrays.asList(array) : Collections.singleton(value);
+        List<String> keys =
+                values.stream().map(KeyText::of).filter(Objects::nonNull).toList();
+        if (keys.isEmpty() || keys.size() < values.size()) {
+            throw new IdemException.KeyMissing(key.text());
+        }
+        Work<?, Throwable> work = () -> inner.invoke(invocation);
+        return async
+                ? LockScope.callAsync(engine, name, keys, waitFor, work)
+                : LockScope.call(engine, name, keys, waitFor, work);
+    }
+}

@@ -1,0 +1,199 @@
+package dev.idem.it.boot;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.SetupException;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Setup;
+import dev.idem.spring.Idempotent;
+import java.io.ByteArrayOutputStream;
+import java.io.InputStream;
+import java.io.PrintStream;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.context.annotation.Lazy;
+
+/** Each set-up that cannot be guarded stops the application, with its cause and its fix. */
+class BadSetupTest {
+
+    static class Private {
+        @Idempotent(key = "#id")
+        @SuppressWarnings("unused")
+        private void pay(String id) {}
+    }
+
+    static class Final {
+        @Idempotent(key = "#id")
+        public final void pay(String id) {}
+    }
+
+    static class Static {
+        @Idempotent(key = "#id")
+        public static void pay(String id) {}
+    }
+
+    @Lazy
+    static class LazyWithUnknownParameter {
+        @Idempotent(key = "#order.number")
+        public void pay(String id) {}
+    }
+
+    static class Constant {
+        @Idempotent(key = "id")
+        public void pay(String id) {}
+    }
+
+    static class NoKey {
+        @Idempotent
+        public void pay(String id) {}
+    }
+
+    static class ForeverUnnamed {
+        @Idempotent(key = "#id", ttl = "forever")
+        public void pay(String id) {}
+    }
+
+    static class NoUnit {
+        @Idempotent(key = "#id", ttl = "30")
+        public void pay(String id) {}
+    }
+
+    static class NoProperty {
+        @Idempotent(key = "#id", ttl = "${nowhere}")
+        public void pay(String id) {}
+    }
+
+    static class KeyAndFrom {
+        @Idempotent(key = "#id", from = Idempotent.From.TOKEN)
+        public void pay(String id) {}
+    }
+
+    static class Streaming {
+        @Idempotent(key = "#id")
+        public Stream<String> pay(String id) {
+            return Stream.of(id);
+        }
+    }
+
+    static class Uncomparable {
+        @Idempotent(key = "#id")
+        public void pay(String id, InputStream upload) {}
+    }
+
+    static class WrongRecovery {
+        @Idempotent(key = "#id", recover = "find")
+        public String pay(String id) {
+            return id;
+        }
+
+        Optional<Integer> find(String id) {
+            return Optional.of(id.length());
+        }
+    }
+
+    static class MadeTooEarly implements BeanFactoryPostProcessor {
+        @Idempotent(key = "#id")
+        public void pay(String id) {}
+
+        @Override
+        public void postProcessBeanFactory(ConfigurableListableBeanFactory beans) {}
+    }
+
+    static Stream<Arguments> methods() {
+        return Stream.of(
+                Arguments.of(Private.class, "Remove 'private'"),
+                Arguments.of(Final.class, "Remove 'final'"),
+                Arguments.of(Static.class, "Remove 'static'"),
+                Arguments.of(LazyWithUnknownParameter.class, "Use one of [id]"),
+                Arguments.of(Constant.class, "#order.orderNo"),
+                Arguments.of(NoKey.class, "Give it a key"),
+                Arguments.of(ForeverUnnamed.class, "Give it a name"),
+                Arguments.of(NoUnit.class, "a number and a unit"),
+                Arguments.of(NoProperty.class, "Define the property"),
+                Arguments.of(KeyAndFrom.class, "Keep one"),
+                Arguments.of(Streaming.class, "Return the finished result"),
+                Arguments.of(Uncomparable.class, "ignore = \"upload\""),
+                Arguments.of(WrongRecovery.class, "Declare Optional<java.lang.String> find"),
+                Arguments.of(MadeTooEarly.class, "Let Spring create the bean"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("methods")
+    void aMethodThatCannotBeGuardedIsNamedWithItsFix(Class<?> bean, String fix) {
+        SetupException refusal = memory().add(bean).refusal();
+
+        assertThat(refusal.problem()).contains(bean.getName() + "#pay(");
+        assertThat(refusal.fix()).contains(fix);
+    }
+
+    @Test
+    void aBuildWithoutParameterNamesIsToldToKeepThem(@TempDir Path folder) throws Exception {
+        Path source = Files.writeString(
+                folder.resolve("Bare.java"),
+                "public class Bare { @dev.idem.spring.Idempotent(key = \"#id\") public void pay(String id) {} }");
+        assertThat(javax.tools.ToolProvider.getSystemJavaCompiler()
+                        .run(null, null, null, "-proc:none", source.toString()))
+                .isZero();
+        ClassLoader original = Thread.currentThread().getContextClassLoader();
+        try (URLClassLoader loader =
+                new URLClassLoader(new URL[] {folder.toUri().toURL()}, original)) {
+            Thread.currentThread().setContextClassLoader(loader);
+
+            assertThat(memory().add(loader.loadClass("Bare")).refusal().fix()).contains("-parameters");
+        } finally {
+            Thread.currentThread().setContextClassLoader(original);
+        }
+    }
+
+    @Test
+    void theStoreIsNeverGuessed() {
+        Setup both = new Setup().withoutWeb().with("jdbc").with("redis");
+
+        assertThat(both.refusal()).hasMessageContainingAll("both a DataSource and", "Set idem.store");
+        assertThat(new Setup().withoutWeb().refusal()).hasMessageContainingAll("neither", "idem.store=memory");
+        assertThat(memory().set("idem.store", "redis").refusal()).hasMessageContaining("RedisConnectionFactory");
+        assertThat(memory().set("idem.lease", "30").refusal()).hasMessageContaining("lease is 30ms");
+    }
+
+    @Test
+    void aMissingTablePointsToTheShippedSchema() {
+        assertThat(Backend.H2
+                        .setup()
+                        .withoutWeb()
+                        .set("idem.jdbc.create-table", false)
+                        .refusal()
+                        .fix())
+                .contains("dev/idem/jdbc/schema-h2.sql");
+    }
+
+    @Test
+    void theFailureIsPrintedAsACauseAndAnAction() {
+        PrintStream original = System.out;
+        ByteArrayOutputStream printed = new ByteArrayOutputStream();
+        System.setOut(new PrintStream(printed, true, UTF_8));
+        try {
+            memory().add(Final.class).refusal();
+        } finally {
+            System.setOut(original);
+        }
+
+        assertThat(printed.toString(UTF_8))
+                .containsSubsequence("APPLICATION FAILED TO START", "it is final", "Action:", "Remove 'final'");
+    }
+
+    private static Setup memory() {
+        return new Setup().withoutWeb().set("idem.store", "memory");
+    }
+}

@@ -1,0 +1,218 @@
+package dev.idem.it.boot;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.Codec;
+import dev.idem.Idem;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Setup;
+import dev.idem.jdbc.JdbcStore;
+import dev.idem.redis.RedisStore;
+import dev.idem.servers.Http;
+import dev.idem.servers.Machine;
+import dev.idem.servers.RedisServer;
+import dev.idem.store.MemoryStore;
+import dev.idem.store.Store;
+import java.io.IOException;
+import java.lang.reflect.Type;
+import java.net.SocketTimeoutException;
+import java.util.List;
+import java.util.Locale;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.Test;
+import org.springframework.boot.SpringBootVersion;
+import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.transaction.annotation.EnableTransactionManagement;
+
+/** Each property that no other test covers, with a value other than its default, and the beans that can be replaced. */
+class PropertiesTest {
+
+    @Test
+    void theNamesAndLimitsOfHttpCanBeChanged() {
+        try (App app = Backend.MEMORY
+                .setup(Handlers.class)
+                .set("idem.caller-header", "Who")
+                .set("idem.key-header", "Request-Id")
+                .set("idem.max-body-size", "100B")
+                .set("idem.token.path", "/api/ticket")
+                .set("idem.token.header", "Ticket")
+                .set("idem.token.ttl", "1s")
+                .set("idem.token.max-per-minute", 2)
+                .start()) {
+            Http order = app.post("/own-transaction", Scene.plain()).header("Who", "alice");
+            Http ticket = Http.get(app.port(), "/api/ticket").header("Who", "alice");
+
+            assertThat(app.keyed("/own-transaction", Scene.plain()).send().outcome())
+                    .isEqualTo("401 caller-unknown");
+            assertThat(order.key("k").send().outcome()).isEqualTo("400 key-missing");
+            assertThat(order.header("Request-Id", "k").send().outcome()).isEqualTo("201");
+            assertThat(order.header("Request-Id", "l")
+                            .json(" ".repeat(101))
+                            .send()
+                            .outcome())
+                    .isEqualTo("413 too-large");
+            assertThat(order.header("Ticket", ticket.send().field("token"))
+                            .send()
+                            .outcome())
+                    .isEqualTo("201");
+            String stale = ticket.send().field("token");
+            Machine.sleep(1100);
+            assertThat(order.header("Ticket", stale).send().outcome()).isEqualTo("400 token-invalid");
+            assertThat(ticket.send().outcome()).isEqualTo("429 too-many-tokens");
+        }
+    }
+
+    @Test
+    void theDefaultsOfTheAnnotationCanBeChanged() {
+        try (App app = Backend.MEMORY
+                .setup(Handlers.class)
+                .set("idem.ttl", "300ms")
+                .set("idem.anonymous", true)
+                .set("idem.retry-on", IOException.class.getName())
+                .set("idem.max-waiters", 0)
+                .set("idem.wait-for", "10m")
+                .set("idem.token.path", "")
+                .start()) {
+            Scene scene = Scene.held(Scene.failingOnce(new SocketTimeoutException()));
+            Http order = app.post("/business-key", scene).user("");
+            CompletableFuture<Http.Reply> first = order.start();
+            scene.awaitEntered();
+
+            assertThat(order.send().outcome()).isEqualTo("409 in-progress");
+            scene.letGo();
+            assertThat(first.join().status()).isEqualTo(500);
+            assertThat(order.send().outcome()).isEqualTo("201");
+            await().until(() -> order.send().field("run").equals("3"));
+            assertThat(Http.get(app.port(), "/idempotent-token").send().status())
+                    .isEqualTo(404);
+        }
+    }
+
+    @Test
+    void namespacesKeepApplicationsApartAndDefaultToTheirNames() {
+        String name = UUID.randomUUID().toString();
+        Supplier<Setup> onRedis = () -> new Setup()
+                .withoutWeb()
+                .with("redis")
+                .redisAt(Servers.REDIS.get().port());
+
+        assertThat(result(onRedis.get().set("spring.application.name", name), "first"))
+                .isEqualTo("first");
+        assertThat(result(onRedis.get().set("idem.namespace", name), "second")).isEqualTo("first");
+        assertThat(result(onRedis.get().set("idem.namespace", name + "2"), "third"))
+                .isEqualTo("third");
+    }
+
+    @Test
+    void theOnlyKindOfStoreIsChosenUnasked() {
+        try (App redis = new Setup()
+                        .withoutWeb()
+                        .with("redis")
+                        .redisAt(Servers.REDIS.get().port())
+                        .start();
+                App database = new Setup().withoutWeb().with("jdbc").start()) {
+            assertThat(redis.bean(Store.class)).isInstanceOf(RedisStore.class);
+            assertThat(database.bean(Store.class)).isInstanceOf(JdbcStore.class);
+        }
+    }
+
+    @Test
+    void aFullMemoryStoreAnswers503() {
+        try (App app = Backend.MEMORY
+                .setup(Handlers.class)
+                .set("idem.memory.max-size", "100B")
+                .start()) {
+            app.keyed("/own-transaction", Scene.plain()).send();
+            Scene scene = Scene.plain();
+
+            Http.Reply refused = app.keyed("/own-transaction", scene).send();
+
+            assertThat(refused.outcome()).isEqualTo("503 store-unavailable");
+            assertThat(refused.header("Retry-After")).isEqualTo("1");
+            assertThat(scene.runs()).isZero();
+        }
+    }
+
+    @Test
+    void tokensCanLiveInRedisInFrontOfKeysInTheDatabase() {
+        try (RedisServer redis = new RedisServer();
+                App app = Backend.POSTGRESQL
+                        .setup(Handlers.class)
+                        .with("redis")
+                        .redisAt(redis.port())
+                        .set("idem.token.store", "redis")
+                        .start()) {
+            Http byToken = app.post("/own-transaction", Scene.plain()).token(app.token("alice"));
+
+            assertThat(byToken.send().outcome()).isEqualTo("201");
+            assertThat(byToken.send().outcome()).isEqualTo("409 duplicate");
+            app.keyed("/own-transaction", Scene.plain()).send();
+
+            assertThat(redis.cli("DBSIZE")).isEqualTo("1");
+            assertThat(app.bean(JdbcTemplate.class).queryForList("SELECT state FROM idem_record", String.class))
+                    .containsExactly("D");
+        }
+    }
+
+    @Test
+    void anIdemOfTheApplicationsOwnServesTheAnnotationsToo() {
+        MemoryStore store = new MemoryStore();
+        try (Idem own = Idem.builder("own", store).build();
+                App app =
+                        new Setup(Handlers.class).with("jdbc").bean("own", own).start()) {
+            Http order = app.keyed("/service-transaction", Scene.of(Scene.failingOnce(new IllegalStateException())));
+
+            assertThat(List.of(order.send().status(), order.send().status())).containsExactly(500, 201);
+            assertThat(store.size()).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aCodecOfTheApplicationsOwnIsUsed() {
+        Codec shouting = new Codec() {
+            @Override
+            public byte[] encode(Object value, Type type) {
+                return value.toString().toUpperCase(Locale.ROOT).getBytes(UTF_8);
+            }
+
+            @Override
+            public Object decode(byte[] bytes, Type type) {
+                return new String(bytes, UTF_8);
+            }
+        };
+        Setup setup = Backend.MEMORY.setup().withoutWeb().bean("codec", shouting);
+
+        assertThat(List.of(result(setup, "first"), result(setup, "second"))).containsExactly("first", "FIRST");
+    }
+
+    @Test
+    void theGuardStaysOutsideATransactionAdviceThatIsOrderedFirst() {
+        try (App app = Backend.H2.setup(Handlers.class, EarlyTransactions.class).start()) {
+            Http order = app.keyed("/own-transaction", Scene.plain());
+
+            assertThat(List.of(order.send().outcome(), order.send().outcome())).containsExactly("201", "201 replayed");
+        }
+    }
+
+    @EnableTransactionManagement(order = 0, proxyTargetClass = true)
+    static class EarlyTransactions {}
+
+    @Test
+    void theStarterRunsOnTheBootThatThisModuleNames() {
+        assertThat(SpringBootVersion.getVersion()).isEqualTo(System.getProperty("boot.version"));
+    }
+
+    private static String result(Setup setup, String value) {
+        try (App app = setup.start()) {
+            return app.bean(Idem.class).guard("operation", "key").call(String.class, () -> value);
+        }
+    }
+}

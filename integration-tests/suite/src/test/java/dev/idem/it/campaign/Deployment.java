@@ -1,0 +1,171 @@
+package dev.idem.it.campaign;
+
+import dev.idem.Idem;
+import dev.idem.KeyInDoubt;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Forked;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Daemon;
+import dev.idem.servers.Database;
+import dev.idem.servers.FaultyLink;
+import dev.idem.servers.Machine;
+import dev.idem.servers.RedisServer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/** Two instances of the bank and their servers, with a faulty link on every connection, and the faults themselves. */
+final class Deployment implements AutoCloseable {
+
+    private static final int LEASE_MILLIS = 1000;
+
+    enum Kind {
+        POSTGRESQL,
+        MARIADB,
+        REDIS,
+        /** The records are in PostgreSQL, and the locks in Redis. */
+        LOCKS,
+        FAILOVER_WAITING,
+        FAILOVER_NOT_WAITING
+    }
+
+    final Database database;
+    final String url;
+    final List<FaultyLink> doors = new ArrayList<>();
+
+    private final Kind kind;
+    private final List<Forked> instances = new ArrayList<>();
+    private final FaultyLink toDatabase;
+    private final Setup setup;
+    private RedisServer redis;
+    private RedisServer replica;
+    private FaultyLink toRedis;
+    private FaultyLink replication;
+
+    Deployment(Kind kind) {
+        this.kind = kind;
+        database = kind == Kind.MARIADB ? Database.mariadb() : Database.postgresql();
+        url = database.create();
+        Bank.createTables(url);
+        toDatabase = new FaultyLink(database.port());
+        setup = new Setup(Bank.class)
+                .with("jdbc")
+                .set("idem.store", "jdbc")
+                .set("idem.lease", LEASE_MILLIS + "ms")
+                .set("idem.wait-for", "500ms")
+                .set("idem.store-timeout", "500ms")
+                .set("logging.level.root", "off")
+                .set("spring.datasource.hikari.connection-timeout", 1000)
+                .set("spring.datasource.url", database.through(toDatabase.port(), url));
+        if (kind != Kind.POSTGRESQL && kind != Kind.MARIADB) {
+            redis = failsOver() ? new RedisServer() : new RedisServer("appendonly yes", "appendfsync always");
+            toRedis = new FaultyLink(redis.port());
+            setup.with("redis")
+                    .redisAt(toRedis.port())
+                    .set(kind == Kind.LOCKS ? "idem.lock.store" : "idem.store", "redis")
+                    .set("idem.redis.wait-for-replica", kind != Kind.FAILOVER_NOT_WAITING);
+        }
+        if (failsOver()) {
+            addReplica();
+        }
+        for (int i = 0; i < 2; i++) {
+            instances.add(setup.fork());
+            doors.add(new FaultyLink(instances.get(i).port()));
+        }
+    }
+
+    /** Causes one fault and returns its name. Every twenty in a row hold each kind. */
+    String fault(int number, Random random) {
+        int victim = random.nextInt(2);
+        Daemon instance = instances.get(victim).process();
+        FaultyLink store = toRedis != null && random.nextBoolean() ? toRedis : toDatabase;
+        switch (number % 20) {
+            case 0, 10 -> {
+                instance.restart();
+                return "kill";
+            }
+            case 1, 8, 14 -> {
+                instance.signal("STOP");
+                // No lock can stop a holder that stalls for a whole lease between its last check and its commit.
+                Machine.sleep(kind == Kind.LOCKS ? LEASE_MILLIS / 4 : LEASE_MILLIS + 300);
+                instance.signal("CONT");
+                return "pause";
+            }
+            case 5 -> {
+                database.crash();
+                return "database crash";
+            }
+            case 3 -> {
+                return redis == null ? cut(store) : failsOver() ? failOver() : restartRedis();
+            }
+            case 2, 6, 11, 15, 18 -> {
+                doors.get(victim).loseReplyTo("POST");
+                return "lost response";
+            }
+            case 4, 9, 13, 17 -> {
+                store.loseReplyTo("");
+                return "lost store reply";
+            }
+            default -> {
+                return cut(store);
+            }
+        }
+    }
+
+    /** Returns the keys that an operator would be shown. */
+    Set<String> keysInDoubt() {
+        try (App operator = setup.withoutWeb().start()) {
+            return operator.bean(Idem.class).keysInDoubt(Integer.MAX_VALUE).stream()
+                    .map(KeyInDoubt::key)
+                    .collect(Collectors.toSet());
+        }
+    }
+
+    @Override
+    public void close() throws Exception {
+        List<AutoCloseable> all = new ArrayList<>(instances);
+        all.addAll(doors);
+        all.addAll(Arrays.asList(toDatabase, toRedis, replication, redis, replica, database));
+        for (AutoCloseable each : all) {
+            if (each != null) {
+                each.close();
+            }
+        }
+    }
+
+    private static String cut(FaultyLink link) {
+        link.cut();
+        return "cut";
+    }
+
+    private String restartRedis() {
+        redis.daemon().restart();
+        return "Redis crash";
+    }
+
+    /** The replica falls 300 ms behind, and is then promoted. */
+    private String failOver() {
+        replication.freeze(true);
+        Machine.sleep(300);
+        redis.close();
+        replication.down(true);
+        replication.freeze(false);
+        redis = replica;
+        redis.cli("REPLICAOF", "NO", "ONE");
+        toRedis.redirect(redis.port());
+        addReplica();
+        return "failover";
+    }
+
+    private void addReplica() {
+        replication = new FaultyLink(redis.port());
+        replica = redis.replicaThrough(replication.port());
+    }
+
+    private boolean failsOver() {
+        return kind == Kind.FAILOVER_WAITING || kind == Kind.FAILOVER_NOT_WAITING;
+    }
+}
