@@ -24,7 +24,9 @@
     <module>idem-spring-boot-starter</module>
     <module>idem-test</module>
     <module>integration-tests/servers</module>
+    <module>examples/shop</module>
     <module>integration-tests</module>
+    <module>benchmarks</module>
   </modules>
 
   <properties>
@@ -32,6 +34,7 @@
     <spring-boot.version>3.5.16</spring-boot.version>
     <newest-boot.version>4.2.0</newest-boot.version>
     <redisson.version>4.8.0</redisson.version>
+    <test.output-to-file>true</test.output-to-file>
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.parameters>true</maven.compiler.parameters>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
@@ -98,7 +101,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.6</version>
           <configuration>
-            <redirectTestOutputToFile>true</redirectTestOutputToFile>
+            <redirectTestOutputToFile>${test.output-to-file}</redirectTestOutputToFile>
             <!-- The heap that the limits on input are stated for. -->
             <argLine>-Xmx256m -XX:TieredStopAtLevel=1</argLine>
           </configuration>
@@ -106,6 +109,10 @@
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
           <version>3.4.2</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-dependency-plugin</artifactId>
+          <version>3.8.1</version>
         </plugin>
         <plugin>
           <artifactId>maven-install-plugin</artifactId>

@@ -52,10 +52,12 @@ function steps.i(key, _, ttl)
 end
 
 function steps.c(key, step, lease, doubt)
-  if call('SET', key, running(step, lease, 0), 'NX', 'PX', lease + doubt) then
+  -- A full server refuses the write before it looks at the key, and must still answer a repeat.
+  local written = redis.pcall('SET', key, running(step, lease, 0), 'NX', 'PX', lease + doubt)
+  if written and written.ok then
     return 1
   end
-  return inTheWay(step, call('GET', key))
+  return inTheWay(step, call('GET', key) or error(written))
 end
 
 function steps.t(key, step, lease, doubt)

@@ -10,8 +10,10 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Guards plain methods, whose content is their arguments and whose result is their return value. */
 public final class ServiceAdapter implements Adapter {
@@ -34,6 +36,15 @@ public final class ServiceAdapter implements Adapter {
 
     @Override
     public MethodInterceptor adviceFor(GuardSpec spec) {
+        if (!spec.site().isRequestHandler()) {
+            return build(spec);
+        }
+        // Few handlers are ever called as plain methods, and an application must start without its web server too.
+        Supplier<MethodInterceptor> onFirstCall = SingletonSupplier.of(() -> build(spec));
+        return invocation -> onFirstCall.get().invoke(invocation);
+    }
+
+    private MethodInterceptor build(GuardSpec spec) {
         Site site = spec.site();
         if (LISTENERS.stream().anyMatch(site.annotations()::isPresent)) {
             throw site.refuse(
@@ -42,7 +53,7 @@ public final class ServiceAdapter implements Adapter {
         MethodExpression key = spec.key(Set.of());
         if (key == null && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
             throw site.refuse(
-                    "it is not a request handler, so it gets no token and no header.",
+                    "it is not called as a request handler, so it gets no token and no header.",
                     "Give it a key such as key = \"#order.orderNo\", or from = ARGUMENTS.");
         }
         ReturnTypes.requireFinished(site, site.returnType());

@@ -16,6 +16,7 @@ import org.springframework.core.ParameterNameDiscoverer;
 import org.springframework.core.ResolvableType;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.stereotype.Controller;
 import org.springframework.util.ClassUtils;
 
 /** An annotated method of one class, and the start-up errors that name it. */
@@ -35,6 +36,13 @@ public record Site(Method method, Class<?> type) {
     /** Looks by name, for annotations of libraries that may be absent. */
     public MergedAnnotations annotations() {
         return MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY);
+    }
+
+    public boolean isRequestHandler() {
+        MergedAnnotations own = annotations();
+        return (own.isPresent("org.springframework.web.bind.annotation.RequestMapping")
+                        || own.isPresent("org.springframework.web.service.annotation.HttpExchange"))
+                && AnnotatedElementUtils.hasAnnotation(type, Controller.class);
     }
 
     public ResolvableType returnType() {

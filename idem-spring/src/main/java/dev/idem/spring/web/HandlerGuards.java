@@ -11,7 +11,6 @@ import dev.idem.spring.http.HttpSettings;
 import dev.idem.spring.http.TokenDesk;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.BridgeMethodResolver;
@@ -19,12 +18,8 @@ import org.springframework.core.MethodClassKey;
 import org.springframework.core.ResolvableType;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.HttpEntity;
-import org.springframework.stereotype.Controller;
-import org.springframework.util.function.SingletonSupplier;
-import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.ResponseBody;
 import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.service.annotation.HttpExchange;
 import org.springframework.web.servlet.ModelAndView;
 
 /** Guards the methods that Spring MVC calls. */
@@ -46,23 +41,21 @@ public final class HandlerGuards implements Adapter {
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
         Site site = spec.site();
-        boolean mapped = site.annotations().isPresent(RequestMapping.class)
-                || site.annotations().isPresent(HttpExchange.class);
-        if (!mapped || !AnnotatedElementUtils.hasAnnotation(site.type(), Controller.class)) {
+        if (!site.isRequestHandler()) {
             return null;
         }
         requireBody(site);
         tokens.serve(spec);
         handlers.put(new MethodClassKey(site.method(), site.type()), new HandlerRules(spec, settings, callers));
         // Other code may call the method too, and is then a service's caller.
-        Supplier<MethodInterceptor> asService = SingletonSupplier.of(() -> services.adviceFor(spec));
+        MethodInterceptor asService = services.adviceFor(spec);
         return invocation -> {
             ServletView request = ServletView.current();
             Object state = request == null ? null : request.request().getAttribute(Exchange.ATTRIBUTE);
             if (state instanceof Exchange exchange && exchange.awaits(site)) {
                 return exchange.advise(invocation);
             }
-            return site.equals(state) ? invocation.proceed() : asService.get().invoke(invocation);
+            return site.equals(state) ? invocation.proceed() : asService.invoke(invocation);
         };
     }
 

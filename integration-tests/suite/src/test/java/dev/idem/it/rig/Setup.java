@@ -69,8 +69,8 @@ public final class Setup {
         int port = Machine.freePort();
         List<String> arguments = new ArrayList<>(arguments());
         arguments.add("--server.port=" + port);
-        arguments.add(
-                "--spring.main.sources=" + beans.stream().map(Class::getName).collect(Collectors.joining(",")));
+        arguments.add("--spring.main.sources="
+                + beans.stream().skip(1).map(Class::getName).collect(Collectors.joining(",")));
         List<String> options = List.of(
                 "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dguard=" + System.getProperty("guard"));
         return new Forked(port, Daemon.java(port, List.of(wrapper), options, Setup.class, arguments));

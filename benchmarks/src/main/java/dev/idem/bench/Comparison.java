@@ -1,0 +1,62 @@
+package dev.idem.bench;
+
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+
+/** Contenders that take turns in one run. Each is printed with its ratio to the first. */
+final class Comparison {
+
+    private static final int ROUNDS = Integer.getInteger("rounds", 5);
+    private static final int SECONDS = Integer.getInteger("seconds", 2);
+    private static final int WARM_UP_SECONDS = Integer.getInteger("warm-up", 6);
+
+    /** Runs for some seconds, checks that it did its work, and returns operations a second. */
+    interface Contender {
+        double run(int seconds) throws Exception;
+    }
+
+    private final String title;
+    private final Runnable reset;
+    private final Map<String, Contender> contenders = new LinkedHashMap<>();
+
+    /** The reset runs before each turn, so that no contender inherits another's records. */
+    Comparison(String title, Runnable reset) {
+        this.title = title;
+        this.reset = reset;
+    }
+
+    Comparison add(String name, Contender contender) {
+        contenders.put(name, contender);
+        return this;
+    }
+
+    /** Returns the medians. */
+    Map<String, Double> run() throws Exception {
+        Map<String, double[]> rates = new LinkedHashMap<>();
+        for (int round = -1; round < ROUNDS; round++) {
+            for (var contender : contenders.entrySet()) {
+                reset.run();
+                double rate = contender.getValue().run(round < 0 ? WARM_UP_SECONDS : SECONDS);
+                rates.computeIfAbsent(contender.getKey(), unused -> new double[ROUNDS])[Math.max(round, 0)] = rate;
+            }
+        }
+        System.out.println("\n" + title);
+        Map<String, Double> medians = new LinkedHashMap<>();
+        rates.forEach((name, each) -> {
+            Arrays.sort(each);
+            double median = each[ROUNDS / 2];
+            medians.put(name, median);
+            System.out.printf(
+                    Locale.ROOT,
+                    "  %-22s %,10.0f/s  (%,.0f to %,.0f)  %.2fx%n",
+                    name,
+                    median,
+                    each[0],
+                    each[ROUNDS - 1],
+                    median / medians.values().iterator().next());
+        });
+        return medians;
+    }
+}

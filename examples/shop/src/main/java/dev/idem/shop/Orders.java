@@ -1,0 +1,79 @@
+package dev.idem.shop;
+
+import dev.idem.jdbc.Move;
+import dev.idem.jdbc.Transitions;
+import java.util.List;
+import java.util.Optional;
+import javax.sql.DataSource;
+import org.springframework.http.HttpStatus;
+import org.springframework.jdbc.core.simple.JdbcClient;
+import org.springframework.stereotype.Repository;
+import org.springframework.web.server.ResponseStatusException;
+
+/** The orders and the stock. Its writes belong in the caller's transaction. */
+@Repository
+class Orders {
+
+    private final JdbcClient jdbc;
+    private final Transitions<Order.Status> statuses;
+
+    Orders(JdbcClient jdbc, DataSource dataSource) {
+        this.jdbc = jdbc;
+        this.statuses = Transitions.of(dataSource, "orders", "id", "status", Order.Status.class)
+                .allow(Order.Status.CREATED, Order.Status.PAID)
+                .allow(Order.Status.CREATED, Order.Status.CANCELLED)
+                .allow(Order.Status.PAID, Order.Status.SHIPPED);
+    }
+
+    Order place(String customer, String orderNo, String sku, int quantity) {
+        jdbc.sql("INSERT INTO orders (order_no, customer, sku, quantity, status) VALUES (?, ?, ?, ?, 'CREATED')")
+                .params(orderNo, customer, sku, quantity)
+                .update();
+        int taken = jdbc.sql("UPDATE stock SET units = units - ? WHERE sku = ? AND units >= ?")
+                .params(quantity, sku, quantity)
+                .update();
+        if (taken == 0) {
+            throw new ResponseStatusException(HttpStatus.CONFLICT, "That many are not in stock");
+        }
+        return byNumber(customer, orderNo).orElseThrow();
+    }
+
+    Move<Order.Status> move(Order order, Order.Status to) {
+        Move<Order.Status> move = statuses.move(order.id(), to);
+        if (move.applied() && to == Order.Status.CANCELLED) {
+            jdbc.sql("UPDATE stock SET units = units + ? WHERE sku = ?")
+                    .params(order.quantity(), order.sku())
+                    .update();
+        }
+        return move;
+    }
+
+    List<Order> of(String customer) {
+        return jdbc.sql("SELECT * FROM orders WHERE customer = ? ORDER BY id")
+                .param(customer)
+                .query(Order.class)
+                .list();
+    }
+
+    Order get(String customer, long id) {
+        return jdbc.sql("SELECT * FROM orders WHERE customer = ? AND id = ?")
+                .params(customer, id)
+                .query(Order.class)
+                .optional()
+                .orElseThrow(() -> new ResponseStatusException(HttpStatus.NOT_FOUND, "You have no such order"));
+    }
+
+    Optional<Order> byNumber(String customer, String orderNo) {
+        return jdbc.sql("SELECT * FROM orders WHERE customer = ? AND order_no = ?")
+                .params(customer, orderNo)
+                .query(Order.class)
+                .optional();
+    }
+
+    Optional<Integer> inStock(String sku) {
+        return jdbc.sql("SELECT units FROM stock WHERE sku = ?")
+                .param(sku)
+                .query(Integer.class)
+                .optional();
+    }
+}

@@ -1,0 +1,22 @@
+CREATE TABLE IF NOT EXISTS stock (sku VARCHAR(32) PRIMARY KEY, units INT NOT NULL);
+CREATE TABLE IF NOT EXISTS orders (
+    id       BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    order_no VARCHAR(64)  NOT NULL UNIQUE,
+    customer VARCHAR(255) NOT NULL,
+    sku      VARCHAR(32)  NOT NULL,
+    quantity INT          NOT NULL,
+    status   VARCHAR(16)  NOT NULL
+);
+CREATE INDEX IF NOT EXISTS orders_customer ON orders (customer);
+CREATE TABLE IF NOT EXISTS account (owner VARCHAR(255) PRIMARY KEY, balance BIGINT NOT NULL);
+CREATE TABLE IF NOT EXISTS coupon (
+    customer VARCHAR(255),
+    campaign VARCHAR(64),
+    code     VARCHAR(36) NOT NULL,
+    PRIMARY KEY (customer, campaign)
+);
+-- The card gateway's own books. In life they are another company's.
+CREATE TABLE IF NOT EXISTS card_charge (request_key VARCHAR(36) PRIMARY KEY, id VARCHAR(36) NOT NULL, amount BIGINT NOT NULL);
+
+INSERT INTO stock SELECT 'book', 1000000 WHERE NOT EXISTS (SELECT 1 FROM stock);
+INSERT INTO account SELECT * FROM (VALUES ('alice', 1000), ('bob', 1000)) WHERE NOT EXISTS (SELECT 1 FROM account);

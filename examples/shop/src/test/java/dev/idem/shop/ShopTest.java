@@ -1,0 +1,160 @@
+package dev.idem.shop;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.servers.Http;
+import dev.idem.test.Race;
+import java.util.List;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.ValueSource;
+
+@ParameterizedClass
+@ValueSource(strings = {"default", "redis", "stacked"})
+class ShopTest {
+
+    private static final String BOOK = "{'sku':'book','quantity':1}";
+    private static RunningShop shop;
+
+    @Parameter
+    String profile;
+
+    private final String user = UUID.randomUUID().toString();
+
+    @BeforeParameterizedClassInvocation
+    static void open(String profile) {
+        shop = new RunningShop(profile);
+    }
+
+    @AfterParameterizedClassInvocation
+    static void close() {
+        shop.close();
+    }
+
+    @Test
+    void aHundredClicksWithOneTokenAreOneOrderAndOneBook() {
+        int before = stock();
+        Http buy = shop.post(user, "/orders").json(BOOK).token(shop.token(user));
+
+        List<Http.Reply> created = Race.of(100, i -> buy.send()).stream()
+                .filter(reply -> reply.status() == 201)
+                .toList();
+
+        assertThat(created).hasSize(1);
+        assertThat(shop.get(user, created.get(0).header("Location")).send().body())
+                .isEqualTo(created.get(0).body());
+        assertThat(shop.get(user, "/orders").send().body())
+                .isEqualTo("[" + created.get(0).body() + "]");
+        assertThat(shop.get("stranger", "/orders").send().body()).isEqualTo("[]");
+        assertThat(stock()).isEqualTo(before - 1);
+    }
+
+    @Test
+    void anOrderThatIsInvalidOrOutOfStockLeavesItsTokenGood() {
+        Http buy = shop.post(user, "/orders").token(shop.token(user));
+
+        assertThat(buy.json("{'sku':'book','quantity':-1}").send().status()).isEqualTo(400);
+        assertThat(buy.json("{'sku':'book','quantity':2000000}").send().status())
+                .isEqualTo(409);
+        assertThat(buy.json(BOOK).send().status()).isEqualTo(201);
+    }
+
+    @Test
+    void anOrderNumberIsOneOrderUnderAnyTokenEvenAfterItsRecordIsGone() {
+        Http checkOut = shop.post(user, "/checkout").json("{'orderNo':'" + user + "','sku':'book','quantity':1}");
+        Http.Reply first = checkOut.token(shop.token(user)).send();
+        assertThat(checkOut.token(shop.token(user)).send().toString())
+                .startsWith("201")
+                .isEqualTo(first.toString());
+        assertThat(shop.redis.cli("DBSIZE").equals("0")).isEqualTo(profile.equals("default"));
+
+        shop.forgetRecords();
+
+        assertThat(checkOut.user("thief").token(shop.token("thief")).send().status())
+                .isEqualTo(409);
+        assertThat(checkOut.token(shop.token(user)).send().toString()).isEqualTo(first.toString());
+    }
+
+    @Test
+    void aUserGetsOneCouponForEachCampaign() {
+        Http claim = shop.post(user, "/coupons/spring");
+        String code = claim.send().field("code");
+
+        assertThat(claim.send().field("code")).hasSize(36).isEqualTo(code);
+        shop.forgetRecords();
+        assertThat(claim.send().field("code")).isEqualTo(code);
+        assertThat(claim.path("/coupons/summer").send().field("code")).isNotEqualTo(code);
+    }
+
+    @Test
+    void aPaymentWhoseAnswerWasLostIsFoundAtTheGatewayAndNotChargedAgain() {
+        Http.Reply order = order();
+        int before = shop.count("card_charge");
+        Http pay = shop.post(user, "/payments")
+                .json("{'orderNo':'" + order.field("orderNo") + "','amount':10,'card':'times-out'}");
+
+        assertThat(Stream.generate(() -> pay.send().outcome()).limit(3)).containsExactly("504", "201", "201 replayed");
+
+        assertThat(shop.count("card_charge")).isEqualTo(before + 1);
+        assertThat(shop.get(user, order.header("Location")).send().field("status"))
+                .isEqualTo("PAID");
+    }
+
+    @Test
+    void oppositeTransfersEachSentTwiceMoveTheMoneyOnce() {
+        List<Integer> statuses = Race.of(
+                20,
+                i -> (i % 4 < 2
+                                ? shop.post("alice", "/transfers").json("{'to':'bob','amount':10}")
+                                : shop.post("bob", "/transfers").json("{'to':'alice','amount':1}"))
+                        .key(user + i / 2)
+                        .send()
+                        .status());
+
+        assertThat(statuses).containsOnly(201);
+        assertThat(Stream.of("alice", "bob")
+                        .map(owner -> shop.get(owner, "/account").send().field("balance")))
+                .containsExactly("955", "1045");
+    }
+
+    @Test
+    void ofFiftyRacingPayAndCancelCallsOneIsApplied() {
+        String order = order().header("Location");
+
+        List<String> answers = Race.of(
+                50,
+                i -> shop.post(user, order + (i % 2 == 0 ? "/pay" : "/cancel"))
+                        .send()
+                        .body());
+
+        assertThat(answers)
+                .filteredOn(body -> body.contains("\"changed\":true"))
+                .hasSize(1);
+    }
+
+    @Test
+    void aCallbackThatComesTwiceOrAfterShippingChangesNothing() {
+        String order = order().header("Location");
+
+        assertThat(Stream.of("/pay", "/pay", "/ship", "/pay")
+                        .map(step -> shop.post(user, order + step).send().body().replace("\"", "")))
+                .containsExactly(
+                        "{status:PAID,changed:true}",
+                        "{status:PAID,changed:false}",
+                        "{status:SHIPPED,changed:true}",
+                        "{status:SHIPPED,changed:false}");
+    }
+
+    private Http.Reply order() {
+        return shop.post(user, "/orders").json(BOOK).key(user).send();
+    }
+
+    private static int stock() {
+        return Integer.parseInt(shop.get("", "/stock/book").send().field("units"));
+    }
+}
