@@ -24,6 +24,7 @@
     <module>idem-spring-boot-starter</module>
     <module>idem-test</module>
     <module>integration-tests/servers</module>
+    <module>integration-tests/rocketmq</module>
     <module>examples/shop</module>
     <module>integration-tests</module>
     <module>benchmarks</module>
@@ -35,6 +36,7 @@
     <newest-boot.version>4.2.0</newest-boot.version>
     <redisson.version>4.8.0</redisson.version>
     <test.output-to-file>true</test.output-to-file>
+    <rocketmq-spring.version>2.3.6</rocketmq-spring.version>
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.parameters>true</maven.compiler.parameters>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
@@ -49,6 +51,18 @@
         <version>${spring-boot.version}</version>
         <type>pom</type>
         <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>org.apache.rocketmq</groupId>
+        <artifactId>rocketmq-spring-boot</artifactId>
+        <version>${rocketmq-spring.version}</version>
+        <exclusions>
+          <!-- Unused, and its version ranges make Maven search snapshot repositories. -->
+          <exclusion>
+            <groupId>io.grpc</groupId>
+            <artifactId>*</artifactId>
+          </exclusion>
+        </exclusions>
       </dependency>
       <dependency>
         <groupId>net.jqwik</groupId>

@@ -16,6 +16,8 @@
     <maven.install.skip>true</maven.install.skip>
     <!-- ./dev soak clears this. -->
     <excludedGroups>soak</excludedGroups>
+    <rabbit-starter>spring-boot-starter-amqp</rabbit-starter>
+    <artemis.group>org.apache.activemq</artemis.group>
     <mybatis.version>3.0.5</mybatis.version>
     <redisson.version>3.52.0</redisson.version>
     <redisson-spring>redisson-spring-data-35</redisson-spring>
@@ -97,6 +99,53 @@
       <artifactId>${redisson-spring}</artifactId>
       <version>${redisson.version}</version>
       <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.kafka</groupId>
+      <artifactId>spring-kafka</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.kafka</groupId>
+      <artifactId>spring-kafka-test</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>${rabbit-starter}</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-artemis</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>${artemis.group}</groupId>
+      <artifactId>artemis-jakarta-server</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-spring-boot</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-core</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.idem</groupId>
+      <artifactId>idem-test-rocketmq</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 

@@ -13,6 +13,8 @@
 
   <properties>
     <spring-boot.version>${newest-boot.version}</spring-boot.version>
+    <rabbit-starter>spring-boot-starter-rabbitmq</rabbit-starter>
+    <artemis.group>org.apache.artemis</artemis.group>
     <mybatis.version>4.1.0</mybatis.version>
     <redisson.version>4.8.0</redisson.version>
     <redisson-spring>redisson-spring-data-41</redisson-spring>
@@ -30,4 +32,12 @@
       </testResource>
     </testResources>
   </build>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-kafka</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
 </project>

@@ -1,15 +1,20 @@
 package dev.idem;
 
+import dev.idem.engine.Batch;
+import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
 import dev.idem.engine.Policy;
 import dev.idem.engine.Settings;
 import dev.idem.engine.Values;
 import dev.idem.store.Claim;
+import dev.idem.store.Digest;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -44,10 +49,32 @@ public final class Idem implements AutoCloseable {
      * @throws IdemException.KeyMissing if the key is null or blank
      */
     public Guard guard(String operation, @Nullable String key) {
-        if (key == null || key.isBlank()) {
-            throw new IdemException.KeyMissing("the key of " + operation);
-        }
-        return new Guard(engine, operation, key);
+        return new Guard(engine, operation, required(operation, key));
+    }
+
+    /**
+     * Hands the work those items whose keys are new, in order and without repeats. It is not called if there is none. The
+     * keys are recorded together, in this thread's transaction if the store is its database. Items are not compared.
+     *
+     * @throws IdemException if a key is blank, in doubt, or still held by another call after the time to wait
+     */
+    public <T> void forEachNew(
+            String operation, List<T> items, Function<T, @Nullable String> key, Consumer<List<T>> work) {
+        Caller caller = new Caller(null, engine.currentCaller().tenant());
+        List<Call> calls = items.stream()
+                .map(item -> new Call(
+                        operation,
+                        Call.Kind.BUSINESS_KEY,
+                        required(operation, key.apply(item)),
+                        caller,
+                        Digest.NONE,
+                        engine.settings().defaults(),
+                        null))
+                .toList();
+        Batch.<RuntimeException>run(engine, calls, fresh -> {
+            work.accept(fresh.stream().map(items::get).toList());
+            return null;
+        });
     }
 
     /**
@@ -102,6 +129,13 @@ public final class Idem implements AutoCloseable {
     @Override
     public void close() {
         engine.close();
+    }
+
+    private static String required(String operation, @Nullable String key) {
+        if (key == null || key.isBlank()) {
+            throw new IdemException.KeyMissing("the key of " + operation);
+        }
+        return key;
     }
 
     /** The settings of an {@link Idem}. */

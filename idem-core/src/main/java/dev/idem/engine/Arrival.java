@@ -4,10 +4,7 @@ import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
-import dev.idem.store.TransactionalStore;
-import java.lang.System.Logger.Level;
 import java.time.Duration;
-import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -125,7 +122,7 @@ final class Arrival {
     private final class Look {
 
         private final Turns.Turn turn;
-        private final @Nullable Object callersTransaction = Hold.transactionOf(store);
+
         private boolean holderSeen;
 
         Look(Turns.Turn turn) {
@@ -134,34 +131,28 @@ final class Arrival {
 
         @Nullable
         Admission take() {
-            OwnTransaction transaction = store instanceof TransactionalStore && call.transaction() != null
-                    ? call.transaction().get()
-                    : null;
+            Seat seat = new Seat(store, call.transaction());
             Admission admission = null;
             try {
-                admission = take(transaction);
+                admission = take(seat);
                 return admission;
             } finally {
-                if (transaction != null && !(admission instanceof Execution)) {
-                    leave(transaction, admission != null);
+                if (!(admission instanceof Execution)) {
+                    seat.leave(admission != null);
                 }
             }
         }
 
-        private @Nullable Admission take(@Nullable OwnTransaction transaction) {
-            Object current = Hold.transactionOf(store);
-            // A method whose own transaction is on another database commits without the caller's.
-            boolean elsewhere =
-                    transaction != null && !transaction.withinCallers() && Objects.equals(current, callersTransaction);
-            Claim made = current == null || elsewhere ? claim : claim.inTransaction();
+        private @Nullable Admission take(Seat seat) {
+            Claim made = seat.place(claim);
             Found found = Hold.claim(engine, store, made, store::claim);
             boolean takenOver = found instanceof Found.Existing record
                     && mayTakeOver(record)
                     && store.takeOver(made, record.owner());
             if (takenOver || found == Found.Signal.ACQUIRED) {
-                return new Execution(engine, call, new Hold(engine, store, made, turn), transaction, takenOver);
+                return new Execution(engine, call, new Hold(engine, store, made, turn), seat.transaction, takenOver);
             }
-            boolean inCallers = made.joined() && (transaction == null || transaction.withinCallers());
+            boolean inCallers = seat.isInCallers();
             if (found == Found.Signal.TRANSACTION_LOST && inCallers) {
                 throw inProgress();
             }
@@ -176,19 +167,6 @@ final class Arrival {
                 turn.end(inCallers ? null : found);
             }
             return answer(found);
-        }
-    }
-
-    /** A replay commits, so that an attempt around this one sees what it would have seen the first time. */
-    static void leave(OwnTransaction transaction, boolean replayed) {
-        try {
-            if (replayed || transaction.withinCallers()) {
-                transaction.commit();
-            } else {
-                transaction.rollback();
-            }
-        } catch (RuntimeException e) {
-            System.getLogger(Arrival.class.getName()).log(Level.DEBUG, "An unused transaction failed to end", e);
         }
     }
 }

@@ -29,6 +29,8 @@ public record Call(
         TOKEN("token"),
         CLIENT_KEY("client"),
         BUSINESS_KEY("business"),
+        /** The broker's identity of a message. */
+        MESSAGE("message"),
         /** The key is empty, and the content stands for it. */
         ARGUMENTS("arguments");
 
@@ -42,6 +44,10 @@ public record Call(
         boolean chosenByClient() {
             return this == TOKEN || this == CLIENT_KEY;
         }
+    }
+
+    public Call waitingAtMost(Duration limit) {
+        return new Call(operation, kind, key, caller, content, policy.waitingAtMost(limit), transaction);
     }
 
     Digest id(String namespace) {

@@ -5,12 +5,15 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.Caller;
 import dev.idem.Codec;
 import dev.idem.Idem;
+import dev.idem.IdemException;
 import dev.idem.store.Store;
+import dev.idem.store.TransactionalStore;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -26,6 +29,7 @@ public final class Engine implements AutoCloseable {
     final Leases leases;
     final Backlog backlog;
 
+    private volatile BiConsumer<String, String> outcomes = (operation, outcome) -> {};
     private final Settings settings;
     private final Store store;
     private final Store tokenStore;
@@ -78,10 +82,38 @@ public final class Engine implements AutoCloseable {
      */
     public Admission begin(Call call) {
         boolean token = call.kind() == Call.Kind.TOKEN;
-        if (token) {
-            Tokens.requireWellFormed(call.key());
+        try {
+            if (token) {
+                Tokens.requireWellFormed(call.key());
+            }
+            Admission admission = new Arrival(this, storeFor(token), call, call.claim(settings, newOwner())).admit();
+            if (admission instanceof Admission.Replay) {
+                report(call.operation(), "replayed");
+            }
+            return admission;
+        } catch (IdemException refusal) {
+            report(call.operation(), refusal.code());
+            throw refusal;
         }
-        return new Arrival(this, storeFor(token), call, call.claim(settings, newOwner())).admit();
+    }
+
+    /** Tells the listener each call's operation and outcome: executed, replayed, or the code of its refusal. */
+    public void onOutcome(BiConsumer<String, String> listener) {
+        this.outcomes = listener;
+    }
+
+    public void report(String operation, String outcome) {
+        outcomes.accept(operation, outcome);
+    }
+
+    /** Returns whether a transaction that this begins holds the records of keys. It begins one to find out. */
+    public boolean holdsRecords(Supplier<OwnTransaction> transaction) {
+        if (!(store instanceof TransactionalStore)) {
+            return false;
+        }
+        Seat seat = new Seat(store, transaction);
+        seat.leave(false);
+        return seat.joins;
     }
 
     public Settings settings() {

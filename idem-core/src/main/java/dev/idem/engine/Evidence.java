@@ -81,6 +81,11 @@ final class Evidence {
         };
     }
 
+    boolean partialWorkStands() {
+        Fate fate = failure == null ? Fate.UNKNOWN : fateAfter(failure);
+        return fate == Fate.NONE || fate == Fate.COMMITTED;
+    }
+
     private Verdict afterReturn() {
         return switch (enclosing) {
             case NONE, COMMITTED -> Verdict.KEEP;

@@ -22,7 +22,7 @@ public final class Execution implements Admission, Attempt {
 
     private final Engine engine;
     private final Call call;
-    private final Hold hold;
+    private final Held hold;
     private final Evidence evidence;
     private final @Nullable Execution outer = CURRENT.get();
 
@@ -35,7 +35,7 @@ public final class Execution implements Admission, Attempt {
     private boolean followsCallers = true;
     private boolean ended;
 
-    Execution(Engine engine, Call call, Hold hold, @Nullable OwnTransaction transaction, boolean takenOver) {
+    Execution(Engine engine, Call call, Held hold, @Nullable OwnTransaction transaction, boolean takenOver) {
         this.engine = engine;
         this.call = call;
         this.hold = hold;
@@ -61,6 +61,10 @@ public final class Execution implements Admission, Attempt {
         if (call.kind() == Call.Kind.ARGUMENTS) {
             throw new IllegalStateException(call.operation() + " is keyed by its arguments, so it has no lasting"
                     + " identity to derive a key from. Give it a key, a token or an Idempotency-Key.");
+        }
+        if (hold instanceof BatchHold) {
+            throw new IllegalStateException(call.operation()
+                    + " runs a batch, whose members differ between retries. Derive keys from each element's own id.");
         }
         return Digester.derivedKey(hold.claim().id(), step);
     }
@@ -128,6 +132,11 @@ public final class Execution implements Admission, Attempt {
         if (!ended && evidence.reached != Evidence.Reached.THREW) {
             rollback();
         }
+    }
+
+    /** Returns whether what the work did before it threw is known to stand. */
+    boolean partialWorkStands() {
+        return evidence.partialWorkStands();
     }
 
     private <T, E extends Throwable> @Nullable T asCurrent(Work<T, E> work) throws E {
@@ -250,6 +259,7 @@ public final class Execution implements Admission, Attempt {
         }
         ended = true;
         byte[] result = storable(bytes);
+        engine.report(call.operation(), "executed");
         if (joined) {
             endInTransaction(result);
             return;
@@ -258,7 +268,7 @@ public final class Execution implements Admission, Attempt {
         OwnTransaction unused = transaction;
         if (unused != null) {
             transaction = null;
-            Arrival.leave(unused, true);
+            Seat.leave(unused, true);
         }
         Consumer<Fate> later = fate -> {
             evidence.enclosing = evidence.enclosing == Fate.NONE ? fate : evidence.enclosing;

@@ -7,11 +7,13 @@ import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
+import java.util.List;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A claim that was granted, until its verdict is written: in its transaction, or alone under a lease. */
-final class Hold {
+final class Hold implements Held {
 
     static final byte[] NO_RESULT = {};
 
@@ -20,73 +22,84 @@ final class Hold {
     private final Engine engine;
     private final Store store;
     private final Claim claim;
-    private final Turns.Turn turn;
+    private final Turns.@Nullable Turn turn;
     private final Leases.@Nullable Lease lease;
 
-    Hold(Engine engine, Store store, Claim claim, Turns.Turn turn) {
+    Hold(Engine engine, Store store, Claim claim, Turns.@Nullable Turn turn) {
         this.engine = engine;
         this.store = store;
         this.claim = claim;
         this.turn = turn;
         this.lease = claim.joined() ? null : engine.leases.hold(store, claim);
-        turn.share(record(Found.State.RUNNING, NO_RESULT));
+        if (turn != null) {
+            turn.share(record(Found.State.RUNNING, NO_RESULT));
+        }
     }
 
     static @Nullable Object transactionOf(Store store) {
         return store instanceof TransactionalStore database ? database.currentTransaction() : null;
     }
 
-    /** Makes a claim, and sees to it that one refused with a 503 does not stay behind. */
-    static Found claim(Engine engine, Store store, Claim claim, Function<Claim, Found> write) {
+    /** Makes claims, and sees to it that those refused with a 503 do not stay behind. */
+    static <T> T claim(Engine engine, Store store, List<Claim> claims, Supplier<T> write) {
         try {
-            return write.apply(claim);
+            return write.get();
         } catch (IdemException.StoreUnavailable e) {
-            if (!claim.joined()) {
-                engine.backlog.releaseWhenItLands(store, claim);
-            }
+            claims.stream()
+                    .filter(claim -> !claim.joined())
+                    .forEach(claim -> engine.backlog.releaseWhenItLands(store, claim));
             throw e;
         }
     }
 
-    Claim claim() {
+    static Found claim(Engine engine, Store store, Claim claim, Function<Claim, Found> write) {
+        return claim(engine, store, List.of(claim), () -> write.apply(claim));
+    }
+
+    @Override
+    public Claim claim() {
         return claim;
     }
 
-    /** Asks the store whether the claim still stands, and gives it a whole lease if so. */
-    boolean confirm() {
+    @Override
+    public boolean confirm() {
         return store.renew(claim);
     }
 
-    /** Writes into the record's transaction. If this throws, that transaction must not commit. */
-    void writeJoined(Verdict verdict, byte[] result) {
+    @Override
+    public void writeJoined(Verdict verdict, byte[] result) {
         if (!write(claim, verdict, result)) {
             throw new IllegalStateException("The database has already given up the transaction of " + claim.label()
                     + ". The method probably caught an SQL error and went on.");
         }
     }
 
-    /**
-     * Writes outside any transaction. The work is over, so a failure is for the backlog and not for the caller. Returns
-     * false if the claim turns out to have been lost.
-     */
-    boolean writeAlone(Verdict verdict, byte[] result) {
-        if (lease != null) {
-            lease.stop();
-        }
+    @Override
+    public boolean writeAlone(Verdict verdict, byte[] result) {
+        return !Boolean.FALSE.equals(writeAlone(verdict, result, true));
+    }
+
+    /** Writes one of a batch, or leaves it to the backlog at once. Returns whether the store answered. */
+    boolean writeOrPutOff(Verdict verdict, boolean tryNow) {
+        return writeAlone(verdict, NO_RESULT, tryNow) != null;
+    }
+
+    /** Returns whether the claim was still held, or null if the write is in the backlog. */
+    private @Nullable Boolean writeAlone(Verdict verdict, byte[] result, boolean tryNow) {
+        stopRenewing();
         Claim alone = claim.joined() ? claim.by(engine.newOwner(), claim.times()) : claim;
-        boolean stored = true;
+        Boolean held = null;
         try {
-            stored = settle(alone, verdict, result);
+            held = tryNow ? settle(alone, verdict, result) : null;
         } catch (RuntimeException e) {
             LOG.log(Level.WARNING, "The outcome of " + claim.label() + " is not stored yet; trying again", e);
-            engine.backlog.add(() -> settle(alone, verdict, result));
         } finally {
-            if (lease != null) {
-                lease.drop();
+            if (held == null) {
+                engine.backlog.add(() -> settle(alone, verdict, result));
             }
-            end(stored && verdict == Verdict.KEEP ? result : null);
+            end(verdict == Verdict.KEEP && !Boolean.FALSE.equals(held) ? result : null);
         }
-        return stored;
+        return held;
     }
 
     private boolean settle(Claim alone, Verdict verdict, byte[] result) {
@@ -111,14 +124,27 @@ final class Hold {
         };
     }
 
-    /** Lets a repeat in the same open transaction have the result, where it would otherwise wait for itself. */
-    void keepForThisThread(byte[] result) {
-        turn.keepForLeader(record(Found.State.DONE, result));
+    @Override
+    public void keepForThisThread(byte[] result) {
+        if (turn != null) {
+            turn.keepForLeader(record(Found.State.DONE, result));
+        }
     }
 
-    /** Lets the waiters in this JVM go on, with the result if it is final. */
-    void end(byte @Nullable [] result) {
-        turn.end(result == null ? null : record(Found.State.DONE, result));
+    @Override
+    public void end(byte @Nullable [] result) {
+        if (lease != null) {
+            lease.drop();
+        }
+        if (turn != null) {
+            turn.end(result == null ? null : record(Found.State.DONE, result));
+        }
+    }
+
+    void stopRenewing() {
+        if (lease != null) {
+            lease.stop();
+        }
     }
 
     private Found record(Found.State state, byte[] result) {

@@ -1,5 +1,6 @@
 package dev.idem.engine;
 
+import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
@@ -38,10 +39,22 @@ final class Leases {
 
     void renew(Store store) {
         long due = TimeUnit.NANOSECONDS.convert(lease.dividedBy(3));
+        int failuresInARow = 0;
         for (Lease entry : held) {
             long now = System.nanoTime();
             if (entry.store.equals(store) && entry.renewing && now - entry.renewedAt >= due) {
-                entry.renew(now);
+                try {
+                    entry.renew(now);
+                    failuresInARow = 0;
+                } catch (IdemException.StoreUnavailable e) {
+                    // One blocked row must not starve the rest, and a store that is down must not cost a timeout each.
+                    if (++failuresInARow == 3) {
+                        throw e;
+                    }
+                    LOG.log(
+                            Level.WARNING,
+                            () -> "The lease of " + entry.claim.label() + " was not renewed: " + e.getMessage());
+                }
             }
         }
     }

@@ -23,6 +23,10 @@ public record Policy(
         Settings.requireAtLeast("time to wait", waitFor, Duration.ZERO);
     }
 
+    public Policy waitingAtMost(Duration limit) {
+        return waitFor.compareTo(limit) <= 0 ? this : new Policy(ttl, limit, reject, retryOn, keepOn, takesOver);
+    }
+
     /** Returns what the closest of the listed types says of a failure, or null if none fits. */
     @Nullable
     Verdict ruleFor(Throwable failure) {

@@ -34,6 +34,24 @@ public interface Store {
     boolean release(Claim claim);
 
     /**
+     * Makes many claims, for a store that can do so in fewer round trips. They are not tokens, are sorted by id, and differ
+     * only in id, owner, content and key. It may wait a few seconds for another such call, but must not deadlock with it.
+     */
+    default List<Found> claimAll(List<Claim> claims) {
+        return claims.stream().map(this::claim).toList();
+    }
+
+    /** Renews the claims of one {@link #claimAll}. Returns false if any was not held. */
+    default boolean renewAll(List<Claim> claims) {
+        return claims.stream().allMatch(this::renew);
+    }
+
+    /** Completes the claims of one {@link #claimAll} with no result. Returns false if any was not held. */
+    default boolean completeAll(List<Claim> claims) {
+        return claims.stream().allMatch(claim -> complete(claim, new byte[0]));
+    }
+
+    /**
      * Returns a number above every earlier one of this counter, which is kept for ever. Gaps do no harm.
      *
      * @param counter from 0 to 63

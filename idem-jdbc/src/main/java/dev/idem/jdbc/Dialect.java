@@ -64,6 +64,11 @@ enum Dialect {
         return this == MARIADB ? "SET STATEMENT innodb_lock_wait_timeout = 0 FOR " + write : write;
     }
 
+    /** For a holder's write, which another caller's look at the row blocks for a moment, and its open transaction for long. */
+    String waitingBriefly(String write) {
+        return this == MARIADB ? "SET STATEMENT innodb_lock_wait_timeout = 1 FOR " + write : write;
+    }
+
     /** MySQL has no lock timeout for one statement, so the driver cancels it after the shortest time that it can. */
     int claimTimeoutSeconds() {
         return this == MYSQL ? 1 : 0;
@@ -102,7 +107,7 @@ enum Dialect {
         return switch (String.valueOf(e.getSQLState())) {
             case "23505" -> Conflict.DUPLICATE;
             case "HYT00", "90131" -> Conflict.BUSY;
-            case "40001", "40P01", "55P03" -> Conflict.TRANSACTION_LOST;
+            case "40001", "40P01", "55P03", "57014" -> Conflict.TRANSACTION_LOST;
             default -> Conflict.NONE;
         };
     }

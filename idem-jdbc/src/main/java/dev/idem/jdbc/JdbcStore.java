@@ -6,15 +6,13 @@ import static dev.idem.jdbc.Statements.update;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
-import dev.idem.store.Label;
 import dev.idem.store.TransactionalStore;
-import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
-import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -23,6 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Records in the table {@code idem_record}, written in the application's transaction where there is one. */
 public final class JdbcStore implements TransactionalStore {
+
+    private static final int BATCH_WAIT_SECONDS = 3;
 
     private final Connections connections;
     private final Dialect dialect;
@@ -105,7 +105,7 @@ public final class JdbcStore implements TransactionalStore {
         Connections.Step<Boolean> renew = connection -> update(
                 connection,
                 sql.renew,
-                0,
+                dialect.claimTimeoutSeconds(),
                 times.lease(),
                 times.lease() + times.doubt(),
                 claim.id().bytes(),
@@ -134,9 +134,78 @@ public final class JdbcStore implements TransactionalStore {
         return finish(claim, on -> update(on, release, 0, claim.id().bytes(), claim.owner()));
     }
 
+    /** It waits for an overlapping batch, since a try-lock for each row would soon fill the server's lock table. */
+    @Override
+    public List<Found> claimAll(List<Claim> claims) {
+        Claim first = claims.get(0);
+        if (dialect != Dialect.POSTGRESQL) {
+            List<Found> found = new ArrayList<>();
+            for (Claim claim : claims) {
+                Found last = found.isEmpty() ? null : found.get(found.size() - 1);
+                // Stopping at the first that is held lets one of two overlapping batches through.
+                found.add(last == Found.Signal.BUSY || last == Found.Signal.TRANSACTION_LOST ? last : claim(claim));
+            }
+            return found;
+        }
+        return connections.run(first.joined(), connection -> {
+            Iterator<Claim> each = claims.iterator();
+            try {
+                return query(
+                        connection,
+                        sql.claimAll,
+                        BATCH_WAIT_SECONDS,
+                        row -> {
+                            Claim claim = each.next();
+                            return row.getBoolean("won")
+                                    ? Found.Signal.ACQUIRED
+                                    : Rows.found(claim, row).orElse(Found.Signal.BUSY);
+                        },
+                        Sql.runningAll(claims));
+            } catch (SQLException e) {
+                return Collections.nCopies(
+                        claims.size(), Objects.requireNonNullElse(conflict(first, e), Found.Signal.BUSY));
+            }
+        });
+    }
+
+    @Override
+    public boolean renewAll(List<Claim> claims) {
+        Claim.Times times = claims.get(0).times();
+        return dialect != Dialect.POSTGRESQL
+                ? TransactionalStore.super.renewAll(claims)
+                : connections.aside(on -> claims.size()
+                        == Statements.count(
+                                on,
+                                sql.renewAll,
+                                0,
+                                times.lease(),
+                                times.lease() + times.doubt(),
+                                Sql.ids(claims),
+                                Sql.owners(claims)));
+    }
+
+    @Override
+    public boolean completeAll(List<Claim> claims) {
+        Claim first = claims.get(0);
+        return dialect != Dialect.POSTGRESQL
+                ? TransactionalStore.super.completeAll(claims)
+                : finish(
+                        first,
+                        on -> claims.size()
+                                == Statements.count(
+                                        on,
+                                        sql.completeAll,
+                                        0,
+                                        new byte[0],
+                                        0L,
+                                        first.times().ttl(),
+                                        Sql.ids(claims),
+                                        Sql.owners(claims)));
+    }
+
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        return connections.run(false, connection -> query(connection, sql.inDoubt, JdbcStore::doubt, namespace, limit));
+        return connections.run(false, connection -> query(connection, sql.inDoubt, Rows::doubt, namespace, limit));
     }
 
     @Override
@@ -210,7 +279,7 @@ public final class JdbcStore implements TransactionalStore {
     /** Returns null if there is no live record to be seen. */
     private @Nullable Found look(Connection connection, Claim claim, String read) throws SQLException {
         try {
-            List<Optional<Found>> rows = query(connection, read, row -> found(claim, row), (Object)
+            List<Optional<Found>> rows = query(connection, read, row -> Rows.found(claim, row), (Object)
                     claim.id().bytes());
             return rows.isEmpty() ? null : rows.get(0).orElse(null);
         } catch (SQLException e) {
@@ -245,52 +314,5 @@ public final class JdbcStore implements TransactionalStore {
                 throw e;
             }
         });
-    }
-
-    private static Optional<Found> found(Claim claim, ResultSet row) throws SQLException {
-        long now = row.getLong(9);
-        if (row.getLong("expires_at") <= now) {
-            return Optional.empty();
-        }
-        if (row.getInt("version") != Sql.VERSION) {
-            throw new SQLException("A record has format " + row.getInt("version") + ", from a newer release of Idem");
-        }
-        String state = row.getString("state");
-        if (state.equals("I")) {
-            // The token is good, so the write failed because an open transaction is spending it.
-            return Optional.of(Found.Signal.BUSY);
-        }
-        long owner = row.getLong("owner");
-        if (owner == claim.owner()) {
-            return Optional.of(Found.Signal.ACQUIRED);
-        }
-        Found.State unfinished = row.getLong("lease_until") > now ? Found.State.RUNNING : Found.State.IN_DOUBT;
-        return Optional.of(new Found.Existing(
-                state.equals("D") ? Found.State.DONE : unfinished,
-                owner,
-                digest(row, "content"),
-                digest(row, "reader"),
-                Objects.requireNonNullElse(row.getBytes("result"), new byte[0])));
-    }
-
-    private static Doubt doubt(ResultSet row) throws SQLException {
-        Claim claim = new Claim(
-                digest(row, "id"),
-                row.getLong("owner"),
-                digest(row, "content"),
-                digest(row, "reader"),
-                row.getObject("token_until") != null,
-                false,
-                new Claim.Times(0, 0, row.getLong("ttl")),
-                new Label(
-                        row.getString("namespace"),
-                        row.getString("operation"),
-                        row.getString("caller"),
-                        row.getString("record_key")));
-        return new Doubt(claim, Instant.ofEpochMilli(row.getLong("lease_until")));
-    }
-
-    private static Digest digest(ResultSet row, String column) throws SQLException {
-        return Digest.read(ByteBuffer.wrap(row.getBytes(column)));
     }
 }

@@ -39,6 +39,11 @@ final class Sql {
     final String readNewest;
     final String inDoubt;
     final String clock;
+
+    // These three are for PostgreSQL, whose arrays carry a whole batch in one statement.
+    final String claimAll;
+    final String renewAll;
+    final String completeAll;
     final String startCounter;
     final String increment = "UPDATE idem_record SET owner = owner + 1 WHERE id = ?";
     final String readCounter = "SELECT owner FROM idem_record WHERE id = ?";
@@ -73,7 +78,7 @@ final class Sql {
                 update + "token_until = expires_at, state = 'D', owner = ?, content = ?, reader = ?" + issued);
         takeOver = dialect.withoutWaiting(
                 update + running + owned + " AND state = 'R' AND lease_until <= " + now + dialect.tryLock());
-        renew = dialect.withoutWaiting(
+        renew = dialect.waitingBriefly(
                 update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
         complete =
                 update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?" + owned;
@@ -87,8 +92,46 @@ final class Sql {
                 + " lease_until FROM idem_record WHERE state = 'R' AND lease_until <= " + now + " AND expires_at > "
                 + now + " AND namespace = ? LIMIT ?";
         clock = "SELECT " + now;
+        claimAll = "WITH wanted AS (SELECT * FROM unnest(?::bytea[], ?::bigint[], ?::bytea[], ?::text[])"
+                + " WITH ORDINALITY AS t (id, owner, content, record_key, n)),"
+                + " won AS (INSERT INTO idem_record AS r (id, version, state, " + String.join(", ", CLAIM_COLUMNS) + ")"
+                + " SELECT id, " + VERSION + ", 'R', owner, content, ?, " + later + ", " + later
+                + ", ?, ?, ?, ?, record_key"
+                + " FROM wanted ORDER BY n ON CONFLICT (id) DO UPDATE SET version = " + VERSION + ", state = 'R',"
+                + " result = NULL, token_until = NULL, "
+                + CLAIM_COLUMNS.stream()
+                        .map(column -> column + " = excluded." + column)
+                        .collect(Collectors.joining(", "))
+                + " WHERE r.expires_at <= " + now + " RETURNING id)"
+                + " SELECT version, state, r.owner, r.content, reader, result, lease_until, expires_at, " + now + ","
+                + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
+                // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
+                + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE ORDER BY n";
+        String allOwned = " WHERE id = ANY (?::bytea[]) AND owner = ANY (?::bigint[]) AND expires_at > " + now;
+        renewAll = renew.replace(owned, allOwned);
+        completeAll = complete.replace(owned, allOwned);
         startCounter = dialect.insertIfAbsent(
                 "id, version, state, expires_at, owner", "?, " + VERSION + ", 'C', " + Long.MAX_VALUE + ", 0", false);
+    }
+
+    static Object ids(List<Claim> claims) {
+        return claims.stream().map(claim -> claim.id().bytes()).toArray(byte[][]::new);
+    }
+
+    static Object owners(List<Claim> claims) {
+        return claims.stream().mapToLong(Claim::owner).toArray();
+    }
+
+    /** Returns the parameters of {@link #claimAll}: what differs as arrays, then what the claims share. */
+    static Object[] runningAll(List<Claim> claims) {
+        List<Object> parameters = new ArrayList<>(List.of(
+                ids(claims),
+                owners(claims),
+                claims.stream().map(claim -> claim.content().bytes()).toArray(byte[][]::new),
+                claims.stream().map(claim -> claim.label().key()).toArray(String[]::new)));
+        parameters.addAll(
+                running(claims.get(0)).subList(CLAIM_COLUMNS.indexOf("reader"), CLAIM_COLUMNS.indexOf("record_key")));
+        return parameters.toArray();
     }
 
     /** Returns the parameters that make a running record, followed by its id. */

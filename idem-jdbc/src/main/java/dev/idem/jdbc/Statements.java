@@ -16,22 +16,29 @@ final class Statements {
 
     private Statements() {}
 
-    /** Returns whether a row was written. A timeout of 0 leaves the connection's own in force. */
+    /** Returns whether a row was written. */
     static boolean update(Connection connection, String sql, int timeoutSeconds, Object... parameters)
             throws SQLException {
+        return count(connection, sql, timeoutSeconds, parameters) > 0;
+    }
+
+    static int count(Connection connection, String sql, int timeoutSeconds, Object... parameters) throws SQLException {
         try (PreparedStatement statement = connection.prepareStatement(sql)) {
-            if (timeoutSeconds > 0) {
-                statement.setQueryTimeout(timeoutSeconds);
-            }
-            bind(statement, parameters);
-            return statement.executeUpdate() > 0;
+            bind(statement, timeoutSeconds, parameters);
+            return statement.executeUpdate();
         }
     }
 
     static <T> List<T> query(Connection connection, String sql, RowReader<T> reader, Object... parameters)
             throws SQLException {
+        return query(connection, sql, 0, reader, parameters);
+    }
+
+    static <T> List<T> query(
+            Connection connection, String sql, int timeoutSeconds, RowReader<T> reader, Object... parameters)
+            throws SQLException {
         try (PreparedStatement statement = connection.prepareStatement(sql)) {
-            bind(statement, parameters);
+            bind(statement, timeoutSeconds, parameters);
             try (ResultSet rows = statement.executeQuery()) {
                 List<T> result = new ArrayList<>();
                 while (rows.next()) {
@@ -42,7 +49,11 @@ final class Statements {
         }
     }
 
-    private static void bind(PreparedStatement statement, Object[] parameters) throws SQLException {
+    /** A timeout of 0 leaves the connection's own in force. */
+    private static void bind(PreparedStatement statement, int timeoutSeconds, Object[] parameters) throws SQLException {
+        if (timeoutSeconds > 0) {
+            statement.setQueryTimeout(timeoutSeconds);
+        }
         for (int i = 0; i < parameters.length; i++) {
             statement.setObject(i + 1, parameters[i]);
         }

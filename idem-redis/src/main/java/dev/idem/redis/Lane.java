@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 final class Lane {
 
     private static final int MAX_QUEUED = 10_000;
-    private static final int MAX_BATCH = 128;
+    private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_IN_FLIGHT_ON_CLUSTER = 256;
 
@@ -36,22 +36,25 @@ final class Lane {
         this.maxInFlight = cluster ? MAX_IN_FLIGHT_ON_CLUSTER : 1;
     }
 
-    /** Queues a step. If its future is cancelled before its turn, it is never sent. */
-    CompletableFuture<Object> submit(byte[] key, byte[] step) {
-        Pending pending = new Pending(key, step);
+    /** Queues steps together, so that they can go as one script. One that is cancelled in time is never sent. */
+    void submit(List<Pending> steps) {
         List<Pending> batch;
         lock.lock();
         try {
             if (queue.size() >= MAX_QUEUED) {
-                return CompletableFuture.failedFuture(new RejectedExecutionException("Too many steps are waiting"));
+                steps.forEach(
+                        step -> step.completeExceptionally(new RejectedExecutionException("Too many steps wait")));
+                return;
             }
-            queue.add(pending);
+            queue.addAll(steps);
             batch = nextBatch();
         } finally {
             lock.unlock();
         }
         send(batch);
-        return pending;
+        for (int more = Math.min(steps.size(), maxInFlight) - 1; more > 0; more--) {
+            send(takeBatch(0));
+        }
     }
 
     private List<Pending> nextBatch() {
@@ -71,10 +74,10 @@ final class Lane {
         return batch;
     }
 
-    private List<Pending> landed() {
+    private List<Pending> takeBatch(int landed) {
         lock.lock();
         try {
-            inFlight--;
+            inFlight -= landed;
             return nextBatch();
         } finally {
             lock.unlock();
@@ -84,7 +87,7 @@ final class Lane {
     @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the steps' own futures.
     private void send(List<Pending> first) {
         // A loop, because a sender that fails at once would otherwise recurse through the whole queue.
-        for (List<Pending> next = first; !next.isEmpty(); next = landed()) {
+        for (List<Pending> next = first; !next.isEmpty(); next = takeBatch(1)) {
             List<Pending> batch = next;
             byte[][] keys = new byte[batch.size()][];
             byte[][] steps = new byte[batch.size()][];
@@ -96,7 +99,7 @@ final class Lane {
             if (!flight.isDone()) {
                 flight.whenComplete((replies, failure) -> {
                     deliver(batch, replies, failure);
-                    send(landed());
+                    send(takeBatch(1));
                 });
                 return;
             }
@@ -122,7 +125,8 @@ final class Lane {
         }
     }
 
-    private static final class Pending extends CompletableFuture<Object> {
+    /** A step, and its reply to come. */
+    static final class Pending extends CompletableFuture<Object> {
         private final byte[] key;
         private final byte[] step;
 

@@ -110,7 +110,7 @@ final class LettuceClient implements Client {
             return line.thenCompose(open -> work.apply(open.commands))
                     .orTimeout(timeoutMillis, TimeUnit.MILLISECONDS)
                     .whenComplete((replies, failure) -> {
-                        if (failure != null || (replies.get(0) instanceof byte[] reply && RedisStore.isError(reply))) {
+                        if (failure != null || (replies.get(0) instanceof byte[] reply && Steps.isError(reply))) {
                             mend(line);
                         }
                     });

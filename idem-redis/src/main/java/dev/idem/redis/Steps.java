@@ -81,8 +81,13 @@ final class Steps {
     }
 
     /** Makes a claim's step also ask whether the server has a replica. */
-    static void askForReplicas(byte[] step) {
+    static byte[] askForReplicas(byte[] step) {
         step[0] = (byte) Character.toUpperCase(step[0]);
+        return step;
+    }
+
+    static boolean isError(byte[] reply) {
+        return reply.length > 0 && reply[0] == '!';
     }
 
     static Found existing(byte[] record) {

@@ -7,10 +7,12 @@ import dev.idem.spring.advice.GuardAdvisor;
 import dev.idem.spring.advice.GuardedMethods;
 import dev.idem.spring.advice.ServiceAdapter;
 import dev.idem.spring.http.Problems;
+import dev.idem.spring.messaging.ListenerAdapter;
 import dev.idem.spring.tx.SpringTransactions;
 import java.util.Comparator;
 import java.util.List;
 import org.springframework.aop.config.AopConfigUtils;
+import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
@@ -52,6 +54,11 @@ class AdviceConfiguration {
         boolean web = ClassUtils.isPresent(
                 "org.springframework.web.ErrorResponse", AdviceConfiguration.class.getClassLoader());
         return new ServiceAdapter(engine, thrown -> web && Problems.isClientError(Problems.statusOf(thrown)));
+    }
+
+    @Bean
+    ListenerAdapter idemListenerAdapter(Engine engine, ListableBeanFactory beans, IdemProperties properties) {
+        return new ListenerAdapter(engine, beans, properties.messaging().deadLetterInDoubt());
     }
 
     @Bean

@@ -26,7 +26,7 @@ import org.springframework.core.env.Environment;
 /** Sets Idem up. A bean of your own of type Store, Codec, CallerResolver, Idem or TokenService replaces Idem's. */
 @AutoConfiguration
 @EnableConfigurationProperties(IdemProperties.class)
-@Import({AdviceConfiguration.class, ServletConfiguration.class})
+@Import({AdviceConfiguration.class, ServletConfiguration.class, MetricsConfiguration.class})
 public final class IdemAutoConfiguration {
 
     @Bean(Stores.BEAN)

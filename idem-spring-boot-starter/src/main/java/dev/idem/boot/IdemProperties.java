@@ -48,6 +48,7 @@ public record IdemProperties(
         @DefaultValue("Idempotency-Key") String keyHeader,
         @DefaultValue Token token,
         @DefaultValue Locks lock,
+        @DefaultValue Messaging messaging,
         @DefaultValue Jdbc jdbc,
         @DefaultValue Redis redis,
         @DefaultValue Memory memory) {
@@ -83,6 +84,14 @@ public record IdemProperties(
      * @param store Where locks are kept. Defaults to idem.store.
      */
     public record Locks(@Nullable StoreKind store) {}
+
+    /**
+     * Message listeners.
+     *
+     * @param deadLetterInDoubt Whether a message whose key is in doubt goes to the container's error handling, in place
+     *     of staying with the broker until it is settled. Set it only with a dead-letter route, or the message is lost.
+     */
+    public record Messaging(@DefaultValue("false") boolean deadLetterInDoubt) {}
 
     /**
      * The database store.

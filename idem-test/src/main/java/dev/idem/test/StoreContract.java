@@ -17,6 +17,7 @@ import java.util.Random;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -203,6 +204,33 @@ public abstract class StoreContract {
         store().release(last);
 
         assertThat(store().claim(token())).isEqualTo(NO_SUCH_TOKEN);
+    }
+
+    @Test
+    void manyClaimsAtOnceEachGetTheirOwnAnswer() throws InterruptedException {
+        Digest caller = random();
+        List<Claim> claims = LongStream.range(0, 40)
+                .mapToObj(i -> claim(new Digest(i, id.low()), false, LASTING))
+                .map(one -> new Claim(one.id(), one.owner(), one.content(), caller, false, false, LASTING, one.label()))
+                .toList();
+        store().complete(held(claim(claims.get(1).id(), false, LASTING)), RESULT);
+        held(claim(claims.get(2).id(), false, LASTING));
+        store().complete(held(claim(claims.get(3).id(), false, new Claim.Times(LONG, LONG, 1))), RESULT);
+        Thread.sleep(20);
+
+        List<Found> found = store().claimAll(claims);
+
+        assertThat(found.subList(1, 3))
+                .map(each -> ((Found.Existing) each).state())
+                .containsExactly(Found.State.DONE, Found.State.RUNNING);
+        assertThat(found.subList(3, 40)).containsOnly(ACQUIRED);
+        assertThat(store().renewAll(claims)).isFalse();
+        assertThat(store().renewAll(claims.subList(3, 40))).isTrue();
+        assertThat(store().completeAll(claims.subList(3, 40))).isTrue();
+        assertThat(store().completeAll(claims)).isFalse();
+        Found.Existing seen = existing(claim(claims.get(3).id(), false, LASTING));
+        assertThat(List.of(seen.state(), seen.content(), seen.result().length))
+                .containsExactly(Found.State.DONE, claims.get(3).content(), 0);
     }
 
     @Test

@@ -13,4 +13,9 @@ public interface Adapter {
      */
     @Nullable
     MethodInterceptor adviceFor(GuardSpec spec);
+
+    /** Returns a method's whole advice, lock and guard, with whatever this adapter puts around it. */
+    default MethodInterceptor around(Site site, MethodInterceptor advice) {
+        return advice;
+    }
 }

@@ -3,6 +3,7 @@ package dev.idem.spring.advice;
 import dev.idem.Caller;
 import dev.idem.Idem;
 import dev.idem.engine.Call;
+import dev.idem.engine.Engine;
 import dev.idem.engine.Policy;
 import dev.idem.engine.Task;
 import dev.idem.spring.Idempotent;
@@ -66,6 +67,10 @@ public final class GuardSpec {
     /** Returns the business key's expression, which may also use the adapter's own variables. */
     public @Nullable MethodExpression key(Set<String> extras) {
         return annotation.key().isBlank() ? null : MethodExpression.key(site, annotation.key(), extras);
+    }
+
+    public boolean isExactlyOnce(Engine engine) {
+        return transaction != null && transaction.holdsRecordOf(engine);
     }
 
     public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {

@@ -71,7 +71,11 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         DistributedLock lock = site.find(DistributedLock.class);
         MethodInterceptor guard =
                 idempotent == null ? MethodInvocation::proceed : guard(site, idempotent, placeholders);
-        return lock == null ? guard : new LockAdvice(engine, site, lock, placeholders, guard);
+        MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, site, lock, placeholders, guard);
+        for (Adapter adapter : adapters) {
+            whole = adapter.around(site, whole);
+        }
+        return whole;
     }
 
     private MethodInterceptor guard(Site site, Idempotent annotation, UnaryOperator<String> placeholders) {

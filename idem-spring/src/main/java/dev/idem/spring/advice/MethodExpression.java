@@ -2,6 +2,7 @@ package dev.idem.spring.advice;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -33,7 +34,7 @@ public final class MethodExpression {
     private final SpelExpression expression;
     private final Map<String, Integer> parameters = new HashMap<>();
     private final List<SpelNode> joinedParts = new ArrayList<>();
-    private boolean usesVariables;
+    private final Set<String> variables = new HashSet<>();
 
     /** The extra variables are those that the adapter adds, such as {@code caller}. A parameter hides one. */
     public MethodExpression(Site site, String attribute, String text, Set<String> extras) {
@@ -64,11 +65,16 @@ public final class MethodExpression {
 
     static MethodExpression key(Site site, String text, Set<String> extras) {
         MethodExpression key = new MethodExpression(site, "key", text, extras);
-        if (!key.usesVariables) {
+        if (key.variables.isEmpty()) {
             throw site.refuse(
                     "its key uses no parameter, so all calls would share it.", "Write one such as #order.orderNo.");
         }
         return key;
+    }
+
+    /** Returns whether the expression uses one of the adapter's variables, and no parameter hides it. */
+    public boolean uses(String extra) {
+        return variables.contains(extra) && !parameters.containsKey(extra);
     }
 
     public String text() {
@@ -127,7 +133,7 @@ public final class MethodExpression {
     private void check(SpelNode node, Site site, String attribute, Set<String> extras) {
         if (node instanceof VariableReference) {
             String name = node.toStringAST().substring(1);
-            usesVariables = true;
+            variables.add(name);
             if (!parameters.containsKey(name) && !extras.contains(name) && !name.equals("this")) {
                 throw site.refuse(
                         "its " + attribute + " uses #" + name + ", which is not a known parameter.",

@@ -5,7 +5,6 @@ import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
 import dev.idem.spring.Idempotent;
 import java.lang.reflect.Type;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -17,11 +16,6 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** Guards plain methods, whose content is their arguments and whose result is their return value. */
 public final class ServiceAdapter implements Adapter {
-
-    private static final List<String> LISTENERS = List.of(
-            "org.springframework.kafka.annotation.KafkaListener",
-            "org.springframework.amqp.rabbit.annotation.RabbitListener",
-            "org.springframework.jms.annotation.JmsListener");
 
     private final Engine engine;
 
@@ -46,10 +40,7 @@ public final class ServiceAdapter implements Adapter {
 
     private MethodInterceptor build(GuardSpec spec) {
         Site site = spec.site();
-        if (LISTENERS.stream().anyMatch(site.annotations()::isPresent)) {
-            throw site.refuse(
-                    "it is a message listener, whose container would drop a refused message.", "Remove @Idempotent.");
-        }
+
         MethodExpression key = spec.key(Set.of());
         if (key == null && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
             throw site.refuse(

@@ -3,6 +3,7 @@ package dev.idem.spring.tx;
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.Work;
+import dev.idem.engine.Engine;
 import dev.idem.engine.Fate;
 import dev.idem.engine.OwnTransaction;
 import dev.idem.engine.Transactions;
@@ -13,6 +14,7 @@ import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.annotation.AnnotationTransactionAttributeSource;
 import org.springframework.transaction.interceptor.DelegatingTransactionAttribute;
@@ -68,10 +70,24 @@ public final class MethodTransaction extends TransactionAspectSupport implements
         return null;
     }
 
+    /** Returns whether the method always runs in a read-write transaction on the database that is the store. */
+    public boolean holdsRecordOf(Engine engine) {
+        int propagation = attribute.getPropagationBehavior();
+        return !attribute.isReadOnly()
+                && propagation != TransactionDefinition.PROPAGATION_SUPPORTS
+                && propagation != TransactionDefinition.PROPAGATION_NOT_SUPPORTED
+                && propagation != TransactionDefinition.PROPAGATION_NEVER
+                && engine.holdsRecords(() -> begin(TransactionDefinition.withDefaults()));
+    }
+
     @Override
     public OwnTransaction get() {
+        return begin(attribute);
+    }
+
+    private OwnTransaction begin(TransactionDefinition definition) {
         try {
-            return new Begun(manager.getTransaction(attribute));
+            return new Begun(manager.getTransaction(definition));
         } catch (CannotCreateTransactionException e) {
             throw new IdemException.StoreUnavailable("The transaction could not begin: " + e.getMessage(), e);
         }

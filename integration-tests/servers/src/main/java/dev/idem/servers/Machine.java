@@ -69,7 +69,9 @@ public final class Machine {
                 .flatMap(root -> Stream.ofNullable(new File(root).listFiles()).flatMap(Stream::of))
                 .sorted(Comparator.reverseOrder())
                 .map(folder -> folder + "/bin");
-        return Stream.concat(Stream.of((System.getenv("PATH") + ":/usr/sbin").split(":", -1)), versioned)
+        // Debian's rabbitmq-server on the PATH is a wrapper that insists on the system's own user and folders.
+        String path = "/usr/lib/rabbitmq/bin:" + System.getenv("PATH") + ":/usr/sbin";
+        return Stream.concat(Stream.of(path.split(":", -1)), versioned)
                 .map(folder -> Path.of(folder, name))
                 .filter(Files::isExecutable)
                 .findFirst()

@@ -12,11 +12,24 @@ import org.springframework.core.env.Environment;
 public final class Features implements AutoConfigurationImportFilter, EnvironmentAware {
 
     private static final Map<String, List<String>> WORDS = Map.of(
-            "security", List.of("security"),
-            "jpa", List.of("jpa", "hibernate"),
-            "mybatis", List.of("mybatis"),
-            "redis", List.of("redis"),
-            "jdbc", List.of("jdbc", "datasource"));
+            "security",
+            List.of("security"),
+            "jpa",
+            List.of("jpa", "hibernate"),
+            "mybatis",
+            List.of("mybatis"),
+            "redis",
+            List.of("redis"),
+            "jdbc",
+            List.of("jdbc", "datasource"),
+            "kafka",
+            List.of("kafka"),
+            "rabbit",
+            List.of("rabbit", "amqp"),
+            "jms",
+            List.of("jms", "artemis"),
+            "rocketmq",
+            List.of("rocketmq"));
 
     private List<String> wanted;
 

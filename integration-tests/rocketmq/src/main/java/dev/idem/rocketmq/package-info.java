@@ -1,0 +1,5 @@
+/** A RocketMQ for tests. */
+@NullMarked
+package dev.idem.rocketmq;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,146 @@
+package dev.idem.it.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.idem.Idem;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Apps;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.OnEachStore;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Database;
+import dev.idem.servers.FaultyLink;
+import dev.idem.spring.Idempotent;
+import dev.idem.test.Race;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.Random;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.jms.annotation.JmsListener;
+
+/** Batches on each store, with no broker. A listener that is called directly is guarded all the same. */
+class BatchTest {
+
+    @RegisterExtension
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Importer.class).withoutWeb().set("idem.wait-for", "30s"));
+
+    static class Importer {
+        static final Set<String> DONE = ConcurrentHashMap.newKeySet();
+
+        @JmsListener(destination = "unused")
+        @Idempotent(key = "#item", recover = "find")
+        public void load(List<String> scenes) throws Exception {
+            for (String scene : scenes) {
+                Scene.play(scene);
+                DONE.add(scene);
+            }
+        }
+
+        Optional<String> find(List<String> scenes) {
+            return scenes.stream().filter(DONE::contains).findAny();
+        }
+    }
+
+    @OnEachStore
+    void overlappingBatchesHandleEachItemOnceAndDoNotDeadlock(Backend backend) {
+        List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
+        for (boolean inTransaction : List.of(false, true)) {
+            Queue<Integer> handled = new ConcurrentLinkedQueue<>();
+
+            Race.of(4, thread -> {
+                App app = instances.get(thread % 2);
+                List<Integer> items = new ArrayList<>(
+                        IntStream.range(thread * 10, thread * 10 + 40).boxed().toList());
+                Collections.shuffle(items, new Random(thread));
+                Runnable batch = () -> app.bean(Idem.class)
+                        .forEachNew("load " + inTransaction, items, String::valueOf, handled::addAll);
+                if (inTransaction) {
+                    app.transactions().executeWithoutResult(status -> batch.run());
+                } else {
+                    batch.run();
+                }
+                return thread;
+            });
+
+            assertThat(handled).hasSize(70).doesNotHaveDuplicates();
+        }
+    }
+
+    @OnEachStore
+    void aBatchThatRollsBackRunsAgainWhole(Backend backend) {
+        App app = APPS.on(backend);
+        List<List<String>> calls = new ArrayList<>();
+        Runnable batch =
+                () -> app.bean(Idem.class).forEachNew("undo", List.of("b", "a", "b"), item -> item, calls::add);
+
+        app.transactions().executeWithoutResult(status -> {
+            batch.run();
+            status.setRollbackOnly();
+        });
+        batch.run();
+        batch.run();
+
+        assertThat(calls).containsExactly(List.of("b", "a"), List.of("b", "a"));
+    }
+
+    @OnEachStore
+    void afterAFailureOutsideATransactionEachElementIsRecoveredOnItsOwn(Backend backend) throws Exception {
+        Importer importer = APPS.on(backend).bean(Importer.class);
+        List<Scene> scenes =
+                List.of(Scene.plain(), Scene.of(Scene.failingOnce(new IllegalStateException())), Scene.plain());
+        List<String> ids = scenes.stream().map(Scene::id).toList();
+
+        assertThatThrownBy(() -> importer.load(ids)).isInstanceOf(IllegalStateException.class);
+        importer.load(ids);
+        importer.load(ids);
+
+        assertThat(scenes).map(Scene::runs).containsExactly(1, 2, 1);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRESQL"})
+    void fiveHundredItemsCostTwoRoundTripsEvenWithDuplicatesAmongThem(Backend backend) throws IOException {
+        Database database = Servers.POSTGRESQL.get();
+        try (FaultyLink link =
+                new FaultyLink(backend == Backend.REDIS ? Servers.REDIS.get().port() : database.port())) {
+            Setup setup = backend.setup().withoutWeb().redisAt(link.port());
+            if (backend == Backend.POSTGRESQL) {
+                setup.set("spring.datasource.url", database.through(link.port(), database.create()));
+            }
+            try (App app = setup.start()) {
+                for (int round = 0; round < 8; round++) {
+                    List<Integer> items = IntStream.range(round * 400, round * 400 + 500)
+                            .boxed()
+                            .toList();
+                    int fresh = round == 0 ? 500 : 400;
+                    app.transactions().executeWithoutResult(status -> {
+                        link.takeRoundTrips();
+                        app.bean(Idem.class)
+                                .forEachNew(
+                                        "load",
+                                        items,
+                                        String::valueOf,
+                                        given -> assertThat(given).hasSize(fresh));
+                    });
+
+                    // On PostgreSQL the third is the application's own commit.
+                    assertThat(link.takeRoundTrips()).isEqualTo(backend == Backend.REDIS ? 2 : 3);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+package dev.idem.it.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.Idem;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Database;
+import dev.idem.servers.FaultyLink;
+import dev.idem.servers.Machine;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import dev.idem.test.Race;
+import io.micrometer.core.instrument.Counter;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import java.io.IOException;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.api.TestMethodOrder;
+import org.springframework.transaction.annotation.Transactional;
+
+/**
+ * What must hold on every broker, under its container's default error handling or a stricter one. Each has listeners
+ * on four destinations: keyed (by business key, under a lock), plain (by the broker's id), held (with no transaction),
+ * and shared (two listeners get each message).
+ */
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
+abstract class BrokerContract {
+
+    /** Long enough for any of the containers to use up its retries, if waiting counted as failing. */
+    static final Duration A_WHILE = Duration.ofMillis(2500);
+
+    @Retention(RetentionPolicy.RUNTIME)
+    @DistributedLock(name = "scene", key = "#job.scene")
+    @Idempotent(name = "keyed", key = "#job.scene")
+    @Transactional
+    @interface Keyed {}
+
+    @Retention(RetentionPolicy.RUNTIME)
+    @Idempotent(name = "held", key = "#job.scene", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+    @interface Holding {}
+
+    App app;
+    Setup setup;
+    private FaultyLink toStore;
+
+    abstract Setup configure(Setup base) throws Exception;
+
+    /** Sends a message with a new id. */
+    abstract void send(String destination, Scene scene);
+
+    @BeforeAll
+    void start() throws Exception {
+        Database server = Servers.POSTGRESQL.get();
+        toStore = new FaultyLink(server.port());
+        setup = configure(Backend.POSTGRESQL
+                .setup(SimpleMeterRegistry.class)
+                .withoutWeb()
+                .set("spring.datasource.url", server.through(toStore.port(), server.create()))
+                .set("spring.datasource.hikari.connection-timeout", 250));
+        app = setup.start();
+    }
+
+    @AfterAll
+    void stop() throws IOException {
+        app.close();
+        toStore.close();
+    }
+
+    @Test
+    void oneOrderUnderTwoIdsRunsOnceAndItsCopyIsCounted() {
+        Scene scene = Scene.plain();
+        double before = skipped();
+
+        send("keyed", scene);
+        send("keyed", scene);
+
+        eventually(() -> skipped() == before + 1);
+        assertThat(List.of(scene.runs(), app.rows(scene))).containsOnly(1);
+    }
+
+    @Test
+    void withoutAKeyEqualMessagesAreTwo() {
+        Scene scene = Scene.plain();
+
+        send("plain", scene);
+        send("plain", scene);
+
+        eventually(() -> app.rows(scene) == 2);
+    }
+
+    @Test
+    void twoListenersOnOneStoreEachHandleAnEventOnce() {
+        Scene scene = Scene.plain();
+        double before = skipped();
+
+        send("shared", scene);
+        send("shared", scene);
+
+        eventually(() -> skipped() == before + 2);
+        assertThat(app.rows(scene)).isEqualTo(2);
+    }
+
+    @Test
+    void aMessageThatFailedRunsAgainAndTakesEffectOnce() {
+        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+
+        send("plain", scene);
+
+        eventually(() -> app.rows(scene) == 1);
+        assertThat(scene.runs()).isEqualTo(2);
+    }
+
+    @Test
+    void aCopyWaitsForTheFirstAndRunsWhenThatFails() {
+        Scene scene = Scene.plain();
+
+        app.transactions()
+                .executeWithoutResult(status -> app.bean(Idem.class)
+                        .guard("keyed", scene.id())
+                        .run(() -> {
+                            sendAndSeeItWait("keyed", scene);
+                            status.setRollbackOnly();
+                        }));
+
+        eventually(() -> app.rows(scene) == 1);
+    }
+
+    @Test
+    void aMessageWaitsForItsLock() {
+        Scene scene = Scene.plain();
+
+        app.bean(Idem.class).lock("scene", scene.id()).run(() -> sendAndSeeItWait("keyed", scene));
+
+        eventually(() -> app.rows(scene) == 1);
+    }
+
+    @Test
+    void aMessageWaitsForTheStore() {
+        Scene scene = Scene.plain();
+
+        toStore.down(true);
+        sendAndSeeItWait("plain", scene);
+        Machine.sleep(1000);
+        toStore.down(false);
+
+        eventually(() -> app.rows(scene) == 1);
+    }
+
+    @Test
+    @org.junit.jupiter.api.Order(Integer.MAX_VALUE)
+    void aMessageInDoubtOutlastsAPromptShutdownAndRunsOnceItIsSettled() {
+        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        send("held", scene);
+        eventually(() -> count("outcome-unknown") > 1);
+        await().during(A_WHILE).until(() -> scene.runs() == 1);
+
+        long start = System.nanoTime();
+        app.close();
+        assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(8));
+        app = setup.start();
+        Idem idem = app.bean(Idem.class);
+        assertThat(idem.keysInDoubt(10))
+                .filteredOn(key -> key.key().equals(scene.id()))
+                .singleElement()
+                .matches(idem::settleAsNotDone);
+
+        eventually(() -> scene.runs() == 2);
+    }
+
+    void sendAndSeeItWait(String destination, Scene scene) {
+        // From another thread, so that no transaction of the test's holds the message back.
+        Race.of(1, i -> {
+            send(destination, scene);
+            return i;
+        });
+        await().during(A_WHILE).until(() -> scene.runs() == 0);
+    }
+
+    double skipped() {
+        return count("replayed") + count("duplicate");
+    }
+
+    double count(String outcome) {
+        return app.bean(MeterRegistry.class).find("idem.calls").tag("outcome", outcome).counters().stream()
+                .mapToDouble(Counter::count)
+                .sum();
+    }
+
+    static void eventually(Callable<Boolean> condition) {
+        await().atMost(Duration.ofSeconds(45))
+                .pollInterval(Duration.ofMillis(30))
+                .ignoreExceptions()
+                .until(condition);
+    }
+}

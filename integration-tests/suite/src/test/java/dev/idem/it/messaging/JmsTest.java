@@ -1,0 +1,124 @@
+package dev.idem.it.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Machine;
+import dev.idem.spring.Idempotent;
+import jakarta.jms.TextMessage;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.springframework.jms.annotation.JmsListener;
+import org.springframework.jms.core.JmsTemplate;
+import org.springframework.messaging.handler.annotation.SendTo;
+import org.springframework.transaction.annotation.Transactional;
+
+/** On an embedded Artemis, which gives a message up after ten deliveries. */
+class JmsTest extends BrokerContract {
+
+    static class Listeners {
+        private final Effects effects;
+
+        Listeners(Effects effects) {
+            this.effects = effects;
+        }
+
+        @JmsListener(destination = "keyed")
+        @Keyed
+        public void keyed(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @JmsListener(destination = "plain")
+        @Idempotent
+        @Transactional
+        public void plain(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @JmsListener(destination = "held")
+        @Holding
+        public void held(Effects.Job job) throws Exception {
+            Scene.play(job.scene());
+        }
+
+        @JmsListener(destination = "shared-1")
+        @JmsListener(destination = "shared-2")
+        @Idempotent(key = "#job.scene")
+        @Transactional
+        public void shared(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @JmsListener(destination = "asks")
+        @SendTo("answers")
+        @Idempotent(key = "#headers['ref']")
+        @Transactional
+        public String answer(Effects.Job job) throws Exception {
+            return effects.make(job.scene()).id();
+        }
+    }
+
+    static class Undecided {
+        @JmsListener(destination = "any")
+        @Idempotent
+        @Transactional
+        public void listen(String text) {}
+    }
+
+    @Override
+    Setup configure(Setup base) {
+        return base.add(Listeners.class)
+                .with("jms")
+                .set("spring.artemis.embedded.persistent", true)
+                .set("spring.artemis.embedded.data-directory", Machine.scratch("artemis"));
+    }
+
+    @Override
+    void send(String destination, Scene scene) {
+        for (String queue : destination.equals("shared") ? List.of("shared-1", "shared-2") : List.of(destination)) {
+            app.bean(JmsTemplate.class).convertAndSend(queue, scene.id());
+        }
+    }
+
+    @Test
+    void aDuplicateGetsTheStoredReply() {
+        JmsTemplate jms = app.bean(JmsTemplate.class);
+        jms.setReceiveTimeout(20_000);
+        Scene scene = Scene.plain();
+        for (int i = 0; i < 2; i++) {
+            jms.send("asks", session -> {
+                TextMessage message = session.createTextMessage(scene.id());
+                message.setStringProperty("ref", "one");
+                return message;
+            });
+        }
+
+        assertThat(jms.receiveAndConvert("answers")).isNotNull().isEqualTo(jms.receiveAndConvert("answers"));
+        assertThat(scene.runs()).isEqualTo(1);
+    }
+
+    @Test
+    void messagesWithoutIdsRunNothingAndTheListenerStaysUp() {
+        JmsTemplate noIds = new JmsTemplate(app.bean(JmsTemplate.class).getConnectionFactory());
+        noIds.setMessageIdEnabled(false);
+        Scene nameless = Scene.plain();
+        Scene next = Scene.plain();
+
+        noIds.convertAndSend("plain", nameless.id());
+        noIds.convertAndSend("plain", nameless.id());
+        send("plain", next);
+
+        eventually(() -> app.rows(next) == 1);
+        assertThat(nameless.runs()).isZero();
+    }
+
+    @Test
+    void aListenerWhoseRecordIsNotInItsTransactionMustChooseAtStartUp() {
+        assertThat(Backend.MEMORY.setup(Undecided.class).withoutWeb().refusal().fix())
+                .contains("whenInDoubt", "recover");
+    }
+}

@@ -1,0 +1,310 @@
+package dev.idem.it.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.idem.Idem;
+import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Machine;
+import dev.idem.spring.Idempotent;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
+import org.junit.jupiter.api.Test;
+import org.springframework.context.annotation.Bean;
+import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.annotation.RetryableTopic;
+import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
+import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
+import org.springframework.kafka.core.ConsumerFactory;
+import org.springframework.kafka.core.KafkaAdmin;
+import org.springframework.kafka.core.KafkaTemplate;
+import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.listener.ContainerProperties;
+import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.kafka.support.Acknowledgment;
+import org.springframework.kafka.support.KafkaHeaders;
+import org.springframework.messaging.handler.annotation.Header;
+import org.springframework.scheduling.TaskScheduler;
+import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.util.Assert;
+
+/** With the default error handler, which skips a record after ten quick failures. */
+class KafkaTest extends BrokerContract {
+
+    static class Listeners {
+        static final List<String> BATCHED = new CopyOnWriteArrayList<>();
+
+        private final Effects effects;
+
+        Listeners(Effects effects) {
+            this.effects = effects;
+        }
+
+        @Bean
+        static ConcurrentKafkaListenerContainerFactory<Object, Object> manual(
+                ConsumerFactory<Object, Object> consumers) {
+            ConcurrentKafkaListenerContainerFactory<Object, Object> factory =
+                    new ConcurrentKafkaListenerContainerFactory<>();
+            factory.setConsumerFactory(consumers);
+            factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL_IMMEDIATE);
+            factory.getContainerProperties().setPollTimeout(100);
+            return factory;
+        }
+
+        @Bean
+        static TaskScheduler retryScheduler() {
+            return new ThreadPoolTaskScheduler();
+        }
+
+        // A consumer that blocked through a test's wait would be thrown out of its group.
+        @KafkaListener(id = "keyed", topics = "keyed", properties = "max.poll.interval.ms=2000")
+        @Keyed
+        public void keyed(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @KafkaListener(id = "plain", topics = "plain")
+        @KafkaListener(id = "places", topics = "places", autoStartup = "false")
+        @Idempotent
+        @Transactional
+        public void plain(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @KafkaListener(id = "held", topics = "held")
+        @Holding
+        public void held(Effects.Job job) throws Exception {
+            Scene.play(job.scene());
+        }
+
+        @KafkaListener(id = "first", topics = "shared")
+        @KafkaListener(id = "second", topics = "shared")
+        @Idempotent(key = "#job.scene")
+        @Transactional
+        public void shared(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @RetryableTopic(attempts = "2", numPartitions = "2")
+        @KafkaListener(id = "retried", topics = "retried")
+        @Idempotent
+        @Transactional
+        public void retried(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @KafkaListener(id = "by-hand", topics = "by-hand", containerFactory = "manual")
+        @Idempotent(key = "#job.scene")
+        @Transactional
+        public void byHand(Effects.Job job, Acknowledgment acknowledgment) throws Exception {
+            if (Scene.play(job.scene()) == 1) {
+                acknowledgment.nack(Duration.ofMillis(10));
+            } else {
+                acknowledgment.acknowledge();
+            }
+        }
+
+        @KafkaListener(id = "batches", topics = "batches", batch = "true", autoStartup = "false")
+        @Idempotent(name = "batches", key = "#item")
+        @Transactional
+        public void batch(List<String> scenes, @Header(KafkaHeaders.RECEIVED_KEY) List<String> keys) {
+            assertThat(keys).isNotEmpty().isEqualTo(scenes);
+            for (int i = 0; i < scenes.size(); i++) {
+                try {
+                    effects.make(scenes.get(i));
+                } catch (Exception e) {
+                    throw new BatchListenerFailedException("It failed", e, i);
+                }
+            }
+            BATCHED.addAll(scenes);
+        }
+    }
+
+    static Setup connected(Setup setup) {
+        return setup.with("kafka")
+                .set("spring.kafka.bootstrap-servers", Machine.LOOPBACK + ":" + Brokers.KAFKA.get())
+                .set("spring.kafka.consumer.auto-offset-reset", "earliest")
+                .set("spring.kafka.consumer.fetch-max-wait", "50ms")
+                .set("spring.kafka.listener.poll-timeout", "200ms");
+    }
+
+    @Override
+    Setup configure(Setup base) {
+        return connected(base.add(Listeners.class));
+    }
+
+    @Override
+    void send(String destination, Scene scene) {
+        send(destination, 0, scene);
+    }
+
+    @Test
+    void recordsAreKnownByTheirPlaceAndTimeThroughARewindAndARecreatedTopic() throws Exception {
+        Scene scene = Scene.plain();
+        try (Admin admin = admin()) {
+            send("places", 0, scene);
+            send("places", 1, scene);
+            consume("places", () -> app.rows(scene) == 2);
+
+            double before = skipped();
+            admin.deleteConsumerGroups(List.of("places")).all().get();
+            consume("places", () -> skipped() == before + 2);
+            assertThat(scene.runs()).isEqualTo(2);
+
+            admin.deleteTopics(List.of("places")).all().get();
+            eventually(() -> admin.createTopics(List.of(new NewTopic("places", 2, (short) 1)))
+                            .all()
+                            .get()
+                    == null);
+            assertThat(send("places", 0, scene)).isZero();
+            consume("places", () -> app.rows(scene) == 3);
+        }
+    }
+
+    @Test
+    void aRecordThatWaitsBlocksItsOwnPartitionAlone() {
+        Scene waiting = Scene.plain();
+        Scene behind = Scene.plain();
+        Scene beside = Scene.plain();
+
+        app.bean(Idem.class).lock("scene", waiting.id()).run(() -> {
+            send("keyed", 0, waiting);
+            send("keyed", 0, behind);
+            Machine.sleep(300);
+            send("keyed", 1, beside);
+            eventually(() -> app.rows(beside) == 1);
+            assertThat(behind.runs()).isZero();
+        });
+
+        eventually(() -> app.rows(waiting) == 1 && app.rows(behind) == 1);
+    }
+
+    @Test
+    void aRecordOnItsRetryTopicIsTheSameMessageAsOnItsOwn() throws Exception {
+        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        send("retried", scene);
+        eventually(() -> app.rows(scene) == 1);
+        container("retried").stop();
+        double before = skipped();
+
+        try (Admin admin = admin()) {
+            admin.deleteConsumerGroups(List.of("retried")).all().get();
+        }
+        consume("retried", () -> skipped() == before + 1);
+
+        assertThat(scene.runs()).isEqualTo(2);
+    }
+
+    @Test
+    void byHandWhatIsSentBackRunsAgainAndADuplicateIsAcknowledged() {
+        Scene scene = Scene.plain();
+
+        send("by-hand", scene);
+        long last = send("by-hand", 0, scene);
+
+        eventually(() -> committed("by-hand") == last + 1);
+        assertThat(scene.runs()).isEqualTo(2);
+    }
+
+    @Test
+    void aBatchListenerGetsTheNewElementsInOrderAndIsNotCalledForNone() {
+        List<Scene> scenes = Stream.generate(Scene::plain).limit(4).toList();
+        Listeners.BATCHED.clear();
+
+        consumeBatch(scenes.get(1));
+        consumeBatch(scenes.get(3), scenes.get(1), scenes.get(0), scenes.get(3), scenes.get(2));
+        consumeBatch(scenes.get(0), scenes.get(2));
+
+        assertThat(Listeners.BATCHED)
+                .isEqualTo(Stream.of(1, 3, 0, 2).map(i -> scenes.get(i).id()).toList());
+    }
+
+    @Test
+    void aBatchThatNamesItsFailedElementLosesThatOneAlone() {
+        Scene old = Scene.plain();
+        Scene before = Scene.plain();
+        Scene poison = Scene.of(run -> Assert.state(false, "poison"));
+        Scene after = Scene.plain();
+        consumeBatch(old);
+
+        consumeBatch(old, old, before, poison, after);
+
+        assertThat(Stream.of(old, before, poison, after).map(app::rows)).containsExactly(1, 1, 0, 1);
+    }
+
+    @Test
+    void aBatchWaitsForAnElementThatIsHeldElsewhere() {
+        Scene free = Scene.plain();
+        Scene busy = Scene.plain();
+
+        assertThatThrownBy(() -> app.bean(Idem.class)
+                        .guard("batches", busy.id())
+                        .retryOn(IllegalStateException.class)
+                        .run(() -> {
+                            send("batches", free);
+                            container("batches").start();
+                            sendAndSeeItWait("batches", busy);
+                            Machine.sleep(1500);
+                            throw new IllegalStateException();
+                        }))
+                .isInstanceOf(IllegalStateException.class);
+
+        consume("batches", () -> app.rows(free) == 1 && app.rows(busy) == 1);
+    }
+
+    private void consumeBatch(Scene... scenes) {
+        long last = Stream.of(scenes)
+                .mapToLong(scene -> send("batches", 0, scene))
+                .max()
+                .orElseThrow();
+        consume("batches", () -> committed("batches") == last + 1);
+    }
+
+    private void consume(String listener, Callable<Boolean> until) {
+        container(listener).start();
+        try {
+            eventually(until);
+        } finally {
+            container(listener).stop();
+        }
+    }
+
+    private long committed(String groupAndTopic) throws Exception {
+        try (Admin admin = admin()) {
+            OffsetAndMetadata offset = admin.listConsumerGroupOffsets(groupAndTopic)
+                    .partitionsToOffsetAndMetadata()
+                    .get()
+                    .get(new TopicPartition(groupAndTopic, 0));
+            return offset == null ? 0 : offset.offset();
+        }
+    }
+
+    @SuppressWarnings("unchecked")
+    private long send(String topic, int partition, Scene scene) {
+        KafkaTemplate<String, String> kafka = app.bean(KafkaTemplate.class);
+        return kafka.send(new ProducerRecord<>(topic, partition, scene.id(), scene.id()))
+                .join()
+                .getRecordMetadata()
+                .offset();
+    }
+
+    private MessageListenerContainer container(String id) {
+        return app.bean(KafkaListenerEndpointRegistry.class).getListenerContainer(id);
+    }
+
+    private Admin admin() {
+        return Admin.create(app.bean(KafkaAdmin.class).getConfigurationProperties());
+    }
+}

@@ -1,0 +1,106 @@
+package dev.idem.it.messaging;
+
+import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Daemon;
+import dev.idem.servers.Machine;
+import dev.idem.spring.Idempotent;
+import java.io.IOException;
+import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
+import org.apache.rocketmq.spring.core.RocketMQListener;
+import org.apache.rocketmq.spring.core.RocketMQTemplate;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.Tag;
+import org.springframework.beans.factory.annotation.Autowired;
+import org.springframework.transaction.annotation.Transactional;
+
+/** With few retries, each a second apart. */
+@Tag("once")
+class RocketMqTest extends BrokerContract {
+
+    private Daemon broker;
+
+    abstract static class Listener implements RocketMQListener<Effects.Job> {
+        @Autowired
+        private Effects effects;
+
+        void make(Effects.Job job) {
+            try {
+                effects.make(job.scene());
+            } catch (Exception e) {
+                throw new IllegalStateException(e);
+            }
+        }
+    }
+
+    @RocketMQMessageListener(topic = "keyed", consumerGroup = "keyed", maxReconsumeTimes = 1)
+    static class ByKey extends Listener {
+        @Override
+        @Keyed
+        public void onMessage(Effects.Job job) {
+            make(job);
+        }
+    }
+
+    @RocketMQMessageListener(topic = "plain", consumerGroup = "plain", maxReconsumeTimes = 1)
+    static class ById extends Listener {
+        @Override
+        @Idempotent
+        @Transactional
+        public void onMessage(Effects.Job job) {
+            make(job);
+        }
+    }
+
+    @RocketMQMessageListener(topic = "held", consumerGroup = "held", maxReconsumeTimes = 3)
+    static class Parked extends Listener {
+        @Override
+        @Holding
+        public void onMessage(Effects.Job job) {
+            make(job);
+        }
+    }
+
+    @RocketMQMessageListener(topic = "shared", consumerGroup = "first")
+    static class First extends Listener {
+        @Override
+        @Idempotent(key = "#job.scene")
+        @Transactional
+        public void onMessage(Effects.Job job) {
+            make(job);
+        }
+    }
+
+    @RocketMQMessageListener(
+            topic = "shared",
+            consumerGroup = "second",
+            consumeMode = org.apache.rocketmq.spring.annotation.ConsumeMode.ORDERLY)
+    static class Second extends First {}
+
+    @Override
+    Setup configure(Setup base) throws IOException {
+        int port = Machine.freePort();
+        System.setProperty(
+                "rocketmq.log.root", Machine.scratch("rocketmq-client").toString());
+        broker = Brokers.rocketMq(
+                port, "keyed", "plain", "held", "shared", "%RETRY%keyed", "%RETRY%plain", "%RETRY%held");
+        return base.add(ByKey.class, ById.class, Parked.class, First.class, Second.class)
+                .with("rocketmq")
+                .set("rocketmq.name-server", Machine.LOOPBACK + ":" + port)
+                .set("rocketmq.producer.group", "tests");
+    }
+
+    @Override
+    @AfterAll
+    void stop() throws IOException {
+        super.stop();
+        broker.close();
+    }
+
+    @Override
+    void send(String destination, Scene scene) {
+        app.bean(RocketMQTemplate.class).syncSend(destination, new Effects.Job(scene.id()), 20_000);
+    }
+}
