@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS coupon (
     code     VARCHAR(36) NOT NULL,
     PRIMARY KEY (customer, campaign)
 );
+CREATE TABLE IF NOT EXISTS restock (id VARCHAR(64) PRIMARY KEY);
 -- The card gateway's own books. In life they are another company's.
 CREATE TABLE IF NOT EXISTS card_charge (request_key VARCHAR(36) PRIMARY KEY, id VARCHAR(36) NOT NULL, amount BIGINT NOT NULL);
 

@@ -131,7 +131,7 @@ final class Arrival {
 
         @Nullable
         Admission take() {
-            Seat seat = new Seat(store, call.transaction());
+            Seat seat = new Seat(engine, store, call.transaction());
             Admission admission = null;
             try {
                 admission = take(seat);

@@ -138,7 +138,7 @@ public final class Batch {
     private Seat claim(Elements<?> elements) {
         Patience patience = new Patience(first.policy().waitFor());
         while (true) {
-            Seat seat = new Seat(store, first.transaction());
+            Seat seat = new Seat(engine, store, first.transaction());
             Obstacle obstacle;
             try {
                 obstacle = tryClaim(seat);

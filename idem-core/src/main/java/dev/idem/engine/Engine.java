@@ -7,7 +7,6 @@ import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.store.Store;
-import dev.idem.store.TransactionalStore;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.List;
@@ -108,10 +107,7 @@ public final class Engine implements AutoCloseable {
 
     /** Returns whether a transaction that this begins holds the records of keys. It begins one to find out. */
     public boolean holdsRecords(Supplier<OwnTransaction> transaction) {
-        if (!(store instanceof TransactionalStore)) {
-            return false;
-        }
-        Seat seat = new Seat(store, transaction);
+        Seat seat = new Seat(this, store, transaction);
         seat.leave(false);
         return seat.joins;
     }

@@ -4,7 +4,6 @@ import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
-import dev.idem.store.TransactionalStore;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.List;
@@ -34,10 +33,6 @@ final class Hold implements Held {
         if (turn != null) {
             turn.share(record(Found.State.RUNNING, NO_RESULT));
         }
-    }
-
-    static @Nullable Object transactionOf(Store store) {
-        return store instanceof TransactionalStore database ? database.currentTransaction() : null;
     }
 
     /** Makes claims, and sees to it that those refused with a 503 do not stay behind. */

@@ -18,12 +18,19 @@ final class Seat {
 
     final boolean joins;
 
-    Seat(Store store, @Nullable Supplier<OwnTransaction> own) {
-        Object callers = Hold.transactionOf(store);
-        transaction = store instanceof TransactionalStore && own != null ? own.get() : null;
-        Object current = transaction == null ? callers : Hold.transactionOf(store);
+    Seat(Engine engine, Store store, @Nullable Supplier<OwnTransaction> own) {
+        if (!(store instanceof TransactionalStore database)) {
+            transaction = null;
+            joins = false;
+            return;
+        }
+        Object callers = database.currentTransaction();
+        transaction = own == null ? null : own.get();
+        Object current = transaction == null ? callers : database.currentTransaction();
         // A method whose own transaction is on another database commits without the caller's.
-        joins = current != null && (transaction == null || transaction.withinCallers() || !current.equals(callers));
+        joins = current != null
+                && !engine.transactions.isOver()
+                && (transaction == null || transaction.withinCallers() || !current.equals(callers));
     }
 
     Claim place(Claim claim) {

@@ -54,7 +54,7 @@ public final class Tokens implements TokenService {
         requireWellFormed(token);
         Store store = engine.storeFor(true);
         Claim alone = call(token, caller(userId)).claim(engine.settings(), engine.newOwner());
-        Claim claim = Hold.transactionOf(store) == null ? alone : alone.inTransaction();
+        Claim claim = new Seat(engine, store, null).place(alone);
         Found found = Hold.claim(engine, store, claim, store::spend);
         if (found == Found.Signal.NO_SUCH_TOKEN) {
             throw new IdemException.TokenInvalid();

@@ -11,6 +11,11 @@ public interface Transactions {
     /** Follows this thread's read-write transaction to its end. Returns false if there is none. */
     boolean watchCurrent(Watcher watcher);
 
+    /** Returns whether this thread's transaction has sent its commit, and only looks open while its callbacks run. */
+    default boolean isOver() {
+        return false;
+    }
+
     /**
      * Follows one transaction.
      *

@@ -12,7 +12,6 @@ import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -148,19 +147,8 @@ public final class JdbcStore implements TransactionalStore {
             return found;
         }
         return connections.run(first.joined(), connection -> {
-            Iterator<Claim> each = claims.iterator();
             try {
-                return query(
-                        connection,
-                        sql.claimAll,
-                        BATCH_WAIT_SECONDS,
-                        row -> {
-                            Claim claim = each.next();
-                            return row.getBoolean("won")
-                                    ? Found.Signal.ACQUIRED
-                                    : Rows.found(claim, row).orElse(Found.Signal.BUSY);
-                        },
-                        Sql.runningAll(claims));
+                return query(connection, sql.claimAll, BATCH_WAIT_SECONDS, Rows::foundInBatch, Sql.runningAll(claims));
             } catch (SQLException e) {
                 return Collections.nCopies(
                         claims.size(), Objects.requireNonNullElse(conflict(first, e), Found.Signal.BUSY));

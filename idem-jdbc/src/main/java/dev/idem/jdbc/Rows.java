@@ -17,15 +17,13 @@ final class Rows {
 
     private Rows() {}
 
-    /** Returns nothing for a row that has expired, or is all nulls. */
+    /** Returns nothing for a row that has expired. */
     static Optional<Found> found(Claim claim, ResultSet row) throws SQLException {
         long now = row.getLong(9);
         if (row.getLong("expires_at") <= now) {
             return Optional.empty();
         }
-        if (row.getInt("version") != Sql.VERSION) {
-            throw new SQLException("A record has format " + row.getInt("version") + ", from a newer release of Idem");
-        }
+        requireKnownVersion(row);
         String state = row.getString("state");
         if (state.equals("I")) {
             // The token is good, so the write failed because an open transaction is spending it.
@@ -35,13 +33,23 @@ final class Rows {
         if (owner == claim.owner()) {
             return Optional.of(Found.Signal.ACQUIRED);
         }
-        Found.State unfinished = row.getLong("lease_until") > now ? Found.State.RUNNING : Found.State.IN_DOUBT;
         return Optional.of(new Found.Existing(
-                state.equals("D") ? Found.State.DONE : unfinished,
+                state(row, state.equals("D"), now),
                 owner,
                 digest(row, "content"),
                 digest(row, "reader"),
                 Objects.requireNonNullElse(row.getBytes("result"), new byte[0])));
+    }
+
+    /** A row that is neither won nor seen was committed while the statement waited for it. */
+    static Found foundInBatch(ResultSet row) throws SQLException {
+        long now = row.getLong("now");
+        if (row.getBoolean("won") || row.getLong("expires_at") <= now) {
+            return row.getBoolean("won") ? Found.Signal.ACQUIRED : Found.Signal.BUSY;
+        }
+        requireKnownVersion(row);
+        return new Found.Existing(
+                state(row, row.getBoolean("done"), now), row.getLong("owner"), Digest.NONE, Digest.NONE, new byte[0]);
     }
 
     static Store.Doubt doubt(ResultSet row) throws SQLException {
@@ -59,6 +67,19 @@ final class Rows {
                         row.getString("caller"),
                         row.getString("record_key")));
         return new Store.Doubt(claim, Instant.ofEpochMilli(row.getLong("lease_until")));
+    }
+
+    private static Found.State state(ResultSet row, boolean done, long now) throws SQLException {
+        if (done) {
+            return Found.State.DONE;
+        }
+        return row.getLong("lease_until") > now ? Found.State.RUNNING : Found.State.IN_DOUBT;
+    }
+
+    private static void requireKnownVersion(ResultSet row) throws SQLException {
+        if (row.getInt("version") != Sql.VERSION) {
+            throw new SQLException("A record has format " + row.getInt("version") + ", from a newer release of Idem");
+        }
     }
 
     private static Digest digest(ResultSet row, String column) throws SQLException {

@@ -103,7 +103,8 @@ final class Sql {
                         .map(column -> column + " = excluded." + column)
                         .collect(Collectors.joining(", "))
                 + " WHERE r.expires_at <= " + now + " RETURNING id)"
-                + " SELECT version, state, r.owner, r.content, reader, result, lease_until, expires_at, " + now + ","
+                // Columns of fixed size only: for any other the driver spends a round trip on the BEGIN before it.
+                + " SELECT version, state = 'D' AS done, r.owner, lease_until, expires_at, " + now + " AS now,"
                 + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
                 // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
                 + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE ORDER BY n";

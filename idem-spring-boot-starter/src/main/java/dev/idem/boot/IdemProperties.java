@@ -23,7 +23,7 @@ import org.springframework.util.unit.DataSize;
  * @param purgeInterval The pause between purges of expired records.
  * @param maxWaiters How many repeats may wait on one key in one instance.
  * @param maxResultSize The size above which a result is not stored.
- * @param maxBodySize The size above which a guarded request's JSON body is refused.
+ * @param maxBodySize The size above which a guarded request's JSON is refused, and any other body goes to a file.
  * @param retryOn Exceptions that free a key, for methods that name none.
  * @param anonymous Whether all guarded handlers admit requests with no known caller.
  * @param callerHeader The header that names the caller. Set it only behind a gateway that overwrites the header.

@@ -24,6 +24,7 @@ final class RunningShop implements AutoCloseable {
                 Shop.class,
                 "--spring.profiles.active=" + profile,
                 "--server.port=" + port,
+                "--spring.artemis.embedded.persistent=false",
                 "--spring.datasource.url=jdbc:h2:mem:" + UUID.randomUUID() + ";LOCK_TIMEOUT=10000",
                 "--spring.data.redis.port=" + redis.port());
     }

@@ -1,6 +1,7 @@
 package dev.idem.shop;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
@@ -148,6 +149,18 @@ class ShopTest {
                         "{status:PAID,changed:false}",
                         "{status:SHIPPED,changed:true}",
                         "{status:SHIPPED,changed:false}");
+    }
+
+    @Test
+    void aDeliveryNoteThatIsSentTwiceRaisesTheStockOnce() {
+        int before = stock();
+        Http note = shop.post(user, "/restock").json("{'id':'" + user + "','sku':'book','units':100}");
+
+        assertThat(List.of(note.send().status(), note.send().status())).containsOnly(202);
+        note.json("{'id':'last " + user + "','sku':'book','units':1}").send();
+
+        await().until(() -> stock() % 100 != before % 100);
+        assertThat(stock()).isEqualTo(before + 101);
     }
 
     private Http.Reply order() {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.idem.engine.Digester;
 import dev.idem.engine.IgnoredFields;
 import dev.idem.store.Digest;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.Charset;
@@ -51,15 +52,21 @@ public final class RequestContent {
         return type != null && (type.getSubtype().equals("json") || "json".equals(type.getSubtypeSuffix()));
     }
 
-    public void body(@Nullable MediaType type, byte[] body) {
+    public void body(@Nullable MediaType type, byte[] body) throws IOException {
         if (type == null || !isJson(type)) {
-            digest.bytes(body);
+            // As a stream, so that the digest does not depend on the limit for bodies in memory.
+            body(new ByteArrayInputStream(body));
             return;
         }
         Charset charset = type.getCharset();
         digest.json(
                 charset == null || charset.equals(UTF_8) ? body : new String(body, charset).getBytes(UTF_8),
                 ignoredFields);
+    }
+
+    /** Adds a body that is not JSON. */
+    public void body(InputStream body) throws IOException {
+        digest.stream(body);
     }
 
     /** Adds the query and the form. Values of one name keep their order. */

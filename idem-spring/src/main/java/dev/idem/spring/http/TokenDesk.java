@@ -49,7 +49,7 @@ public final class TokenDesk {
         }
     }
 
-    public String issue(CallerResolver.Request request, String address) {
+    private String issue(CallerResolver.Request request, String address) {
         Caller caller = callers.of(request);
         if (!anonymous) {
             HandlerRules.requireKnown(caller, "the token endpoint", explained);

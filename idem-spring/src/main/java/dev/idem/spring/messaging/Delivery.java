@@ -102,6 +102,12 @@ abstract class Delivery {
     /** Sees a call that was held back, from a listener whose work then failed. */
     void afterFailure(MethodInvocation heldBack) throws Throwable {}
 
+    /** Notes that the message must come again, and returns what to throw. */
+    RuntimeException postpone(IdemException why) {
+        postponed = true;
+        return why;
+    }
+
     /** Returns what to throw for a message that the container's own error handling is to deal with. */
     RuntimeException reject(IdemException why, boolean deadLetter) {
         return why;

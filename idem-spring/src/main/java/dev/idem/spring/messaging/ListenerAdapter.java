@@ -121,8 +121,7 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
                 if (closing
                         || !delivery.waitsInPlace(refusal, Duration.ofNanos(System.nanoTime() - start))
                         || !sleep(pause)) {
-                    delivery.postponed = true;
-                    throw refusal;
+                    throw delivery.postpone(refusal);
                 }
             } catch (Throwable failure) {
                 delivery.release(false);

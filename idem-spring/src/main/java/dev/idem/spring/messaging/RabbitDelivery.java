@@ -38,6 +38,9 @@ final class RabbitDelivery extends Delivery {
     private final boolean batch;
     private final List<?> messages;
 
+    /** As the container wrapped it. One that it has not wrapped makes it restart the consumer. */
+    private @Nullable RuntimeException requeueing;
+
     private RabbitDelivery(AbstractMessageListenerContainer container, Object[] arguments) {
         this.container = container;
         this.channel = (Channel) arguments[0];
@@ -56,7 +59,8 @@ final class RabbitDelivery extends Delivery {
                     chain.add((MethodInterceptor)
                             call -> new RabbitDelivery(container, call.getArguments()).innermost(call));
                     container.setAdviceChain(chain.toArray(Advice[]::new));
-                    container.initialize();
+                    // It has not started. This only makes it build its proxy anew when it does.
+                    container.shutdown();
                 }
             }
         }
@@ -87,6 +91,7 @@ final class RabbitDelivery extends Delivery {
             if (!postponed) {
                 throw e;
             }
+            requeueing = e;
             return null;
         } finally {
             POSTPONED.set(postponed ? this : null);
@@ -95,9 +100,15 @@ final class RabbitDelivery extends Delivery {
 
     private void requeue() throws IOException {
         if (!isByHand()) {
-            throw new ImmediateRequeueAmqpException("The message cannot be handled yet");
+            throw requireNonNull(requeueing);
         }
         nackAll(true);
+    }
+
+    @Override
+    RuntimeException postpone(IdemException why) {
+        requeueing = new ImmediateRequeueAmqpException(super.postpone(why));
+        return requeueing;
     }
 
     @Override

@@ -18,6 +18,9 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 /** Shows the engine the transactions that run around and inside its attempts, by listening to every manager bean. */
 public final class SpringTransactions implements Transactions, BeanPostProcessor {
 
+    /** A mark, kept among the callbacks because those are suspended and resumed with their transaction. */
+    private static final TransactionSynchronization COMMIT_SENT = new TransactionSynchronization() {};
+
     private static final TransactionExecutionListener LISTENER = new TransactionExecutionListener() {
         @Override
         public void afterBegin(TransactionExecution transaction, @Nullable Throwable failure) {
@@ -32,6 +35,7 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
         @Override
         public void beforeCommit(TransactionExecution transaction) {
             if (transaction.isNewTransaction() && transaction instanceof TransactionStatus status && isWriting()) {
+                TransactionSynchronizationManager.registerSynchronization(COMMIT_SENT);
                 SpringTransactions.beforeCommit(status);
             }
         }
@@ -73,6 +77,12 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
             TransactionEnd.ofWorkSoFar(watcher);
         }
         return writing;
+    }
+
+    @Override
+    public boolean isOver() {
+        return !TransactionSynchronizationManager.isSynchronizationActive()
+                || TransactionSynchronizationManager.getSynchronizations().contains(COMMIT_SENT);
     }
 
     @Override

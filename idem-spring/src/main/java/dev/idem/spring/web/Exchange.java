@@ -15,6 +15,7 @@ import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.Part;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
@@ -29,7 +30,7 @@ import org.springframework.http.HttpHeaders;
 import org.springframework.web.multipart.MultipartException;
 
 /** One request to a guarded handler. The advice begins its attempt, and the web layer ends it with the bytes. */
-final class Exchange {
+final class Exchange implements Closeable {
 
     static final String ATTRIBUTE = Exchange.class.getName();
 
@@ -56,13 +57,9 @@ final class Exchange {
             // The container parses these from the stream, and must get to it first.
             original.request().getParameterMap();
         }
-        if (original.isMultipart()) {
-            this.request = original;
-        } else {
-            RequestBuffer buffer = new RequestBuffer(original.request(), maxBodySize);
-            content.body(RequestContent.mediaType(buffer.getContentType()), buffer.body());
-            this.request = new ServletView(buffer);
-        }
+        this.request = original.isMultipart()
+                ? original
+                : new ServletView(new RequestBuffer(original.request(), maxBodySize, content));
     }
 
     HttpServletRequest request() {
@@ -158,6 +155,15 @@ final class Exchange {
             execution = null;
             ending.abort();
             ending.fail(answer == null ? null : answer.encode(), Problems.isClientError(status));
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        // There still is an attempt only if an exception handler itself failed with an Error.
+        fail(null, 500);
+        if (request() instanceof RequestBuffer buffer) {
+            buffer.close();
         }
     }
 

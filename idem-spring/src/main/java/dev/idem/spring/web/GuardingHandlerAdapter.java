@@ -77,13 +77,11 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
         request.setAttribute(Exchange.ATTRIBUTE, exchange);
         RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
         RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
-        try {
+        try (exchange) {
             return guard(exchange, request, response, handler);
         } finally {
             RequestContextHolder.setRequestAttributes(outer);
             request.removeAttribute(Exchange.ATTRIBUTE);
-            // Reached with an attempt only if an exception handler itself failed with an Error.
-            exchange.fail(null, 500);
         }
     }
 

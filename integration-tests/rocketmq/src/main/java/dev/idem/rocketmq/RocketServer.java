@@ -1,12 +1,15 @@
 package dev.idem.rocketmq;
 
+import java.lang.reflect.Field;
 import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.rocketmq.broker.BrokerController;
 import org.apache.rocketmq.common.BrokerConfig;
 import org.apache.rocketmq.common.TopicConfig;
 import org.apache.rocketmq.common.namesrv.NamesrvConfig;
 import org.apache.rocketmq.namesrv.NamesrvController;
 import org.apache.rocketmq.remoting.netty.NettyClientConfig;
+import org.apache.rocketmq.remoting.netty.NettyRemotingClient;
 import org.apache.rocketmq.remoting.netty.NettyServerConfig;
 import org.apache.rocketmq.store.config.MessageStoreConfig;
 
@@ -18,9 +21,17 @@ public final class RocketServer {
     private RocketServer() {}
 
     public static void main(String[] arguments) throws Exception {
+        // Without it the name server takes the broker for an ancient one, and ignores its topics.
+        System.setProperty(
+                "rocketmq.remoting.version", String.valueOf(org.apache.rocketmq.common.MQVersion.CURRENT_VERSION));
         NamesrvController names = new NamesrvController(new NamesrvConfig(), listening(arguments[0]));
         names.initialize();
         names.start();
+        // Its own client is aimed at this machine's outer address, and would connect in three seconds.
+
+        Field addresses = NettyRemotingClient.class.getDeclaredField("namesrvAddrList");
+        addresses.setAccessible(true);
+        ((AtomicReference<?>) addresses.get(names.getRemotingClient())).set(null);
 
         BrokerConfig settings = new BrokerConfig();
         settings.setBrokerIP1(LOOPBACK);
@@ -38,7 +49,13 @@ public final class RocketServer {
             broker.getTopicConfigManager().updateTopicConfig(new TopicConfig(topic, 1, 1));
         }
         broker.start();
-        System.out.println("ready");
+        for (int tries = 0;
+                tries < 300 && names.getRouteInfoManager().pickupTopicRouteData(arguments[2]) == null;
+                tries++) {
+            Thread.sleep(100);
+            broker.registerBrokerAll(false, false, true);
+        }
+        System.out.println("RocketServer is up");
     }
 
     private static NettyServerConfig listening(String port) {

@@ -186,8 +186,7 @@ class CrashTest {
                 Forked ahead = setup.fork(
                         "env",
                         "TZ=Asia/Shanghai",
-                        "FAKETIME_DONT_FAKE_MONOTONIC=1",
-                        "FAKETIME_FORCE_MONOTONIC_FIX=0",
+                        "FAKETIME_DONT_FAKE_MONOTONIC=0",
                         Machine.program("faketime"),
                         "-m",
                         "-f",

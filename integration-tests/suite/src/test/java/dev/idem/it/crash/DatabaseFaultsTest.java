@@ -26,8 +26,10 @@ import dev.idem.test.Race;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
@@ -44,6 +46,8 @@ import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.support.JdbcTransactionManager;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
@@ -233,6 +237,37 @@ class DatabaseFaultsTest {
                                 () -> assertThat(payments.pay(scene.id())).isEqualTo(others)))
                         .isNull();
             });
+        }
+    }
+
+    @Test
+    void aCallFromATransactionsCallbacksIsRecordedThoughThatTransactionIsOver() {
+        try (App app = Backend.H2
+                .setup()
+                .withoutWeb()
+                .set("spring.datasource.hikari.auto-commit", false)
+                .start()) {
+            List<String> sent = new ArrayList<>();
+            Consumer<String> mail =
+                    key -> app.bean(Idem.class).guard("mail", key).run(() -> sent.add(key));
+
+            for (int i = 0; i < 2; i++) {
+                app.transactions()
+                        .executeWithoutResult(status -> TransactionSynchronizationManager.registerSynchronization(
+                                new TransactionSynchronization() {
+                                    @Override
+                                    public void afterCommit() {
+                                        mail.accept("after commit");
+                                    }
+
+                                    @Override
+                                    public void afterCompletion(int outcome) {
+                                        mail.accept("after completion");
+                                    }
+                                }));
+            }
+
+            assertThat(sent).containsExactly("after commit", "after completion");
         }
     }
 

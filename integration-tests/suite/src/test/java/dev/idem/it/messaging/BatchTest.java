@@ -29,6 +29,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jms.annotation.JmsListener;
 
 /** Batches on each store, with no broker. A listener that is called directly is guarded all the same. */
@@ -117,7 +118,10 @@ class BatchTest {
         Database database = Servers.POSTGRESQL.get();
         try (FaultyLink link =
                 new FaultyLink(backend == Backend.REDIS ? Servers.REDIS.get().port() : database.port())) {
-            Setup setup = backend.setup().withoutWeb().redisAt(link.port());
+            Setup setup = backend.setup()
+                    .withoutWeb()
+                    .redisAt(link.port())
+                    .set("spring.datasource.hikari.maximum-pool-size", 1);
             if (backend == Backend.POSTGRESQL) {
                 setup.set("spring.datasource.url", database.through(link.port(), database.create()));
             }
@@ -128,6 +132,8 @@ class BatchTest {
                             .toList();
                     int fresh = round == 0 ? 500 : 400;
                     app.transactions().executeWithoutResult(status -> {
+                        // This carries the BEGIN, whose early reply the link would take for the end of a round trip.
+                        app.bean(JdbcTemplate.class).execute("SELECT 1");
                         link.takeRoundTrips();
                         app.bean(Idem.class)
                                 .forEachNew(

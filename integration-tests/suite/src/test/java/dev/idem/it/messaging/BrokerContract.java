@@ -154,9 +154,12 @@ abstract class BrokerContract {
         Scene scene = Scene.plain();
 
         toStore.down(true);
-        sendAndSeeItWait("plain", scene);
-        Machine.sleep(1000);
-        toStore.down(false);
+        try {
+            sendAndSeeItWait("plain", scene);
+            Machine.sleep(1000);
+        } finally {
+            toStore.down(false);
+        }
 
         eventually(() -> app.rows(scene) == 1);
     }
@@ -202,7 +205,7 @@ abstract class BrokerContract {
     }
 
     static void eventually(Callable<Boolean> condition) {
-        await().atMost(Duration.ofSeconds(45))
+        await().atMost(Duration.ofSeconds(30))
                 .pollInterval(Duration.ofMillis(30))
                 .ignoreExceptions()
                 .until(condition);

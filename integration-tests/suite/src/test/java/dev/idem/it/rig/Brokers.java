@@ -132,6 +132,6 @@ public final class Brokers {
                 folder,
                 command,
                 Map.of(),
-                () -> Files.readString(folder.resolve("output.log")).contains("ready"));
+                () -> Files.readString(folder.resolve("output.log")).contains("RocketServer is up"));
     }
 }
