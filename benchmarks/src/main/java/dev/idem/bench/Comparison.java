@@ -10,7 +10,7 @@ final class Comparison {
 
     private static final int ROUNDS = Integer.getInteger("rounds", 5);
     private static final int SECONDS = Integer.getInteger("seconds", 2);
-    private static final int WARM_UP_SECONDS = Integer.getInteger("warm-up", 6);
+    private static final int MAX_WARM_UPS = 12;
 
     /** Runs for some seconds, checks that it did its work, and returns operations a second. */
     interface Contender {
@@ -32,13 +32,32 @@ final class Comparison {
         return this;
     }
 
+    /** Many busy threads starve the JIT compiler on few cores, so warming up is short bursts with time for it between. */
+    private void awaitCompiler(Contender contender) throws Exception {
+        java.lang.management.CompilationMXBean compiler = java.lang.management.ManagementFactory.getCompilationMXBean();
+        for (int i = 0; i < MAX_WARM_UPS; i++) {
+            long before = compiler.getTotalCompilationTime();
+            contender.run(1);
+            for (long seen = -1; seen != compiler.getTotalCompilationTime(); Thread.sleep(200)) {
+                seen = compiler.getTotalCompilationTime();
+            }
+            reset.run();
+            if (compiler.getTotalCompilationTime() - before < 150) {
+                return;
+            }
+        }
+    }
+
     /** Returns the medians. */
     Map<String, Double> run() throws Exception {
         Map<String, double[]> rates = new LinkedHashMap<>();
         for (int round = -1; round < ROUNDS; round++) {
             for (var contender : contenders.entrySet()) {
                 reset.run();
-                double rate = contender.getValue().run(round < 0 ? WARM_UP_SECONDS : SECONDS);
+                if (round < 0) {
+                    awaitCompiler(contender.getValue());
+                }
+                double rate = contender.getValue().run(SECONDS);
                 rates.computeIfAbsent(contender.getKey(), unused -> new double[ROUNDS])[Math.max(round, 0)] = rate;
             }
         }

@@ -11,7 +11,7 @@ import java.util.UUID;
 import java.util.regex.Pattern;
 import org.springframework.core.io.ClassPathResource;
 
-/** Times requests with wrk, on 64 connections. */
+/** Times requests with wrk, on 64 connections, or 8 for bodies so large that more would only queue for the cores. */
 final class Wrk {
 
     private static final int CONNECTIONS = 64;
@@ -25,7 +25,7 @@ final class Wrk {
             String output = Machine.run(List.of(
                     Machine.program("wrk"),
                     "-t1",
-                    "-c" + CONNECTIONS,
+                    "-c" + (bodyBytes > 100_000 ? 8 : CONNECTIONS),
                     "-d" + seconds + "s",
                     "--timeout",
                     "10s",
@@ -37,7 +37,7 @@ final class Wrk {
                     String.valueOf(freshKeys),
                     String.valueOf(bodyBytes)));
             // The requests that were under way when wrk left must end before the store is emptied.
-            Machine.sleep(bodyBytes > 100_000 ? 1000 : 150);
+            Machine.sleep(bodyBytes > 100_000 ? 400 : 150);
             long runs = Business.RUNS.sum();
             double answered = number(output, "(\\d+) requests in");
             if (output.contains("Non-2xx")

@@ -16,7 +16,13 @@ public final class Digester {
 
     private static final MessageDigest SHA_256 = prototype();
 
+    private static final int HEADER = 5;
+    private static final int BUFFERED = 256;
+
     private final MessageDigest digest = sha256();
+
+    /** Gathers short parts, since each update of a digest costs more than their bytes do. */
+    private final ByteBuffer buffer = ByteBuffer.allocate(BUFFERED);
 
     static MessageDigest sha256() {
         try {
@@ -43,12 +49,14 @@ public final class Digester {
     /** Adds text as its UTF-16 units, since an encoder would merge all unpaired surrogates. */
     public Digester text(@Nullable String text) {
         if (text == null) {
-            digest.update((byte) '0');
+            room(1).put((byte) '0');
             return this;
         }
-        ByteBuffer units = ByteBuffer.allocate(text.length() * 2);
-        units.asCharBuffer().put(text);
-        return part('T', units.array(), units.capacity());
+        room(HEADER).put((byte) 'T').putInt(text.length() * 2);
+        for (int i = 0; i < text.length(); i++) {
+            room(2).putChar(text.charAt(i));
+        }
+        return this;
     }
 
     public Digester bytes(byte[] bytes) {
@@ -73,12 +81,26 @@ public final class Digester {
     }
 
     public Digest finish() {
+        room(BUFFERED);
         return Digest.read(ByteBuffer.wrap(digest.digest()));
     }
 
     private Digester part(char tag, byte[] bytes, int length) {
-        digest.update(ByteBuffer.allocate(5).put((byte) tag).putInt(length).array());
-        digest.update(bytes, 0, length);
+        room(HEADER).put((byte) tag).putInt(length);
+        if (length <= BUFFERED) {
+            room(length).put(bytes, 0, length);
+        } else {
+            room(BUFFERED);
+            digest.update(bytes, 0, length);
+        }
         return this;
+    }
+
+    private ByteBuffer room(int bytes) {
+        if (buffer.remaining() < bytes) {
+            digest.update(buffer.array(), 0, buffer.position());
+            buffer.clear();
+        }
+        return buffer;
     }
 }

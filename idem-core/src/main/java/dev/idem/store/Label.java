@@ -14,15 +14,14 @@ public record Label(String namespace, String operation, String caller, String ke
     }
 
     public static String readable(String text) {
-        char[] chars = new char[Math.min(text.length(), MAX_LENGTH)];
-        boolean changed = chars.length < text.length();
-        for (int i = 0; i < chars.length; i++) {
-            char c = text.charAt(i);
-            boolean masked = Character.isISOControl(c) || Character.isSurrogate(c) || c == '\u2028' || c == '\u2029';
-            chars[i] = masked ? '?' : c;
-            changed |= masked;
+        String cut = text.length() > MAX_LENGTH ? text.substring(0, MAX_LENGTH) : text;
+        for (int i = 0; i < cut.length(); i++) {
+            char c = cut.charAt(i);
+            if (Character.isISOControl(c) || Character.isSurrogate(c) || c == '\u2028' || c == '\u2029') {
+                cut = cut.replace(c, '?');
+            }
         }
-        return changed ? new String(chars) : text;
+        return cut;
     }
 
     @Override

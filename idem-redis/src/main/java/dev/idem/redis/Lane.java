@@ -26,7 +26,7 @@ final class Lane {
     private final int maxBatch;
     private final int maxInFlight;
     private final ReentrantLock lock = new ReentrantLock();
-    private final Queue<Pending> queue = new ArrayDeque<>();
+    private final Queue<Step> queue = new ArrayDeque<>();
     private int inFlight;
 
     /** The sender must not block, and its future must complete. */
@@ -36,9 +36,9 @@ final class Lane {
         this.maxInFlight = cluster ? MAX_IN_FLIGHT_ON_CLUSTER : 1;
     }
 
-    /** Queues steps together, so that they can go as one script. One that is cancelled in time is never sent. */
-    void submit(List<Pending> steps) {
-        List<Pending> batch;
+    /** Queues steps together, so that they can go as one script.  */
+    void submit(List<Step> steps) {
+        List<Step> batch;
         lock.lock();
         try {
             if (queue.size() >= MAX_QUEUED) {
@@ -57,24 +57,24 @@ final class Lane {
         }
     }
 
-    private List<Pending> nextBatch() {
+    private List<Step> nextBatch() {
         if (inFlight == maxInFlight) {
             return List.of();
         }
-        List<Pending> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
+        List<Step> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
         int bytes = 0;
         while (!queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES) {
-            Pending next = queue.remove();
+            Step next = queue.remove();
             if (!next.isDone()) {
                 batch.add(next);
-                bytes += next.step.length;
+                bytes += next.record.length;
             }
         }
         inFlight += batch.isEmpty() ? 0 : 1;
         return batch;
     }
 
-    private List<Pending> takeBatch(int landed) {
+    private List<Step> takeBatch(int landed) {
         lock.lock();
         try {
             inFlight -= landed;
@@ -85,21 +85,16 @@ final class Lane {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the steps' own futures.
-    private void send(List<Pending> first) {
+    private void send(List<Step> first) {
         // A loop, because a sender that fails at once would otherwise recurse through the whole queue.
-        for (List<Pending> next = first; !next.isEmpty(); next = takeBatch(1)) {
-            List<Pending> batch = next;
-            byte[][] keys = new byte[batch.size()][];
-            byte[][] steps = new byte[batch.size()][];
-            for (int i = 0; i < keys.length; i++) {
-                keys[i] = batch.get(i).key;
-                steps[i] = batch.get(i).step;
-            }
-            CompletableFuture<List<Object>> flight = start(new Script(keys, steps));
+        for (List<Step> next = first; !next.isEmpty(); next = takeBatch(1)) {
+            List<Step> batch = next;
+            CompletableFuture<List<Object>> flight = start(Script.of(batch));
             if (!flight.isDone()) {
                 flight.whenComplete((replies, failure) -> {
-                    deliver(batch, replies, failure);
+                    // The next script first, so that Redis works while these callers are woken.
                     send(takeBatch(1));
+                    deliver(batch, replies, failure);
                 });
                 return;
             }
@@ -115,24 +110,13 @@ final class Lane {
         }
     }
 
-    private static void deliver(List<Pending> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
+    private static void deliver(List<Step> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
         for (int i = 0; i < batch.size(); i++) {
             if (replies != null && replies.size() == batch.size()) {
                 batch.get(i).complete(replies.get(i));
             } else {
                 batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
             }
-        }
-    }
-
-    /** A step, and its reply to come. */
-    static final class Pending extends CompletableFuture<Object> {
-        private final byte[] key;
-        private final byte[] step;
-
-        Pending(byte[] key, byte[] step) {
-            this.key = key;
-            this.step = step;
         }
     }
 }

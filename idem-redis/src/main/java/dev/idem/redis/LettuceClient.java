@@ -5,18 +5,22 @@ import io.lettuce.core.RedisConnectionStateListener;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.ScriptOutputType;
 import io.lettuce.core.api.StatefulRedisConnection;
+import io.lettuce.core.api.async.RedisAsyncCommands;
 import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
 import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
 import io.lettuce.core.cluster.api.async.RedisClusterAsyncCommands;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -34,14 +38,17 @@ final class LettuceClient implements Client {
     private final LettuceConnectionFactory factory;
     private final Executor threads;
     private final long timeoutMillis;
+    private final io.netty.util.Timer timer;
     private final Line scripts = new Line();
     private final Line waits = new Line();
     private final AtomicBoolean refreshing = new AtomicBoolean();
-    private final AtomicInteger disconnects = new AtomicInteger();
+    /** How often each connection that has carried a WAIT has been lost. The client's other connections do not count. */
+    private final Map<Object, Integer> losses = Collections.synchronizedMap(new WeakHashMap<>());
+
     private final RedisConnectionStateListener counter = new RedisConnectionStateListener() {
         @Override
         public void onRedisDisconnected(RedisChannelHandler<?, ?> connection) {
-            disconnects.incrementAndGet();
+            losses.computeIfPresent(connection, (unused, count) -> count + 1);
         }
     };
 
@@ -49,6 +56,7 @@ final class LettuceClient implements Client {
         this.factory = (LettuceConnectionFactory) factory;
         this.threads = threads;
         this.timeoutMillis = timeout.toMillis();
+        this.timer = this.factory.getRequiredNativeClient().getResources().timer();
         this.factory.getRequiredNativeClient().addListener(counter);
     }
 
@@ -59,13 +67,14 @@ final class LettuceClient implements Client {
 
     @Override
     public CompletableFuture<List<Object>> runReplicated(Script script, long waitMillis) {
-        return waits.use(commands -> primaryOf(commands, script.keys()[0]).thenCompose(node -> {
-            int before = disconnects.get();
+        return waits.use(commands -> primaryOf(commands, script.keys()[0]).thenCompose(connection -> {
+            RedisAsyncCommands<byte[], byte[]> node = connection.async();
+            Integer before = losses.computeIfAbsent(connection, unused -> 0);
             return eval(node, script)
                     .thenCompose(replies -> node.waitForReplication(1, waitMillis)
                             // A WAIT that was sent again on a new connection proves nothing.
-                            .thenApply(
-                                    count -> Client.requireReplica(replies, disconnects.get() == before ? count : 0)));
+                            .thenApply(count ->
+                                    Client.requireReplica(replies, before.equals(losses.get(connection)) ? count : 0)));
         }));
     }
 
@@ -84,17 +93,18 @@ final class LettuceClient implements Client {
     }
 
     @SuppressWarnings("deprecation") // Spring hands out the commands, and only they lead to their connection.
-    private static CompletableFuture<RedisClusterAsyncCommands<byte[], byte[]>> primaryOf(
+    private static CompletableFuture<StatefulRedisConnection<byte[], byte[]>> primaryOf(
             RedisClusterAsyncCommands<byte[], byte[]> commands, byte[] key) {
         if (!(commands instanceof RedisAdvancedClusterAsyncCommands<byte[], byte[]> cluster)) {
-            return CompletableFuture.completedFuture(commands);
+            return CompletableFuture.completedFuture(
+                    ((RedisAsyncCommands<byte[], byte[]>) commands).getStatefulConnection());
         }
         StatefulRedisClusterConnection<byte[], byte[]> connection = cluster.getStatefulConnection();
         RedisURI node = connection
                 .getPartitions()
                 .getMasterBySlot(SlotHash.getSlot(key))
                 .getUri();
-        return connection.getConnectionAsync(node.getHost(), node.getPort()).thenApply(StatefulRedisConnection::async);
+        return connection.getConnectionAsync(node.getHost(), node.getPort());
     }
 
     private record Open(RedisConnection borrowed, RedisClusterAsyncCommands<byte[], byte[]> commands) {}
@@ -107,13 +117,18 @@ final class LettuceClient implements Client {
         CompletableFuture<List<Object>> use(
                 Function<RedisClusterAsyncCommands<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
             CompletableFuture<Open> line = line();
-            return line.thenCompose(open -> work.apply(open.commands))
-                    .orTimeout(timeoutMillis, TimeUnit.MILLISECONDS)
-                    .whenComplete((replies, failure) -> {
-                        if (failure != null || (replies.get(0) instanceof byte[] reply && Steps.isError(reply))) {
-                            mend(line);
-                        }
-                    });
+            CompletableFuture<List<Object>> flight = line.thenCompose(open -> work.apply(open.commands));
+            // Lettuce's timer wheel, because the JDK's scheduler would wake its thread for every script.
+            io.netty.util.Timeout limit = timer.newTimeout(
+                    unused -> flight.completeExceptionally(new TimeoutException()),
+                    timeoutMillis,
+                    TimeUnit.MILLISECONDS);
+            return flight.whenComplete((replies, failure) -> {
+                limit.cancel();
+                if (failure != null || (replies.get(0) instanceof byte[] reply && Steps.isFromReplica(reply))) {
+                    mend(line);
+                }
+            });
         }
 
         private CompletableFuture<Open> line() {

@@ -52,7 +52,7 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public void issue(Digest id, long ttlMillis) {
-        send(Steps.key(id), Steps.issue(ttlMillis));
+        send(Steps.issue(id, ttlMillis));
     }
 
     @Override
@@ -89,7 +89,7 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return send(Steps.key(claim.id()), Steps.complete(claim, result)).equals(YES);
+        return send(Steps.complete(claim, result)).equals(YES);
     }
 
     @Override
@@ -99,12 +99,12 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean release(Claim claim) {
-        return send(Steps.key(claim.id()), Steps.release(claim)).equals(YES);
+        return send(Steps.release(claim)).equals(YES);
     }
 
     @Override
     public long increment(int counter) {
-        return (Long) send(Steps.counterKey(counter), Steps.increment());
+        return (Long) send(Steps.increment(counter));
     }
 
     @Override
@@ -112,9 +112,7 @@ public final class RedisStore implements Store, AutoCloseable {
         // A scan may give a key twice.
         Map<Digest, Doubt> found = new LinkedHashMap<>();
         server.scan(keys -> {
-            List<Lane.Pending> reads = keys.stream()
-                    .map(key -> new Lane.Pending(key, Steps.readIfInDoubt()))
-                    .toList();
+            List<Step> reads = keys.stream().map(Steps::readIfInDoubt).toList();
             List<Object> replies = server.send(Link::steps, reads, server.deadline());
             for (int i = 0; i < keys.size(); i++) {
                 if (replies.get(i) instanceof byte[] record && !Steps.isError(record)) {
@@ -148,7 +146,7 @@ public final class RedisStore implements Store, AutoCloseable {
         server.close();
     }
 
-    private List<Found> acquire(List<Claim> claims, Function<Claim, byte[]> step) {
+    private List<Found> acquire(List<Claim> claims, Function<Claim, Step> step) {
         long deadline = server.deadline();
         boolean ask = replicas.shouldAsk();
         List<Object> replies =
@@ -176,21 +174,21 @@ public final class RedisStore implements Store, AutoCloseable {
         return found;
     }
 
-    private boolean write(Function<Link, Lane> lane, List<Claim> claims, Function<Claim, byte[]> step, long deadline) {
+    private boolean write(Function<Link, Lane> lane, List<Claim> claims, Function<Claim, Step> step, long deadline) {
         return server.send(lane, pending(claims, step), deadline).stream()
                 .map(RedisStore::checked)
                 .allMatch(YES::equals);
     }
 
-    private Object send(byte[] key, byte[] step) {
-        return checked(server.send(Link::steps, List.of(new Lane.Pending(key, step)), server.deadline())
-                .get(0));
+    private Object send(Step step) {
+        return checked(
+                server.send(Link::steps, List.of(step), server.deadline()).get(0));
     }
 
-    private static List<Lane.Pending> pending(List<Claim> claims, Function<Claim, byte[]> step) {
-        List<Lane.Pending> steps = new ArrayList<>(claims.size());
+    private static List<Step> pending(List<Claim> claims, Function<Claim, Step> step) {
+        List<Step> steps = new ArrayList<>(claims.size());
         for (Claim claim : claims) {
-            steps.add(new Lane.Pending(Steps.key(claim.id()), step.apply(claim)));
+            steps.add(step.apply(claim));
         }
         return steps;
     }

@@ -48,10 +48,7 @@ final class Server implements AutoCloseable {
         threads.allowCoreThreadTimeOut(true);
         try {
             // One harmless step opens the connection and loads the script before a request waits for that.
-            send(
-                    Link::steps,
-                    List.of(new Lane.Pending(Steps.key(Digest.NONE), Steps.readIfInDoubt())),
-                    System.nanoTime() + START_NANOS);
+            send(Link::steps, List.of(Steps.readIfInDoubt(Steps.key(Digest.NONE))), System.nanoTime() + START_NANOS);
         } catch (IdemException.StoreUnavailable e) {
             if (e.getCause() instanceof SetupException refused) {
                 close();
@@ -66,11 +63,11 @@ final class Server implements AutoCloseable {
     }
 
     /** Returns the replies, among which there may be errors. */
-    List<Object> send(Function<Link, Lane> lane, List<Lane.Pending> steps, long deadline) {
+    List<Object> send(Function<Link, Lane> lane, List<Step> steps, long deadline) {
         lane.apply(link(deadline)).submit(steps);
         List<Object> replies = new ArrayList<>(steps.size());
         try {
-            for (Lane.Pending step : steps) {
+            for (Step step : steps) {
                 replies.add(await(step, deadline));
             }
             return replies;

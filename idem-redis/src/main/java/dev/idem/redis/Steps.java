@@ -1,5 +1,6 @@
 package dev.idem.redis;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -23,71 +24,70 @@ final class Steps {
     static final String PATTERN = PREFIX + "?".repeat(22);
 
     private static final byte VERSION = 1;
-    private static final int STEP_HEAD = 17;
     private static final int RECORD_HEAD = 42;
-    private static final int OWNER_HEAD = 10;
+    private static final byte[] NONE = {};
+    private static final byte[] ISSUED = {VERSION, 'I'};
+    private static final Base64.Encoder BASE_64 = Base64.getUrlEncoder().withoutPadding();
 
     private Steps() {}
 
-    /** The alphabet has no braces, so no key has a hash tag. */
-    static byte[] key(Digest id) {
-        return (PREFIX + Base64.getUrlEncoder().withoutPadding().encodeToString(id.bytes())).getBytes(US_ASCII);
+    static Step issue(Digest id, long ttl) {
+        return step('i', key(id), 0, decimal(ttl), ISSUED);
     }
 
-    static byte[] counterKey(int counter) {
-        return (PREFIX + "counter:" + counter).getBytes(US_ASCII);
+    static Step claim(Claim claim) {
+        return byOwner(claim.token() ? 't' : 'c', claim, life(claim), running(claim));
     }
 
-    static byte[] increment() {
-        return step('f', 0, 0, 0).array();
+    static Step takeOver(Claim claim, long previousOwner) {
+        return step('o', key(claim.id()), previousOwner, life(claim), running(claim));
     }
 
-    static byte[] issue(long ttl) {
-        return step('i', ttl, 0, 0).array();
+    static Step spend(Claim claim) {
+        return byOwner('s', claim, NONE, head('D', claim, 0).array());
     }
 
-    static byte[] claim(Claim claim) {
-        return running(claim.token() ? 't' : 'c', claim, 0).array();
+    static Step complete(Claim claim, byte[] result) {
+        long ttl = claim.times().ttl();
+        return byOwner(
+                'd',
+                claim,
+                ttl >= Claim.FOREVER ? NONE : decimal(ttl),
+                head('D', claim, result.length).put(result).array());
     }
 
-    static byte[] takeOver(Claim claim, long previousOwner) {
-        return running('o', claim, Long.BYTES).putLong(previousOwner).array();
+    static Step renew(Claim claim) {
+        return byOwner('n', claim, life(claim), NONE);
     }
 
-    static byte[] spend(Claim claim) {
-        return head(step('s', 0, 0, RECORD_HEAD), 'D', claim).array();
+    static Step release(Claim claim) {
+        return byOwner(claim.token() ? 'u' : 'r', claim, NONE, NONE);
     }
 
-    static byte[] complete(Claim claim, byte[] result) {
-        return head(step('d', claim.times().ttl(), 0, RECORD_HEAD + result.length), 'D', claim)
-                .put(result)
-                .array();
+    static Step rewrite(Claim claim) {
+        return byOwner('w', claim, NONE, NONE);
     }
 
-    static byte[] renew(Claim claim) {
-        return byOwner('n', claim.times().lease(), claim.times().doubt(), claim);
+    static Step increment(int counter) {
+        return step('f', (PREFIX + "counter:" + counter).getBytes(US_ASCII), 0, NONE, NONE);
     }
 
-    static byte[] release(Claim claim) {
-        return byOwner('r', claim.token() ? 1 : 0, 0, claim);
-    }
-
-    static byte[] rewrite(Claim claim) {
-        return byOwner('w', 0, 0, claim);
-    }
-
-    static byte[] readIfInDoubt() {
-        return step('q', 0, 0, 0).array();
+    static Step readIfInDoubt(byte[] key) {
+        return step('q', key, 0, NONE, NONE);
     }
 
     /** Makes a claim's step also ask whether the server has a replica. */
-    static byte[] askForReplicas(byte[] step) {
-        step[0] = (byte) Character.toUpperCase(step[0]);
+    static Step askForReplicas(Step step) {
+        step.head[0] = (byte) Character.toUpperCase(step.head[0]);
         return step;
     }
 
     static boolean isError(byte[] reply) {
         return reply.length > 0 && reply[0] == '!';
+    }
+
+    static boolean isFromReplica(byte[] reply) {
+        return isError(reply) && new String(reply, UTF_8).contains("READONLY");
     }
 
     static Found existing(byte[] record) {
@@ -100,56 +100,74 @@ final class Steps {
             default -> Found.State.RUNNING;
         };
         ByteBuffer in = ByteBuffer.wrap(record).position(2);
-        byte[] result =
-                Arrays.copyOfRange(record, state == Found.State.DONE ? RECORD_HEAD : record.length, record.length);
+        byte[] result = state == Found.State.DONE ? Arrays.copyOfRange(record, RECORD_HEAD, record.length) : NONE;
         return new Found.Existing(state, in.getLong(), Digest.read(in), Digest.read(in), result);
     }
 
-    static Store.Doubt doubt(byte[] key, byte[] record) {
+    /** Reads a running record that has the end of its lease after it. */
+    static Store.Doubt doubt(byte[] key, byte[] reply) {
         byte[] id = Base64.getUrlDecoder().decode(Arrays.copyOfRange(key, PREFIX.length(), key.length));
-        ByteBuffer in = ByteBuffer.wrap(record).position(2);
+        int end = reply.length - Long.BYTES;
+        Instant since = Instant.ofEpochMilli(ByteBuffer.wrap(reply).getLong(end));
+        ByteBuffer in = ByteBuffer.wrap(reply, 0, end).position(2);
         long owner = in.getLong();
         Digest content = Digest.read(in);
         Digest caller = Digest.read(in);
-        Instant since = Instant.ofEpochMilli(in.getLong());
+        Claim.Times times = new Claim.Times(0, in.getLong(), in.getLong());
         boolean token = in.getLong() != 0;
-        Claim.Times times = new Claim.Times(0, 0, in.getLong());
         String[] text = UTF_8.decode(in).toString().split("\n", -1);
         Label label = new Label(text[0], text[1], text[2], text[3]);
         return new Store.Doubt(
                 new Claim(Digest.read(ByteBuffer.wrap(id)), owner, content, caller, token, false, times, label), since);
     }
 
-    private static ByteBuffer running(char letter, Claim claim, int spare) {
-        Claim.Times times = claim.times();
-        Label label = claim.label();
-        // A label holds no control characters.
-        byte[] text = String.join("\n", label.namespace(), label.operation(), label.caller(), label.key())
-                .getBytes(UTF_8);
-        ByteBuffer step = step(letter, times.lease(), times.doubt(), RECORD_HEAD + Long.BYTES + text.length + spare);
-        return head(step, 'R', claim).putLong(times.ttl()).put(text);
+    /** The alphabet has no braces, so no key has a hash tag. */
+    static byte[] key(Digest id) {
+        return PREFIX.concat(BASE_64.encodeToString(id.bytes())).getBytes(ISO_8859_1);
     }
 
-    private static byte[] byOwner(char letter, long first, long second, Claim claim) {
-        return step(letter, first, second, OWNER_HEAD)
-                .put(VERSION)
-                .put((byte) 'R')
-                .putLong(claim.owner())
+    private static byte[] running(Claim claim) {
+        Label label = claim.label();
+        // A label holds no control characters.
+        byte[] text = (label.namespace() + "\n" + label.operation() + "\n" + label.caller() + "\n" + label.key())
+                .getBytes(UTF_8);
+        Claim.Times times = claim.times();
+        return head('R', claim, 3 * Long.BYTES + text.length)
+                .putLong(times.doubt())
+                .putLong(times.ttl())
+                .putLong(0)
+                .put(text)
                 .array();
     }
 
-    private static ByteBuffer head(ByteBuffer step, char state, Claim claim) {
-        return step.put(VERSION)
+    private static ByteBuffer head(char state, Claim claim, int rest) {
+        return ByteBuffer.allocate(RECORD_HEAD + rest)
+                .put(VERSION)
                 .put((byte) state)
                 .putLong(claim.owner())
                 .put(claim.content().bytes())
                 .put(claim.caller().bytes());
     }
 
-    private static ByteBuffer step(char letter, long first, long second, int rest) {
-        return ByteBuffer.allocate(STEP_HEAD + rest)
+    private static byte[] life(Claim claim) {
+        return decimal(claim.times().lease() + claim.times().doubt());
+    }
+
+    private static byte[] decimal(long number) {
+        return Long.toString(number).getBytes(ISO_8859_1);
+    }
+
+    private static Step byOwner(char letter, Claim claim, byte[] time, byte[] record) {
+        return step(letter, key(claim.id()), claim.owner(), time, record);
+    }
+
+    private static Step step(char letter, byte[] key, long owner, byte[] time, byte[] record) {
+        byte[] head = ByteBuffer.allocate(11)
                 .put((byte) letter)
-                .putLong(first)
-                .putLong(second);
+                .put(VERSION)
+                .put((byte) 'R')
+                .putLong(owner)
+                .array();
+        return new Step(key, head, time, record);
     }
 }

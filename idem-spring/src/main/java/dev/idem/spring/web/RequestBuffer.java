@@ -15,6 +15,7 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.SequenceInputStream;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -36,7 +37,7 @@ final class RequestBuffer extends HttpServletRequestWrapper implements Closeable
         InputStream sent = request.getInputStream();
         long declared = request.getContentLengthLong();
         // Memory grows with what arrives, not with what the client says it will send.
-        byte[] head = declared > limit ? new byte[0] : sent.readNBytes(limit + 1);
+        byte[] head = declared > limit ? new byte[0] : read(sent, declared, limit);
         if (declared <= limit && head.length <= limit) {
             content.body(type, head);
             this.body = new ByteArrayInputStream(head);
@@ -46,6 +47,21 @@ final class RequestBuffer extends HttpServletRequestWrapper implements Closeable
             throw new IdemException.TooLarge("The JSON is larger than " + limit + " bytes");
         }
         this.body = spool(new SequenceInputStream(new ByteArrayInputStream(head), sent), content);
+    }
+
+    /** A wrapper that decompresses may give more than was declared, so that is only the size of the first read. */
+    private static byte[] read(InputStream sent, long declared, int limit) throws IOException {
+        byte[] head = sent.readNBytes(declared < 0 ? limit + 1 : (int) declared);
+        int next = head.length > limit ? -1 : sent.read();
+        if (next < 0) {
+            return head;
+        }
+        byte[] rest = sent.readNBytes(limit - head.length);
+        return ByteBuffer.allocate(head.length + 1 + rest.length)
+                .put(head)
+                .put((byte) next)
+                .put(rest)
+                .array();
     }
 
     private static InputStream spool(InputStream sent, RequestContent content) throws IOException {

@@ -4,7 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.SetupException;
+import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.Setup;
 import dev.idem.spring.Idempotent;
 import java.io.ByteArrayOutputStream;
@@ -154,6 +156,13 @@ class BadSetupTest {
             assertThat(memory().add(loader.loadClass("Bare")).refusal().fix()).contains("-parameters");
         } finally {
             Thread.currentThread().setContextClassLoader(original);
+        }
+    }
+
+    @Test
+    void aControllerStopsNoApplicationThatRunsWithoutItsWebServer() {
+        try (App app = Backend.H2.setup(Handlers.class).withoutWeb().start()) {
+            assertThat(app.context().isRunning()).isTrue();
         }
     }
 

@@ -36,8 +36,9 @@ class CampaignTest {
     }
 
     @Test
+    @Tag("soak")
     void underLocksNoUpdateIsLost() throws Exception {
-        assertNoHarm(run(Deployment.Kind.LOCKS, OPERATIONS / 5, FULL ? FAULTS : 4, "/locked"));
+        assertNoHarm(run(Deployment.Kind.LOCKS, OPERATIONS / 5, FAULTS, "/locked"));
     }
 
     @Test

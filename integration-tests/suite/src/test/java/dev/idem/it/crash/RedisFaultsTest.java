@@ -32,8 +32,13 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.core.RedisCallback;
+import org.springframework.data.redis.core.StringRedisTemplate;
 
 /** Redis as it is deployed, through each client. */
+@Tag("once")
 class RedisFaultsTest {
 
     private static final RedisStore.Options QUICK = new RedisStore.Options(Duration.ofMillis(500), false, true);
@@ -233,7 +238,28 @@ class RedisFaultsTest {
     }
 
     @Test
-    @Tag("once")
+    void theApplicationsOwnConnectionsMayComeAndGoWhileClaimsWaitForAReplica() throws Exception {
+        open(redis.replicaThrough(redis.port()));
+        RedisConnectionFactory factory =
+                open(RedisClients.LETTUCE.standalone(redis.port())).factory();
+        Idem idem = open(Idem.builder("test", open(new RedisStore(factory, RedisStore.Options.DEFAULTS)))
+                .build());
+
+        Race.of(2, thread -> {
+            for (int i = 0; i < 200; i++) {
+                if (thread == 0) {
+                    pay(idem, "k" + i);
+                } else {
+                    new StringRedisTemplate(factory).executePipelined((RedisCallback<String>) RedisConnection::ping);
+                }
+            }
+            return thread;
+        });
+
+        assertThat(runs).hasValue(200);
+    }
+
+    @Test
     void afterASentinelFailoverEveryClientRemembersAndGoesOn() throws Exception {
         open(redis.replicaThrough(redis.port()));
         RedisServer sentinel = open(RedisServer.sentinelFor(redis));

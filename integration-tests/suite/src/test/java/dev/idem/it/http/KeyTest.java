@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 class KeyTest {
@@ -135,6 +136,7 @@ class KeyTest {
     }
 
     @OnEachStore
+    @Tag("once")
     void aHandlerThatRunsForFiveLeasesRunsOnceWhileWaitersGiveUp(Backend backend) {
         Setup setup = backend.setup(Handlers.class).set("idem.lease", "500ms").set("idem.wait-for", "50ms");
         try (App app = setup.start();

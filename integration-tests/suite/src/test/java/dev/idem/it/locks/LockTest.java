@@ -39,6 +39,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -96,6 +97,7 @@ class LockTest {
     }
 
     @OnEachStore
+    @Tag("once")
     void aBusyLockFailsAtOnceEverywhereIsRenewedAndIsFreeAfterAFailure(Backend backend) {
         Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
         Http request = APPS.on(backend).post("/locked", scene);

@@ -63,13 +63,8 @@ class StoredFormatTest {
             put(app, RESPONSE.id, "D", RESPONSE.content, RESPONSE.result);
             put(app, VALUE.id, "D", VALUE.content, VALUE.result);
             put(app, TOKEN, "I", NO_READER, "");
-            // On Redis the rest of a running record: a lease that ends in the far future, no token, no ttl, no label.
-            put(
-                    app,
-                    LOCK,
-                    "R",
-                    NO_READER,
-                    backend == Backend.REDIS ? "0003000000000000" + "00".repeat(16) + "0a0a0a" : "");
+            // On Redis the rest of a running record: no time in doubt, no ttl, no token, no label.
+            put(app, LOCK, "R", NO_READER, backend == Backend.REDIS ? "00".repeat(24) + "0a0a0a" : "");
 
             Http.Reply replay = Http.post(app.port(), "/golden?q=1")
                     .user("alice")
@@ -106,6 +101,7 @@ class StoredFormatTest {
         String key = "idem:" + Base64.getUrlEncoder().withoutPadding().encodeToString(HEX.parseHex(id));
         try (RedisConnection redis = app.bean(RedisConnectionFactory.class).getConnection()) {
             redis.stringCommands().set(key.getBytes(US_ASCII), HEX.parseHex(value));
+            redis.keyCommands().expire(key.getBytes(US_ASCII), 600);
         }
     }
 }
