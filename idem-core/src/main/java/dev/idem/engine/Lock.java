@@ -11,6 +11,9 @@ import org.jspecify.annotations.Nullable;
 /** One lock: a claim that is always released, and that expires with its lease in place of falling into doubt. */
 final class Lock {
 
+    /** Shared by nested calls, so that an inner one does not fence off its outer one. Zero until one is drawn. */
+    volatile long fencingNumber;
+
     private final Hold hold;
 
     /** The calls that are using it, nested or waiting for their transaction to end. */

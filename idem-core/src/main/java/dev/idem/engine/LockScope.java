@@ -41,7 +41,6 @@ public final class LockScope implements HeldLock {
 
     private boolean lingers;
     private volatile boolean committed;
-    private volatile long fencingNumber;
 
     private LockScope(Engine engine, String name) {
         this.engine = engine;
@@ -87,13 +86,15 @@ public final class LockScope implements HeldLock {
 
     @Override
     public long fencingNumber() {
-        if (fencingNumber == 0) {
-            long next = engine.lockStore.increment(Math.floorMod(name.hashCode(), COUNTERS));
-            // Still holding after the draw proves that every later holder draws later.
-            requireHeld();
-            fencingNumber = next;
+        long drawn = locks.get(0).fencingNumber;
+        if (drawn != 0 && locks.stream().allMatch(lock -> lock.fencingNumber == drawn)) {
+            return drawn;
         }
-        return fencingNumber;
+        long next = engine.lockStore.increment(Math.floorMod(name.hashCode(), COUNTERS));
+        // Still holding after the draw proves that every later holder draws later.
+        requireHeld();
+        locks.forEach(lock -> lock.fencingNumber = next);
+        return next;
     }
 
     @Override
@@ -169,10 +170,12 @@ public final class LockScope implements HeldLock {
     }
 
     private void lingerForTransaction() {
+        // Only those that no transaction further out has left here already.
+        List<Digest> left = new ArrayList<>(0);
         lingers = engine.transactions.watchCurrent(new Transactions.Watcher(this::requireHeld, fate -> {
             Map<Digest, Lock> lingering = LINGERING.get();
             if (lingering != null) {
-                locks.forEach(lock -> lingering.remove(lock.id()));
+                left.forEach(lingering::remove);
                 LINGERING.set(lingering.isEmpty() ? null : lingering);
             }
             finishOne();
@@ -180,7 +183,11 @@ public final class LockScope implements HeldLock {
         if (lingers) {
             unfinished.incrementAndGet();
             Map<Digest, Lock> lingering = Objects.requireNonNullElseGet(LINGERING.get(), HashMap::new);
-            locks.forEach(lock -> lingering.put(lock.id(), lock));
+            for (Lock lock : locks) {
+                if (lingering.putIfAbsent(lock.id(), lock) == null) {
+                    left.add(lock.id());
+                }
+            }
             LINGERING.set(lingering);
         }
     }

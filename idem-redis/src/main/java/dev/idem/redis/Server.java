@@ -107,6 +107,9 @@ final class Server implements AutoCloseable {
         CompletableFuture<Link> current = requireNonNull(link.get());
         if (current.isCompletedExceptionally()) {
             CompletableFuture<Link> next = new CompletableFuture<>();
+            if (threads.isShutdown()) {
+                throw new IdemException.StoreUnavailable("The store is closed", null);
+            }
             if (link.compareAndSet(current, next)) {
                 threads.execute(() -> {
                     try {

@@ -35,8 +35,9 @@ public final class AdviceOrder implements BeanPostProcessor {
     }
 
     /** Calls a method whose transaction the engine has begun, so that Spring's advice does not begin a second. */
-    static @Nullable Object proceedInOpenTransaction(MethodInvocation invocation) throws Throwable {
-        ((ProxyMethodInvocation) invocation).setUserAttribute(OPEN, true);
+    static @Nullable Object proceedWithout(TransactionInterceptor replaced, MethodInvocation invocation)
+            throws Throwable {
+        ((ProxyMethodInvocation) invocation).setUserAttribute(OPEN, replaced);
         return invocation.proceed();
     }
 
@@ -54,7 +55,7 @@ public final class AdviceOrder implements BeanPostProcessor {
                     && advisor instanceof PointcutAdvisor pointcut) {
                 moveGuardBefore(proxy, advisor, site);
                 proxy.replaceAdvisor(advisor, new DefaultPointcutAdvisor(pointcut.getPointcut(), (MethodInterceptor)
-                        call -> ((ProxyMethodInvocation) call).getUserAttribute(OPEN) != null
+                        call -> transactions.equals(((ProxyMethodInvocation) call).getUserAttribute(OPEN))
                                 ? call.proceed()
                                 : transactions.invoke(call)));
             }

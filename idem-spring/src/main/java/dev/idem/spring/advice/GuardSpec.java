@@ -86,7 +86,9 @@ public final class GuardSpec {
         Recovery recover = recovery;
         MethodExpression unwanted = unless;
         return new Task<>(
-                () -> transaction == null ? invocation.proceed() : AdviceOrder.proceedInOpenTransaction(invocation),
+                () -> transaction == null
+                        ? invocation.proceed()
+                        : AdviceOrder.proceedWithout(transaction.replaced(), invocation),
                 recover == null ? null : () -> recover.ask(invocation),
                 result -> unwanted != null
                         && unwanted.test(invocation.getArguments(), Collections.singletonMap("result", result)));

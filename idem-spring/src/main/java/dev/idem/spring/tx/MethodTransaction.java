@@ -30,6 +30,7 @@ public final class MethodTransaction extends TransactionAspectSupport implements
 
     private final TransactionAttribute attribute;
     private final PlatformTransactionManager manager;
+    private final TransactionInterceptor replaced;
 
     private MethodTransaction(
             BeanFactory beans,
@@ -52,6 +53,12 @@ public final class MethodTransaction extends TransactionAspectSupport implements
             throw new SetupException(name + " has a reactive transaction.", "Use a blocking transaction manager.");
         }
         this.manager = platform;
+        this.replaced = advice;
+    }
+
+    /** Returns the advice whose work this does. */
+    public TransactionInterceptor replaced() {
+        return replaced;
     }
 
     /** Returns null if no transaction advice applies to the method. */

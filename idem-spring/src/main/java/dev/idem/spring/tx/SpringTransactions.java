@@ -1,7 +1,6 @@
 package dev.idem.spring.tx;
 
 import dev.idem.engine.Execution;
-import dev.idem.engine.Fate;
 import dev.idem.engine.Transactions;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,9 +25,6 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
         public void afterBegin(TransactionExecution transaction, @Nullable Throwable failure) {
             if (failure == null && transaction.isNewTransaction() && isWriting()) {
                 Execution.observe(watcher -> TransactionEnd.ofWhole(watcher, true));
-            } else if (failure != null && !transaction.isReadOnly()) {
-                // One that could not begin wrote nothing, just as one that rolled back.
-                Execution.observe(watcher -> watcher.ended().accept(Fate.ROLLED_BACK));
             }
         }
 

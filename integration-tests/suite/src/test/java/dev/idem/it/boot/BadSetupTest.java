@@ -17,6 +17,7 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -26,6 +27,9 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.context.annotation.Lazy;
+import org.springframework.stereotype.Controller;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RestController;
 
 /** Each set-up that cannot be guarded stops the application, with its cause and its fix. */
 class BadSetupTest {
@@ -111,6 +115,35 @@ class BadSetupTest {
 
         @Override
         public void postProcessBeanFactory(ConfigurableListableBeanFactory beans) {}
+    }
+
+    @Controller
+    static class Paged {
+        @PostMapping("/page")
+        @Idempotent
+        String pay() {
+            return "redirect:/";
+        }
+    }
+
+    @RestController
+    static class Later {
+        @PostMapping("/later")
+        @Idempotent
+        Callable<String> pay() {
+            return () -> "paid";
+        }
+    }
+
+    @Test
+    void handlersThatCannotBeGuardedAreRefused() {
+        assertThat(Backend.MEMORY.setup(Paged.class).refusal()).hasMessageContaining("it returns a view");
+        assertThat(Backend.MEMORY.setup(Later.class).refusal()).hasMessageContaining("may go on after it returns");
+        assertThat(Backend.MEMORY
+                        .setup(Handlers.class)
+                        .set("spring.main.web-application-type", "reactive")
+                        .refusal())
+                .hasMessageContaining("WebFlux");
     }
 
     static Stream<Arguments> methods() {

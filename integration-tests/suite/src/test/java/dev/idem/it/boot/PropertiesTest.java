@@ -2,13 +2,18 @@ package dev.idem.it.boot;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
 import dev.idem.Codec;
+import dev.idem.Guard;
 import dev.idem.Idem;
+import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.RedisClients;
 import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
@@ -204,6 +209,47 @@ class PropertiesTest {
 
     @EnableTransactionManagement(order = 0, proxyTargetClass = true)
     static class EarlyTransactions {}
+
+    @Test
+    void shutdownWaitsForARunningAttemptButNoLongerThanItsTimeout() {
+        for (String timeout : List.of("30s", "100ms")) {
+            Setup setup = Backend.REDIS
+                    .setup()
+                    .withoutWeb()
+                    .set("idem.shutdown-timeout", timeout)
+                    .set("idem.wait-for", "0s");
+            Scene scene = Scene.of(run -> Thread.sleep(1000));
+            CompletableFuture<Throwable> running;
+            try (App app = setup.start()) {
+                Guard guard = app.bean(Idem.class).guard("operation", "key");
+                running = CompletableFuture.supplyAsync(() ->
+                        catchThrowable(() -> guard.call(String.class, () -> "run " + Scene.play(scene.id()))));
+                scene.awaitEntered();
+            }
+
+            assertThat(running.join()).isNull();
+            if (timeout.equals("30s")) {
+                assertThat(result(setup, "again")).isEqualTo("run 1");
+            } else {
+                assertThatThrownBy(() -> result(setup, "again")).isInstanceOf(IdemException.InProgress.class);
+            }
+        }
+    }
+
+    @Test
+    void oneOfSeveralRedisFactoriesCanBeNamed() throws Exception {
+        try (RedisServer chosen = new RedisServer();
+                RedisClients.Open first =
+                        RedisClients.LETTUCE.standalone(Servers.REDIS.get().port());
+                RedisClients.Open second = RedisClients.JEDIS.standalone(chosen.port())) {
+            Setup setup =
+                    new Setup().withoutWeb().bean("first", first.factory()).bean("second", second.factory());
+
+            assertThat(setup.refusal().fix()).contains("idem.redis.connection-factory");
+            result(setup.set("idem.redis.connection-factory", "second"), "stored");
+            assertThat(chosen.cli("DBSIZE")).isEqualTo("1");
+        }
+    }
 
     @Test
     void theStarterRunsOnTheBootThatThisModuleNames() {

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.springframework.transaction.CannotCreateTransactionException;
 
 /** Two instances of the bank and their servers, with a faulty link on every connection, and the faults themselves. */
 final class Deployment implements AutoCloseable {
@@ -56,6 +57,7 @@ final class Deployment implements AutoCloseable {
                 .set("idem.store", "jdbc")
                 .set("idem.lease", LEASE_MILLIS + "ms")
                 .set("idem.wait-for", "500ms")
+                .set("idem.retry-on", CannotCreateTransactionException.class.getName())
                 .set("idem.store-timeout", "500ms")
                 .set("logging.level.root", "off")
                 .set("spring.datasource.hikari.connection-timeout", 1000)

@@ -18,6 +18,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
 import java.util.function.Supplier;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.web.bind.annotation.PostMapping;
@@ -76,6 +77,7 @@ class FormTest {
     }
 
     @Test
+    @Tag("once")
     void aBodyLargerThanTheHeapIsGuarded() {
         List<byte[]> megabytes = new ArrayList<>(Collections.nCopies(300, new byte[1 << 20]));
         Supplier<Http.Reply> send = () -> request.path("/raw")

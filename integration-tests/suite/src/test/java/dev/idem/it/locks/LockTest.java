@@ -50,6 +50,7 @@ import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RestController;
 
+@Tag("once")
 class LockTest {
 
     @RegisterExtension
@@ -97,7 +98,6 @@ class LockTest {
     }
 
     @OnEachStore
-    @Tag("once")
     void aBusyLockFailsAtOnceEverywhereIsRenewedAndIsFreeAfterAFailure(Backend backend) {
         Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
         Http request = APPS.on(backend).post("/locked", scene);
@@ -197,7 +197,9 @@ class LockTest {
         Idem idem = app.bean(Idem.class);
         String key = Scene.plain().id();
         idem.lock("scene", key).run(() -> {
-            idem.lock("scene", key).run(() -> {});
+            long outer = HeldLock.current().fencingNumber();
+            assertThat(idem.lock("scene", key).call(() -> HeldLock.current().fencingNumber()))
+                    .isEqualTo(outer);
             assertThat(isFree(app, key)).isFalse();
             // This is how a fork-join thread runs other tasks while it waits.
             ForkJoinTask<?> other =

@@ -17,6 +17,7 @@ import dev.idem.test.Race;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.jdbc.core.JdbcTemplate;
@@ -51,9 +52,19 @@ class TwoJvmLockTest {
         }
     }
 
+    @Test
+    void onRedisSixteenThreadsOnSmallPoolsLoseNoUpdateAndADeadHoldersLockIsFreeAfterALease() {
+        race(Backend.REDIS);
+    }
+
     @ParameterizedTest
-    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB"})
-    void sixteenThreadsOnSmallPoolsLoseNoUpdateAndADeadHoldersLockIsFreeAfterALease(Backend backend) {
+    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @Tag("soak")
+    void theSameHoldsOnADatabase(Backend backend) {
+        race(backend);
+    }
+
+    private static void race(Backend backend) {
         Setup setup = backend.setup(Counter.class)
                 .set("spring.datasource.hikari.maximum-pool-size", 2)
                 .set("idem.lease", "2s");

@@ -27,6 +27,7 @@ import java.util.concurrent.Callable;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.TestMethodOrder;
@@ -56,7 +57,7 @@ abstract class BrokerContract {
 
     App app;
     Setup setup;
-    private FaultyLink toStore;
+    FaultyLink toStore;
 
     abstract Setup configure(Setup base) throws Exception;
 
@@ -126,6 +127,7 @@ abstract class BrokerContract {
     }
 
     @Test
+    @Tag("once")
     void aCopyWaitsForTheFirstAndRunsWhenThatFails() {
         Scene scene = Scene.plain();
 

@@ -12,33 +12,43 @@ import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.time.Duration;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.annotation.Bean;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.annotation.RetryableTopic;
 import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.ConsumerFactory;
+import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.core.KafkaAdmin;
 import org.springframework.kafka.core.KafkaTemplate;
+import org.springframework.kafka.core.ProducerFactory;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.ContainerProperties;
+import org.springframework.kafka.listener.DefaultErrorHandler;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.kafka.support.Acknowledgment;
 import org.springframework.kafka.support.KafkaHeaders;
+import org.springframework.kafka.transaction.KafkaTransactionManager;
 import org.springframework.messaging.handler.annotation.Header;
 import org.springframework.scheduling.TaskScheduler;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.util.Assert;
+import org.springframework.util.backoff.FixedBackOff;
 
 /** With the default error handler, which skips a record after ten quick failures. */
 class KafkaTest extends BrokerContract {
@@ -55,12 +65,59 @@ class KafkaTest extends BrokerContract {
         @Bean
         static ConcurrentKafkaListenerContainerFactory<Object, Object> manual(
                 ConsumerFactory<Object, Object> consumers) {
+            return factory(
+                    consumers,
+                    factory ->
+                            factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL_IMMEDIATE));
+        }
+
+        @Bean
+        static ConcurrentKafkaListenerContainerFactory<Object, Object> notSeeking(
+                ConsumerFactory<Object, Object> consumers) {
+            DefaultErrorHandler handler = new DefaultErrorHandler(new FixedBackOff(0, 1));
+            handler.setSeekAfterError(false);
+            return factory(consumers, factory -> factory.setCommonErrorHandler(handler));
+        }
+
+        @Bean
+        static ConcurrentKafkaListenerContainerFactory<Object, Object> transacted(
+                ConsumerFactory<Object, Object> consumers, ProducerFactory<Object, Object> plain) {
+            DefaultKafkaProducerFactory<Object, Object> producers =
+                    new DefaultKafkaProducerFactory<>(plain.getConfigurationProperties());
+            producers.setTransactionIdPrefix(UUID.randomUUID() + "-");
+            return factory(consumers, factory -> {
+                factory.getContainerProperties()
+                        .setKafkaAwareTransactionManager(new KafkaTransactionManager<>(producers));
+                factory.setAfterRollbackProcessor(
+                        new org.springframework.kafka.listener.DefaultAfterRollbackProcessor<>(new FixedBackOff(0, 1)));
+            });
+        }
+
+        private static ConcurrentKafkaListenerContainerFactory<Object, Object> factory(
+                ConsumerFactory<Object, Object> consumers,
+                Consumer<ConcurrentKafkaListenerContainerFactory<Object, Object>> change) {
             ConcurrentKafkaListenerContainerFactory<Object, Object> factory =
                     new ConcurrentKafkaListenerContainerFactory<>();
             factory.setConsumerFactory(consumers);
-            factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL_IMMEDIATE);
             factory.getContainerProperties().setPollTimeout(100);
+            change.accept(factory);
             return factory;
+        }
+
+        @KafkaListener(id = "not-seeking", topics = "not-seeking", containerFactory = "notSeeking")
+        @KafkaListener(id = "transacted", topics = "transacted", containerFactory = "transacted")
+        @Keyed
+        public void underOtherHandlers(Effects.Job job) throws Exception {
+            effects.make(job.scene());
+        }
+
+        @KafkaListener(id = "whole-batches", topics = "whole-batches", batch = "true")
+        @Idempotent
+        @Transactional
+        public void wholeBatch(List<String> scenes) throws Exception {
+            for (String scene : scenes) {
+                effects.make(scene);
+            }
         }
 
         @Bean
@@ -189,6 +246,32 @@ class KafkaTest extends BrokerContract {
         });
 
         eventually(() -> app.rows(waiting) == 1 && app.rows(behind) == 1);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"not-seeking", "transacted"})
+    void waitingUsesUpNoTriesOfOtherErrorHandlingEither(String topic) {
+        Scene first = Scene.plain();
+        Scene scene = Scene.plain();
+        send(topic, first);
+        eventually(() -> app.rows(first) == 1);
+
+        app.bean(Idem.class).lock("scene", scene.id()).run(() -> sendAndSeeItWait(topic, scene));
+
+        eventually(() -> app.rows(scene) == 1);
+    }
+
+    @Test
+    @Tag("once")
+    void aBatchThatMustWaitWhileItsErrorHandlerIsRetryingItIsNotGivenUp() {
+        Scene scene = Scene.of(run -> toStore.down(run == 1));
+        send("whole-batches", scene);
+        eventually(() -> scene.runs() == 1);
+
+        Machine.sleep(3500);
+        toStore.down(false);
+
+        eventually(() -> app.rows(scene) == 1);
     }
 
     @Test

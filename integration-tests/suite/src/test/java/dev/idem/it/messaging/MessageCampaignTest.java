@@ -33,7 +33,6 @@ import org.springframework.transaction.annotation.Transactional;
 
 /** 100,000 messages, a third of them sent twice, while consumers are killed 50 times and the store goes for 30 seconds. */
 @Tag("once")
-@Tag("campaign")
 @Tag("soak")
 class MessageCampaignTest {
 

@@ -6,13 +6,14 @@ import static org.awaitility.Awaitility.await;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.OnEachStore;
 import dev.idem.servers.RedisServer;
 import dev.idem.store.MemoryStore;
 import dev.idem.test.Race;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 
 @Tag("once")
@@ -21,8 +22,20 @@ class ExpiryTest {
     private static final int KEYS = 100_000;
     private static final int PER_TRANSACTION = 250;
 
-    @OnEachStore
+    @ParameterizedTest
+    @EnumSource(names = {"MEMORY", "REDIS", "POSTGRESQL"})
     void shortLivedKeysLeaveNothingBehindAndLiveOnesStay(Backend backend) {
+        fillAndDrain(backend);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "H2"})
+    @Tag("soak")
+    void theSameHoldsOnTheDatabasesThatTakeLonger(Backend backend) {
+        fillAndDrain(backend);
+    }
+
+    private static void fillAndDrain(Backend backend) {
         try (RedisServer redis = new RedisServer();
                 App app = backend.setup()
                         .withoutWeb()

@@ -13,6 +13,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInstance;
 import org.springframework.util.function.SingletonSupplier;
 
@@ -89,6 +90,7 @@ class RedisStoresTest {
     }
 
     @Nested
+    @Tag("once")
     class JedisOnSentinel extends Through {
         JedisOnSentinel() {
             super(() -> RedisClients.JEDIS.sentinel(SENTINEL.get().get(0)));
@@ -110,6 +112,7 @@ class RedisStoresTest {
     }
 
     @Nested
+    @Tag("once")
     class RedissonOnSentinel extends Through {
         RedissonOnSentinel() {
             super(() -> RedisClients.REDISSON.sentinel(SENTINEL.get().get(0)));
