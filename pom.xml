@@ -35,6 +35,7 @@
     <spring-boot.version>3.5.16</spring-boot.version>
     <newest-boot.version>4.2.0</newest-boot.version>
     <redisson.version>4.8.0</redisson.version>
+    <test.jit-level>1</test.jit-level>
     <test.output-to-file>true</test.output-to-file>
     <rocketmq-spring.version>2.3.6</rocketmq-spring.version>
     <maven.compiler.release>17</maven.compiler.release>
@@ -117,7 +118,7 @@
           <configuration>
             <redirectTestOutputToFile>${test.output-to-file}</redirectTestOutputToFile>
             <!-- The heap that the limits on input are stated for. -->
-            <argLine>-Xmx256m -XX:TieredStopAtLevel=1</argLine>
+            <argLine>-Xmx256m -XX:TieredStopAtLevel=${test.jit-level}</argLine>
           </configuration>
         </plugin>
         <plugin>

@@ -38,19 +38,19 @@ class CampaignTest {
     @Test
     @Tag("soak")
     void underLocksNoUpdateIsLost() throws Exception {
-        assertNoHarm(run(Deployment.Kind.LOCKS, OPERATIONS / 5, FAULTS, "/locked"));
+        assertNoHarm(run(Deployment.Kind.LOCKS, 10_000, 40, "/locked"));
     }
 
     @Test
     @Tag("soak")
     void aFailoverForgetsNoKeyWhenClaimsWaitForAReplica() throws Exception {
-        assertNoHarm(run(Deployment.Kind.FAILOVER_WAITING, OPERATIONS, FAULTS, "/service"));
+        assertNoHarm(run(Deployment.Kind.FAILOVER_WAITING, 20_000, 40, "/service"));
     }
 
     @Test
     @Tag("soak")
     void aFailoverForgetsKeysWhenTheyDoNot() throws Exception {
-        assertThat(run(Deployment.Kind.FAILOVER_NOT_WAITING, OPERATIONS, FAULTS, "/service")
+        assertThat(run(Deployment.Kind.FAILOVER_NOT_WAITING, 20_000, 40, "/service")
                         .doubled())
                 .isPositive();
     }

@@ -84,7 +84,10 @@ final class Deployment implements AutoCloseable {
         int victim = random.nextInt(2);
         Daemon instance = instances.get(victim).process();
         FaultyLink store = toRedis != null && random.nextBoolean() ? toRedis : toDatabase;
-        switch (number % 20) {
+        if (failsOver() && number % 4 == 3) {
+    return failOver();
+}
+switch (number % 20) {
             case 0, 10 -> {
                 instance.restart();
                 return "kill";
@@ -101,7 +104,7 @@ final class Deployment implements AutoCloseable {
                 return "database crash";
             }
             case 3 -> {
-                return redis == null ? cut(store) : failsOver() ? failOver() : restartRedis();
+                return redis == null ? cut(store) : restartRedis();
             }
             case 2, 6, 11, 15, 18 -> {
                 doors.get(victim).loseReplyTo("POST");
