@@ -61,7 +61,8 @@ final class Sql {
         String noLabel = "lease_until = NULL, ttl = NULL, namespace = NULL, operation = NULL,"
                 + " caller = NULL, record_key = NULL";
         String update = "UPDATE idem_record SET ";
-        String live = " WHERE id = ? AND expires_at > " + now;
+        // The sum keeps the planner off the index on expiry, through which InnoDB would lock other keys' rows.
+        String live = " WHERE id = ? AND expires_at + 0 > " + now;
         String issued = live + " AND state = 'I' AND version = " + VERSION + dialect.tryLock();
         String owned = live + " AND owner = ?";
 
@@ -71,7 +72,7 @@ final class Sql {
                 String.join(", ", claimValues) + ", ?, " + VERSION + ", 'R'",
                 true));
         replaceExpired = dialect.withoutWaiting(update + "token_until = NULL, " + running
-                + " WHERE id = ? AND expires_at <= " + now + dialect.tryLock());
+                + " WHERE id = ? AND expires_at + 0 <= " + now + dialect.tryLock());
         // MySQL assigns from left to right, so the old expiry is copied before it is changed.
         claimToken = dialect.withoutWaiting(update + "token_until = expires_at, " + running + issued);
         spendToken = dialect.withoutWaiting(
@@ -108,7 +109,7 @@ final class Sql {
                 + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
                 // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
                 + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE ORDER BY n";
-        String allOwned = " WHERE id = ANY (?::bytea[]) AND owner = ANY (?::bigint[]) AND expires_at > " + now;
+        String allOwned = " WHERE id = ANY (?::bytea[]) AND owner = ANY (?::bigint[]) AND expires_at + 0 > " + now;
         renewAll = renew.replace(owned, allOwned);
         completeAll = complete.replace(owned, allOwned);
         startCounter = dialect.insertIfAbsent(

@@ -85,9 +85,9 @@ final class Deployment implements AutoCloseable {
         Daemon instance = instances.get(victim).process();
         FaultyLink store = toRedis != null && random.nextBoolean() ? toRedis : toDatabase;
         if (failsOver() && number % 4 == 3) {
-    return failOver();
-}
-switch (number % 20) {
+            return failOver();
+        }
+        switch (number % 20) {
             case 0, 10 -> {
                 instance.restart();
                 return "kill";

@@ -6,6 +6,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.OnEachDatabase;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
@@ -112,6 +113,19 @@ class KeyTest {
             assertThat(replies)
                     .map(Http.Reply::body)
                     .containsOnly(replies.get(0).body());
+        }
+    }
+
+    @OnEachDatabase
+    void differentKeysNeverGetInEachOthersWayOnANewTable(Backend backend) {
+        try (App app = backend.setup(Handlers.class).start()) {
+            List<String> outcomes = Race.of(
+                    64,
+                    i -> app.keyed("/own-transaction", Scene.of(run -> Thread.sleep(5)))
+                            .send()
+                            .outcome());
+
+            assertThat(outcomes).containsOnly("201");
         }
     }
 
