@@ -9,7 +9,12 @@
   </parent>
 
   <artifactId>idem-core</artifactId>
+  <name>Idem core</name>
   <description>The engine, the store interface, tokens and the memory store. JDK only.</description>
+
+  <properties>
+    <module.name>dev.idem.core</module.name>
+  </properties>
 
   <dependencies>
     <dependency>

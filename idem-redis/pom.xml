@@ -9,7 +9,12 @@
   </parent>
 
   <artifactId>idem-redis</artifactId>
+  <name>Idem Redis store</name>
   <description>The store on Redis and Valkey.</description>
+
+  <properties>
+    <module.name>dev.idem.redis</module.name>
+  </properties>
 
   <dependencies>
     <dependency>

@@ -9,7 +9,12 @@
   </parent>
 
   <artifactId>idem-spring-boot-starter</artifactId>
+  <name>Idem Spring Boot starter</name>
   <description>The one dependency that an application adds.</description>
+
+  <properties>
+    <module.name>dev.idem.boot</module.name>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -59,6 +64,22 @@
     <dependency>
       <groupId>io.micrometer</groupId>
       <artifactId>micrometer-core</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-webflux</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-actuator</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springdoc</groupId>
+      <artifactId>springdoc-openapi-starter-common</artifactId>
+      <version>${springdoc.version}</version>
       <optional>true</optional>
     </dependency>
   </dependencies>

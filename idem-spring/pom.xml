@@ -9,7 +9,12 @@
   </parent>
 
   <artifactId>idem-spring</artifactId>
+  <name>Idem for Spring</name>
   <description>The annotations, their advice and the adapters for Spring.</description>
+
+  <properties>
+    <module.name>dev.idem.spring</module.name>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -84,6 +89,11 @@
     <dependency>
       <groupId>org.apache.rocketmq</groupId>
       <artifactId>rocketmq-spring-boot</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-webflux</artifactId>
       <optional>true</optional>
     </dependency>
   </dependencies>

@@ -4,6 +4,7 @@ import dev.idem.engine.Batch;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
 import dev.idem.engine.Policy;
+import dev.idem.engine.Seal;
 import dev.idem.engine.Settings;
 import dev.idem.engine.Values;
 import dev.idem.store.Claim;
@@ -155,6 +156,7 @@ public final class Idem implements AutoCloseable {
         private List<Class<? extends Throwable>> retryOn = List.of();
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
+        private List<byte[]> encryptionKeys = List.of();
 
         private Builder(String namespace, Store store) {
             this.namespace = namespace;
@@ -235,6 +237,12 @@ public final class Idem implements AutoCloseable {
             return this;
         }
 
+        /** Encrypts results under the first key, and reads those under any. Each is 32 bytes. The default is none. */
+        public Builder encryptionKeys(List<byte[]> keys) {
+            this.encryptionKeys = List.copyOf(keys);
+            return this;
+        }
+
         /**
          * Builds the instance and starts its background threads.
          *
@@ -242,8 +250,15 @@ public final class Idem implements AutoCloseable {
          */
         public Idem build() {
             Policy defaults = new Policy(ttl, waitFor, false, retryOn, List.of(), false);
-            Settings settings =
-                    new Settings(namespace, defaults, lease, tokenTtl, purgeInterval, maxResultSize, maxWaiters);
+            Settings settings = new Settings(
+                    namespace,
+                    defaults,
+                    lease,
+                    tokenTtl,
+                    purgeInterval,
+                    maxResultSize,
+                    maxWaiters,
+                    new Seal(encryptionKeys));
             return new Idem(new Engine(settings, store, tokenStore, lockStore, codec, callers));
         }
     }

@@ -19,8 +19,10 @@ final class Arrival {
     private final Call call;
     private final Claim claim;
     private final Patience patience;
+    private final boolean mayJoin;
 
-    Arrival(Engine engine, Store store, Call call, Claim claim) {
+    Arrival(Engine engine, Store store, Call call, Claim claim, boolean mayJoin) {
+        this.mayJoin = mayJoin;
         this.engine = engine;
         this.store = store;
         this.call = call;
@@ -94,6 +96,7 @@ final class Arrival {
             case RUNNING -> null;
             case IN_DOUBT -> {
                 if (!mayTakeOver(record)) {
+                    engine.observers.happened(Observer.Event.IN_DOUBT, claim.label());
                     throw new IdemException.OutcomeUnknown(call.operation());
                 }
                 yield null;
@@ -102,7 +105,9 @@ final class Arrival {
                 if (!mine || call.policy().reject() || record.result().length == 0) {
                     throw new IdemException.Duplicate(call.operation());
                 }
-                yield new Admission.Replay(record.result());
+                byte[] result = engine.settings().seal().open(claim, record.result());
+                engine.observers.happened(Observer.Event.REPLAYED, claim.label());
+                yield new Admission.Replay(result);
             }
         };
     }
@@ -131,7 +136,7 @@ final class Arrival {
 
         @Nullable
         Admission take() {
-            Seat seat = new Seat(engine, store, call.transaction());
+            Seat seat = new Seat(engine, store, call.transaction(), mayJoin);
             Admission admission = null;
             try {
                 admission = take(seat);

@@ -8,6 +8,8 @@ import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
@@ -16,9 +18,12 @@ final class Chores implements AutoCloseable {
 
     private static final Logger LOG = System.getLogger(Chores.class.getName());
     private static final long STOP_MILLIS = 5_000;
+    private static final int MAX_ARRIVALS = 2_000;
 
     private final List<Thread> threads = new ArrayList<>();
     private final ExecutorService workers = Executors.newCachedThreadPool(work -> daemon("worker", work));
+    private final ExecutorService arrivals = new ThreadPoolExecutor(
+            0, MAX_ARRIVALS, 1, TimeUnit.MINUTES, new SynchronousQueue<>(), work -> daemon("call", work));
     private volatile boolean closed;
 
     void every(String name, Duration pause, Runnable chore) {
@@ -30,6 +35,11 @@ final class Chores implements AutoCloseable {
     /** Its threads end when idle, and it is never shut down, so that work that ends late still stores its result. */
     Executor workers() {
         return workers;
+    }
+
+    /** Apart from the workers, so that waiting repeats cannot keep an attempt from ending. */
+    Executor arrivals() {
+        return arrivals;
     }
 
     private static Thread daemon(String name, Runnable work) {

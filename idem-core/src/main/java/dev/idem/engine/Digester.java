@@ -8,7 +8,6 @@ import java.nio.ByteBuffer;
 import java.security.DigestInputStream;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** Digests a sequence of parts so that no other sequence gives the same bytes. Stored records depend on every byte. */
@@ -41,9 +40,12 @@ public final class Digester {
     }
 
     public static String derivedKey(Digest id, String step) {
-        Digest key = new Digester().text("derived").bytes(id.bytes()).text(step).finish();
-        // The version and variant bits of a random UUID, which some services insist on.
-        return new UUID((key.high() & ~0xF000L) | 0x4000L, (key.low() >>> 2) | Long.MIN_VALUE).toString();
+        return new Digester()
+                .text("derived")
+                .bytes(id.bytes())
+                .text(step)
+                .finish()
+                .asUuid();
     }
 
     /** Adds text as its UTF-16 units, since an encoder would merge all unpaired surrogates. */

@@ -12,7 +12,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.BiConsumer;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -28,7 +29,8 @@ public final class Engine implements AutoCloseable {
     final Leases leases;
     final Backlog backlog;
 
-    private volatile BiConsumer<String, String> outcomes = (operation, outcome) -> {};
+    final Observers observers = new Observers();
+    final LongAdder running = new LongAdder();
     private final Settings settings;
     private final Store store;
     private final Store tokenStore;
@@ -50,7 +52,7 @@ public final class Engine implements AutoCloseable {
 
         this.values = new Values(this, codec);
         this.turns = new Turns(settings.maxWaiters());
-        this.leases = new Leases(settings.lease());
+        this.leases = new Leases(settings.lease(), observers);
         this.backlog = new Backlog(settings.lease());
         chores.every("backlog", Backlog.PAUSE, backlog::retry);
         for (Store each : stores()) {
@@ -80,34 +82,57 @@ public final class Engine implements AutoCloseable {
      * @throws IdemException if the call is refused
      */
     public Admission begin(Call call) {
+        return begin(call, true);
+    }
+
+    /** The same for work that may outlive this thread's transaction, and so cannot have its record in it. */
+    public Admission beginLeased(Call call) {
+        return begin(call, false);
+    }
+
+    private Admission begin(Call call, boolean mayJoin) {
         boolean token = call.kind() == Call.Kind.TOKEN;
+        Consumer<String> trace = observers.trace(call.operation());
+        String outcome = "replayed";
         try {
             if (token) {
                 Tokens.requireWellFormed(call.key());
             }
-            Admission admission = new Arrival(this, storeFor(token), call, call.claim(settings, newOwner())).admit();
-            if (admission instanceof Admission.Replay) {
-                report(call.operation(), "replayed");
+            Admission admission =
+                    new Arrival(this, storeFor(token), call, call.claim(settings, newOwner()), mayJoin).admit();
+            if (admission instanceof Execution execution) {
+                execution.trace = trace;
+                return execution;
             }
+            report(call.operation(), outcome);
+            trace.accept(outcome);
             return admission;
-        } catch (IdemException refusal) {
-            report(call.operation(), refusal.code());
-            throw refusal;
+        } catch (RuntimeException | Error e) {
+            trace.accept(
+                    e instanceof IdemException refusal
+                            ? refused(call.operation(), refusal).code()
+                            : "error");
+            throw e;
         }
     }
 
-    /** Tells the listener each call's operation and outcome: executed, replayed, or the code of its refusal. */
-    public void onOutcome(BiConsumer<String, String> listener) {
-        this.outcomes = listener;
+    public void observe(Observer observer) {
+        observers.add(observer);
     }
 
-    public void report(String operation, String outcome) {
-        outcomes.accept(operation, outcome);
+    /** Counts a refusal, and returns it to be thrown. */
+    public IdemException refused(String operation, IdemException refusal) {
+        report(operation, refusal.code());
+        return refusal;
     }
 
-    /** Returns whether a transaction that this begins holds the records of keys. It begins one to find out. */
-    public boolean holdsRecords(Supplier<OwnTransaction> transaction) {
-        Seat seat = new Seat(this, store, transaction);
+    void report(String operation, String outcome) {
+        observers.outcome(operation, outcome);
+    }
+
+    /** Returns whether a transaction that this begins holds the store's records. It begins one to find out. */
+    public boolean holdsRecords(Store records, Supplier<OwnTransaction> transaction) {
+        Seat seat = new Seat(this, records, transaction);
         seat.leave(false);
         return seat.joins;
     }
@@ -128,6 +153,10 @@ public final class Engine implements AutoCloseable {
         return new Doubts(this);
     }
 
+    public Records records() {
+        return new Records(this);
+    }
+
     public Caller currentCaller() {
         return callers.get();
     }
@@ -137,15 +166,24 @@ public final class Engine implements AutoCloseable {
         return chores.workers();
     }
 
+    /** Returns threads for calls from an event loop, which may wait. It rejects what it has no thread for. */
+    public Executor arrivals() {
+        return chores.arrivals();
+    }
+
+    public long attemptsRunning() {
+        return running.sum();
+    }
+
     /** Returns how many attempts and locks are being renewed. */
     public int leasesHeld() {
         return leases.size();
     }
 
-    /** Waits until no attempt is running under a lease and every outcome is stored. Returns false if time ran out. */
+    /** Waits until no attempt is running, no lock is held and every outcome is stored. Returns false if time ran out. */
     public boolean drain(Duration limit) throws InterruptedException {
         Patience patience = new Patience(limit);
-        while (leases.size() > 0 || backlog.hasResults()) {
+        while (running.sum() > 0 || leases.size() > 0 || backlog.hasResults()) {
             if (!patience.pause(0)) {
                 return false;
             }
@@ -163,7 +201,7 @@ public final class Engine implements AutoCloseable {
         return owners.incrementAndGet();
     }
 
-    Store storeFor(boolean token) {
+    public Store storeFor(boolean token) {
         return token ? tokenStore : store;
     }
 

@@ -3,21 +3,17 @@ package dev.idem.engine;
 import static java.util.Objects.requireNonNull;
 
 import java.sql.SQLException;
-import java.util.Objects;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What is known of an attempt's effect, and the verdict that follows. */
 final class Evidence {
 
-    private static final int MAX_CAUSES = 32;
-
     /** How far the application's code got. */
     enum Reached {
         /** The work was never started. */
         NOTHING,
-        /** The key was in doubt and nothing has been learnt. */
+        /** The key was in doubt and nothing has been learnt, or the work has not ended yet. */
         NO_ANSWER,
         THREW,
         RETURNED,
@@ -40,6 +36,9 @@ final class Evidence {
     /** The end of the transaction that the method ran in, its own or its caller's. */
     Fate enclosing = Fate.NONE;
 
+    /** Whether part of the work ran where its transactions were not seen, so that no rollback undid all of it. */
+    boolean elsewhere;
+
     private Fate inner = Fate.NONE;
     private int unknownCommits;
 
@@ -55,6 +54,10 @@ final class Evidence {
         } else {
             inner = inner.and(fate);
         }
+    }
+
+    boolean sawInnerCommit() {
+        return inner == Fate.COMMITTED || unknownCommits > 0;
     }
 
     void forgetTransactions() {
@@ -91,8 +94,7 @@ final class Evidence {
             case NONE, COMMITTED -> Verdict.KEEP;
             case UNKNOWN -> Verdict.DOUBT;
             // Without a transaction of its own, the method may have committed one part and lost another.
-            case ROLLED_BACK ->
-                transactional || (inner != Fate.COMMITTED && unknownCommits == 0) ? Verdict.FREE : Verdict.DOUBT;
+            case ROLLED_BACK -> !elsewhere && (transactional || !sawInnerCommit()) ? Verdict.FREE : Verdict.DOUBT;
         };
     }
 
@@ -111,6 +113,11 @@ final class Evidence {
     }
 
     private Fate fateAfter(Throwable thrown) {
+        Fate seen = fateSeenAfter(thrown);
+        return elsewhere && seen == Fate.ROLLED_BACK ? Fate.NONE : seen;
+    }
+
+    private Fate fateSeenAfter(Throwable thrown) {
         // These SQL states are the database's own word that it refused a commit. 40003 is "completion unknown".
         boolean refused = hasSqlError(thrown, e -> {
             String state = String.valueOf(e.getSQLState());
@@ -134,8 +141,6 @@ final class Evidence {
     }
 
     private static boolean hasSqlError(Throwable thrown, Predicate<SQLException> test) {
-        return Stream.iterate(thrown, Objects::nonNull, Throwable::getCause)
-                .limit(MAX_CAUSES)
-                .anyMatch(cause -> cause instanceof SQLException e && test.test(e));
+        return Causes.of(thrown, SQLException.class).anyMatch(test);
     }
 }

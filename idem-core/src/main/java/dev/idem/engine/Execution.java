@@ -8,15 +8,17 @@ import dev.idem.Work;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One attempt. An adapter calls {@link #run}, turns the outcome into bytes, and ends it with {@link #succeed} or {@link
- * #fail}, all on one thread. If the record is in the method's own transaction, that stays open until the end.
+ * #fail}. If the record is in the method's own transaction, that stays open until the end, and so all of this happens on
+ * one thread. Otherwise one thread may hand it to the next.
  */
 public final class Execution implements Admission, Attempt {
-
     private static final Logger LOG = System.getLogger(Execution.class.getName());
     private static final ThreadLocal<@Nullable Execution> CURRENT = new ThreadLocal<>();
 
@@ -24,14 +26,15 @@ public final class Execution implements Admission, Attempt {
     private final Call call;
     private final Held hold;
     private final Evidence evidence;
+    private final Bracket transaction;
     private final @Nullable Execution outer = CURRENT.get();
 
-    /** The method's own transaction while it is open. */
-    private @Nullable OwnTransaction transaction;
+    Consumer<String> trace = Observer.NO_TRACE;
 
-    /** Whether the claim is an uncommitted write that is still to be committed. */
-    private boolean joined;
+    /** The end of a caller's transaction that is not on the thread that ends this attempt. */
+    private @Nullable CompletableFuture<Fate> callersEnd;
 
+    private final AtomicReference<@Nullable Downstream> downstream = new AtomicReference<>();
     private boolean followsCallers = true;
     private boolean ended;
 
@@ -39,9 +42,9 @@ public final class Execution implements Admission, Attempt {
         this.engine = engine;
         this.call = call;
         this.hold = hold;
-        this.transaction = transaction;
-        this.joined = hold.claim().joined();
         this.evidence = new Evidence(call, takenOver ? Evidence.Reached.NO_ANSWER : Evidence.Reached.NOTHING);
+        this.transaction = new Bracket(transaction, hold.claim(), evidence, this::requireClaim);
+        engine.running.increment();
     }
 
     public static @Nullable Execution current() {
@@ -69,7 +72,29 @@ public final class Execution implements Admission, Attempt {
         return Digester.derivedKey(hold.claim().id(), step);
     }
 
-    /** Runs the task, or recovers its result, and ends the method's transaction unless the record needs it. */
+    /** Returns the keys of this attempt's outgoing requests, or null if it has no lasting identity. */
+    public @Nullable Downstream downstream() {
+        return call.kind() == Call.Kind.ARGUMENTS
+                ? null
+                : downstream.updateAndGet(known -> known != null ? known : new Downstream(this));
+    }
+
+    /** Makes this the thread's current attempt, and returns what undoes that. */
+    public Runnable enter() {
+        Execution before = CURRENT.get();
+        CURRENT.set(this);
+        return () -> CURRENT.set(before);
+    }
+
+    /** Returns whether the attempt must end on the thread that began it. */
+    public boolean isInTransaction() {
+        return transaction.joined;
+    }
+
+    /**
+     * Runs the task, or recovers its result, and ends the method's transaction unless the record needs it. If this
+     * returns a {@link Pending}, the adapter goes on with {@link #resume} or {@link #abandon}.
+     */
     public <E extends Throwable> @Nullable Object run(Task<E> task) throws E {
         if (evidence.reached == Evidence.Reached.NO_ANSWER && task.recover() != null) {
             Optional<?> earlier = requireNonNull(asCurrent(task.recover()));
@@ -77,33 +102,76 @@ public final class Execution implements Admission, Attempt {
                 return recovered(earlier.get());
             }
             evidence.forgetTransactions();
+            downstream.set(null);
         }
         evidence.reached = Evidence.Reached.NOTHING;
-        if (transaction == null && call.transaction() != null) {
-            transaction = call.transaction().get();
+        if (transaction.open == null && call.transaction() != null) {
+            transaction.open = call.transaction().get();
         }
-        OwnTransaction own = transaction;
+        OwnTransaction own = transaction.open;
         if (own != null) {
             evidence.transactional = own.writes();
             followsCallers = own.withinCallers();
         }
         try {
             Object result = asCurrent(() -> own == null ? task.work().call() : own.run(task.work()));
-            afterReturn(own);
-            evidence.reached = Evidence.Reached.RETURNED;
-            if (task.unless().test(result)) {
-                evidence.reached = Evidence.Reached.RETURNED_UNWANTED;
+            if (result instanceof Pending pending) {
+                return goOnElsewhere(pending);
             }
-            return result;
+            transaction.afterReturn();
+            return returned(task, result);
         } catch (Throwable thrown) {
-            if (evidence.reached == Evidence.Reached.NOTHING) {
-                afterThrow(thrown);
-                Optional<?> existing = existingRow(task, thrown);
-                if (existing.isPresent()) {
-                    return recovered(existing.get());
-                }
+            Optional<?> existing =
+                    evidence.reached == Evidence.Reached.NOTHING ? threw(task, thrown) : Optional.empty();
+            if (existing.isPresent()) {
+                return recovered(existing.get());
             }
             throw thrown;
+        }
+    }
+
+    /** Gives what {@link #run} would have given, once the pending work has ended. */
+    public @Nullable Object resume(Task<?> task, Pending pending) throws Throwable {
+        Throwable failure = pending.failure();
+        if (failure == null) {
+            return returned(task, pending.end().join());
+        }
+        return recovered(threw(task, failure).orElseThrow(() -> failure));
+    }
+
+    /** Lets go of pending work whose end can no longer be seen. Its key falls into doubt as if its worker had died. */
+    public void abandon() {
+        if (!ended) {
+            close();
+            LOG.log(
+                    Level.WARNING,
+                    () -> hold.claim().label() + " has not ended and cannot be followed; it will be in doubt");
+            hold.end(null);
+        }
+    }
+
+    /** Notes that the work's own reactive transaction has rolled back. */
+    public void sawRollback() {
+        evidence.elsewhere = false;
+        evidence.transactional = true;
+        evidence.enclosing = Fate.ROLLED_BACK;
+    }
+
+    /** Holds the verdict back until a transaction of the caller's, in which the work runs, has ended. */
+    public void follow(CompletableFuture<Fate> transactionEnd) {
+        callersEnd = transactionEnd;
+    }
+
+    /**
+     * Frees the key of work that returned only to turn its input down, unless it is seen to have written.
+     *
+     * @param foreseen whether the input was known to be bad before the work began, so that its own commit says nothing
+     */
+    public void rejectInput(boolean foreseen) {
+        if (evidence.reached == Evidence.Reached.RETURNED
+                && !evidence.sawInnerCommit()
+                && (foreseen || !evidence.transactional)) {
+            evidence.reached = Evidence.Reached.RETURNED_UNWANTED;
         }
     }
 
@@ -130,7 +198,7 @@ public final class Execution implements Admission, Attempt {
     /** Rolls back, where it still can, work that returned but whose caller is going to be told of a failure. */
     public void abort() {
         if (!ended && evidence.reached != Evidence.Reached.THREW) {
-            rollback();
+            transaction.rollback();
         }
     }
 
@@ -140,52 +208,58 @@ public final class Execution implements Admission, Attempt {
     }
 
     private <T, E extends Throwable> @Nullable T asCurrent(Work<T, E> work) throws E {
-        CURRENT.set(this);
+        Runnable leave = enter();
         try {
             return work.call();
         } finally {
-            CURRENT.set(outer);
+            leave.run();
         }
+    }
+
+    private Pending goOnElsewhere(Pending pending) {
+        evidence.elsewhere = !pending.watched();
+        Throwable failure = pending.failure();
+        if (failure == null) {
+            transaction.afterReturn();
+        } else {
+            // Spring's advice also looks into a future that has failed already.
+            transaction.afterThrow(failure);
+        }
+        CompletableFuture<Fate> end = new CompletableFuture<>();
+        // A rollback on this thread does not undo what the work does on another.
+        if (followsCallers
+                && engine.transactions.watchCurrent(
+                        watcher(fate -> end.complete(fate == Fate.COMMITTED ? fate : Fate.UNKNOWN)))) {
+            callersEnd = end;
+        }
+        followsCallers = false;
+        evidence.reached = Evidence.Reached.NO_ANSWER;
+        return pending;
+    }
+
+    private @Nullable Object returned(Task<?> task, @Nullable Object result) {
+        evidence.reached = Evidence.Reached.RETURNED;
+        if (task.unless().test(result)) {
+            evidence.reached = Evidence.Reached.RETURNED_UNWANTED;
+        }
+        return result;
     }
 
     private Object recovered(Object result) {
         evidence.forgetTransactions();
         evidence.reached = Evidence.Reached.RETURNED;
         followsCallers = false;
+        callersEnd = null;
         return result;
     }
 
-    private void afterReturn(@Nullable OwnTransaction own) {
-        if (own == null) {
-            return;
-        }
-        if (!joined || own.isRollbackOnly()) {
-            commit();
-        } else if (!own.withinCallers()) {
-            // The stored result must show what a flush assigns, such as a version.
-            try {
-                own.flush();
-            } catch (RuntimeException e) {
-                rollback();
-                throw e;
-            }
-        }
-    }
-
-    private void afterThrow(Throwable thrown) {
+    /** Notes a failure, and asks the application whether a unique index stopped the work because it was done before. */
+    private <E extends Throwable> Optional<?> threw(Task<E> task, Throwable thrown) {
         evidence.reached = Evidence.Reached.THREW;
         evidence.failure = thrown;
-        OwnTransaction own = transaction;
-        if (own != null && (own.rollsBackOn(thrown) || own.isRollbackOnly())) {
-            rollback();
-        } else if (!joined) {
-            commit();
-        }
-    }
-
-    /** Asks the application whether a unique index stopped the work because it was done before. */
-    private <E extends Throwable> Optional<?> existingRow(Task<E> task, Throwable thrown) {
-        if (task.recover() == null || !Evidence.violatesUniqueIndex(thrown) || joined || inCallersTransaction()) {
+        transaction.afterThrow(thrown);
+        boolean inCallers = callersEnd != null || (followsCallers && engine.transactions.isActive());
+        if (task.recover() == null || !Evidence.violatesUniqueIndex(thrown) || transaction.joined || inCallers) {
             return Optional.empty();
         }
         try {
@@ -196,53 +270,6 @@ public final class Execution implements Admission, Attempt {
         }
     }
 
-    private boolean inCallersTransaction() {
-        return followsCallers && engine.transactions.watchCurrent(Transactions.Watcher.IDLE);
-    }
-
-    private void commit() {
-        OwnTransaction own = transaction;
-        if (own == null) {
-            return;
-        }
-        boolean doomed = own.isRollbackOnly();
-        if (own.writes() && !own.withinCallers() && !doomed) {
-            try {
-                requireClaim();
-            } catch (RuntimeException e) {
-                rollback();
-                throw e;
-            }
-        }
-        transaction = null;
-        joined &= !doomed;
-        try {
-            own.commit();
-        } finally {
-            if (own.writes() && (doomed || !own.withinCallers())) {
-                evidence.enclosing = doomed ? Fate.ROLLED_BACK : own.fate();
-            }
-        }
-    }
-
-    private void rollback() {
-        OwnTransaction own = transaction;
-        if (own == null) {
-            return;
-        }
-        transaction = null;
-        joined &= !own.writes();
-        if (own.writes()) {
-            evidence.enclosing = Fate.ROLLED_BACK;
-        }
-        try {
-            own.rollback();
-        } catch (RuntimeException e) {
-            // No commit was sent, so the database will drop the writes. The first failure is the one to report.
-            LOG.log(Level.WARNING, "The rollback of " + hold.claim().label() + " failed", e);
-        }
-    }
-
     /** Stops a commit by a worker that was away for so long that another has taken over. */
     private void requireClaim() {
         if (call.policy().takesOver() && !hold.claim().joined() && !hold.confirm()) {
@@ -250,32 +277,48 @@ public final class Execution implements Admission, Attempt {
         }
     }
 
+    private void close() {
+        ended = true;
+        engine.running.decrement();
+        engine.report(call.operation(), "executed");
+        trace.accept("executed");
+    }
+
     private void end(byte @Nullable [] bytes) {
         if (ended) {
             return;
         }
         if (evidence.reached == Evidence.Reached.NO_ANSWER) {
-            rollback();
+            transaction.rollback();
         }
-        ended = true;
-        byte[] result = storable(bytes);
-        engine.report(call.operation(), "executed");
-        if (joined) {
-            endInTransaction(result);
-            return;
+        try {
+            byte[] result = storable(bytes);
+            if (transaction.joined) {
+                endInTransaction(result);
+            } else {
+                endAlone(result);
+            }
+        } finally {
+            close();
         }
-        // Only a recovery leaves the transaction of a leased claim open, and that wrote nothing.
-        OwnTransaction unused = transaction;
-        if (unused != null) {
-            transaction = null;
-            Seat.leave(unused, true);
-        }
+    }
+
+    private void endAlone(byte[] result) {
+        transaction.leaveUnused();
         Consumer<Fate> later = fate -> {
             evidence.enclosing = evidence.enclosing == Fate.NONE ? fate : evidence.enclosing;
             hold.writeAlone(verdict(), result);
         };
         Verdict hoped = evidence.verdictIfCommitted();
-        if (!followsCallers || hoped == Verdict.FREE || !engine.transactions.watchCurrent(watcher(later))) {
+        CompletableFuture<Fate> awaited = callersEnd;
+        if (awaited != null && hoped != Verdict.FREE) {
+            CompletableFuture<?> unused = awaited.thenAcceptAsync(
+                    fate -> {
+                        evidence.elsewhere = false;
+                        later.accept(fate);
+                    },
+                    awaited.isDone() ? Runnable::run : engine.workers());
+        } else if (!followsCallers || hoped == Verdict.FREE || !engine.transactions.watchCurrent(watcher(later))) {
             hold.writeAlone(verdict(), result);
         } else if (hoped == Verdict.KEEP) {
             hold.keepForThisThread(result);
@@ -284,23 +327,23 @@ public final class Execution implements Admission, Attempt {
 
     /** Writes what will be true if the transaction commits. If it does not, the record goes with it. */
     private void endInTransaction(byte[] result) {
-        boolean last = transaction != null && !transaction.withinCallers();
+        boolean last = transaction.open != null && !transaction.open.withinCallers();
         boolean kept = false;
         try {
             evidence.enclosing = Fate.COMMITTED;
             Verdict verdict = last ? verdict() : evidence.verdict();
             hold.writeJoined(verdict, result);
-            commit();
+            transaction.commit();
             kept = last && verdict == Verdict.KEEP && evidence.enclosing == Fate.COMMITTED;
         } catch (RuntimeException e) {
             // The method's own failure says more than that of a write to the transaction that it broke.
-            boolean writeFailed = transaction != null || !last;
-            rollback();
+            boolean writeFailed = transaction.open != null || !last;
+            transaction.rollback();
             if (evidence.reached != Evidence.Reached.THREW || !writeFailed) {
                 throw e;
             }
         } finally {
-            rollback();
+            transaction.rollback();
             hold.end(kept ? result : null);
         }
     }
@@ -315,6 +358,7 @@ public final class Execution implements Admission, Attempt {
                                     ? "."
                                     : ". If " + evidence.failure.getClass().getName()
                                             + " means that nothing happened, name it in retryOn."));
+            engine.observers.happened(Observer.Event.IN_DOUBT, hold.claim().label());
         }
         return verdict;
     }
@@ -327,7 +371,9 @@ public final class Execution implements Admission, Attempt {
                             + " bytes. Repeats will be refused as duplicates.");
             return Hold.NO_RESULT;
         }
-        return bytes == null ? Hold.NO_RESULT : bytes;
+        return bytes == null
+                ? Hold.NO_RESULT
+                : engine.settings().seal().close(hold.claim().id(), bytes);
     }
 
     private Transactions.Watcher watcher(Consumer<Fate> ended) {

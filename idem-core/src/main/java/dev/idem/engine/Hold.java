@@ -38,7 +38,7 @@ final class Hold implements Held {
     /** Makes claims, and sees to it that those refused with a 503 do not stay behind. */
     static <T> T claim(Engine engine, Store store, List<Claim> claims, Supplier<T> write) {
         try {
-            return write.get();
+            return engine.observers.timed(store, "claim", write);
         } catch (IdemException.StoreUnavailable e) {
             claims.stream()
                     .filter(claim -> !claim.joined())
@@ -63,7 +63,7 @@ final class Hold implements Held {
 
     @Override
     public void writeJoined(Verdict verdict, byte[] result) {
-        if (!write(claim, verdict, result)) {
+        if (!engine.observers.timed(store, "finish", () -> write(claim, verdict, result))) {
             throw new IllegalStateException("The database has already given up the transaction of " + claim.label()
                     + ". The method probably caught an SQL error and went on.");
         }
@@ -85,7 +85,10 @@ final class Hold implements Held {
         Claim alone = claim.joined() ? claim.by(engine.newOwner(), claim.times()) : claim;
         Boolean held = null;
         try {
-            held = tryNow ? settle(alone, verdict, result) : null;
+            held = tryNow ? engine.observers.timed(store, "finish", () -> settle(alone, verdict, result)) : null;
+            if (lease != null && Boolean.FALSE.equals(held)) {
+                lease.lost();
+            }
         } catch (RuntimeException e) {
             LOG.log(Level.WARNING, "The outcome of " + claim.label() + " is not stored yet; trying again", e);
         } finally {

@@ -17,8 +17,10 @@ final class Leases {
 
     private final Set<Lease> held = ConcurrentHashMap.newKeySet();
     private final Duration lease;
+    private final Observers observers;
 
-    Leases(Duration lease) {
+    Leases(Duration lease, Observers observers) {
+        this.observers = observers;
         this.lease = lease;
     }
 
@@ -66,6 +68,7 @@ final class Leases {
         private final Claim claim;
         private long renewedAt = System.nanoTime();
         private volatile boolean renewing = true;
+        private volatile boolean reported;
 
         private Lease(Store store, Claim claim) {
             this.store = store;
@@ -73,11 +76,20 @@ final class Leases {
         }
 
         private void renew(long now) {
-            if (store.renew(claim)) {
+            if (observers.timed(store, "renew", () -> store.renew(claim))) {
                 renewedAt = now;
             } else if (renewing) {
                 renewing = false;
                 LOG.log(Level.WARNING, () -> "The running attempt at " + claim.label() + " has lost its claim");
+                lost();
+            }
+        }
+
+        /** Reports the loss once, whether a renewal or the last write finds it. */
+        void lost() {
+            if (!reported) {
+                reported = true;
+                observers.happened(Observer.Event.LEASE_LOST, claim.label());
             }
         }
 

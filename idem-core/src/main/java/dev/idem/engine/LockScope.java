@@ -16,7 +16,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ForkJoinTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -64,11 +63,18 @@ public final class LockScope implements HeldLock {
             Engine engine, String name, List<String> keys, Duration waitFor, Work<?, E> work) throws E {
         LockScope scope = open(engine, name, keys, waitFor);
         Object stage = scope.run(() -> requireNonNull(work.call(), "Locked work returned null in place of a stage"));
-        // A copy, since cancelling a stage would skip its action.
-        return ((CompletionStage<?>) requireNonNull(stage))
-                .whenCompleteAsync((result, failure) -> scope.finishWork(), engine.workers())
-                .toCompletableFuture()
-                .copy();
+        Pending pending = Pending.of(stage);
+        return pending.then(
+                () -> {
+                    Throwable failure = pending.failure();
+                    if (failure != null) {
+                        scope.finishOne();
+                        throw failure;
+                    }
+                    scope.finishWork();
+                    return pending.end().join();
+                },
+                engine.workers());
     }
 
     static void observe(Consumer<Transactions.Watcher> newTransaction) {
@@ -113,7 +119,7 @@ public final class LockScope implements HeldLock {
                 Lock lock = scope.alreadyHeld(claim.id());
                 lock = lock != null && lock.reenter() ? lock : Lock.take(engine, claim, patience);
                 if (lock == null) {
-                    throw new IdemException.Locked(name);
+                    throw engine.refused(name, new IdemException.Locked(name));
                 }
                 scope.locks.add(lock);
             }

@@ -19,7 +19,11 @@ final class Seat {
     final boolean joins;
 
     Seat(Engine engine, Store store, @Nullable Supplier<OwnTransaction> own) {
-        if (!(store instanceof TransactionalStore database)) {
+        this(engine, store, own, true);
+    }
+
+    Seat(Engine engine, Store store, @Nullable Supplier<OwnTransaction> own, boolean mayJoin) {
+        if (!mayJoin || !(store instanceof TransactionalStore database)) {
             transaction = null;
             joins = false;
             return;

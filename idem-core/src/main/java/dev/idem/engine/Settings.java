@@ -13,7 +13,8 @@ public record Settings(
         Duration tokenTtl,
         Duration purgeInterval,
         int maxResultSize,
-        int maxWaiters) {
+        int maxWaiters,
+        Seal seal) {
 
     public Settings {
         requireAtLeast("lease", lease, Duration.ofMillis(100));

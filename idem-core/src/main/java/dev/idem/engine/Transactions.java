@@ -11,6 +11,11 @@ public interface Transactions {
     /** Follows this thread's read-write transaction to its end. Returns false if there is none. */
     boolean watchCurrent(Watcher watcher);
 
+    /** Returns whether this thread has a read-write transaction. */
+    default boolean isActive() {
+        return false;
+    }
+
     /** Returns whether this thread's transaction has sent its commit, and only looks open while its callbacks run. */
     default boolean isOver() {
         return false;
@@ -21,8 +26,5 @@ public interface Transactions {
      *
      * @param beforeCommit run just before the commit, which is given up if this throws
      */
-    record Watcher(Runnable beforeCommit, Consumer<Fate> ended) {
-
-        static final Watcher IDLE = new Watcher(() -> {}, fate -> {});
-    }
+    record Watcher(Runnable beforeCommit, Consumer<Fate> ended) {}
 }

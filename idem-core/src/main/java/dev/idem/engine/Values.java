@@ -2,12 +2,14 @@ package dev.idem.engine;
 
 import dev.idem.Codec;
 import dev.idem.IdemException;
+import dev.idem.Work;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.lang.reflect.Type;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -42,9 +44,40 @@ public final class Values {
             return decode(call, replay.result(), type);
         }
         Execution execution = (Execution) admission;
+        return end(call, type, execution, () -> execution.run(task), clientError);
+    }
+
+    /**
+     * The same for a task that returns a {@link Pending}. The claim is made on this thread, and the key is held until the
+     * work ends, whatever becomes of the returned future. A refusal comes through that future.
+     */
+    public <E extends Throwable> CompletableFuture<@Nullable Object> callLater(
+            Call call, Type type, Task<E> task, Predicate<Throwable> clientError) throws E {
+        Execution execution;
         try {
-            Object result = execution.run(task);
-            execution.succeed(encode(call, result, type));
+            Admission admission = engine.beginLeased(call);
+            if (admission instanceof Admission.Replay replay) {
+                return CompletableFuture.completedFuture(decode(call, replay.result(), type));
+            }
+            execution = (Execution) admission;
+        } catch (IdemException refusal) {
+            return CompletableFuture.failedFuture(refusal);
+        }
+        Object first = end(call, type, execution, () -> execution.run(task), clientError);
+        return first instanceof Pending pending
+                ? pending.then(
+                        () -> end(call, type, execution, () -> execution.resume(task, pending), clientError),
+                        engine.workers())
+                : CompletableFuture.completedFuture(first);
+    }
+
+    private <E extends Throwable> @Nullable Object end(
+            Call call, Type type, Execution execution, Work<?, E> outcome, Predicate<Throwable> clientError) throws E {
+        try {
+            Object result = outcome.call();
+            if (!(result instanceof Pending)) {
+                execution.succeed(encode(call, result, type));
+            }
             return result;
         } catch (Throwable thrown) {
             execution.abort();

@@ -2,6 +2,7 @@ package dev.idem.store;
 
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
+import java.util.UUID;
 
 /** The first 128 bits of a SHA-256 digest. */
 public record Digest(long high, long low) {
@@ -17,6 +18,11 @@ public record Digest(long high, long low) {
 
     public byte[] bytes() {
         return ByteBuffer.allocate(BYTES).putLong(high).putLong(low).array();
+    }
+
+    /** Returns it with the version and variant bits of a random UUID, which some services insist on. */
+    public String asUuid() {
+        return new UUID((high & ~0xF000L) | 0x4000L, (low >>> 2) | Long.MIN_VALUE).toString();
     }
 
     @Override

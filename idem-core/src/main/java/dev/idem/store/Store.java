@@ -30,7 +30,10 @@ public interface Store {
     /** Makes the record done, with a result that may be empty. Returns false if the claim does not hold it. */
     boolean complete(Claim claim, byte[] result);
 
-    /** Undoes a claim or a spend. A token keeps its first expiry. Returns false if the claim does not hold it. */
+    /**
+     * Undoes a claim, even a completed one, or a spend. A token keeps its first expiry. Returns false if the claim does
+     * not hold the record.
+     */
     boolean release(Claim claim);
 
     /**

@@ -68,7 +68,7 @@ for i = 1, #KEYS do
     elseif code == 100 and value and sub(value, 1, 10) == mine then -- d completes.
       reply = time == '' and try('SET', key, record) or try('SET', key, record, 'PX', time)
     elseif code == 114 then -- r releases.
-      reply = value and sub(value, 1, 10) == mine and try('DEL', key) or 0
+      reply = value and sub(value, 3, 10) == sub(mine, 3) and try('DEL', key) or 0
     elseif code == 115 and value == ISSUED then -- s spends a token.
       reply = try('SET', key, record, 'KEEPTTL')
     elseif value and value ~= ISSUED and (code == 99 or code == 115 or code == 116) then -- Something is in the way.

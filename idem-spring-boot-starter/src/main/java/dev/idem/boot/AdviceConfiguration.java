@@ -17,7 +17,6 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
@@ -60,18 +59,6 @@ class AdviceConfiguration {
     @Bean
     ListenerAdapter idemListenerAdapter(Engine engine, ListableBeanFactory beans, IdemProperties properties) {
         return new ListenerAdapter(engine, beans, properties.messaging().deadLetterInDoubt());
-    }
-
-    /** As plain methods they would have no caller, and one user's result would be replayed to another. */
-    @Bean
-    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
-    Adapter idemWebFluxRefusal() {
-        return spec -> {
-            if (spec.site().isRequestHandler()) {
-                throw spec.site().refuse("it is a WebFlux handler, which Idem does not guard.", "Use Spring MVC.");
-            }
-            return null;
-        };
     }
 
     @Bean

@@ -19,14 +19,24 @@ import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
+import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.ImportRuntimeHints;
 import org.springframework.core.env.Environment;
 
 /** Sets Idem up. A bean of your own of type Store, Codec, CallerResolver, Idem or TokenService replaces Idem's. */
 @AutoConfiguration
 @EnableConfigurationProperties(IdemProperties.class)
-@Import({AdviceConfiguration.class, ServletConfiguration.class, MetricsConfiguration.class})
+@Import({
+    AdviceConfiguration.class,
+    ServletConfiguration.class,
+    ReactiveConfiguration.class,
+    MetricsConfiguration.class,
+    EndpointConfiguration.class,
+    OpenApiConfiguration.class
+})
+@ImportRuntimeHints(Hints.class)
 public final class IdemAutoConfiguration {
 
     @Bean(Stores.BEAN)
@@ -77,6 +87,7 @@ public final class IdemAutoConfiguration {
                 .tokenTtl(token.ttl())
                 .purgeInterval(properties.purgeInterval())
                 .retryOn(properties.retryOn())
+                .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
         Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
@@ -88,9 +99,10 @@ public final class IdemAutoConfiguration {
 
     /** Also for an application's own Idem, which would otherwise take a rollback for an unexplained failure. */
     @Bean(destroyMethod = "")
-    Engine idemEngine(Idem idem, SpringTransactions transactions) {
+    Engine idemEngine(Idem idem, SpringTransactions transactions, ApplicationEventPublisher events) {
         Engine engine = Engine.of(idem);
         engine.see(transactions);
+        engine.observe(new Events(events));
         return engine;
     }
 

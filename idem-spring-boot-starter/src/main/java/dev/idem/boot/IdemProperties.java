@@ -1,7 +1,9 @@
 package dev.idem.boot;
 
+import dev.idem.SetupException;
 import dev.idem.spring.http.HttpSettings;
 import java.time.Duration;
+import java.util.Base64;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
@@ -25,6 +27,7 @@ import org.springframework.util.unit.DataSize;
  * @param maxResultSize The size above which a result is not stored.
  * @param maxBodySize The size above which a guarded request's JSON is refused, and any other body goes to a file.
  * @param retryOn Exceptions that free a key, for methods that name none.
+ * @param encryptionKeys Keys of 32 bytes in Base64. Results are encrypted under the first, and read under any.
  * @param anonymous Whether all guarded handlers admit requests with no known caller.
  * @param callerHeader The header that names the caller. Set it only behind a gateway that overwrites the header.
  * @param keyHeader The header that carries a client's key.
@@ -43,6 +46,7 @@ public record IdemProperties(
         @DefaultValue("1MB") DataSize maxResultSize,
         @DefaultValue("16MB") DataSize maxBodySize,
         @DefaultValue List<Class<? extends Throwable>> retryOn,
+        @DefaultValue List<String> encryptionKeys,
         @DefaultValue("false") boolean anonymous,
         @Nullable String callerHeader,
         @DefaultValue("Idempotency-Key") String keyHeader,
@@ -121,6 +125,23 @@ public record IdemProperties(
      * @param maxSize The size at which it refuses new work.
      */
     public record Memory(@DefaultValue("64MB") DataSize maxSize) {}
+
+    List<byte[]> decodedKeys() {
+        try {
+            return encryptionKeys.stream()
+                    .map(key -> Base64.getDecoder().decode(key.strip()))
+                    .toList();
+        } catch (IllegalArgumentException e) {
+            throw new SetupException(
+                    "A key in idem.encryption-keys is not Base64.", "Make one with: openssl rand -base64 32");
+        }
+    }
+
+    /** Leaves out the values, which include keys. */
+    @Override
+    public String toString() {
+        return "IdemProperties";
+    }
 
     HttpSettings http() {
         return new HttpSettings(

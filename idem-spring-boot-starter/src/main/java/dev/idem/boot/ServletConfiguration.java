@@ -3,9 +3,12 @@ package dev.idem.boot;
 import dev.idem.engine.Engine;
 import dev.idem.spring.advice.Callers;
 import dev.idem.spring.advice.ServiceAdapter;
+import dev.idem.spring.http.GuardedHandlers;
 import dev.idem.spring.http.TokenDesk;
+import dev.idem.spring.web.FormTokens;
 import dev.idem.spring.web.GuardingHandlerAdapter;
 import dev.idem.spring.web.HandlerGuards;
+import dev.idem.spring.web.Pages;
 import dev.idem.spring.web.RefusalResolver;
 import dev.idem.spring.web.ServletView;
 import dev.idem.spring.web.TokenEndpoint;
@@ -18,13 +21,16 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplicat
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.web.servlet.DispatcherServlet;
+import org.springframework.web.servlet.handler.MappedInterceptor;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping;
 
 /** The adapter for Spring MVC. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 @ConditionalOnClass(DispatcherServlet.class)
+@Import(HttpConfiguration.class)
 class ServletConfiguration {
 
     @Bean
@@ -33,20 +39,33 @@ class ServletConfiguration {
     }
 
     @Bean
-    TokenDesk idemTokenDesk(Engine engine, IdemProperties properties, Callers callers) {
-        return new TokenDesk(engine, properties.http(), callers);
+    HandlerGuards idemHandlerGuards(GuardedHandlers handlers, ServiceAdapter services) {
+        return new HandlerGuards(handlers, services);
     }
 
     @Bean
-    HandlerGuards idemHandlerGuards(
-            IdemProperties properties, Callers callers, TokenDesk tokens, ServiceAdapter services) {
-        return new HandlerGuards(properties.http(), callers, tokens, services);
+    GuardingHandlerAdapter idemHandlerAdapter(Engine engine, GuardedHandlers handlers, BeanFactory beans) {
+        return new GuardingHandlerAdapter(engine, handlers, beans);
     }
 
     @Bean
-    GuardingHandlerAdapter idemHandlerAdapter(
-            Engine engine, HandlerGuards guards, IdemProperties properties, BeanFactory beans) {
-        return new GuardingHandlerAdapter(engine, guards, properties.http(), beans);
+    MappedInterceptor idemPages(BeanFactory beans) {
+        return new MappedInterceptor(null, new Pages(beans));
+    }
+
+    @Bean
+    Routes idemRoutes(GuardedHandlers handlers, ObjectProvider<RequestMappingHandlerMapping> mappings) {
+        return () -> mappings.stream()
+                .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
+                .flatMap(each -> Routes.Route.of(
+                        handlers.rulesFor(each.getValue()),
+                        each.getKey().getMethodsCondition().getMethods(),
+                        each.getKey().getPatternValues()));
+    }
+
+    @Bean
+    FormTokens idemTokens(TokenDesk desk) {
+        return new FormTokens(desk);
     }
 
     @Bean

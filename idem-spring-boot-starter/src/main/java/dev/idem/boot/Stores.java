@@ -9,6 +9,7 @@ import java.time.InstantSource;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -32,6 +33,13 @@ final class Stores implements AutoCloseable {
     Stores(ConfigurableListableBeanFactory beans, IdemProperties properties) {
         this.beans = beans;
         this.properties = properties;
+    }
+
+    static String nameOf(Store store) {
+        return ClassUtils.getUserClass(store)
+                .getSimpleName()
+                .replaceFirst("(?<=.)Store$", "")
+                .toLowerCase(Locale.ROOT);
     }
 
     Store main() {

@@ -5,6 +5,7 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
+import org.springframework.aot.hint.annotation.Reflective;
 
 /**
  * Lets one call per key run at a time, across all instances. The lock is renewed while the method runs, and released
@@ -12,6 +13,7 @@ import java.lang.annotation.Target;
  * call on the same key re-enters. It stands outside {@link Idempotent} and {@code @Transactional}.
  */
 @Documented
+@Reflective(MethodHints.class)
 @Retention(RetentionPolicy.RUNTIME)
 @Target({ElementType.METHOD, ElementType.ANNOTATION_TYPE})
 public @interface DistributedLock {

@@ -5,6 +5,7 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
+import org.springframework.aot.hint.annotation.Reflective;
 
 /**
  * Makes a repeated call to a controller or service method have the effect of one call. It also works as a
@@ -13,6 +14,7 @@ import java.lang.annotation.Target;
  * <p>The guard is a proxy's advice, so a call through {@code this} is not guarded.
  */
 @Documented
+@Reflective(MethodHints.class)
 @Retention(RetentionPolicy.RUNTIME)
 @Target({ElementType.METHOD, ElementType.ANNOTATION_TYPE})
 public @interface Idempotent {

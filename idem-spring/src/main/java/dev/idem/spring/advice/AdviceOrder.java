@@ -6,7 +6,6 @@ import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
-import org.jspecify.annotations.Nullable;
 import org.springframework.aop.Advisor;
 import org.springframework.aop.PointcutAdvisor;
 import org.springframework.aop.ProxyMethodInvocation;
@@ -34,11 +33,9 @@ public final class AdviceOrder implements BeanPostProcessor {
         return bean;
     }
 
-    /** Calls a method whose transaction the engine has begun, so that Spring's advice does not begin a second. */
-    static @Nullable Object proceedWithout(TransactionInterceptor replaced, MethodInvocation invocation)
-            throws Throwable {
+    /** Marks a call whose transaction Idem has begun, so that Spring's advice does not begin a second. */
+    static void skip(TransactionInterceptor replaced, MethodInvocation invocation) {
         ((ProxyMethodInvocation) invocation).setUserAttribute(OPEN, replaced);
-        return invocation.proceed();
     }
 
     /** Returns false if the bean has no guard. It does nothing the second time. */

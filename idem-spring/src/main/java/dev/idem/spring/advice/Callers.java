@@ -1,20 +1,23 @@
 package dev.idem.spring.advice;
 
 import dev.idem.Caller;
+import dev.idem.Work;
 import dev.idem.spring.CallerResolver;
 import java.security.Principal;
 import java.util.Objects;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.authentication.AnonymousAuthenticationToken;
-import org.springframework.security.core.Authentication;
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.util.ClassUtils;
 
 /** Finds the caller of the code that runs on this thread. */
 public final class Callers implements Supplier<Caller> {
 
-    private static final boolean SECURITY = ClassUtils.isPresent(
+    private static final ThreadLocal<@Nullable Function<Callers, Caller>> BOUND = new ThreadLocal<>();
+
+    static final boolean SECURITY = ClassUtils.isPresent(
             "org.springframework.security.core.context.SecurityContextHolder", Callers.class.getClassLoader());
 
     /** Gives the HTTP request that this thread serves. */
@@ -49,23 +52,38 @@ public final class Callers implements Supplier<Caller> {
         };
     }
 
+    /** Runs work for a request that is not this thread's own, or else for a caller that is known, if there is either. */
+    public static <T, E extends Throwable> @Nullable T within(
+            CallerResolver.@Nullable Request request, @Nullable Caller known, Work<T, E> work) throws E {
+        Function<Callers, Caller> before = BOUND.get();
+        BOUND.set(request != null ? callers -> callers.of(request) : known != null ? callers -> known : null);
+        try {
+            return work.call();
+        } finally {
+            BOUND.set(before);
+        }
+    }
+
+    /** Returns null for Spring Security's anonymous user, whose name all strangers share. */
+    public static @Nullable Principal signedIn(@Nullable Principal principal) {
+        return SECURITY && SecurityPrincipal.isAnonymous(principal) ? null : principal;
+    }
+
     @Override
     public Caller get() {
+        Function<Callers, Caller> bound = BOUND.get();
+        if (bound != null) {
+            return bound.apply(this);
+        }
         CallerResolver.Request request = requests.current();
-        return of(request != null ? request : NoRequest.INSTANCE);
+        return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
     }
 
     public Caller of(CallerResolver.Request request) {
         return Objects.requireNonNullElse(resolver.resolve(request), Caller.NONE);
     }
 
-    private enum NoRequest implements CallerResolver.Request {
-        INSTANCE;
-
-        @Override
-        public @Nullable Principal principal() {
-            return SECURITY ? SecurityPrincipal.current() : null;
-        }
+    record OutsideHttp(@Nullable Principal principal) implements CallerResolver.Request {
 
         @Override
         public @Nullable String header(String name) {
@@ -81,8 +99,11 @@ public final class Callers implements Supplier<Caller> {
     /** A class of its own, so that it is loaded only with Spring Security. */
     private static final class SecurityPrincipal {
         static @Nullable Principal current() {
-            Authentication authentication = SecurityContextHolder.getContext().getAuthentication();
-            return authentication instanceof AnonymousAuthenticationToken ? null : authentication;
+            return SecurityContextHolder.getContext().getAuthentication();
+        }
+
+        static boolean isAnonymous(@Nullable Principal principal) {
+            return principal instanceof AnonymousAuthenticationToken;
         }
     }
 }

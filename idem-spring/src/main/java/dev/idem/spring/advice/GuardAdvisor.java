@@ -11,6 +11,7 @@ import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.core.MethodIntrospector;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.AnnotatedElementUtils;
@@ -20,7 +21,7 @@ import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Sends calls of annotated methods to their advice. It is made early, so it holds nothing but a lazy reference. */
-public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor {
+public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor implements SmartInitializingSingleton {
 
     private static final long serialVersionUID = 1L;
 
@@ -30,14 +31,22 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor {
     private static final List<Class<? extends Annotation>> ANNOTATIONS =
             List.of(Idempotent.class, DistributedLock.class);
 
+    private final transient Supplier<GuardedMethods> once;
+
     public GuardAdvisor(Supplier<GuardedMethods> methods) {
-        Supplier<GuardedMethods> once = SingletonSupplier.of(methods);
+        this.once = SingletonSupplier.of(methods);
         setOrder(ORDER);
         setClassFilter(type -> AnnotationUtils.isCandidateClass(type, ANNOTATIONS));
         setAdvice((MethodInterceptor) invocation -> once.get()
                 .adviceFor(
                         invocation.getMethod(), AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis())))
                 .invoke(invocation));
+    }
+
+    /** So that no first call waits for the reference on an event loop. */
+    @Override
+    public void afterSingletonsInstantiated() {
+        requireNonNull(once.get());
     }
 
     @Override

@@ -2,6 +2,7 @@ package dev.idem.spring.advice;
 
 import dev.idem.Caller;
 import dev.idem.Idem;
+import dev.idem.Work;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
 import dev.idem.engine.Policy;
@@ -9,6 +10,7 @@ import dev.idem.engine.Task;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.tx.MethodTransaction;
 import dev.idem.store.Digest;
+import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -16,6 +18,7 @@ import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.ResolvableType;
 
 /** What {@link Idempotent} says of one method, read and checked once. */
 public final class GuardSpec {
@@ -25,6 +28,8 @@ public final class GuardSpec {
     private final Site site;
     private final Idempotent annotation;
     private final @Nullable String name;
+    private final Deferral deferral;
+    private final ResolvableType result;
     private final Policy replaying;
     private final Policy rejecting;
     private final @Nullable MethodExpression unless;
@@ -40,6 +45,8 @@ public final class GuardSpec {
         this.site = site;
         this.annotation = annotation;
         this.transaction = transaction;
+        this.deferral = Deferral.of(site.returnType());
+        this.result = Deferral.resultOf(site.returnType());
         this.name = annotation.name().isBlank() ? null : site.read(() -> placeholders.apply(annotation.name()));
         this.replaying = site.read(() -> policy(defaults, placeholders, false));
         this.rejecting = policy(defaults, placeholders, true);
@@ -47,8 +54,7 @@ public final class GuardSpec {
         this.unless = annotation.unless().isBlank()
                 ? null
                 : new MethodExpression(site, "unless", annotation.unless(), Set.of("result"));
-        this.recovery =
-                annotation.recover().isBlank() ? null : new Recovery(site, annotation.recover(), site.returnType());
+        this.recovery = annotation.recover().isBlank() ? null : new Recovery(site, annotation.recover(), result);
     }
 
     public Site site() {
@@ -69,8 +75,21 @@ public final class GuardSpec {
         return annotation.key().isBlank() ? null : MethodExpression.key(site, annotation.key(), extras);
     }
 
-    public boolean isExactlyOnce(Engine engine) {
-        return transaction != null && transaction.holdsRecordOf(engine);
+    public Deferral deferral() {
+        return deferral;
+    }
+
+    /** Returns the type of the result, without the future or Mono around it. */
+    public ResolvableType result() {
+        return result;
+    }
+
+    public @Nullable MethodTransaction transaction() {
+        return transaction;
+    }
+
+    public boolean isExactlyOnce(Engine engine, Store store) {
+        return deferral == Deferral.NONE && transaction != null && transaction.holdsRecordOf(engine, store);
     }
 
     public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {
@@ -79,19 +98,40 @@ public final class GuardSpec {
             case REPLAY -> false;
             case REJECT -> true;
         };
-        return new Call(operation, kind, key, caller, content, reject ? rejecting : replaying, transaction);
+        return new Call(
+                operation,
+                kind,
+                key,
+                caller,
+                content,
+                reject ? rejecting : replaying,
+                transaction == null || transaction.isReactive() ? null : transaction);
+    }
+
+    /** Calls the method inside the transaction that the engine has begun for it. */
+    public @Nullable Object proceed(MethodInvocation invocation) throws Throwable {
+        replaceTransactionAdvice(invocation);
+        return invocation.proceed();
+    }
+
+    void replaceTransactionAdvice(MethodInvocation invocation) {
+        if (transaction != null) {
+            AdviceOrder.skip(transaction.replaced(), invocation);
+        }
     }
 
     public Task<Throwable> task(MethodInvocation invocation) {
+        return task(invocation, () -> proceed(invocation));
+    }
+
+    public Task<Throwable> task(MethodInvocation invocation, Work<?, Throwable> work) {
         Recovery recover = recovery;
         MethodExpression unwanted = unless;
         return new Task<>(
-                () -> transaction == null
-                        ? invocation.proceed()
-                        : AdviceOrder.proceedWithout(transaction.replaced(), invocation),
+                work,
                 recover == null ? null : () -> recover.ask(invocation),
-                result -> unwanted != null
-                        && unwanted.test(invocation.getArguments(), Collections.singletonMap("result", result)));
+                value -> unwanted != null
+                        && unwanted.test(invocation.getArguments(), Collections.singletonMap("result", value)));
     }
 
     private Policy policy(Policy defaults, UnaryOperator<String> placeholders, boolean reject) {
@@ -108,6 +148,9 @@ public final class GuardSpec {
     }
 
     private void requireConsistent() {
+        if (transaction != null && transaction.isReactive() && deferral != Deferral.MONO) {
+            throw site.refuse("it has a reactive transaction, but returns no Mono.", "Return a Mono.");
+        }
         if (!annotation.key().isBlank() && annotation.from() != Idempotent.From.AUTO) {
             throw site.refuse(
                     "it has both key and from.", "Keep one. To stack them, guard the handler and its service.");

@@ -5,6 +5,7 @@ import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.tx.MethodTransaction;
 import java.lang.reflect.Method;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -23,9 +24,12 @@ import org.springframework.core.env.Environment;
 /** Builds each annotated method's advice once, at start-up, so that a bad one stops the application. */
 public final class GuardedMethods implements SmartInitializingSingleton {
 
+    static final MethodInterceptor NO_GUARD = MethodInvocation::proceed;
+
     private final ConfigurableListableBeanFactory beans;
     private final Engine engine;
     private final List<Adapter> adapters;
+    private final Map<Site, GuardSpec> specs = new ConcurrentHashMap<>();
     private final Map<MethodClassKey, MethodInterceptor> advice = new ConcurrentHashMap<>();
 
     /** The first adapter that takes a method guards it. */
@@ -54,6 +58,10 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         }
     }
 
+    public Collection<GuardSpec> all() {
+        return specs.values();
+    }
+
     MethodInterceptor adviceFor(Method method, Class<?> type) {
         MethodClassKey key = new MethodClassKey(method, type);
         MethodInterceptor known = advice.get(key);
@@ -69,8 +77,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
         Idempotent idempotent = site.find(Idempotent.class);
         DistributedLock lock = site.find(DistributedLock.class);
-        MethodInterceptor guard =
-                idempotent == null ? MethodInvocation::proceed : guard(site, idempotent, placeholders);
+        MethodInterceptor guard = idempotent == null ? NO_GUARD : guard(site, idempotent, placeholders);
         MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, site, lock, placeholders, guard);
         for (Adapter adapter : adapters) {
             whole = adapter.around(site, whole);
@@ -81,6 +88,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     private MethodInterceptor guard(Site site, Idempotent annotation, UnaryOperator<String> placeholders) {
         GuardSpec spec =
                 new GuardSpec(site, annotation, engine.settings().defaults(), placeholders, transactionOf(site));
+        specs.put(site, spec);
         return adapters.stream()
                 .map(adapter -> adapter.adviceFor(spec))
                 .filter(Objects::nonNull)

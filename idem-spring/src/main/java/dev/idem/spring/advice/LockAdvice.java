@@ -1,8 +1,11 @@
 package dev.idem.spring.advice;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.IdemException;
 import dev.idem.Work;
 import dev.idem.engine.Engine;
+import dev.idem.engine.Fate;
 import dev.idem.engine.LockScope;
 import dev.idem.spring.DistributedLock;
 import java.time.Duration;
@@ -12,6 +15,8 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -24,7 +29,7 @@ final class LockAdvice implements MethodInterceptor {
     private final MethodExpression key;
     private final String name;
     private final Duration waitFor;
-    private final boolean async;
+    private final Deferral deferral;
     private final MethodInterceptor inner;
 
     LockAdvice(
@@ -44,14 +49,36 @@ final class LockAdvice implements MethodInterceptor {
         this.waitFor = lock.waitFor().isBlank()
                 ? Duration.ZERO
                 : site.read(() -> Durations.parse("waitFor", placeholders.apply(lock.waitFor())));
-        this.async = ReturnTypes.isStage(site.returnType());
-        if (!async) {
+        this.deferral = Deferral.of(site.returnType());
+        if (deferral != Deferral.STAGE && deferral != Deferral.MONO) {
             ReturnTypes.requireFinished(site, site.returnType());
         }
     }
 
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
+        if (deferral == Deferral.MONO) {
+            return Monos.advise(engine, invocation, this::subscribe);
+        }
+        Work<?, Throwable> work = () -> inner.invoke(invocation);
+        return deferral == Deferral.STAGE
+                ? LockScope.callAsync(engine, name, keys(invocation), waitFor, work)
+                : LockScope.call(engine, name, keys(invocation), waitFor, work);
+    }
+
+    private CompletableFuture<?> subscribe(Monos subscription, MethodInvocation invocation) throws Throwable {
+        CompletableFuture<Fate> transaction = subscription.callersTransaction();
+        AtomicReference<CompletableFuture<?>> outcome = new AtomicReference<>();
+        CompletableFuture<?> released = LockScope.callAsync(engine, name, keys(invocation), waitFor, () -> {
+            CompletableFuture<?> work = subscription.call(inner, invocation);
+            outcome.set(work);
+            return transaction == null ? work : CompletableFuture.allOf(work, transaction);
+        });
+        // The caller's transaction ends only after it has the result, and the lock only after that.
+        return transaction == null ? released : requireNonNull(outcome.get());
+    }
+
+    private List<String> keys(MethodInvocation invocation) {
         Object value = key.value(
                 invocation.getArguments(),
                 Collections.singletonMap("caller", engine.currentCaller().id()));
@@ -61,11 +88,8 @@ final class LockAdvice implements MethodInterceptor {
         List<String> keys =
                 values.stream().map(KeyText::of).filter(Objects::nonNull).toList();
         if (keys.isEmpty() || keys.size() < values.size()) {
-            throw new IdemException.KeyMissing(key.text());
+            throw engine.refused(name, new IdemException.KeyMissing(key.text()));
         }
-        Work<?, Throwable> work = () -> inner.invoke(invocation);
-        return async
-                ? LockScope.callAsync(engine, name, keys, waitFor, work)
-                : LockScope.call(engine, name, keys, waitFor, work);
+        return keys;
     }
 }

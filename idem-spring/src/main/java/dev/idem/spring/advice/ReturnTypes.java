@@ -1,8 +1,6 @@
 package dev.idem.spring.advice;
 
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionStage;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.KotlinDetector;
@@ -35,16 +33,11 @@ public final class ReturnTypes {
                         || Stream.of(type.getInterfaces()).anyMatch(each -> isAnyOf(each, names)));
     }
 
-    /** Returns whether the type is a stage for which a {@code CompletableFuture} can stand. */
-    public static boolean isStage(ResolvableType type) {
-        return type.toClass() == CompletableFuture.class || type.toClass() == CompletionStage.class;
-    }
-
     public static void requireFinished(Site site, ResolvableType result) {
         if (isAnyOf(result.toClass(), DEFERRED) || KotlinDetector.isSuspendingFunction(site.method())) {
             throw site.refuse(
                     "its work may go on after it returns " + result + ".",
-                    "Return the finished result, or guard the method that does the work.");
+                    "Return the finished result or a single future one, or guard the method that does the work.");
         }
     }
 }

@@ -3,7 +3,9 @@ package dev.idem.spring.http;
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.engine.Call;
+import dev.idem.engine.Engine;
 import dev.idem.engine.IgnoredFields;
+import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.advice.Callers;
 import dev.idem.spring.advice.GuardSpec;
@@ -12,12 +14,17 @@ import dev.idem.spring.advice.MethodExpression;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.StringUtils;
 
@@ -26,6 +33,7 @@ public final class HandlerRules {
 
     private static final Logger LOG = System.getLogger(HandlerRules.class.getName());
 
+    private final Engine engine;
     private final GuardSpec spec;
     private final HttpSettings settings;
     private final Callers callers;
@@ -35,7 +43,8 @@ public final class HandlerRules {
     private final IgnoredFields ignoredFields;
     private final AtomicBoolean explained = new AtomicBoolean();
 
-    public HandlerRules(GuardSpec spec, HttpSettings settings, Callers callers) {
+    HandlerRules(Engine engine, GuardSpec spec, HttpSettings settings, Callers callers) {
+        this.engine = engine;
         this.spec = spec;
         this.settings = settings;
         this.callers = callers;
@@ -62,6 +71,51 @@ public final class HandlerRules {
         return spec;
     }
 
+    public boolean takesTokens() {
+        return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.TOKEN);
+    }
+
+    public boolean takesKeys() {
+        return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.HEADER);
+    }
+
+    public String operation(String method, String route) {
+        String name = spec.name();
+        return name != null ? name : method + " " + route;
+    }
+
+    /** Returns the codes with which a request can be refused, by status. */
+    public Map<Integer, List<String>> refusals() {
+        Map<Integer, List<String>> codes = new TreeMap<>();
+        Stream.of(
+                        spec.annotation().required() && from != Idempotent.From.ARGUMENTS
+                                ? new IdemException.KeyMissing("")
+                                : null,
+                        takesKeys() ? new IdemException.KeyInvalid("") : null,
+                        takesTokens() ? new IdemException.TokenInvalid() : null,
+                        admitsStrangers() ? null : new IdemException.CallerUnknown(),
+                        new IdemException.Duplicate(""),
+                        new IdemException.InProgress(""),
+                        new IdemException.OutcomeUnknown(""),
+                        spec.site().find(DistributedLock.class) == null ? null : new IdemException.Locked(""),
+                        new IdemException.TooLarge(""),
+                        from == Idempotent.From.ARGUMENTS ? null : new IdemException.KeyReused(""),
+                        new IdemException.StoreUnavailable("", null))
+                .filter(Objects::nonNull)
+                .forEach(refusal -> codes.computeIfAbsent(refusal.status(), unused -> new ArrayList<>())
+                        .add(refusal.code()));
+        return codes;
+    }
+
+    boolean admitsStrangers() {
+        return settings.anonymous() || spec.annotation().anonymous();
+    }
+
+    /** Counts a refusal, and returns it to be thrown. */
+    public IdemException refused(HttpRequestView request, IdemException refusal) {
+        return engine.refused(operation(request.method(), request.route()), refusal);
+    }
+
     /** Returns whether the request is known, before its body is read, to run as if there were no annotation. */
     public boolean skips(HttpRequestView request) {
         if (spec.annotation().required() || key != null || from == Idempotent.From.ARGUMENTS) {
@@ -84,7 +138,16 @@ public final class HandlerRules {
      *
      * @throws IdemException if the caller or the key is missing or malformed
      */
-    public @Nullable Call call(HttpRequestView request, @Nullable Object[] arguments, Supplier<Digest> content) {
+    @Nullable
+    Call call(HttpRequestView request, @Nullable Object[] arguments, Supplier<Digest> content) {
+        try {
+            return read(request, arguments, content);
+        } catch (IdemException refusal) {
+            throw refused(request, refusal);
+        }
+    }
+
+    private @Nullable Call read(HttpRequestView request, @Nullable Object[] arguments, Supplier<Digest> content) {
         Caller caller = callers.of(request);
         Call.Kind kind;
         String text;
@@ -102,15 +165,13 @@ public final class HandlerRules {
         if (text == null && !spec.annotation().required()) {
             return null;
         }
-        if (!settings.anonymous() && !spec.annotation().anonymous() && caller.id() == null) {
+        if (caller.id() == null && !admitsStrangers()) {
             requireKnown(caller, spec.site().signature(), explained);
         }
         if (text == null) {
             throw new IdemException.KeyMissing(source());
         }
-        String name = spec.name();
-        return spec.call(
-                name != null ? name : request.method() + " " + request.route(), kind, text, caller, content.get());
+        return spec.call(operation(request.method(), request.route()), kind, text, caller, content.get());
     }
 
     private @Nullable String token(HttpRequestView request) {

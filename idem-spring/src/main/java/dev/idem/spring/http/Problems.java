@@ -1,8 +1,10 @@
 package dev.idem.spring.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
+import dev.idem.engine.Seldom;
 import dev.idem.spring.advice.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -12,8 +14,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.ResourceBundle;
 import java.util.Set;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.MediaType;
@@ -27,10 +27,14 @@ public final class Problems {
     private static final String BUNDLE = "dev.idem.spring.http.problems";
     private static final ResourceBundle ENGLISH = ResourceBundle.getBundle(BUNDLE, Locale.ENGLISH);
     private static final ResourceBundle CHINESE = ResourceBundle.getBundle(BUNDLE, Locale.CHINESE);
-    private static final long LOG_EVERY_NANOS = TimeUnit.SECONDS.toNanos(5);
-    private static final AtomicLong LOGGED_AT = new AtomicLong(System.nanoTime() - LOG_EVERY_NANOS);
+    private static final Seldom OUTAGES = new Seldom(Duration.ofSeconds(5));
 
     private Problems() {}
+
+    /** Reads the texts now, since an event loop must not. */
+    static void load() {
+        requireNonNull(ENGLISH);
+    }
 
     public static StoredResponse of(IdemException refusal, @Nullable String acceptLanguage) {
         logOutage(refusal);
@@ -78,9 +82,7 @@ public final class Problems {
 
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
     private static void logOutage(IdemException refusal) {
-        long last = LOGGED_AT.get();
-        long now = System.nanoTime();
-        if (refusal.status() >= 500 && now - last >= LOG_EVERY_NANOS && LOGGED_AT.compareAndSet(last, now)) {
+        if (refusal.status() >= 500 && OUTAGES.isDue()) {
             LOG.log(Level.WARNING, "Requests are being refused with 503", refusal);
         }
     }

@@ -11,6 +11,7 @@ import java.io.InputStream;
 import java.nio.charset.Charset;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -73,7 +74,8 @@ public final class RequestContent {
     public void parameters(Map<String, List<String>> parameters) {
         new TreeMap<>(parameters).forEach((name, values) -> {
             if (!ignores(name)) {
-                values.forEach(value -> digest.text(name).text(value));
+                // WebFlux reads a name without a value as null, and a servlet container as empty.
+                values.forEach(value -> digest.text(name).text(Objects.requireNonNullElse(value, "")));
             }
         });
     }

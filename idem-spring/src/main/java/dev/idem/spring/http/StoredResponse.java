@@ -1,5 +1,7 @@
 package dev.idem.spring.http;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.idem.IdemException;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -14,6 +16,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.web.server.ResponseStatusException;
 
 /**
  * A response as it is kept. {@code docs/storage.md} gives the bytes.
@@ -43,6 +46,17 @@ public record StoredResponse(int status, List<Header> headers, byte[] body, bool
 
     /** One value. It replaces what outer filters have set under its name, or joins it. */
     public record Header(String name, String value, boolean replaces) {}
+
+    /** Returns what stands for an exception that the server's own error handling answers. */
+    public static StoredResponse error(Throwable thrown, List<Header> headers) {
+        String reason = thrown instanceof ResponseStatusException known ? known.getReason() : null;
+        return new StoredResponse(
+                Problems.statusOf(thrown), headers, reason == null ? new byte[0] : reason.getBytes(UTF_8), true);
+    }
+
+    public @Nullable String errorMessage() {
+        return body.length == 0 ? null : new String(body, UTF_8);
+    }
 
     /** Returns what the handler changed between two views of the headers, without what must not be sent twice. */
     public static List<Header> changes(Map<String, List<String>> before, Map<String, List<String>> after) {

@@ -4,19 +4,20 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
+import dev.idem.SetupException;
 import dev.idem.engine.Engine;
 import dev.idem.spring.CallerResolver;
-import dev.idem.spring.Idempotent;
 import dev.idem.spring.advice.Callers;
-import dev.idem.spring.advice.GuardSpec;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.springframework.http.MediaType;
 
 /** Hands out tokens over HTTP, and limits how many one caller can make this instance store. */
@@ -40,22 +41,32 @@ public final class TokenDesk {
     }
 
     /** Notes a handler, since one that takes tokens from unknown callers needs them to be issued to those. */
-    public void serve(GuardSpec handler) {
-        Idempotent annotation = handler.annotation();
-        boolean takesTokens = annotation.key().isBlank()
-                && (annotation.from() == Idempotent.From.AUTO || annotation.from() == Idempotent.From.TOKEN);
-        if (takesTokens && annotation.anonymous()) {
+    void serve(HandlerRules handler) {
+        if (handler.takesTokens() && handler.admitsStrangers()) {
             anonymous = true;
         }
     }
 
-    private String issue(CallerResolver.Request request, String address) {
-        Caller caller = callers.of(request);
-        if (!anonymous) {
-            HandlerRules.requireKnown(caller, "the token endpoint", explained);
+    /** Refuses a path that is among those of the application's handlers. */
+    public static void requireFree(String path, Stream<Set<String>> taken) {
+        if (taken.anyMatch(paths -> paths.contains(path))) {
+            throw new SetupException(
+                    "The application has a handler of its own at " + path + ", where Idem issues tokens.",
+                    "Set idem.token.path to another path, or to nothing to turn Idem's endpoint off.");
         }
-        count(caller.id() == null ? address : caller);
-        return engine.tokens().issue(caller);
+    }
+
+    public String issue(CallerResolver.Request request, String address) {
+        Caller caller = callers.of(request);
+        try {
+            if (!anonymous) {
+                HandlerRules.requireKnown(caller, "the token endpoint", explained);
+            }
+            count(caller.id() == null ? address : caller);
+            return engine.tokens().issue(caller);
+        } catch (IdemException refusal) {
+            throw engine.refused("createToken", refusal);
+        }
     }
 
     public StoredResponse respond(CallerResolver.Request request, String address) {

@@ -2,9 +2,9 @@ package dev.idem.spring.messaging;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.engine.Causes;
 import java.util.HashSet;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -55,12 +55,7 @@ final class KafkaPauses implements MethodInterceptor {
     }
 
     static <T> @Nullable T causeOf(Throwable failure, Class<T> type) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
-                .limit(16)
-                .filter(type::isInstance)
-                .map(type::cast)
-                .findFirst()
-                .orElse(null);
+        return Causes.of(failure, type).findFirst().orElse(null);
     }
 
     @Override

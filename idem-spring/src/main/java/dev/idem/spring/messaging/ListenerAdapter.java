@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
+import dev.idem.engine.Seldom;
 import dev.idem.spring.advice.Adapter;
 import dev.idem.spring.advice.GuardSpec;
 import dev.idem.spring.advice.ReturnTypes;
@@ -16,8 +17,6 @@ import java.util.IdentityHashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
@@ -31,7 +30,7 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
 
     private static final Logger LOG = System.getLogger(ListenerAdapter.class.getName());
     private static final String DELIVERY = Delivery.class.getName();
-    private static final long LOG_EVERY_NANOS = TimeUnit.SECONDS.toNanos(30);
+
     private static final long LONGEST_PAUSE_MILLIS = 1000;
 
     private final Engine engine;
@@ -39,7 +38,7 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
     private final boolean deadLetterInDoubt;
     private final Set<Broker> brokers = ConcurrentHashMap.newKeySet();
     private final Set<Object> hooked = Collections.newSetFromMap(new IdentityHashMap<>());
-    private final AtomicLong loggedAt = new AtomicLong(System.nanoTime() - LOG_EVERY_NANOS);
+    private final Seldom warnings = new Seldom(Duration.ofSeconds(30));
     private volatile boolean running;
     private volatile boolean closing;
 
@@ -49,9 +48,13 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
         this.deadLetterInDoubt = deadLetterInDoubt;
     }
 
+    public static boolean isListener(Site site) {
+        return Broker.of(site) != null;
+    }
+
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
-        if (Broker.of(spec.site()) == null) {
+        if (!isListener(spec.site())) {
             return null;
         }
         ListenerGuard guard = new ListenerGuard(engine, spec);
@@ -131,13 +134,10 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
     }
 
     private void log(Site site, IdemException refusal) {
-        long last = loggedAt.get();
+
         boolean serious = refusal.status() >= 500 || refusal instanceof IdemException.OutcomeUnknown;
-        boolean due = serious
-                && System.nanoTime() - last >= LOG_EVERY_NANOS
-                && loggedAt.compareAndSet(last, System.nanoTime());
         LOG.log(
-                due ? Level.WARNING : Level.DEBUG,
+                serious && warnings.isDue() ? Level.WARNING : Level.DEBUG,
                 () -> "A message for " + site.signature() + " waits: " + refusal.getMessage());
     }
 

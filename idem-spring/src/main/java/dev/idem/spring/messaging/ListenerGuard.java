@@ -65,7 +65,7 @@ final class ListenerGuard {
         }
         if (annotation.recover().isBlank()
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
-                && !spec.isExactlyOnce(engine)) {
+                && !spec.isExactlyOnce(engine, engine.storeFor(false))) {
             throw site.refuse(
                     "its record is not in its transaction, so a crash can leave a message that may have been handled.",
                     "Use @Transactional with idem.store=jdbc, or name a recover method, or choose whenInDoubt = RERUN"
@@ -122,11 +122,11 @@ final class ListenerGuard {
         }
         if (text == null) {
             if (spec.annotation().required()) {
-                throw new IdemException.KeyMissing(
-                        key != null
-                                ? key.text()
-                                : "the id of a message for " + signature + ". Give @Idempotent a key, or "
-                                        + delivery.idAdvice());
+                String source = key != null
+                        ? key.text()
+                        : "the id of a message for " + signature + ". Give @Idempotent a key, or "
+                                + delivery.idAdvice();
+                throw engine.refused(operation(delivery), new IdemException.KeyMissing(source));
             }
             return null;
         }
@@ -138,8 +138,12 @@ final class ListenerGuard {
         return call(delivery, UUID.randomUUID().toString());
     }
 
+    private String operation(Delivery delivery) {
+        return Objects.requireNonNullElseGet(spec.name(), () -> signature + " " + delivery.group());
+    }
+
     private Call call(Delivery delivery, String text) {
-        String operation = Objects.requireNonNullElseGet(spec.name(), () -> signature + " " + delivery.group());
+        String operation = operation(delivery);
         Caller tenant = new Caller(null, engine.currentCaller().tenant());
         return spec.call(operation, key == null ? Call.Kind.MESSAGE : Call.Kind.BUSINESS_KEY, text, tenant, Digest.NONE)
                 .waitingAtMost(LONGEST_WAIT);

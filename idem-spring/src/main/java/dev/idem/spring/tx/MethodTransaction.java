@@ -1,12 +1,14 @@
 package dev.idem.spring.tx;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.IdemException;
-import dev.idem.SetupException;
 import dev.idem.Work;
 import dev.idem.engine.Engine;
 import dev.idem.engine.Fate;
 import dev.idem.engine.OwnTransaction;
 import dev.idem.engine.Transactions;
+import dev.idem.store.Store;
 import java.lang.reflect.Method;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -15,6 +17,7 @@ import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.TransactionManager;
 import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.annotation.AnnotationTransactionAttributeSource;
 import org.springframework.transaction.interceptor.DelegatingTransactionAttribute;
@@ -29,7 +32,9 @@ import org.springframework.util.ClassUtils;
 public final class MethodTransaction extends TransactionAspectSupport implements Supplier<OwnTransaction> {
 
     private final TransactionAttribute attribute;
-    private final PlatformTransactionManager manager;
+    private final TransactionManager manager;
+    private final Method method;
+    private final Class<?> type;
     private final TransactionInterceptor replaced;
 
     private MethodTransaction(
@@ -49,10 +54,10 @@ public final class MethodTransaction extends TransactionAspectSupport implements
                 return name;
             }
         };
-        if (!(determineTransactionManager(declared, type) instanceof PlatformTransactionManager platform)) {
-            throw new SetupException(name + " has a reactive transaction.", "Use a blocking transaction manager.");
-        }
-        this.manager = platform;
+        setTransactionAttributeSource(advice.getTransactionAttributeSource());
+        this.manager = requireNonNull(determineTransactionManager(declared, type));
+        this.method = method;
+        this.type = type;
         this.replaced = advice;
     }
 
@@ -78,13 +83,42 @@ public final class MethodTransaction extends TransactionAspectSupport implements
     }
 
     /** Returns whether the method always runs in a read-write transaction on the database that is the store. */
-    public boolean holdsRecordOf(Engine engine) {
+    public boolean holdsRecordOf(Engine engine, Store store) {
+        return !isReactive()
+                && alwaysWrites()
+                && engine.holdsRecords(store, () -> begin(TransactionDefinition.withDefaults()));
+    }
+
+    /** A reactive transaction cannot hold the record, so the engine neither begins nor ends it. */
+    public boolean isReactive() {
+        return !(manager instanceof PlatformTransactionManager);
+    }
+
+    /** Puts Spring's own handling of a reactive transaction around the method. */
+    public @Nullable Object around(Work<?, Throwable> work) throws Throwable {
+        return invokeWithinTransaction(method, type, work::call);
+    }
+
+    public boolean joinsCallers() {
+        int propagation = attribute.getPropagationBehavior();
+        return propagation != TransactionDefinition.PROPAGATION_REQUIRES_NEW
+                && propagation != TransactionDefinition.PROPAGATION_NOT_SUPPORTED;
+    }
+
+    public boolean isUndoneBy(Throwable failure) {
+        return alwaysWrites() && attribute.rollbackOn(failure);
+    }
+
+    private boolean alwaysWrites() {
         int propagation = attribute.getPropagationBehavior();
         return !attribute.isReadOnly()
                 && propagation != TransactionDefinition.PROPAGATION_SUPPORTS
                 && propagation != TransactionDefinition.PROPAGATION_NOT_SUPPORTED
-                && propagation != TransactionDefinition.PROPAGATION_NEVER
-                && engine.holdsRecords(() -> begin(TransactionDefinition.withDefaults()));
+                && propagation != TransactionDefinition.PROPAGATION_NEVER;
+    }
+
+    private PlatformTransactionManager platform() {
+        return (PlatformTransactionManager) manager;
     }
 
     @Override
@@ -94,7 +128,7 @@ public final class MethodTransaction extends TransactionAspectSupport implements
 
     private OwnTransaction begin(TransactionDefinition definition) {
         try {
-            return new Begun(manager.getTransaction(definition));
+            return new Begun(platform().getTransaction(definition));
         } catch (CannotCreateTransactionException e) {
             throw new IdemException.StoreUnavailable("The transaction could not begin: " + e.getMessage(), e);
         }
@@ -126,7 +160,7 @@ public final class MethodTransaction extends TransactionAspectSupport implements
         @Override
         public <E extends Throwable> @Nullable Object run(Work<?, E> work) throws E {
             TransactionInfo info =
-                    prepareTransactionInfo(manager, attribute, String.valueOf(attribute.getName()), status);
+                    prepareTransactionInfo(platform(), attribute, String.valueOf(attribute.getName()), status);
             try {
                 return work.call();
             } finally {
@@ -156,13 +190,13 @@ public final class MethodTransaction extends TransactionAspectSupport implements
                         new Transactions.Watcher(() -> {}, ended -> fate = ended),
                         SpringTransactions.listensTo(manager));
             }
-            manager.commit(status);
+            platform().commit(status);
             fate = Fate.COMMITTED;
         }
 
         @Override
         public void rollback() {
-            manager.rollback(status);
+            platform().rollback(status);
         }
 
         @Override

@@ -76,6 +76,11 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
     }
 
     @Override
+    public boolean isActive() {
+        return isWriting();
+    }
+
+    @Override
     public boolean isOver() {
         return !TransactionSynchronizationManager.isSynchronizationActive()
                 || TransactionSynchronizationManager.getSynchronizations().contains(COMMIT_SENT);

@@ -1,21 +1,20 @@
 package dev.idem.spring.web;
 
-import dev.idem.engine.Admission;
-import dev.idem.engine.Call;
+import dev.idem.IdemException;
 import dev.idem.engine.Engine;
-import dev.idem.engine.Execution;
+import dev.idem.spring.advice.Deferral;
 import dev.idem.spring.advice.Site;
 import dev.idem.spring.http.HandlerRules;
 import dev.idem.spring.http.HttpSettings;
-import dev.idem.spring.http.Problems;
+import dev.idem.spring.http.RequestAttempt;
 import dev.idem.spring.http.RequestContent;
+import dev.idem.spring.http.SentBody;
 import dev.idem.spring.http.StoredResponse;
 import dev.idem.store.Digest;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.Part;
-import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
@@ -27,82 +26,81 @@ import java.util.Map;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
+import org.springframework.web.context.request.async.WebAsyncUtils;
 import org.springframework.web.multipart.MultipartException;
 
-/** One request to a guarded handler. The advice begins its attempt, and the web layer ends it with the bytes. */
-final class Exchange implements Closeable {
-
+/** One request to a guarded handler, with the buffers that stand in for its request and response. */
+final class Exchange implements AutoCloseable {
     static final String ATTRIBUTE = Exchange.class.getName();
 
-    private final Engine engine;
-    private final HandlerRules rules;
-    private final ServletView request;
-    private final RequestContent content;
-    private final ResponseBuffer response;
+    final RequestAttempt attempt;
+    final RequestBuffer request;
+    final ResponseBuffer response;
 
+    private final ServletView view;
+    private final RequestContent content;
     private @Nullable Digest digest;
-    private @Nullable Execution execution;
-    private @Nullable StoredResponse replay;
-    private boolean methodThrew;
+    private @Nullable AsyncWork async;
     private boolean running;
 
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     Exchange(Engine engine, HandlerRules rules, ServletView original, HttpServletResponse response, int maxBodySize)
             throws IOException {
-        this.engine = engine;
-        this.rules = rules;
+        this.attempt = new RequestAttempt(engine, rules);
         this.response = new ResponseBuffer(response);
-        this.content = rules.content(original.method(), original.request().getRequestURI());
+        HttpServletRequest sent = original.request();
+        this.content = rules.content(original.method(), sent.getRequestURI());
         if (original.isForm() || original.isMultipart()) {
             // The container parses these from the stream, and must get to it first.
-            original.request().getParameterMap();
+            sent.getParameterMap();
         }
-        this.request = original.isMultipart()
-                ? original
-                : new ServletView(new RequestBuffer(original.request(), maxBodySize, content));
-    }
-
-    HttpServletRequest request() {
-        return request.request();
-    }
-
-    ResponseBuffer response() {
-        return response;
+        try {
+            InputStream body = original.isMultipart()
+                    ? InputStream.nullInputStream()
+                    : SentBody.keep(
+                            sent.getInputStream(),
+                            RequestContent.mediaType(sent.getContentType()),
+                            sent.getContentLengthLong(),
+                            maxBodySize,
+                            content);
+            this.request = new RequestBuffer(sent, response, body);
+        } catch (IdemException refusal) {
+            throw rules.refused(original, refusal);
+        }
+        this.view = new ServletView(request);
     }
 
     /** Returns whether this is the request's own call of the handler, and not one made from within. */
     boolean awaits(Site site) {
-        return !running && rules.spec().site().equals(site);
+        return !running && attempt.spec().site().equals(site);
     }
 
     /** The advice: claims the key, after security and validation, and runs the method. */
     @Nullable
     Object advise(MethodInvocation invocation) throws Throwable {
-        // Retry advice around the guard calls it again, which makes a new attempt.
-        fail(null, 500);
-        Call call = rules.call(request, invocation.getArguments(), this::digest);
-        if (call == null) {
+        if (!attempt.begin(view, invocation, this::digest)) {
             return invocation.proceed();
         }
-        Admission admission = engine.begin(call);
-        if (admission instanceof Admission.Replay stored) {
-            replay = StoredResponse.decode(stored.result(), call.operation());
-            throw new Replayed();
-        }
-        execution = (Execution) admission;
         running = true;
-        methodThrew = true;
         try {
-            Object result = execution.run(rules.spec().task(invocation));
-            methodThrew = false;
-            return result;
+            if (attempt.spec().deferral() == Deferral.NONE) {
+                return attempt.run(attempt.spec().task(invocation));
+            }
+            async = new AsyncWork(attempt, WebAsyncUtils.getAsyncManager(request));
+            return async.start(invocation);
         } finally {
             running = false;
         }
     }
 
+    /** Takes the outcome of async work. Returns true if another dispatch follows, with a result that recovery found. */
+    boolean resume() throws Exception {
+        return async != null && async.resume();
+    }
+
     /** Sends the stored response, if this is a repeat. Whatever outer advice made of that is dropped. */
     boolean replayTo(HttpServletResponse real) throws IOException {
+        StoredResponse replay = attempt.replay();
         if (replay == null) {
             return false;
         }
@@ -112,35 +110,20 @@ final class Exchange implements Closeable {
         return true;
     }
 
-    boolean hasAttempt() {
-        return execution != null;
-    }
-
-    /** Ends the attempt with the response that has been rendered. If the commit fails, none of that is sent. */
-    void finish(boolean whole) {
-        Execution ending = execution;
-        if (ending == null) {
-            return;
-        }
-        execution = null;
-        StoredResponse rendered = response.snapshot();
-        byte[] bytes = whole ? rendered.encode() : null;
+    /** Ends the attempt with the response that has been rendered, and sends that unless the commit fails. */
+    void finish(boolean page) throws IOException {
         try {
-            if (methodThrew) {
-                ending.fail(bytes, Problems.isClientError(rendered.status()));
-            } else {
-                ending.succeed(bytes);
-            }
+            attempt.finish(response.snapshot(), page);
         } catch (RuntimeException | Error e) {
             response.reset();
             throw e;
         }
+        response.release();
     }
 
     /** Prepares for an error response, as the dispatcher would. */
     void abort() {
-        if (execution != null && !methodThrew) {
-            execution.abort();
+        if (attempt.abort()) {
             response.reset();
         }
         response.resetBuffer();
@@ -148,31 +131,22 @@ final class Exchange implements Closeable {
         response.setHeader(HttpHeaders.CONTENT_DISPOSITION, null);
     }
 
-    /** Ends the attempt, if there still is one, after an exception. */
-    void fail(@Nullable StoredResponse answer, int status) {
-        Execution ending = execution;
-        if (ending != null) {
-            execution = null;
-            ending.abort();
-            ending.fail(answer == null ? null : answer.encode(), Problems.isClientError(status));
-        }
-    }
-
     @Override
-    public void close() throws IOException {
-        // There still is an attempt only if an exception handler itself failed with an Error.
-        fail(null, 500);
-        if (request() instanceof RequestBuffer buffer) {
-            buffer.close();
+    public void close() {
+        if (async != null) {
+            async.leaveRequest();
         }
+        // There still is an attempt only if something after the handler failed.
+        attempt.fail(null, 500);
+        request.close();
     }
 
     private Digest digest() {
         if (digest == null) {
             Map<String, List<String>> parameters = new HashMap<>();
-            request().getParameterMap().forEach((name, values) -> parameters.put(name, Arrays.asList(values)));
+            request.getParameterMap().forEach((name, values) -> parameters.put(name, Arrays.asList(values)));
             content.parameters(parameters);
-            if (request.isMultipart()) {
+            if (view.isMultipart()) {
                 digestFiles();
             }
             digest = content.finish();
@@ -182,7 +156,7 @@ final class Exchange implements Closeable {
 
     private void digestFiles() {
         try {
-            List<Part> parts = new ArrayList<>(request().getParts());
+            List<Part> parts = new ArrayList<>(request.getParts());
             parts.sort(Comparator.comparing(Part::getName));
             for (Part part : parts) {
                 if (!content.ignores(part.getName())) {
@@ -193,15 +167,6 @@ final class Exchange implements Closeable {
             }
         } catch (IOException | ServletException e) {
             throw new MultipartException("An upload could not be read", e);
-        }
-    }
-
-    /** Leaves the handler's advice with no value, since a replay has bytes but no object to return. */
-    private static final class Replayed extends RuntimeException {
-        private static final long serialVersionUID = 1L;
-
-        Replayed() {
-            super("The stored response is sent in place of running the handler", null, false, false);
         }
     }
 }

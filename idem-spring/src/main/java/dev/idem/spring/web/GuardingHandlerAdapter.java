@@ -3,10 +3,11 @@ package dev.idem.spring.web;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.engine.Engine;
+import dev.idem.spring.advice.Deferral;
+import dev.idem.spring.http.GuardedHandlers;
 import dev.idem.spring.http.HandlerRules;
-import dev.idem.spring.http.HttpSettings;
-import dev.idem.spring.http.Problems;
 import dev.idem.spring.http.StoredResponse;
+import jakarta.servlet.DispatcherType;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
@@ -17,11 +18,11 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.core.Ordered;
-import org.springframework.http.HttpStatusCode;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
+import org.springframework.web.context.request.async.WebAsyncUtils;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.HandlerAdapter;
 import org.springframework.web.servlet.HandlerExceptionResolver;
@@ -34,17 +35,19 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
  * buffers anything, no other filter can get inside it, and what it throws reaches the application's exception handlers.
  */
 public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
+    /** Holds an exchange from one dispatch to the next. */
+    private static final String SUSPENDED = GuardingHandlerAdapter.class.getName();
 
     private final Engine engine;
-    private final HandlerGuards guards;
-    private final HttpSettings settings;
+    private final GuardedHandlers handlers;
+    private final Pages pages;
     private final Supplier<HandlerAdapter> delegate;
     private final Supplier<List<HandlerExceptionResolver>> resolvers;
 
-    public GuardingHandlerAdapter(Engine engine, HandlerGuards guards, HttpSettings settings, BeanFactory beans) {
+    public GuardingHandlerAdapter(Engine engine, GuardedHandlers handlers, BeanFactory beans) {
         this.engine = engine;
-        this.guards = guards;
-        this.settings = settings;
+        this.handlers = handlers;
+        this.pages = new Pages(beans);
         this.delegate = SingletonSupplier.of(() -> beans.getBeanProvider(RequestMappingHandlerAdapter.class)
                 .orderedStream()
                 .findFirst()
@@ -61,28 +64,27 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
 
     @Override
     public boolean supports(Object handler) {
-        return handler instanceof HandlerMethod method && guards.rulesFor(method) != null;
+        return handler instanceof HandlerMethod method && handlers.rulesFor(method) != null;
     }
 
     @Override
     public @Nullable ModelAndView handle(HttpServletRequest request, HttpServletResponse response, Object handler)
             throws Exception {
-        HandlerRules rules = requireNonNull(guards.rulesFor((HandlerMethod) handler));
+        if (request.getDispatcherType() == DispatcherType.ASYNC
+                && WebAsyncUtils.getAsyncManager(request).hasConcurrentResult()) {
+            return request.getAttribute(SUSPENDED) instanceof Exchange exchange && exchange.attempt.isOpen()
+                    ? dispatch(exchange, true, request, response, handler)
+                    : delegate.get().handle(request, response, handler);
+        }
+        HandlerRules rules = requireNonNull(handlers.rulesFor((HandlerMethod) handler));
         ServletView view = new ServletView(request);
         if (rules.skips(view)) {
             request.setAttribute(Exchange.ATTRIBUTE, rules.spec().site());
             return delegate.get().handle(request, response, handler);
         }
-        Exchange exchange = new Exchange(engine, rules, view, response, settings.maxBodySize());
-        request.setAttribute(Exchange.ATTRIBUTE, exchange);
-        RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
-        RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
-        try (exchange) {
-            return guard(exchange, request, response, handler);
-        } finally {
-            RequestContextHolder.setRequestAttributes(outer);
-            request.removeAttribute(Exchange.ATTRIBUTE);
-        }
+        Exchange exchange =
+                new Exchange(engine, rules, view, response, handlers.settings().maxBodySize());
+        return dispatch(exchange, false, request, response, handler);
     }
 
     @Override
@@ -91,27 +93,73 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
         return -1;
     }
 
-    private @Nullable ModelAndView guard(
-            Exchange exchange, HttpServletRequest request, HttpServletResponse response, Object handler)
+    private @Nullable ModelAndView dispatch(
+            Exchange exchange,
+            boolean resumed,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            Object handler)
             throws Exception {
-        ModelAndView view;
+        request.setAttribute(Exchange.ATTRIBUTE, exchange);
+        RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
+        RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
+        boolean goesOn = false;
         try {
-            view = delegate.get().handle(exchange.request(), exchange.response(), handler);
-        } catch (Exception | Error thrown) {
+            ModelAndView page = call(exchange, resumed, request, response, handler);
             if (exchange.replayTo(response)) {
                 return null;
             }
-            if (exchange.hasAttempt()) {
+            if (request.isAsyncStarted()) {
+                goesOn = suspend(exchange, request);
+            } else if (page == null) {
+                exchange.finish(false);
+            } else {
+                Pages.await(request, exchange);
+                goesOn = true;
+            }
+            return page;
+        } finally {
+            RequestContextHolder.setRequestAttributes(outer);
+            request.removeAttribute(Exchange.ATTRIBUTE);
+            if (!goesOn) {
+                exchange.close();
+            }
+        }
+    }
+
+    private @Nullable ModelAndView call(
+            Exchange exchange,
+            boolean resumed,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            Object handler)
+            throws Exception {
+        try {
+            return resumed && exchange.resume()
+                    ? null
+                    : delegate.get().handle(resumed ? request : exchange.request, exchange.response, handler);
+        } catch (Exception | Error thrown) {
+            if (exchange.attempt.replay() != null) {
+                return null;
+            }
+            if (exchange.attempt.isOpen()) {
                 answer(exchange, request, response, handler, thrown);
             }
             throw thrown;
         }
-        if (exchange.replayTo(response)) {
-            return null;
+    }
+
+    private static boolean suspend(Exchange exchange, HttpServletRequest request) throws IOException {
+        if (exchange.attempt.spec().deferral() == Deferral.NONE) {
+            // The handler hid an async result behind its declared type, so there is no whole response to store.
+            exchange.attempt.letGo();
+            exchange.response.release();
+            return false;
         }
-        exchange.finish(view == null);
-        exchange.response().release();
-        return view;
+        request.setAttribute(SUSPENDED, exchange);
+        requireNonNull(WebAsyncUtils.getAsyncManager(request).getAsyncWebRequest())
+                .addCompletionHandler(exchange::close);
+        return true;
     }
 
     /** Runs the exception handlers here, because their response is part of the record. */
@@ -121,44 +169,42 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
             HttpServletResponse response,
             Object handler,
             Throwable thrown)
-            throws IOException {
+            throws Exception {
         exchange.abort();
         request.removeAttribute(HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE);
         Exception failure =
                 thrown instanceof Exception e ? e : new ServletException("Handler dispatch failed: " + thrown, thrown);
         ModelAndView resolved = resolvers.get().stream()
-                .map(resolver -> resolver.resolveException(exchange.request(), exchange.response(), handler, failure))
+                .map(resolver -> resolver.resolveException(exchange.request, exchange.response, handler, failure))
                 .filter(Objects::nonNull)
                 .findFirst()
                 .orElse(null);
-        StoredResponse answer = exchange.response().snapshot();
-        try {
-            if (resolved == null) {
-                int status = Problems.statusOf(thrown);
-                exchange.fail(new StoredResponse(status, answer.headers(), new byte[0], true), status);
-                return;
+        if (resolved == null) {
+            StoredResponse answer =
+                    StoredResponse.error(thrown, exchange.response.snapshot().headers());
+            try {
+                exchange.attempt.fail(answer, answer.status());
+            } catch (RuntimeException commitFailed) {
+                exchange.response.reset();
+                throw commitFailed;
             }
-            HttpStatusCode status = resolved.getStatus();
-            exchange.fail(resolved.isEmpty() ? answer : null, status != null ? status.value() : answer.status());
-        } catch (RuntimeException commitFailed) {
-            exchange.response().reset();
-            throw commitFailed;
+            return;
         }
-        if (resolved.isEmpty()) {
-            exchange.response().release();
-            // The dispatcher clears a response that is not yet committed.
-            response.flushBuffer();
+        if (!resolved.isEmpty()) {
+            pages.render(resolved, exchange);
         }
+        exchange.finish(false);
+        // The dispatcher clears a response that is not yet committed.
+        response.flushBuffer();
         request.setAttribute(RefusalResolver.RESOLVED, resolved);
     }
 
     /** Gives the buffers to code that takes the request or response from the holder. Scoped beans stay where they are. */
     private static final class BufferedAttributes extends ServletRequestAttributes {
-
         private final RequestAttributes outer;
 
         BufferedAttributes(Exchange exchange, RequestAttributes outer) {
-            super(exchange.request(), exchange.response());
+            super(exchange.request, exchange.response);
             this.outer = outer;
         }
 

@@ -1,40 +1,23 @@
 package dev.idem.spring.web;
 
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
 import dev.idem.spring.advice.Adapter;
-import dev.idem.spring.advice.Callers;
+import dev.idem.spring.advice.Deferral;
 import dev.idem.spring.advice.GuardSpec;
-import dev.idem.spring.advice.ReturnTypes;
 import dev.idem.spring.advice.ServiceAdapter;
 import dev.idem.spring.advice.Site;
-import dev.idem.spring.http.HandlerRules;
-import dev.idem.spring.http.HttpSettings;
-import dev.idem.spring.http.TokenDesk;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
+import dev.idem.spring.http.GuardedHandlers;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.BridgeMethodResolver;
-import org.springframework.core.MethodClassKey;
-import org.springframework.core.ResolvableType;
-import org.springframework.core.annotation.AnnotatedElementUtils;
-import org.springframework.http.HttpEntity;
-import org.springframework.web.bind.annotation.ResponseBody;
-import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.servlet.ModelAndView;
 
 /** Guards the methods that Spring MVC calls. */
 public final class HandlerGuards implements Adapter {
-
-    private final HttpSettings settings;
-    private final Callers callers;
-    private final TokenDesk tokens;
+    private final GuardedHandlers handlers;
     private final ServiceAdapter services;
-    private final Map<MethodClassKey, HandlerRules> handlers = new ConcurrentHashMap<>();
 
-    public HandlerGuards(HttpSettings settings, Callers callers, TokenDesk tokens, ServiceAdapter services) {
-        this.settings = settings;
-        this.callers = callers;
-        this.tokens = tokens;
+    public HandlerGuards(GuardedHandlers handlers, ServiceAdapter services) {
+        this.handlers = handlers;
         this.services = services;
     }
 
@@ -44,9 +27,7 @@ public final class HandlerGuards implements Adapter {
         if (!site.isRequestHandler()) {
             return null;
         }
-        requireBody(site);
-        tokens.serve(spec);
-        handlers.put(new MethodClassKey(site.method(), site.type()), new HandlerRules(spec, settings, callers));
+        handlers.add(spec);
         // Other code may call the method too, and is then a service's caller.
         MethodInterceptor asService = services.adviceFor(spec);
         return invocation -> {
@@ -59,22 +40,17 @@ public final class HandlerGuards implements Adapter {
         };
     }
 
-    @Nullable
-    HandlerRules rulesFor(HandlerMethod handler) {
-        return handlers.get(
-                new MethodClassKey(BridgeMethodResolver.findBridgedMethod(handler.getMethod()), handler.getBeanType()));
-    }
-
-    private static void requireBody(Site site) {
-        ResolvableType result = site.returnType();
-        boolean entity = HttpEntity.class.isAssignableFrom(result.toClass());
-        ReturnTypes.requireFinished(site, entity ? result.as(HttpEntity.class).getGeneric(0) : result);
-        boolean body = entity
-                || result.toClass() == void.class
-                || site.annotations().isPresent(ResponseBody.class)
-                || AnnotatedElementUtils.hasAnnotation(site.type(), ResponseBody.class);
-        if (!body || ModelAndView.class.isAssignableFrom(result.toClass())) {
-            throw site.refuse("it returns a view.", "Return a body, or guard the service that it calls.");
+    /** A lock moves a Mono's method to another thread, where the guard would not find its request. */
+    @Override
+    public MethodInterceptor around(Site site, MethodInterceptor advice) {
+        if (site.isRequestHandler()
+                && Deferral.of(site.returnType()) == Deferral.MONO
+                && site.find(Idempotent.class) != null
+                && site.find(DistributedLock.class) != null) {
+            throw site.refuse(
+                    "Spring MVC cannot both lock and guard a handler that returns a Mono.",
+                    "Return mono.toFuture(), or put the lock on the service that it calls.");
         }
+        return advice;
     }
 }

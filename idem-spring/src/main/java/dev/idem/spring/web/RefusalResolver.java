@@ -3,25 +3,20 @@ package dev.idem.spring.web;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
+import dev.idem.spring.http.ExceptionHandlers;
 import dev.idem.spring.http.Problems;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.lang.reflect.Method;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
 import org.springframework.core.Ordered;
 import org.springframework.http.HttpHeaders;
-import org.springframework.http.MediaType;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.context.request.ServletWebRequest;
 import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.method.annotation.ExceptionHandlerMappingInfo;
-import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
 import org.springframework.web.servlet.HandlerExceptionResolver;
 import org.springframework.web.servlet.ModelAndView;
 import org.springframework.web.servlet.handler.HandlerExceptionResolverComposite;
@@ -49,6 +44,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
     @Override
     public @Nullable ModelAndView resolveException(
             HttpServletRequest request, HttpServletResponse response, @Nullable Object handler, Exception thrown) {
+        Pages.drop(request);
         if (request.getAttribute(RESOLVED) instanceof ModelAndView resolved) {
             request.removeAttribute(RESOLVED);
             return resolved;
@@ -73,9 +69,10 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
     /** The application's exception handlers, narrowed to those that name a refusal. */
     private static final class OwnHandlers extends ExceptionHandlerExceptionResolver {
 
-        private final Map<Class<?>, ExceptionHandlerMethodResolver> controllers = new ConcurrentHashMap<>();
+        private final ExceptionHandlers handlers;
 
         OwnHandlers(ApplicationContext context) {
+            this.handlers = new ExceptionHandlers(context, RefusalResolver.class);
             setApplicationContext(context);
             context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
                     .flatMap(composite -> composite.getExceptionResolvers().stream())
@@ -94,29 +91,8 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         @Override
         protected @Nullable ServletInvocableHandlerMethod getExceptionHandlerMethod(
                 @Nullable HandlerMethod handler, Exception refusal, ServletWebRequest request) {
-            Class<?> type = handler == null ? null : handler.getBeanType();
-            if (handler != null) {
-                Method local = find(
-                        controllers.computeIfAbsent(handler.getBeanType(), ExceptionHandlerMethodResolver::new),
-                        refusal);
-                if (local != null) {
-                    return new ServletInvocableHandlerMethod(handler.getBean(), local);
-                }
-            }
-            for (var advice : getExceptionHandlerAdviceCache().entrySet()) {
-                Method shared = advice.getKey().isApplicableToBeanType(type) ? find(advice.getValue(), refusal) : null;
-                if (shared != null) {
-                    return new ServletInvocableHandlerMethod(advice.getKey().resolveBean(), shared);
-                }
-            }
-            return null;
-        }
-
-        private static @Nullable Method find(ExceptionHandlerMethodResolver methods, Exception refusal) {
-            ExceptionHandlerMappingInfo found = methods.resolveExceptionMapping(refusal, MediaType.ALL);
-            return found != null && found.getExceptionTypes().stream().anyMatch(IdemException.class::isAssignableFrom)
-                    ? found.getHandlerMethod()
-                    : null;
+            HandlerMethod found = handlers.find(handler, refusal);
+            return found == null ? null : new ServletInvocableHandlerMethod(found);
         }
     }
 }

@@ -12,6 +12,7 @@ import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
@@ -30,6 +31,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
     private boolean error;
     private @Nullable String errorMessage;
     private boolean closed;
+    private @Nullable String language;
 
     ResponseBuffer(HttpServletResponse real) {
         super(real);
@@ -48,7 +50,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
             }
         }
         if (stored.sentAsError()) {
-            sendError(to, stored.status(), stored.body().length == 0 ? null : new String(stored.body(), UTF_8));
+            sendError(to, stored.status(), stored.errorMessage());
             return;
         }
         to.setStatus(stored.status());
@@ -82,6 +84,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         error = false;
         closed = false;
         writer = null;
+        language = null;
         if (real.getStatus() != firstStatus || !headers().equals(firstHeaders)) {
             real.reset();
             real.setStatus(firstStatus);
@@ -142,6 +145,13 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
     public void sendRedirect(String location, int status, boolean clearBuffer) {
         setHeader(HttpHeaders.LOCATION, location);
         close(status, clearBuffer);
+    }
+
+    /** Tomcat keeps the language apart from the other headers. */
+    @Override
+    public void setLocale(Locale locale) {
+        super.setLocale(locale);
+        language = locale.toLanguageTag();
     }
 
     // The length is set on release. Set earlier, it would outlive a body that is taken back.
@@ -219,6 +229,9 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
             if (!values.isEmpty()) {
                 headers.put(name, values);
             }
+        }
+        if (language != null) {
+            headers.putIfAbsent(HttpHeaders.CONTENT_LANGUAGE, List.of(language));
         }
         // Tomcat keeps this one apart.
         if (real.getContentType() != null) {

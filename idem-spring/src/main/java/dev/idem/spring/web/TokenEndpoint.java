@@ -1,6 +1,5 @@
 package dev.idem.spring.web;
 
-import dev.idem.SetupException;
 import dev.idem.spring.http.TokenDesk;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
@@ -27,12 +26,8 @@ public final class TokenEndpoint {
                 .methods(RequestMethod.GET, RequestMethod.POST)
                 .options(mappings.getBuilderConfiguration())
                 .build();
-        if (mappings.getHandlerMethods().keySet().stream()
-                .anyMatch(info -> info.getDirectPaths().contains(path))) {
-            throw new SetupException(
-                    "The application has a handler of its own at " + path + ", where Idem issues tokens.",
-                    "Set idem.token.path to another path, or to nothing to turn Idem's endpoint off.");
-        }
+        TokenDesk.requireFree(
+                path, mappings.getHandlerMethods().keySet().stream().map(RequestMappingInfo::getDirectPaths));
         mappings.registerMapping(route, this, ClassUtils.getMethod(TokenEndpoint.class, "issue", (Class<?>[]) null));
     }
 

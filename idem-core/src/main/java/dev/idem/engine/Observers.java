@@ -1,0 +1,72 @@
+package dev.idem.engine;
+
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/** Tells each observer, and keeps their failures away from the call. */
+final class Observers {
+    private static final Logger LOG = System.getLogger(Observers.class.getName());
+
+    private final List<Observer> all = new CopyOnWriteArrayList<>();
+
+    void add(Observer observer) {
+        all.add(observer);
+    }
+
+    Consumer<String> trace(String operation) {
+        Consumer<String> traces = Observer.NO_TRACE;
+        for (Observer observer : all) {
+            try {
+                Consumer<String> trace = observer.trace(operation);
+                traces = trace.equals(Observer.NO_TRACE)
+                        ? traces
+                        : traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
+            } catch (RuntimeException e) {
+                log(e);
+            }
+        }
+        return traces;
+    }
+
+    void outcome(String operation, String outcome) {
+        tellAll(observer -> observer.outcome(operation, outcome));
+    }
+
+    void happened(Observer.Event event, Label label) {
+        tellAll(observer -> observer.happened(event, label));
+    }
+
+    <T> T timed(Store store, String step, Supplier<T> write) {
+        long start = System.nanoTime();
+        try {
+            return write.get();
+        } finally {
+            long nanos = System.nanoTime() - start;
+            tellAll(observer -> observer.storeStep(store, step, nanos));
+        }
+    }
+
+    private void tellAll(Consumer<Observer> news) {
+        for (Observer observer : all) {
+            tell(observer, news);
+        }
+    }
+
+    private static <T> void tell(T listener, Consumer<T> news) {
+        try {
+            news.accept(listener);
+        } catch (RuntimeException e) {
+            log(e);
+        }
+    }
+
+    private static void log(RuntimeException e) {
+        LOG.log(Level.WARNING, "A listener to Idem's metrics or events failed", e);
+    }
+}

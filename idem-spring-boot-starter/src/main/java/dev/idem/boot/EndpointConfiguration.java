@@ -1,0 +1,23 @@
+package dev.idem.boot;
+
+import dev.idem.engine.Engine;
+import dev.idem.spring.advice.GuardedMethods;
+import java.util.stream.Stream;
+import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+
+/** The endpoint {@code idem}, where the actuator is present. */
+@Configuration(proxyBeanMethods = false)
+@ConditionalOnClass(Endpoint.class)
+@RegisterReflectionForBinding({Promises.Operation.class, IdemEndpoint.Doubt.class, IdemEndpoint.Seen.class})
+class EndpointConfiguration {
+
+    @Bean
+    IdemEndpoint idemEndpoint(Engine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
+        return new IdemEndpoint(engine, () -> Promises.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
+    }
+}

@@ -1,0 +1,27 @@
+package dev.idem.boot;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aot.hint.MemberCategory;
+import org.springframework.aot.hint.RuntimeHints;
+import org.springframework.aot.hint.RuntimeHintsRegistrar;
+
+/** Tells Spring AOT of the resources and classes that Idem finds by name. */
+final class Hints implements RuntimeHintsRegistrar {
+
+    @Override
+    public void registerHints(RuntimeHints hints, @Nullable ClassLoader loader) {
+        hints.resources()
+                .registerPattern("dev/idem/redis/steps.lua")
+                .registerPattern("dev/idem/jdbc/*.sql")
+                .registerPattern("dev/idem/spring/http/*.properties")
+                .registerResourceBundle("dev.idem.spring.http.problems");
+        for (String type : List.of(
+                "dev.idem.spring.web.TokenEndpoint",
+                "dev.idem.spring.web.FormTokens",
+                "dev.idem.spring.webflux.ReactiveTokenEndpoint",
+                "org.postgresql.core.BaseConnection")) {
+            hints.reflection().registerTypeIfPresent(loader, type, MemberCategory.INVOKE_PUBLIC_METHODS);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+package dev.idem.boot;
+
+import dev.idem.Caller;
+import dev.idem.engine.Digester;
+import dev.idem.engine.Engine;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.Label;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.nio.ByteBuffer;
+import java.security.Principal;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.actuate.endpoint.Access;
+import org.springframework.boot.actuate.endpoint.InvalidEndpointRequestException;
+import org.springframework.boot.actuate.endpoint.OperationResponseBody;
+import org.springframework.boot.actuate.endpoint.SecurityContext;
+import org.springframework.boot.actuate.endpoint.annotation.DeleteOperation;
+import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
+import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
+import org.springframework.boot.actuate.endpoint.annotation.Selector;
+import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
+import org.springframework.util.function.SingletonSupplier;
+
+/** The operator's view. It shows no stored result and no token. */
+@Endpoint(id = "idem", defaultAccess = Access.READ_ONLY)
+final class IdemEndpoint {
+    private static final Logger LOG = System.getLogger(IdemEndpoint.class.getName());
+    private static final int LISTED = 1000;
+
+    private final Engine engine;
+    private final Supplier<List<Promises.Operation>> operations;
+
+    IdemEndpoint(Engine engine, Supplier<List<Promises.Operation>> operations) {
+        this.engine = engine;
+        this.operations = SingletonSupplier.of(operations);
+    }
+
+    enum Outcome {
+        DONE,
+        NOT_DONE
+    }
+
+    record Doubt(
+            String id,
+            String operation,
+            String key,
+            String caller,
+            String since,
+            @Nullable String derivedKey) {}
+
+    record Seen(
+            String id,
+            String keyedBy,
+            String state,
+            int resultSize,
+            @Nullable String derivedKey) {}
+
+    /** Lists the operations and the keys in doubt, or looks one key up. Boot 3 knows only Spring's own Nullable. */
+    @ReadOperation
+    public Map<String, Object> read(
+            @org.springframework.lang.Nullable String operation,
+            @org.springframework.lang.Nullable String key,
+            @org.springframework.lang.Nullable String caller,
+            @org.springframework.lang.Nullable String tenant,
+            @org.springframework.lang.Nullable String step) {
+        Function<Digest, @Nullable String> derived = id -> step == null ? null : Digester.derivedKey(id, step);
+        if (operation == null && key == null) {
+            List<Doubt> doubts = engine.doubts().list(LISTED).stream()
+                    .map(doubt -> {
+                        Digest id = doubt.claim().id();
+                        Label label = doubt.claim().label();
+                        return new Doubt(
+                                id.toString(),
+                                label.operation(),
+                                label.key(),
+                                label.caller(),
+                                doubt.since().toString(),
+                                derived.apply(id));
+                    })
+                    .toList();
+            return body(Map.of("keysInDoubt", doubts, "operations", operations.get()));
+        }
+        if (operation == null || key == null) {
+            throw invalid("Give both operation and key");
+        }
+        return body(Map.of(
+                "records",
+                engine.records().find(operation, key, new Caller(caller, tenant)).stream()
+                        .map(seen -> new Seen(
+                                seen.id().toString(),
+                                Promises.word(seen.kind()),
+                                Promises.word(Objects.requireNonNullElse(seen.state(), Found.State.RUNNING)),
+                                seen.resultSize(),
+                                derived.apply(seen.id())))
+                        .toList()));
+    }
+
+    /** Says what became of a key in doubt. */
+    @WriteOperation
+    public Map<String, Object> settle(SecurityContext operator, @Selector String id, Outcome outcome) {
+        Digest record = parse(id);
+        return report(
+                operator, "settle", record + " as " + Promises.word(outcome), settle(record, outcome == Outcome.DONE));
+    }
+
+    /** Removes a record that is done or in doubt, so that its next repeat runs. */
+    @DeleteOperation
+    public Map<String, Object> forget(SecurityContext operator, @Selector String id) {
+        Digest record = parse(id);
+        return report(operator, "forget", record.toString(), engine.records().forget(record) || settle(record, false));
+    }
+
+    private boolean settle(Digest id, boolean done) {
+        return engine.doubts().list(Integer.MAX_VALUE).stream()
+                .filter(doubt -> doubt.claim().id().equals(id))
+                .anyMatch(doubt -> engine.doubts().settle(doubt.claim(), done));
+    }
+
+    private static Map<String, Object> report(SecurityContext operator, String verb, String what, boolean changed) {
+        Principal principal = operator.getPrincipal();
+        String who = principal == null
+                ? "An unauthenticated operator"
+                : "The operator '" + Label.readable(principal.getName()) + "'";
+        LOG.log(
+                Level.WARNING,
+                () -> who + " asked to " + verb + " the record " + what + (changed ? ": done" : ": nothing changed"));
+        return body(Map.of("changed", changed));
+    }
+
+    private static Digest parse(String id) {
+        if (!id.matches("\\p{XDigit}{32}")) {
+            throw invalid("An id is 32 hex digits, as this endpoint shows it");
+        }
+        return Digest.read(ByteBuffer.wrap(HexFormat.of().parseHex(id)));
+    }
+
+    /** Such a body is written by the actuator's own mapper, whatever the application's is set to. */
+    private static Map<String, Object> body(Map<String, Object> members) {
+        return OperationResponseBody.of(new TreeMap<>(members));
+    }
+
+    private static RuntimeException invalid(String reason) {
+        return new InvalidEndpointRequestException(reason, reason);
+    }
+}

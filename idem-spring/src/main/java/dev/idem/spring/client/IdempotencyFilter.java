@@ -1,0 +1,90 @@
+package dev.idem.spring.client;
+
+import dev.idem.engine.Causes;
+import dev.idem.engine.Execution;
+import java.io.IOException;
+import java.time.Duration;
+import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.web.reactive.function.client.ClientRequest;
+import org.springframework.web.reactive.function.client.ClientResponse;
+import org.springframework.web.reactive.function.client.ExchangeFilterFunction;
+import org.springframework.web.reactive.function.client.ExchangeFunction;
+import org.springframework.web.reactive.function.client.WebClientRequestException;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+
+/**
+ * What {@link IdempotencyInterceptor} does, for a {@code WebClient}. A retry subscribes to the body again. It is thread
+ * safe.
+ */
+public final class IdempotencyFilter implements ExchangeFilterFunction {
+    private final RetrySettings settings;
+
+    /** Uses {@link RetrySettings#DEFAULTS}. */
+    public IdempotencyFilter() {
+        this(RetrySettings.DEFAULTS);
+    }
+
+    public IdempotencyFilter(RetrySettings settings) {
+        this.settings = settings;
+    }
+
+    @Override
+    public Mono<ClientResponse> filter(ClientRequest request, ExchangeFunction next) {
+        if (!Tries.needKey(request.method())) {
+            return next.exchange(request);
+        }
+        return Mono.deferContextual(context -> {
+            Execution attempt = Execution.current() != null
+                    ? Execution.current()
+                    : context.<Execution>getOrEmpty(Execution.class).orElse(null);
+            Tries tries =
+                    new Tries(settings, attempt, request.method(), request.url(), request.headers(), request.body());
+            ClientRequest keyed =
+                    ClientRequest.from(request).headers(tries::mark).build();
+            // Eagerly, so that the key is there for a retry that the next operator makes.
+            return Mono.using(() -> tries, unused -> send(keyed, next, tries), Tries::end, true);
+        });
+    }
+
+    /** A try that is to be repeated ends empty, after its pause. */
+    private static Mono<ClientResponse> send(ClientRequest request, ExchangeFunction next, Tries tries) {
+        return Mono.defer(() -> next.exchange(request))
+                .single()
+                .flatMap(response -> judge(response, tries))
+                .onErrorResume(IdempotencyFilter::isConnectionFailure, failure -> {
+                    Duration pause = tries.afterFailure();
+                    return pause == null
+                            ? Mono.error(failure)
+                            : Mono.delay(pause).then(Mono.empty());
+                })
+                .repeatWhenEmpty(Integer.MAX_VALUE, again -> again);
+    }
+
+    private static Mono<ClientResponse> judge(ClientResponse response, Tries tries) {
+        int status = response.statusCode().value();
+        Mono<byte[]> body = status == 409 ? response.bodyToMono(byte[].class) : Mono.empty();
+        return body.defaultIfEmpty(new byte[0]).flatMap(bytes -> {
+            Duration pause = tries.afterResponse(status, response.headers().asHttpHeaders(), bytes);
+            if (pause != null) {
+                return (status == 409 ? Mono.empty() : response.releaseBody())
+                        .then(Mono.delay(pause))
+                        .then(Mono.empty());
+            }
+            return Mono.just(
+                    status != 409
+                            ? response
+                            : response.mutate()
+                                    .body(read -> Flux.just(DefaultDataBufferFactory.sharedInstance.wrap(bytes)))
+                                    .build());
+        });
+    }
+
+    /** By name too, since Netty's timeouts are of no type of the JDK's. */
+    private static boolean isConnectionFailure(Throwable failure) {
+        return failure instanceof WebClientRequestException
+                && Causes.of(failure, Throwable.class)
+                        .anyMatch(cause -> cause instanceof IOException
+                                || cause.getClass().getName().endsWith("TimeoutException"));
+    }
+}
