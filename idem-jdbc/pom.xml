@@ -9,7 +9,12 @@
   </parent>
 
   <artifactId>idem-jdbc</artifactId>
+  <name>Idem JDBC store</name>
   <description>The store on PostgreSQL, MySQL, MariaDB and H2.</description>
+
+  <properties>
+    <module.name>dev.idem.jdbc</module.name>
+  </properties>
 
   <dependencies>
     <dependency>

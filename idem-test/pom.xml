@@ -9,7 +9,12 @@
   </parent>
 
   <artifactId>idem-test</artifactId>
-  <description>The contract that every store must pass.</description>
+  <name>Idem test kit</name>
+  <description>Checks for applications' tests, and the contract that every store must pass.</description>
+
+  <properties>
+    <module.name>dev.idem.test</module.name>
+  </properties>
 
   <dependencies>
     <dependency>

@@ -15,6 +15,7 @@
   <properties>
     <spring-boot.version>${newest-boot.version}</spring-boot.version>
     <maven.install.skip>true</maven.install.skip>
+    <maven.test.skip>false</maven.test.skip>
   </properties>
 
   <dependencies>
@@ -65,6 +66,15 @@
       <artifactId>artemis-jakarta-server</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <dependency>
+      <groupId>org.seleniumhq.selenium</groupId>
+      <artifactId>selenium-chrome-driver</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-actuator</artifactId>
+    </dependency>
   </dependencies>
 
   <build>
@@ -75,9 +85,33 @@
         <artifactId>spring-boot-maven-plugin</artifactId>
         <executions>
           <execution>
+            <id>aot</id>
+            <goals>
+              <goal>process-aot</goal>
+            </goals>
+            <configuration>
+              <!-- Only the tests start the shop that way. -->
+              <skip>${maven.test.skip}</skip>
+            </configuration>
+          </execution>
+          <execution>
             <goals>
               <goal>repackage</goal>
             </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-failsafe-plugin</artifactId>
+        <executions>
+          <execution>
+            <goals>
+              <goal>integration-test</goal>
+              <goal>verify</goal>
+            </goals>
+            <configuration>
+              <classesDirectory>${project.build.outputDirectory}</classesDirectory>
+            </configuration>
           </execution>
         </executions>
       </plugin>

@@ -16,10 +16,11 @@
     <rabbit-starter>spring-boot-starter-rabbitmq</rabbit-starter>
     <artemis.group>org.apache.artemis</artemis.group>
     <mybatis.version>4.1.0</mybatis.version>
+    <springdoc.version>3.2.0</springdoc.version>
     <redisson.version>4.8.0</redisson.version>
     <redisson-spring>redisson-spring-data-41</redisson-spring>
     <!-- Tests tagged "once" take long and touch nothing that differs between Boots. -->
-    <excludedGroups>once</excludedGroups>
+    <excludedGroups>once,soak</excludedGroups>
     <spotless.check.skip>true</spotless.check.skip>
     <spotless.apply.skip>true</spotless.apply.skip>
   </properties>
@@ -40,4 +41,25 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
+<!-- ./dev soak runs the suite on the Boots in between. -->
+  <profiles>
+    <profile>
+      <id>boot-4.0</id>
+      <properties>
+        <spring-boot.version>4.0.10</spring-boot.version>
+        <rabbit-starter>spring-boot-starter-amqp</rabbit-starter>
+        <artemis.group>org.apache.activemq</artemis.group>
+        <mybatis.version>4.0.1</mybatis.version>
+        <springdoc.version>3.0.3</springdoc.version>
+        <redisson-spring>redisson-spring-data-40</redisson-spring>
+      </properties>
+    </profile>
+    <profile>
+      <id>boot-4.1</id>
+      <properties>
+        <spring-boot.version>4.1.3</spring-boot.version>
+        <rabbit-starter>spring-boot-starter-amqp</rabbit-starter>
+      </properties>
+    </profile>
+  </profiles>
 </project>

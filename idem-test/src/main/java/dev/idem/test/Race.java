@@ -1,5 +1,6 @@
 package dev.idem.test;
 
+import dev.idem.IdemException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -10,12 +11,14 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 
 /** Runs calls at the same moment, each on its own thread. */
 public final class Race {
 
     private static final long LIMIT_SECONDS = 120;
+    private static final int CROWD = 32;
 
     private Race() {}
 
@@ -23,6 +26,32 @@ public final class Race {
     @FunctionalInterface
     public interface Runner<T> {
         T call(int index) throws Exception;
+    }
+
+    /**
+     * Makes one call on 32 threads at once, and then once more, and asserts that all of that had one effect. A call that
+     * is refused as a repeat counts as fine.
+     *
+     * @param effects counts the effects so far, such as the rows of a table
+     * @throws AssertionError if the count did not grow by one, or a call threw anything else
+     */
+    public static void assertOneEffect(Callable<?> call, LongSupplier effects) {
+        long before = effects.getAsLong();
+        Runner<Boolean> repeat = index -> {
+            try {
+                call.call();
+                return true;
+            } catch (IdemException.Duplicate | IdemException.InProgress | IdemException.Locked refused) {
+                return false;
+            }
+        };
+        of(CROWD, repeat);
+        of(1, repeat);
+        long made = effects.getAsLong() - before;
+        if (made != 1) {
+            throw new AssertionError((CROWD + 1) + " equal calls had " + made + " effects, not one."
+                    + (made == 0 ? " Make one call alone to see why it is refused." : ""));
+        }
     }
 
     /**

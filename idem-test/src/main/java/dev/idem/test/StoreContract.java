@@ -52,6 +52,18 @@ public abstract class StoreContract {
     }
 
     @Test
+    void aTokensClaimOnlyReadsAKeyAndItsOwnerCanReleaseItOnceDone() {
+        Claim first = held(key(LASTING));
+        store().complete(first, RESULT);
+
+        assertThat(existing(claim(id, true, LASTING)).state()).isEqualTo(Found.State.DONE);
+        assertThat(store().release(key(LASTING))).isFalse();
+        assertThat(store().release(first)).isTrue();
+        assertThat(store().claim(claim(id, true, LASTING))).isEqualTo(Found.Signal.NO_SUCH_TOKEN);
+        held(key(LASTING));
+    }
+
+    @Test
     void aSecondClaimSeesTheFirstRunning() {
         Claim first = held(key(LASTING));
 

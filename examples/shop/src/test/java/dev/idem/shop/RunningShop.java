@@ -7,7 +7,7 @@ import dev.idem.servers.RedisServer;
 import dev.idem.store.Store;
 import java.util.UUID;
 import javax.sql.DataSource;
-import org.springframework.boot.SpringApplication;
+import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -19,14 +19,15 @@ final class RunningShop implements AutoCloseable {
     final ConfigurableApplicationContext context;
     final int port = Machine.freePort();
 
-    RunningShop(String profile) {
-        context = SpringApplication.run(
-                Shop.class,
-                "--spring.profiles.active=" + profile,
-                "--server.port=" + port,
-                "--spring.artemis.embedded.persistent=false",
-                "--spring.datasource.url=jdbc:h2:mem:" + UUID.randomUUID() + ";LOCK_TIMEOUT=10000",
-                "--spring.data.redis.port=" + redis.port());
+    RunningShop(String profile, Class<?>... testBeans) {
+        context = new SpringApplicationBuilder(Shop.class)
+                .sources(testBeans)
+                .run(
+                        "--spring.profiles.active=" + profile,
+                        "--server.port=" + port,
+                        "--spring.artemis.embedded.persistent=false",
+                        "--spring.datasource.url=jdbc:h2:mem:" + UUID.randomUUID() + ";LOCK_TIMEOUT=10000",
+                        "--spring.data.redis.port=" + redis.port());
     }
 
     Http get(String user, String path) {

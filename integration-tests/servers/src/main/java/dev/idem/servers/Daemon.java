@@ -34,11 +34,11 @@ public final class Daemon implements AutoCloseable {
         awaitReady();
     }
 
-    /** Starts a main class on this JVM's class path, perhaps under another program, and waits until it listens on the port. */
+    /** Starts a main class on this JVM's class path, with a launcher that ends in a java, and waits for the port. */
     public static Daemon java(
-            int port, List<String> wrapper, List<String> options, Class<?> main, List<String> arguments) {
-        List<String> command = new ArrayList<>(wrapper);
-        command.addAll(List.of(javaProgram(), "-cp", System.getProperty("java.class.path")));
+            int port, List<String> launcher, List<String> options, Class<?> main, List<String> arguments) {
+        List<String> command = new ArrayList<>(launcher);
+        command.addAll(List.of("-cp", System.getProperty("java.class.path")));
         command.addAll(options);
         command.add(main.getName());
         command.addAll(arguments);

@@ -26,6 +26,7 @@ public final class FaultyLink implements AutoCloseable {
     private final AtomicReference<@Nullable String> loseReplyTo = new AtomicReference<>();
     private volatile boolean down;
     private volatile boolean frozen;
+    private volatile boolean silently;
 
     public FaultyLink(int target) {
         this.target = target;
@@ -48,6 +49,13 @@ public final class FaultyLink implements AutoCloseable {
 
     /** Lets the next request that holds the text through, and closes its connection in place of the reply. */
     public void loseReplyTo(String text) {
+        silently = false;
+        loseReplyTo.set(text);
+    }
+
+    /** The same, but the connection stays open, so that the client waits in vain. */
+    public void swallowReplyTo(String text) {
+        silently = true;
         loseReplyTo.set(text);
     }
 
@@ -152,6 +160,9 @@ public final class FaultyLink implements AutoCloseable {
                 }
             } catch (IOException broken) {
                 // Either end has gone, so the other goes too.
+            }
+            if (!request && loseReply && silently) {
+                return;
             }
             close(from);
             close(to);

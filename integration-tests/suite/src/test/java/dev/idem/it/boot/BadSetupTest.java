@@ -1,25 +1,25 @@
 package dev.idem.it.boot;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.SetupException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.Output;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Web;
 import dev.idem.spring.Idempotent;
-import java.io.ByteArrayOutputStream;
 import java.io.InputStream;
-import java.io.PrintStream;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -27,12 +27,16 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.context.annotation.Lazy;
-import org.springframework.stereotype.Controller;
+import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
 
 /** Each set-up that cannot be guarded stops the application, with its cause and its fix. */
 class BadSetupTest {
+
+    @RegisterExtension
+    final Output output = new Output();
 
     static class Private {
         @Idempotent(key = "#id")
@@ -117,33 +121,40 @@ class BadSetupTest {
         public void postProcessBeanFactory(ConfigurableListableBeanFactory beans) {}
     }
 
-    @Controller
-    static class Paged {
-        @PostMapping("/page")
+    @RestController
+    static class Events {
+        @PostMapping("/events")
         @Idempotent
-        String pay() {
-            return "redirect:/";
+        SseEmitter pay() {
+            return new SseEmitter();
         }
     }
 
     @RestController
-    static class Later {
-        @PostMapping("/later")
+    static class Many {
+        @PostMapping("/many")
         @Idempotent
-        Callable<String> pay() {
-            return () -> "paid";
+        reactor.core.publisher.Flux<String> pay() {
+            return reactor.core.publisher.Flux.empty();
+        }
+    }
+
+    @RestController
+    static class ManyLater {
+        @PostMapping("/many-later")
+        @Idempotent
+        reactor.core.publisher.Mono<ResponseEntity<reactor.core.publisher.Flux<String>>> pay() {
+            return reactor.core.publisher.Mono.empty();
         }
     }
 
     @Test
-    void handlersThatCannotBeGuardedAreRefused() {
-        assertThat(Backend.MEMORY.setup(Paged.class).refusal()).hasMessageContaining("it returns a view");
-        assertThat(Backend.MEMORY.setup(Later.class).refusal()).hasMessageContaining("may go on after it returns");
-        assertThat(Backend.MEMORY
-                        .setup(Handlers.class)
-                        .set("spring.main.web-application-type", "reactive")
-                        .refusal())
-                .hasMessageContaining("WebFlux");
+    void streamsAreRefused() {
+        assertThat(List.of(
+                        Backend.MEMORY.setup(Events.class),
+                        Backend.MEMORY.setup(Many.class).on(Web.NETTY),
+                        Backend.MEMORY.setup(ManyLater.class).on(Web.NETTY)))
+                .allSatisfy(setup -> assertThat(setup.refusal()).hasMessageContaining("may go on after it returns"));
     }
 
     static Stream<Arguments> methods() {
@@ -222,16 +233,9 @@ class BadSetupTest {
 
     @Test
     void theFailureIsPrintedAsACauseAndAnAction() {
-        PrintStream original = System.out;
-        ByteArrayOutputStream printed = new ByteArrayOutputStream();
-        System.setOut(new PrintStream(printed, true, UTF_8));
-        try {
-            memory().add(Final.class).refusal();
-        } finally {
-            System.setOut(original);
-        }
+        memory().add(Final.class).refusal();
 
-        assertThat(printed.toString(UTF_8))
+        assertThat(output.toString())
                 .containsSubsequence("APPLICATION FAILED TO START", "it is final", "Action:", "Remove 'final'");
     }
 

@@ -64,7 +64,12 @@ public final class Brokers {
                 "aWRlbS10ZXN0LWNsdXN0ZQ",
                 "-c",
                 file));
-        Daemon.java(port, List.of(), SMALL_JVM, ClassUtils.resolveClassName("kafka.Kafka", null), List.of(file));
+        Daemon.java(
+                port,
+                List.of(Daemon.javaProgram()),
+                SMALL_JVM,
+                ClassUtils.resolveClassName("kafka.Kafka", null),
+                List.of(file));
         return port;
     }
 

@@ -11,25 +11,21 @@ import org.springframework.core.env.Environment;
 /** All starters share one class path here, so an application gets only those that {@code test.with} names. */
 public final class Features implements AutoConfigurationImportFilter, EnvironmentAware {
 
-    private static final Map<String, List<String>> WORDS = Map.of(
-            "security",
-            List.of("security"),
-            "jpa",
-            List.of("jpa", "hibernate"),
-            "mybatis",
-            List.of("mybatis"),
-            "redis",
-            List.of("redis"),
-            "jdbc",
-            List.of("jdbc", "datasource"),
-            "kafka",
-            List.of("kafka"),
-            "rabbit",
-            List.of("rabbit", "amqp"),
-            "jms",
-            List.of("jms", "artemis"),
-            "rocketmq",
-            List.of("rocketmq"));
+    private static final Map<String, List<String>> WORDS = Map.ofEntries(
+            Map.entry("security", List.of("security")),
+            Map.entry("jpa", List.of("jpa", "hibernate")),
+            Map.entry("mybatis", List.of("mybatis")),
+            Map.entry("redis", List.of("redis")),
+            Map.entry("jdbc", List.of("jdbc", "datasource")),
+            Map.entry("r2dbc", List.of("r2dbc")),
+            Map.entry("kafka", List.of("kafka")),
+            Map.entry("rabbit", List.of("rabbit", "amqp")),
+            Map.entry("jms", List.of("jms", "artemis")),
+            Map.entry("rocketmq", List.of("rocketmq")),
+            Map.entry("jetty", List.of("jetty")),
+            Map.entry("thymeleaf", List.of("thymeleaf")),
+            Map.entry("springdoc", List.of("springdoc")),
+            Map.entry("actuator", List.of("actuate", "micrometer", "health")));
 
     private List<String> wanted;
 

@@ -28,6 +28,14 @@ public final class Setup {
     private final Map<String, Object> properties = new HashMap<>();
     private final Map<String, Object> singletons = new HashMap<>();
 
+    private final List<String> options = new ArrayList<>(List.of(
+            "-Xmx256m",
+            "-XX:-BytecodeVerificationRemote",
+            "-XX:TieredStopAtLevel=1",
+            "-XX:+UseSerialGC",
+            "-Dguard=" + System.getProperty("guard")));
+    private String java = Daemon.javaProgram();
+
     public Setup(Class<?>... beans) {
         add(beans);
     }
@@ -60,6 +68,23 @@ public final class Setup {
         return set("spring.data.redis.host", Machine.LOOPBACK).set("spring.data.redis.port", port);
     }
 
+    public Setup on(Web server) {
+        set("test.server", server);
+        return server == Web.NETTY ? set("spring.main.web-application-type", "reactive") : this;
+    }
+
+    /** Adds options for a forked instance. */
+    public Setup jvm(String... more) {
+        options.addAll(List.of(more));
+        return this;
+    }
+
+    /** Chooses the java program of a forked instance. */
+    public Setup java(String program) {
+        java = program;
+        return this;
+    }
+
     public Setup withoutWeb() {
         return set("spring.main.web-application-type", "none");
     }
@@ -71,13 +96,15 @@ public final class Setup {
         arguments.add("--server.port=" + port);
         arguments.add("--spring.main.sources="
                 + beans.stream().skip(1).map(Class::getName).collect(Collectors.joining(",")));
-        List<String> options = List.of(
-                "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dguard=" + System.getProperty("guard"));
-        return new Forked(port, Daemon.java(port, List.of(wrapper), options, Setup.class, arguments));
+        List<String> launcher =
+                Stream.concat(Stream.of(wrapper), Stream.of(java)).toList();
+        return new Forked(port, Daemon.java(port, launcher, options, Setup.class, arguments));
     }
 
     public static void main(String[] arguments) {
-        SpringApplication.run(Base.class, arguments);
+        SpringApplication application = new SpringApplication(Base.class);
+        application.addInitializers(Web::install);
+        application.run(arguments);
     }
 
     private List<String> arguments() {
@@ -89,6 +116,7 @@ public final class Setup {
     public App start() {
         SpringApplication application = new SpringApplication(beans.toArray(Class<?>[]::new));
         application.setRegisterShutdownHook(false);
+        application.addInitializers(Web::install);
         application.addInitializers(context -> singletons.forEach(context.getBeanFactory()::registerSingleton));
         ConfigurableApplicationContext context = application.run(arguments().toArray(String[]::new));
         if ("memory".equals(properties.get("idem.store"))) {

@@ -7,15 +7,20 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.TokenService;
+import dev.idem.engine.Digester;
+import dev.idem.engine.Downstream;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
+import dev.idem.store.Digest;
 import dev.idem.store.Store;
+import java.nio.ByteBuffer;
 import java.util.Base64;
 import java.util.HexFormat;
 import java.util.Map;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.data.redis.connection.RedisConnection;
@@ -80,6 +85,25 @@ class StoredFormatTest {
             assertThatThrownBy(() -> app.bean(Idem.class).lock("name", "k").run(() -> {}))
                     .isInstanceOf(IdemException.Locked.class);
         }
+    }
+
+    /** The bytes and the key were worked out from docs/storage.md, by other programs than Idem. */
+    @Test
+    void anEncryptedResultStillOpensAndDerivedKeysStayTheSame() {
+        String key = Base64.getEncoder().encodeToString("k".repeat(32).getBytes(US_ASCII));
+        try (App app = Backend.H2
+                .setup(Golden.class)
+                .set("idem.namespace", "golden")
+                .set("idem.encryption-keys", key)
+                .start()) {
+            put(app, VALUE.id, "D", VALUE.content, "5801010101010101010101010100c331ed34147b0e21bec09c5fc6bc35a339");
+
+            assertThat(app.bean(Golden.class).pay("k", Map.of("long", "x".repeat(300))))
+                    .isEqualTo(7);
+        }
+        Downstream requests =
+                new Downstream(step -> Digester.derivedKey(Digest.read(ByteBuffer.wrap(HEX.parseHex(VALUE.id))), step));
+        assertThat(requests.keyFor("POST /charges", "")).isEqualTo("bc7fb8f8-a357-4d11-99bd-91587c4984b4");
     }
 
     private static void put(App app, String id, String state, String content, String rest) {

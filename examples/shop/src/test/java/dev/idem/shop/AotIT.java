@@ -1,0 +1,41 @@
+package dev.idem.shop;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.servers.Daemon;
+import dev.idem.servers.Http;
+import dev.idem.servers.Machine;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+/** The packaged shop, started from the code that Spring AOT generated. */
+class AotIT {
+
+    @Test
+    void theShopRunsWithSpringAot() throws IOException {
+        int port = Machine.freePort();
+        List<String> command = List.of(
+                Daemon.javaProgram(),
+                "-XX:TieredStopAtLevel=1",
+                "-Dspring.aot.enabled=true",
+                "-jar",
+                Path.of("target/shop.jar").toAbsolutePath().toString(),
+                "--server.port=" + port);
+        try (Daemon shop = new Daemon(Machine.scratch("aot"), command, Map.of(), () -> Daemon.listens(port))) {
+            Http buy = Http.post(port, "/orders").user("alice").key("k").json("{'sku':'book','quantity':1}");
+
+            assertThat(List.of(buy.send().outcome(), buy.send().outcome())).containsExactly("201", "201 replayed");
+            assertThat(Http.get(port, "/actuator/idem").send().body()).contains("POST /orders", "exactly-once");
+            assertThat(shop.output()).contains("AOT-processed");
+        }
+        assertThat(
+                        Files.readString(
+                                Path.of(
+                                        "target/spring-aot/main/resources/META-INF/native-image/dev.idem/shop/reachability-metadata.json")))
+                .contains("steps.lua", "\"charged\"", "dev.idem.spring.http.problems");
+    }
+}

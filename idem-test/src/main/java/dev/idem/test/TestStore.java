@@ -1,0 +1,105 @@
+package dev.idem.test;
+
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.MemoryStore;
+import dev.idem.store.Store;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+
+/**
+ * A store in memory in which a test can move time and crash workers. Declare it as a bean, and it replaces the
+ * application's. It shares no transaction, so every method gets the promise that it would get on Redis.
+ */
+public final class TestStore implements Store {
+    private static final long MAX_BYTES = 64L << 20;
+
+    private final AtomicLong aheadMillis = new AtomicLong();
+    private final Store records = new MemoryStore(MAX_BYTES, () -> Instant.now().plusMillis(aheadMillis.get()));
+    private final AtomicInteger crashed = new AtomicInteger();
+    private volatile boolean crashing;
+
+    /** Moves the store's clock forward, so that records and tokens expire. */
+    public void advance(Duration time) {
+        aheadMillis.addAndGet(time.toMillis());
+    }
+
+    /**
+     * Makes a call as if its worker had died after the work, and its lease had lapsed: the key is left in doubt.
+     *
+     * @throws AssertionError if no guarded work ended during the call
+     */
+    public void crashDuring(Callable<?> call) throws Exception {
+        int before = crashed.get();
+        crashing = true;
+        try {
+            call.call();
+        } finally {
+            crashing = false;
+        }
+        if (crashed.get() == before) {
+            throw new AssertionError("No guarded work ran, so nothing crashed. Was the call refused or replayed?");
+        }
+    }
+
+    @Override
+    public boolean complete(Claim claim, byte[] result) {
+        return crashing ? crash(claim) : records.complete(claim, result);
+    }
+
+    @Override
+    public boolean release(Claim claim) {
+        // A lock has no ttl, and a dead holder's is simply free.
+        return (crashing && claim.times().ttl() > 0) ? crash(claim) : records.release(claim);
+    }
+
+    @Override
+    public void issue(Digest id, long ttlMillis) {
+        records.issue(id, ttlMillis);
+    }
+
+    @Override
+    public Found claim(Claim claim) {
+        return records.claim(claim);
+    }
+
+    @Override
+    public Found spend(Claim claim) {
+        return records.spend(claim);
+    }
+
+    @Override
+    public boolean takeOver(Claim claim, long previousOwner) {
+        return records.takeOver(claim, previousOwner);
+    }
+
+    @Override
+    public boolean renew(Claim claim) {
+        return records.renew(claim);
+    }
+
+    @Override
+    public long increment(int counter) {
+        return records.increment(counter);
+    }
+
+    @Override
+    public List<Doubt> inDoubt(String namespace, int limit) {
+        return records.inDoubt(namespace, limit);
+    }
+
+    @Override
+    public boolean purge() {
+        return records.purge();
+    }
+
+    private boolean crash(Claim claim) {
+        crashed.incrementAndGet();
+        return records.renew(claim.lapsed());
+    }
+}

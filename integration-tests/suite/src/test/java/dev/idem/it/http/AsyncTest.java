@@ -1,0 +1,148 @@
+package dev.idem.it.http;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.Attempt;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Apps;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Scene;
+import dev.idem.servers.Http;
+import dev.idem.spring.Idempotent;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestHeader;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.context.request.async.DeferredResult;
+import org.springframework.web.context.request.async.WebAsyncTask;
+import reactor.core.publisher.Mono;
+
+/** Spring MVC's async results. */
+class AsyncTest {
+    @RegisterExtension
+    static final Apps APPS = new Apps(
+            backend -> backend.setup(Later.class).set("idem.wait-for", "100ms").set("idem.lease", "1s"));
+
+    @RestController
+    static class Later {
+        private final Effects effects;
+
+        Later(Effects effects) {
+            this.effects = effects;
+        }
+
+        @PostMapping("/callable")
+        @Idempotent
+        Callable<Effects.Done> callable(@RequestBody Effects.Job job) {
+            return () -> {
+                assertThat(Attempt.current().derivedKey("seen on this thread")).hasSize(36);
+                return effects.makeInTransaction(job.scene());
+            };
+        }
+
+        @PostMapping("/deferred")
+        @Idempotent
+        DeferredResult<Effects.Done> deferred(
+                @RequestBody Effects.Job job, @RequestHeader(defaultValue = "30000") long timeout) {
+            DeferredResult<Effects.Done> result = new DeferredResult<>(timeout);
+            CompletableFuture<?> unused =
+                    future(job).thenApply(result::setResult).exceptionally(e -> result.setErrorResult(e.getCause()));
+            return result;
+        }
+
+        @PostMapping("/future")
+        @Idempotent
+        @Transactional
+        CompletableFuture<Effects.Done> future(@RequestBody Effects.Job job) {
+            return Mono.fromCallable(() -> effects.makeInTransaction(job.scene()))
+                    .subscribeOn(reactor.core.scheduler.Schedulers.boundedElastic())
+                    .toFuture();
+        }
+
+        @PostMapping("/task")
+        @Idempotent
+        WebAsyncTask<Effects.Done> task(
+                @RequestBody Effects.Job job, @RequestHeader(defaultValue = "30000") long timeout) {
+            // Joining outlasts the interrupt that a timeout sends.
+            return new WebAsyncTask<>(timeout, () -> future(job).join());
+        }
+
+        @PostMapping("/recovering")
+        @Idempotent(key = "#job.scene", recover = "existing")
+        Callable<Effects.Done> recovering(@RequestBody Effects.Job job) {
+            return () -> effects.make(job.scene());
+        }
+
+        Optional<Effects.Done> existing(Effects.Job job) {
+            return Optional.of(new Effects.Done(effects.count(job.scene()), "recovered"));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"/callable", "/deferred", "/future", "/task"})
+    void theKeyIsBusyUntilTheWorkEndsAndTheReplayMatches(String path) {
+        for (Backend backend : List.of(Backend.REDIS, Backend.POSTGRESQL)) {
+            Scene scene = Scene.held(run -> {});
+            Http request = APPS.on(backend).keyed(path, scene);
+            CompletableFuture<Http.Reply> first = request.start();
+            scene.awaitEntered();
+
+            assertThat(request.at(APPS.other(backend).port()).send().outcome()).isEqualTo("409 in-progress");
+            scene.letGo();
+
+            assertThat(first.join().toString()).startsWith("200 {\"run\":1,\"id\":");
+            assertThat(request.send().toString())
+                    .isEqualTo("200 replayed " + first.join().body());
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"/callable, 200", "/deferred, 500 replayed", "/future, 500 replayed"})
+    void onlyARollbackThatIsSeenFreesTheKey(String path, String retry) {
+        Http request =
+                APPS.on(Backend.POSTGRESQL).keyed(path, Scene.of(Scene.failingOnce(new IllegalStateException())));
+
+        assertThat(List.of(request.send().outcome(), request.send().outcome())).containsExactly("500", retry);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"/task, 409 duplicate", "/deferred, 409 outcome-unknown"})
+    void aTimeoutDoesNotFreeTheKey(String path, String inTheEnd) {
+        App app = APPS.on(Backend.REDIS);
+        Scene scene = Scene.held(run -> {});
+        Http request = app.keyed(path, scene);
+
+        assertThat(request.header("timeout", "100").send().status()).isEqualTo(503);
+        assertThat(request.send().outcome()).isIn("409 in-progress", inTheEnd);
+        scene.letGo();
+
+        await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo(inTheEnd));
+        assertThat(scene.runs()).isEqualTo(1);
+    }
+
+    @Test
+    void recoveryAnswersForADoubtAndForAUniqueIndex() {
+        App app = APPS.on(Backend.REDIS);
+        Http doubt = app.post("/recovering", Scene.of(Scene.failingOnce(new IllegalStateException())));
+        Http clash = app.post("/recovering", Scene.of(Scene.failingOnce(new SQLException("taken", "23505"))));
+
+        assertThat(doubt.send().status()).isEqualTo(500);
+        for (Http request : List.of(doubt, clash)) {
+            assertThat(request.send().toString()).isEqualTo("200 {\"run\":1,\"id\":\"recovered\"}");
+            assertThat(request.send().outcome()).isEqualTo("200 replayed");
+        }
+    }
+}

@@ -1,0 +1,327 @@
+package dev.idem.it.http;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Apps;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Forked;
+import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Web;
+import dev.idem.servers.Http;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import dev.idem.test.Race;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Queue;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.context.annotation.Bean;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.ResponseEntity;
+import org.springframework.security.access.prepost.PreAuthorize;
+import org.springframework.security.config.Customizer;
+import org.springframework.security.config.annotation.method.configuration.EnableReactiveMethodSecurity;
+import org.springframework.security.config.web.server.ServerHttpSecurity;
+import org.springframework.security.core.userdetails.MapReactiveUserDetailsService;
+import org.springframework.security.core.userdetails.User;
+import org.springframework.security.web.server.SecurityWebFilterChain;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.web.bind.annotation.ExceptionHandler;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestHeader;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.bind.annotation.RestControllerAdvice;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.blockhound.BlockHound;
+import reactor.core.publisher.Mono;
+
+/** What is particular to WebFlux. The rules that it shares with MVC are in {@link ConformanceTest}. */
+class WebFluxTest {
+    @RegisterExtension
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Handlers.class, Desk.class, Service.class, Envelope.class)
+                    .on(Web.NETTY));
+
+    static class Service {
+        @Idempotent(key = "#scene")
+        public Mono<Integer> play(String scene) {
+            return Mono.fromCallable(() -> Scene.play(scene));
+        }
+    }
+
+    @RestController
+    static class Desk {
+        private final Service service;
+
+        Desk(Service service) {
+            this.service = service;
+        }
+
+        @PostMapping("/service")
+        Mono<Integer> unguarded(@RequestBody Effects.Job job) {
+            return service.play(job.scene());
+        }
+
+        @PostMapping("/both")
+        @DistributedLock(key = "#job.scene", waitFor = "5s")
+        @Idempotent
+        Mono<Integer> both(@RequestBody Effects.Job job) {
+            return service.play(job.scene());
+        }
+
+        @PostMapping("/locked")
+        @DistributedLock(key = "#job.scene")
+        int locked(@RequestBody Effects.Job job) throws Exception {
+            return Scene.play(job.scene());
+        }
+
+        @PostMapping("/direct")
+        @Idempotent
+        Mono<Void> direct(ServerWebExchange exchange) {
+            exchange.getResponse().setRawStatusCode(202);
+            return exchange.getResponse()
+                    .writeWith(Mono.just(exchange.getResponse()
+                            .bufferFactory()
+                            .wrap(UUID.randomUUID().toString().getBytes(UTF_8))));
+        }
+
+        @PostMapping("/unrenderable")
+        @Idempotent
+        @Transactional
+        Object unrenderable(@RequestBody Effects.Job job) throws Exception {
+            return new Broken(Scene.play(job.scene()));
+        }
+    }
+
+    record Broken(int run) {
+        @Override
+        public int run() {
+            if (run == 1) {
+                throw new IllegalStateException();
+            }
+            return run;
+        }
+    }
+
+    @RestControllerAdvice
+    static class Envelope {
+        @ExceptionHandler(RuntimeException.class)
+        ResponseEntity<String> any() {
+            return ResponseEntity.status(502).body("swallowed");
+        }
+    }
+
+    @EnableReactiveMethodSecurity
+    @RestController
+    static class Secured {
+        @Bean
+        SecurityWebFilterChain chain(ServerHttpSecurity http) {
+            return http.csrf(csrf -> csrf.disable())
+                    .httpBasic(Customizer.withDefaults())
+                    .anonymous(Customizer.withDefaults())
+                    .authorizeExchange(all -> all.anyExchange().permitAll())
+                    .build();
+        }
+
+        @Bean
+        MapReactiveUserDetailsService users() {
+            return new MapReactiveUserDetailsService(
+                    User.withUsername("alice")
+                            .password("{noop}secret")
+                            .roles("CLERK")
+                            .build(),
+                    User.withUsername("bob")
+                            .password("{noop}secret")
+                            .roles("CLERK")
+                            .build());
+        }
+
+        @PostMapping("/refunds")
+        @PreAuthorize("#allowed")
+        @Idempotent
+        Mono<Integer> refund(@RequestBody Effects.Job job, @RequestHeader(defaultValue = "true") boolean allowed) {
+            return Mono.fromCallable(() -> Scene.play(job.scene()));
+        }
+    }
+
+    /** Notes each blocking call on an event loop. */
+    @RestController
+    static class Hound {
+        private final Queue<String> found = new ConcurrentLinkedQueue<>();
+
+        Hound() {
+            BlockHound.builder()
+                    .loadIntegrations()
+                    // Locks that are held for an instant, and only while a cache or a pool of threads first fills.
+                    .allowBlockingCallsInside(
+                            "com.fasterxml.jackson.databind.deser.DeserializerCache",
+                            "_createAndCacheValueDeserializer")
+                    .allowBlockingCallsInside("java.util.concurrent.ThreadPoolExecutor", "addWorker")
+                    .blockingMethodCallback(
+                            method -> found.add(method + " at " + Arrays.toString(new Throwable().getStackTrace())))
+                    .install();
+        }
+
+        @GetMapping("/blocked")
+        String blocked(@RequestParam boolean sleep) throws InterruptedException {
+            if (sleep) {
+                Thread.sleep(1);
+            }
+            return found.stream()
+                    .filter(trace -> sleep || trace.contains("dev.idem.spring") || trace.contains("dev.idem.engine"))
+                    .collect(Collectors.joining("\n"));
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"POSTGRESQL", "REDIS"})
+    void aBlockingTransactionRollsBackAndIsThenCommittedOnce(Backend backend) {
+        App app = APPS.on(backend);
+        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Http request = app.keyed("/own-transaction", scene);
+
+        assertThat(request.send().outcome()).isEqualTo("502");
+        assertThat(Race.of(20, i -> request.send().outcome()))
+                .containsOnlyOnce("201")
+                .containsOnly("201", "201 replayed");
+        assertThat(app.rows(scene)).isEqualTo(1);
+    }
+
+    @Test
+    void theRecordsTransactionStaysOpenUntilTheResponseIsRendered() {
+        Http request = APPS.on(Backend.POSTGRESQL).keyed("/unrenderable", Scene.plain());
+
+        assertThat(Stream.generate(() -> request.send().outcome()).limit(3))
+                .containsExactly("502", "200", "200 replayed");
+    }
+
+    @Test
+    void aGuardedServiceKnowsTheCallerOfAnUnguardedHandlerAndItsRefusalIsAProblem() {
+        Http request = APPS.on(Backend.REDIS).post("/service", Scene.plain());
+
+        assertThat(List.of(request.send().toString(), request.send().toString()))
+                .containsOnly("200 1");
+        assertThat(request.user("bob").send().outcome()).isEqualTo("409 duplicate");
+    }
+
+    @Test
+    void locksHoldOnHandlersAndAReplayReleasesItsLock() {
+        App app = APPS.on(Backend.REDIS);
+        Http both = app.keyed("/both", Scene.plain());
+        assertThat(Race.of(10, i -> both.send().outcome()))
+                .containsOnlyOnce("200")
+                .containsOnly("200", "200 replayed");
+
+        Scene slow = Scene.held(run -> {});
+        CompletableFuture<Http.Reply> first = app.post("/locked", slow).start();
+        slow.awaitEntered();
+        assertThat(app.post("/locked", slow).send().outcome()).isEqualTo("409 locked");
+        slow.letGo();
+        assertThat(first.join().toString()).isEqualTo("200 1");
+    }
+
+    @Test
+    void aDirectWriteAndAnUnhandledErrorAreReplayed() {
+        App app = APPS.on(Backend.REDIS);
+        Http direct = app.keyed("/direct", Scene.plain());
+        Http failing = app.keyed("/no-transaction", Scene.of(Scene.failingOnce(new IOException())));
+
+        String first = direct.send().body();
+
+        assertThat(direct.send().toString()).isEqualTo("202 replayed " + first).hasSizeGreaterThan(40);
+        assertThat(List.of(failing.send().outcome(), failing.send().outcome())).containsExactly("500", "500 replayed");
+    }
+
+    @Test
+    void securityComesFirstAndItsAnonymousUserIsNoCaller() {
+        try (App app = Backend.MEMORY
+                .setup(Secured.class)
+                .with("security")
+                .on(Web.NETTY)
+                .start()) {
+            Http stranger = app.keyed("/refunds", Scene.plain()).user("");
+            Function<String, Http> as = name ->
+                    stranger.header("Authorization", "Basic " + HttpHeaders.encodeBasicAuth(name, "secret", UTF_8));
+
+            assertThat(Stream.of(
+                                    stranger,
+                                    as.apply("alice"),
+                                    as.apply("alice"),
+                                    as.apply("bob"),
+                                    as.apply("alice").header("allowed", "false"))
+                            .map(request -> request.send().outcome()))
+                    .containsExactly("401 caller-unknown", "200", "200 replayed", "200", "403");
+        }
+    }
+
+    @Test
+    @Tag("once")
+    void noEventLoopBlocks() {
+        Setup setup = Backend.POSTGRESQL
+                .setup(
+                        Hound.class,
+                        Handlers.class,
+                        Desk.class,
+                        Service.class,
+                        Conformance.Orders.class,
+                        FormTest.ReactiveDesk.class)
+                .with("redis")
+                .redisAt(Servers.REDIS.get().port())
+                .set("idem.token.store", "redis")
+                .set("idem.max-body-size", "10KB")
+                .on(Web.NETTY)
+                .jvm("-XX:+AllowRedefinitionToAddDeleteMethods");
+        try (Forked app = setup.fork()) {
+            Http base = Http.post(app.port(), "/").user("alice");
+            for (String path : List.of("/mono", "/future", "/own-transaction", "/both", "/service", "/direct")) {
+                Http request = base.path(path).json("{'scene':'one'}");
+                assertThat(Race.of(10, i -> request.key("k").send().status()))
+                        .isSubsetOf(200, 201, 202, 409)
+                        .anyMatch(status -> status < 300);
+                assertThat(request.token(base.path("/idempotent-token").send().field("token"))
+                                .send()
+                                .status())
+                        .isLessThan(300);
+                request.send();
+            }
+            String part = "--b\r\nContent-Disposition: form-data; name=";
+            assertThat(Stream.of(
+                                    base.path("/locked").json("{'scene':'one'}"),
+                                    base.path("/raw").body("text/plain", "x".repeat(100_000)),
+                                    base.path("/form").body("application/x-www-form-urlencoded", "name=a"),
+                                    base.path("/upload")
+                                            .body(
+                                                    "multipart/form-data; boundary=b",
+                                                    part + "\"name\"\r\n\r\na\r\n" + part
+                                                            + "\"file\"; filename=\"f\"\r\n\r\n" + "x".repeat(500_000)
+                                                            + "\r\n--b--\r\n"))
+                            .map(request -> request.key("k").send().status()))
+                    .containsOnly(200);
+
+            assertThat(Http.get(app.port(), "/blocked?sleep=false").send().body())
+                    .isEmpty();
+            assertThat(Http.get(app.port(), "/blocked?sleep=true").send().body())
+                    .contains("Thread.sleep");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+package dev.idem.it.operations;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Apps;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.Output;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Servers;
+import dev.idem.servers.Http;
+import dev.idem.spring.IdemEvent;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.observation.Observation;
+import io.micrometer.observation.ObservationHandler;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** Metrics, traces, events and the log's advice. */
+class MetricsTest {
+    @RegisterExtension
+    static final Apps APPS = new Apps(backend ->
+            backend.setup(Handlers.class, Watch.class).with("actuator").set("idem.lease", "300ms"));
+
+    @RegisterExtension
+    final Output output = new Output();
+
+    static class Watch implements ObservationHandler<Observation.Context> {
+        final List<IdemEvent> events = new CopyOnWriteArrayList<>();
+        final List<Observation.Context> observations = new CopyOnWriteArrayList<>();
+
+        @org.springframework.context.event.EventListener
+        void on(IdemEvent event) {
+            events.add(event);
+            throw new IllegalStateException("A listener's failure must not reach the call");
+        }
+
+        @Override
+        public boolean supportsContext(Observation.Context context) {
+            return true;
+        }
+
+        @Override
+        public void onStop(Observation.Context context) {
+            observations.add(context);
+        }
+    }
+
+    private final App app = APPS.on(Backend.REDIS);
+    private final MeterRegistry meters = app.bean(MeterRegistry.class);
+    private final Watch watch = app.bean(Watch.class);
+
+    @Test
+    void eachOutcomeIsCountedAndTracedAndNoKeyOrUserIsATag() {
+        Scene scene = Scene.plain();
+        Http request = app.keyed("/own-transaction/7", scene);
+        Stream.of(
+                        request,
+                        request,
+                        request.json("{}"),
+                        request.key(""),
+                        request.user(""),
+                        request.json("[".repeat(2000)))
+                .forEach(Http::send);
+
+        assertThat(meters.get("idem.calls").tag("operation", "POST /own-transaction/{id}").counters().stream()
+                        .map(counter -> counter.getId().getTag("outcome") + " " + (int) counter.count()))
+                .containsExactlyInAnyOrder(
+                        "executed 1", "replayed 1", "key-reused 1", "key-missing 1", "caller-unknown 1", "too-large 1");
+        assertThat(meters.get("idem.store")
+                        .tags("store", "redis", "step", "claim")
+                        .timer()
+                        .count())
+                .isGreaterThanOrEqualTo(3);
+        assertThat(meters.getMeters().stream()
+                        .map(meter -> meter.getId().toString())
+                        .filter(id -> id.contains("idem.")))
+                .noneMatch(id -> id.contains("alice") || id.contains(scene.id()));
+        assertThat(watch.observations)
+                .filteredOn(seen -> "idem POST /own-transaction/{id}".equals(seen.getContextualName()))
+                .allMatch(seen -> seen.getParentObservation() != null)
+                .extracting(seen -> seen.getLowCardinalityKeyValue("outcome").getValue())
+                .containsExactly("executed", "replayed", "key-reused");
+        assertThat(watch.events).contains(new IdemEvent.Replayed("POST /own-transaction/{id}", scene.id(), "alice"));
+        assertThat(output.toString()).contains("Principal", "idem.caller-header", "CallerResolver");
+    }
+
+    @Test
+    void aDoubtIsAnEventAndIsCountedAndTheLogNamesRetryOn() {
+        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        app.post("/business-key", scene).send();
+
+        assertThat(watch.events).contains(new IdemEvent.InDoubt("POST /business-key", scene.id(), "alice"));
+        assertThat(output.toString())
+                .contains("If java.lang.IllegalStateException means that nothing happened, name it in retryOn");
+        await().atMost(Duration.ofSeconds(60))
+                .until(() -> meters.get("idem.keys.in.doubt").gauge().value() == 1);
+    }
+
+    @Test
+    void aRunningAttemptAndItsLostLeaseAreSeen() {
+        Scene scene = Scene.held(run -> {});
+        CompletableFuture<Http.Reply> first =
+                app.keyed("/no-transaction", scene).start();
+        scene.awaitEntered();
+        assertThat(meters.get("idem.attempts.running").gauge().value()).isEqualTo(1);
+
+        Servers.REDIS
+                .get()
+                .cli(
+                        "EVAL",
+                        "for _, key in ipairs(redis.call('KEYS', 'idem:*')) do if string.find(redis.call('GET', key), ARGV[1], 1, true) then redis.call('DEL', key) end end",
+                        "0",
+                        scene.id());
+        await().until(() ->
+                watch.events.contains(new IdemEvent.LeaseLost("POST /no-transaction", scene.id(), "alice")));
+        scene.letGo();
+        first.join();
+
+        assertThat(meters.get("idem.leases.lost").counter().count()).isEqualTo(1);
+        assertThat(meters.get("idem.attempts.running").gauge().value()).isZero();
+    }
+}

@@ -1,0 +1,200 @@
+package dev.idem.it.service;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.IdemException;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Apps;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.OnEachStore;
+import dev.idem.it.rig.Scene;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import dev.idem.test.Race;
+import io.r2dbc.spi.ConnectionFactories;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.springframework.beans.factory.annotation.Value;
+import org.springframework.context.annotation.Bean;
+import org.springframework.r2dbc.connection.R2dbcTransactionManager;
+import org.springframework.r2dbc.core.DatabaseClient;
+import org.springframework.security.authentication.TestingAuthenticationToken;
+import org.springframework.security.core.context.ReactiveSecurityContextHolder;
+import org.springframework.transaction.annotation.EnableTransactionManagement;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.reactive.TransactionalOperator;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+
+/** Service methods that return a stage or a Mono. */
+class DeferredServiceTest {
+    @RegisterExtension
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Later.class).withoutWeb().set("idem.wait-for", "100ms"));
+
+    static class Later {
+        @Idempotent(key = "#scene")
+        public Mono<List<Effects.Done>> mono(String scene) {
+            return Mono.fromCallable(() -> List.of(new Effects.Done(Scene.play(scene), "id")))
+                    .subscribeOn(Schedulers.boundedElastic());
+        }
+
+        @Idempotent(key = "#scene")
+        public CompletionStage<List<Effects.Done>> stage(String scene) {
+            return mono(scene).toFuture();
+        }
+
+        @Idempotent(key = "#scene")
+        public Mono<Void> nothing(String scene) {
+            return mono(scene).then();
+        }
+
+        @DistributedLock(key = "#scene")
+        public Mono<List<Effects.Done>> locked(String scene) {
+            return mono(scene);
+        }
+    }
+
+    @EnableTransactionManagement(proxyTargetClass = true)
+    static class Reactive {
+        @Bean
+        R2dbcTransactionManager reactive(@Value("${spring.datasource.url}") String url) {
+            return new R2dbcTransactionManager(
+                    ConnectionFactories.get(url.replace("jdbc:postgresql://", "r2dbc:postgresql://root@")));
+        }
+    }
+
+    static class Rows {
+        private final DatabaseClient database;
+
+        Rows(R2dbcTransactionManager manager) {
+            this.database = DatabaseClient.create(manager.getConnectionFactory());
+        }
+
+        @Idempotent(key = "#scene")
+        @Transactional("reactive")
+        public Mono<Integer> write(String scene) {
+            return database.sql("INSERT INTO effect VALUES ($1, '')")
+                    .bind(0, scene)
+                    .then()
+                    .then(Mono.fromCallable(() -> Scene.play(scene)));
+        }
+    }
+
+    @OnEachStore
+    void theKeyIsHeldUntilTheWorkEndsEvenIfItsCallerCancels(Backend backend) {
+        Later service = APPS.on(backend).bean(Later.class);
+        List<Function<String, CompletableFuture<List<Effects.Done>>>> ways = List.of(
+                scene -> service.mono(scene).toFuture(),
+                scene -> service.stage(scene).toCompletableFuture());
+        for (var call : ways) {
+            Scene scene = Scene.held(run -> {});
+            CompletableFuture<?> first = call.apply(scene.id());
+            scene.awaitEntered();
+            first.cancel(true);
+
+            assertThatThrownBy(call.apply(scene.id())::join).hasCauseInstanceOf(IdemException.InProgress.class);
+            scene.letGo();
+
+            await().pollInterval(Duration.ofMillis(10))
+                    .ignoreExceptions()
+                    .untilAsserted(
+                            () -> assertThat(call.apply(scene.id()).join()).containsExactly(new Effects.Done(1, "id")));
+            assertThat(scene.runs()).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aMonoDoesNothingUntilItIsSubscribedToAndOnceHoweverOften() {
+        Scene scene = Scene.plain();
+        Mono<Void> mono = APPS.on(Backend.REDIS).bean(Later.class).nothing(scene.id());
+        assertThat(scene.runs()).isZero();
+
+        assertThat(Race.of(
+                        20,
+                        i -> mono.onErrorComplete(IdemException.InProgress.class)
+                                .blockOptional()))
+                .containsOnly(Optional.empty());
+        assertThat(scene.runs()).isEqualTo(1);
+    }
+
+    @Test
+    void aLateFailureLeavesABusinessKeyInDoubt() {
+        Later service = APPS.on(Backend.REDIS).bean(Later.class);
+        String scene = Scene.of(Scene.failingOnce(new IllegalStateException())).id();
+
+        assertThatThrownBy(service.mono(scene)::block).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(service.mono(scene)::block).isInstanceOf(IdemException.OutcomeUnknown.class);
+    }
+
+    @Test
+    void aStageWhoseCallersTransactionRollsBackIsNotReplayedAsASuccess() {
+        App app = APPS.on(Backend.POSTGRESQL);
+        Later service = app.bean(Later.class);
+        String scene = Scene.plain().id();
+
+        app.transactions().executeWithoutResult(status -> {
+            service.stage(scene).toCompletableFuture().join();
+            status.setRollbackOnly();
+        });
+
+        await().untilAsserted(() -> assertThatThrownBy(service.stage(scene).toCompletableFuture()::join)
+                .hasCauseInstanceOf(IdemException.OutcomeUnknown.class));
+    }
+
+    @Test
+    void theSubscribersSecurityContextNamesTheCaller() {
+        Mono<?> call =
+                APPS.on(Backend.REDIS).bean(Later.class).mono(Scene.plain().id());
+        Function<String, Object> as = user -> call.contextWrite(
+                        ReactiveSecurityContextHolder.withAuthentication(new TestingAuthenticationToken(user, "")))
+                .block();
+
+        assertThat(as.apply("alice")).isEqualTo(as.apply("alice"));
+        assertThatThrownBy(() -> as.apply("bob")).isInstanceOf(IdemException.Duplicate.class);
+    }
+
+    @Test
+    void aLockOnAMonoIsHeldUntilItEnds() {
+        Later service = APPS.on(Backend.REDIS).bean(Later.class);
+        Scene scene = Scene.held(run -> {});
+        CompletableFuture<?> first = service.locked(scene.id()).toFuture();
+        scene.awaitEntered();
+
+        assertThatThrownBy(service.locked(scene.id())::block).isInstanceOf(IdemException.Locked.class);
+        scene.letGo();
+        first.join();
+
+        assertThat(service.locked(scene.id()).block()).containsExactly(new Effects.Done(2, "id"));
+    }
+
+    @Test
+    void aReactiveRollbackFreesTheKeyWhetherItIsTheMethodsOwnOrItsCallers() {
+        try (App app =
+                Backend.REDIS.setup(Reactive.class, Rows.class).withoutWeb().start()) {
+            Rows rows = app.bean(Rows.class);
+            Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException("own")));
+            TransactionalOperator callers = TransactionalOperator.create(app.bean(R2dbcTransactionManager.class));
+
+            assertThatThrownBy(rows.write(scene.id())::block).hasMessage("own");
+            assertThatThrownBy(callers.transactional(
+                            rows.write(scene.id()).then(Mono.error(new IllegalStateException("caller's"))))::block)
+                    .hasMessage("caller's");
+
+            assertThat(List.of(
+                            rows.write(scene.id()).block(),
+                            rows.write(scene.id()).block()))
+                    .containsExactly(3, 3);
+            assertThat(app.rows(scene)).isEqualTo(1);
+        }
+    }
+}
