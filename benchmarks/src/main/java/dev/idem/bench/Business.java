@@ -1,5 +1,7 @@
 package dev.idem.bench;
 
+import java.util.concurrent.CompletableFuture;
+import dev.idem.TokenService;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import java.util.concurrent.atomic.LongAdder;
@@ -15,7 +17,10 @@ class Business {
 
     private final JdbcTemplate jdbc;
 
-    Business(JdbcTemplate jdbc) {
+    private final TokenService tokens;
+
+    Business(JdbcTemplate jdbc, TokenService tokens) {
+        this.tokens = tokens;
         this.jdbc = jdbc;
         jdbc.execute("CREATE TABLE IF NOT EXISTS purchase (ref VARCHAR(64))");
     }
@@ -27,6 +32,21 @@ class Business {
 
     @Idempotent(key = "#key")
     Receipt guarded(String key) {
+        return work();
+    }
+
+    @Idempotent(key = "#key")
+    reactor.core.publisher.Mono<Receipt> later(String key) {
+        return reactor.core.publisher.Mono.fromSupplier(Business::work);
+    }
+
+    @Idempotent(key = "#key", ignore = "work", waitFor = "30s")
+    CompletableFuture<Receipt> pending(String key, CompletableFuture<Receipt> work) {
+        return work;
+    }
+
+    Receipt token(String user) {
+        tokens.validateAndConsumeToken(tokens.createToken(user), user);
         return work();
     }
 

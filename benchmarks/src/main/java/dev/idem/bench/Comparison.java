@@ -10,7 +10,7 @@ final class Comparison {
 
     private static final int ROUNDS = Integer.getInteger("rounds", 5);
     private static final int SECONDS = Integer.getInteger("seconds", 2);
-    private static final int MAX_WARM_UPS = 12;
+    private static final int MAX_WARM_UPS = Integer.getInteger("warmups", 12);
 
     /** Runs for some seconds, checks that it did its work, and returns operations a second. */
     interface Contender {
@@ -57,8 +57,9 @@ final class Comparison {
                 if (round < 0) {
                     awaitCompiler(contender.getValue());
                 }
-                double rate = contender.getValue().run(SECONDS);
-                rates.computeIfAbsent(contender.getKey(), unused -> new double[ROUNDS])[Math.max(round, 0)] = rate;
+                else {
+                    rates.computeIfAbsent(contender.getKey(), unused -> new double[ROUNDS])[round] = contender.getValue().run(SECONDS);
+                }
             }
         }
         System.out.println("\n" + title);

@@ -12,11 +12,11 @@ import org.springframework.web.bind.annotation.RestController;
 class Endpoints {
 
     private final Recipes recipes;
-    private final Business business;
+    
 
-    Endpoints(Recipes recipes, Business business) {
+    Endpoints(Recipes recipes) {
         this.recipes = recipes;
-        this.business = business;
+        
     }
 
     @PostMapping("/unguarded")
@@ -41,16 +41,10 @@ class Endpoints {
         return Business.work();
     }
 
-    @PostMapping("/unguarded-insert")
-    Business.Receipt unguardedInsert(@RequestBody JsonNode order) {
-        return business.insert("order");
-    }
-
-    @PostMapping("/idem-insert")
+    @PostMapping("/idem-mono")
     @Idempotent
-    @Transactional
-    Business.Receipt idemInsert(@RequestBody JsonNode order) {
-        return business.insert("order");
+    reactor.core.publisher.Mono<JsonNode> idemMono(@RequestBody JsonNode order) {
+        return reactor.core.publisher.Mono.fromSupplier(() -> unguardedEcho(order));
     }
 
     @PostMapping("/unguarded-echo")

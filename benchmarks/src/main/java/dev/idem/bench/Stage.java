@@ -1,33 +1,40 @@
 package dev.idem.bench;
 
-import dev.idem.servers.Database;
-import dev.idem.servers.Machine;
-import dev.idem.servers.RedisServer;
 import java.util.ArrayList;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.ConfigurableApplicationContext;
+import dev.idem.servers.Database;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.jdbc.core.JdbcTemplate;
 import java.util.List;
-import java.util.UUID;
-import java.util.stream.Stream;
+import dev.idem.servers.Machine;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.annotation.Profile;
+import dev.idem.servers.RedisServer;
+import org.springframework.boot.SpringApplication;
+import java.util.stream.Stream;
+import java.util.UUID;
+import org.springframework.beans.factory.annotation.Value;
 import org.redisson.Redisson;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
-import org.springframework.beans.factory.annotation.Value;
-import org.springframework.boot.SpringApplication;
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.context.annotation.Bean;
-import org.springframework.jdbc.core.JdbcTemplate;
+import org.redisson.spring.data.connection.RedissonConnectionFactory;
+import org.springframework.boot.web.embedded.netty.NettyReactiveWebServerFactory;
 
 /** One application with all contenders, on servers of its own. */
 final class Stage implements AutoCloseable {
 
+    /** Redis is reached through Lettuce and HTTP served by Spring MVC, unless the name says otherwise. */
     enum On {
-        MEMORY,
         REDIS,
         CLUSTER,
         POSTGRESQL,
         MARIADB,
-        H2
+        H2,
+        MEMORY,
+        JEDIS,
+        REDISSON,
+        WEBFLUX
     }
 
     @EnableAutoConfiguration
@@ -38,24 +45,39 @@ final class Stage implements AutoCloseable {
             config.useSingleServer().setAddress("redis://" + Machine.LOOPBACK + ":" + port);
             return Redisson.create(config);
         }
+
+        @Bean
+        @Profile("REDISSON")
+        RedissonConnectionFactory connections(RedissonClient redisson) {
+            return new RedissonConnectionFactory(redisson);
+        }
+
+        @Bean
+        @Profile("WEBFLUX")
+        NettyReactiveWebServerFactory server() {
+            return new NettyReactiveWebServerFactory();
+        }
     }
 
     final On on;
-
     private final List<RedisServer> redis = new ArrayList<>(List.of(new RedisServer()));
     private final @Nullable Database database;
+    private final List<String> arguments;
     private final ConfigurableApplicationContext context;
 
     Stage(On on) {
         this.on = on;
         database = on == On.POSTGRESQL ? Database.postgresql() : on == On.MARIADB ? Database.mariadb() : null;
-        List<String> arguments = new ArrayList<>(List.of(
+        arguments = new ArrayList<>(List.of(
+                "--spring.profiles.active=" + on,
+                "--spring.main.web-application-type=" + (on == On.WEBFLUX ? "reactive" : "servlet"),
+                "--spring.data.redis.client-type=" + (on == On.JEDIS ? "jedis" : "lettuce"),
                 "--idem.store=" + (on == On.MEMORY ? "memory" : isDatabase() ? "jdbc" : "redis"),
                 // The memory store cannot be emptied between turns, so its records are short-lived.
-                "--idem.ttl=" + (on == On.MEMORY ? "10s" : "24h"),
-                "--spring.data.redis.port=" + redis.get(0).port(),
-                "--spring.datasource.url="
-                        + (database == null ? "jdbc:h2:mem:" + UUID.randomUUID() : database.create())));
+                "--idem.ttl=" + (on == On.MEMORY ? "2s" : "24h"),
+                "--idem.token.ttl=" + (on == On.MEMORY ? "2s" : "30m"),
+                "--spring.data.redis.port=" + redis().port(),
+                "--spring.datasource.url=" + newDatabase()));
         if (on == On.CLUSTER) {
             redis.addAll(RedisServer.cluster(0));
             arguments.add("--spring.data.redis.cluster.nodes=" + redis.get(1).address());
@@ -64,30 +86,43 @@ final class Stage implements AutoCloseable {
                 .run(arguments.toArray(String[]::new));
     }
 
-    boolean isDatabase() {
-        return on == On.POSTGRESQL || on == On.MARIADB || on == On.H2;
+    /** Starts another application on the same servers. Its own arguments replace those of the same name. */
+    ConfigurableApplicationContext start(Class<?> bean, String... own) {
+        Stream<String> inherited = arguments.stream()
+                .filter(argument -> Stream.of(own).noneMatch(each -> each.startsWith(argument.substring(0, argument.indexOf('=') + 1))));
+        return new SpringApplication(Application.class, bean).run(Stream.concat(inherited, Stream.of(own)).toArray(String[]::new));
+    }
+
+    String newDatabase() {
+        return database == null ? "jdbc:h2:mem:" + UUID.randomUUID() : database.create();
+    }
+
+    RedisServer redis() {
+        return redis.get(0);
     }
 
     <T> T bean(Class<T> type) {
         return context.getBean(type);
     }
 
+    int port() {
+        return context.getEnvironment().getRequiredProperty("local.server.port", Integer.class);
+    }
+
+    void empty() {
+        redis.forEach(server -> server.cli("FLUSHALL"));
+        if (isDatabase()) {
+            Stream.of("idem_record", "request", "purchase")
+                    .forEach(table -> bean(JdbcTemplate.class).execute("TRUNCATE TABLE " + table));
+        }
+    }
+
     Comparison compare(String title) {
-        return new Comparison(on + ": " + title, () -> {
-            redis.forEach(server -> server.cli("FLUSHALL"));
-            if (isDatabase()) {
-                Stream.of("idem_record", "request", "purchase")
-                        .forEach(table -> bean(JdbcTemplate.class).execute("TRUNCATE TABLE " + table));
-            }
-        });
+        return new Comparison(on + ": " + title, this::empty);
     }
 
     Comparison.Contender http(String path, boolean freshKeys, int bodyBytes) {
-        return Wrk.on(
-                context.getEnvironment().getRequiredProperty("local.server.port", Integer.class),
-                path,
-                freshKeys,
-                bodyBytes);
+        return Wrk.on(port(), path, freshKeys, bodyBytes);
     }
 
     @Override
@@ -97,5 +132,9 @@ final class Stage implements AutoCloseable {
         if (database != null) {
             database.close();
         }
+    }
+
+    private boolean isDatabase() {
+        return on == On.POSTGRESQL || on == On.MARIADB || on == On.H2;
     }
 }

@@ -1,5 +1,8 @@
 package dev.idem.redis;
 
+import java.util.ArrayList;
+import java.nio.ByteBuffer;
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
@@ -18,17 +21,27 @@ record Script(byte[][] keys, byte[][] steps) {
     static final byte[] BYTES = TEXT.getBytes(UTF_8);
     static final String SHA = RedisScript.of(TEXT).getSha1();
 
+    /** Each argument costs the server as much as a command does, so the letters go as one, and each time only once. */
     static Script of(List<Step> batch) {
-        byte[][] keys = new byte[batch.size()][];
-        byte[][] arguments = new byte[3 * batch.size()][];
-        for (int i = 0; i < keys.length; i++) {
+        int size = batch.size();
+        byte[][] keys = new byte[size][];
+        List<byte[]> arguments = new ArrayList<>(size + 4);
+        List<Long> times = new ArrayList<>(2);
+        ByteBuffer plan = ByteBuffer.allocate(3 * size);
+        for (int i = 0; i < size; i++) {
             Step step = batch.get(i);
             keys[i] = step.key;
-            arguments[3 * i] = step.head;
-            arguments[3 * i + 1] = step.time;
-            arguments[3 * i + 2] = step.record;
+            arguments.add(step.record);
+            int time = times.indexOf(step.time);
+            if (time < 0) {
+                time = times.size();
+                times.add(step.time);
+            }
+            plan.put((byte) step.letter).putShort((short) time);
         }
-        return new Script(keys, arguments);
+        arguments.add(plan.array());
+        times.forEach(time -> arguments.add(time == Step.NO_TIME ? new byte[0] : time.toString().getBytes(US_ASCII)));
+        return new Script(keys, arguments.toArray(byte[][]::new));
     }
 
     private static String load() {

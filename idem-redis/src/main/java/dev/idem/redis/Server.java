@@ -35,6 +35,7 @@ final class Server implements AutoCloseable {
     private final RedisConnectionFactory factory;
     private final RedisStore.Options options;
     private final ThreadPoolExecutor threads;
+    private final Yielding yielding = new Yielding();
     private final AtomicReference<CompletableFuture<Link>> link = new AtomicReference<>(unconnected());
 
     Server(RedisConnectionFactory factory, RedisStore.Options options) {
@@ -67,7 +68,8 @@ final class Server implements AutoCloseable {
         lane.apply(link(deadline)).submit(steps);
         List<Object> replies = new ArrayList<>(steps.size());
         try {
-            for (Step step : steps) {
+            yielding.briefly(steps.get(0));
+for (Step step : steps) {
                 replies.add(await(step, deadline));
             }
             return replies;

@@ -32,53 +32,50 @@ final class Steps {
     private Steps() {}
 
     static Step issue(Digest id, long ttl) {
-        return step('i', key(id), 0, decimal(ttl), ISSUED);
+        return new Step('i', key(id), ttl, ISSUED);
     }
 
     static Step claim(Claim claim) {
-        return byOwner(claim.token() ? 't' : 'c', claim, life(claim), running(claim));
+        return new Step(claim.token() ? 't' : 'c', key(claim.id()), life(claim), running(claim));
     }
 
     static Step takeOver(Claim claim, long previousOwner) {
-        return step('o', key(claim.id()), previousOwner, life(claim), running(claim));
+        byte[] record = running(claim);
+        return new Step('o', key(claim.id()), life(claim), start('R', previousOwner, record.length).put(record).array());
     }
 
     static Step spend(Claim claim) {
-        return byOwner('s', claim, NONE, head('D', claim, 0).array());
+        return new Step('s', key(claim.id()), Step.NO_TIME, head('D', claim, 0).array());
     }
 
     static Step complete(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
-        return byOwner(
-                'd',
-                claim,
-                ttl >= Claim.FOREVER ? NONE : decimal(ttl),
-                head('D', claim, result.length).put(result).array());
+        return new Step('d', key(claim.id()), ttl >= Claim.FOREVER ? Step.NO_TIME : ttl, head('D', claim, result.length).put(result).array());
     }
 
     static Step renew(Claim claim) {
-        return byOwner('n', claim, life(claim), NONE);
+        return byOwner('n', claim, life(claim));
     }
 
     static Step release(Claim claim) {
-        return byOwner(claim.token() ? 'u' : 'r', claim, NONE, NONE);
+        return byOwner(claim.token() ? 'u' : 'r', claim, Step.NO_TIME);
     }
 
     static Step rewrite(Claim claim) {
-        return byOwner('w', claim, NONE, NONE);
+        return byOwner('w', claim, Step.NO_TIME);
     }
 
     static Step increment(int counter) {
-        return step('f', (PREFIX + "counter:" + counter).getBytes(US_ASCII), 0, NONE, NONE);
+        return new Step('f', (PREFIX + "counter:" + counter).getBytes(US_ASCII), Step.NO_TIME, NONE);
     }
 
     static Step readIfInDoubt(byte[] key) {
-        return step('q', key, 0, NONE, NONE);
+        return new Step('q', key, Step.NO_TIME, NONE);
     }
 
     /** Makes a claim's step also ask whether the server has a replica. */
     static Step askForReplicas(Step step) {
-        step.head[0] = (byte) Character.toUpperCase(step.head[0]);
+        step.letter = Character.toUpperCase(step.letter);
         return step;
     }
 
@@ -141,33 +138,22 @@ final class Steps {
     }
 
     private static ByteBuffer head(char state, Claim claim, int rest) {
-        return ByteBuffer.allocate(RECORD_HEAD + rest)
-                .put(VERSION)
-                .put((byte) state)
-                .putLong(claim.owner())
-                .put(claim.content().bytes())
-                .put(claim.caller().bytes());
+        return start(state, claim.owner(), 2 * Digest.BYTES + rest)
+                .putLong(claim.content().high())
+                .putLong(claim.content().low())
+                .putLong(claim.caller().high())
+                .putLong(claim.caller().low());
     }
 
-    private static byte[] life(Claim claim) {
-        return decimal(claim.times().lease() + claim.times().doubt());
+    private static ByteBuffer start(char state, long owner, int rest) {
+        return ByteBuffer.allocate(2 + Long.BYTES + rest).put(VERSION).put((byte) state).putLong(owner);
     }
 
-    private static byte[] decimal(long number) {
-        return Long.toString(number).getBytes(ISO_8859_1);
+    private static long life(Claim claim) {
+        return claim.times().lease() + claim.times().doubt();
     }
 
-    private static Step byOwner(char letter, Claim claim, byte[] time, byte[] record) {
-        return step(letter, key(claim.id()), claim.owner(), time, record);
-    }
-
-    private static Step step(char letter, byte[] key, long owner, byte[] time, byte[] record) {
-        byte[] head = ByteBuffer.allocate(11)
-                .put((byte) letter)
-                .put(VERSION)
-                .put((byte) 'R')
-                .putLong(owner)
-                .array();
-        return new Step(key, head, time, record);
+    private static Step byOwner(char letter, Claim claim, long time) {
+        return new Step(letter, key(claim.id()), time, start('R', claim.owner(), 0).array());
     }
 }

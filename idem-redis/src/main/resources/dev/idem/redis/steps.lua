@@ -1,8 +1,9 @@
 -- Runs one step for each key. docs/storage.md gives the layout of a record.
--- A step is three arguments: its letter with the 10 bytes that begin its owner's running record, a time, and a record.
+-- The arguments are each step's record, or the 10 bytes that begin it and name its owner; then the plan, with each
+-- step's letter and the index of its time; then the times.
 -- Its reply is 1 or 0, the record that is in the way, or '!' and an error.
 -- Lua's strings and closures are costly, so the three steps of every call come first and make few.
-local sub, byte, try = string.sub, string.byte, redis.pcall
+local sub, byte, try, read, KEYS, ARGV = string.sub, string.byte, redis.pcall, struct.unpack, KEYS, ARGV
 local ISSUED = '\1I'
 
 -- A running record's key lives for its lease and then for its time in doubt, so what is left tells which it is in.
@@ -10,19 +11,28 @@ local function lapsed(key, value)
   return sub(value, 1, 2) == '\1R' and redis.call('PTTL', key) <= struct.unpack('>i8', value, 43)
 end
 
-local function rare(letter, key, mine, time, record, value)
+-- Returns the first two bytes of a value, as a number, if it has the record's owner.
+local function owned(value, record)
+  if not value or #value < 10 then return end
+  local state, high, low = read('>i2i4i4', value)
+  local _, myHigh, myLow = read('>i2i4i4', record)
+  return high == myHigh and low == myLow and state
+end
+local RUNNING, DONE = 0x0152, 0x0144
+
+local function rare(letter, key, time, record, value)
   local call = redis.call
   local clock = call('TIME')
   local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-  local running = value and sub(value, 1, 10) == mine
-  local done = value and sub(value, 1, 10) == '\1D' .. sub(mine, 3)
+  local state = record ~= '' and owned(value, record)
+  local running, done = state == RUNNING, state == DONE
 
   if letter == 't' and value == ISSUED then -- Claim a token, and note when it would have expired.
     call('SET', key, sub(record, 1, 58) .. struct.pack('>i8', now + call('PTTL', key)) .. sub(record, 67), 'PX', time)
-  elseif letter == 'o' and running and lapsed(key, value) then -- Take over. Here "mine" is the previous owner's.
-    call('SET', key, sub(record, 1, 58) .. sub(value, 59, 66) .. sub(record, 67), 'PX', time)
+  elseif letter == 'o' and running and lapsed(key, value) then -- Take over. The previous owner's bytes come first.
+    call('SET', key, sub(record, 11, 68) .. sub(value, 59, 66) .. sub(record, 77), 'PX', time)
   elseif letter == 'o' then
-    return value and sub(value, 1, 10) == sub(record, 1, 10) and 1 or 0
+    return owned(value, sub(record, 11)) == RUNNING and 1 or 0
   elseif letter == 'n' and running then -- Renew.
     call('PEXPIRE', key, time)
   elseif letter == 'w' and (running or done) then -- Write again, so that a WAIT on this connection covers it.
@@ -46,10 +56,11 @@ local function rare(letter, key, mine, time, record, value)
   return 1
 end
 
-local replies, replicated = {}, nil
-for i = 1, #KEYS do
-  local key, step, time, record = KEYS[i], ARGV[3 * i - 2], ARGV[3 * i - 1], ARGV[3 * i]
-  local code = byte(step)
+local count = #KEYS
+local plan, replies, replicated = ARGV[count + 1], {}, nil
+for i = 1, count do
+  local code, high, low = byte(plan, 3 * i - 2, 3 * i)
+  local key, record, time = KEYS[i], ARGV[i], ARGV[count + 2 + high * 256 + low]
   -- A claim's capital letter asks for 2 in place of 1 if the server has a replica.
   local asks = code < 97
   if asks then code = code + 32 end
@@ -62,20 +73,19 @@ for i = 1, #KEYS do
   if not reply or reply.err then
     -- A full server refuses a write before it looks at the key, and must still answer a repeat.
     local value = try('GET', key)
-    local mine = sub(step, 2)
-    if type(value) == 'table' or not value and reply then
+    if value and value.err or not value and reply then
       reply = value or reply
-    elseif code == 100 and value and sub(value, 1, 10) == mine then -- d completes.
+    elseif code == 100 and owned(value, record) == RUNNING then -- d completes.
       reply = time == '' and try('SET', key, record) or try('SET', key, record, 'PX', time)
     elseif code == 114 then -- r releases.
-      reply = value and sub(value, 3, 10) == sub(mine, 3) and try('DEL', key) or 0
+      reply = owned(value, record) and try('DEL', key) or 0
     elseif code == 115 and value == ISSUED then -- s spends a token.
       reply = try('SET', key, record, 'KEEPTTL')
     elseif value and value ~= ISSUED and (code == 99 or code == 115 or code == 116) then -- Something is in the way.
       local ok, inDoubt = pcall(lapsed, key, value)
-      reply = sub(value, 3, 10) == sub(mine, 3) and 1 or ok and inDoubt and '\1X' .. sub(value, 3) or value
+      reply = owned(value, record) and 1 or ok and inDoubt and '\1X' .. sub(value, 3) or value
     else
-      local ok, result = pcall(rare, string.char(code), key, mine, time, record, value)
+      local ok, result = pcall(rare, string.char(code), key, time, record, value)
       reply = (ok or type(result) == 'table') and result or { err = result }
     end
   end

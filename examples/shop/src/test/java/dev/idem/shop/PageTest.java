@@ -47,7 +47,7 @@ class PageTest {
                                 "--disable-sync",
                                 "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
                                 "--hide-scrollbars",
-                                "--window-size=1120,960"));
+                                "--window-size=1120,1100"));
     }
 
     @AfterAll

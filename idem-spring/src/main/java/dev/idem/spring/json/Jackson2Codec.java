@@ -1,8 +1,11 @@
 package dev.idem.spring.json;
 
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.Map;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.databind.JsonSerializer;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.ObjectWriter;
 import com.fasterxml.jackson.databind.SerializationFeature;
 import com.fasterxml.jackson.databind.SerializerProvider;
 import com.fasterxml.jackson.databind.module.SimpleModule;
@@ -21,6 +24,7 @@ final class Jackson2Codec implements Codec {
 
     private final ObjectMapper results;
     private final ObjectMapper arguments;
+private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
 
     private Jackson2Codec(ObjectMapper application) {
         // An object with no visible property would look the same as every other.
@@ -45,7 +49,7 @@ final class Jackson2Codec implements Codec {
 
     @Override
     public byte[] encode(Object value, Type type) throws IOException {
-        return results.writerFor(results.constructType(type)).writeValueAsBytes(value);
+        return writers.computeIfAbsent(type, unused -> results.writerFor(results.constructType(type))).writeValueAsBytes(value);
     }
 
     @Override

@@ -1,5 +1,7 @@
 package dev.idem.spring.json;
 
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.Map;
 import dev.idem.Codec;
 import java.io.IOException;
 import java.lang.reflect.Type;
@@ -13,6 +15,7 @@ import tools.jackson.databind.SerializationContext;
 import tools.jackson.databind.SerializationFeature;
 import tools.jackson.databind.ValueSerializer;
 import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.ObjectWriter;
 import tools.jackson.databind.module.SimpleModule;
 
 /** The codec on Boot 4's Jackson. */
@@ -20,6 +23,7 @@ final class Jackson3Codec implements Codec {
 
     private final JsonMapper results;
     private final JsonMapper arguments;
+private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
 
     private Jackson3Codec(JsonMapper application) {
         // An object with no visible property would look the same as every other.
@@ -46,7 +50,7 @@ final class Jackson3Codec implements Codec {
 
     @Override
     public byte[] encode(Object value, Type type) {
-        return results.writerFor(results.constructType(type)).writeValueAsBytes(value);
+        return writers.computeIfAbsent(type, unused -> results.writerFor(results.constructType(type))).writeValueAsBytes(value);
     }
 
     @Override

@@ -1,5 +1,10 @@
 package dev.idem.spring.web;
 
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.ProxyFactory;
+import jakarta.servlet.RequestDispatcher;
+import jakarta.servlet.ServletException;
+import org.springframework.aop.target.SingletonTargetSource;
 import dev.idem.spring.http.SentBody;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.ReadListener;
@@ -33,6 +38,26 @@ final class RequestBuffer extends HttpServletRequestWrapper {
 
     void close() {
         SentBody.discard(body);
+    }
+
+    /** After a forward, Tomcat 11 looks through wrappers and closes the real response, which the buffer still needs. */
+    @Override
+    public @Nullable RequestDispatcher getRequestDispatcher(String path) {
+        RequestDispatcher dispatcher = super.getRequestDispatcher(path);
+        if (dispatcher == null || !getServletContext().getServerInfo().contains("Tomcat")) {
+            return dispatcher;
+        }
+        return new RequestDispatcher() {
+            @Override
+            public void forward(ServletRequest request, ServletResponse response) throws ServletException, IOException {
+                dispatcher.forward(request, ProxyFactory.getProxy(HttpServletResponse.class, new SingletonTargetSource(response)));
+            }
+
+            @Override
+            public void include(ServletRequest request, ServletResponse response) throws ServletException, IOException {
+                dispatcher.include(request, response);
+            }
+        };
     }
 
     /** The next dispatch begins without the buffers, as the first did. */

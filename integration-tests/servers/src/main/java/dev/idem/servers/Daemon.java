@@ -17,6 +17,8 @@ import java.util.concurrent.Callable;
 /** A process that can be killed, paused and started again. It ends with this JVM at the latest. */
 public final class Daemon implements AutoCloseable {
 
+    public static final List<String> SMALL_JVM = List.of("-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
+
     private final List<String> command;
     private final Map<String, String> environment;
     private final Path log;
@@ -36,11 +38,11 @@ public final class Daemon implements AutoCloseable {
 
     /** Starts a main class on this JVM's class path, with a launcher that ends in a java, and waits for the port. */
     public static Daemon java(
-            int port, List<String> launcher, List<String> options, Class<?> main, List<String> arguments) {
+            int port, List<String> launcher, List<String> options, String main, List<String> arguments) {
         List<String> command = new ArrayList<>(launcher);
         command.addAll(List.of("-cp", System.getProperty("java.class.path")));
         command.addAll(options);
-        command.add(main.getName());
+        command.add(main);
         command.addAll(arguments);
         return new Daemon(Machine.scratch("jvm"), command, Map.of(), () -> listens(port));
     }

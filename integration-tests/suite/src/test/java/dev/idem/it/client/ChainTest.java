@@ -65,11 +65,11 @@ class ChainTest {
 
         Front(Effects effects, @Value("${test.payments}") String address) {
             this.effects = effects;
-            RestClient payments = RestClient.builder()
+            payments = RestClient.builder()
                     .baseUrl(address)
                     .requestInterceptor(new IdempotencyInterceptor())
                     .build();
-            this.payments = payments;
+            
         }
 
         @PostMapping("/order")

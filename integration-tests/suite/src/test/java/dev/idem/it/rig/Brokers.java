@@ -1,5 +1,6 @@
 package dev.idem.it.rig;
 
+import dev.idem.servers.KafkaServer;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.servers.Daemon;
@@ -21,57 +22,11 @@ import org.springframework.util.function.SingletonSupplier;
 /** The brokers that tests share, each in a process of its own. Each supplier gives the port. */
 public final class Brokers {
 
-    public static final Supplier<Integer> KAFKA = SingletonSupplier.of(Brokers::kafka);
+    public static final Supplier<Integer> KAFKA = SingletonSupplier.of(KafkaServer::start);
     public static final Supplier<Integer> RABBIT = SingletonSupplier.of(Brokers::rabbit);
 
-    private static final List<String> SMALL_JVM = List.of("-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
 
     private Brokers() {}
-
-    /** The KRaft broker that spring-kafka-test brings, started by its own main class so that it binds to loopback. */
-    private static int kafka() {
-        int port = Machine.freePort();
-        String broker = Machine.LOOPBACK + ":" + port;
-        String controller = Machine.LOOPBACK + ":" + Machine.freePort();
-        Path folder = Machine.scratch("kafka");
-        String file = folder.resolve("server.properties").toString();
-        Machine.write(
-                Path.of(file),
-                String.join(
-                        "\n",
-                        "process.roles=broker,controller",
-                        "node.id=1",
-                        "controller.quorum.voters=1@" + controller,
-                        "controller.listener.names=CONTROLLER",
-                        "listeners=PLAINTEXT://" + broker + ",CONTROLLER://" + controller,
-                        "advertised.listeners=PLAINTEXT://" + broker,
-                        "log.dirs=" + folder.resolve("data"),
-                        "num.partitions=2",
-                        "offsets.topic.replication.factor=1",
-                        "offsets.topic.num.partitions=1",
-                        "transaction.state.log.replication.factor=1",
-                        "transaction.state.log.min.isr=1",
-                        "transaction.state.log.num.partitions=1",
-                        "group.initial.rebalance.delay.ms=0",
-                        "log.cleaner.dedupe.buffer.size=4000000"));
-        Machine.run(List.of(
-                Daemon.javaProgram(),
-                "-cp",
-                System.getProperty("java.class.path"),
-                "kafka.tools.StorageTool",
-                "format",
-                "-t",
-                "aWRlbS10ZXN0LWNsdXN0ZQ",
-                "-c",
-                file));
-        Daemon.java(
-                port,
-                List.of(Daemon.javaProgram()),
-                SMALL_JVM,
-                ClassUtils.resolveClassName("kafka.Kafka", null),
-                List.of(file));
-        return port;
-    }
 
     private static int rabbit() {
         int port = Machine.freePort();
@@ -125,7 +80,7 @@ public final class Brokers {
                 "--add-opens=java.base/java.nio=ALL-UNNAMED",
                 "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
                 "--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED"));
-        command.addAll(SMALL_JVM);
+        command.addAll(Daemon.SMALL_JVM);
         command.addAll(List.of(
                 "-cp",
                 main + ":" + new ClassPathResource("rocketmq.classpath").getContentAsString(UTF_8),

@@ -98,7 +98,7 @@ public final class Setup {
                 + beans.stream().skip(1).map(Class::getName).collect(Collectors.joining(",")));
         List<String> launcher =
                 Stream.concat(Stream.of(wrapper), Stream.of(java)).toList();
-        return new Forked(port, Daemon.java(port, launcher, options, Setup.class, arguments));
+        return new Forked(port, Daemon.java(port, launcher, options, Setup.class.getName(), arguments));
     }
 
     public static void main(String[] arguments) {

@@ -1,0 +1,108 @@
+package dev.idem.bench;
+
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import dev.idem.engine.Engine;
+import dev.idem.Idem;
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.concurrent.atomic.LongAdder;
+import dev.idem.servers.Machine;
+import dev.idem.engine.Observer;
+import dev.idem.store.Store;
+import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
+import java.util.UUID;
+/** Each feature through each interface, on each store. These have no peer: they show where the worst gap is. */
+final class Wide {
+    private static final int THREADS = 16;
+    private static final int WAITERS = 1_000;
+    private static final int LEASES = 10_000;
+
+    private Wide() {}
+
+    static void features(Stage stage) throws Exception {
+        Business business = stage.bean(Business.class);
+        Idem idem = stage.bean(Idem.class);
+        stage.compare("features, threads: " + THREADS)
+                .add("@Idempotent", Calls.fresh(THREADS, business::guarded))
+                .add("its replays", Calls.repeated(THREADS, business::guarded))
+                .add("on a Mono", Calls.fresh(THREADS, key -> business.later(key).block()))
+                .add("Idem.guard", Calls.fresh(THREADS, key -> idem.guard("order", key).call(Business.Receipt.class, Business::work)))
+                .add("a token", Calls.fresh(THREADS, business::token))
+                .add("a lock", Calls.fresh(THREADS, business::locked))
+                .run();
+    }
+
+    static void sizes(Stage stage) throws Exception {
+        for (int bytes : List.of(100, 10 << 10, 1 << 20)) {
+            Comparison comparison = stage.compare("HTTP, JSON of " + bytes + " bytes each way")
+                    .add("unguarded", stage.http("/unguarded-echo", true, bytes))
+                    .add("@Idempotent", stage.http("/idem-echo", true, bytes))
+                    .add("its replays", stage.http("/idem-echo", false, bytes));
+            if (stage.on == Stage.On.WEBFLUX) {
+                comparison.add("on a Mono", stage.http("/idem-mono", true, bytes));
+            }
+            comparison.run();
+        }
+    }
+
+    static void crowds(Stage stage) throws Exception {
+        stage.empty();
+        System.out.printf("%n%s: crowds%n", stage.on);
+        waiters(stage.bean(Business.class));
+        leases(stage);
+    }
+
+    /** How long after the work has ended the last of its waiters has the result. */
+    private static void waiters(Business business) throws InterruptedException {
+        String key = UUID.randomUUID().toString();
+        CompletableFuture<Business.Receipt> work = new CompletableFuture<>();
+        CompletableFuture<?> unused = business.pending(key, work);
+        CountDownLatch served = new CountDownLatch(WAITERS);
+        List<Thread> threads = Stream.generate(() -> new Thread(() -> {
+                    business.pending(key, new CompletableFuture<>()).join();
+                    served.countDown();
+                }))
+                .limit(WAITERS)
+                .toList();
+        threads.forEach(Thread::start);
+        Machine.until("the waiters", () -> threads.stream().allMatch(each -> each.getState() == Thread.State.TIMED_WAITING));
+        long start = System.nanoTime();
+        work.complete(Business.work());
+        Recipes.require(served.await(30, TimeUnit.SECONDS));
+        System.out.printf("  %,d waiters on one key were served in %d ms%n", WAITERS, (System.nanoTime() - start) / 1_000_000);
+    }
+
+    /** What one round of renewals takes. It comes every third of a lease, so a few seconds are to spare. */
+    private static void leases(Stage stage) {
+        Business business = stage.bean(Business.class);
+        LongAdder renewing = new LongAdder();
+        AtomicLong renewedAt = new AtomicLong();
+        Engine.of(stage.bean(Idem.class)).observe(new Observer() {
+            @Override
+            public void storeStep(Store store, String step, long nanos) {
+                if (step.equals("renew")) {
+                    renewing.add(nanos);
+                    renewedAt.set(System.nanoTime());
+                }
+            }
+        });
+        String run = UUID.randomUUID().toString();
+        CompletableFuture<Business.Receipt> work = new CompletableFuture<>();
+        long start = System.nanoTime();
+        List<CompletableFuture<Business.Receipt>> attempts =
+                IntStream.range(0, LEASES).parallel().mapToObj(i -> business.pending(run + i, work)).toList();
+        long claimed = System.nanoTime();
+        // Each lease is due a third of 30 seconds after its claim, and is looked at every three.
+        Machine.until("the renewals", () -> renewedAt.get() - claimed > 10e9 && System.nanoTime() - renewedAt.get() > 5e8);
+        long busy = renewing.sum();
+        long ending = System.nanoTime();
+        work.complete(Business.work());
+        attempts.forEach(CompletableFuture::join);
+        System.out.printf(
+                "  %,d leases were claimed in %d ms, renewed in %d ms and ended in %d ms%n",
+                LEASES, (claimed - start) / 1_000_000, busy / 1_000_000, (System.nanoTime() - ending) / 1_000_000);
+    }
+}

@@ -1,0 +1,73 @@
+package dev.idem.it.docs;
+
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Backend;
+import dev.idem.spring.DistributedLock;
+import dev.idem.it.rig.Effects;
+import dev.idem.spring.Idempotent;
+import org.springframework.web.bind.annotation.PostMapping;
+import dev.idem.test.Race;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RestController;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import dev.idem.it.rig.Scene;
+import org.junit.jupiter.api.Test;
+import org.springframework.transaction.annotation.Transactional;
+/** The replacements that docs/migrating.md shows. */
+class MigrationTest {
+
+    @Retention(RetentionPolicy.RUNTIME)
+    @Idempotent(from = Idempotent.From.ARGUMENTS, ttl = "5s")
+    @interface RepeatSubmit {}
+
+    @RestController
+    static class Moved {
+        private final Effects effects;
+
+        Moved(Effects effects) {
+            this.effects = effects;
+        }
+
+        @PostMapping("/token")
+        @Idempotent(from = Idempotent.From.TOKEN)
+        @Transactional
+        Effects.Done token(@RequestBody Effects.Job job) throws Exception {
+            return effects.make(job.scene());
+        }
+
+        @PostMapping("/window")
+        @RepeatSubmit
+        Effects.Done window(@RequestBody Effects.Job job) throws Exception {
+            return effects.make(job.scene());
+        }
+
+        @DistributedLock(name = "stock", key = "#sku", waitFor = "3s")
+        @Transactional
+        public void reserve(String sku) throws Exception {
+            if (effects.count(sku) == 0) {
+                effects.make(sku);
+            }
+        }
+    }
+
+    
+
+    @Test
+    void eachReplacementLeavesOneEffect() {
+        try (App app = Backend.H2.setup(Moved.class).set("idem.token.header", "Submit-Token").start()) {
+            Scene byToken = Scene.plain();
+            Scene byWindow = Scene.plain();
+            Scene byLock = Scene.plain();
+
+            Race.assertOneEffect(app.post("/token", byToken).header("Submit-Token", app.token("alice"))::send, () -> app.rows(byToken));
+            Race.assertOneEffect(app.post("/window", byWindow)::send, () -> app.rows(byWindow));
+            Race.assertOneEffect(
+                    () -> {
+                        app.bean(Moved.class).reserve(byLock.id());
+                        return null;
+                    },
+                    () -> app.rows(byLock));
+        }
+    }
+}
