@@ -10,7 +10,7 @@ final class Comparison {
 
     private static final int ROUNDS = Integer.getInteger("rounds", 5);
     private static final int SECONDS = Integer.getInteger("seconds", 2);
-    private static final int MAX_WARM_UPS = Integer.getInteger("warmups", 12);
+    private static final int MAX_WARM_UPS = Integer.getInteger("warmups", 30);
 
     /** Runs for some seconds, checks that it did its work, and returns operations a second. */
     interface Contender {

@@ -27,7 +27,7 @@ final class Lane {
     private final int maxInFlight;
     private final ReentrantLock lock = new ReentrantLock();
     private final Queue<Step> queue = new ArrayDeque<>();
-    private int inFlight;
+    private volatile int inFlight;
 
     /** The sender must not block, and its future must complete. */
     Lane(boolean cluster, Function<Script, CompletableFuture<List<Object>>> sender) {
@@ -36,8 +36,14 @@ final class Lane {
         this.maxInFlight = cluster ? MAX_IN_FLIGHT_ON_CLUSTER : 1;
     }
 
-    /** Queues steps together, so that they can go as one script.  */
-    void submit(List<Step> steps) {
+    /**
+     * Queues steps together, so that they can go as one script.
+     *
+     * @param awake whether the caller will send them after the other threads have had a turn, in which they add theirs
+     */
+    void submit(List<Step> steps, boolean awake) {
+        boolean attended = awake && maxBatch > 1;
+        steps.get(0).attended = attended;
         List<Step> batch;
         lock.lock();
         try {
@@ -47,12 +53,25 @@ final class Lane {
                 return;
             }
             queue.addAll(steps);
-            batch = nextBatch();
-        } finally {
+            batch = attended ? List.of() : nextBatch(); } finally {
             lock.unlock();
         }
         send(batch);
         for (int more = Math.min(steps.size(), maxInFlight) - 1; more > 0; more--) {
+            send(takeBatch(0));
+        }
+    }
+
+    void sendIfFree(Step step) {
+        if (step.attended && inFlight < maxInFlight) {
+            send(takeBatch(0));
+        }
+    }
+
+    /** Sees to a step whose caller is going to sleep. */
+    void takeOver(Step step) {
+        if (step.attended) {
+            step.attended = false;
             send(takeBatch(0));
         }
     }
@@ -65,20 +84,22 @@ final class Lane {
         int bytes = 0;
         while (!queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES) {
             Step next = queue.remove();
-            if (!next.isDone()) {
+            next.attended = false;
+if (!next.isDone()) {
                 batch.add(next);
                 bytes += next.record.length;
             }
         }
-        inFlight += batch.isEmpty() ? 0 : 1;
+        inFlight = inFlight + (batch.isEmpty() ? 0 : 1);
         return batch;
     }
 
     private List<Step> takeBatch(int landed) {
         lock.lock();
         try {
-            inFlight -= landed;
-            return nextBatch();
+            inFlight = inFlight - landed;
+Step head = queue.peek();
+return landed > 0 && head != null && head.attended ? List.of() : nextBatch();
         } finally {
             lock.unlock();
         }

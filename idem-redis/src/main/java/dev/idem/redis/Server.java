@@ -35,7 +35,7 @@ final class Server implements AutoCloseable {
     private final RedisConnectionFactory factory;
     private final RedisStore.Options options;
     private final ThreadPoolExecutor threads;
-    private final Yielding yielding = new Yielding();
+    private final Crowd crowd = new Crowd();
     private final AtomicReference<CompletableFuture<Link>> link = new AtomicReference<>(unconnected());
 
     Server(RedisConnectionFactory factory, RedisStore.Options options) {
@@ -65,16 +65,21 @@ final class Server implements AutoCloseable {
 
     /** Returns the replies, among which there may be errors. */
     List<Object> send(Function<Link, Lane> lane, List<Step> steps, long deadline) {
-        lane.apply(link(deadline)).submit(steps);
+        Lane chosen = lane.apply(link(deadline));
         List<Object> replies = new ArrayList<>(steps.size());
+        boolean awake = crowd.join();
         try {
-            yielding.briefly(steps.get(0));
+            chosen.submit(steps, awake);
+            if (awake) {
+                crowd.yieldFor(steps.get(0), chosen);
+            }
 for (Step step : steps) {
                 replies.add(await(step, deadline));
             }
             return replies;
         } finally {
-            for (int i = replies.size(); i < steps.size(); i++) {
+            crowd.leave();
+for (int i = replies.size(); i < steps.size(); i++) {
                 steps.get(i).cancel(false);
             }
         }

@@ -11,6 +11,9 @@ final class Step extends CompletableFuture<Object> {
     final byte[] record;
     char letter;
 
+    /** Whether it is queued and its caller is awake, and so will send it when the lane is free. */
+    volatile boolean attended;
+
     Step(char letter, byte[] key, long time, byte[] record) {
         this.letter = letter;
         this.key = key;
