@@ -18,7 +18,10 @@ public final class Digester {
     private static final int HEADER = 5;
     private static final int BUFFERED = 256;
 
-    private final MessageDigest digest = sha256();
+    /** Serves the many sequences that fit the buffer, and so are digested in one go. */
+    private static final ThreadLocal<MessageDigest> SHARED = ThreadLocal.withInitial(Digester::sha256);
+
+    private @Nullable MessageDigest digest;
 
     /** Gathers short parts, since each update of a digest costs more than their bytes do. */
     private final ByteBuffer buffer = ByteBuffer.allocate(BUFFERED);
@@ -83,8 +86,9 @@ public final class Digester {
     }
 
     public Digest finish() {
-        room(BUFFERED);
-        return Digest.read(ByteBuffer.wrap(digest.digest()));
+        MessageDigest last = digest == null ? SHARED.get() : digest;
+        last.update(buffer.array(), 0, buffer.position());
+        return Digest.read(ByteBuffer.wrap(last.digest()));
     }
 
     private Digester part(char tag, byte[] bytes, int length) {
@@ -93,16 +97,21 @@ public final class Digester {
             room(length).put(bytes, 0, length);
         } else {
             room(BUFFERED);
-            digest.update(bytes, 0, length);
+            own().update(bytes, 0, length);
         }
         return this;
     }
 
     private ByteBuffer room(int bytes) {
         if (buffer.remaining() < bytes) {
-            digest.update(buffer.array(), 0, buffer.position());
+            own().update(buffer.array(), 0, buffer.position());
             buffer.clear();
         }
         return buffer;
+    }
+
+    private MessageDigest own() {
+        digest = digest == null ? sha256() : digest;
+        return digest;
     }
 }

@@ -7,7 +7,7 @@ import java.sql.SQLTimeoutException;
 
 /** What differs between databases: the clock, and how a write avoids waiting for another open transaction. */
 enum Dialect {
-    POSTGRESQL("postgresql", "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)"),
+    POSTGRESQL("postgresql", "CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)"),
     MARIADB("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
     MYSQL("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
     H2("h2", "CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) * 1000 AS BIGINT)");

@@ -73,7 +73,7 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public Found claim(Claim claim) {
-        return contend(claim, claim.token() ? sql.claimToken : sql.insert, Sql.running(claim));
+        return contend(claim, claim.token() ? sql.claimToken : sql.insert, sql.running(claim));
     }
 
     @Override
@@ -90,7 +90,7 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        List<Object> parameters = Sql.running(claim);
+        List<Object> parameters = sql.running(claim);
         parameters.add(previousOwner);
         return connections.run(claim.joined(), connection -> {
             Found found = tryWrite(connection, claim, sql.takeOver, parameters);
@@ -100,31 +100,31 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean renew(Claim claim) {
-        Claim.Times times = claim.times();
-        Connections.Step<Boolean> renew = connection -> update(
-                connection,
-                sql.renew,
-                dialect.claimTimeoutSeconds(),
-                times.lease(),
-                times.lease() + times.doubt(),
-                claim.id().bytes(),
-                claim.owner());
-        return claim.joined() ? finish(claim, renew) : connections.aside(renew);
+        return renewAll(List.of(claim));
+    }
+
+    @Override
+    public boolean renewAll(List<Claim> claims) {
+        Connections.Step<Boolean> renew =
+                on -> Statements.updateEach(on, sql.renew, dialect.claimTimeoutSeconds(), claims, Sql::renewal);
+        return claims.get(0).joined() ? finish(claims.get(0), renew) : connections.aside(renew);
     }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return finish(
-                claim,
-                on -> update(
-                        on,
-                        sql.complete,
-                        0,
-                        result,
-                        dialect.earliestNow(),
-                        claim.times().ttl(),
-                        claim.id().bytes(),
-                        claim.owner()));
+        return complete(List.of(claim), result);
+    }
+
+    @Override
+    public boolean completeAll(List<Claim> claims) {
+        return complete(claims, new byte[0]);
+    }
+
+    /** A statement for each, sent together. One over all their ids keeps a plan that was made for an empty table. */
+    private boolean complete(List<Claim> claims, byte[] result) {
+        Claim first = claims.get(0);
+        String complete = sql.endsInPlace(first) ? sql.completeInPlace : sql.complete;
+        return finish(first, on -> Statements.updateEach(on, complete, 0, claims, claim -> sql.completion(claim, result)));
     }
 
     @Override
@@ -148,47 +148,12 @@ public final class JdbcStore implements TransactionalStore {
         }
         return connections.run(first.joined(), connection -> {
             try {
-                return query(connection, sql.claimAll, BATCH_WAIT_SECONDS, Rows::foundInBatch, Sql.runningAll(claims));
+                return query(connection, sql.claimAll, BATCH_WAIT_SECONDS, Rows::foundInBatch, sql.runningAll(claims));
             } catch (SQLException e) {
                 return Collections.nCopies(
                         claims.size(), Objects.requireNonNullElse(conflict(first, e), Found.Signal.BUSY));
             }
         });
-    }
-
-    @Override
-    public boolean renewAll(List<Claim> claims) {
-        Claim.Times times = claims.get(0).times();
-        return dialect != Dialect.POSTGRESQL
-                ? TransactionalStore.super.renewAll(claims)
-                : connections.aside(on -> claims.size()
-                        == Statements.count(
-                                on,
-                                sql.renewAll,
-                                0,
-                                times.lease(),
-                                times.lease() + times.doubt(),
-                                Sql.ids(claims),
-                                Sql.owners(claims)));
-    }
-
-    @Override
-    public boolean completeAll(List<Claim> claims) {
-        Claim first = claims.get(0);
-        return dialect != Dialect.POSTGRESQL
-                ? TransactionalStore.super.completeAll(claims)
-                : finish(
-                        first,
-                        on -> claims.size()
-                                == Statements.count(
-                                        on,
-                                        sql.completeAll,
-                                        0,
-                                        new byte[0],
-                                        0L,
-                                        first.times().ttl(),
-                                        Sql.ids(claims),
-                                        Sql.owners(claims)));
     }
 
     @Override

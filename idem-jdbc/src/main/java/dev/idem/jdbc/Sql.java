@@ -13,6 +13,11 @@ final class Sql {
     static final int VERSION = 1;
     static final int PURGE_BATCH = 500;
 
+    /** How long a transaction may take and still leave the expiry that its claim wrote. */
+    private static final long SLACK_MILLIS = 1000;
+
+    private static final long LEAST_TTL_IN_PLACE = 1000 * SLACK_MILLIS;
+
     private static final List<String> CLAIM_COLUMNS = List.of(
             "owner",
             "content",
@@ -33,6 +38,7 @@ final class Sql {
     final String takeOver;
     final String renew;
     final String complete;
+    final String completeInPlace;
     final String delete;
     final String restoreToken;
     final String read;
@@ -40,10 +46,8 @@ final class Sql {
     final String inDoubt;
     final String clock;
 
-    // These three are for PostgreSQL, whose arrays carry a whole batch in one statement.
+    /** For PostgreSQL, whose arrays carry a whole batch in one statement. */
     final String claimAll;
-    final String renewAll;
-    final String completeAll;
     final String startCounter;
     final String increment = "UPDATE idem_record SET owner = owner + 1 WHERE id = ?";
     final String readCounter = "SELECT owner FROM idem_record WHERE id = ?";
@@ -51,7 +55,10 @@ final class Sql {
             + PURGE_BATCH + " FOR UPDATE SKIP LOCKED";
     final String deleteById = "DELETE FROM idem_record WHERE id = ?";
 
+    private final Dialect dialect;
+
     Sql(Dialect dialect) {
+        this.dialect = dialect;
         String now = dialect.now;
         String later = now + " + ?";
         List<String> claimValues = List.of("?", "?", "?", later, later, "?", "?", "?", "?", "?");
@@ -83,6 +90,8 @@ final class Sql {
                 update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
         complete =
                 update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?" + owned;
+        completeInPlace = update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(expires_at, " + later
+                + ") WHERE id = ? AND owner = ?";
         delete = "DELETE FROM idem_record" + owned;
         restoreToken = update + "state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL, "
                 + noLabel + owned;
@@ -109,26 +118,28 @@ final class Sql {
                 + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
                 // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
                 + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE ORDER BY n";
-        String allOwned = " WHERE id = ANY (?::bytea[]) AND owner = ANY (?::bigint[]) AND expires_at + 0 > " + now;
-        renewAll = renew.replace(owned, allOwned);
-        completeAll = complete.replace(owned, allOwned);
+        
         startCounter = dialect.insertIfAbsent(
                 "id, version, state, expires_at, owner", "?, " + VERSION + ", 'C', " + Long.MAX_VALUE + ", 0", false);
     }
 
-    static Object ids(List<Claim> claims) {
-        return claims.stream().map(claim -> claim.id().bytes()).toArray(byte[][]::new);
+    static Object[] renewal(Claim claim) {
+        Claim.Times times = claim.times();
+        return new Object[] {times.lease(), times.lease() + times.doubt(), claim.id().bytes(), claim.owner()};
     }
 
-    static Object owners(List<Claim> claims) {
-        return claims.stream().mapToLong(Claim::owner).toArray();
+    Object[] completion(Claim claim, byte[] result) {
+        long ttl = claim.times().ttl();
+        return endsInPlace(claim)
+                ? new Object[] {result, ttl, claim.id().bytes(), claim.owner()}
+                : new Object[] {result, dialect.earliestNow(), ttl, claim.id().bytes(), claim.owner()};
     }
 
     /** Returns the parameters of {@link #claimAll}: what differs as arrays, then what the claims share. */
-    static Object[] runningAll(List<Claim> claims) {
+    Object[] runningAll(List<Claim> claims) {
         List<Object> parameters = new ArrayList<>(List.of(
-                ids(claims),
-                owners(claims),
+                claims.stream().map(claim -> claim.id().bytes()).toArray(byte[][]::new),
+claims.stream().mapToLong(Claim::owner).toArray(),
                 claims.stream().map(claim -> claim.content().bytes()).toArray(byte[][]::new),
                 claims.stream().map(claim -> claim.label().key()).toArray(String[]::new)));
         parameters.addAll(
@@ -136,8 +147,16 @@ final class Sql {
         return parameters.toArray();
     }
 
+    /**
+     * Returns whether a claim writes its final expiry at once. No one sees it before its commit, and PostgreSQL then
+     * completes it without touching an index.
+     */
+    boolean endsInPlace(Claim claim) {
+        return dialect == Dialect.POSTGRESQL && claim.joined() && claim.times().ttl() >= LEAST_TTL_IN_PLACE;
+    }
+
     /** Returns the parameters that make a running record, followed by its id. */
-    static List<Object> running(Claim claim) {
+    List<Object> running(Claim claim) {
         Claim.Times times = claim.times();
         Label label = claim.label();
         return new ArrayList<>(List.of(
@@ -145,8 +164,7 @@ final class Sql {
                 claim.content().bytes(),
                 claim.caller().bytes(),
                 times.lease(),
-                times.lease() + times.doubt(),
-                times.ttl(),
+                endsInPlace(claim) ? times.ttl() + SLACK_MILLIS : times.lease() + times.doubt(), times.ttl(),
                 label.namespace(),
                 label.operation(),
                 label.caller(),

@@ -1,5 +1,8 @@
 package dev.idem.jdbc;
 
+import java.util.Arrays;
+import java.util.function.Function;
+import java.sql.Statement;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -19,14 +22,35 @@ final class Statements {
     /** Returns whether a row was written. */
     static boolean update(Connection connection, String sql, int timeoutSeconds, Object... parameters)
             throws SQLException {
-        return count(connection, sql, timeoutSeconds, parameters) > 0;
-    }
-
-    static int count(Connection connection, String sql, int timeoutSeconds, Object... parameters) throws SQLException {
         try (PreparedStatement statement = connection.prepareStatement(sql)) {
             bind(statement, timeoutSeconds, parameters);
-            return statement.executeUpdate();
+            return statement.executeUpdate() > 0;
         }
+    }
+
+    /** Returns whether a row was written for each item. */
+    static <T> boolean updateEach(
+            Connection connection, String sql, int timeoutSeconds, List<T> items, Function<T, Object[]> parameters)
+            throws SQLException {
+        if (items.size() > 1) {
+            try (PreparedStatement statement = connection.prepareStatement(sql)) {
+                for (T item : items) {
+                    bind(statement, timeoutSeconds, parameters.apply(item));
+                    statement.addBatch();
+                }
+                int[] counts = statement.executeBatch();
+                // A driver in a bulk mode gives no counts, and is then asked one by one.
+                if (Arrays.stream(counts).noneMatch(count -> count == Statement.SUCCESS_NO_INFO)) {
+                    return Arrays.stream(counts).allMatch(count -> count > 0);
+                }
+            }
+        }
+        for (T item : items) {
+            if (!update(connection, sql, timeoutSeconds, parameters.apply(item))) {
+                return false;
+            }
+        }
+        return true;
     }
 
     static <T> List<T> query(Connection connection, String sql, RowReader<T> reader, Object... parameters)

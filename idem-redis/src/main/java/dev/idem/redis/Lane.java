@@ -42,8 +42,7 @@ final class Lane {
      * @param awake whether the caller will send them after the other threads have had a turn, in which they add theirs
      */
     void submit(List<Step> steps, boolean awake) {
-        boolean attended = awake && maxBatch > 1;
-        steps.get(0).attended = attended;
+        steps.get(0).attended = awake;
         List<Step> batch;
         lock.lock();
         try {
@@ -53,13 +52,17 @@ final class Lane {
                 return;
             }
             queue.addAll(steps);
-            batch = attended ? List.of() : nextBatch(); } finally {
+            batch = awake ? List.of() : nextBatch(); } finally {
             lock.unlock();
         }
         send(batch);
         for (int more = Math.min(steps.size(), maxInFlight) - 1; more > 0; more--) {
             send(takeBatch(0));
         }
+    }
+
+    boolean gathers() {
+        return maxBatch > 1;
     }
 
     void sendIfFree(Step step) {

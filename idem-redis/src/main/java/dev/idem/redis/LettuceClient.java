@@ -4,6 +4,8 @@ import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisConnectionStateListener;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.ScriptOutputType;
+import io.lettuce.core.SetArgs;
+import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.api.StatefulRedisConnection;
 import io.lettuce.core.api.async.RedisAsyncCommands;
 import io.lettuce.core.cluster.RedisClusterClient;
@@ -39,6 +41,9 @@ final class LettuceClient implements Client {
     private final Executor threads;
     private final long timeoutMillis;
     private final io.netty.util.Timer timer;
+    /** False once the server has turned out to be older than Redis 7. */
+    private volatile boolean setsAndGets = true;
+
     private final Line scripts = new Line();
     private final Line waits = new Line();
     private final AtomicBoolean refreshing = new AtomicBoolean();
@@ -62,7 +67,8 @@ final class LettuceClient implements Client {
 
     @Override
     public CompletableFuture<List<Object>> run(Script script) {
-        return scripts.use(commands -> eval(commands, script));
+        Step claim = script.loneClaim();
+        return scripts.use(commands -> claim != null && setsAndGets ? set(commands, claim, script) : eval(commands, script));
     }
 
     @Override
@@ -82,6 +88,26 @@ final class LettuceClient implements Client {
     public void close() {
         scripts.drop(scripts.current.get(), Runnable::run);
         waits.drop(waits.current.get(), Runnable::run);
+    }
+
+    /** One command costs the server a fraction of a script. It settles a new key and a finished one, and leaves the rest. */
+    private CompletableFuture<List<Object>> set(RedisClusterAsyncCommands<byte[], byte[]> on, Step claim, Script script) {
+        return on.setGet(claim.key, claim.record, SetArgs.Builder.nx().px(claim.time))
+                .toCompletableFuture()
+                .handle((old, failure) -> {
+                    if (failure == null) {
+                        return old == null || Steps.isDone(old)
+                                ? CompletableFuture.completedFuture(List.<Object>of(old == null ? Steps.YES : old))
+                                : eval(on, script);
+                    }
+                    if (String.valueOf(failure.getMessage()).contains("syntax error")) {
+                        setsAndGets = false;
+                    }
+                    return failure instanceof RedisCommandExecutionException
+                            ? eval(on, script)
+                            : CompletableFuture.<List<Object>>failedFuture(failure);
+                })
+                .thenCompose(reply -> reply);
     }
 
     private static CompletableFuture<List<Object>> eval(RedisClusterAsyncCommands<byte[], byte[]> on, Script script) {

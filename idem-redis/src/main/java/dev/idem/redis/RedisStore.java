@@ -31,7 +31,7 @@ public final class RedisStore implements Store, AutoCloseable {
         public static final Options DEFAULTS = new Options(Duration.ofSeconds(2), false, true);
     }
 
-    private static final Long YES = 1L;
+    
     private static final Long YES_WITH_REPLICA = 2L;
 
     private final Server server;
@@ -89,7 +89,7 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return send(Steps.complete(claim, result)).equals(YES);
+        return send(Steps.complete(claim, result)).equals(Steps.YES);
     }
 
     @Override
@@ -99,7 +99,7 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean release(Claim claim) {
-        return send(Steps.release(claim)).equals(YES);
+        return send(Steps.release(claim)).equals(Steps.YES);
     }
 
     @Override
@@ -156,7 +156,7 @@ public final class RedisStore implements Store, AutoCloseable {
         for (int i = 0; i < claims.size(); i++) {
             Object reply = checked(replies.get(i));
             boolean replicated = reply.equals(YES_WITH_REPLICA);
-            if (replicated || reply.equals(YES)) {
+            if (replicated || reply.equals(Steps.YES)) {
                 found.add(Found.Signal.ACQUIRED);
                 if (ask) {
                     replicas.heard(replicated);
@@ -177,7 +177,7 @@ public final class RedisStore implements Store, AutoCloseable {
     private boolean write(Function<Link, Lane> lane, List<Claim> claims, Function<Claim, Step> step, long deadline) {
         return server.send(lane, pending(claims, step), deadline).stream()
                 .map(RedisStore::checked)
-                .allMatch(YES::equals);
+                .allMatch(Steps.YES::equals);
     }
 
     private Object send(Step step) {

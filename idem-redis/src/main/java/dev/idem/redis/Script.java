@@ -1,5 +1,6 @@
 package dev.idem.redis;
 
+import org.jspecify.annotations.Nullable;
 import java.util.ArrayList;
 import java.nio.ByteBuffer;
 import static java.nio.charset.StandardCharsets.US_ASCII;
@@ -13,9 +14,13 @@ import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.data.redis.core.script.RedisScript;
 
-/** The one Lua script, with the keys and steps of one run. */
+/**
+ * The one Lua script, with the keys and steps of one run.
+ *
+ * @param loneClaim the run's only step, if that is a plain claim
+ */
 @SuppressWarnings("ArrayRecordComponent")
-record Script(byte[][] keys, byte[][] steps) {
+record Script(byte[][] keys, byte[][] steps, @Nullable Step loneClaim) {
 
     static final String TEXT = load();
     static final byte[] BYTES = TEXT.getBytes(UTF_8);
@@ -41,7 +46,7 @@ record Script(byte[][] keys, byte[][] steps) {
         }
         arguments.add(plan.array());
         times.forEach(time -> arguments.add(time == Step.NO_TIME ? new byte[0] : time.toString().getBytes(US_ASCII)));
-        return new Script(keys, arguments.toArray(byte[][]::new));
+        return new Script(keys, arguments.toArray(byte[][]::new), size == 1 && batch.get(0).letter == 'c' ? batch.get(0) : null);
     }
 
     private static String load() {

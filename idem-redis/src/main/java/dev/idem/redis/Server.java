@@ -67,7 +67,7 @@ final class Server implements AutoCloseable {
     List<Object> send(Function<Link, Lane> lane, List<Step> steps, long deadline) {
         Lane chosen = lane.apply(link(deadline));
         List<Object> replies = new ArrayList<>(steps.size());
-        boolean awake = crowd.join();
+        boolean awake = crowd.join() && chosen.gathers();
         try {
             chosen.submit(steps, awake);
             if (awake) {

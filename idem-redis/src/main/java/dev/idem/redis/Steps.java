@@ -23,7 +23,10 @@ final class Steps {
     /** Matches the keys of records and no others. */
     static final String PATTERN = PREFIX + "?".repeat(22);
 
-    private static final byte VERSION = 1;
+    static final Long YES = 1L;
+
+    private static final byte[] PREFIX_BYTES = PREFIX.getBytes(US_ASCII);
+private static final byte VERSION = 1;
     private static final int RECORD_HEAD = 42;
     private static final byte[] NONE = {};
     private static final byte[] ISSUED = {VERSION, 'I'};
@@ -79,6 +82,10 @@ final class Steps {
         return step;
     }
 
+    static boolean isDone(byte[] record) {
+        return record.length >= RECORD_HEAD && record[0] == VERSION && record[1] == 'D';
+    }
+
     static boolean isError(byte[] reply) {
         return reply.length > 0 && reply[0] == '!';
     }
@@ -120,7 +127,7 @@ final class Steps {
 
     /** The alphabet has no braces, so no key has a hash tag. */
     static byte[] key(Digest id) {
-        return PREFIX.concat(BASE_64.encodeToString(id.bytes())).getBytes(ISO_8859_1);
+        return ByteBuffer.allocate(PATTERN.length()).put(PREFIX_BYTES).put(BASE_64.encode(id.bytes())).array();
     }
 
     private static byte[] running(Claim claim) {

@@ -29,6 +29,7 @@ public final class GuardSpec {
     private final Idempotent annotation;
     private final @Nullable String name;
     private final Deferral deferral;
+    private final Idempotent.OnDuplicate onDuplicate;
     private final ResolvableType result;
     private final Policy replaying;
     private final Policy rejecting;
@@ -44,6 +45,7 @@ public final class GuardSpec {
             @Nullable MethodTransaction transaction) {
         this.site = site;
         this.annotation = annotation;
+this.onDuplicate = annotation.onDuplicate();
         this.transaction = transaction;
         this.deferral = Deferral.of(site.returnType());
         this.result = Deferral.resultOf(site.returnType());
@@ -93,7 +95,7 @@ public final class GuardSpec {
     }
 
     public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {
-        boolean reject = switch (annotation.onDuplicate()) {
+        boolean reject = switch (onDuplicate) {
             case AUTO -> kind == Call.Kind.TOKEN || kind == Call.Kind.ARGUMENTS;
             case REPLAY -> false;
             case REJECT -> true;

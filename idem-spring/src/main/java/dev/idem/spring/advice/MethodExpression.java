@@ -36,6 +36,9 @@ public final class MethodExpression {
     private final List<SpelNode> joinedParts = new ArrayList<>();
     private final Set<String> variables = new HashSet<>();
 
+    /** The index of the parameter that is the whole expression, which then needs no evaluation. */
+    private final @Nullable Integer bareParameter;
+
     /** The extra variables are those that the adapter adds, such as {@code caller}. A parameter hides one. */
     public MethodExpression(Site site, String attribute, String text, Set<String> extras) {
         try {
@@ -58,6 +61,7 @@ public final class MethodExpression {
         }
         check(expression.getAST(), site, attribute, extras);
         SpelNode root = expression.getAST();
+        this.bareParameter = root instanceof VariableReference ? parameters.get(root.toStringAST().substring(1)) : null;
         if (root instanceof OpPlus || root instanceof InlineList) {
             collectParts(root);
         }
@@ -87,6 +91,9 @@ public final class MethodExpression {
 
     /** Returns null if the value, an object on the way to it, or a part joined into it with + is null or blank. */
     public @Nullable Object value(@Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+        if (bareParameter != null) {
+            return arguments[bareParameter];
+        }
         EvaluationContext context = context(arguments, extras);
         try {
             for (SpelNode part : joinedParts) {

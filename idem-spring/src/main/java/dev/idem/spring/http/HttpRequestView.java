@@ -1,5 +1,6 @@
 package dev.idem.spring.http;
 
+import java.util.Collections;
 import dev.idem.spring.CallerResolver;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -21,6 +22,6 @@ public interface HttpRequestView extends CallerResolver.Request {
     @Override
     default @Nullable String header(String name) {
         List<String> values = headers(name);
-        return values.isEmpty() || !values.stream().allMatch(values.get(0)::equals) ? null : values.get(0);
+        return values.isEmpty() || Collections.frequency(values, values.get(0)) < values.size() ? null : values.get(0);
     }
 }

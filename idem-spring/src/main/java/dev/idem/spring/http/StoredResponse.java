@@ -60,7 +60,8 @@ public record StoredResponse(int status, List<Header> headers, byte[] body, bool
 
     /** Returns what the handler changed between two views of the headers, without what must not be sent twice. */
     public static List<Header> changes(Map<String, List<String>> before, Map<String, List<String>> after) {
-        Set<String> hopByHop = after.getOrDefault("Connection", List.of()).stream()
+        List<String> connection = after.get("Connection");
+Set<String> hopByHop = connection == null ? Set.of() : connection.stream()
                 .flatMap(value -> Stream.of(value.split(",", -1)))
                 .map(name -> name.strip().toLowerCase(Locale.ROOT))
                 .collect(Collectors.toSet());
