@@ -1,11 +1,12 @@
 package dev.idem.bench;
 
+import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
-import java.nio.file.Path;
 import java.util.Set;
 import java.util.stream.Stream;
+
 /** Runs the comparisons that its arguments name, such as {@code http}, {@code http:redis} or {@code targets}, or all. */
 public final class Bench {
 
@@ -17,8 +18,10 @@ public final class Bench {
         boolean isIn(List<String> wanted, Stage.On on) {
             return stages.contains(on)
                     && (wanted.isEmpty()
-                            || Stream.of(group, name).anyMatch(word -> wanted.contains(word)
-                                    || wanted.contains(word + ":" + on.name().toLowerCase(Locale.ROOT))));
+                            || Stream.of(group, name)
+                                    .anyMatch(word -> wanted.contains(word)
+                                            || wanted.contains(
+                                                    word + ":" + on.name().toLowerCase(Locale.ROOT))));
         }
     }
 
@@ -43,11 +46,13 @@ public final class Bench {
         boolean redisson3 = "redisson-3.jar".equals(System.getProperty("first"));
         if (!redisson3) {
             System.out.printf(
-                "%d cores, %s, Java %s. Medians, with the slowest and fastest turn.%n",
-                Runtime.getRuntime().availableProcessors(), System.getProperty("os.arch"), Runtime.version());
+                    "%d cores, %s, Java %s. Medians, with the slowest and fastest turn.%n",
+                    Runtime.getRuntime().availableProcessors(), System.getProperty("os.arch"), Runtime.version());
         }
         for (Stage.On on : Stage.On.values()) {
-            List<Entry> entries = ALL.stream().filter(entry -> entry.isIn(List.of(arguments), on)).toList();
+            List<Entry> entries = ALL.stream()
+                    .filter(entry -> entry.isIn(List.of(arguments), on))
+                    .toList();
             if (!entries.isEmpty() && redisson3 == (on == Stage.On.REDISSON)) {
                 try (Stage stage = new Stage(on)) {
                     for (Entry entry : entries) {

@@ -1,9 +1,9 @@
 package dev.idem.bench;
 
-import java.util.concurrent.CompletableFuture;
 import dev.idem.TokenService;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.LongAdder;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;

@@ -1,12 +1,13 @@
 package dev.idem.bench;
 
+import dev.idem.servers.Machine;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import dev.idem.servers.Machine;
 import java.util.Map;
-import java.nio.file.Path;
+
 /** Draws one bar for each comparison of a run: Idem over the best alternative. */
 final class Chart {
     private static final int LEFT = 300;
@@ -50,7 +51,14 @@ final class Chart {
             svg.append(format(
                     "<text x='16' y='%d'>%s</text><path d='M%d %dH%.0f' stroke='#2450c8' stroke-width='16'/>"
                             + "<text x='%.0f' y='%1$d' stroke='white' stroke-width='4' paint-order='stroke'>%.2fx %s</text>%n",
-                    y + 13, bar.work, LEFT, y + 8, at(bar.ratio), Math.max(at(bar.ratio), LEFT) + 6, bar.ratio, bar.peer));
+                    y + 13,
+                    bar.work,
+                    LEFT,
+                    y + 8,
+                    at(bar.ratio),
+                    Math.max(at(bar.ratio), LEFT) + 6,
+                    bar.ratio,
+                    bar.peer));
         }
         if (!BARS.isEmpty()) {
             Machine.write(file, svg.append("</svg>\n").toString());

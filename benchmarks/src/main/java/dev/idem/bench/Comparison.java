@@ -56,9 +56,9 @@ final class Comparison {
                 reset.run();
                 if (round < 0) {
                     awaitCompiler(contender.getValue());
-                }
-                else {
-                    rates.computeIfAbsent(contender.getKey(), unused -> new double[ROUNDS])[round] = contender.getValue().run(SECONDS);
+                } else {
+                    rates.computeIfAbsent(contender.getKey(), unused -> new double[ROUNDS])[round] =
+                            contender.getValue().run(SECONDS);
                 }
             }
         }

@@ -2,7 +2,6 @@ package dev.idem.bench;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.idem.spring.Idempotent;
-import org.springframework.transaction.annotation.Transactional;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
@@ -12,11 +11,9 @@ import org.springframework.web.bind.annotation.RestController;
 class Endpoints {
 
     private final Recipes recipes;
-    
 
     Endpoints(Recipes recipes) {
         this.recipes = recipes;
-        
     }
 
     @PostMapping("/unguarded")

@@ -1,9 +1,10 @@
 package dev.idem.bench;
 
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.jdbc.core.JdbcTemplate;
 import java.util.List;
 import java.util.stream.Stream;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.jdbc.core.JdbcTemplate;
+
 /** The same calls on a table of one million records and on one of ten, while each loses 2,000 a second to its purge. */
 final class Growth {
     private static final String NOW = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
@@ -13,10 +14,13 @@ final class Growth {
     static void compare(Stage stage) throws Exception {
         try (ConfigurableApplicationContext small = filled(stage, 1_000_000);
                 ConfigurableApplicationContext large = filled(stage, 10_000_000)) {
-            List<JdbcTemplate> tables = Stream.of(small, large).map(app -> app.getBean(JdbcTemplate.class)).toList();
+            List<JdbcTemplate> tables = Stream.of(small, large)
+                    .map(app -> app.getBean(JdbcTemplate.class))
+                    .toList();
             for (JdbcTemplate table : tables) {
-                table.update("INSERT INTO idem_record (id, version, state, expires_at) SELECT sha256(int8send(-i)), 1, 'I', "
-                        + NOW + " + i / 2 FROM generate_series(1::bigint, 200000) i");
+                table.update(
+                        "INSERT INTO idem_record (id, version, state, expires_at) SELECT sha256(int8send(-i)), 1, 'I', "
+                                + NOW + " + i / 2 FROM generate_series(1::bigint, 200000) i");
                 table.execute("CHECKPOINT");
             }
             long heapBefore = heapInUse();
@@ -30,22 +34,26 @@ final class Growth {
                     heapInUse(),
                     tables.stream()
                             .map(table -> table.queryForObject(
-                                    "SELECT COUNT(*) FROM idem_record WHERE expires_at < ?", Long.class, System.currentTimeMillis()))
+                                    "SELECT COUNT(*) FROM idem_record WHERE expires_at < ?",
+                                    Long.class,
+                                    System.currentTimeMillis()))
                             .toList());
         }
     }
 
     /** The indexes are built after the rows, which is faster, and leaves room in their pages as use would. */
     private static ConfigurableApplicationContext filled(Stage stage, int records) {
-        ConfigurableApplicationContext app =
-                stage.start(Business.class, "--spring.datasource.url=" + stage.newDatabase(), "--idem.purge-interval=1s");
+        ConfigurableApplicationContext app = stage.start(
+                Business.class, "--spring.datasource.url=" + stage.newDatabase(), "--idem.purge-interval=1s");
         JdbcTemplate jdbc = app.getBean(JdbcTemplate.class);
-        jdbc.execute("SET maintenance_work_mem = '1GB'; ALTER TABLE idem_record DROP CONSTRAINT idem_record_pkey; DROP INDEX idem_record_expiry;"
-                + " INSERT INTO idem_record (id, version, state, expires_at, owner, content, reader, result)"
-                + " SELECT id, 1, 'D', (SELECT " + NOW + ") + 86400000 + i, i, id, id, id || id"
-                + " FROM (SELECT i, decode(md5(i::text), 'hex') AS id FROM generate_series(1::bigint, " + records + ") i) ids;"
-                + " ALTER TABLE idem_record ADD PRIMARY KEY (id) WITH (fillfactor = 70);"
-                + " CREATE INDEX idem_record_expiry ON idem_record (expires_at)");
+        jdbc.execute(
+                "SET maintenance_work_mem = '1GB'; ALTER TABLE idem_record DROP CONSTRAINT idem_record_pkey; DROP INDEX idem_record_expiry;"
+                        + " INSERT INTO idem_record (id, version, state, expires_at, owner, content, reader, result)"
+                        + " SELECT id, 1, 'D', (SELECT " + NOW + ") + 86400000 + i, i, id, id, id || id"
+                        + " FROM (SELECT i, decode(md5(i::text), 'hex') AS id FROM generate_series(1::bigint, "
+                        + records + ") i) ids;"
+                        + " ALTER TABLE idem_record ADD PRIMARY KEY (id) WITH (fillfactor = 70);"
+                        + " CREATE INDEX idem_record_expiry ON idem_record (expires_at)");
         jdbc.execute("VACUUM ANALYZE idem_record");
         return app;
     }

@@ -1,21 +1,22 @@
 package dev.idem.bench;
 
-import java.util.concurrent.CompletableFuture;
-import org.springframework.context.ConfigurableApplicationContext;
-import dev.idem.spring.Idempotent;
-import org.springframework.jdbc.core.JdbcTemplate;
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.servers.KafkaServer;
-import java.util.List;
 import dev.idem.servers.Machine;
+import dev.idem.spring.Idempotent;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import org.springframework.transaction.annotation.Transactional;
-import static java.util.Objects.requireNonNull;
+import java.util.concurrent.CompletableFuture;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.transaction.annotation.Transactional;
 
 /** Kafka listeners that insert one row for each record, on one topic that is filled beforehand. */
 class Listeners {
@@ -39,7 +40,9 @@ class Listeners {
     @Idempotent
     @Transactional
     void batch(List<ConsumerRecord<String, String>> orders) {
-        jdbc.batchUpdate("INSERT INTO purchase VALUES (?)", orders.stream().map(order -> new Object[] {order.value()}).toList());
+        jdbc.batchUpdate(
+                "INSERT INTO purchase VALUES (?)",
+                orders.stream().map(order -> new Object[] {order.value()}).toList());
         Business.RUNS.add(orders.size());
     }
 
@@ -76,7 +79,8 @@ class Listeners {
             Machine.sleep(seconds * 1000L);
             double rate = (Business.RUNS.sum() - first) * 1e9 / (System.nanoTime() - start);
             container.stop();
-            Long records = stage.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
+            Long records =
+                    stage.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
             Recipes.require(Objects.equals(records, Business.RUNS.sum()));
             return rate;
         };

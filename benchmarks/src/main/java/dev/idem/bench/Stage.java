@@ -1,25 +1,25 @@
 package dev.idem.bench;
 
-import java.util.ArrayList;
-import org.springframework.context.annotation.Bean;
-import org.springframework.context.ConfigurableApplicationContext;
 import dev.idem.servers.Database;
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.jdbc.core.JdbcTemplate;
-import java.util.List;
 import dev.idem.servers.Machine;
-import org.jspecify.annotations.Nullable;
-import org.springframework.context.annotation.Profile;
 import dev.idem.servers.RedisServer;
-import org.springframework.boot.SpringApplication;
-import java.util.stream.Stream;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.UUID;
-import org.springframework.beans.factory.annotation.Value;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.redisson.Redisson;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
 import org.redisson.spring.data.connection.RedissonConnectionFactory;
+import org.springframework.beans.factory.annotation.Value;
+import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.web.embedded.netty.NettyReactiveWebServerFactory;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Profile;
+import org.springframework.jdbc.core.JdbcTemplate;
 
 /** One application with all contenders, on servers of its own. */
 final class Stage implements AutoCloseable {
@@ -89,8 +89,10 @@ final class Stage implements AutoCloseable {
     /** Starts another application on the same servers. Its own arguments replace those of the same name. */
     ConfigurableApplicationContext start(Class<?> bean, String... own) {
         Stream<String> inherited = arguments.stream()
-                .filter(argument -> Stream.of(own).noneMatch(each -> each.startsWith(argument.substring(0, argument.indexOf('=') + 1))));
-        return new SpringApplication(Application.class, bean).run(Stream.concat(inherited, Stream.of(own)).toArray(String[]::new));
+                .filter(argument -> Stream.of(own)
+                        .noneMatch(each -> each.startsWith(argument.substring(0, argument.indexOf('=') + 1))));
+        return new SpringApplication(Application.class, bean)
+                .run(Stream.concat(inherited, Stream.of(own)).toArray(String[]::new));
     }
 
     String newDatabase() {

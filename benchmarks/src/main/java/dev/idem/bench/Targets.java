@@ -1,13 +1,13 @@
 package dev.idem.bench;
 
+import com.baomidou.lock.LockInfo;
+import com.baomidou.lock.LockTemplate;
 import dev.idem.servers.Http;
+import dev.idem.servers.RedisServer;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import dev.idem.servers.RedisServer;
 import java.util.UUID;
-import com.baomidou.lock.LockInfo;
-import com.baomidou.lock.LockTemplate;
 import org.redisson.api.RLock;
 import org.redisson.api.RedissonClient;
 
@@ -18,7 +18,8 @@ final class Targets {
     static void calls(Stage stage) throws Exception {
         for (int threads : stage.on == Stage.On.CLUSTER ? List.of(64) : List.of(64, 1)) {
             Chart.add(
-                    "First calls, " + (stage.on == Stage.On.CLUSTER ? "Redis Cluster, " : "Redis, ") + threads + (threads == 1 ? " thread" : " threads"),
+                    "First calls, " + (stage.on == Stage.On.CLUSTER ? "Redis Cluster, " : "Redis, ") + threads
+                            + (threads == 1 ? " thread" : " threads"),
                     stage.compare("first calls, threads: " + threads)
                             .add("two scripts", Calls.fresh(threads, stage.bean(Recipes.class)::twoScripts))
                             .add("@Idempotent", Calls.fresh(threads, stage.bean(Business.class)::guarded))
@@ -61,7 +62,8 @@ final class Targets {
     static void transactions(Stage stage) throws Exception {
         Business business = stage.bean(Business.class);
         for (int threads : List.of(1, 16)) {
-            List<Double> micros = stage.compare("a transaction with one insert, threads: " + threads)
+            List<Double> micros = stage
+                    .compare("a transaction with one insert, threads: " + threads)
                     .add("unguarded", Calls.fresh(threads, business::insert))
                     .add("three commits", Calls.fresh(threads, stage.bean(Recipes.class)::threeCommits))
                     .add("@Idempotent", Calls.fresh(threads, business::guardedInsert))
@@ -79,7 +81,10 @@ final class Targets {
                     idem / peer,
                     peer);
             if (threads == 1) {
-                Chart.add("Less time added, " + (stage.on == Stage.On.MARIADB ? "MariaDB" : "PostgreSQL"), "three commits", peer / idem);
+                Chart.add(
+                        "Less time added, " + (stage.on == Stage.On.MARIADB ? "MariaDB" : "PostgreSQL"),
+                        "three commits",
+                        peer / idem);
             }
         }
     }
@@ -97,7 +102,11 @@ final class Targets {
 
     static void memory(Stage stage) {
         stage.empty();
-        Http.Reply reply = Http.post(stage.port(), "/idem").user("alice").key(UUID.randomUUID().toString()).json("{}").send();
+        Http.Reply reply = Http.post(stage.port(), "/idem")
+                .user("alice")
+                .key(UUID.randomUUID().toString())
+                .json("{}")
+                .send();
         RedisServer redis = stage.redis();
         System.out.printf(
                 "%n%s: a record with a response of %d bytes takes %s bytes%n",

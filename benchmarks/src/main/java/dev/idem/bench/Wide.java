@@ -1,19 +1,20 @@
 package dev.idem.bench;
 
-import java.util.concurrent.atomic.AtomicLong;
+import dev.idem.Idem;
+import dev.idem.engine.Engine;
+import dev.idem.engine.Observer;
+import dev.idem.servers.Machine;
+import dev.idem.store.Store;
+import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
-import dev.idem.engine.Engine;
-import dev.idem.Idem;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.concurrent.atomic.LongAdder;
-import dev.idem.servers.Machine;
-import dev.idem.engine.Observer;
-import dev.idem.store.Store;
-import java.util.stream.Stream;
 import java.util.concurrent.TimeUnit;
-import java.util.UUID;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
 /** Each feature through each interface, on each store. These have no peer: they show where the worst gap is. */
 final class Wide {
     private static final int THREADS = 16;
@@ -28,8 +29,13 @@ final class Wide {
         stage.compare("features, threads: " + THREADS)
                 .add("@Idempotent", Calls.fresh(THREADS, business::guarded))
                 .add("its replays", Calls.repeated(THREADS, business::guarded))
-                .add("on a Mono", Calls.fresh(THREADS, key -> business.later(key).block()))
-                .add("Idem.guard", Calls.fresh(THREADS, key -> idem.guard("order", key).call(Business.Receipt.class, Business::work)))
+                .add(
+                        "on a Mono",
+                        Calls.fresh(THREADS, key -> business.later(key).block()))
+                .add(
+                        "Idem.guard",
+                        Calls.fresh(
+                                THREADS, key -> idem.guard("order", key).call(Business.Receipt.class, Business::work)))
                 .add("a token", Calls.fresh(THREADS, business::token))
                 .add("a lock", Calls.fresh(THREADS, business::locked))
                 .run();
@@ -68,11 +74,13 @@ final class Wide {
                 .limit(WAITERS)
                 .toList();
         threads.forEach(Thread::start);
-        Machine.until("the waiters", () -> threads.stream().allMatch(each -> each.getState() == Thread.State.TIMED_WAITING));
+        Machine.until(
+                "the waiters", () -> threads.stream().allMatch(each -> each.getState() == Thread.State.TIMED_WAITING));
         long start = System.nanoTime();
         work.complete(Business.work());
         Recipes.require(served.await(30, TimeUnit.SECONDS));
-        System.out.printf("  %,d waiters on one key were served in %d ms%n", WAITERS, (System.nanoTime() - start) / 1_000_000);
+        System.out.printf(
+                "  %,d waiters on one key were served in %d ms%n", WAITERS, (System.nanoTime() - start) / 1_000_000);
     }
 
     /** What one round of renewals takes. It comes every third of a lease, so a few seconds are to spare. */
@@ -92,11 +100,14 @@ final class Wide {
         String run = UUID.randomUUID().toString();
         CompletableFuture<Business.Receipt> work = new CompletableFuture<>();
         long start = System.nanoTime();
-        List<CompletableFuture<Business.Receipt>> attempts =
-                IntStream.range(0, LEASES).parallel().mapToObj(i -> business.pending(run + i, work)).toList();
+        List<CompletableFuture<Business.Receipt>> attempts = IntStream.range(0, LEASES)
+                .parallel()
+                .mapToObj(i -> business.pending(run + i, work))
+                .toList();
         long claimed = System.nanoTime();
         // Each lease is due a third of 30 seconds after its claim, and is looked at every three.
-        Machine.until("the renewals", () -> renewedAt.get() - claimed > 10e9 && System.nanoTime() - renewedAt.get() > 5e8);
+        Machine.until(
+                "the renewals", () -> renewedAt.get() - claimed > 10e9 && System.nanoTime() - renewedAt.get() > 5e8);
         long busy = renewing.sum();
         long ending = System.nanoTime();
         work.complete(Business.work());

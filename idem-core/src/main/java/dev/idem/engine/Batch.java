@@ -93,8 +93,7 @@ public final class Batch {
             seat.leave(true);
             return null;
         }
-        BatchHold hold = new BatchHold(store, held);
-        takenOver.forEach(index -> hold.decide(index, Verdict.DOUBT));
+        BatchHold hold = new BatchHold(store, held, takenOver);
         List<Integer> fresh = new ArrayList<>(held.keySet());
         Execution execution = new Execution(engine, first, hold, seat.transaction, false);
         try {
@@ -202,8 +201,7 @@ public final class Batch {
     private void giveBack(Seat seat) {
         try {
             if (!held.isEmpty()) {
-                BatchHold hold = new BatchHold(store, held);
-                takenOver.forEach(index -> hold.decide(index, Verdict.DOUBT));
+                BatchHold hold = new BatchHold(store, held, takenOver);
                 if (seat.isInCallers()) {
                     hold.writeJoined(Verdict.FREE, Hold.NO_RESULT);
                 } else {

@@ -7,6 +7,7 @@ import java.lang.System.Logger.Level;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The claims of one batch. They share the attempt's verdict, but for those of which more is known. */
@@ -21,7 +22,12 @@ final class BatchHold implements Held {
 
     private final Map<Integer, Verdict> known = new HashMap<>();
 
-    BatchHold(Store store, Map<Integer, Hold> holds) {
+    private final boolean claimedTogether;
+
+    /** Those that were taken over are in doubt until more is known. */
+    BatchHold(Store store, Map<Integer, Hold> holds, Set<Integer> takenOver) {
+        this.claimedTogether = takenOver.isEmpty();
+        takenOver.forEach(index -> known.put(index, Verdict.DOUBT));
         this.store = store;
         this.holds = holds;
     }
@@ -82,7 +88,9 @@ final class BatchHold implements Held {
     }
 
     private boolean allKept(Verdict verdict) {
-        return verdict == Verdict.KEEP && known.values().stream().allMatch(Verdict.KEEP::equals);
+        return claimedTogether
+                && verdict == Verdict.KEEP
+                && known.values().stream().allMatch(Verdict.KEEP::equals);
     }
 
     private List<Claim> claims() {

@@ -21,8 +21,6 @@ import org.jspecify.annotations.Nullable;
 /** Records in the table {@code idem_record}, written in the application's transaction where there is one. */
 public final class JdbcStore implements TransactionalStore {
 
-    private static final int BATCH_WAIT_SECONDS = 3;
-
     private final Connections connections;
     private final Dialect dialect;
     private final Sql sql;
@@ -100,6 +98,12 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean renew(Claim claim) {
+        if (sql.endsInPlace(claim)) {
+            // A batch has written it as done.
+            List<Object> parameters = sql.running(claim);
+            parameters.add(claim.owner());
+            return finish(claim, on -> update(on, sql.reopen, 0, parameters.toArray()));
+        }
         return renewAll(List.of(claim));
     }
 
@@ -117,14 +121,17 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean completeAll(List<Claim> claims) {
-        return complete(claims, new byte[0]);
+        Claim first = claims.get(0);
+        return (sql.endsInPlace(first) && finish(first, on -> PostgresBatch.stands(on, first)))
+                || complete(claims, new byte[0]);
     }
 
     /** A statement for each, sent together. One over all their ids keeps a plan that was made for an empty table. */
     private boolean complete(List<Claim> claims, byte[] result) {
         Claim first = claims.get(0);
         String complete = sql.endsInPlace(first) ? sql.completeInPlace : sql.complete;
-        return finish(first, on -> Statements.updateEach(on, complete, 0, claims, claim -> sql.completion(claim, result)));
+        return finish(
+                first, on -> Statements.updateEach(on, complete, 0, claims, claim -> sql.completion(claim, result)));
     }
 
     @Override
@@ -148,7 +155,7 @@ public final class JdbcStore implements TransactionalStore {
         }
         return connections.run(first.joined(), connection -> {
             try {
-                return query(connection, sql.claimAll, BATCH_WAIT_SECONDS, Rows::foundInBatch, sql.runningAll(claims));
+                return PostgresBatch.claim(connection, sql, claims);
             } catch (SQLException e) {
                 return Collections.nCopies(
                         claims.size(), Objects.requireNonNullElse(conflict(first, e), Found.Signal.BUSY));

@@ -12,8 +12,10 @@ import org.springframework.jdbc.datasource.init.ScriptUtils;
 /** Finds the table at start-up, or makes it. */
 final class Schema {
 
-    private static final String PROBE = "SELECT id, version, state, expires_at, owner, content, reader, lease_until,"
-            + " token_until, ttl, namespace, operation, caller, record_key, result FROM idem_record WHERE 1 = 0";
+    static final String COLUMNS = "id, version, state, expires_at, owner, content, reader, lease_until, token_until,"
+            + " ttl, namespace, operation, caller, record_key, result";
+
+    private static final String PROBE = "SELECT " + COLUMNS + " FROM idem_record WHERE 1 = 0";
 
     private Schema() {}
 

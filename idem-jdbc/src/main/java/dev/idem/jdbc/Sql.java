@@ -46,8 +46,9 @@ final class Sql {
     final String inDoubt;
     final String clock;
 
-    /** For PostgreSQL, whose arrays carry a whole batch in one statement. */
-    final String claimAll;
+    /** Makes a record that its claim holds a running one again, whatever its state. */
+    final String reopen;
+
     final String startCounter;
     final String increment = "UPDATE idem_record SET owner = owner + 1 WHERE id = ?";
     final String readCounter = "SELECT owner FROM idem_record WHERE id = ?";
@@ -90,8 +91,8 @@ final class Sql {
                 update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
         complete =
                 update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?" + owned;
-        completeInPlace = update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(expires_at, " + later
-                + ") WHERE id = ? AND owner = ?";
+        completeInPlace = update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(expires_at, "
+                + later + ") WHERE id = ? AND owner = ?";
         delete = "DELETE FROM idem_record" + owned;
         restoreToken = update + "state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL, "
                 + noLabel + owned;
@@ -102,30 +103,17 @@ final class Sql {
                 + " lease_until FROM idem_record WHERE state = 'R' AND lease_until <= " + now + " AND expires_at > "
                 + now + " AND namespace = ? LIMIT ?";
         clock = "SELECT " + now;
-        claimAll = "WITH wanted AS (SELECT * FROM unnest(?::bytea[], ?::bigint[], ?::bytea[], ?::text[])"
-                + " WITH ORDINALITY AS t (id, owner, content, record_key, n)),"
-                + " won AS (INSERT INTO idem_record AS r (id, version, state, " + String.join(", ", CLAIM_COLUMNS) + ")"
-                + " SELECT id, " + VERSION + ", 'R', owner, content, ?, " + later + ", " + later
-                + ", ?, ?, ?, ?, record_key"
-                + " FROM wanted ORDER BY n ON CONFLICT (id) DO UPDATE SET version = " + VERSION + ", state = 'R',"
-                + " result = NULL, token_until = NULL, "
-                + CLAIM_COLUMNS.stream()
-                        .map(column -> column + " = excluded." + column)
-                        .collect(Collectors.joining(", "))
-                + " WHERE r.expires_at <= " + now + " RETURNING id)"
-                // Columns of fixed size only: for any other the driver spends a round trip on the BEGIN before it.
-                + " SELECT version, state = 'D' AS done, r.owner, lease_until, expires_at, " + now + " AS now,"
-                + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
-                // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
-                + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE ORDER BY n";
-        
+        reopen = update + running + " WHERE id = ? AND owner = ?";
+
         startCounter = dialect.insertIfAbsent(
                 "id, version, state, expires_at, owner", "?, " + VERSION + ", 'C', " + Long.MAX_VALUE + ", 0", false);
     }
 
     static Object[] renewal(Claim claim) {
         Claim.Times times = claim.times();
-        return new Object[] {times.lease(), times.lease() + times.doubt(), claim.id().bytes(), claim.owner()};
+        return new Object[] {
+            times.lease(), times.lease() + times.doubt(), claim.id().bytes(), claim.owner()
+        };
     }
 
     Object[] completion(Claim claim, byte[] result) {
@@ -135,24 +123,19 @@ final class Sql {
                 : new Object[] {result, dialect.earliestNow(), ttl, claim.id().bytes(), claim.owner()};
     }
 
-    /** Returns the parameters of {@link #claimAll}: what differs as arrays, then what the claims share. */
-    Object[] runningAll(List<Claim> claims) {
-        List<Object> parameters = new ArrayList<>(List.of(
-                claims.stream().map(claim -> claim.id().bytes()).toArray(byte[][]::new),
-claims.stream().mapToLong(Claim::owner).toArray(),
-                claims.stream().map(claim -> claim.content().bytes()).toArray(byte[][]::new),
-                claims.stream().map(claim -> claim.label().key()).toArray(String[]::new)));
-        parameters.addAll(
-                running(claims.get(0)).subList(CLAIM_COLUMNS.indexOf("reader"), CLAIM_COLUMNS.indexOf("record_key")));
-        return parameters.toArray();
-    }
-
     /**
      * Returns whether a claim writes its final expiry at once. No one sees it before its commit, and PostgreSQL then
      * completes it without touching an index.
      */
     boolean endsInPlace(Claim claim) {
         return dialect == Dialect.POSTGRESQL && claim.joined() && claim.times().ttl() >= LEAST_TTL_IN_PLACE;
+    }
+
+    /** Returns how long after its claim a record expires. */
+    long life(Claim claim) {
+        Claim.Times times = claim.times();
+        // A lease of zero leaves the record in doubt, which must last its full time.
+        return endsInPlace(claim) && times.lease() > 0 ? times.ttl() + SLACK_MILLIS : times.lease() + times.doubt();
     }
 
     /** Returns the parameters that make a running record, followed by its id. */
@@ -164,7 +147,8 @@ claims.stream().mapToLong(Claim::owner).toArray(),
                 claim.content().bytes(),
                 claim.caller().bytes(),
                 times.lease(),
-                endsInPlace(claim) ? times.ttl() + SLACK_MILLIS : times.lease() + times.doubt(), times.ttl(),
+                life(claim),
+                times.ttl(),
                 label.namespace(),
                 label.operation(),
                 label.caller(),

@@ -1,14 +1,14 @@
 package dev.idem.jdbc;
 
-import java.util.Arrays;
-import java.util.function.Function;
-import java.sql.Statement;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 
 /** Runs one statement. It leaves SQL errors untranslated, since the store goes by their vendor codes. */
 final class Statements {

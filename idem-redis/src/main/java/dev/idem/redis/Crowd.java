@@ -1,7 +1,8 @@
 package dev.idem.redis;
 
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicInteger;
+
 /**
  * The callers that wait for Redis. When they are many and the cores are busy, one that gives its core away a few times
  * mostly finds its reply there, and is spared a sleep and a waking, which cost more than the rest of a step. A caller

@@ -8,29 +8,32 @@ import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Group commit. The steps that arrive while a script is in flight go together as the next one. There is no timer, so
- * a lone step waits for nothing. On a Cluster each step goes alone, since a script's keys must share a slot.
+ * a lone step waits for nothing. On a Cluster each step is a script of its own, since a script's keys must share a slot,
+ * and only the writes to the socket are shared.
  */
 final class Lane {
-
     private static final int MAX_QUEUED = 10_000;
     private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_IN_FLIGHT_ON_CLUSTER = 256;
 
-    private final Function<Script, CompletableFuture<List<Object>>> sender;
+    /** Gives a future for each script. It must neither block nor throw, and each future must complete. */
+    interface Sender {
+        List<CompletableFuture<List<Object>>> send(List<Script> scripts);
+    }
+
+    private final Sender sender;
     private final int maxBatch;
     private final int maxInFlight;
     private final ReentrantLock lock = new ReentrantLock();
     private final Queue<Step> queue = new ArrayDeque<>();
     private volatile int inFlight;
 
-    /** The sender must not block, and its future must complete. */
-    Lane(boolean cluster, Function<Script, CompletableFuture<List<Object>>> sender) {
+    Lane(boolean cluster, Sender sender) {
         this.sender = sender;
         this.maxBatch = cluster ? 1 : MAX_BATCH;
         this.maxInFlight = cluster ? MAX_IN_FLIGHT_ON_CLUSTER : 1;
@@ -42,8 +45,7 @@ final class Lane {
      * @param awake whether the caller will send them after the other threads have had a turn, in which they add theirs
      */
     void submit(List<Step> steps, boolean awake) {
-        steps.get(0).attended = awake;
-        List<Step> batch;
+        List<List<Step>> batches;
         lock.lock();
         try {
             if (queue.size() >= MAX_QUEUED) {
@@ -51,23 +53,18 @@ final class Lane {
                         step -> step.completeExceptionally(new RejectedExecutionException("Too many steps wait")));
                 return;
             }
+            steps.get(0).attended = awake;
             queue.addAll(steps);
-            batch = awake ? List.of() : nextBatch(); } finally {
+            batches = awake ? List.of() : nextBatches();
+        } finally {
             lock.unlock();
         }
-        send(batch);
-        for (int more = Math.min(steps.size(), maxInFlight) - 1; more > 0; more--) {
-            send(takeBatch(0));
-        }
-    }
-
-    boolean gathers() {
-        return maxBatch > 1;
+        send(batches);
     }
 
     void sendIfFree(Step step) {
         if (step.attended && inFlight < maxInFlight) {
-            send(takeBatch(0));
+            send(take(0));
         }
     }
 
@@ -75,62 +72,62 @@ final class Lane {
     void takeOver(Step step) {
         if (step.attended) {
             step.attended = false;
-            send(takeBatch(0));
+            send(take(0));
         }
     }
 
-    private List<Step> nextBatch() {
-        if (inFlight == maxInFlight) {
-            return List.of();
-        }
-        List<Step> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
-        int bytes = 0;
-        while (!queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES) {
-            Step next = queue.remove();
-            next.attended = false;
-if (!next.isDone()) {
-                batch.add(next);
-                bytes += next.record.length;
-            }
-        }
-        inFlight = inFlight + (batch.isEmpty() ? 0 : 1);
-        return batch;
-    }
-
-    private List<Step> takeBatch(int landed) {
+    private List<List<Step>> take(int landed) {
         lock.lock();
         try {
             inFlight = inFlight - landed;
-Step head = queue.peek();
-return landed > 0 && head != null && head.attended ? List.of() : nextBatch();
+            Step head = queue.peek();
+            return landed > 0 && head != null && head.attended ? List.of() : nextBatches();
         } finally {
             lock.unlock();
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the steps' own futures.
-    private void send(List<Step> first) {
-        // A loop, because a sender that fails at once would otherwise recurse through the whole queue.
-        for (List<Step> next = first; !next.isEmpty(); next = takeBatch(1)) {
-            List<Step> batch = next;
-            CompletableFuture<List<Object>> flight = start(Script.of(batch));
-            if (!flight.isDone()) {
-                flight.whenComplete((replies, failure) -> {
-                    // The next script first, so that Redis works while these callers are woken.
-                    send(takeBatch(1));
-                    deliver(batch, replies, failure);
-                });
-                return;
+    private List<List<Step>> nextBatches() {
+        List<List<Step>> batches = new ArrayList<>(0);
+        while (inFlight < maxInFlight && !queue.isEmpty()) {
+            List<Step> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
+            for (int bytes = 0; !queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES; ) {
+                Step next = queue.remove();
+                next.attended = false;
+                if (!next.isDone()) {
+                    batch.add(next);
+                    bytes += next.record.length;
+                }
             }
-            flight.whenComplete((replies, failure) -> deliver(batch, replies, failure));
+            if (!batch.isEmpty()) {
+                batches.add(batch);
+                inFlight = inFlight + 1;
+            }
         }
+        return batches;
     }
 
-    private CompletableFuture<List<Object>> start(Script script) {
-        try {
-            return sender.apply(script);
-        } catch (RuntimeException e) {
-            return CompletableFuture.failedFuture(e);
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the steps' own futures.
+    private void send(List<List<Step>> first) {
+        // A loop, because a sender that fails at once would otherwise recurse through the whole queue.
+        for (List<List<Step>> batches = first; !batches.isEmpty(); ) {
+            List<Script> scripts = new ArrayList<>(batches.size());
+            batches.forEach(batch -> scripts.add(Script.of(batch)));
+            List<CompletableFuture<List<Object>>> flights = sender.send(scripts);
+            int landed = 0;
+            for (int i = 0; i < batches.size(); i++) {
+                List<Step> batch = batches.get(i);
+                boolean atOnce = flights.get(i).isDone();
+                landed += atOnce ? 1 : 0;
+                flights.get(i).whenComplete((replies, failure) -> {
+                    if (!atOnce) {
+                        // The next script first, so that Redis works while these callers are woken.
+                        send(take(1));
+                    }
+                    deliver(batch, replies, failure);
+                });
+            }
+            batches = landed == 0 ? List.of() : take(landed);
         }
     }
 

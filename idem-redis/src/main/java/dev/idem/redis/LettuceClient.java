@@ -3,18 +3,18 @@ package dev.idem.redis;
 import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisConnectionStateListener;
 import io.lettuce.core.RedisURI;
-import io.lettuce.core.ScriptOutputType;
-import io.lettuce.core.SetArgs;
-import io.lettuce.core.RedisCommandExecutionException;
+import io.lettuce.core.api.StatefulConnection;
 import io.lettuce.core.api.StatefulRedisConnection;
 import io.lettuce.core.api.async.RedisAsyncCommands;
 import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
 import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
-import io.lettuce.core.cluster.api.async.RedisClusterAsyncCommands;
+import io.lettuce.core.protocol.RedisCommand;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -41,8 +41,7 @@ final class LettuceClient implements Client {
     private final Executor threads;
     private final long timeoutMillis;
     private final io.netty.util.Timer timer;
-    /** False once the server has turned out to be older than Redis 7. */
-    private volatile boolean setsAndGets = true;
+    private final LettuceCommands commands = new LettuceCommands();
 
     private final Line scripts = new Line();
     private final Line waits = new Line();
@@ -67,16 +66,43 @@ final class LettuceClient implements Client {
 
     @Override
     public CompletableFuture<List<Object>> run(Script script) {
-        Step claim = script.loneClaim();
-        return scripts.use(commands -> claim != null && setsAndGets ? set(commands, claim, script) : eval(commands, script));
+        return scripts.use(connection -> commands.run(script, connection::dispatch, connection::dispatch));
+    }
+
+    /** On a Cluster, those for one node share a write. One that the node turns away is routed by the client. */
+    @Override
+    public List<CompletableFuture<List<Object>>> runAll(List<Script> all) {
+        CompletableFuture<Open> line = scripts.current.get();
+        if (all.size() == 1 || line == null || !line.isDone() || line.isCompletedExceptionally()) {
+            return Client.super.runAll(all);
+        }
+        StatefulConnection<byte[], byte[]> cluster = line.join().connection;
+        Map<StatefulConnection<byte[], byte[]>, List<RedisCommand<byte[], byte[], ?>>> byNode = new HashMap<>();
+        List<CompletableFuture<List<Object>>> flights = Client.each(all, script -> {
+            CompletableFuture<StatefulRedisConnection<byte[], byte[]>> node = primaryOf(cluster, script.keys()[0]);
+            StatefulConnection<byte[], byte[]> via =
+                    node.isDone() && !node.isCompletedExceptionally() ? node.join() : cluster;
+            return scripts.watch(
+                    line,
+                    commands.run(
+                            script, byNode.computeIfAbsent(via, unused -> new ArrayList<>())::add, cluster::dispatch));
+        });
+        byNode.forEach((node, group) -> {
+            try {
+                node.dispatch(group);
+            } catch (RuntimeException e) {
+                group.forEach(command -> command.completeExceptionally(e));
+            }
+        });
+        return flights;
     }
 
     @Override
     public CompletableFuture<List<Object>> runReplicated(Script script, long waitMillis) {
-        return waits.use(commands -> primaryOf(commands, script.keys()[0]).thenCompose(connection -> {
+        return waits.use(line -> primaryOf(line, script.keys()[0]).thenCompose(connection -> {
             RedisAsyncCommands<byte[], byte[]> node = connection.async();
             Integer before = losses.computeIfAbsent(connection, unused -> 0);
-            return eval(node, script)
+            return LettuceCommands.eval(script, connection::dispatch)
                     .thenCompose(replies -> node.waitForReplication(1, waitMillis)
                             // A WAIT that was sent again on a new connection proves nothing.
                             .thenApply(count ->
@@ -90,42 +116,11 @@ final class LettuceClient implements Client {
         waits.drop(waits.current.get(), Runnable::run);
     }
 
-    /** One command costs the server a fraction of a script. It settles a new key and a finished one, and leaves the rest. */
-    private CompletableFuture<List<Object>> set(RedisClusterAsyncCommands<byte[], byte[]> on, Step claim, Script script) {
-        return on.setGet(claim.key, claim.record, SetArgs.Builder.nx().px(claim.time))
-                .toCompletableFuture()
-                .handle((old, failure) -> {
-                    if (failure == null) {
-                        return old == null || Steps.isDone(old)
-                                ? CompletableFuture.completedFuture(List.<Object>of(old == null ? Steps.YES : old))
-                                : eval(on, script);
-                    }
-                    if (String.valueOf(failure.getMessage()).contains("syntax error")) {
-                        setsAndGets = false;
-                    }
-                    return failure instanceof RedisCommandExecutionException
-                            ? eval(on, script)
-                            : CompletableFuture.<List<Object>>failedFuture(failure);
-                })
-                .thenCompose(reply -> reply);
-    }
-
-    private static CompletableFuture<List<Object>> eval(RedisClusterAsyncCommands<byte[], byte[]> on, Script script) {
-        return on.<List<Object>>evalsha(Script.SHA, ScriptOutputType.MULTI, script.keys(), script.steps())
-                .toCompletableFuture()
-                .exceptionallyCompose(failure -> Script.isUnknown(failure)
-                        ? on.eval(Script.BYTES, ScriptOutputType.MULTI, script.keys(), script.steps())
-                        : CompletableFuture.failedFuture(failure));
-    }
-
-    @SuppressWarnings("deprecation") // Spring hands out the commands, and only they lead to their connection.
     private static CompletableFuture<StatefulRedisConnection<byte[], byte[]>> primaryOf(
-            RedisClusterAsyncCommands<byte[], byte[]> commands, byte[] key) {
-        if (!(commands instanceof RedisAdvancedClusterAsyncCommands<byte[], byte[]> cluster)) {
-            return CompletableFuture.completedFuture(
-                    ((RedisAsyncCommands<byte[], byte[]>) commands).getStatefulConnection());
+            StatefulConnection<byte[], byte[]> line, byte[] key) {
+        if (!(line instanceof StatefulRedisClusterConnection<byte[], byte[]> connection)) {
+            return CompletableFuture.completedFuture((StatefulRedisConnection<byte[], byte[]>) line);
         }
-        StatefulRedisClusterConnection<byte[], byte[]> connection = cluster.getStatefulConnection();
         RedisURI node = connection
                 .getPartitions()
                 .getMasterBySlot(SlotHash.getSlot(key))
@@ -133,7 +128,7 @@ final class LettuceClient implements Client {
         return connection.getConnectionAsync(node.getHost(), node.getPort());
     }
 
-    private record Open(RedisConnection borrowed, RedisClusterAsyncCommands<byte[], byte[]> commands) {}
+    private record Open(RedisConnection borrowed, StatefulConnection<byte[], byte[]> connection) {}
 
     /** One connection, opened when it is needed. */
     private final class Line {
@@ -141,9 +136,12 @@ final class LettuceClient implements Client {
         private final AtomicReference<@Nullable CompletableFuture<Open>> current = new AtomicReference<>();
 
         CompletableFuture<List<Object>> use(
-                Function<RedisClusterAsyncCommands<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
+                Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
             CompletableFuture<Open> line = line();
-            CompletableFuture<List<Object>> flight = line.thenCompose(open -> work.apply(open.commands));
+            return watch(line, line.thenCompose(open -> work.apply(open.connection)));
+        }
+
+        CompletableFuture<List<Object>> watch(CompletableFuture<Open> line, CompletableFuture<List<Object>> flight) {
             // Lettuce's timer wheel, because the JDK's scheduler would wake its thread for every script.
             io.netty.util.Timeout limit = timer.newTimeout(
                     unused -> flight.completeExceptionally(new TimeoutException()),
@@ -167,14 +165,19 @@ final class LettuceClient implements Client {
         }
 
         /** Only a pipeline makes Spring hand out a connection that is not shared. */
-        @SuppressWarnings("unchecked")
+        @SuppressWarnings({"unchecked", "deprecation"
+        }) // It hands out the commands, and only they lead to their connection.
         private Open open() {
             RedisConnection connection = factory.getConnection();
             try {
                 connection.openPipeline();
-                Object commands = connection.getNativeConnection();
+                Object async = connection.getNativeConnection();
                 connection.closePipeline();
-                return new Open(connection, (RedisClusterAsyncCommands<byte[], byte[]>) commands);
+                return new Open(
+                        connection,
+                        async instanceof RedisAdvancedClusterAsyncCommands<?, ?>
+                                ? ((RedisAdvancedClusterAsyncCommands<byte[], byte[]>) async).getStatefulConnection()
+                                : ((RedisAsyncCommands<byte[], byte[]>) async).getStatefulConnection());
             } catch (RuntimeException e) {
                 connection.close();
                 throw e;

@@ -27,8 +27,8 @@ record Link(Client client, Lane steps, Lane replicated) {
         long waitMillis = Math.max(1, options.timeout().toMillis() / 2);
         return new Link(
                 client,
-                new Lane(cluster, client::run),
-                new Lane(cluster, script -> client.runReplicated(script, waitMillis)));
+                new Lane(cluster, client::runAll),
+                new Lane(cluster, scripts -> Client.each(scripts, script -> client.runReplicated(script, waitMillis))));
     }
 
     /** By name, since the class cannot be loaded without Lettuce. */

@@ -31,7 +31,6 @@ public final class RedisStore implements Store, AutoCloseable {
         public static final Options DEFAULTS = new Options(Duration.ofSeconds(2), false, true);
     }
 
-    
     private static final Long YES_WITH_REPLICA = 2L;
 
     private final Server server;

@@ -1,15 +1,15 @@
 package dev.idem.redis;
 
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
-import java.nio.ByteBuffer;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.data.redis.core.script.RedisScript;
@@ -25,6 +25,7 @@ record Script(byte[][] keys, byte[][] steps, @Nullable Step loneClaim) {
     static final String TEXT = load();
     static final byte[] BYTES = TEXT.getBytes(UTF_8);
     static final String SHA = RedisScript.of(TEXT).getSha1();
+    static final byte[] SHA_BYTES = SHA.getBytes(US_ASCII);
 
     /** Each argument costs the server as much as a command does, so the letters go as one, and each time only once. */
     static Script of(List<Step> batch) {
@@ -45,8 +46,10 @@ record Script(byte[][] keys, byte[][] steps, @Nullable Step loneClaim) {
             plan.put((byte) step.letter).putShort((short) time);
         }
         arguments.add(plan.array());
-        times.forEach(time -> arguments.add(time == Step.NO_TIME ? new byte[0] : time.toString().getBytes(US_ASCII)));
-        return new Script(keys, arguments.toArray(byte[][]::new), size == 1 && batch.get(0).letter == 'c' ? batch.get(0) : null);
+        times.forEach(time -> arguments.add(
+                time == Step.NO_TIME ? new byte[0] : time.toString().getBytes(US_ASCII)));
+        return new Script(
+                keys, arguments.toArray(byte[][]::new), size == 1 && batch.get(0).letter == 'c' ? batch.get(0) : null);
     }
 
     private static String load() {

@@ -67,19 +67,19 @@ final class Server implements AutoCloseable {
     List<Object> send(Function<Link, Lane> lane, List<Step> steps, long deadline) {
         Lane chosen = lane.apply(link(deadline));
         List<Object> replies = new ArrayList<>(steps.size());
-        boolean awake = crowd.join() && chosen.gathers();
+        boolean awake = crowd.join();
         try {
             chosen.submit(steps, awake);
             if (awake) {
                 crowd.yieldFor(steps.get(0), chosen);
             }
-for (Step step : steps) {
+            for (Step step : steps) {
                 replies.add(await(step, deadline));
             }
             return replies;
         } finally {
             crowd.leave();
-for (int i = replies.size(); i < steps.size(); i++) {
+            for (int i = replies.size(); i < steps.size(); i++) {
                 steps.get(i).cancel(false);
             }
         }

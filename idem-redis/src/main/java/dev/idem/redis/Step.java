@@ -1,6 +1,7 @@
 package dev.idem.redis;
 
 import java.util.concurrent.CompletableFuture;
+
 /** One step of the script, and its reply to come. One that is cancelled before its turn is never sent. */
 final class Step extends CompletableFuture<Object> {
     /** Stands for no expiry, or for a step that sets none. */

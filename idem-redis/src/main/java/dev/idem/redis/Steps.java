@@ -1,6 +1,5 @@
 package dev.idem.redis;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -26,7 +25,7 @@ final class Steps {
     static final Long YES = 1L;
 
     private static final byte[] PREFIX_BYTES = PREFIX.getBytes(US_ASCII);
-private static final byte VERSION = 1;
+    private static final byte VERSION = 1;
     private static final int RECORD_HEAD = 42;
     private static final byte[] NONE = {};
     private static final byte[] ISSUED = {VERSION, 'I'};
@@ -44,7 +43,11 @@ private static final byte VERSION = 1;
 
     static Step takeOver(Claim claim, long previousOwner) {
         byte[] record = running(claim);
-        return new Step('o', key(claim.id()), life(claim), start('R', previousOwner, record.length).put(record).array());
+        return new Step(
+                'o',
+                key(claim.id()),
+                life(claim),
+                start('R', previousOwner, record.length).put(record).array());
     }
 
     static Step spend(Claim claim) {
@@ -53,7 +56,11 @@ private static final byte VERSION = 1;
 
     static Step complete(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
-        return new Step('d', key(claim.id()), ttl >= Claim.FOREVER ? Step.NO_TIME : ttl, head('D', claim, result.length).put(result).array());
+        return new Step(
+                'd',
+                key(claim.id()),
+                ttl >= Claim.FOREVER ? Step.NO_TIME : ttl,
+                head('D', claim, result.length).put(result).array());
     }
 
     static Step renew(Claim claim) {
@@ -127,7 +134,10 @@ private static final byte VERSION = 1;
 
     /** The alphabet has no braces, so no key has a hash tag. */
     static byte[] key(Digest id) {
-        return ByteBuffer.allocate(PATTERN.length()).put(PREFIX_BYTES).put(BASE_64.encode(id.bytes())).array();
+        return ByteBuffer.allocate(PATTERN.length())
+                .put(PREFIX_BYTES)
+                .put(BASE_64.encode(id.bytes()))
+                .array();
     }
 
     private static byte[] running(Claim claim) {
@@ -153,7 +163,10 @@ private static final byte VERSION = 1;
     }
 
     private static ByteBuffer start(char state, long owner, int rest) {
-        return ByteBuffer.allocate(2 + Long.BYTES + rest).put(VERSION).put((byte) state).putLong(owner);
+        return ByteBuffer.allocate(2 + Long.BYTES + rest)
+                .put(VERSION)
+                .put((byte) state)
+                .putLong(owner);
     }
 
     private static long life(Claim claim) {
@@ -161,6 +174,7 @@ private static final byte VERSION = 1;
     }
 
     private static Step byOwner(char letter, Claim claim, long time) {
-        return new Step(letter, key(claim.id()), time, start('R', claim.owner(), 0).array());
+        return new Step(
+                letter, key(claim.id()), time, start('R', claim.owner(), 0).array());
     }
 }

@@ -18,6 +18,7 @@ import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -61,6 +62,29 @@ public abstract class StoreContract {
         assertThat(store().release(first)).isTrue();
         assertThat(store().claim(claim(id, true, LASTING))).isEqualTo(Found.Signal.NO_SUCH_TOKEN);
         held(key(LASTING));
+    }
+
+    @Test
+    void aCrowdOnManyKeysWinsEachOnceAndReadsItsOwnResults() {
+        List<Digest> keys = Stream.generate(StoreContract::random).limit(160).toList();
+
+        List<List<Digest>> won = Race.of(
+                32,
+                thread -> keys.stream()
+                        .skip(thread / 2 * 10L)
+                        .limit(10)
+                        .filter(each -> {
+                            Claim claim = claim(each, false, LASTING);
+                            return store().claim(claim) == Found.Signal.ACQUIRED
+                                    && store().complete(claim, each.bytes());
+                        })
+                        .toList());
+
+        assertThat(won.stream().flatMap(List::stream)).containsExactlyInAnyOrderElementsOf(keys);
+        assertThat(keys)
+                .allSatisfy(
+                        each -> assertThat(existing(claim(each, false, LASTING)).result())
+                                .isEqualTo(each.bytes()));
     }
 
     @Test

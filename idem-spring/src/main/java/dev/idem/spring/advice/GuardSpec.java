@@ -45,7 +45,7 @@ public final class GuardSpec {
             @Nullable MethodTransaction transaction) {
         this.site = site;
         this.annotation = annotation;
-this.onDuplicate = annotation.onDuplicate();
+        this.onDuplicate = annotation.onDuplicate();
         this.transaction = transaction;
         this.deferral = Deferral.of(site.returnType());
         this.result = Deferral.resultOf(site.returnType());

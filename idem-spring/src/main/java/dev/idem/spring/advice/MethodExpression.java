@@ -61,7 +61,9 @@ public final class MethodExpression {
         }
         check(expression.getAST(), site, attribute, extras);
         SpelNode root = expression.getAST();
-        this.bareParameter = root instanceof VariableReference ? parameters.get(root.toStringAST().substring(1)) : null;
+        this.bareParameter = root instanceof VariableReference
+                ? parameters.get(root.toStringAST().substring(1))
+                : null;
         if (root instanceof OpPlus || root instanceof InlineList) {
             collectParts(root);
         }

@@ -100,7 +100,8 @@ final class Tries {
         if (++made >= settings.maxTries() || asked.compareTo(settings.maxPause()) > 0) {
             return null;
         }
-        double longest = Math.min((double) settings.maxPause().toMillis(), settings.firstPause().toMillis() * Math.pow(2, made - 1));
+        double longest = Math.min(
+                (double) settings.maxPause().toMillis(), settings.firstPause().toMillis() * Math.pow(2, made - 1));
         // Uneven pauses keep many clients from coming back at once.
         long own = (long) (longest * ThreadLocalRandom.current().nextDouble(0.5, 1));
         return Duration.ofMillis(Math.max(own, asked.toMillis()));

@@ -1,7 +1,7 @@
 package dev.idem.spring.http;
 
-import java.util.Collections;
 import dev.idem.spring.CallerResolver;
+import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

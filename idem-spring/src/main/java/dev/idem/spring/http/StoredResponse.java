@@ -61,10 +61,12 @@ public record StoredResponse(int status, List<Header> headers, byte[] body, bool
     /** Returns what the handler changed between two views of the headers, without what must not be sent twice. */
     public static List<Header> changes(Map<String, List<String>> before, Map<String, List<String>> after) {
         List<String> connection = after.get("Connection");
-Set<String> hopByHop = connection == null ? Set.of() : connection.stream()
-                .flatMap(value -> Stream.of(value.split(",", -1)))
-                .map(name -> name.strip().toLowerCase(Locale.ROOT))
-                .collect(Collectors.toSet());
+        Set<String> hopByHop = connection == null
+                ? Set.of()
+                : connection.stream()
+                        .flatMap(value -> Stream.of(value.split(",", -1)))
+                        .map(name -> name.strip().toLowerCase(Locale.ROOT))
+                        .collect(Collectors.toSet());
         List<Header> headers = new ArrayList<>();
         after.forEach((name, values) -> {
             String lower = name.toLowerCase(Locale.ROOT);

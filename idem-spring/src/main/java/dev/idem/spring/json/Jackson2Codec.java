@@ -1,7 +1,5 @@
 package dev.idem.spring.json;
 
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.Map;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.databind.JsonSerializer;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -14,7 +12,9 @@ import java.io.IOException;
 import java.lang.reflect.Type;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
@@ -24,7 +24,7 @@ final class Jackson2Codec implements Codec {
 
     private final ObjectMapper results;
     private final ObjectMapper arguments;
-private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
+    private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
 
     private Jackson2Codec(ObjectMapper application) {
         // An object with no visible property would look the same as every other.
@@ -49,7 +49,8 @@ private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
 
     @Override
     public byte[] encode(Object value, Type type) throws IOException {
-        return writers.computeIfAbsent(type, unused -> results.writerFor(results.constructType(type))).writeValueAsBytes(value);
+        return writers.computeIfAbsent(type, unused -> results.writerFor(results.constructType(type)))
+                .writeValueAsBytes(value);
     }
 
     @Override

@@ -1,21 +1,21 @@
 package dev.idem.spring.json;
 
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.Map;
 import dev.idem.Codec;
 import java.io.IOException;
 import java.lang.reflect.Type;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonGenerator;
+import tools.jackson.databind.ObjectWriter;
 import tools.jackson.databind.SerializationContext;
 import tools.jackson.databind.SerializationFeature;
 import tools.jackson.databind.ValueSerializer;
 import tools.jackson.databind.json.JsonMapper;
-import tools.jackson.databind.ObjectWriter;
 import tools.jackson.databind.module.SimpleModule;
 
 /** The codec on Boot 4's Jackson. */
@@ -23,7 +23,7 @@ final class Jackson3Codec implements Codec {
 
     private final JsonMapper results;
     private final JsonMapper arguments;
-private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
+    private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
 
     private Jackson3Codec(JsonMapper application) {
         // An object with no visible property would look the same as every other.
@@ -50,7 +50,8 @@ private final Map<Type, ObjectWriter> writers = new ConcurrentHashMap<>();
 
     @Override
     public byte[] encode(Object value, Type type) {
-        return writers.computeIfAbsent(type, unused -> results.writerFor(results.constructType(type))).writeValueAsBytes(value);
+        return writers.computeIfAbsent(type, unused -> results.writerFor(results.constructType(type)))
+                .writeValueAsBytes(value);
     }
 
     @Override

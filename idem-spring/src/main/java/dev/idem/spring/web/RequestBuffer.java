@@ -1,13 +1,10 @@
 package dev.idem.spring.web;
 
-import org.jspecify.annotations.Nullable;
-import org.springframework.aop.framework.ProxyFactory;
-import jakarta.servlet.RequestDispatcher;
-import jakarta.servlet.ServletException;
-import org.springframework.aop.target.SingletonTargetSource;
 import dev.idem.spring.http.SentBody;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.ReadListener;
+import jakarta.servlet.RequestDispatcher;
+import jakarta.servlet.ServletException;
 import jakarta.servlet.ServletInputStream;
 import jakarta.servlet.ServletRequest;
 import jakarta.servlet.ServletResponse;
@@ -21,6 +18,9 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.UncheckedIOException;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.aop.target.SingletonTargetSource;
 import org.springframework.web.util.WebUtils;
 
 /** A request whose body has been read for its digest, and can be read again by the handler. */
@@ -50,7 +50,8 @@ final class RequestBuffer extends HttpServletRequestWrapper {
         return new RequestDispatcher() {
             @Override
             public void forward(ServletRequest request, ServletResponse response) throws ServletException, IOException {
-                dispatcher.forward(request, ProxyFactory.getProxy(HttpServletResponse.class, new SingletonTargetSource(response)));
+                dispatcher.forward(
+                        request, ProxyFactory.getProxy(HttpServletResponse.class, new SingletonTargetSource(response)));
             }
 
             @Override

@@ -1,13 +1,14 @@
 package dev.idem.servers;
 
-import java.util.List;
 import java.nio.file.Path;
+import java.util.List;
+
 /** The KRaft broker that spring-kafka-test brings, started by its own main class so that it binds to loopback. */
 public final class KafkaServer {
-private KafkaServer() {}
+    private KafkaServer() {}
 
     /** Returns the port. The broker ends with this JVM. */
-public static int start() {
+    public static int start() {
         int port = Machine.freePort();
         String broker = Machine.LOOPBACK + ":" + port;
         String controller = Machine.LOOPBACK + ":" + Machine.freePort();
@@ -42,13 +43,7 @@ public static int start() {
                 "aWRlbS10ZXN0LWNsdXN0ZQ",
                 "-c",
                 file));
-        Daemon.java(
-                port,
-                List.of(Daemon.javaProgram()),
-                Daemon.SMALL_JVM,
-                "kafka.Kafka",
-                List.of(file));
+        Daemon.java(port, List.of(Daemon.javaProgram()), Daemon.SMALL_JVM, "kafka.Kafka", List.of(file));
         return port;
     }
-
 }

@@ -18,8 +18,14 @@ class CampaignTest {
     private static final int FAULTS = FULL ? 200 : 8;
     private static final long SEED = Long.getLong("seed", 1);
 
+    @Test
+    @Tag("soak")
+    void theSameHoldsOnMariaDb() throws Exception {
+        withTheRecordInTheTransactionEveryKeyTakesEffectOnce(Deployment.Kind.MARIADB);
+    }
+
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @EnumSource(names = "POSTGRESQL")
     void withTheRecordInTheTransactionEveryKeyTakesEffectOnce(Deployment.Kind kind) throws Exception {
         Campaign.Report report = run(kind, OPERATIONS, FAULTS, "/own");
 

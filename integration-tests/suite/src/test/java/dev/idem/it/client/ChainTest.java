@@ -69,7 +69,6 @@ class ChainTest {
                     .baseUrl(address)
                     .requestInterceptor(new IdempotencyInterceptor())
                     .build();
-            
         }
 
         @PostMapping("/order")

@@ -2,18 +2,19 @@ package dev.idem.it.docs;
 
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.spring.DistributedLock;
 import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Scene;
+import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
-import org.springframework.web.bind.annotation.PostMapping;
 import dev.idem.test.Race;
-import org.springframework.web.bind.annotation.RequestBody;
-import org.springframework.web.bind.annotation.RestController;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
-import dev.idem.it.rig.Scene;
 import org.junit.jupiter.api.Test;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RestController;
+
 /** The replacements that docs/migrating.md shows. */
 class MigrationTest {
 
@@ -51,16 +52,19 @@ class MigrationTest {
         }
     }
 
-    
-
     @Test
     void eachReplacementLeavesOneEffect() {
-        try (App app = Backend.H2.setup(Moved.class).set("idem.token.header", "Submit-Token").start()) {
+        try (App app = Backend.H2
+                .setup(Moved.class)
+                .set("idem.token.header", "Submit-Token")
+                .start()) {
             Scene byToken = Scene.plain();
             Scene byWindow = Scene.plain();
             Scene byLock = Scene.plain();
 
-            Race.assertOneEffect(app.post("/token", byToken).header("Submit-Token", app.token("alice"))::send, () -> app.rows(byToken));
+            Race.assertOneEffect(
+                    app.post("/token", byToken).header("Submit-Token", app.token("alice"))::send,
+                    () -> app.rows(byToken));
             Race.assertOneEffect(app.post("/window", byWindow)::send, () -> app.rows(byWindow));
             Race.assertOneEffect(
                     () -> {

@@ -54,17 +54,17 @@ class TwoJvmLockTest {
 
     @Test
     void onRedisSixteenThreadsOnSmallPoolsLoseNoUpdateAndADeadHoldersLockIsFreeAfterALease() {
-        race(Backend.REDIS);
+        race(Backend.REDIS, 1_600);
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB"})
     @Tag("soak")
-    void theSameHoldsOnADatabase(Backend backend) {
-        race(backend);
+    void theSameHoldsForLongerAndOnADatabase(Backend backend) {
+        race(backend, 10_000);
     }
 
-    private static void race(Backend backend) {
+    private static void race(Backend backend, int calls) {
         Setup setup = backend.setup(Counter.class)
                 .set("spring.datasource.hikari.maximum-pool-size", 2)
                 .set("idem.lease", "2s");
@@ -76,12 +76,12 @@ class TwoJvmLockTest {
                 Forked there = setup.fork()) {
             Race.of(16, thread -> {
                 Http count = Http.post(thread % 2 == 0 ? here.port() : there.port(), "/count");
-                for (int i = 0; i < 10_000 / 16; i++) {
+                for (int i = 0; i < calls / 16; i++) {
                     assertThat(count.send().outcome()).isEqualTo("200");
                 }
                 return thread;
             });
-            assertThat(here.bean(Counter.class).total()).isEqualTo(10_000);
+            assertThat(here.bean(Counter.class).total()).isEqualTo(calls);
 
             assertThatThrownBy(Http.post(there.port(), "/count?die=true")::send)
                     .isInstanceOf(UncheckedIOException.class);

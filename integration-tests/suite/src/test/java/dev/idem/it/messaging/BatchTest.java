@@ -4,18 +4,22 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.Idem;
+import dev.idem.KeyInDoubt;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.OnEachDatabase;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
+import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -26,11 +30,13 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jms.annotation.JmsListener;
+import org.springframework.util.Assert;
 
 /** Batches on each store, with no broker. A listener that is called directly is guarded all the same. */
 class BatchTest {
@@ -96,6 +102,47 @@ class BatchTest {
         batch.run();
 
         assertThat(calls).containsExactly(List.of("b", "a"), List.of("b", "a"));
+    }
+
+    @OnEachDatabase
+    void aBatchThatFailsInATransactionThatCommitsAnywayIsInDoubtForItsFullTime(Backend backend) {
+        App app = APPS.on(backend);
+        Idem idem = app.bean(Idem.class);
+
+        app.transactions()
+                .executeWithoutResult(status -> assertThatThrownBy(() -> idem.forEachNew(
+                                "caught", List.of("a", "b"), item -> item, items -> Assert.state(false, "half done")))
+                        .hasMessage("half done"));
+
+        List<KeyInDoubt> doubts = idem.keysInDoubt(10);
+        assertThat(doubts).map(KeyInDoubt::key).containsExactlyInAnyOrder("a", "b");
+        assertThat(app.bean(JdbcTemplate.class)
+                        .queryForList(
+                                "SELECT expires_at - lease_until FROM idem_record WHERE operation = 'caught'",
+                                Long.class))
+                .containsOnly(Duration.ofDays(30).toMillis());
+        doubts.forEach(idem::settleAsDone);
+    }
+
+    @Test
+    void theTtlOfASlowTransactionCountsFromItsEnd() {
+        try (App app = Backend.POSTGRESQL.setup().withoutWeb().start()) {
+            Idem idem = app.bean(Idem.class);
+            long start = System.currentTimeMillis();
+
+            app.transactions()
+                    .executeWithoutResult(status -> idem.forEachNew(
+                            "slow",
+                            List.of("a", "b"),
+                            item -> item,
+                            items -> idem.guard("slow", "c").run(() -> Machine.sleep(1500))));
+
+            assertThat(app.bean(JdbcTemplate.class)
+                            .queryForList("SELECT expires_at FROM idem_record WHERE state = 'D'", Long.class))
+                    .hasSize(3)
+                    .allMatch(expiry ->
+                            expiry >= start + 1499 + Duration.ofDays(1).toMillis());
+        }
     }
 
     @OnEachStore

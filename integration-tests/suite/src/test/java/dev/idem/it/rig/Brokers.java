@@ -1,9 +1,9 @@
 package dev.idem.it.rig;
 
-import dev.idem.servers.KafkaServer;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.servers.Daemon;
+import dev.idem.servers.KafkaServer;
 import dev.idem.servers.Machine;
 import java.io.File;
 import java.io.IOException;
@@ -16,7 +16,6 @@ import java.util.Map;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.springframework.core.io.ClassPathResource;
-import org.springframework.util.ClassUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The brokers that tests share, each in a process of its own. Each supplier gives the port. */
@@ -24,7 +23,6 @@ public final class Brokers {
 
     public static final Supplier<Integer> KAFKA = SingletonSupplier.of(KafkaServer::start);
     public static final Supplier<Integer> RABBIT = SingletonSupplier.of(Brokers::rabbit);
-
 
     private Brokers() {}
 

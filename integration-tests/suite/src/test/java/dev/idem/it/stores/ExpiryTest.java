@@ -23,15 +23,15 @@ class ExpiryTest {
     private static final int PER_TRANSACTION = 250;
 
     @ParameterizedTest
-    @EnumSource(names = {"MEMORY", "REDIS", "POSTGRESQL"})
+    @EnumSource(names = {"MEMORY", "POSTGRESQL"})
     void shortLivedKeysLeaveNothingBehindAndLiveOnesStay(Backend backend) {
         fillAndDrain(backend);
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"MARIADB", "H2"})
+    @EnumSource(names = {"REDIS", "MARIADB", "H2"})
     @Tag("soak")
-    void theSameHoldsOnTheDatabasesThatTakeLonger(Backend backend) {
+    void theSameHoldsOnTheOtherStores(Backend backend) {
         fillAndDrain(backend);
     }
 
