@@ -29,6 +29,7 @@ final class Crowd {
         size.decrementAndGet();
     }
 
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does with a yield.
     void yieldFor(Step step, Lane lane) {
         for (int i = 0; i < MAX_YIELDS && !step.isDone(); i++) {
             Thread.yield();

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
@@ -31,7 +32,7 @@ final class Lane {
     private final int maxInFlight;
     private final ReentrantLock lock = new ReentrantLock();
     private final Queue<Step> queue = new ArrayDeque<>();
-    private volatile int inFlight;
+    private final AtomicInteger inFlight = new AtomicInteger();
 
     Lane(boolean cluster, Sender sender) {
         this.sender = sender;
@@ -63,7 +64,7 @@ final class Lane {
     }
 
     void sendIfFree(Step step) {
-        if (step.attended && inFlight < maxInFlight) {
+        if (step.attended && inFlight.get() < maxInFlight) {
             send(take(0));
         }
     }
@@ -79,7 +80,7 @@ final class Lane {
     private List<List<Step>> take(int landed) {
         lock.lock();
         try {
-            inFlight = inFlight - landed;
+            inFlight.addAndGet(-landed);
             Step head = queue.peek();
             return landed > 0 && head != null && head.attended ? List.of() : nextBatches();
         } finally {
@@ -89,7 +90,7 @@ final class Lane {
 
     private List<List<Step>> nextBatches() {
         List<List<Step>> batches = new ArrayList<>(0);
-        while (inFlight < maxInFlight && !queue.isEmpty()) {
+        while (inFlight.get() < maxInFlight && !queue.isEmpty()) {
             List<Step> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
             for (int bytes = 0; !queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES; ) {
                 Step next = queue.remove();
@@ -101,7 +102,7 @@ final class Lane {
             }
             if (!batch.isEmpty()) {
                 batches.add(batch);
-                inFlight = inFlight + 1;
+                inFlight.incrementAndGet();
             }
         }
         return batches;

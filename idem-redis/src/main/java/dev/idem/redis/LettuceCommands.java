@@ -27,6 +27,7 @@ final class LettuceCommands {
     private volatile boolean setsAndGets = true;
 
     /** Sends one command by the first route. If the server refuses that, the script goes by the other. */
+    @SuppressWarnings("FutureReturnValueIgnored") // The inner future is composed in the next step.
     CompletableFuture<List<Object>> run(Script script, Route first, Route again) {
         Step claim = script.loneClaim();
         if (claim == null || !setsAndGets) {
