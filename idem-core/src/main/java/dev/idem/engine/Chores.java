@@ -43,9 +43,15 @@ final class Chores implements AutoCloseable {
     }
 
     private static Thread daemon(String name, Runnable work) {
-        Thread thread = new Thread(work, "idem-" + name);
+        Thread thread = new Own(work, "idem-" + name);
         thread.setDaemon(true);
         return thread;
+    }
+
+    static final class Own extends Thread {
+        Own(Runnable work, String name) {
+            super(work, name);
+        }
     }
 
     private void repeat(String name, Duration pause, Runnable chore) {

@@ -171,6 +171,11 @@ public final class Engine implements AutoCloseable {
         return chores.arrivals();
     }
 
+    /** Returns whether this is one of those threads. Any other may be an event loop, even if it is not marked as one. */
+    public static boolean ownsThisThread() {
+        return Thread.currentThread() instanceof Chores.Own;
+    }
+
     public long attemptsRunning() {
         return running.sum();
     }

@@ -3,7 +3,6 @@ package dev.idem.engine;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Attempt;
-import dev.idem.IdemException;
 import dev.idem.Work;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -26,16 +25,14 @@ public final class Execution implements Admission, Attempt {
     private final Call call;
     private final Held hold;
     private final Evidence evidence;
+    private final Ending ending;
     private final Bracket transaction;
     private final @Nullable Execution outer = CURRENT.get();
 
     Consumer<String> trace = Observer.NO_TRACE;
 
-    /** The end of a caller's transaction that is not on the thread that ends this attempt. */
-    private @Nullable CompletableFuture<Fate> callersEnd;
-
     private final AtomicReference<@Nullable Downstream> downstream = new AtomicReference<>();
-    private boolean followsCallers = true;
+
     private boolean ended;
 
     Execution(Engine engine, Call call, Held hold, @Nullable OwnTransaction transaction, boolean takenOver) {
@@ -43,7 +40,8 @@ public final class Execution implements Admission, Attempt {
         this.call = call;
         this.hold = hold;
         this.evidence = new Evidence(call, takenOver ? Evidence.Reached.NO_ANSWER : Evidence.Reached.NOTHING);
-        this.transaction = new Bracket(transaction, hold.claim(), evidence, this::requireClaim);
+        this.ending = new Ending(engine, call, hold, evidence, transaction);
+        this.transaction = ending.transaction;
         engine.running.increment();
     }
 
@@ -54,7 +52,7 @@ public final class Execution implements Admission, Attempt {
     /** Offers a transaction that has just begun on this thread to each attempt and lock that is around it. */
     public static void observe(Consumer<Transactions.Watcher> newTransaction) {
         for (Execution each = CURRENT.get(); each != null; each = each.outer) {
-            newTransaction.accept(each.watcher(each.evidence::saw));
+            newTransaction.accept(each.ending.watcher(each.evidence::saw));
         }
         LockScope.observe(newTransaction);
     }
@@ -111,7 +109,7 @@ public final class Execution implements Admission, Attempt {
         OwnTransaction own = transaction.open;
         if (own != null) {
             evidence.transactional = own.writes();
-            followsCallers = own.withinCallers();
+            ending.followsCallers = own.withinCallers();
         }
         try {
             Object result = asCurrent(() -> own == null ? task.work().call() : own.run(task.work()));
@@ -159,7 +157,7 @@ public final class Execution implements Admission, Attempt {
 
     /** Holds the verdict back until a transaction of the caller's, in which the work runs, has ended. */
     public void follow(CompletableFuture<Fate> transactionEnd) {
-        callersEnd = transactionEnd;
+        ending.callersEnd = transactionEnd;
     }
 
     /**
@@ -225,14 +223,7 @@ public final class Execution implements Admission, Attempt {
             // Spring's advice also looks into a future that has failed already.
             transaction.afterThrow(failure);
         }
-        CompletableFuture<Fate> end = new CompletableFuture<>();
-        // A rollback on this thread does not undo what the work does on another.
-        if (followsCallers
-                && engine.transactions.watchCurrent(
-                        watcher(fate -> end.complete(fate == Fate.COMMITTED ? fate : Fate.UNKNOWN)))) {
-            callersEnd = end;
-        }
-        followsCallers = false;
+        ending.leaveThread();
         evidence.reached = Evidence.Reached.NO_ANSWER;
         return pending;
     }
@@ -248,8 +239,8 @@ public final class Execution implements Admission, Attempt {
     private Object recovered(Object result) {
         evidence.forgetTransactions();
         evidence.reached = Evidence.Reached.RETURNED;
-        followsCallers = false;
-        callersEnd = null;
+        ending.followsCallers = false;
+        ending.callersEnd = null;
         return result;
     }
 
@@ -258,8 +249,11 @@ public final class Execution implements Admission, Attempt {
         evidence.reached = Evidence.Reached.THREW;
         evidence.failure = thrown;
         transaction.afterThrow(thrown);
-        boolean inCallers = callersEnd != null || (followsCallers && engine.transactions.isActive());
-        if (task.recover() == null || !Evidence.violatesUniqueIndex(thrown) || transaction.joined || inCallers) {
+
+        if (task.recover() == null
+                || !Evidence.violatesUniqueIndex(thrown)
+                || transaction.joined
+                || ending.isInCallers()) {
             return Optional.empty();
         }
         try {
@@ -267,13 +261,6 @@ public final class Execution implements Admission, Attempt {
         } catch (Throwable e) {
             LOG.log(Level.WARNING, "The recovery of " + hold.claim().label() + " failed", e);
             return Optional.empty();
-        }
-    }
-
-    /** Stops a commit by a worker that was away for so long that another has taken over. */
-    private void requireClaim() {
-        if (call.policy().takesOver() && !hold.claim().joined() && !hold.confirm()) {
-            throw new IdemException.InProgress(call.operation());
         }
     }
 
@@ -285,98 +272,12 @@ public final class Execution implements Admission, Attempt {
     }
 
     private void end(byte @Nullable [] bytes) {
-        if (ended) {
-            return;
-        }
-        if (evidence.reached == Evidence.Reached.NO_ANSWER) {
-            transaction.rollback();
-        }
-        try {
-            byte[] result = storable(bytes);
-            if (transaction.joined) {
-                endInTransaction(result);
-            } else {
-                endAlone(result);
+        if (!ended) {
+            try {
+                ending.write(bytes);
+            } finally {
+                close();
             }
-        } finally {
-            close();
         }
-    }
-
-    private void endAlone(byte[] result) {
-        transaction.leaveUnused();
-        Consumer<Fate> later = fate -> {
-            evidence.enclosing = evidence.enclosing == Fate.NONE ? fate : evidence.enclosing;
-            hold.writeAlone(verdict(), result);
-        };
-        Verdict hoped = evidence.verdictIfCommitted();
-        CompletableFuture<Fate> awaited = callersEnd;
-        if (awaited != null && hoped != Verdict.FREE) {
-            CompletableFuture<?> unused = awaited.thenAcceptAsync(
-                    fate -> {
-                        evidence.elsewhere = false;
-                        later.accept(fate);
-                    },
-                    awaited.isDone() ? Runnable::run : engine.workers());
-        } else if (!followsCallers || hoped == Verdict.FREE || !engine.transactions.watchCurrent(watcher(later))) {
-            hold.writeAlone(verdict(), result);
-        } else if (hoped == Verdict.KEEP) {
-            hold.keepForThisThread(result);
-        }
-    }
-
-    /** Writes what will be true if the transaction commits. If it does not, the record goes with it. */
-    private void endInTransaction(byte[] result) {
-        boolean last = transaction.open != null && !transaction.open.withinCallers();
-        boolean kept = false;
-        try {
-            evidence.enclosing = Fate.COMMITTED;
-            Verdict verdict = last ? verdict() : evidence.verdict();
-            hold.writeJoined(verdict, result);
-            transaction.commit();
-            kept = last && verdict == Verdict.KEEP && evidence.enclosing == Fate.COMMITTED;
-        } catch (RuntimeException e) {
-            // The method's own failure says more than that of a write to the transaction that it broke.
-            boolean writeFailed = transaction.open != null || !last;
-            transaction.rollback();
-            if (evidence.reached != Evidence.Reached.THREW || !writeFailed) {
-                throw e;
-            }
-        } finally {
-            transaction.rollback();
-            hold.end(kept ? result : null);
-        }
-    }
-
-    private Verdict verdict() {
-        Verdict verdict = evidence.verdict();
-        if (verdict == Verdict.DOUBT) {
-            LOG.log(
-                    Level.WARNING,
-                    () -> hold.claim().label() + " is in doubt: it failed and may have taken effect"
-                            + (evidence.failure == null
-                                    ? "."
-                                    : ". If " + evidence.failure.getClass().getName()
-                                            + " means that nothing happened, name it in retryOn."));
-            engine.observers.happened(Observer.Event.IN_DOUBT, hold.claim().label());
-        }
-        return verdict;
-    }
-
-    private byte[] storable(byte @Nullable [] bytes) {
-        if (bytes != null && bytes.length > engine.settings().maxResultSize()) {
-            LOG.log(
-                    Level.WARNING,
-                    () -> "The result of " + hold.claim().label() + " is over the max result size, at " + bytes.length
-                            + " bytes. Repeats will be refused as duplicates.");
-            return Hold.NO_RESULT;
-        }
-        return bytes == null
-                ? Hold.NO_RESULT
-                : engine.settings().seal().close(hold.claim().id(), bytes);
-    }
-
-    private Transactions.Watcher watcher(Consumer<Fate> ended) {
-        return new Transactions.Watcher(this::requireClaim, ended);
     }
 }

@@ -5,6 +5,8 @@ import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -13,6 +15,9 @@ import java.util.function.Supplier;
 final class Observers {
     private static final Logger LOG = System.getLogger(Observers.class.getName());
 
+    private static final int MAX_OPERATIONS = 2_000;
+
+    private final Set<String> operations = ConcurrentHashMap.newKeySet();
     private final List<Observer> all = new CopyOnWriteArrayList<>();
 
     void add(Observer observer) {
@@ -23,7 +28,7 @@ final class Observers {
         Consumer<String> traces = Observer.NO_TRACE;
         for (Observer observer : all) {
             try {
-                Consumer<String> trace = observer.trace(operation);
+                Consumer<String> trace = observer.trace(bounded(operation));
                 traces = trace.equals(Observer.NO_TRACE)
                         ? traces
                         : traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
@@ -35,7 +40,7 @@ final class Observers {
     }
 
     void outcome(String operation, String outcome) {
-        tellAll(observer -> observer.outcome(operation, outcome));
+        tellAll(observer -> observer.outcome(bounded(operation), outcome));
     }
 
     void happened(Observer.Event event, Label label) {
@@ -50,6 +55,14 @@ final class Observers {
             long nanos = System.nanoTime() - start;
             tellAll(observer -> observer.storeStep(store, step, nanos));
         }
+    }
+
+    /** A name holds its request's HTTP method, which a client can make up, and each name becomes a set of meters. */
+    private String bounded(String operation) {
+        if (!operations.contains(operation) && operations.size() < MAX_OPERATIONS) {
+            operations.add(operation);
+        }
+        return operations.contains(operation) ? operation : "other";
     }
 
     private void tellAll(Consumer<Observer> news) {

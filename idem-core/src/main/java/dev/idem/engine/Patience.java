@@ -5,7 +5,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 
 /** How long one call goes on waiting, and its growing pauses between looks at the store. */
-public final class Patience {
+final class Patience {
 
     /** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait looks again. */
     static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
@@ -16,7 +16,7 @@ public final class Patience {
     private final long limit;
     private long pause = TimeUnit.MILLISECONDS.toNanos(2);
 
-    public Patience(Duration limit) {
+    Patience(Duration limit) {
         this.limit = Math.min(TimeUnit.NANOSECONDS.convert(limit), Long.MAX_VALUE / 2);
     }
 
@@ -25,7 +25,7 @@ public final class Patience {
     }
 
     /** Sleeps, or returns false if the time is up and at least {@code leastNanos} have passed. */
-    public boolean pause(long leastNanos) throws InterruptedException {
+    boolean pause(long leastNanos) throws InterruptedException {
         long left = left() + Math.max(0, leastNanos - limit);
         if (left <= 0) {
             return false;

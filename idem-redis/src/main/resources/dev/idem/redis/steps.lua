@@ -13,7 +13,7 @@ end
 
 -- Returns the first two bytes of a value, as a number, if it has the record's owner.
 local function owned(value, record)
-  if not value or #value < 10 then return end
+  if not value or #value < 10 or #record < 10 then return end
   local state, high, low = read('>i2i4i4', value)
   local _, myHigh, myLow = read('>i2i4i4', record)
   return high == myHigh and low == myLow and state
@@ -24,7 +24,7 @@ local function rare(letter, key, time, record, value)
   local call = redis.call
   local clock = call('TIME')
   local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-  local state = record ~= '' and owned(value, record)
+  local state = owned(value, record)
   local running, done = state == RUNNING, state == DONE
 
   if letter == 't' and value == ISSUED then -- Claim a token, and note when it would have expired.

@@ -2,6 +2,7 @@ package dev.idem.boot;
 
 import dev.idem.SetupException;
 import dev.idem.spring.http.HttpSettings;
+import java.net.URI;
 import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
@@ -31,6 +32,7 @@ import org.springframework.util.unit.DataSize;
  * @param anonymous Whether all guarded handlers admit requests with no known caller.
  * @param callerHeader The header that names the caller. Set it only behind a gateway that overwrites the header.
  * @param keyHeader The header that carries a client's key.
+ * @param documentation The page that explains your API's idempotency rules. Each problem's type then links to it.
  */
 @ConfigurationProperties("idem")
 public record IdemProperties(
@@ -50,6 +52,7 @@ public record IdemProperties(
         @DefaultValue("false") boolean anonymous,
         @Nullable String callerHeader,
         @DefaultValue("Idempotency-Key") String keyHeader,
+        @Nullable URI documentation,
         @DefaultValue Token token,
         @DefaultValue Locks lock,
         @DefaultValue Messaging messaging,
@@ -145,7 +148,14 @@ public record IdemProperties(
 
     HttpSettings http() {
         return new HttpSettings(
-                keyHeader, token.header, token.field, token.path, token.maxPerMinute, bytes(maxBodySize), anonymous);
+                keyHeader,
+                token.header,
+                token.field,
+                token.path,
+                token.maxPerMinute,
+                bytes(maxBodySize),
+                anonymous,
+                documentation);
     }
 
     /** No array is larger than this. */

@@ -49,8 +49,8 @@ class ReactiveConfiguration {
     }
 
     @Bean
-    ReactiveRefusals idemRefusals(ApplicationContext context) {
-        return new ReactiveRefusals(context);
+    ReactiveRefusals idemRefusals(ApplicationContext context, IdemProperties properties) {
+        return new ReactiveRefusals(context, properties.http());
     }
 
     @Bean

@@ -69,8 +69,8 @@ class ServletConfiguration {
     }
 
     @Bean
-    RefusalResolver idemRefusalResolver(ApplicationContext context) {
-        return new RefusalResolver(context);
+    RefusalResolver idemRefusalResolver(ApplicationContext context, IdemProperties properties) {
+        return new RefusalResolver(context, properties.http());
     }
 
     @Bean

@@ -112,14 +112,10 @@ public final class GuardSpec {
 
     /** Calls the method inside the transaction that the engine has begun for it. */
     public @Nullable Object proceed(MethodInvocation invocation) throws Throwable {
-        replaceTransactionAdvice(invocation);
-        return invocation.proceed();
-    }
-
-    void replaceTransactionAdvice(MethodInvocation invocation) {
         if (transaction != null) {
             AdviceOrder.skip(transaction.replaced(), invocation);
         }
+        return deferral == Deferral.NONE ? invocation.proceed() : EventLoops.proceed(invocation);
     }
 
     public Task<Throwable> task(MethodInvocation invocation) {

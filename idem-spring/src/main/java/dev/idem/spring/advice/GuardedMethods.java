@@ -12,7 +12,6 @@ import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
-import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
@@ -23,8 +22,6 @@ import org.springframework.core.env.Environment;
 
 /** Builds each annotated method's advice once, at start-up, so that a bad one stops the application. */
 public final class GuardedMethods implements SmartInitializingSingleton {
-
-    static final MethodInterceptor NO_GUARD = MethodInvocation::proceed;
 
     private final ConfigurableListableBeanFactory beans;
     private final Engine engine;
@@ -77,8 +74,11 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
         Idempotent idempotent = site.find(Idempotent.class);
         DistributedLock lock = site.find(DistributedLock.class);
-        MethodInterceptor guard = idempotent == null ? NO_GUARD : guard(site, idempotent, placeholders);
+        MethodInterceptor guard = idempotent == null ? EventLoops::proceed : guard(site, idempotent, placeholders);
         MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, site, lock, placeholders, guard);
+        if (Deferral.of(site.returnType()) == Deferral.STAGE) {
+            whole = EventLoops.spare(engine, whole);
+        }
         for (Adapter adapter : adapters) {
             whole = adapter.around(site, whole);
         }

@@ -70,7 +70,7 @@ final class LockAdvice implements MethodInterceptor {
         CompletableFuture<Fate> transaction = subscription.callersTransaction();
         AtomicReference<CompletableFuture<?>> outcome = new AtomicReference<>();
         CompletableFuture<?> released = LockScope.callAsync(engine, name, keys(invocation), waitFor, () -> {
-            CompletableFuture<?> work = subscription.call(inner, invocation);
+            CompletableFuture<?> work = subscription.subscribe(inner.invoke(invocation));
             outcome.set(work);
             return transaction == null ? work : CompletableFuture.allOf(work, transaction);
         });

@@ -17,11 +17,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicReference;
-import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
-import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
 import org.springframework.security.core.context.ReactiveSecurityContextHolder;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
@@ -116,35 +114,24 @@ public final class Monos {
                 execution.follow(callersTransaction);
             }
             Object mono = own != null && own.isReactive()
-                    ? inTransaction(own, execution, () -> exposed(spec, invocation))
-                    : exposed(spec, invocation);
+                    ? inTransaction(own, execution, () -> spec.proceed(invocation))
+                    : spec.proceed(invocation);
             return Pending.of(subscribe(mono(mono).contextWrite(Context.of(Execution.class, execution))));
         });
     }
 
-    /** Calls the advice further in, or if that is the last, the method. */
-    CompletableFuture<?> call(MethodInterceptor inner, MethodInvocation invocation) throws Throwable {
-        return inner.equals(GuardedMethods.NO_GUARD) ? proceed(invocation) : subscribe(inner.invoke(invocation));
-    }
-
-    private CompletableFuture<?> subscribe(@Nullable Object mono) {
+    CompletableFuture<?> subscribe(@Nullable Object mono) {
         return mono(mono).contextWrite(context).contextCapture().toFuture();
     }
 
     /** Calls the method with no guard. */
     public CompletableFuture<?> proceed(MethodInvocation invocation) throws Throwable {
-        return subscribe(ExposeInvocationInterceptor.INSTANCE.invoke(invocation));
+        return subscribe(EventLoops.proceed(invocation));
     }
 
     /** Returns a Mono of work that is under way, which cancelling does not stop. */
     public static Object of(CompletableFuture<?> outcome) {
         return Mono.fromFuture(outcome, true);
-    }
-
-    /** Aspects further in look for the invocation on their thread. */
-    private static @Nullable Object exposed(GuardSpec spec, MethodInvocation invocation) throws Throwable {
-        spec.replaceTransactionAdvice(invocation);
-        return ExposeInvocationInterceptor.INSTANCE.invoke(invocation);
     }
 
     /** Only a failure that left the method and came through unchanged is known to have been rolled back. */

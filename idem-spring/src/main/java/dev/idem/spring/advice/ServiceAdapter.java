@@ -74,7 +74,7 @@ public final class ServiceAdapter implements Adapter {
             }
             Call call = call(invocation);
             if (call == null) {
-                return invocation.proceed();
+                return EventLoops.proceed(invocation);
             }
             return spec.deferral() == Deferral.STAGE
                     ? later(call, spec.task(invocation, () -> Pending.of(spec.proceed(invocation))))

@@ -50,12 +50,12 @@ public record Site(Method method, Class<?> type) {
     }
 
     /** Returns no names if the build did not keep them. */
-    public List<String> parameterNames() {
+    List<String> parameterNames() {
         String[] names = NAMES.getParameterNames(method);
         return names == null ? List.of() : List.of(names);
     }
 
-    public boolean lacksParameterNames() {
+    boolean lacksParameterNames() {
         return parameterNames().size() < method.getParameterCount();
     }
 

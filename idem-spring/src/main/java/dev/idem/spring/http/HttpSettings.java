@@ -1,5 +1,8 @@
 package dev.idem.spring.http;
 
+import java.net.URI;
+import org.jspecify.annotations.Nullable;
+
 /** The HTTP names and limits of one application. The starter's properties explain each. */
 public record HttpSettings(
         String keyHeader,
@@ -8,7 +11,8 @@ public record HttpSettings(
         String tokenPath,
         int tokensPerMinute,
         int maxBodySize,
-        boolean anonymous) {
+        boolean anonymous,
+        @Nullable URI documentation) {
 
     public static final String REPLAYED = "Idempotent-Replayed";
 }

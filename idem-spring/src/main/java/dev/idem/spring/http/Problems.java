@@ -8,6 +8,7 @@ import dev.idem.engine.Seldom;
 import dev.idem.spring.advice.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
+import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,15 +37,19 @@ public final class Problems {
         requireNonNull(ENGLISH);
     }
 
-    public static StoredResponse of(IdemException refusal, @Nullable String acceptLanguage) {
+    public static StoredResponse of(IdemException refusal, @Nullable String acceptLanguage, HttpSettings settings) {
         logOutage(refusal);
         boolean chinese = prefersChinese(acceptLanguage);
         ResourceBundle text = chinese ? CHINESE : ENGLISH;
         String code = refusal.code();
         String detail = text.getString(code + ".detail")
                 .replace("{0}", refusal instanceof IdemException.KeyMissing missing ? escape(missing.source()) : "");
-        String json = "{\"type\":\"urn:idem:problem:" + code + "\",\"title\":\"" + text.getString(code)
-                + "\",\"status\":" + refusal.status() + ",\"detail\":\"" + detail + "\",\"code\":\"" + code + "\"}";
+        URI page = settings.documentation();
+        String type = page == null
+                ? "urn:idem:problem:" + code
+                : page.resolve("#" + code).toASCIIString();
+        String json = "{\"type\":\"" + type + "\",\"title\":\"" + text.getString(code) + "\",\"status\":"
+                + refusal.status() + ",\"detail\":\"" + detail + "\",\"code\":\"" + code + "\"}";
         List<StoredResponse.Header> headers = new ArrayList<>();
         headers.add(new StoredResponse.Header("Content-Type", MediaType.APPLICATION_PROBLEM_JSON_VALUE, true));
         headers.add(new StoredResponse.Header("Content-Language", chinese ? "zh" : "en", true));

@@ -12,6 +12,7 @@ import dev.idem.spring.advice.Deferral;
 import dev.idem.spring.advice.GuardSpec;
 import dev.idem.store.Digest;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
@@ -27,14 +28,15 @@ public final class RequestAttempt {
     private final Engine engine;
     private final HandlerRules rules;
 
-    /** Whoever takes it out ends it, since a request can time out while its work ends. */
+    /** Whoever runs or ends it takes it out first, since a request can time out at any point of its work. */
     private final AtomicReference<@Nullable Execution> execution = new AtomicReference<>();
 
     private volatile @Nullable Waiting waiting;
     private @Nullable StoredResponse replay;
     private @Nullable Object[] arguments = {};
     private boolean invalidAtFirst;
-    private boolean failed;
+    private volatile boolean failed;
+    private volatile boolean requestIsOver;
 
     private record Waiting(Task<Throwable> task, Pending pending) {}
 
@@ -73,23 +75,48 @@ public final class RequestAttempt {
 
     /** Returns the method's result, or a {@link Pending} that {@link #resume} or {@link #letGo} must follow. */
     public @Nullable Object run(Task<Throwable> task) throws Throwable {
-        failed = true;
-        Object result = requireNonNull(execution.get()).run(task);
-        failed = false;
-        if (result instanceof Pending pending) {
-            waiting = new Waiting(task, pending);
-        }
-        return result;
+        return alone(running -> {
+            Object result = running.run(task);
+            waiting = result instanceof Pending pending ? new Waiting(task, pending) : null;
+            return result;
+        });
     }
 
     /** Returns the result of the pending work, which has ended. */
     public @Nullable Object resume() throws Throwable {
-        Waiting ended = requireNonNull(waiting);
-        waiting = null;
+        return alone(running -> {
+            Waiting ended = requireNonNull(waiting);
+            waiting = null;
+            return running.resume(ended.task, ended.pending);
+        });
+    }
+
+    /** Notes that no response will be rendered any more. What is open after this needs {@link #letGo}. */
+    public void leaveRequest() {
+        requestIsOver = true;
+    }
+
+    private interface Stretch {
+        @Nullable
+        Object of(Execution running) throws Throwable;
+    }
+
+    private @Nullable Object alone(Stretch work) throws Throwable {
+        Execution running = execution.getAndSet(null);
+        if (running == null) {
+            throw new CancellationException("The request has ended");
+        }
         failed = true;
-        Object result = requireNonNull(execution.get()).resume(ended.task, ended.pending);
-        failed = false;
-        return result;
+        try {
+            Object result = work.of(running);
+            failed = false;
+            return result;
+        } finally {
+            execution.set(running);
+            if (requestIsOver) {
+                letGo();
+            }
+        }
     }
 
     /** Returns the work that has not been resumed yet, or null. */
@@ -114,16 +141,15 @@ public final class RequestAttempt {
 
     /** Notes that an error response follows. Returns whether the method had returned, so that its own is void. */
     public boolean abort() {
-        Execution open = execution.get();
-        if (open == null || failed) {
+        Execution open = failed ? null : execution.get();
+        if (open == null) {
             return false;
         }
-        if (waiting != null) {
-            letGo();
-        } else {
+        failed = true;
+        // Only a transaction can be taken back, and work that has one is not pending.
+        if (open.isInTransaction()) {
             open.abort();
         }
-        failed = true;
         return true;
     }
 
@@ -133,12 +159,10 @@ public final class RequestAttempt {
      * @param page whether a view rendered it
      */
     public void finish(StoredResponse rendered, boolean page) {
-        if (failed || waiting != null) {
-            fail(rendered, rendered.status());
-            return;
-        }
-        Execution ending = execution.getAndSet(null);
-        if (ending != null) {
+        Execution ending = takeUnlessPending();
+        if (ending != null && failed) {
+            fail(ending, rendered, rendered.status());
+        } else if (ending != null) {
             if ((Problems.isClientError(rendered.status()) || (page && rendered.status() == 200)) && isInvalid()) {
                 ending.rejectInput(invalidAtFirst);
             }
@@ -148,34 +172,44 @@ public final class RequestAttempt {
 
     /** Ends the attempt, if there still is one, after an exception. */
     public void fail(@Nullable StoredResponse answer, int status) {
-        Execution ending = waiting == null ? execution.getAndSet(null) : null;
-        if (ending == null) {
-            letGo();
-            return;
+        Execution ending = takeUnlessPending();
+        if (ending != null) {
+            fail(ending, answer, status);
         }
-        ending.abort();
-        ending.fail(answer == null ? null : answer.encode(), Problems.isClientError(status));
     }
 
     /** Parts the attempt from its request. It keeps its key until any pending work ends, and stores no response. */
     public void letGo() {
-        Waiting current = waiting;
-        waiting = null;
-        Execution ending = execution.getAndSet(null);
-        if (ending != null && current == null) {
+        Execution ending = takeUnlessPending();
+        if (ending != null) {
             ending.succeed(null);
-        } else if (ending != null && current != null) {
-            CompletableFuture<?> unused = current.pending.then(() -> endUnseen(ending, current), engine.workers());
         }
     }
 
     /** Gives up on pending work whose end will never be told. */
     public void abandon() {
-        waiting = null;
         Execution ending = execution.getAndSet(null);
         if (ending != null) {
+            waiting = null;
             ending.abandon();
         }
+    }
+
+    /** Returns null if there is no attempt to end now. One whose work is pending is left to end with that. */
+    private @Nullable Execution takeUnlessPending() {
+        Execution taken = execution.getAndSet(null);
+        Waiting work = waiting;
+        if (taken == null || work == null) {
+            return taken;
+        }
+        waiting = null;
+        CompletableFuture<?> unused = work.pending.then(() -> endUnseen(taken, work), engine.workers());
+        return null;
+    }
+
+    private static void fail(Execution ending, @Nullable StoredResponse answer, int status) {
+        ending.abort();
+        ending.fail(answer == null ? null : answer.encode(), Problems.isClientError(status));
     }
 
     private static boolean endUnseen(Execution ending, Waiting work) {
@@ -185,7 +219,7 @@ public final class RequestAttempt {
             return true;
         } catch (Throwable thrown) {
             StoredResponse answer = StoredResponse.error(thrown, List.of());
-            ending.fail(answer.encode(), Problems.isClientError(answer.status()));
+            fail(ending, answer, answer.status());
             return false;
         }
     }

@@ -93,6 +93,11 @@ final class Exchange implements AutoCloseable {
         }
     }
 
+    /** Returns false if the request has timed out, so that what it is answered is not the work's result. */
+    boolean awaitsResult() {
+        return async == null || attempt.isOpen();
+    }
+
     /** Takes the outcome of async work. Returns true if another dispatch follows, with a result that recovery found. */
     boolean resume() throws Exception {
         return async != null && async.resume();

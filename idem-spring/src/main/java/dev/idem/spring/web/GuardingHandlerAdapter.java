@@ -72,7 +72,7 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
             throws Exception {
         if (request.getDispatcherType() == DispatcherType.ASYNC
                 && WebAsyncUtils.getAsyncManager(request).hasConcurrentResult()) {
-            return request.getAttribute(SUSPENDED) instanceof Exchange exchange && exchange.attempt.isOpen()
+            return request.getAttribute(SUSPENDED) instanceof Exchange exchange && exchange.awaitsResult()
                     ? dispatch(exchange, true, request, response, handler)
                     : delegate.get().handle(request, response, handler);
         }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.spring.http.ExceptionHandlers;
+import dev.idem.spring.http.HttpSettings;
 import dev.idem.spring.http.Problems;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
@@ -31,7 +32,10 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
 
     private final Supplier<OwnHandlers> own;
 
-    public RefusalResolver(ApplicationContext context) {
+    private final HttpSettings settings;
+
+    public RefusalResolver(ApplicationContext context, HttpSettings settings) {
+        this.settings = settings;
         this.own = SingletonSupplier.of(() -> new OwnHandlers(context));
     }
 
@@ -59,7 +63,8 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
             return custom;
         }
         try {
-            ResponseBuffer.send(Problems.of(refusal, request.getHeader(HttpHeaders.ACCEPT_LANGUAGE)), response);
+            ResponseBuffer.send(
+                    Problems.of(refusal, request.getHeader(HttpHeaders.ACCEPT_LANGUAGE), settings), response);
         } catch (IOException e) {
             System.getLogger(RefusalResolver.class.getName()).log(Level.DEBUG, "The client has gone", e);
         }

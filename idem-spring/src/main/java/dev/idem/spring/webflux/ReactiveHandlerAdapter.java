@@ -93,7 +93,10 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         Rendering rendering = new Rendering(results, exchange, handler, response, attempt, visit);
 
         Mono<Throwable> whole = race(visit, view, Mono.defer(() -> rendering.of(call(visit, exchange, handler))))
-                .doFinally(signal -> request.close(engine.workers()));
+                .doFinally(signal -> {
+                    request.close(engine.workers());
+                    visit.leave();
+                });
         return request.read(engine, handlers.settings().maxBodySize())
                 // A client that hangs up cancels the request, but neither the work nor the storing of its response.
                 .then(Mono.deferContextual(context ->

@@ -3,6 +3,7 @@ package dev.idem.spring.webflux;
 import dev.idem.IdemException;
 import dev.idem.engine.Causes;
 import dev.idem.spring.http.ExceptionHandlers;
+import dev.idem.spring.http.HttpSettings;
 import dev.idem.spring.http.Problems;
 import java.util.List;
 import java.util.stream.Stream;
@@ -34,7 +35,10 @@ public final class ReactiveRefusals implements SmartInitializingSingleton {
     private final ExceptionHandlers own;
     final Results results;
 
-    public ReactiveRefusals(ApplicationContext context) {
+    private final HttpSettings settings;
+
+    public ReactiveRefusals(ApplicationContext context, HttpSettings settings) {
+        this.settings = settings;
         this.own = new ExceptionHandlers(context, ReactiveRefusals.class);
         this.results = new Results(context);
     }
@@ -54,7 +58,7 @@ public final class ReactiveRefusals implements SmartInitializingSingleton {
 
     /** Spring also brings an exception whose cause is a refusal here, and that is the application's to answer. */
     @ExceptionHandler(IdemException.class)
-    public Mono<Void> answer(Throwable thrown, ServerWebExchange exchange) {
+    Mono<Void> answer(Throwable thrown, ServerWebExchange exchange) {
         Object handler = exchange.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE);
         return answer(
                 thrown, exchange, handler instanceof HandlerMethod method ? method.createWithResolvedBean() : null);
@@ -66,7 +70,7 @@ public final class ReactiveRefusals implements SmartInitializingSingleton {
         if (thrown instanceof IdemException refusal) {
             if (custom == null) {
                 String language = exchange.getRequest().getHeaders().getFirst(HttpHeaders.ACCEPT_LANGUAGE);
-                return BufferedResponse.send(Problems.of(refusal, language), exchange.getResponse());
+                return BufferedResponse.send(Problems.of(refusal, language, settings), exchange.getResponse());
             }
             refusal.retryAfter()
                     .ifPresent(wait ->

@@ -19,7 +19,6 @@ import java.util.concurrent.LinkedBlockingQueue;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import reactor.core.publisher.Mono;
-import reactor.core.scheduler.Schedulers;
 
 /** One request to a handler that is guarded or locked, as its advice sees it. */
 final class Visit {
@@ -113,6 +112,16 @@ final class Visit {
         return begun == null ? inside.proceed(invocation) : later(begun, inside.task(begun.spec(), invocation));
     }
 
+    /** Sees to an attempt that the request has left behind, as it does when advice further out times it out. */
+    void leave() {
+        if (attempt != null) {
+            attempt.leaveRequest();
+            if (attempt.isOpen()) {
+                execute(attempt::letGo);
+            }
+        }
+    }
+
     /** Returns true, and ends the request, if the failure says that the handler is not to run. */
     boolean cutShortBy(Throwable thrown) {
         boolean refused = thrown instanceof IdemException && (attempt == null || !attempt.isOpen());
@@ -136,12 +145,10 @@ final class Visit {
                 && attempt.isInTransaction()
                 && !Thread.currentThread().equals(holder)) {
             steps.add(step);
-        } else if (Schedulers.isInNonBlockingThread()
-                || !Thread.currentThread().getName().startsWith("idem-")) {
-            // Another client's event loop need not be marked as one.
-            engine.workers().execute(step);
-        } else {
+        } else if (Engine.ownsThisThread()) {
             step.run();
+        } else {
+            engine.workers().execute(step);
         }
     }
 

@@ -87,6 +87,7 @@ class ClientTest {
         REST_TEMPLATE,
         WEB_CLIENT;
 
+        @SuppressWarnings("removal") // RestTemplate, on the newest Boot.
         String send(HttpMethod method, String url, String body, RetrySettings settings) {
             Consumer<HttpHeaders> headers = all -> {
                 all.set("User-Id", "alice");

@@ -47,7 +47,8 @@ import reactor.core.scheduler.Schedulers;
  */
 abstract class Conformance {
     @RegisterExtension
-    static final WebApps APPS = new WebApps(server -> Backend.REDIS.setup(Orders.class, Errors.class));
+    static final WebApps APPS = new WebApps(server ->
+            Backend.REDIS.setup(Orders.class, Errors.class).set("idem.documentation", "https://shop.example/keys"));
 
     @RestController
     static class Orders {
@@ -287,7 +288,7 @@ abstract class Conformance {
     private static void assertProblem(Http.Reply reply, String outcome) {
         assertThat(reply.outcome()).isEqualTo(outcome);
         assertThat(reply.header("Content-Type")).isEqualTo("application/problem+json");
-        assertThat(List.of(reply.field("type"), reply.field("title"), reply.field("detail")))
-                .doesNotContain("");
+        assertThat(reply.field("type")).isEqualTo("https://shop.example/keys#" + reply.field("code"));
+        assertThat(List.of(reply.field("title"), reply.field("detail"))).doesNotContain("");
     }
 }

@@ -2,6 +2,7 @@ package dev.idem.it.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
@@ -18,6 +19,7 @@ import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Queue;
@@ -58,14 +60,38 @@ import reactor.core.publisher.Mono;
 /** What is particular to WebFlux. The rules that it shares with MVC are in {@link ConformanceTest}. */
 class WebFluxTest {
     @RegisterExtension
-    static final Apps APPS =
-            new Apps(backend -> backend.setup(Handlers.class, Desk.class, Service.class, Envelope.class)
-                    .on(Web.NETTY));
+    static final Apps APPS = new Apps(backend -> backend.setup(
+                    Handlers.class, Desk.class, Service.class, Envelope.class, Impatient.class, Inner.class)
+            .on(Web.NETTY));
 
     static class Service {
         @Idempotent(key = "#scene")
+        public CompletableFuture<Integer> stage(String scene) {
+            return play(scene).toFuture();
+        }
+
+        @Idempotent(key = "#scene")
         public Mono<Integer> play(String scene) {
             return Mono.fromCallable(() -> Scene.play(scene));
+        }
+    }
+
+    /** Gives up on a handler from outside its guard, as a time limiter does. */
+    @org.aspectj.lang.annotation.Aspect
+    @org.springframework.core.annotation.Order(1)
+    static class Impatient {
+        @org.aspectj.lang.annotation.Around("execution(* *..WebFluxTest.Desk.limited(..))")
+        Object limit(org.aspectj.lang.ProceedingJoinPoint call) throws Throwable {
+            return ((Mono<?>) call.proceed()).timeout(Duration.ofMillis(200), Mono.error(new IllegalStateException()));
+        }
+    }
+
+    /** It stands inside the guard, and so runs on Idem's thread. */
+    @org.aspectj.lang.annotation.Aspect
+    static class Inner {
+        @org.aspectj.lang.annotation.Before("within(*..WebFluxTest.Service)")
+        void before(org.aspectj.lang.JoinPoint call) {
+            assertThat(call.getArgs()).hasSize(1);
         }
     }
 
@@ -80,6 +106,17 @@ class WebFluxTest {
         @PostMapping("/service")
         Mono<Integer> unguarded(@RequestBody Effects.Job job) {
             return service.play(job.scene());
+        }
+
+        @PostMapping("/stage")
+        CompletableFuture<Integer> stage(@RequestBody Effects.Job job) {
+            return service.stage(job.scene());
+        }
+
+        @PostMapping("/limited")
+        @Idempotent(waitFor = "0")
+        Mono<Integer> limited(@RequestBody Effects.Job job) throws Exception {
+            return Mono.just(Scene.play(job.scene()));
         }
 
         @PostMapping("/both")
@@ -225,6 +262,27 @@ class WebFluxTest {
     }
 
     @Test
+    void aTimeLimitAroundTheGuardNeitherFreesTheKeyNorLeavesItBusy() {
+        Scene slow = Scene.held(run -> {});
+        Http request = APPS.on(Backend.REDIS).keyed("/limited", slow);
+
+        assertThat(request.send().outcome()).isEqualTo("502");
+        slow.awaitEntered();
+        await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo("409 in-progress"));
+        slow.letGo();
+
+        await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo("409 duplicate"));
+        assertThat(slow.runs()).isEqualTo(1);
+    }
+
+    @Test
+    void aStagesMethodIsGuardedWhenAnEventLoopCallsIt() {
+        Http request = APPS.on(Backend.REDIS).post("/stage", Scene.plain());
+
+        assertThat(Race.of(10, i -> request.send().toString())).containsOnly("200 1");
+    }
+
+    @Test
     void locksHoldOnHandlersAndAReplayReleasesItsLock() {
         App app = APPS.on(Backend.REDIS);
         Http both = app.keyed("/both", Scene.plain());
@@ -293,7 +351,8 @@ class WebFluxTest {
                 .jvm("-XX:+AllowRedefinitionToAddDeleteMethods");
         try (Forked app = setup.fork()) {
             Http base = Http.post(app.port(), "/").user("alice");
-            for (String path : List.of("/mono", "/future", "/own-transaction", "/both", "/service", "/direct")) {
+            for (String path :
+                    List.of("/mono", "/future", "/own-transaction", "/both", "/service", "/stage", "/direct")) {
                 Http request = base.path(path).json("{'scene':'one'}");
                 assertThat(Race.of(10, i -> request.key("k").send().status()))
                         .isSubsetOf(200, 201, 202, 409)

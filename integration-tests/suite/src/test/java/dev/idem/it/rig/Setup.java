@@ -30,6 +30,7 @@ public final class Setup {
 
     private final List<String> options = new ArrayList<>(List.of(
             "-Xmx256m",
+            "-XX:+UnlockDiagnosticVMOptions",
             "-XX:-BytecodeVerificationRemote",
             "-XX:TieredStopAtLevel=1",
             "-XX:+UseSerialGC",

@@ -1,0 +1,41 @@
+package dev.idem.spring.advice;
+
+import dev.idem.engine.Engine;
+import dev.idem.engine.Pending;
+import java.util.concurrent.CompletableFuture;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
+import org.springframework.util.ClassUtils;
+import reactor.core.scheduler.Schedulers;
+
+/** Moves the advice of a method that returns a stage off Reactor's event loops, since it may wait. */
+final class EventLoops {
+    private static final boolean REACTOR =
+            ClassUtils.isPresent("reactor.core.scheduler.Schedulers", EventLoops.class.getClassLoader());
+
+    private EventLoops() {}
+
+    static MethodInterceptor spare(Engine engine, MethodInterceptor advice) {
+        return invocation -> {
+            if (!REACTOR || !Schedulers.isInNonBlockingThread()) {
+                return advice.invoke(invocation);
+            }
+            CompletableFuture<Pending> begun = new CompletableFuture<>();
+            Monos.execute(engine, Schedulers.onSchedule(() -> {
+                try {
+                    begun.complete(Pending.of(advice.invoke(invocation)));
+                } catch (Throwable thrown) {
+                    begun.completeExceptionally(thrown);
+                }
+            }));
+            return begun.thenCompose(Pending::end);
+        };
+    }
+
+    /** Goes on with a call that may have changed threads. Aspects further in look for it on theirs. */
+    static @Nullable Object proceed(MethodInvocation invocation) throws Throwable {
+        return ExposeInvocationInterceptor.INSTANCE.invoke(invocation);
+    }
+}
