@@ -16,6 +16,7 @@
     <maven.install.skip>true</maven.install.skip>
     <!-- ./dev soak clears this. -->
     <excludedGroups>soak</excludedGroups>
+    <stores/>
     <rabbit-starter>spring-boot-starter-amqp</rabbit-starter>
     <artemis.group>org.apache.activemq</artemis.group>
     <mybatis.version>3.0.5</mybatis.version>
@@ -216,6 +217,7 @@
         <configuration>
           <systemPropertyVariables>
             <boot.version>${spring-boot.version}</boot.version>
+            <stores>${stores}</stores>
           </systemPropertyVariables>
         </configuration>
       </plugin>

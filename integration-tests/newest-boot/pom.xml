@@ -21,6 +21,8 @@
     <redisson-spring>redisson-spring-data-41</redisson-spring>
     <!-- Tests tagged "once" take long and touch nothing that differs between Boots. -->
     <excludedGroups>once,soak</excludedGroups>
+    <!-- One store of each kind is enough for what differs. -->
+    <stores>REDIS,POSTGRESQL</stores>
     <spotless.check.skip>true</spotless.check.skip>
     <spotless.apply.skip>true</spotless.apply.skip>
   </properties>

@@ -34,6 +34,9 @@ import org.springframework.util.function.SingletonSupplier;
 final class IdemEndpoint {
     private static final Logger LOG = System.getLogger(IdemEndpoint.class.getName());
     private static final int LISTED = 1000;
+    private static final String NOT_FOUND =
+            "The operation must be written as the listing has it. A client's key is found"
+                    + " only with its caller, and any key only with its tenant.";
 
     private final Engine engine;
     private final Supplier<List<Promises.Operation>> operations;
@@ -91,16 +94,15 @@ final class IdemEndpoint {
         if (operation == null || key == null) {
             throw invalid("Give both operation and key");
         }
-        return body(Map.of(
-                "records",
-                engine.records().find(operation, key, new Caller(caller, tenant)).stream()
-                        .map(seen -> new Seen(
-                                seen.id().toString(),
-                                Promises.word(seen.kind()),
-                                Promises.word(Objects.requireNonNullElse(seen.state(), Found.State.RUNNING)),
-                                seen.resultSize(),
-                                derived.apply(seen.id())))
-                        .toList()));
+        List<Seen> records = engine.records().find(operation, key, new Caller(caller, tenant)).stream()
+                .map(seen -> new Seen(
+                        seen.id().toString(),
+                        Promises.word(seen.kind()),
+                        Promises.word(Objects.requireNonNullElse(seen.state(), Found.State.RUNNING)),
+                        seen.resultSize(),
+                        derived.apply(seen.id())))
+                .toList();
+        return body(records.isEmpty() ? Map.of("records", records, "hint", NOT_FOUND) : Map.of("records", records));
     }
 
     /** Says what became of a key in doubt. */

@@ -50,7 +50,9 @@ public final class Race {
         long made = effects.getAsLong() - before;
         if (made != 1) {
             throw new AssertionError((CROWD + 1) + " equal calls had " + made + " effects, not one."
-                    + (made == 0 ? " Make one call alone to see why it is refused." : ""));
+                    + (made == 0
+                            ? " The racing threads have no security context, so @WithMockUser does not reach them. Name the user in the request, and check that one call alone succeeds."
+                            : ""));
         }
     }
 

@@ -3,13 +3,11 @@ package dev.idem.it.boot;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.boot.IdemAutoConfiguration;
+import dev.idem.servers.Daemon;
+import dev.idem.servers.Machine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import java.io.File;
-import java.net.URL;
-import java.net.URLClassLoader;
-import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -20,7 +18,7 @@ import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.util.ClassUtils;
 
-/** Starts Idem in a class loader of its own, from which one family of jars is missing. */
+/** Starts Idem in a JVM of its own, from which some of its optional jars are missing. */
 class OptionalJarsTest {
 
     @ImportAutoConfiguration(IdemAutoConfiguration.class)
@@ -38,7 +36,8 @@ class OptionalJarsTest {
             return "run " + ++runs;
         }
 
-        public static String twice(String web) {
+        public static void main(String[] arguments) {
+            String web = arguments[0];
             SpringApplication application = new SpringApplication(Small.class);
             application.setRegisterShutdownHook(false);
             // The kind of context decides what Idem sets up, and needs no server for that.
@@ -57,7 +56,7 @@ class OptionalJarsTest {
             try (ConfigurableApplicationContext context =
                     application.run("--idem.store=memory", "--spring.main.web-application-type=" + web)) {
                 Small small = context.getBean(Small.class);
-                return small.pay("1") + ", " + small.pay("1");
+                System.out.println(small.pay("1") + ", " + small.pay("1"));
             }
         }
     }
@@ -65,36 +64,27 @@ class OptionalJarsTest {
     @ParameterizedTest
     @CsvSource({
         "servlet, /spring-webflux/|/projectreactor/|/reactivestreams/",
-        "reactive, /spring-webmvc/|/jakarta/servlet/|/tomcat/|/jetty",
-        "none, /spring-web|/jakarta/servlet/|/tomcat/|/jetty|/springdoc/",
-        "servlet, /spring-security|/springframework/security/",
-        "servlet, /micrometer-core/|actuator",
-        "servlet, /springdoc/|/swagger/",
-        "servlet, /spring-jdbc/|/HikariCP/|/spring-orm/",
-        "servlet, /spring-data-redis/|/lettuce/|/jedis/|redisson",
-        "servlet, kafka|amqp|rabbit|jms|rocketmq|/spring-messaging/",
+        "reactive, /spring-webmvc/|/jakarta/servlet/|/tomcat/|/jetty|/springframework/security/",
+        "none, /spring-web|/jakarta/servlet/|/tomcat/|/jetty|/springdoc/|/projectreactor/",
+        "servlet, /springframework/security/|/spring-jdbc/|/HikariCP/|/spring-orm/|/micrometer-core/|/springdoc/|/swagger/",
+        "servlet, actuator|/spring-data-redis/|/lettuce/|/jedis/|redisson|kafka|amqp|rabbit|jms|rocketmq|/spring-messaging/",
         "none, jackson|/springdoc/"
     })
-    void theContextStartsAndGuardsWithoutThem(String web, String missing) throws Exception {
-        Pattern gone = Pattern.compile(missing);
-        List<URL> kept = new ArrayList<>();
-        String[] all = System.getProperty("java.class.path").split(File.pathSeparator, -1);
-        for (String entry : all) {
-            if (!gone.matcher(entry).find()) {
-                kept.add(Path.of(entry).toUri().toURL());
-            }
-        }
-        assertThat(kept).hasSizeLessThan(all.length);
-        ClassLoader original = Thread.currentThread().getContextClassLoader();
-        try (URLClassLoader loader =
-                new URLClassLoader(kept.toArray(URL[]::new), ClassLoader.getPlatformClassLoader())) {
-            Thread.currentThread().setContextClassLoader(loader);
-            assertThat(loader.loadClass(Small.class.getName())
-                            .getMethod("twice", String.class)
-                            .invoke(null, web))
-                    .isEqualTo("run 1, run 1");
-        } finally {
-            Thread.currentThread().setContextClassLoader(original);
-        }
+    void theContextStartsAndGuardsWithoutThem(String web, String missing) {
+        List<String> all = List.of(System.getProperty("java.class.path").split(File.pathSeparator, -1));
+        List<String> kept = all.stream()
+                .filter(Pattern.compile(missing).asPredicate().negate())
+                .toList();
+        assertThat(kept).hasSizeLessThan(all.size());
+
+        assertThat(Machine.run(List.of(
+                        Daemon.javaProgram(),
+                        "-XX:TieredStopAtLevel=1",
+                        "-XX:+UseSerialGC",
+                        "-cp",
+                        String.join(File.pathSeparator, kept),
+                        Small.class.getName(),
+                        web)))
+                .contains("run 1, run 1");
     }
 }

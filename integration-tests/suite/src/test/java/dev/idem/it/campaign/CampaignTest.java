@@ -62,6 +62,7 @@ class CampaignTest {
     }
 
     @Test
+    @Tag("soak")
     void withoutTheGuardTheCheckerReportsDoubles() throws Exception {
         Campaign.Report report = run(Deployment.Kind.POSTGRESQL, 500, 1, "/unguarded");
 

@@ -179,7 +179,14 @@ class CrashTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB"})
+    @EnumSource(names = {"REDIS", "MARIADB"})
+    @Tag("soak")
+    void theOtherStoresAgreeOnTheExpiryToo(Backend backend) {
+        instancesWithOtherClocksAndZonesAgreeOnTheExpiry(backend);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = "POSTGRESQL")
     void instancesWithOtherClocksAndZonesAgreeOnTheExpiry(Backend backend) {
         Setup setup = backend.setup(Fragile.class);
         try (App here = setup.start();

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Forked;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.io.BufferedReader;
@@ -19,6 +20,7 @@ import java.nio.charset.Charset;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -136,12 +138,16 @@ class ContentTest {
         assertThat(bound.json("1").send().outcome()).isEqualTo("200");
     }
 
+    /** In a JVM of its own, whose heap holds nothing that other tests have left. */
     @Test
+    @Tag("once")
     void jsonJustUnderTheLimitIsGuardedWithinTheSameHeap() {
-        Http request = echo().json("{" + "'a':1,".repeat((16 << 20) / 6 - 2) + "'b':1}");
+        try (Forked app = Backend.MEMORY.setup(Echo.class).fork()) {
+            Http request = echo().at(app.port()).json("{" + "'a':1,".repeat((16 << 20) / 6 - 2) + "'b':1}");
 
-        assertThat(request.send().outcome()).isEqualTo("200");
-        assertThat(request.send().outcome()).isEqualTo("200 replayed");
+            assertThat(request.send().outcome()).isEqualTo("200");
+            assertThat(request.send().outcome()).isEqualTo("200 replayed");
+        }
     }
 
     @Test

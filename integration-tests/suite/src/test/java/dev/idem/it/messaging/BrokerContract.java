@@ -143,6 +143,7 @@ abstract class BrokerContract {
     }
 
     @Test
+    @Tag("once")
     void aMessageWaitsForItsLock() {
         Scene scene = Scene.plain();
 
@@ -152,6 +153,7 @@ abstract class BrokerContract {
     }
 
     @Test
+    @Tag("once")
     void aMessageWaitsForTheStore() {
         Scene scene = Scene.plain();
 

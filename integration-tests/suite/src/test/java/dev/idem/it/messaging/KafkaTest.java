@@ -328,6 +328,7 @@ class KafkaTest extends BrokerContract {
     }
 
     @Test
+    @Tag("once")
     void aBatchWaitsForAnElementThatIsHeldElsewhere() {
         Scene free = Scene.plain();
         Scene busy = Scene.plain();

@@ -18,6 +18,7 @@ import java.util.UUID;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.springframework.amqp.core.AmqpTemplate;
 import org.springframework.amqp.core.Declarables;
@@ -163,6 +164,7 @@ class RabbitTest extends BrokerContract {
     }
 
     @Test
+    @Tag("once")
     void messagesWithoutIdsRunNothingAreNotLostAndTheListenerStaysUp() {
         Scene nameless = Scene.plain();
         Scene next = Scene.plain();

@@ -120,7 +120,7 @@ class EndpointTest {
         Http request = app.keyed("/own-transaction", scene);
         Http lookUp =
                 Http.get(app.port(), "/actuator/idem?operation=POST+/own-transaction&caller=alice&key=" + scene.id());
-        assertThat(lookUp.send().body()).isEqualTo("{\"records\":[]}");
+        assertThat(lookUp.send().body()).contains("\"records\":[]", "only with its caller");
 
         String secret = request.send().field("id");
         Http.Reply found = lookUp.send();

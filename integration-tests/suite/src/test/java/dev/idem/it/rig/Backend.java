@@ -2,6 +2,7 @@ package dev.idem.it.rig;
 
 import java.util.UUID;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** A store, with a database for the business rows. */
 public enum Backend {
@@ -19,6 +20,13 @@ public enum Backend {
     Backend(String store, Supplier<String> database) {
         this.store = store;
         this.database = database;
+    }
+
+    static Stream<Backend> chosen() {
+        String names = System.getProperty("stores", "");
+        return names.isEmpty()
+                ? Stream.of(values())
+                : Stream.of(names.split(",", -1)).map(Backend::valueOf);
     }
 
     public boolean isDatabase() {
