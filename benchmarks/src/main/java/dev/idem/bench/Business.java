@@ -27,7 +27,7 @@ class Business {
 
     static Receipt work() {
         RUNS.increment();
-        return new Receipt(1_234_567, "CREATED");
+        return new Receipt(12_345_678, "CREATED");
     }
 
     @Idempotent(key = "#key")
