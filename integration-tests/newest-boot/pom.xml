@@ -53,7 +53,6 @@
         <artemis.group>org.apache.activemq</artemis.group>
         <mybatis.version>4.0.1</mybatis.version>
         <springdoc.version>3.0.3</springdoc.version>
-        <redisson-spring>redisson-spring-data-40</redisson-spring>
       </properties>
     </profile>
     <profile>

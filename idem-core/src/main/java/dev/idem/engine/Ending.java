@@ -83,7 +83,8 @@ final class Ending {
         if (awaited != null && hoped != Verdict.FREE) {
             CompletableFuture<?> unused = awaited.thenAcceptAsync(
                     fate -> {
-                        evidence.elsewhere = false;
+                        // Only a reactive transaction says this, and it spans the work on every thread.
+                        evidence.elsewhere &= fate != Fate.ROLLED_BACK;
                         later.accept(fate);
                     },
                     awaited.isDone() ? Runnable::run : engine.workers());

@@ -215,7 +215,8 @@ public final class Execution implements Admission, Attempt {
     }
 
     private Pending goOnElsewhere(Pending pending) {
-        evidence.elsewhere = !pending.watched();
+        // The method's own transaction ends here, and so covers none of what follows.
+        evidence.elsewhere = !pending.watched() || transaction.open != null;
         Throwable failure = pending.failure();
         if (failure == null) {
             transaction.afterReturn();

@@ -164,9 +164,8 @@ final class LettuceClient implements Client {
             return current.compareAndSet(null, opening) ? opening.completeAsync(this::open, threads) : line();
         }
 
-        /** Only a pipeline makes Spring hand out a connection that is not shared. */
-        @SuppressWarnings({"unchecked", "deprecation"
-        }) // It hands out the commands, and only they lead to their connection.
+        /** Only a pipeline makes Spring hand out commands that are not shared, and only they lead to their connection. */
+        @SuppressWarnings({"unchecked", "deprecation"})
         private Open open() {
             RedisConnection connection = factory.getConnection();
             try {

@@ -27,6 +27,8 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
 
     public IdempotencyFilter(RetrySettings settings) {
         this.settings = settings;
+        // The generator reads its seed for the first key, which an event loop must not wait for.
+        String unused = Tries.randomKey();
     }
 
     @Override

@@ -107,7 +107,7 @@ final class Tries {
         return Duration.ofMillis(Math.max(own, asked.toMillis()));
     }
 
-    private static String randomKey() {
+    static String randomKey() {
         return new Digest(RANDOM.nextLong(), RANDOM.nextLong()).asUuid();
     }
 

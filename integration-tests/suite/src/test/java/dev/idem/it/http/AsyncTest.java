@@ -22,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.interceptor.TransactionAspectSupport;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
@@ -70,6 +71,14 @@ class AsyncTest {
             return Mono.fromCallable(() -> effects.makeInTransaction(job.scene()))
                     .subscribeOn(reactor.core.scheduler.Schedulers.boundedElastic())
                     .toFuture();
+        }
+
+        @PostMapping("/rolled-back-first")
+        @Idempotent
+        @Transactional
+        Callable<Effects.Done> rolledBackFirst(@RequestBody Effects.Job job) {
+            TransactionAspectSupport.currentTransactionStatus().setRollbackOnly();
+            return callable(job);
         }
 
         @PostMapping("/task")
@@ -130,6 +139,16 @@ class AsyncTest {
         scene.letGo();
 
         await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo(inTheEnd));
+        assertThat(scene.runs()).isEqualTo(1);
+    }
+
+    @Test
+    void aRollbackBeforeTheAsyncWorkDoesNotFreeWhatThatDid() {
+        Scene scene = Scene.plain();
+        Http request = APPS.on(Backend.POSTGRESQL).keyed("/rolled-back-first", scene);
+
+        assertThat(List.of(request.send().outcome(), request.send().outcome()))
+                .containsExactly("200", "409 outcome-unknown");
         assertThat(scene.runs()).isEqualTo(1);
     }
 
