@@ -37,6 +37,7 @@
     <redisson.version>4.8.0</redisson.version>
     <springdoc.version>2.9.1</springdoc.version>
     <test.jit-level>1</test.jit-level>
+    <test.jvm-options/>
     <test.output-to-file>true</test.output-to-file>
     <rocketmq-spring.version>2.3.6</rocketmq-spring.version>
     <maven.compiler.release>17</maven.compiler.release>
@@ -124,7 +125,7 @@
           <configuration>
             <redirectTestOutputToFile>${test.output-to-file}</redirectTestOutputToFile>
             <!-- The heap that the limits on input are stated for. -->
-            <argLine>-Xmx256m -XX:TieredStopAtLevel=${test.jit-level}</argLine>
+            <argLine>-Xmx256m -XX:TieredStopAtLevel=${test.jit-level} ${test.jvm-options}</argLine>
           </configuration>
         </plugin>
         <plugin>

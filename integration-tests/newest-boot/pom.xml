@@ -43,7 +43,7 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
-<!-- ./dev soak runs the suite on the Boots in between. -->
+<!-- ./dev soak runs the suite on the Boots in between, and on JDK 25. -->
   <profiles>
     <profile>
       <id>boot-4.0</id>
@@ -60,6 +60,14 @@
       <properties>
         <spring-boot.version>4.1.3</spring-boot.version>
         <rabbit-starter>spring-boot-starter-amqp</rabbit-starter>
+      </properties>
+    </profile>
+    <profile>
+      <id>jdk-25</id>
+      <properties>
+        <jvm>${env.JDK25_HOME}/bin/java</jvm>
+        <!-- Without it, the embedded Artemis cannot reopen its journal. -->
+        <test.jvm-options>--sun-misc-unsafe-memory-access=allow</test.jvm-options>
       </properties>
     </profile>
   </profiles>

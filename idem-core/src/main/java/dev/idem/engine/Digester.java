@@ -78,7 +78,7 @@ public final class Digester {
     /**
      * Adds UTF-8 JSON by its meaning, or by its bytes if it is not JSON.
      *
-     * @throws IdemException.TooLarge if it is nested too deeply
+     * @throws dev.idem.IdemException.TooLarge if it is nested too deeply
      */
     public Digester json(byte[] json, IgnoredFields ignored) {
         CanonicalJson canonical = CanonicalJson.of(json, ignored);

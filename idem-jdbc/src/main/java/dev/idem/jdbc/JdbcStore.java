@@ -33,7 +33,7 @@ public final class JdbcStore implements TransactionalStore {
      * @param side a small second pool on the same database, for renewals, the purge and threads that already hold a
      *     connection. With {@code dataSource} here too, a busy pool can hold those up.
      * @param createTable whether to create the table if it is missing
-     * @throws SetupException if the database is of another kind, or has no table
+     * @throws dev.idem.SetupException if the database is of another kind, or has no table
      */
     public JdbcStore(DataSource dataSource, DataSource side, boolean createTable) {
         this.connections = new Connections(dataSource, side);

@@ -74,7 +74,7 @@ public final class Transitions<S extends Enum<S>> {
     /**
      * Moves a row, if its state allows that. In a transaction the row then stays locked, whatever the answer.
      *
-     * @throws DataAccessException if the database fails, or the id is not unique
+     * @throws org.springframework.dao.DataAccessException if the database fails, or the id is not unique
      * @throws IllegalStateException if the row's status is none of the enum's
      */
     public Move<S> move(Object id, S to) {

@@ -9,7 +9,7 @@ public interface Adapter {
     /**
      * Returns the advice for a method, or null if the method is of another kind.
      *
-     * @throws SetupException if it is of this kind but cannot be guarded
+     * @throws dev.idem.SetupException if it is of this kind but cannot be guarded
      */
     @Nullable
     MethodInterceptor adviceFor(GuardSpec spec);

@@ -53,7 +53,7 @@ public final class RequestAttempt {
      * Claims the key. Returns false if it is optional and absent.
      *
      * @throws Replayed if the request is a repeat
-     * @throws IdemException if it is refused
+     * @throws dev.idem.IdemException if it is refused
      */
     public boolean begin(HttpRequestView request, MethodInvocation invocation, Supplier<Digest> content) {
         // Retry advice around the guard calls it again, which makes a new attempt.
