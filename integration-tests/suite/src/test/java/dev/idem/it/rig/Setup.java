@@ -148,6 +148,7 @@ public final class Setup {
                 if ("off".equals(environment.getProperty("guard"))) {
                     registry.removeBeanDefinition("idemAdvisor");
                     registry.removeBeanDefinition("idemGuardedMethods");
+                    registry.removeBeanDefinition("idemEndpoint");
                 }
             };
         }
