@@ -59,7 +59,10 @@ final class Observers {
 
     /** A name holds its request's HTTP method, which a client can make up, and each name becomes a set of meters. */
     private String bounded(String operation) {
-        if (!operations.contains(operation) && operations.size() < MAX_OPERATIONS) {
+        if (operations.contains(operation)) {
+            return operation;
+        }
+        if (operations.size() < MAX_OPERATIONS) {
             operations.add(operation);
         }
         return operations.contains(operation) ? operation : "other";

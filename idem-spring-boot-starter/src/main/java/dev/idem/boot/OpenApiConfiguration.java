@@ -103,6 +103,9 @@ class OpenApiConfiguration {
         });
         rules.refusals().forEach((status, codes) -> {
             ApiResponse response = responses.get(status.toString());
+            if (response != null && response.get$ref() != null) {
+                return;
+            }
             // A copy, since springdoc shares the responses of exception handlers among operations.
             ApiResponse own = new ApiResponse()
                     .description((response == null || response.getDescription() == null
@@ -110,9 +113,6 @@ class OpenApiConfiguration {
                                     : response.getDescription() + ", or ")
                             + "refused as " + String.join(", ", codes))
                     .content(new Content());
-            if (response != null && response.get$ref() != null) {
-                return;
-            }
             if (response != null) {
                 own.getContent().putAll(Objects.requireNonNullElseGet(response.getContent(), Content::new));
                 own.setHeaders(response.getHeaders() == null ? null : new LinkedHashMap<>(response.getHeaders()));

@@ -5,6 +5,7 @@ import dev.idem.Idem;
 import dev.idem.Work;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.engine.Pending;
 import dev.idem.engine.Policy;
 import dev.idem.engine.Task;
 import dev.idem.spring.Idempotent;
@@ -120,6 +121,11 @@ public final class GuardSpec {
 
     public Task<Throwable> task(MethodInvocation invocation) {
         return task(invocation, () -> proceed(invocation));
+    }
+
+    /** For a method that returns a stage, whose outcome comes when that completes. */
+    public Task<Throwable> stageTask(MethodInvocation invocation) {
+        return task(invocation, () -> Pending.of(proceed(invocation)));
     }
 
     public Task<Throwable> task(MethodInvocation invocation, Work<?, Throwable> work) {

@@ -3,7 +3,6 @@ package dev.idem.spring.advice;
 import dev.idem.IdemException;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
-import dev.idem.engine.Pending;
 import dev.idem.engine.Task;
 import dev.idem.spring.Idempotent;
 import java.io.IOException;
@@ -77,7 +76,7 @@ public final class ServiceAdapter implements Adapter {
                 return EventLoops.proceed(invocation);
             }
             return spec.deferral() == Deferral.STAGE
-                    ? later(call, spec.task(invocation, () -> Pending.of(spec.proceed(invocation))))
+                    ? later(call, spec.stageTask(invocation))
                     : engine.values().call(call, type, spec.task(invocation), clientError);
         }
 

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.idem.engine.Downstream;
 import dev.idem.engine.Execution;
+import dev.idem.spring.http.HttpSettings;
 import dev.idem.store.Digest;
 import java.net.URI;
 import java.security.NoSuchAlgorithmException;
@@ -86,7 +87,7 @@ final class Tries {
         boolean busy = status == 409
                 && (code.isEmpty() ? retryAfter != null : code.equals("in-progress") || code.equals("locked"));
         open = busy || status >= 500 || code.equals("outcome-unknown");
-        boolean stored = "true".equals(headers.getFirst("Idempotent-Replayed"));
+        boolean stored = "true".equals(headers.getFirst(HttpSettings.REPLAYED));
         return (busy || status == 503) && !stored ? pause(asked(retryAfter)) : null;
     }
 

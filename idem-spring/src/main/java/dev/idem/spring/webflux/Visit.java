@@ -99,7 +99,7 @@ final class Visit {
             GuardSpec spec = begun.spec();
             return spec.deferral() == Deferral.NONE
                     ? begun.run(spec.task(invocation))
-                    : later(begun, spec.task(invocation, () -> Pending.of(spec.proceed(invocation))));
+                    : later(begun, spec.stageTask(invocation));
         } finally {
             running = false;
         }
