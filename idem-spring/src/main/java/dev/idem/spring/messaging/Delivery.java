@@ -76,6 +76,14 @@ abstract class Delivery {
     /** Returns whether the listener's thread should go on waiting, or else hand the message back to the container. */
     abstract boolean waitsInPlace(IdemException why, Duration waited);
 
+    /**
+     * Returns whether to hand a waiting message back as soon as the application begins to close. A container that still
+     * runs would deliver it again and again, so that must cost it nothing.
+     */
+    boolean leavesOnClosing() {
+        return false;
+    }
+
     /** Returns the number of messages if the container delivers batches, or else -1. */
     int batchSize() {
         return -1;

@@ -121,7 +121,7 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
                     throw delivery.reject(refusal, deadLetterInDoubt);
                 }
                 log(site, refusal);
-                if (closing
+                if ((closing && delivery.leavesOnClosing())
                         || !delivery.waitsInPlace(refusal, Duration.ofNanos(System.nanoTime() - start))
                         || !sleep(pause)) {
                     throw delivery.postpone(refusal);

@@ -137,7 +137,8 @@ final class RabbitDelivery extends Delivery {
     boolean waitsInPlace(IdemException why, Duration waited) {
         boolean counted = properties(blockedAt).getHeaders().containsKey("x-delivery-count");
         Duration limit = counted || why.status() >= 500 ? LONGEST_WAIT : BEFORE_REQUEUE;
-        return container.isRunning()
+        // A container that is stopping still says that it runs.
+        return container.isActive()
                 && channel.isOpen()
                 && (waited.compareTo(limit) < 0 || container.getAcknowledgeMode() == AcknowledgeMode.NONE);
     }

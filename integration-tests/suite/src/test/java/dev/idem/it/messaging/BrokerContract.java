@@ -31,6 +31,9 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.TestMethodOrder;
+import org.springframework.context.ApplicationEvent;
+import org.springframework.context.ApplicationListener;
+import org.springframework.context.event.ContextClosedEvent;
 import org.springframework.transaction.annotation.Transactional;
 
 /**
@@ -63,6 +66,10 @@ abstract class BrokerContract {
 
     /** Sends a message with a new id. */
     abstract void send(String destination, Scene scene);
+
+    Duration promptShutdown() {
+        return Duration.ofSeconds(10);
+    }
 
     @BeforeAll
     void start() throws Exception {
@@ -171,14 +178,22 @@ abstract class BrokerContract {
     @Test
     @org.junit.jupiter.api.Order(Integer.MAX_VALUE)
     void aMessageInDoubtOutlastsAPromptShutdownAndRunsOnceItIsSettled() {
+        restartWithAMessageInDoubt("held");
+    }
+
+    void restartWithAMessageInDoubt(String destination) {
         Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        send("held", scene);
-        eventually(() -> count("outcome-unknown") > 1);
+        double before = count("outcome-unknown");
+        send(destination, scene);
+        eventually(() -> count("outcome-unknown") > before + 1);
         await().during(A_WHILE).until(() -> scene.runs() == 1);
 
+        // Meanwhile the container still runs, and a message that was handed back would use up its deliveries.
+        app.context().addApplicationListener((ApplicationListener<ApplicationEvent>)
+                event -> Machine.sleep(event instanceof ContextClosedEvent ? 1500 : 0));
         long start = System.nanoTime();
         app.close();
-        assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(8));
+        assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(promptShutdown());
         app = setup.start();
         Idem idem = app.bean(Idem.class);
         assertThat(idem.keysInDoubt(10))

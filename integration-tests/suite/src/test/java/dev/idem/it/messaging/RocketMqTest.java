@@ -8,11 +8,16 @@ import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.io.IOException;
+import java.time.Duration;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.spring.annotation.ConsumeMode;
 import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
 import org.apache.rocketmq.spring.core.RocketMQListener;
+import org.apache.rocketmq.spring.core.RocketMQPushConsumerLifecycleListener;
 import org.apache.rocketmq.spring.core.RocketMQTemplate;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.transaction.annotation.Transactional;
 
@@ -22,9 +27,17 @@ class RocketMqTest extends BrokerContract {
 
     private Daemon broker;
 
-    abstract static class Listener implements RocketMQListener<Effects.Job> {
+    abstract static class Listener implements RocketMQListener<Effects.Job>, RocketMQPushConsumerLifecycleListener {
         @Autowired
         private Effects effects;
+
+        @Override
+        public void prepareStart(DefaultMQPushConsumer consumer) {
+            // The heartbeat after a rebalance is skipped if another is under way, and nothing is delivered until the
+            // next.
+            consumer.setHeartbeatBrokerInterval(500);
+            consumer.setAwaitTerminationMillisWhenShutdown(30_000);
+        }
 
         void make(Effects.Job job) {
             try {
@@ -54,7 +67,7 @@ class RocketMqTest extends BrokerContract {
         }
     }
 
-    @RocketMQMessageListener(topic = "held", consumerGroup = "held", maxReconsumeTimes = 3)
+    @RocketMQMessageListener(topic = "held", consumerGroup = "held", maxReconsumeTimes = 1)
     static class Parked extends Listener {
         @Override
         @Holding
@@ -62,6 +75,13 @@ class RocketMqTest extends BrokerContract {
             make(job);
         }
     }
+
+    @RocketMQMessageListener(
+            topic = "in-order",
+            consumerGroup = "in-order",
+            maxReconsumeTimes = 1,
+            consumeMode = ConsumeMode.ORDERLY)
+    static class ParkedInOrder extends Parked {}
 
     @RocketMQMessageListener(topic = "shared", consumerGroup = "first")
     static class First extends Listener {
@@ -73,10 +93,7 @@ class RocketMqTest extends BrokerContract {
         }
     }
 
-    @RocketMQMessageListener(
-            topic = "shared",
-            consumerGroup = "second",
-            consumeMode = org.apache.rocketmq.spring.annotation.ConsumeMode.ORDERLY)
+    @RocketMQMessageListener(topic = "shared", consumerGroup = "second", consumeMode = ConsumeMode.ORDERLY)
     static class Second extends First {}
 
     @Override
@@ -85,8 +102,8 @@ class RocketMqTest extends BrokerContract {
         System.setProperty(
                 "rocketmq.log.root", Machine.scratch("rocketmq-client").toString());
         broker = Brokers.rocketMq(
-                port, "keyed", "plain", "held", "shared", "%RETRY%keyed", "%RETRY%plain", "%RETRY%held");
-        return base.add(ByKey.class, ById.class, Parked.class, First.class, Second.class)
+                port, "keyed", "plain", "held", "in-order", "shared", "%RETRY%keyed", "%RETRY%plain", "%RETRY%held");
+        return base.add(ByKey.class, ById.class, Parked.class, ParkedInOrder.class, First.class, Second.class)
                 .with("rocketmq")
                 .set("rocketmq.name-server", Machine.LOOPBACK + ":" + port)
                 .set("rocketmq.producer.group", "tests");
@@ -99,8 +116,20 @@ class RocketMqTest extends BrokerContract {
         broker.close();
     }
 
+    /** Each of its clients may take three seconds to close, with or without a message. */
+    @Override
+    Duration promptShutdown() {
+        return Duration.ofSeconds(28);
+    }
+
     @Override
     void send(String destination, Scene scene) {
         app.bean(RocketMQTemplate.class).syncSend(destination, new Effects.Job(scene.id()), 20_000);
+    }
+
+    @Test
+    @Tag("soak")
+    void aShutdownCostsAnOrderlyConsumersMessageNoRetryEither() {
+        restartWithAMessageInDoubt("in-order");
     }
 }
