@@ -8,6 +8,7 @@ import dev.idem.spring.webflux.CallerFilter;
 import dev.idem.spring.webflux.ReactiveGuards;
 import dev.idem.spring.webflux.ReactiveHandlerAdapter;
 import dev.idem.spring.webflux.ReactiveRefusals;
+import dev.idem.spring.webflux.ReactiveRequests;
 import dev.idem.spring.webflux.ReactiveTokenEndpoint;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -27,6 +28,11 @@ import org.springframework.web.reactive.result.method.annotation.RequestMappingH
 @ConditionalOnClass(DispatcherHandler.class)
 @Import(HttpConfiguration.class)
 class ReactiveConfiguration {
+
+    @Bean
+    ReactiveRequests idemRequests() {
+        return new ReactiveRequests();
+    }
 
     @Bean
     CallerFilter idemCallerFilter() {

@@ -23,6 +23,11 @@ public final class Callers implements Supplier<Caller> {
     /** Gives the HTTP request that this thread serves. */
     public interface Requests {
         CallerResolver.@Nullable Request current();
+
+        /** Returns whether this thread may be serving one that cannot be seen. */
+        default boolean isHidden() {
+            return false;
+        }
     }
 
     private final CallerResolver resolver;
@@ -52,11 +57,15 @@ public final class Callers implements Supplier<Caller> {
         };
     }
 
-    /** Runs work for a request that is not this thread's own, or else for a caller that is known, if there is either. */
+    /**
+     * Runs work for a request that is not this thread's own, or else for a caller that is known, or else for whichever
+     * caller can be seen.
+     */
     public static <T, E extends Throwable> @Nullable T within(
             CallerResolver.@Nullable Request request, @Nullable Caller known, Work<T, E> work) throws E {
         Function<Callers, Caller> before = BOUND.get();
-        BOUND.set(request != null ? callers -> callers.of(request) : known != null ? callers -> known : null);
+        Function<Callers, Caller> seen = before != null ? before : Callers::ofThisThread;
+        BOUND.set(request != null ? callers -> callers.of(request) : known != null ? callers -> known : seen);
         try {
             return work.call();
         } finally {
@@ -75,6 +84,20 @@ public final class Callers implements Supplier<Caller> {
         if (bound != null) {
             return bound.apply(this);
         }
+        if (requests.isHidden()) {
+            throw hidden();
+        }
+        return ofThisThread();
+    }
+
+    /** Taking such a call for nobody's would give one user's result to the next. */
+    public static IllegalStateException hidden() {
+        return new IllegalStateException(
+                "A guarded or locked method was called from an event loop that hides whose request it serves."
+                        + " Let the method return a Mono, or call it after publishOn(Schedulers.boundedElastic()).");
+    }
+
+    private Caller ofThisThread() {
         CallerResolver.Request request = requests.current();
         return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
     }

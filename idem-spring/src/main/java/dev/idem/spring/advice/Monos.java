@@ -47,7 +47,7 @@ public final class Monos {
     /** Returns a Mono. Its type is not declared, so that callers load without Reactor. */
     public static Object advise(Engine engine, MethodInvocation invocation, Start start) {
         // An event loop serves no one in particular, and a resolver may block.
-        Caller here = Schedulers.isInNonBlockingThread() ? null : engine.currentCaller();
+        Caller here = Schedulers.isInNonBlockingThread() ? null : Callers.within(null, null, engine::currentCaller);
         return Mono.deferContextual(context -> {
             Monos subscription = new Monos(context, ReactiveTransactionEnd.of(context));
             return requestOf(context)

@@ -34,6 +34,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.annotation.Bean;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.ResponseEntity;
@@ -53,9 +54,11 @@ import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.bind.annotation.RestControllerAdvice;
+import org.springframework.web.reactive.function.client.WebClient;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.blockhound.BlockHound;
 import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
 
 /** What is particular to WebFlux. The rules that it shares with MVC are in {@link ConformanceTest}. */
 class WebFluxTest {
@@ -65,6 +68,11 @@ class WebFluxTest {
             .on(Web.NETTY));
 
     static class Service {
+        @Idempotent(key = "#scene")
+        public int blocking(String scene) throws Exception {
+            return Scene.play(scene);
+        }
+
         @Idempotent(key = "#scene")
         public CompletableFuture<Integer> stage(String scene) {
             return play(scene).toFuture();
@@ -111,6 +119,34 @@ class WebFluxTest {
         @PostMapping("/stage")
         CompletableFuture<Integer> stage(@RequestBody Effects.Job job) {
             return service.stage(job.scene());
+        }
+
+        @PostMapping("/blocking")
+        int blocking(@RequestBody Effects.Job job) throws Exception {
+            return service.blocking(job.scene());
+        }
+
+        @PostMapping("/stage-form")
+        CompletableFuture<Integer> stageFromAForm(Effects.Job job) {
+            return service.stage(job.scene());
+        }
+
+        @PostMapping("/elastic")
+        Mono<Integer> elastic(@RequestBody Effects.Job job) {
+            return Mono.fromCallable(() -> service.blocking(job.scene())).subscribeOn(Schedulers.boundedElastic());
+        }
+
+        @PostMapping("/after-a-call")
+        Mono<String> afterACall(@RequestBody Effects.Job job, @RequestParam boolean hop, ServerWebExchange exchange) {
+            Mono<?> called = WebClient.create(
+                            "http://127.0.0.1:" + exchange.getRequest().getURI().getPort())
+                    .get()
+                    .uri("/none")
+                    .exchangeToMono(response -> response.releaseBody().thenReturn(true));
+            return (hop ? called.publishOn(Schedulers.boundedElastic()) : called)
+                    .flatMap(unused -> Mono.fromFuture(service.stage(job.scene())))
+                    .map(String::valueOf)
+                    .onErrorResume(IllegalStateException.class, e -> Mono.just(e.getMessage()));
         }
 
         @PostMapping("/limited")
@@ -253,8 +289,24 @@ class WebFluxTest {
     }
 
     @Test
-    void aGuardedServiceKnowsTheCallerOfAnUnguardedHandlerAndItsRefusalIsAProblem() {
-        Http request = APPS.on(Backend.REDIS).post("/service", Scene.plain());
+    void aCallFromAnEventLoopThatHidesItsRequestRunsNothingAndNamesTheFix() {
+        Scene scene = Scene.plain();
+
+        assertThat(APPS.on(Backend.REDIS)
+                        .post("/after-a-call?hop=false", scene)
+                        .send()
+                        .body())
+                .contains("publishOn");
+        assertThat(scene.runs()).isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"/service", "/stage", "/stage-form", "/blocking", "/elastic", "/after-a-call?hop=true"})
+    void aGuardedServiceKnowsTheCallerOfAnUnguardedHandlerAndItsRefusalIsAProblem(String path) {
+        Scene scene = Scene.plain();
+        Http json = APPS.on(Backend.REDIS).post(path, scene);
+        Http request =
+                path.endsWith("form") ? json.body("application/x-www-form-urlencoded", "scene=" + scene.id()) : json;
 
         assertThat(List.of(request.send().toString(), request.send().toString()))
                 .containsOnly("200 1");
