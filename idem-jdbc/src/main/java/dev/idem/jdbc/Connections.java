@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.IdemException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.ConcurrencyFailureException;
@@ -46,12 +47,20 @@ final class Connections {
         return (handle != null && !(handle instanceof SimpleConnectionHandle)) || probe.isActive() ? holder : null;
     }
 
+    /** Open-in-view binds an entity manager, which keeps its connection until the request ends. */
+    static boolean mayHoldOne() {
+        return !TransactionSynchronizationManager.getResourceMap().isEmpty();
+    }
+
+    /** Only Boot's plain pool is known to be. A router or a wrapper may pick the database by the calling thread. */
+    boolean areAlikeOnEveryThread() {
+        return Stream.of(pool, side)
+                .allMatch(each -> each.getClass().getName().equals("com.zaxxer.hikari.HikariDataSource"));
+    }
+
     <T> T run(boolean joined, Step<T> step) {
         if (!joined) {
-            // Open-in-view binds an entity manager, which keeps its connection until the request ends.
-            boolean mayHoldOne =
-                    !TransactionSynchronizationManager.getResourceMap().isEmpty();
-            return alone(mayHoldOne ? side : pool, step);
+            return alone(mayHoldOne() ? side : pool, step);
         }
         ConnectionHolder holder = requireNonNull(transaction(), "The claim's transaction has ended");
         holder.requested();

@@ -61,7 +61,8 @@ enum Dialect {
     }
 
     String withoutWaiting(String write) {
-        return this == MARIADB ? "SET STATEMENT innodb_lock_wait_timeout = 0 FOR " + write : write;
+        String prefix = "SET STATEMENT innodb_lock_wait_timeout = 0 FOR ";
+        return this == MARIADB && !write.startsWith(prefix) ? prefix + write : write;
     }
 
     /** For a holder's write, which another caller's look at the row blocks for a moment, and its open transaction for long. */

@@ -21,9 +21,13 @@ import org.jspecify.annotations.Nullable;
 /** Records in the table {@code idem_record}, written in the application's transaction where there is one. */
 public final class JdbcStore implements TransactionalStore {
 
+    /** A larger result would hold up the rest of its group for longer than its own commit takes. */
+    private static final int MAX_GROUPED_BYTES = 16 << 10;
+
     private final Connections connections;
     private final Dialect dialect;
     private final Sql sql;
+    private final GroupCommit groups;
     private final boolean timeoutEndsTransaction;
 
     /**
@@ -39,6 +43,7 @@ public final class JdbcStore implements TransactionalStore {
         this.connections = new Connections(dataSource, side);
         this.dialect = connections.run(false, connection -> Dialect.of(connection.getMetaData()));
         this.sql = new Sql(dialect);
+        this.groups = new GroupCommit(connections, dialect);
         this.timeoutEndsTransaction = dialect.isInnoDb()
                 && connections
                         .run(false, on -> query(on, "SELECT @@innodb_rollback_on_timeout", row -> row.getBoolean(1)))
@@ -54,7 +59,9 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public void issue(Digest id, long ttlMillis) {
         // The token is handed out at once, so it must not wait for a commit, or vanish with a rollback.
-        insertIfAbsent(sql.issue, id.bytes(), ttlMillis);
+        if (groups.write(sql.issue, id.bytes(), ttlMillis) == GroupCommit.Result.LEFT) {
+            insertIfAbsent(sql.issue, id.bytes(), ttlMillis);
+        }
     }
 
     @Override
@@ -91,7 +98,7 @@ public final class JdbcStore implements TransactionalStore {
         List<Object> parameters = sql.running(claim);
         parameters.add(previousOwner);
         return connections.run(claim.joined(), connection -> {
-            Found found = tryWrite(connection, claim, sql.takeOver, parameters);
+            Found found = tryWrite(connection, claim, sql.takeOver, withLock(claim, parameters));
             return (found == null ? look(connection, claim, sql.read) : found) == Found.Signal.ACQUIRED;
         });
     }
@@ -116,28 +123,24 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return complete(List.of(claim), result);
+        return finish(claim, result.length <= MAX_GROUPED_BYTES, sql.completing(claim), sql.completion(claim, result));
     }
 
     @Override
     public boolean completeAll(List<Claim> claims) {
         Claim first = claims.get(0);
-        return (sql.endsInPlace(first) && finish(first, on -> PostgresBatch.stands(on, first)))
-                || complete(claims, new byte[0]);
-    }
-
-    /** A statement for each, sent together. One over all their ids keeps a plan that was made for an empty table. */
-    private boolean complete(List<Claim> claims, byte[] result) {
-        Claim first = claims.get(0);
-        String complete = sql.endsInPlace(first) ? sql.completeInPlace : sql.complete;
+        // A statement for each, sent together. One over all their ids keeps a plan that was made for an empty table.
         return finish(
-                first, on -> Statements.updateEach(on, complete, 0, claims, claim -> sql.completion(claim, result)));
+                first,
+                on -> (sql.endsInPlace(first) && PostgresBatch.stands(on, first))
+                        || Statements.updateEach(
+                                on, sql.completing(first), 0, claims, claim -> sql.completion(claim, new byte[0])));
     }
 
     @Override
     public boolean release(Claim claim) {
         String release = claim.token() ? sql.restoreToken : sql.delete;
-        return finish(claim, on -> update(on, release, 0, claim.id().bytes(), claim.owner()));
+        return finish(claim, true, release, claim.id().bytes(), claim.owner());
     }
 
     /** It waits for an overlapping batch, since a try-lock for each row would soon fill the server's lock table. */
@@ -202,9 +205,14 @@ public final class JdbcStore implements TransactionalStore {
     }
 
     /** Writes first and reads only if that fails, because a read before an insert takes gap locks that deadlock. */
-    private Found contend(Claim claim, String write, List<Object> parameters) {
+    private Found contend(Claim claim, String write, List<Object> values) {
+        Object[] parameters = withLock(claim, values);
+        GroupCommit.Result grouped = claim.joined() ? GroupCommit.Result.LEFT : groups.write(write, parameters);
+        if (grouped == GroupCommit.Result.WRITTEN) {
+            return Found.Signal.ACQUIRED;
+        }
         return connections.run(claim.joined(), connection -> {
-            Found found = tryWrite(connection, claim, write, parameters);
+            Found found = grouped == GroupCommit.Result.LEFT ? tryWrite(connection, claim, write, parameters) : null;
             if (found == Found.Signal.BUSY && dialect == Dialect.MYSQL) {
                 // A statement that the driver cancelled too late has still written.
                 return look(connection, claim, sql.read) == Found.Signal.ACQUIRED ? Found.Signal.ACQUIRED : found;
@@ -220,17 +228,19 @@ public final class JdbcStore implements TransactionalStore {
         });
     }
 
-    /** Returns null if the statement changed no row. */
-    private @Nullable Found tryWrite(Connection connection, Claim claim, String write, List<Object> parameters)
-            throws SQLException {
+    private Object[] withLock(Claim claim, List<Object> parameters) {
         List<Object> all = new ArrayList<>(parameters);
         if (!dialect.tryLock().isEmpty()) {
             all.add(claim.id().high());
         }
+        return all.toArray();
+    }
+
+    /** Returns null if the statement changed no row. */
+    private @Nullable Found tryWrite(Connection connection, Claim claim, String write, Object[] parameters)
+            throws SQLException {
         try {
-            return update(connection, write, dialect.claimTimeoutSeconds(), all.toArray())
-                    ? Found.Signal.ACQUIRED
-                    : null;
+            return update(connection, write, dialect.claimTimeoutSeconds(), parameters) ? Found.Signal.ACQUIRED : null;
         } catch (SQLException e) {
             return conflict(claim, e);
         }
@@ -260,6 +270,14 @@ public final class JdbcStore implements TransactionalStore {
             return Found.Signal.TRANSACTION_LOST;
         }
         return Found.Signal.BUSY;
+    }
+
+    private boolean finish(Claim claim, boolean small, String write, Object... parameters) {
+        GroupCommit.Result grouped =
+                small && !claim.joined() ? groups.write(write, parameters) : GroupCommit.Result.LEFT;
+        return grouped == GroupCommit.Result.LEFT
+                ? finish(claim, on -> update(on, write, 0, parameters))
+                : grouped == GroupCommit.Result.WRITTEN;
     }
 
     private boolean finish(Claim claim, Connections.Step<Boolean> write) {

@@ -37,8 +37,8 @@ final class Sql {
     final String spendToken;
     final String takeOver;
     final String renew;
-    final String complete;
-    final String completeInPlace;
+    private final String complete;
+    private final String completeInPlace;
     final String delete;
     final String restoreToken;
     final String read;
@@ -114,6 +114,10 @@ final class Sql {
         return new Object[] {
             times.lease(), times.lease() + times.doubt(), claim.id().bytes(), claim.owner()
         };
+    }
+
+    String completing(Claim claim) {
+        return endsInPlace(claim) ? completeInPlace : complete;
     }
 
     Object[] completion(Claim claim, byte[] result) {

@@ -6,7 +6,6 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.Function;
 
@@ -28,25 +27,32 @@ final class Statements {
         }
     }
 
+    /** Returns the driver's count of rows for each list of parameters. */
+    static int[] batch(Connection connection, String sql, int timeoutSeconds, List<Object[]> writes)
+            throws SQLException {
+        if (writes.size() == 1) {
+            return new int[] {update(connection, sql, timeoutSeconds, writes.get(0)) ? 1 : 0};
+        }
+        try (PreparedStatement statement = connection.prepareStatement(sql)) {
+            for (Object[] parameters : writes) {
+                bind(statement, timeoutSeconds, parameters);
+                statement.addBatch();
+            }
+            return statement.executeBatch();
+        }
+    }
+
     /** Returns whether a row was written for each item. */
     static <T> boolean updateEach(
             Connection connection, String sql, int timeoutSeconds, List<T> items, Function<T, Object[]> parameters)
             throws SQLException {
-        if (items.size() > 1) {
-            try (PreparedStatement statement = connection.prepareStatement(sql)) {
-                for (T item : items) {
-                    bind(statement, timeoutSeconds, parameters.apply(item));
-                    statement.addBatch();
-                }
-                int[] counts = statement.executeBatch();
-                // A driver in a bulk mode gives no counts, and is then asked one by one.
-                if (Arrays.stream(counts).noneMatch(count -> count == Statement.SUCCESS_NO_INFO)) {
-                    return Arrays.stream(counts).allMatch(count -> count > 0);
-                }
-            }
-        }
-        for (T item : items) {
-            if (!update(connection, sql, timeoutSeconds, parameters.apply(item))) {
+        List<Object[]> writes = items.stream().map(parameters).toList();
+        int[] counts = batch(connection, sql, timeoutSeconds, writes);
+        for (int i = 0; i < counts.length; i++) {
+            // A driver in a bulk mode gives no counts, and is then asked one by one.
+            if (counts[i] == Statement.SUCCESS_NO_INFO
+                    ? !update(connection, sql, timeoutSeconds, writes.get(i))
+                    : counts[i] <= 0) {
                 return false;
             }
         }
