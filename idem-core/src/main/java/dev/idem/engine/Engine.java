@@ -93,7 +93,7 @@ public final class Engine implements AutoCloseable {
     private Admission begin(Call call, boolean mayJoin) {
         boolean token = call.kind() == Call.Kind.TOKEN;
         Consumer<String> trace = observers.trace(call.operation());
-        String outcome = "replayed";
+
         try {
             if (token) {
                 Tokens.requireWellFormed(call.key());
@@ -104,8 +104,8 @@ public final class Engine implements AutoCloseable {
                 execution.trace = trace;
                 return execution;
             }
-            report(call.operation(), outcome);
-            trace.accept(outcome);
+            report(call.operation(), "replayed");
+            trace.accept("replayed");
             return admission;
         } catch (RuntimeException | Error e) {
             trace.accept(

@@ -44,13 +44,18 @@ class ServletConfiguration {
     }
 
     @Bean
-    GuardingHandlerAdapter idemHandlerAdapter(Engine engine, GuardedHandlers handlers, BeanFactory beans) {
-        return new GuardingHandlerAdapter(engine, handlers, beans);
+    GuardingHandlerAdapter idemHandlerAdapter(Engine engine, GuardedHandlers handlers, Pages pages, BeanFactory beans) {
+        return new GuardingHandlerAdapter(engine, handlers, pages, beans);
     }
 
     @Bean
-    MappedInterceptor idemPages(BeanFactory beans) {
-        return new MappedInterceptor(null, new Pages(beans));
+    Pages idemPages(BeanFactory beans) {
+        return new Pages(beans);
+    }
+
+    @Bean
+    MappedInterceptor idemPageInterceptor(Pages pages) {
+        return new MappedInterceptor(null, pages);
     }
 
     @Bean

@@ -2,7 +2,6 @@ package dev.idem.spring.advice;
 
 import dev.idem.engine.Engine;
 import dev.idem.engine.Pending;
-import java.util.concurrent.CompletableFuture;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -22,15 +21,9 @@ final class EventLoops {
             if (!REACTOR || !Schedulers.isInNonBlockingThread()) {
                 return advice.invoke(invocation);
             }
-            CompletableFuture<Pending> begun = new CompletableFuture<>();
-            Monos.execute(engine, Schedulers.onSchedule(() -> {
-                try {
-                    begun.complete(Pending.of(advice.invoke(invocation)));
-                } catch (Throwable thrown) {
-                    begun.completeExceptionally(thrown);
-                }
-            }));
-            return begun.thenCompose(Pending::end);
+            return Monos.offload(engine, () -> Pending.of(advice.invoke(invocation)))
+                    .toFuture()
+                    .thenCompose(Pending::end);
         };
     }
 

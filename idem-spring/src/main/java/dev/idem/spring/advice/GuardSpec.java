@@ -16,6 +16,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -85,6 +86,15 @@ public final class GuardSpec {
     /** Returns the type of the result, without the future or Mono around it. */
     public ResolvableType result() {
         return result;
+    }
+
+    /** Returns what the caller is given. Where there is no result, what recovery finds is only a sign. */
+    public @Nullable Object shown(@Nullable Object value) {
+        return result.toClass() == void.class ? null : value;
+    }
+
+    public CompletableFuture<?> shownLater(CompletableFuture<?> outcome) {
+        return result.toClass() == void.class ? outcome.thenApply(this::shown) : outcome;
     }
 
     public @Nullable MethodTransaction transaction() {

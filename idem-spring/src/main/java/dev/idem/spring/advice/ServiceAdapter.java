@@ -81,9 +81,7 @@ public final class ServiceAdapter implements Adapter {
         }
 
         private CompletableFuture<?> later(Call call, Task<Throwable> task) throws Throwable {
-            CompletableFuture<?> outcome = engine.values().callLater(call, type, task, clientError);
-            // What recovery finds is only a sign where there is no result.
-            return type.equals(void.class) ? outcome.thenAccept(unused -> {}) : outcome;
+            return spec.shownLater(engine.values().callLater(call, type, task, clientError));
         }
 
         /** Returns null if the key is optional and absent. */

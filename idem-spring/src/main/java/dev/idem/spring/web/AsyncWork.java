@@ -47,7 +47,7 @@ final class AsyncWork {
                         ? Monos.onThisThread().task(spec, invocation)
                         : spec.task(invocation, () -> follow(spec.proceed(invocation))));
         if (!(first instanceof Pending pending)) {
-            return wrap(spec.result().toClass() == void.class ? null : first);
+            return wrap(spec.shown(first));
         }
         // Before Spring adds its own, which answer in the work's place.
         AsyncWebRequest request = requireNonNull(manager.getAsyncWebRequest());
@@ -77,7 +77,7 @@ final class AsyncWork {
         }
         Object[] context = requireNonNull(manager.getConcurrentResultContext());
         manager.clearConcurrentResult();
-        manager.startDeferredResultProcessing(ready(spec.result().toClass() == void.class ? null : result), context);
+        manager.startDeferredResultProcessing(ready(spec.shown(result)), context);
         return true;
     }
 

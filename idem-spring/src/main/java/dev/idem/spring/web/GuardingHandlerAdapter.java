@@ -44,10 +44,10 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
     private final Supplier<HandlerAdapter> delegate;
     private final Supplier<List<HandlerExceptionResolver>> resolvers;
 
-    public GuardingHandlerAdapter(Engine engine, GuardedHandlers handlers, BeanFactory beans) {
+    public GuardingHandlerAdapter(Engine engine, GuardedHandlers handlers, Pages pages, BeanFactory beans) {
         this.engine = engine;
         this.handlers = handlers;
-        this.pages = new Pages(beans);
+        this.pages = pages;
         this.delegate = SingletonSupplier.of(() -> beans.getBeanProvider(RequestMappingHandlerAdapter.class)
                 .orderedStream()
                 .findFirst()

@@ -137,7 +137,7 @@ final class Visit {
         CompletableFuture<?> outcome = first instanceof Pending pending
                 ? pending.then(begun::resume, Visit.this::execute)
                 : CompletableFuture.completedFuture(first);
-        return begun.spec().result().toClass() == void.class ? outcome.thenAccept(unused -> {}) : outcome;
+        return begun.spec().shownLater(outcome);
     }
 
     private void execute(Runnable step) {
