@@ -60,7 +60,8 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
                             ? Mono.error(failure)
                             : Mono.delay(pause).then(Mono.empty());
                 })
-                .repeatWhenEmpty(Integer.MAX_VALUE, again -> again);
+                // Not a repeating operator, which cancels once it has the response, and so makes Netty drop the body.
+                .switchIfEmpty(Mono.defer(() -> send(request, next, tries)));
     }
 
     private static Mono<ClientResponse> judge(ClientResponse response, Tries tries) {
