@@ -12,14 +12,15 @@ import java.nio.ByteBuffer;
 import java.security.Principal;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.actuate.endpoint.Access;
-import org.springframework.boot.actuate.endpoint.InvalidEndpointRequestException;
 import org.springframework.boot.actuate.endpoint.OperationResponseBody;
 import org.springframework.boot.actuate.endpoint.SecurityContext;
 import org.springframework.boot.actuate.endpoint.annotation.DeleteOperation;
@@ -27,6 +28,7 @@ import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
 import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
 import org.springframework.boot.actuate.endpoint.annotation.Selector;
 import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
+import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The operator's view. It shows no stored result and no token. */
@@ -46,11 +48,6 @@ final class IdemEndpoint {
         this.operations = SingletonSupplier.of(operations);
     }
 
-    enum Outcome {
-        DONE,
-        NOT_DONE
-    }
-
     record Doubt(
             String id,
             String operation,
@@ -68,7 +65,7 @@ final class IdemEndpoint {
 
     /** Lists the operations and the keys in doubt, or looks one key up. Boot 3 knows only Spring's own Nullable. */
     @ReadOperation
-    public Map<String, Object> read(
+    public Object read(
             @org.springframework.lang.Nullable String operation,
             @org.springframework.lang.Nullable String key,
             @org.springframework.lang.Nullable String caller,
@@ -92,7 +89,7 @@ final class IdemEndpoint {
             return body(Map.of("keysInDoubt", doubts, "operations", operations.get()));
         }
         if (operation == null || key == null) {
-            throw invalid("Give both operation and key");
+            return invalid("Give both operation and key");
         }
         List<Seen> records = engine.records().find(operation, key, new Caller(caller, tenant)).stream()
                 .map(seen -> new Seen(
@@ -107,17 +104,19 @@ final class IdemEndpoint {
 
     /** Says what became of a key in doubt. */
     @WriteOperation
-    public Map<String, Object> settle(SecurityContext operator, @Selector String id, Outcome outcome) {
-        Digest record = parse(id);
-        return report(
-                operator, "settle", record + " as " + Promises.word(outcome), settle(record, outcome == Outcome.DONE));
+    public Object settle(
+            SecurityContext operator, @Selector String id, @org.springframework.lang.Nullable String outcome) {
+        String word = String.valueOf(outcome).strip().toLowerCase(Locale.ROOT).replace('_', '-');
+        if (!word.equals("done") && !word.equals("not-done")) {
+            return invalid("The outcome must be done or not-done");
+        }
+        return change(operator, "settle", id, " as " + word, record -> settle(record, word.equals("done")));
     }
 
     /** Removes a record that is done or in doubt, so that its next repeat runs. */
     @DeleteOperation
-    public Map<String, Object> forget(SecurityContext operator, @Selector String id) {
-        Digest record = parse(id);
-        return report(operator, "forget", record.toString(), engine.records().forget(record) || settle(record, false));
+    public Object forget(SecurityContext operator, @Selector String id) {
+        return change(operator, "forget", id, "", record -> engine.records().forget(record) || settle(record, false));
     }
 
     private boolean settle(Digest id, boolean done) {
@@ -126,22 +125,22 @@ final class IdemEndpoint {
                 .anyMatch(doubt -> engine.doubts().settle(doubt.claim(), done));
     }
 
-    private static Map<String, Object> report(SecurityContext operator, String verb, String what, boolean changed) {
+    private static Object change(
+            SecurityContext operator, String verb, String id, String how, Predicate<Digest> write) {
+        if (!id.matches("\\p{XDigit}{32}")) {
+            return invalid("An id is 32 hex digits, as this endpoint shows it");
+        }
+        Digest record = Digest.read(ByteBuffer.wrap(HexFormat.of().parseHex(id)));
+        boolean changed = write.test(record);
         Principal principal = operator.getPrincipal();
         String who = principal == null
                 ? "An unauthenticated operator"
                 : "The operator '" + Label.readable(principal.getName()) + "'";
         LOG.log(
                 Level.WARNING,
-                () -> who + " asked to " + verb + " the record " + what + (changed ? ": done" : ": nothing changed"));
+                () -> who + " asked to " + verb + " the record " + record + how
+                        + (changed ? ": done" : ": nothing changed"));
         return body(Map.of("changed", changed));
-    }
-
-    private static Digest parse(String id) {
-        if (!id.matches("\\p{XDigit}{32}")) {
-            throw invalid("An id is 32 hex digits, as this endpoint shows it");
-        }
-        return Digest.read(ByteBuffer.wrap(HexFormat.of().parseHex(id)));
     }
 
     /** Such a body is written by the actuator's own mapper, whatever the application's is set to. */
@@ -149,7 +148,8 @@ final class IdemEndpoint {
         return OperationResponseBody.of(new TreeMap<>(members));
     }
 
-    private static RuntimeException invalid(String reason) {
-        return new InvalidEndpointRequestException(reason, reason);
+    /** Not an exception, whose reason Boot leaves out of its response. */
+    private static Object invalid(String reason) {
+        return new WebEndpointResponse<>(body(Map.of("error", reason)), WebEndpointResponse.STATUS_BAD_REQUEST);
     }
 }

@@ -37,7 +37,10 @@ import org.springframework.http.MediaType;
 import org.springframework.http.RequestEntity;
 import org.springframework.http.ResponseEntity;
 import org.springframework.http.client.JdkClientHttpRequestFactory;
+import org.springframework.http.client.ReactorClientHttpRequestFactory;
+import org.springframework.http.client.reactive.ClientHttpConnector;
 import org.springframework.http.client.reactive.JdkClientHttpConnector;
+import org.springframework.http.client.reactive.ReactorClientHttpConnector;
 import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
@@ -74,7 +77,11 @@ class ClientTest {
     static class Relay {
         @Idempotent(key = "#key", retryOn = IllegalStateException.class)
         public Mono<String> twice(String key, String url) {
-            Mono<String> post = webClient(QUICK).post().uri(url).retrieve().bodyToMono(String.class);
+            Mono<String> post = webClient(QUICK, new ReactorClientHttpConnector())
+                    .post()
+                    .uri(url)
+                    .retrieve()
+                    .bodyToMono(String.class);
             return Mono.delay(Duration.ofMillis(1))
                     .then(post.retry(1))
                     .then(post)
@@ -85,7 +92,9 @@ class ClientTest {
     enum Client {
         REST_CLIENT,
         REST_TEMPLATE,
-        WEB_CLIENT;
+        REST_CLIENT_ON_NETTY,
+        WEB_CLIENT,
+        WEB_CLIENT_ON_NETTY;
 
         @SuppressWarnings("removal") // RestTemplate, on the newest Boot.
         String send(HttpMethod method, String url, String body, RetrySettings settings) {
@@ -94,9 +103,12 @@ class ClientTest {
                 all.setContentType(MediaType.APPLICATION_JSON);
             };
             ResponseEntity<String> response = switch (this) {
-                case REST_CLIENT ->
+                case REST_CLIENT, REST_CLIENT_ON_NETTY ->
                     RestClient.builder()
-                            .requestFactory(new JdkClientHttpRequestFactory(HTTP))
+                            .requestFactory(
+                                    this == REST_CLIENT
+                                            ? new JdkClientHttpRequestFactory(HTTP)
+                                            : new ReactorClientHttpRequestFactory())
                             .requestInterceptor(new IdempotencyInterceptor(settings))
                             .defaultStatusHandler(status -> true, (request, answer) -> {})
                             .build()
@@ -107,14 +119,21 @@ class ClientTest {
                             .retrieve()
                             .toEntity(String.class);
                 case REST_TEMPLATE -> {
-                    RestTemplate template = new RestTemplate(new JdkClientHttpRequestFactory(HTTP));
+                    // Its default client cannot send a PATCH.
+                    RestTemplate template = method.equals(HttpMethod.PATCH)
+                            ? new RestTemplate(new JdkClientHttpRequestFactory(HTTP))
+                            : new RestTemplate();
                     template.setInterceptors(List.of(new IdempotencyInterceptor(settings)));
                     template.setErrorHandler(new NoOpResponseErrorHandler());
                     yield template.exchange(
                             RequestEntity.method(method, url).headers(headers).body(body), String.class);
                 }
-                case WEB_CLIENT ->
-                    webClient(settings)
+                case WEB_CLIENT, WEB_CLIENT_ON_NETTY ->
+                    webClient(
+                                    settings,
+                                    this == WEB_CLIENT
+                                            ? new JdkClientHttpConnector(HTTP)
+                                            : new ReactorClientHttpConnector())
                             .method(method)
                             .uri(url)
                             .headers(headers)
@@ -240,9 +259,22 @@ class ClientTest {
         assertThat(KEYS.stream().map(KEYS::indexOf)).containsExactly(0, 0, 2, 0, 2);
     }
 
-    private static WebClient webClient(RetrySettings settings) {
+    @ParameterizedTest
+    @EnumSource
+    void inABatchARequestWithoutItsOwnKeyIsRefusedAndNotSent(Client client) {
+        assertThatThrownBy(() -> app.bean(Idem.class)
+                        .forEachNew(
+                                "import",
+                                List.of(client.name()),
+                                name -> name,
+                                fresh -> client.send(HttpMethod.POST, url, "{}", QUICK)))
+                .hasMessageContaining("each element's own id");
+        assertThat(KEYS).isEmpty();
+    }
+
+    private static WebClient webClient(RetrySettings settings, ClientHttpConnector connector) {
         return WebClient.builder()
-                .clientConnector(new JdkClientHttpConnector(HTTP))
+                .clientConnector(connector)
                 .filter(new IdempotencyFilter(settings))
                 .build();
     }

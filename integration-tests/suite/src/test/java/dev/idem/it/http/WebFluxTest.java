@@ -17,6 +17,7 @@ import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.client.IdempotencyFilter;
 import dev.idem.test.Race;
 import java.io.IOException;
 import java.time.Duration;
@@ -27,6 +28,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Function;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
@@ -240,7 +242,13 @@ class WebFluxTest {
     /** Notes each blocking call on an event loop. */
     @RestController
     static class Hound {
+        /** All of a request's work has the two classes that carry its caller on its stack. */
+        private static final Pattern OURS =
+                Pattern.compile("dev\\.idem\\.(engine|spring(?!\\.webflux\\.(CallerFilter|ReactiveRequests)))");
+
         private final Queue<String> found = new ConcurrentLinkedQueue<>();
+        private final WebClient client =
+                WebClient.builder().filter(new IdempotencyFilter()).build();
 
         Hound() {
             BlockHound.builder()
@@ -250,9 +258,20 @@ class WebFluxTest {
                             "com.fasterxml.jackson.databind.deser.DeserializerCache",
                             "_createAndCacheValueDeserializer")
                     .allowBlockingCallsInside("java.util.concurrent.ThreadPoolExecutor", "addWorker")
+                    // And the instant in which a chunk of an upload is queued for the thread that reads it.
+                    .allowBlockingCallsInside("org.springframework.core.io.buffer.SubscriberInputStream", "onNext")
                     .blockingMethodCallback(
                             method -> found.add(method + " at " + Arrays.toString(new Throwable().getStackTrace())))
                     .install();
+        }
+
+        @PostMapping("/relay")
+        Mono<String> relay(ServerWebExchange exchange) {
+            return client.post()
+                    .uri("http://127.0.0.1:" + exchange.getRequest().getURI().getPort() + "/direct")
+                    .header("User-Id", "alice")
+                    .retrieve()
+                    .bodyToMono(String.class);
         }
 
         @GetMapping("/blocked")
@@ -261,7 +280,7 @@ class WebFluxTest {
                 Thread.sleep(1);
             }
             return found.stream()
-                    .filter(trace -> sleep || trace.contains("dev.idem.spring") || trace.contains("dev.idem.engine"))
+                    .filter(trace -> sleep || OURS.matcher(trace).find())
                     .collect(Collectors.joining("\n"));
         }
     }
@@ -418,6 +437,8 @@ class WebFluxTest {
             String part = "--b\r\nContent-Disposition: form-data; name=";
             assertThat(Stream.of(
                                     base.path("/locked").json("{'scene':'one'}"),
+                                    base.path("/relay"),
+                                    base.path("/elastic").json("{'scene':'one'}"),
                                     base.path("/raw").body("text/plain", "x".repeat(100_000)),
                                     base.path("/form").body("application/x-www-form-urlencoded", "name=a"),
                                     base.path("/upload")

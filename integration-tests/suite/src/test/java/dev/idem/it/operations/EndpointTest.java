@@ -167,8 +167,10 @@ class EndpointTest {
                                 forget(app, "nonsense"),
                                 settle(app, found.field("id"), "maybe"),
                                 Http.get(app.port(), "/actuator/idem?key=1").send())
-                        .map(Http.Reply::status))
-                .containsOnly(400);
+                        .map(Http.Reply::toString))
+                .zipSatisfy(
+                        List.of("32 hex digits", "done or not-done", "both operation and key"),
+                        (reply, reason) -> assertThat(reply).startsWith("400").contains(reason));
         scene.letGo();
         assertThat(first.join().outcome()).isEqualTo("201");
     }

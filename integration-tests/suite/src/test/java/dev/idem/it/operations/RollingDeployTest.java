@@ -53,8 +53,17 @@ class RollingDeployTest {
 
     @Test
     void aRollingDeployUnderLoadLeavesNoKeyInDoubt() {
-        Setup setup = Backend.REDIS
-                .setup(Slow.class)
+        deploy(Backend.REDIS);
+    }
+
+    @Test
+    @Tag("soak")
+    void norDoesItOnADatabase() {
+        deploy(Backend.POSTGRESQL);
+    }
+
+    private static void deploy(Backend backend) {
+        Setup setup = backend.setup(Slow.class)
                 .set("server.shutdown", "graceful")
                 .set("spring.mvc.async.request-timeout", "100ms")
                 .set("idem.lease", "1s");

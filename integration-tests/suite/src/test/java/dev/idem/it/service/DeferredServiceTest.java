@@ -16,10 +16,13 @@ import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import io.r2dbc.spi.ConnectionFactories;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -56,6 +59,11 @@ class DeferredServiceTest {
         @Idempotent(key = "#scene")
         public Mono<Void> nothing(String scene) {
             return mono(scene).then();
+        }
+
+        @Idempotent(key = "#key", ignore = "gate")
+        public Mono<Boolean> blocking(int key, CountDownLatch gate) throws InterruptedException {
+            return Mono.just(gate.await(60, TimeUnit.SECONDS));
         }
 
         @DistributedLock(key = "#scene")
@@ -195,6 +203,25 @@ class DeferredServiceTest {
                             rows.write(scene.id()).block()))
                     .containsExactly(3, 3);
             assertThat(app.rows(scene)).isEqualTo(1);
+        }
+    }
+
+    @Test
+    @org.junit.jupiter.api.Tag("once")
+    void pastTwoThousandBlockedCallsTheNextIsRefusedAndCanBeRetried() throws InterruptedException {
+        try (App app = Backend.MEMORY.setup(Later.class).withoutWeb().start()) {
+            Later later = app.bean(Later.class);
+            CountDownLatch gate = new CountDownLatch(1);
+            List<CompletableFuture<Boolean>> calls = new ArrayList<>();
+            for (int key = 0; key < 2_000; key++) {
+                calls.add(later.blocking(key, gate).toFuture());
+            }
+            Mono<Boolean> next = later.blocking(-1, gate);
+
+            assertThatThrownBy(next::block).isInstanceOf(IdemException.StoreUnavailable.class);
+            gate.countDown();
+            assertThat(calls).allMatch(CompletableFuture::join);
+            assertThat(next.block()).isTrue();
         }
     }
 }
