@@ -96,5 +96,10 @@
       <artifactId>spring-webflux</artifactId>
       <optional>true</optional>
     </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>context-propagation</artifactId>
+      <optional>true</optional>
+    </dependency>
   </dependencies>
 </project>

@@ -34,11 +34,11 @@ public final class CallerFilter implements WebFilter, Ordered {
             @Override
             public void subscribe(CoreSubscriber<? super Void> subscriber) {
                 ReactiveRequests.within(
-                        subscriber.currentContext(),
-                        () -> chain.filter(new Followed(exchange)).subscribe(subscriber));
+                        subscriber, () -> chain.filter(new Followed(exchange)).subscribe(subscriber));
             }
         };
-        return handled.contextWrite(context -> context.put(Monos.REQUEST, Mono.defer(() -> ReactiveView.of(exchange))));
+        return handled.contextWrite(context -> context.put(
+                Monos.REQUEST, Mono.defer(() -> ReactiveView.of(exchange)).contextWrite(context)));
     }
 
     private static <T> Publisher<T> inContext(Publisher<T> signals) {
@@ -88,7 +88,7 @@ public final class CallerFilter implements WebFilter, Ordered {
 
         @Override
         public void onNext(T item) {
-            ReactiveRequests.within(currentContext(), () -> actual.onNext(item));
+            ReactiveRequests.within(actual, () -> actual.onNext(item));
         }
 
         @Override
@@ -98,7 +98,7 @@ public final class CallerFilter implements WebFilter, Ordered {
 
         @Override
         public void onComplete() {
-            ReactiveRequests.within(currentContext(), actual::onComplete);
+            ReactiveRequests.within(actual, actual::onComplete);
         }
     }
 }

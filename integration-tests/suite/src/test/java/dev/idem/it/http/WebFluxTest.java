@@ -59,6 +59,7 @@ import org.springframework.web.bind.annotation.RestControllerAdvice;
 import org.springframework.web.reactive.function.client.WebClient;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.blockhound.BlockHound;
+import reactor.core.publisher.Hooks;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 
@@ -330,6 +331,17 @@ class WebFluxTest {
         assertThat(List.of(request.send().toString(), request.send().toString()))
                 .containsOnly("200 1");
         assertThat(request.user("bob").send().outcome()).isEqualTo("409 duplicate");
+    }
+
+    @Test
+    void withAutomaticContextPropagationEveryCallKnowsItsCaller() {
+        Hooks.enableAutomaticContextPropagation();
+        try {
+            Stream.of("/stage", "/elastic", "/after-a-call?hop=true", "/after-a-call?hop=false")
+                    .forEach(this::aGuardedServiceKnowsTheCallerOfAnUnguardedHandlerAndItsRefusalIsAProblem);
+        } finally {
+            Hooks.disableAutomaticContextPropagation();
+        }
     }
 
     @Test
