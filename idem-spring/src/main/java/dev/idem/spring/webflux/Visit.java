@@ -16,8 +16,12 @@ import java.lang.System.Logger.Level;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.annotation.AnnotatedMethod;
+import org.springframework.validation.annotation.ValidationAnnotationUtils;
+import org.springframework.web.bind.annotation.RequestBody;
 import reactor.core.publisher.Mono;
 
 /** One request to a handler that is guarded or locked, as its advice sees it. */
@@ -129,7 +133,23 @@ final class Visit {
     }
 
     private @Nullable RequestAttempt begin(MethodInvocation invocation) {
-        return attempt != null && attempt.begin(view, invocation, requireNonNull(request)::digest) ? attempt : null;
+        if (attempt == null) {
+            return null;
+        }
+        validate(invocation.getArguments());
+        return attempt.begin(view, invocation, requireNonNull(request)::digest) ? attempt : null;
+    }
+
+    /** Spring decodes and validates a Mono only when the handler subscribes, by when a bad one has spent its key. */
+    private void validate(@Nullable Object[] arguments) {
+        for (int i = 0; i < arguments.length; i++) {
+            if (arguments[i] instanceof Mono<?> input
+                    && Stream.of(new AnnotatedMethod(site.method()).getMethodParameters()[i].getParameterAnnotations())
+                            .anyMatch(each -> each instanceof RequestBody
+                                    || ValidationAnnotationUtils.determineValidationHints(each) != null)) {
+                arguments[i] = Mono.justOrEmpty(input.block());
+            }
+        }
     }
 
     private CompletableFuture<?> later(RequestAttempt begun, Task<Throwable> task) throws Throwable {

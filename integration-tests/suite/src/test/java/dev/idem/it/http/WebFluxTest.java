@@ -19,6 +19,8 @@ import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.client.IdempotencyFilter;
 import dev.idem.test.Race;
+import jakarta.validation.Valid;
+import jakarta.validation.constraints.Positive;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
@@ -152,6 +154,12 @@ class WebFluxTest {
                     .onErrorResume(IllegalStateException.class, e -> Mono.just(e.getMessage()));
         }
 
+        @PostMapping("/lazy")
+        @Idempotent
+        Mono<Integer> lazy(@Valid @RequestBody Mono<Amount> amount) {
+            return amount.map(Amount::cents);
+        }
+
         @PostMapping("/limited")
         @Idempotent(waitFor = "0")
         Mono<Integer> limited(@RequestBody Effects.Job job) throws Exception {
@@ -188,6 +196,8 @@ class WebFluxTest {
             return new Broken(Scene.play(job.scene()));
         }
     }
+
+    record Amount(@Positive int cents) {}
 
     record Broken(int run) {
         @Override
@@ -342,6 +352,16 @@ class WebFluxTest {
         } finally {
             Hooks.disableAutomaticContextPropagation();
         }
+    }
+
+    @Test
+    void aBodyThatComesAsAMonoIsValidatedBeforeItsTokenIsSpent() {
+        App app = APPS.on(Backend.REDIS);
+        Http request = Http.post(app.port(), "/lazy").user("alice").token(app.token("alice"));
+
+        assertThat(Stream.of("{'cents':-1}", "{'cents':'many'}", "{'cents':5}", "{'cents':5}")
+                        .map(body -> request.json(body).send().outcome()))
+                .containsExactly("502", "502", "200", "409 duplicate");
     }
 
     @Test
