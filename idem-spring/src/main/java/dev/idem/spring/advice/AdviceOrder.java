@@ -11,6 +11,7 @@ import org.springframework.aop.PointcutAdvisor;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.interceptor.AsyncExecutionInterceptor;
 import org.springframework.aop.support.DefaultPointcutAdvisor;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.transaction.interceptor.TransactionInterceptor;
@@ -58,6 +59,7 @@ public final class AdviceOrder implements BeanPostProcessor {
             }
         }
         validateBeforeGuard(proxy);
+        carryCallerPastAsync(proxy);
         return true;
     }
 
@@ -88,6 +90,14 @@ public final class AdviceOrder implements BeanPostProcessor {
             proxy.addAdvisor(
                     guard,
                     new DefaultPointcutAdvisor((GuardAdvisor) advisors[guard], advisors[validation].getAdvice()));
+        }
+    }
+
+    private static void carryCallerPastAsync(Advised proxy) {
+        int async = indexOf(proxy, each -> each.getAdvice() instanceof AsyncExecutionInterceptor);
+        if (async >= 0 && indexOf(proxy, each -> each.getAdvice() instanceof AsyncCaller) < 0) {
+            GuardAdvisor guard = (GuardAdvisor) proxy.getAdvisors()[indexOf(proxy, GuardAdvisor.class::isInstance)];
+            new AsyncCaller(guard::currentCaller).surround(proxy, async, guard);
         }
     }
 

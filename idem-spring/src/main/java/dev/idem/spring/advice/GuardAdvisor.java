@@ -2,6 +2,7 @@ package dev.idem.spring.advice;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.Caller;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import java.lang.annotation.Annotation;
@@ -52,6 +53,10 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
     @Override
     public boolean matches(Method method, Class<?> targetClass) {
         return isGuarded(Site.of(method, targetClass));
+    }
+
+    Caller currentCaller() {
+        return once.get().engine.currentCaller();
     }
 
     static List<Site> sitesOf(Class<?> beanType) {

@@ -24,7 +24,7 @@ import org.springframework.core.env.Environment;
 public final class GuardedMethods implements SmartInitializingSingleton {
 
     private final ConfigurableListableBeanFactory beans;
-    private final Engine engine;
+    final Engine engine;
     private final List<Adapter> adapters;
     private final Map<Site, GuardSpec> specs = new ConcurrentHashMap<>();
     private final Map<MethodClassKey, MethodInterceptor> advice = new ConcurrentHashMap<>();

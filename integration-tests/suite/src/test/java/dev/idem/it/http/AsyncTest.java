@@ -9,8 +9,10 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
+import dev.idem.test.Race;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Optional;
@@ -20,7 +22,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.scheduling.annotation.Async;
+import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.interceptor.TransactionAspectSupport;
 import org.springframework.web.bind.annotation.PostMapping;
@@ -33,6 +38,31 @@ import reactor.core.publisher.Mono;
 
 /** Spring MVC's async results. */
 class AsyncTest {
+
+    @EnableAsync
+    static class Mailer {
+        @Async
+        @Idempotent(key = "#scene")
+        @Transactional
+        public CompletableFuture<Integer> send(String scene) throws Exception {
+            return CompletableFuture.completedFuture(Scene.play(scene));
+        }
+    }
+
+    @RestController
+    static class MailDesk {
+        private final Mailer mailer;
+
+        MailDesk(Mailer mailer) {
+            this.mailer = mailer;
+        }
+
+        @PostMapping("/mail")
+        CompletableFuture<Integer> mail(@RequestBody Effects.Job job) throws Exception {
+            return mailer.send(job.scene());
+        }
+    }
+
     @RegisterExtension
     static final Apps APPS = new Apps(
             backend -> backend.setup(Later.class).set("idem.wait-for", "100ms").set("idem.lease", "1s"));
@@ -162,6 +192,17 @@ class AsyncTest {
         for (Http request : List.of(doubt, clash)) {
             assertThat(request.send().toString()).isEqualTo("200 {\"run\":1,\"id\":\"recovered\"}");
             assertThat(request.send().outcome()).isEqualTo("200 replayed");
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"TOMCAT", "NETTY"})
+    void anAsyncMethodsResultIsReplayedOnlyToItsCaller(Web server) {
+        try (App own = Backend.H2.setup(Mailer.class, MailDesk.class).on(server).start()) {
+            Http request = own.post("/mail", Scene.plain());
+
+            assertThat(Race.of(5, i -> request.send().toString())).containsOnly("200 1");
+            assertThat(request.user("bob").send().outcome()).isEqualTo("409 duplicate");
         }
     }
 }
