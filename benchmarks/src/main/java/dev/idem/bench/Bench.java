@@ -37,6 +37,8 @@ public final class Bench {
             new Entry("targets", "kafka", Listeners::compare, Set.of(Stage.On.POSTGRESQL)),
             new Entry("targets", "growth", Growth::compare, Set.of(Stage.On.POSTGRESQL)),
             new Entry("wide", "features", Wide::features, STORES),
+            new Entry("wide", "arguments", Wide::arguments, STORES),
+            new Entry("wide", "listeners", Listeners::compare, Set.of(Stage.On.REDIS, Stage.On.MARIADB)),
             new Entry("wide", "crowds", Wide::crowds, STORES),
             new Entry("wide", "sizes", Wide::sizes, EnumSet.complementOf(EnumSet.of(Stage.On.CLUSTER))));
 

@@ -3,6 +3,7 @@ package dev.idem.bench;
 import dev.idem.TokenService;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.LongAdder;
 import org.springframework.jdbc.core.JdbcTemplate;
@@ -43,6 +44,12 @@ class Business {
     @Idempotent(key = "#key", ignore = "work", waitFor = "30s")
     CompletableFuture<Receipt> pending(String key, CompletableFuture<Receipt> work) {
         return work;
+    }
+
+    @Idempotent(key = "#key")
+    List<Receipt> echo(String key, List<Receipt> lines) {
+        work();
+        return lines;
     }
 
     Receipt token(String user) {

@@ -20,7 +20,7 @@ import org.springframework.transaction.annotation.Transactional;
 
 /** Kafka listeners that insert one row for each record, on one topic that is filled beforehand. */
 class Listeners {
-    private static final int RECORDS = 1_000_000;
+    private static final int RECORDS = 2_000_000;
 
     private final JdbcTemplate jdbc;
 
@@ -29,7 +29,7 @@ class Listeners {
     }
 
     @KafkaListener(id = "single", topics = "orders")
-    @Idempotent
+    @Idempotent(whenInDoubt = Idempotent.WhenInDoubt.HOLD)
     @Transactional
     void single(ConsumerRecord<String, String> order) {
         jdbc.update("INSERT INTO purchase VALUES (?)", order.value());
@@ -37,7 +37,7 @@ class Listeners {
     }
 
     @KafkaListener(id = "batch", topics = "orders", batch = "true")
-    @Idempotent
+    @Idempotent(whenInDoubt = Idempotent.WhenInDoubt.HOLD)
     @Transactional
     void batch(List<ConsumerRecord<String, String>> orders) {
         jdbc.batchUpdate(
@@ -65,7 +65,9 @@ class Listeners {
                     .add("one at a time", turn(requireNonNull(containers.getListenerContainer("single")), stage))
                     .add("500 a batch", turn(requireNonNull(containers.getListenerContainer("batch")), stage))
                     .run();
-            Chart.add("Kafka, 500 records a batch", rates);
+            if (stage.on == Stage.On.POSTGRESQL) {
+                Chart.add("Kafka, 500 records a batch", rates);
+            }
         }
     }
 
@@ -79,8 +81,9 @@ class Listeners {
             Machine.sleep(seconds * 1000L);
             double rate = (Business.RUNS.sum() - first) * 1e9 / (System.nanoTime() - start);
             container.stop();
-            Long records =
-                    stage.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
+            Long records = stage.on == Stage.On.REDIS
+                    ? Long.valueOf(stage.redis().cli("DBSIZE"))
+                    : stage.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
             Recipes.require(Objects.equals(records, Business.RUNS.sum()));
             return rate;
         };

@@ -13,6 +13,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** Each feature through each interface, on each store. These have no peer: they show where the worst gap is. */
@@ -52,6 +53,19 @@ final class Wide {
             }
             comparison.run();
         }
+    }
+
+    static void arguments(Stage stage) throws Exception {
+        Business business = stage.bean(Business.class);
+        Comparison comparison = stage.compare("a method's argument and result, threads: " + THREADS);
+        for (int bytes : List.of(10 << 10, 1 << 20)) {
+            // A receipt is about 35 bytes of JSON.
+            List<Business.Receipt> lines = LongStream.range(0, bytes / 35)
+                    .mapToObj(i -> new Business.Receipt(10_000_000 + i, "CREATED"))
+                    .toList();
+            comparison.add(bytes + " bytes", Calls.fresh(THREADS, key -> business.echo(key, lines)));
+        }
+        comparison.run();
     }
 
     static void crowds(Stage stage) throws Exception {
