@@ -7,14 +7,9 @@ import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.TransactionalStore;
-import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.Objects;
-import java.util.Optional;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 
@@ -28,7 +23,7 @@ public final class JdbcStore implements TransactionalStore {
     private final Dialect dialect;
     private final Sql sql;
     private final GroupCommit groups;
-    private final boolean timeoutEndsTransaction;
+    private final Contests contests;
 
     /**
      * Connects, and checks the table.
@@ -44,10 +39,7 @@ public final class JdbcStore implements TransactionalStore {
         this.dialect = connections.run(false, connection -> Dialect.of(connection.getMetaData()));
         this.sql = new Sql(dialect);
         this.groups = new GroupCommit(connections, dialect);
-        this.timeoutEndsTransaction = dialect.isInnoDb()
-                && connections
-                        .run(false, on -> query(on, "SELECT @@innodb_rollback_on_timeout", row -> row.getBoolean(1)))
-                        .contains(true);
+        this.contests = new Contests(connections, dialect, sql, groups);
         Schema.require(connections, dialect, createTable);
     }
 
@@ -78,12 +70,17 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public Found claim(Claim claim) {
-        return contend(claim, claim.token() ? sql.claimToken : sql.insert, sql.running(claim));
+        return contests.claim(claim);
+    }
+
+    @Override
+    public List<Found> claimAll(List<Claim> claims) {
+        return contests.all(claims);
     }
 
     @Override
     public Found spend(Claim claim) {
-        return contend(
+        return contests.contend(
                 claim,
                 sql.spendToken,
                 List.of(
@@ -95,12 +92,7 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        List<Object> parameters = sql.running(claim);
-        parameters.add(previousOwner);
-        return connections.run(claim.joined(), connection -> {
-            Found found = tryWrite(connection, claim, sql.takeOver, withLock(claim, parameters));
-            return (found == null ? look(connection, claim, sql.read) : found) == Found.Signal.ACQUIRED;
-        });
+        return contests.takeOver(claim, previousOwner);
     }
 
     @Override
@@ -129,6 +121,10 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public boolean completeAll(List<Claim> claims) {
         Claim first = claims.get(0);
+        if (dialect == Dialect.MARIADB) {
+            return MariaDbBatch.parts(claims).stream()
+                    .allMatch(part -> finish(first, on -> MariaDbBatch.complete(on, sql, part)));
+        }
         // A statement for each, sent together. One over all their ids keeps a plan that was made for an empty table.
         return finish(
                 first,
@@ -141,29 +137,6 @@ public final class JdbcStore implements TransactionalStore {
     public boolean release(Claim claim) {
         String release = claim.token() ? sql.restoreToken : sql.delete;
         return finish(claim, true, release, claim.id().bytes(), claim.owner());
-    }
-
-    /** It waits for an overlapping batch, since a try-lock for each row would soon fill the server's lock table. */
-    @Override
-    public List<Found> claimAll(List<Claim> claims) {
-        Claim first = claims.get(0);
-        if (dialect != Dialect.POSTGRESQL) {
-            List<Found> found = new ArrayList<>();
-            for (Claim claim : claims) {
-                Found last = found.isEmpty() ? null : found.get(found.size() - 1);
-                // Stopping at the first that is held lets one of two overlapping batches through.
-                found.add(last == Found.Signal.BUSY || last == Found.Signal.TRANSACTION_LOST ? last : claim(claim));
-            }
-            return found;
-        }
-        return connections.run(first.joined(), connection -> {
-            try {
-                return PostgresBatch.claim(connection, sql, claims);
-            } catch (SQLException e) {
-                return Collections.nCopies(
-                        claims.size(), Objects.requireNonNullElse(conflict(first, e), Found.Signal.BUSY));
-            }
-        });
     }
 
     @Override
@@ -202,74 +175,6 @@ public final class JdbcStore implements TransactionalStore {
                 throw e;
             }
         });
-    }
-
-    /** Writes first and reads only if that fails, because a read before an insert takes gap locks that deadlock. */
-    private Found contend(Claim claim, String write, List<Object> values) {
-        Object[] parameters = withLock(claim, values);
-        GroupCommit.Result grouped = claim.joined() ? GroupCommit.Result.LEFT : groups.write(write, parameters);
-        if (grouped == GroupCommit.Result.WRITTEN) {
-            return Found.Signal.ACQUIRED;
-        }
-        return connections.run(claim.joined(), connection -> {
-            Found found = grouped == GroupCommit.Result.LEFT ? tryWrite(connection, claim, write, parameters) : null;
-            if (found == Found.Signal.BUSY && dialect == Dialect.MYSQL) {
-                // A statement that the driver cancelled too late has still written.
-                return look(connection, claim, sql.read) == Found.Signal.ACQUIRED ? Found.Signal.ACQUIRED : found;
-            }
-            if (found == null) {
-                found = look(connection, claim, sql.readNewest);
-            }
-            if (found == null && !claim.token()) {
-                found = tryWrite(connection, claim, sql.replaceExpired, parameters);
-                return found == null ? Found.Signal.BUSY : found;
-            }
-            return found == null ? Found.Signal.NO_SUCH_TOKEN : found;
-        });
-    }
-
-    private Object[] withLock(Claim claim, List<Object> parameters) {
-        List<Object> all = new ArrayList<>(parameters);
-        if (!dialect.tryLock().isEmpty()) {
-            all.add(claim.id().high());
-        }
-        return all.toArray();
-    }
-
-    /** Returns null if the statement changed no row. */
-    private @Nullable Found tryWrite(Connection connection, Claim claim, String write, Object[] parameters)
-            throws SQLException {
-        try {
-            return update(connection, write, dialect.claimTimeoutSeconds(), parameters) ? Found.Signal.ACQUIRED : null;
-        } catch (SQLException e) {
-            return conflict(claim, e);
-        }
-    }
-
-    /** Returns null if there is no live record to be seen. */
-    private @Nullable Found look(Connection connection, Claim claim, String read) throws SQLException {
-        try {
-            List<Optional<Found>> rows = query(connection, read, row -> Rows.found(claim, row), (Object)
-                    claim.id().bytes());
-            return rows.isEmpty() ? null : rows.get(0).orElse(null);
-        } catch (SQLException e) {
-            return conflict(claim, e);
-        }
-    }
-
-    private @Nullable Found conflict(Claim claim, SQLException e) throws SQLException {
-        Dialect.Conflict conflict = dialect.conflict(e);
-        if (conflict == Dialect.Conflict.NONE) {
-            throw e;
-        }
-        if (conflict == Dialect.Conflict.DUPLICATE) {
-            return null;
-        }
-        if (claim.joined() && (conflict == Dialect.Conflict.TRANSACTION_LOST || timeoutEndsTransaction)) {
-            Connections.forbidCommit(e);
-            return Found.Signal.TRANSACTION_LOST;
-        }
-        return Found.Signal.BUSY;
     }
 
     private boolean finish(Claim claim, boolean small, String write, Object... parameters) {

@@ -82,7 +82,7 @@ final class Rows {
         }
     }
 
-    private static Digest digest(ResultSet row, String column) throws SQLException {
+    static Digest digest(ResultSet row, String column) throws SQLException {
         return Digest.read(ByteBuffer.wrap(row.getBytes(column)));
     }
 }

@@ -30,6 +30,10 @@ final class Sql {
             "caller",
             "record_key");
 
+    /** The assignments that complete a record. They take its result, the earliest time that it can be, and its ttl. */
+    final String done;
+
+    final String isLive;
     final String issue;
     final String insert;
     final String replaceExpired;
@@ -70,7 +74,8 @@ final class Sql {
                 + " caller = NULL, record_key = NULL";
         String update = "UPDATE idem_record SET ";
         // The sum keeps the planner off the index on expiry, through which InnoDB would lock other keys' rows.
-        String live = " WHERE id = ? AND expires_at + 0 > " + now;
+        isLive = "expires_at + 0 > " + now;
+        String live = " WHERE id = ? AND " + isLive;
         String issued = live + " AND state = 'I' AND version = " + VERSION + dialect.tryLock();
         String owned = live + " AND owner = ?";
 
@@ -89,8 +94,8 @@ final class Sql {
                 update + running + owned + " AND state = 'R' AND lease_until <= " + now + dialect.tryLock());
         renew = dialect.waitingBriefly(
                 update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
-        complete =
-                update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?" + owned;
+        done = "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?";
+        complete = update + done + owned;
         completeInPlace = update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(expires_at, "
                 + later + ") WHERE id = ? AND owner = ?";
         delete = "DELETE FROM idem_record" + owned;

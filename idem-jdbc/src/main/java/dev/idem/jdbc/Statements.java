@@ -21,9 +21,14 @@ final class Statements {
     /** Returns whether a row was written. */
     static boolean update(Connection connection, String sql, int timeoutSeconds, Object... parameters)
             throws SQLException {
+        return count(connection, sql, timeoutSeconds, parameters) > 0;
+    }
+
+    /** Returns how many rows were written. */
+    static int count(Connection connection, String sql, int timeoutSeconds, Object... parameters) throws SQLException {
         try (PreparedStatement statement = connection.prepareStatement(sql)) {
             bind(statement, timeoutSeconds, parameters);
-            return statement.executeUpdate() > 0;
+            return statement.executeUpdate();
         }
     }
 
@@ -31,7 +36,7 @@ final class Statements {
     static int[] batch(Connection connection, String sql, int timeoutSeconds, List<Object[]> writes)
             throws SQLException {
         if (writes.size() == 1) {
-            return new int[] {update(connection, sql, timeoutSeconds, writes.get(0)) ? 1 : 0};
+            return new int[] {count(connection, sql, timeoutSeconds, writes.get(0))};
         }
         try (PreparedStatement statement = connection.prepareStatement(sql)) {
             for (Object[] parameters : writes) {
@@ -69,7 +74,9 @@ final class Statements {
             throws SQLException {
         try (PreparedStatement statement = connection.prepareStatement(sql)) {
             bind(statement, timeoutSeconds, parameters);
-            try (ResultSet rows = statement.executeQuery()) {
+            // MySQL's driver refuses executeQuery for a write that returns rows.
+            statement.execute();
+            try (ResultSet rows = statement.getResultSet()) {
                 List<T> result = new ArrayList<>();
                 while (rows.next()) {
                     result.add(reader.read(rows));

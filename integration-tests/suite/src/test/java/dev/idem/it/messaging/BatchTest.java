@@ -87,6 +87,21 @@ class BatchTest {
         }
     }
 
+    @OnEachDatabase
+    void aBatchOfThousandsIsHandledAndRemembered(Backend backend) {
+        App app = APPS.on(backend);
+        List<Integer> given = new ArrayList<>();
+
+        for (int size : List.of(10, 2_500, 2_501)) {
+            List<Integer> items = IntStream.range(0, size).boxed().toList();
+            app.transactions()
+                    .executeWithoutResult(status -> app.bean(Idem.class)
+                            .forEachNew("thousands", items, String::valueOf, fresh -> given.add(fresh.size())));
+        }
+
+        assertThat(given).containsExactly(10, 2_490, 1);
+    }
+
     @OnEachStore
     void aBatchThatRollsBackRunsAgainWhole(Backend backend) {
         App app = APPS.on(backend);

@@ -6,7 +6,6 @@ import static org.awaitility.Awaitility.await;
 
 import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.IdemException;
-import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Servers;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Database;
@@ -32,7 +31,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 
 /** Writes outside transactions, which share commits. The tests hold the pool's connections until a group has gathered. */
@@ -57,10 +56,10 @@ class GroupCommitTest {
     private FaultyLink link;
     private Store store;
 
-    private void open(Backend backend) throws IOException {
-        Database server = (backend == Backend.POSTGRESQL ? Servers.POSTGRESQL : Servers.MARIADB).get();
+    private void open(String driver) throws IOException {
+        Database server = (driver.equals("postgresql") ? Servers.POSTGRESQL : Servers.MARIADB).get();
         link = new FaultyLink(server.port());
-        pool.setJdbcUrl(server.through(link.port(), server.create()));
+        pool.setJdbcUrl(server.through(link.port(), server.create()).replace("mariadb", driver));
         pool.setUsername(Database.USER);
         pool.setMaximumPoolSize(2);
         pool.copyStateTo(side);
@@ -75,9 +74,9 @@ class GroupCommitTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
-    void aGroupTakesOneRoundTripAndEachGetsItsOwnAnswer(Backend backend) throws Exception {
-        open(backend);
+    @ValueSource(strings = {"postgresql", "mariadb", "mysql"})
+    void aGroupTakesOneRoundTripAndEachGetsItsOwnAnswer(String driver) throws Exception {
+        open(driver);
         store.claim(claims.get(3));
         store.claim(claims.get(4).by(99, claims.get(4).times()));
 
@@ -94,9 +93,9 @@ class GroupCommitTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
-    void aRowThatAnOpenTransactionHoldsDelaysOnlyItsOwnWrite(Backend backend) throws Exception {
-        open(backend);
+    @ValueSource(strings = {"postgresql", "mariadb", "mysql"})
+    void aRowThatAnOpenTransactionHoldsDelaysOnlyItsOwnWrite(String driver) throws Exception {
+        open(driver);
         claims.forEach(store::claim);
         List<CompletableFuture<Boolean>> released;
         try (Connection other = side.getConnection();
@@ -115,9 +114,9 @@ class GroupCommitTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
-    void aGroupWhoseAnswerIsLostIsToldThatTheStoreFailedAndNotThatItHeldNothing(Backend backend) throws Exception {
-        open(backend);
+    @ValueSource(strings = {"postgresql", "mariadb", "mysql"})
+    void aGroupWhoseAnswerIsLostIsToldThatTheStoreFailedAndNotThatItHeldNothing(String driver) throws Exception {
+        open(driver);
         claims.forEach(store::claim);
 
         assertThat(together(store::release, () -> link.loseReplyTo("DELETE")))
@@ -127,7 +126,7 @@ class GroupCommitTest {
 
     @Test
     void aSourceThatPicksItsDatabaseByThreadKeepsEachWriteOnItsOwn() throws Exception {
-        open(Backend.POSTGRESQL);
+        open("postgresql");
         Set<Thread> asked = ConcurrentHashMap.newKeySet();
         store = new JdbcStore(
                 new DelegatingDataSource(pool) {
