@@ -10,6 +10,7 @@ import dev.idem.spring.webflux.ReactiveHandlerAdapter;
 import dev.idem.spring.webflux.ReactiveRefusals;
 import dev.idem.spring.webflux.ReactiveRequests;
 import dev.idem.spring.webflux.ReactiveTokenEndpoint;
+import dev.idem.spring.webflux.RefusalAdapter;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.annotation.Qualifier;
@@ -57,6 +58,11 @@ class ReactiveConfiguration {
     @Bean
     ReactiveRefusals idemRefusals(ApplicationContext context, IdemProperties properties) {
         return new ReactiveRefusals(context, properties.http());
+    }
+
+    @Bean
+    RefusalAdapter idemRefusalAdapter(ReactiveRefusals refusals, ApplicationContext context) {
+        return new RefusalAdapter(refusals, context);
     }
 
     @Bean

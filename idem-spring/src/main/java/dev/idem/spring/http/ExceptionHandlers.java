@@ -47,6 +47,12 @@ public final class ExceptionHandlers {
         return null;
     }
 
+    /** Returns whether a controller's own exception handler would take refusals along with other failures. */
+    public boolean hasCatchAll(Class<?> controller) {
+        ExceptionHandlerMethodResolver own = methods.computeIfAbsent(controller, ExceptionHandlerMethodResolver::new);
+        return own.hasExceptionMappings() && own.resolveMethodByExceptionType(RuntimeException.class) != null;
+    }
+
     private @Nullable Method find(Class<?> type, Throwable thrown) {
         ExceptionHandlerMappingInfo found = methods.computeIfAbsent(type, ExceptionHandlerMethodResolver::new)
                 .resolveExceptionMapping(thrown, MediaType.ALL);

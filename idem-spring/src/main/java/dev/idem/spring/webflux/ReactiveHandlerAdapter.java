@@ -118,7 +118,10 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
     }
 
     private Mono<HandlerResult> call(Visit visit, ServerWebExchange exchange, HandlerMethod handler) {
-        return delegate.get().handle(exchange, handler).filter(result -> !visit.shortCut.isDone());
+        return delegate.get()
+                .handle(exchange, handler)
+                .filter(result -> !visit.shortCut.isDone())
+                .doOnNext(result -> refusals.comeFirst(result, handler));
     }
 
     /** Gives what cut the request short, or nothing once it is rendered. */
@@ -131,12 +134,7 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
 
     private HandlerAdapter copyOfSprings(ApplicationContext context) {
         RequestMappingHandlerAdapter copy = new RequestMappingHandlerAdapter();
-        BeanUtils.copyProperties(
-                context.getBeanProvider(RequestMappingHandlerAdapter.class)
-                        .orderedStream()
-                        .findFirst()
-                        .orElseThrow(),
-                copy);
+        BeanUtils.copyProperties(RefusalAdapter.springs(context), copy);
         copy.setApplicationContext(context);
         // The setter takes only an executor, from which a task's subscriber is hidden.
         new DirectFieldAccessor(copy).setPropertyValue("scheduler", new VisitScheduler(engine));

@@ -19,7 +19,9 @@ import org.springframework.web.bind.annotation.ControllerAdvice;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.reactive.BindingContext;
+import org.springframework.web.reactive.DispatchExceptionHandler;
 import org.springframework.web.reactive.HandlerMapping;
+import org.springframework.web.reactive.HandlerResult;
 import org.springframework.web.reactive.result.method.InvocableHandlerMethod;
 import org.springframework.web.reactive.result.method.annotation.ModelMethodArgumentResolver;
 import org.springframework.web.reactive.result.method.annotation.PrincipalMethodArgumentResolver;
@@ -32,7 +34,7 @@ import reactor.core.publisher.Mono;
 @ControllerAdvice
 @Order(Ordered.HIGHEST_PRECEDENCE)
 public final class ReactiveRefusals implements SmartInitializingSingleton {
-    private final ExceptionHandlers own;
+    final ExceptionHandlers own;
     final Results results;
 
     private final HttpSettings settings;
@@ -62,6 +64,16 @@ public final class ReactiveRefusals implements SmartInitializingSingleton {
         Object handler = exchange.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE);
         return answer(
                 thrown, exchange, handler instanceof HandlerMethod method ? method.createWithResolvedBean() : null);
+    }
+
+    /** Keeps a refusal that comes through a handler's Mono or future from its controller's catch-all. */
+    void comeFirst(HandlerResult result, HandlerMethod handler) {
+        DispatchExceptionHandler springs = result.getExceptionHandler();
+        if (springs != null) {
+            result.setExceptionHandler((DispatchExceptionHandler) (exchange, thrown) -> thrown instanceof IdemException
+                    ? answer(thrown, exchange, handler).then(Mono.empty())
+                    : springs.handleError(exchange, thrown));
+        }
     }
 
     Mono<Void> answer(Throwable thrown, ServerWebExchange exchange, @Nullable HandlerMethod handler) {

@@ -69,7 +69,13 @@ import reactor.core.scheduler.Schedulers;
 class WebFluxTest {
     @RegisterExtension
     static final Apps APPS = new Apps(backend -> backend.setup(
-                    Handlers.class, Desk.class, Service.class, Envelope.class, Impatient.class, Inner.class)
+                    Handlers.class,
+                    Desk.class,
+                    CatchingDesk.class,
+                    Service.class,
+                    Envelope.class,
+                    Impatient.class,
+                    Inner.class)
             .on(Web.NETTY));
 
     static class Service {
@@ -206,6 +212,31 @@ class WebFluxTest {
                 throw new IllegalStateException();
             }
             return run;
+        }
+    }
+
+    @RestController
+    static class CatchingDesk {
+        private final Service service;
+
+        CatchingDesk(Service service) {
+            this.service = service;
+        }
+
+        @PostMapping("/catching")
+        Mono<Integer> unguarded(@RequestBody Effects.Job job) {
+            return service.play(job.scene());
+        }
+
+        @PostMapping("/catching-guarded")
+        @Idempotent
+        Mono<Integer> guarded(@RequestBody Effects.Job job) {
+            return service.play(job.scene());
+        }
+
+        @ExceptionHandler(Exception.class)
+        ResponseEntity<String> any() {
+            return ResponseEntity.status(501).build();
         }
     }
 
@@ -362,6 +393,16 @@ class WebFluxTest {
         assertThat(Stream.of("{'cents':-1}", "{'cents':'many'}", "{'cents':5}", "{'cents':5}")
                         .map(body -> request.json(body).send().outcome()))
                 .containsExactly("502", "502", "200", "409 duplicate");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"/catching", "/catching-guarded"})
+    void aControllersOwnCatchAllTakesAServicesFailureButNotItsRefusal(String path) {
+        App app = APPS.on(Backend.REDIS);
+        Http request = app.keyed(path, Scene.of(Scene.failingOnce(new IOException())));
+
+        assertThat(request.send().outcome()).isEqualTo("501");
+        assertThat(request.key("another").send().outcome()).isEqualTo("409 outcome-unknown");
     }
 
     @Test
