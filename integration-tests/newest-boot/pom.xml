@@ -23,7 +23,9 @@
     <excludedGroups>once,soak</excludedGroups>
     <!-- One store of each kind is enough for what differs. -->
     <stores>REDIS,POSTGRESQL</stores>
-    <spotless.check.skip>true</spotless.check.skip>
+    <!-- The tests that race the clock are tagged "once", so these can share the cores. -->
+    <forkCount>2</forkCount>
+<spotless.check.skip>true</spotless.check.skip>
     <spotless.apply.skip>true</spotless.apply.skip>
   </properties>
 

@@ -41,6 +41,16 @@ class CampaignTest {
         assertThat(report.inDoubt()).doesNotContainKey("/recovering");
     }
 
+    @ParameterizedTest
+    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @Tag("soak")
+    void underALeaseInTheDatabaseEveryKeyIsDoneOrInDoubtToo(Deployment.Kind kind) throws Exception {
+        Campaign.Report report = run(kind, 20_000, 40, "/service", "/recovering");
+
+        assertNoHarm(report);
+        assertThat(report.inDoubt()).doesNotContainKey("/recovering");
+    }
+
     @Test
     @Tag("soak")
     void underLocksNoUpdateIsLost() throws Exception {
