@@ -10,4 +10,36 @@
 
   <artifactId>idem-suite</artifactId>
   <description>The suite, on the oldest Boot.</description>
+
+  <profiles>
+    <!-- To save time in ./dev test. The tests that race the clock are tagged "once", and have the cores to themselves. -->
+    <profile>
+      <id>checks</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>default-test</id>
+                <configuration>
+                  <groups>!once</groups>
+                  <forkCount>2</forkCount>
+                </configuration>
+              </execution>
+              <execution>
+                <id>alone</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <groups>once</groups>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>
