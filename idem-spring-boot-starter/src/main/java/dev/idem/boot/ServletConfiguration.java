@@ -74,8 +74,8 @@ class ServletConfiguration {
     }
 
     @Bean
-    RefusalResolver idemRefusalResolver(ApplicationContext context, IdemProperties properties) {
-        return new RefusalResolver(context, properties.http());
+    RefusalResolver idemRefusalResolver(ApplicationContext context, GuardedHandlers handlers) {
+        return new RefusalResolver(context, handlers);
     }
 
     @Bean

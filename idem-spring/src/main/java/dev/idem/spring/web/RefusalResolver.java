@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.spring.http.ExceptionHandlers;
-import dev.idem.spring.http.HttpSettings;
+import dev.idem.spring.http.GuardedHandlers;
 import dev.idem.spring.http.Problems;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
@@ -17,12 +17,14 @@ import org.springframework.core.Ordered;
 import org.springframework.http.HttpHeaders;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.context.request.ServletWebRequest;
+import org.springframework.web.context.request.async.AsyncRequestNotUsableException;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.HandlerExceptionResolver;
 import org.springframework.web.servlet.ModelAndView;
 import org.springframework.web.servlet.handler.HandlerExceptionResolverComposite;
 import org.springframework.web.servlet.mvc.method.annotation.ExceptionHandlerExceptionResolver;
 import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
+import org.springframework.web.util.DisconnectedClientHelper;
 
 /** Answers refusals before a catch-all exception handler can, unless the application has one written for them. */
 public final class RefusalResolver implements HandlerExceptionResolver, Ordered {
@@ -32,10 +34,10 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
 
     private final Supplier<OwnHandlers> own;
 
-    private final HttpSettings settings;
+    private final GuardedHandlers guarded;
 
-    public RefusalResolver(ApplicationContext context, HttpSettings settings) {
-        this.settings = settings;
+    public RefusalResolver(ApplicationContext context, GuardedHandlers guarded) {
+        this.guarded = guarded;
         this.own = SingletonSupplier.of(() -> new OwnHandlers(context));
     }
 
@@ -53,9 +55,12 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
             request.removeAttribute(RESOLVED);
             return resolved;
         }
-        // A refusal that the application wrapped in an exception of its own is the application's to answer.
-        if (!(thrown instanceof IdemException refusal) || response.isCommitted()) {
+        if (response.isCommitted()) {
             return null;
+        }
+        // A refusal that the application wrapped in an exception of its own is the application's to answer.
+        if (!(thrown instanceof IdemException refusal)) {
+            return passesForAHangUp(handler, thrown) ? fail(response, thrown) : null;
         }
         refusal.retryAfter().ifPresent(wait -> response.setHeader(HttpHeaders.RETRY_AFTER, Problems.seconds(wait)));
         ModelAndView custom = own.get().resolveException(request, response, handler, refusal);
@@ -64,11 +69,32 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         }
         try {
             ResponseBuffer.send(
-                    Problems.of(refusal, request.getHeader(HttpHeaders.ACCEPT_LANGUAGE), settings), response);
+                    Problems.of(refusal, request.getHeader(HttpHeaders.ACCEPT_LANGUAGE), guarded.settings()), response);
         } catch (IOException e) {
             System.getLogger(RefusalResolver.class.getName()).log(Level.DEBUG, "The client has gone", e);
         }
         return new ModelAndView();
+    }
+
+    /** Spring takes a broken connection to a database or a gateway for the client's own, and answers an empty 200. */
+    private boolean passesForAHangUp(@Nullable Object handler, Exception thrown) {
+        return DisconnectedClientHelper.isClientDisconnectedException(thrown)
+                && !(thrown instanceof AsyncRequestNotUsableException)
+                && Problems.statusOf(thrown) == 500
+                && handler instanceof HandlerMethod method
+                && guarded.rulesFor(method) != null
+                && own.get().handlers.find(method, thrown) == null;
+    }
+
+    private static @Nullable ModelAndView fail(HttpServletResponse response, Exception thrown) {
+        System.getLogger(RefusalResolver.class.getName())
+                .log(Level.WARNING, "A guarded handler failed on a broken connection", thrown);
+        try {
+            response.sendError(500);
+            return new ModelAndView();
+        } catch (IOException clientHasGone) {
+            return null;
+        }
     }
 
     /** The application's exception handlers, narrowed to those that name a refusal. */

@@ -1,0 +1,62 @@
+package dev.idem.it.http;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Web;
+import dev.idem.it.rig.WebApps;
+import dev.idem.servers.Http;
+import dev.idem.spring.Idempotent;
+import java.io.EOFException;
+import java.net.SocketException;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.transaction.TransactionSystemException;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RestController;
+
+/** Failures that look like a client that has hung up, while the client still waits. */
+class BrokenConnectionTest {
+
+    @RegisterExtension
+    static final WebApps APPS = new WebApps(server -> Backend.H2.setup(Fragile.class));
+
+    @RestController
+    static class Fragile {
+        @PostMapping("/commit-cut")
+        @Idempotent
+        @Transactional
+        String commitCut() {
+            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                @Override
+                public void beforeCommit(boolean readOnly) {
+                    throw new TransactionSystemException("The commit failed", new SocketException("Broken pipe"));
+                }
+            });
+            return "paid";
+        }
+
+        @PostMapping("/gateway-cut")
+        @Idempotent
+        String gatewayCut() {
+            throw new IllegalStateException(new EOFException());
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void neitherIsAnsweredOrStoredAsASuccess(Web server) {
+        Http commit = APPS.on(server).keyed("/commit-cut", Scene.plain());
+        Http gateway = commit.path("/gateway-cut");
+
+        assertThat(Stream.of(commit, gateway, gateway)
+                        .map(request -> request.send().outcome()))
+                .containsExactly("500", "500", "500 replayed");
+    }
+}
