@@ -25,7 +25,7 @@
     <stores>REDIS,POSTGRESQL</stores>
     <!-- The tests that race the clock are tagged "once", so these can share the cores. -->
     <forkCount>2</forkCount>
-<spotless.check.skip>true</spotless.check.skip>
+    <spotless.check.skip>true</spotless.check.skip>
     <spotless.apply.skip>true</spotless.apply.skip>
   </properties>
 

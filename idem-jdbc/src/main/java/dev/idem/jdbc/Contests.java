@@ -44,7 +44,7 @@ final class Contests {
     /** Writes first and reads only if that fails, because a read before an insert takes gap locks that deadlock. */
     Found contend(Claim claim, String write, List<Object> values) {
         Object[] parameters = withLock(claim, values);
-        GroupCommit.Result grouped = claim.joined() ? GroupCommit.Result.LEFT : groups.write(write, parameters);
+        GroupCommit.Result grouped = groups.writeFor(claim, write, parameters);
         if (grouped == GroupCommit.Result.WRITTEN) {
             return Found.Signal.ACQUIRED;
         }

@@ -1,8 +1,8 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
+import dev.idem.store.Claim;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -43,6 +43,11 @@ final class GroupCommit {
         this.connections = connections;
         this.dialect = dialect;
         this.enabled = GroupStatement.suits(dialect) && connections.areAlikeOnEveryThread();
+    }
+
+    /** A claim's write in a transaction is left to that. */
+    Result writeFor(Claim claim, String sql, Object... parameters) {
+        return claim.joined() ? Result.LEFT : write(sql, parameters);
     }
 
     Result write(String sql, Object... parameters) {
@@ -88,8 +93,8 @@ final class GroupCommit {
         private void lead(Group group) {
             boolean permitted = awaitTurn();
             try {
-                BitSet written = connections.run(false, connection -> statement.run(connection, close(group)));
-                group.results.complete(place -> written.get(place) ? Result.WRITTEN : Result.NO_ROW);
+                int[] counts = connections.run(false, connection -> statement.run(connection, close(group)));
+                group.results.complete(place -> counts[place] > 0 ? Result.WRITTEN : Result.NO_ROW);
             } catch (RuntimeException | Error e) {
                 close(group);
                 // One write that the database turns down, or that would have to wait, must not fail the others.

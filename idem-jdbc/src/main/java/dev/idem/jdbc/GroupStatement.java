@@ -4,7 +4,6 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -42,10 +41,10 @@ final class GroupStatement {
                 && !e.getSQLState().startsWith("08");
     }
 
-    /** Returns the places of the writes that changed a row. */
-    BitSet run(Connection connection, List<Object[]> writes) throws SQLException {
+    /** Returns how many rows each write changed. */
+    int[] run(Connection connection, List<Object[]> writes) throws SQLException {
         // PostgreSQL commits a JDBC batch as a whole, where MariaDB would commit each statement.
-        int[] counts = dialect == Dialect.POSTGRESQL || writes.size() == 1
+        return dialect == Dialect.POSTGRESQL || writes.size() == 1
                 ? Statements.batch(connection, sql, 0, writes)
                 : Statements.query(
                                 connection,
@@ -56,10 +55,5 @@ final class GroupStatement {
                                         .toArray(),
                                 writes.stream().flatMap(Arrays::stream).toArray())
                         .get(0);
-        BitSet written = new BitSet();
-        for (int i = 0; i < counts.length; i++) {
-            written.set(i, counts[i] > 0);
-        }
-        return written;
     }
 }

@@ -178,8 +178,7 @@ public final class JdbcStore implements TransactionalStore {
     }
 
     private boolean finish(Claim claim, boolean small, String write, Object... parameters) {
-        GroupCommit.Result grouped =
-                small && !claim.joined() ? groups.write(write, parameters) : GroupCommit.Result.LEFT;
+        GroupCommit.Result grouped = small ? groups.writeFor(claim, write, parameters) : GroupCommit.Result.LEFT;
         return grouped == GroupCommit.Result.LEFT
                 ? finish(claim, on -> update(on, write, 0, parameters))
                 : grouped == GroupCommit.Result.WRITTEN;

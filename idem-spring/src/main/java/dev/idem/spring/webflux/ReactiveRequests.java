@@ -31,16 +31,21 @@ public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
 
     public ReactiveRequests() {
         Schedulers.onScheduleHook(hook, task -> {
-            Mono<CallerResolver.Request> request =
-                    Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber
-                            ? of(subscriber)
-                            : here();
+            CoreSubscriber<?> subscriber = subscriberOf(task);
+            Mono<CallerResolver.Request> request = subscriber != null ? of(subscriber) : here();
             return () -> within(request, task);
         });
         if (ClassUtils.isPresent(
                 "io.micrometer.context.ContextRegistry", getClass().getClassLoader())) {
             Propagation.register();
         }
+    }
+
+    /** Returns whom a task of one of Reactor's operators works for, or null for any other task. */
+    static @Nullable CoreSubscriber<?> subscriberOf(Runnable task) {
+        return Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber
+                ? subscriber
+                : null;
     }
 
     static void within(CoreSubscriber<?> subscriber, Runnable task) {

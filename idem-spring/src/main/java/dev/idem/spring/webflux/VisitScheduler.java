@@ -4,7 +4,6 @@ import dev.idem.engine.Engine;
 import dev.idem.spring.advice.Monos;
 import reactor.core.CoreSubscriber;
 import reactor.core.Disposable;
-import reactor.core.Scannable;
 import reactor.core.scheduler.Scheduler;
 import reactor.core.scheduler.Schedulers;
 
@@ -16,7 +15,8 @@ record VisitScheduler(Engine engine) implements Scheduler {
 
     @Override
     public Disposable schedule(Runnable task) {
-        if (!(Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber)) {
+        CoreSubscriber<?> subscriber = ReactiveRequests.subscriberOf(task);
+        if (subscriber == null) {
             throw new IllegalStateException(
                     "Idem does not know this version of Reactor. Let the handler return a Mono.");
         }
