@@ -1,6 +1,6 @@
 package dev.idem;
 
-import dev.idem.engine.Execution;
+import dev.idem.internal.attempt.Execution;
 
 /** The guarded call that is running. */
 public interface Attempt {

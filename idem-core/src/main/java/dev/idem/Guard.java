@@ -1,11 +1,16 @@
 package dev.idem;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.engine.Call;
 import dev.idem.engine.Digester;
 import dev.idem.engine.Engine;
+import dev.idem.engine.FailureRules;
 import dev.idem.engine.IgnoredFields;
 import dev.idem.engine.Policy;
-import dev.idem.engine.Task;
+import dev.idem.internal.Transactions;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.Task;
 import dev.idem.store.Digest;
 import java.lang.reflect.Type;
 import java.time.Duration;
@@ -25,8 +30,11 @@ public final class Guard {
     private Duration ttl;
     private Duration waitFor;
     private boolean reject;
+    private Duration maxRunTime = Idem.FOREVER;
     private boolean rerun;
-    private List<Class<? extends Throwable>> retryOn;
+    private boolean global;
+    private boolean effectsInTransactions;
+    private List<Class<? extends Throwable>> retryOn = List.of();
     private List<Class<? extends Throwable>> keepOn = List.of();
 
     Guard(Engine engine, String operation, String key) {
@@ -37,7 +45,6 @@ public final class Guard {
         Policy defaults = engine.settings().defaults();
         this.ttl = defaults.ttl();
         this.waitFor = defaults.waitFor();
-        this.retryOn = defaults.retryOn();
     }
 
     /** Names the caller. In Spring Boot the default is the current one. */
@@ -65,6 +72,34 @@ public final class Guard {
     /** Sets how long to wait for a running attempt. */
     public Guard waitFor(Duration waitFor) {
         this.waitFor = waitFor;
+        return this;
+    }
+
+    /** Stops renewing the key after this time, so that it falls into doubt. The default is never. */
+    public Guard maxRunTime(Duration maxRunTime) {
+        this.maxRunTime = maxRunTime;
+        return this;
+    }
+
+    /** Makes all tenants share the key, so that the call needs no tenant. */
+    public Guard global() {
+        this.global = true;
+        return this;
+    }
+
+    /**
+     * Says that each effect of the work is a write in a Spring transaction on this thread, so that the key is free if none
+     * has committed.
+     *
+     * @throws SetupException outside Spring Boot, where Idem sees no transactions
+     */
+    public Guard effectsInTransactions() {
+        if (engine.transactions().equals(Transactions.NONE)) {
+            throw new SetupException(
+                    "This Idem sees no transactions, so it cannot tell whether one of " + operation + " has committed.",
+                    "Use the Idem bean of the Spring Boot starter, or name the harmless exceptions in retryOn.");
+        }
+        this.effectsInTransactions = true;
         return this;
     }
 
@@ -135,9 +170,25 @@ public final class Guard {
     @SuppressWarnings({"unchecked", "NullAway"})
     private <T, E extends Exception> T execute(Type type, Work<T, E> work, @Nullable Work<Optional<T>, E> recover)
             throws E {
-        Policy policy = new Policy(ttl, waitFor, reject, retryOn, keepOn, rerun || recover != null);
-        Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, null);
-        return (T) engine.values().call(call, type, new Task<>(work, recover, result -> false), failure -> false);
+        Policy.InDoubt inDoubt =
+                recover != null ? Policy.InDoubt.RECOVER : rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD;
+        FailureRules failures = new FailureRules(
+                retryOn, keepOn, engine.settings().defaults().failures().sharedRetryOn());
+        Policy policy = new Policy(ttl, waitFor, maxRunTime, reject, failures, inDoubt, effectsInTransactions);
+        Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, global);
+        return (T) engine.values()
+                .open(call, Execution.Mode.BLOCKING, type, failure -> false)
+                .runAndEnd(new Task<E>() {
+                    @Override
+                    public @Nullable Object work(List<Integer> fresh) throws E {
+                        return work.call();
+                    }
+
+                    @Override
+                    public Optional<?> recover(int index) throws E {
+                        return requireNonNull(requireNonNull(recover).call());
+                    }
+                });
     }
 
     private static <T> List<T> plus(List<T> list, T element) {

@@ -1,6 +1,6 @@
 package dev.idem;
 
-import dev.idem.engine.LockScope;
+import dev.idem.internal.lock.LockScope;
 
 /** The locks of the call that is running. */
 public interface HeldLock {

@@ -1,12 +1,15 @@
 package dev.idem;
 
-import dev.idem.engine.Batch;
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.engine.FailureRules;
 import dev.idem.engine.Policy;
 import dev.idem.engine.Seal;
 import dev.idem.engine.Settings;
 import dev.idem.engine.Values;
+import dev.idem.internal.CallerScope;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Store;
@@ -70,9 +73,9 @@ public final class Idem implements AutoCloseable {
                         caller,
                         Digest.NONE,
                         engine.settings().defaults(),
-                        null))
+                        false))
                 .toList();
-        Batch.<RuntimeException>run(engine, calls, fresh -> {
+        engine.values().<RuntimeException>callBatch(calls, fresh -> {
             work.accept(fresh.stream().map(items::get).toList());
             return null;
         });
@@ -97,6 +100,23 @@ public final class Idem implements AutoCloseable {
             throw new IdemException.KeyMissing("the key of the lock " + name);
         }
         return new Locking(engine, name, List.copyOf(keys));
+    }
+
+    /** The same as {@link #runAs(Caller, Work)}, for work that has no result. */
+    public void runAs(Caller caller, Runnable work) {
+        runAs(caller, () -> {
+            work.run();
+            return null;
+        });
+    }
+
+    /**
+     * Runs work for a caller and tenant that no request names, as a job does. Each guarded or locked call that the work
+     * makes on this thread is theirs.
+     */
+    @SuppressWarnings("NullAway") // The result is the work's own.
+    public <T, E extends Exception> T runAs(Caller caller, Work<T, E> work) throws E {
+        return CallerScope.run(requireNonNull(caller), work);
     }
 
     public TokenService tokens() {
@@ -153,6 +173,8 @@ public final class Idem implements AutoCloseable {
         private Duration lease = Duration.ofSeconds(30);
         private Duration tokenTtl = Duration.ofMinutes(30);
         private Duration purgeInterval = Duration.ofMinutes(1);
+        private Duration longRunningAfter = Duration.ofHours(1);
+        private boolean tenantRequired;
         private List<Class<? extends Throwable>> retryOn = List.of();
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
@@ -189,6 +211,18 @@ public final class Idem implements AutoCloseable {
             return this;
         }
 
+        /** Refuses every call whose tenant is unknown, unless it is global. The default is to need no tenant. */
+        public Builder requireTenants() {
+            this.tenantRequired = true;
+            return this;
+        }
+
+        /** Sets how long work may hold a key or lock before it is logged and listed. The default is one hour. */
+        public Builder longRunningAfter(Duration longRunningAfter) {
+            this.longRunningAfter = longRunningAfter;
+            return this;
+        }
+
         /** Sets how long a finished record is kept. The default is 24 hours. */
         public Builder ttl(Duration ttl) {
             this.ttl = ttl;
@@ -219,7 +253,7 @@ public final class Idem implements AutoCloseable {
             return this;
         }
 
-        /** Sets the exceptions that free a key when a call names none. The default is none. */
+        /** Sets the exceptions that free any key, unless a transaction of its work has committed. The default is none. */
         public Builder retryOn(List<Class<? extends Throwable>> retryOn) {
             this.retryOn = List.copyOf(retryOn);
             return this;
@@ -249,17 +283,29 @@ public final class Idem implements AutoCloseable {
          * @throws SetupException if a setting is out of range
          */
         public Idem build() {
-            Policy defaults = new Policy(ttl, waitFor, false, retryOn, List.of(), false);
+            Policy defaults = new Policy(
+                    ttl,
+                    waitFor,
+                    FOREVER,
+                    false,
+                    new FailureRules(List.of(), List.of(), retryOn),
+                    Policy.InDoubt.HOLD,
+                    false);
             Settings settings = new Settings(
                     namespace,
                     defaults,
                     lease,
                     tokenTtl,
                     purgeInterval,
+                    longRunningAfter,
                     maxResultSize,
                     maxWaiters,
                     new Seal(encryptionKeys));
-            return new Idem(new Engine(settings, store, tokenStore, lockStore, codec, callers));
+            Engine engine = new Engine(settings, store, tokenStore, lockStore, codec, callers);
+            if (tenantRequired) {
+                engine.requireTenants();
+            }
+            return new Idem(engine);
         }
     }
 }

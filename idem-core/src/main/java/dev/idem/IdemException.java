@@ -77,6 +77,21 @@ public abstract sealed class IdemException extends RuntimeException {
         }
     }
 
+    /** The application has tenants, and nothing says which one this call is for. */
+    public static final class TenantUnknown extends IdemException {
+        private static final long serialVersionUID = 1L;
+
+        public TenantUnknown(String operation) {
+            super(
+                    400,
+                    "tenant-unknown",
+                    "The tenant of a call to " + operation + " is unknown. Name it on the annotation, as in tenant ="
+                            + " \"#merchant\"; or make the call inside idem.runAs(caller, work); or set global = true if"
+                            + " all tenants share the key or lock.",
+                    null);
+        }
+    }
+
     /** The work was done before, and its result is not given to this call. */
     public static final class Duplicate extends IdemException {
         private static final long serialVersionUID = 1L;

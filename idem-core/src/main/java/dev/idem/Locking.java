@@ -1,7 +1,9 @@
 package dev.idem;
 
 import dev.idem.engine.Engine;
-import dev.idem.engine.LockScope;
+import dev.idem.engine.Settings;
+import dev.idem.internal.lock.LockRequest;
+import dev.idem.internal.lock.LockScope;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -14,6 +16,8 @@ public final class Locking {
     private final String name;
     private final List<String> keys;
     private Duration waitFor = Duration.ZERO;
+    private Duration maxRunTime = Idem.FOREVER;
+    private boolean global;
 
     Locking(Engine engine, String name, List<String> keys) {
         this.engine = engine;
@@ -24,6 +28,19 @@ public final class Locking {
     /** Sets how long to wait for a busy lock. The default is not at all. */
     public Locking waitFor(Duration waitFor) {
         this.waitFor = waitFor;
+        return this;
+    }
+
+    /** Stops renewing the lock after this time, so that it lapses. The default is never. */
+    public Locking maxRunTime(Duration maxRunTime) {
+        Settings.requireAtLeast("max run time", maxRunTime, Duration.ofMillis(1));
+        this.maxRunTime = maxRunTime;
+        return this;
+    }
+
+    /** Makes all tenants share the lock, so that the call needs no tenant. */
+    public Locking global() {
+        this.global = true;
         return this;
     }
 
@@ -44,13 +61,20 @@ public final class Locking {
      */
     @SuppressWarnings({"unchecked", "NullAway"}) // The result is the work's own.
     public <T, E extends Exception> T call(Work<T, E> work) throws E {
-        return (T) LockScope.call(engine, name, keys, waitFor, work);
+        return (T) open().call(work);
     }
 
     /** The same as {@link #call}, but the lock is held until the work's stage completes. */
     @SuppressWarnings("unchecked")
     public <T, E extends Exception> CompletableFuture<T> callAsync(Work<? extends CompletionStage<T>, E> work)
             throws E {
-        return (CompletableFuture<T>) LockScope.callAsync(engine, name, keys, waitFor, work);
+        return (CompletableFuture<T>) open().callAsync(work, engine.workers());
+    }
+
+    private LockScope open() {
+        String tenant = global
+                ? null
+                : engine.requireTenant(name, engine.currentCaller().tenant());
+        return engine.lock(new LockRequest(name, keys, tenant, waitFor, maxRunTime, false));
     }
 }

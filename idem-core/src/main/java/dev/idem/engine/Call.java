@@ -5,22 +5,14 @@ import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Label;
 import java.time.Duration;
-import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * All that an adapter knows of one call.
  *
- * @param transaction begins the method's own transaction, if it has one
+ * @param global whether all tenants share the key, so that the call needs no tenant
  */
 public record Call(
-        String operation,
-        Kind kind,
-        String key,
-        Caller caller,
-        Digest content,
-        Policy policy,
-        @Nullable Supplier<OwnTransaction> transaction) {
+        String operation, Kind kind, String key, Caller caller, Digest content, Policy policy, boolean global) {
 
     static final long LEAST_DOUBT_MILLIS = Duration.ofDays(30).toMillis();
 
@@ -41,21 +33,21 @@ public record Call(
         }
 
         /** Returns whether the client can pick a new key after a failure. */
-        boolean chosenByClient() {
+        public boolean chosenByClient() {
             return this == TOKEN || this == CLIENT_KEY;
         }
     }
 
     public Call waitingAtMost(Duration limit) {
-        return new Call(operation, kind, key, caller, content, policy.waitingAtMost(limit), transaction);
+        return new Call(operation, kind, key, caller, content, policy.waitingAtMost(limit), global);
     }
 
-    Digest id(String namespace) {
+    public Digest id(String namespace) {
         return new Digester()
                 .text(namespace)
                 .text(kind.tag)
                 .text(kind == Kind.TOKEN ? null : operation)
-                .text(caller.tenant())
+                .text(sharesKeyAcrossTenants() ? null : caller.tenant())
                 .text(kind == Kind.BUSINESS_KEY ? null : caller.id())
                 .text(kind == Kind.ARGUMENTS ? content.toString() : key)
                 .finish();
@@ -68,20 +60,31 @@ public record Call(
                 : content;
     }
 
-    /** Returns who may read the result. Only a business key's id does not already say so. */
+    /** Returns who may read the result, where the id does not already say so. */
     Digest reader() {
-        return kind == Kind.BUSINESS_KEY && caller.id() != null
-                ? new Digester().text(caller.id()).finish()
-                : Digest.NONE;
+        if (caller.id() == null) {
+            return Digest.NONE;
+        }
+        if (sharesKeyAcrossTenants() && caller.tenant() != null) {
+            // Two tenants may each have a user of this name.
+            return new Digester().text(caller.tenant()).text(caller.id()).finish();
+        }
+        return kind == Kind.BUSINESS_KEY ? new Digester().text(caller.id()).finish() : Digest.NONE;
     }
 
-    Claim claim(Settings settings, long owner) {
+    /** A token is always that of the caller who was given it, in that caller's tenant. */
+    private boolean sharesKeyAcrossTenants() {
+        return global && kind != Kind.TOKEN;
+    }
+
+    /** Returns the claim on this call's key, with no owner yet. */
+    public Claim claim(Settings settings) {
         long ttl = Settings.millis(policy.ttl());
         long doubt = kind == Kind.ARGUMENTS ? ttl : Math.max(ttl, LEAST_DOUBT_MILLIS);
         String who = (caller.tenant() == null ? "" : caller.tenant() + "/") + (caller.id() == null ? "" : caller.id());
         return new Claim(
                 id(settings.namespace()),
-                owner,
+                0,
                 boundContent(),
                 reader(),
                 kind == Kind.TOKEN,

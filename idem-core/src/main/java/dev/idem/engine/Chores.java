@@ -8,13 +8,15 @@ import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /** The engine's background threads. A chore that fails is logged and runs again at its next time. */
-final class Chores implements AutoCloseable {
+public final class Chores implements AutoCloseable {
 
     private static final Logger LOG = System.getLogger(Chores.class.getName());
     private static final long STOP_MILLIS = 5_000;
@@ -24,7 +26,19 @@ final class Chores implements AutoCloseable {
     private final ExecutorService workers = Executors.newCachedThreadPool(work -> daemon("worker", work));
     private final ExecutorService arrivals = new ThreadPoolExecutor(
             0, MAX_ARRIVALS, 1, TimeUnit.MINUTES, new SynchronousQueue<>(), work -> daemon("call", work));
+    private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, work -> daemon("timer", work));
     private volatile boolean closed;
+
+    Chores() {
+        timer.setRemoveOnCancelPolicy(true);
+        timer.setKeepAliveTime(1, TimeUnit.MINUTES);
+        timer.allowCoreThreadTimeOut(true);
+    }
+
+    /** Runs an action on a worker after a delay, unless it is cancelled before. */
+    public Future<?> schedule(Duration delay, Runnable action) {
+        return timer.schedule(() -> workers.execute(action), TimeUnit.NANOSECONDS.convert(delay), TimeUnit.NANOSECONDS);
+    }
 
     void every(String name, Duration pause, Runnable chore) {
         Thread thread = daemon(name, () -> repeat(name, pause, chore));

@@ -1,5 +1,7 @@
 package dev.idem.engine;
 
+import dev.idem.internal.claim.ClaimHandle;
+import dev.idem.internal.claim.Claims;
 import dev.idem.store.Claim;
 import dev.idem.store.Label;
 import dev.idem.store.Store;
@@ -30,11 +32,11 @@ public final class Doubts {
         Store store = engine.storeFor(lapsed.token());
         long ttl = lapsed.times().ttl();
         Claim claim = lapsed.by(
-                engine.newOwner(),
+                Claims.newOwner(),
                 new Claim.Times(
                         Settings.millis(engine.settings().lease()), Math.max(ttl, Call.LEAST_DOUBT_MILLIS), ttl));
         boolean settled = store.takeOver(claim, lapsed.owner())
-                && (done ? store.complete(claim, Hold.NO_RESULT) : store.release(claim));
+                && (done ? store.complete(claim, ClaimHandle.NO_RESULT) : store.release(claim));
         if (settled) {
             LOG.log(Level.INFO, () -> claim.label() + " was settled as " + (done ? "done" : "not done"));
         }

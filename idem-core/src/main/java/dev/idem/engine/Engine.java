@@ -6,41 +6,42 @@ import dev.idem.Caller;
 import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.IdemException;
+import dev.idem.internal.BackoffDeadline;
+import dev.idem.internal.CallerScope;
+import dev.idem.internal.Transactions;
+import dev.idem.internal.attempt.CallMeter;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.claim.Claims;
+import dev.idem.internal.claim.WriteRetryQueue;
+import dev.idem.internal.lock.LockRequest;
+import dev.idem.internal.lock.LockScope;
 import dev.idem.store.Store;
-import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Holds the parts that every call shares. A call goes through {@link Arrival}, then {@link Execution}. */
+/** Holds the parts that every call shares. A guarded call is an {@link Execution}, and a locked one a {@link LockScope}. */
 public final class Engine implements AutoCloseable {
 
     private static volatile @Nullable Function<Idem, Engine> access;
 
-    volatile Transactions transactions = Transactions.NONE;
-    final Turns turns;
-    final Leases leases;
-    final Backlog backlog;
-
-    final Observers observers = new Observers();
-    final LongAdder running = new LongAdder();
+    private volatile Transactions transactions = Transactions.NONE;
+    private volatile boolean tenantRequired;
+    private final Claims claims;
+    private final Observers observers = new Observers();
+    private final LongAdder running = new LongAdder();
     private final Settings settings;
     private final Store store;
     private final Store tokenStore;
-    final Store lockStore;
+    private final Store lockStore;
     private final Supplier<Caller> callers;
     private final Values values;
     private final Chores chores = new Chores();
-
-    // Counting from a random start gives each attempt an id of its own without a call to the generator.
-    private final AtomicLong owners = new AtomicLong(new SecureRandom().nextLong());
 
     public Engine(
             Settings settings, Store store, Store tokenStore, Store lockStore, Codec codec, Supplier<Caller> callers) {
@@ -51,13 +52,12 @@ public final class Engine implements AutoCloseable {
         this.callers = callers;
 
         this.values = new Values(this, codec);
-        this.turns = new Turns(settings.maxWaiters());
-        this.leases = new Leases(settings.lease(), observers);
-        this.backlog = new Backlog(settings.lease());
-        chores.every("backlog", Backlog.PAUSE, backlog::retry);
+        this.claims = new Claims(settings, observers, chores);
+        chores.every("write-retries", WriteRetryQueue.PAUSE, claims.retries()::retry);
         for (Store each : stores()) {
             // A thread each, so that a store that is down does not hold up the other's leases.
-            chores.every("leases", leases.pause(), () -> leases.renew(each));
+            chores.every(
+                    "leases", claims.leases().pause(), () -> claims.leases().renew(each));
             chores.every("purge", settings.purgeInterval(), () -> purge(each));
         }
     }
@@ -76,44 +76,44 @@ public final class Engine implements AutoCloseable {
         this.transactions = view;
     }
 
+    /** Says that the application has tenants, so that a call whose tenant is unknown runs nothing. */
+    public void requireTenants() {
+        this.tenantRequired = true;
+    }
+
     /**
-     * Claims the call's key, waiting for a running attempt if the policy says so.
+     * Makes the attempt for one call, or for the calls of a batch. It touches no store until it is run.
      *
-     * @throws IdemException if the call is refused
+     * @throws IdemException if a call has no tenant and needs one, or a token that cannot have been issued
      */
-    public Admission begin(Call call) {
-        return begin(call, true);
-    }
-
-    /** The same for work that may outlive this thread's transaction, and so cannot have its record in it. */
-    public Admission beginLeased(Call call) {
-        return begin(call, false);
-    }
-
-    private Admission begin(Call call, boolean mayJoin) {
-        boolean token = call.kind() == Call.Kind.TOKEN;
-        Consumer<String> trace = observers.trace(call.operation());
-
-        try {
-            if (token) {
-                Tokens.requireWellFormed(call.key());
+    public Execution open(List<Call> calls, Execution.Mode mode) {
+        Call first = calls.get(0);
+        transactions.requireFollowable();
+        for (Call call : calls) {
+            if (!call.global()) {
+                requireTenant(call.operation(), call.caller().tenant());
             }
-            Admission admission =
-                    new Arrival(this, storeFor(token), call, call.claim(settings, newOwner()), mayJoin).admit();
-            if (admission instanceof Execution execution) {
-                execution.trace = trace;
-                return execution;
-            }
-            report(call.operation(), "replayed");
-            trace.accept("replayed");
-            return admission;
-        } catch (RuntimeException | Error e) {
-            trace.accept(
-                    e instanceof IdemException refusal
-                            ? refused(call.operation(), refusal).code()
-                            : "error");
-            throw e;
         }
+        boolean token = first.kind() == Call.Kind.TOKEN;
+        if (token && !Tokens.isWellFormed(first.key())) {
+            throw refused(first.operation(), new IdemException.TokenInvalid());
+        }
+        CallMeter meter = new CallMeter(observers, running, first.operation(), calls.size());
+        return new Execution(claims, storeFor(token), transactions, calls, mode, meter);
+    }
+
+    /** Takes the locks of one call. Work must then be run through the scope, on this thread. */
+    public LockScope lock(LockRequest request) {
+        transactions.requireFollowable();
+        return LockScope.open(claims, lockStore, transactions, request);
+    }
+
+    /** Returns the tenant, or refuses the operation if it is null in an application that has tenants. */
+    public @Nullable String requireTenant(String operation, @Nullable String tenant) {
+        if (tenant == null && tenantRequired) {
+            throw refused(operation, new IdemException.TenantUnknown(operation));
+        }
+        return tenant;
     }
 
     public void observe(Observer observer) {
@@ -122,19 +122,16 @@ public final class Engine implements AutoCloseable {
 
     /** Counts a refusal, and returns it to be thrown. */
     public IdemException refused(String operation, IdemException refusal) {
-        report(operation, refusal.code());
+        observers.outcome(operation, refusal.code());
         return refusal;
     }
 
-    void report(String operation, String outcome) {
-        observers.outcome(operation, outcome);
+    public Transactions transactions() {
+        return transactions;
     }
 
-    /** Returns whether a transaction that this begins holds the store's records. It begins one to find out. */
-    public boolean holdsRecords(Store records, Supplier<OwnTransaction> transaction) {
-        Seat seat = new Seat(this, records, transaction);
-        seat.leave(false);
-        return seat.joins;
+    public Claims claims() {
+        return claims;
     }
 
     public Settings settings() {
@@ -158,7 +155,8 @@ public final class Engine implements AutoCloseable {
     }
 
     public Caller currentCaller() {
-        return callers.get();
+        Caller named = CallerScope.current();
+        return named != null ? named : callers.get();
     }
 
     /** Returns threads for what must not block the thread that completes a future. */
@@ -182,14 +180,14 @@ public final class Engine implements AutoCloseable {
 
     /** Returns how many attempts and locks are being renewed. */
     public int leasesHeld() {
-        return leases.size();
+        return claims.leases().size();
     }
 
     /** Waits until no attempt is running, no lock is held and every outcome is stored. Returns false if time ran out. */
     public boolean drain(Duration limit) throws InterruptedException {
-        Patience patience = new Patience(limit);
-        while (running.sum() > 0 || leases.size() > 0 || backlog.hasResults()) {
-            if (!patience.pause(0)) {
+        BackoffDeadline deadline = new BackoffDeadline(limit);
+        while (running.sum() > 0 || leasesHeld() > 0 || claims.retries().hasResults()) {
+            if (!deadline.pause(0)) {
                 return false;
             }
         }
@@ -199,11 +197,7 @@ public final class Engine implements AutoCloseable {
     @Override
     public void close() {
         chores.close();
-        backlog.close();
-    }
-
-    long newOwner() {
-        return owners.incrementAndGet();
+        claims.retries().close();
     }
 
     public Store storeFor(boolean token) {

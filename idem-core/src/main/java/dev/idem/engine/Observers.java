@@ -12,7 +12,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /** Tells each observer, and keeps their failures away from the call. */
-final class Observers {
+public final class Observers {
     private static final Logger LOG = System.getLogger(Observers.class.getName());
 
     private static final int MAX_OPERATIONS = 2_000;
@@ -24,7 +24,7 @@ final class Observers {
         all.add(observer);
     }
 
-    Consumer<String> trace(String operation) {
+    public Consumer<String> trace(String operation) {
         Consumer<String> traces = Observer.NO_TRACE;
         for (Observer observer : all) {
             try {
@@ -39,15 +39,15 @@ final class Observers {
         return traces;
     }
 
-    void outcome(String operation, String outcome) {
+    public void outcome(String operation, String outcome) {
         tellAll(observer -> observer.outcome(bounded(operation), outcome));
     }
 
-    void happened(Observer.Event event, Label label) {
+    public void happened(Observer.Event event, Label label) {
         tellAll(observer -> observer.happened(event, label));
     }
 
-    <T> T timed(Store store, String step, Supplier<T> write) {
+    public <T> T timed(Store store, String step, Supplier<T> write) {
         long start = System.nanoTime();
         try {
             return write.get();

@@ -1,43 +1,48 @@
 package dev.idem.engine;
 
 import java.time.Duration;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * How one operation treats repeats and failures.
  *
+ * @param maxRunTime when the renewals of a running attempt end
  * @param reject whether a repeat is refused in place of being given the stored result
- * @param takesOver whether a repeat may take a key that is in doubt, to recover or rerun it
+ * @param effectsInTransactions whether each effect of the work is a write in a transaction that Idem sees
  */
 public record Policy(
         Duration ttl,
         Duration waitFor,
+        Duration maxRunTime,
         boolean reject,
-        List<Class<? extends Throwable>> retryOn,
-        List<Class<? extends Throwable>> keepOn,
-        boolean takesOver) {
+        FailureRules failures,
+        InDoubt inDoubt,
+        boolean effectsInTransactions) {
+
+    /** What a repeat does with a key in doubt. */
+    public enum InDoubt {
+        HOLD,
+        RERUN,
+        RECOVER
+    }
 
     public Policy {
         Settings.requireAtLeast("ttl", ttl, Duration.ofMillis(1));
         Settings.requireAtLeast("time to wait", waitFor, Duration.ZERO);
+        Settings.requireAtLeast("max run time", maxRunTime, Duration.ofMillis(1));
     }
 
     public Policy waitingAtMost(Duration limit) {
-        return waitFor.compareTo(limit) <= 0 ? this : new Policy(ttl, limit, reject, retryOn, keepOn, takesOver);
+        return waitFor.compareTo(limit) <= 0
+                ? this
+                : new Policy(ttl, limit, maxRunTime, reject, failures, inDoubt, effectsInTransactions);
     }
 
-    /** Returns what the closest of the listed types says of a failure, or null if none fits. */
-    @Nullable
-    Verdict ruleFor(Throwable failure) {
-        for (Class<?> type = failure.getClass(); type != null; type = type.getSuperclass()) {
-            if (keepOn.contains(type)) {
-                return Verdict.KEEP;
-            }
-            if (retryOn.contains(type)) {
-                return Verdict.FREE;
-            }
-        }
-        return null;
+    /** Returns whether a repeat may take a key that is in doubt. */
+    public boolean takesOver() {
+        return inDoubt != InDoubt.HOLD;
+    }
+
+    public boolean recovers() {
+        return inDoubt == InDoubt.RECOVER;
     }
 }

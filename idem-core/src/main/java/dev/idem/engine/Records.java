@@ -1,6 +1,7 @@
 package dev.idem.engine;
 
 import dev.idem.Caller;
+import dev.idem.internal.claim.Claims;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -35,7 +36,7 @@ public final class Records {
                             caller,
                             Digest.NONE,
                             engine.settings().defaults(),
-                            null)
+                            false)
                     .id(engine.settings().namespace());
             Found found = look(id);
             if (found instanceof Found.Existing record) {
@@ -57,8 +58,8 @@ public final class Records {
     /** A token's claim makes no record where there is none, and so only reads. */
     private Found look(Digest id) {
         Store store = engine.storeFor(false);
-        Claim claim = claim(id, engine.newOwner(), true);
-        Found found = Hold.claim(engine, store, claim, store::claim);
+        Claim claim = claim(id, Claims.newOwner(), true);
+        Found found = engine.claims().send(store, List.of(claim), () -> store.claim(claim));
         if (found == Found.Signal.ACQUIRED) {
             // The id was that of an unspent token after all.
             store.release(claim);

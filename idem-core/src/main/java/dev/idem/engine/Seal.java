@@ -2,6 +2,7 @@ package dev.idem.engine;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
@@ -35,7 +36,7 @@ public final class Seal {
                 keys.stream().map(key -> new SecretKeySpec(key, "HmacSHA256")).toList();
     }
 
-    byte[] close(Digest id, byte[] result) {
+    public byte[] close(Digest id, byte[] result) {
         if (keys.isEmpty()) {
             return result;
         }
@@ -49,12 +50,12 @@ public final class Seal {
             return sealed.array();
         } catch (GeneralSecurityException e) {
             LOG.log(Level.ERROR, "A result cannot be encrypted, so it is not stored", e);
-            return Hold.NO_RESULT;
+            return ClaimHandle.NO_RESULT;
         }
     }
 
     /** Refuses the repeat as a duplicate if no key fits. A result from before the first key is read as it is. */
-    byte[] open(Claim claim, byte[] stored) {
+    public byte[] open(Claim claim, byte[] stored) {
         if (stored[0] != SEALED) {
             return stored;
         }

@@ -12,6 +12,7 @@ public record Settings(
         Duration lease,
         Duration tokenTtl,
         Duration purgeInterval,
+        Duration longRunningAfter,
         int maxResultSize,
         int maxWaiters,
         Seal seal) {
@@ -20,12 +21,13 @@ public record Settings(
         requireAtLeast("lease", lease, Duration.ofMillis(100));
         requireAtLeast("token ttl", tokenTtl, Duration.ofMillis(1));
         requireAtLeast("purge interval", purgeInterval, Duration.ofMillis(1));
+        requireAtLeast("time after which work is long-running", longRunningAfter, Duration.ofMillis(1));
         if (maxResultSize < 0 || maxWaiters < 0) {
             throw new SetupException("The max result size or the max waiters is negative.", "Give 0 or more.");
         }
     }
 
-    static void requireAtLeast(String name, Duration value, Duration least) {
+    public static void requireAtLeast(String name, Duration value, Duration least) {
         if (value.compareTo(least) < 0) {
             throw new SetupException(
                     "The " + name + " is " + value.toMillis() + "ms.", "Give at least " + least.toMillis() + "ms.");
@@ -33,7 +35,7 @@ public record Settings(
     }
 
     /** Converts a duration for a store, which knows nothing longer than for ever. */
-    static long millis(Duration duration) {
+    public static long millis(Duration duration) {
         return Math.min(TimeUnit.MILLISECONDS.convert(duration), Claim.FOREVER);
     }
 }

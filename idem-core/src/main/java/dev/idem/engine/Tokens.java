@@ -3,12 +3,15 @@ package dev.idem.engine;
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.TokenService;
+import dev.idem.internal.claim.Claims;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
+import dev.idem.store.TransactionLostException;
 import java.security.SecureRandom;
 import java.util.Base64;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Issues tokens, and spends those that no guarded call spends. */
@@ -26,10 +29,8 @@ public final class Tokens implements TokenService {
     }
 
     /** Spares the store what cannot be a token. */
-    static void requireWellFormed(String token) {
-        if (token.length() != LENGTH) {
-            throw new IdemException.TokenInvalid();
-        }
+    static boolean isWellFormed(String token) {
+        return token.length() == LENGTH;
     }
 
     public String issue(Caller caller) {
@@ -51,11 +52,20 @@ public final class Tokens implements TokenService {
         if (token == null || token.isBlank()) {
             throw new IdemException.KeyMissing("the token");
         }
-        requireWellFormed(token);
+        if (!isWellFormed(token)) {
+            throw new IdemException.TokenInvalid();
+        }
         Store store = engine.storeFor(true);
-        Claim alone = call(token, caller(userId)).claim(engine.settings(), engine.newOwner());
-        Claim claim = new Seat(engine, store, null).place(alone);
-        Found found = Hold.claim(engine, store, claim, store::spend);
+        Claim wanted = call(token, caller(userId)).claim(engine.settings());
+        engine.transactions().requireFollowable();
+        Claim alone = wanted.by(Claims.newOwner(), wanted.times());
+        Claim claim = Claims.joinableTransaction(store, engine.transactions()) == null ? alone : alone.inTransaction();
+        Found found;
+        try {
+            found = engine.claims().send(store, List.of(claim), () -> store.spend(claim));
+        } catch (TransactionLostException lost) {
+            throw Claims.failCallers(store, lost);
+        }
         if (found == Found.Signal.NO_SUCH_TOKEN) {
             throw new IdemException.TokenInvalid();
         }
@@ -72,6 +82,7 @@ public final class Tokens implements TokenService {
         if (caller.id() == null) {
             throw new IdemException.CallerUnknown();
         }
+        engine.requireTenant(OPERATION, caller.tenant());
         return caller;
     }
 
@@ -83,6 +94,6 @@ public final class Tokens implements TokenService {
                 caller,
                 Digest.NONE,
                 engine.settings().defaults(),
-                null);
+                false);
     }
 }

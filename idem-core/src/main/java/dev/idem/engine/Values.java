@@ -2,14 +2,17 @@ package dev.idem.engine;
 
 import dev.idem.Codec;
 import dev.idem.IdemException;
-import dev.idem.Work;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.Task;
+import dev.idem.internal.attempt.ValueAttempt;
+import dev.idem.internal.claim.ClaimHandle;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.lang.reflect.Type;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.concurrent.CompletableFuture;
+import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -33,58 +36,29 @@ public final class Values {
     }
 
     /**
-     * Runs a task once, or returns its stored result as the given type.
+     * Opens the attempt at a call whose result has the given type.
      *
      * @param clientError tells the failures that are known to be answered with a 4xx
      */
-    public <E extends Throwable> @Nullable Object call(
-            Call call, Type type, Task<E> task, Predicate<Throwable> clientError) throws E {
-        Admission admission = engine.begin(call);
-        if (admission instanceof Admission.Replay replay) {
-            return decode(call, replay.result(), type);
-        }
-        Execution execution = (Execution) admission;
-        return end(call, type, execution, () -> execution.run(task), clientError);
+    public ValueAttempt open(Call call, Execution.Mode mode, Type type, Predicate<Throwable> clientError) {
+        return new ValueAttempt(
+                engine.open(List.of(call), mode),
+                result -> encode(call, result, type),
+                stored -> decode(call, stored, type),
+                clientError);
     }
 
-    /**
-     * The same for a task that returns a {@link Pending}. The claim is made on this thread, and the key is held until the
-     * work ends, whatever becomes of the returned future. A refusal comes through that future.
-     */
-    public <E extends Throwable> CompletableFuture<@Nullable Object> callLater(
-            Call call, Type type, Task<E> task, Predicate<Throwable> clientError) throws E {
-        Execution execution;
-        try {
-            Admission admission = engine.beginLeased(call);
-            if (admission instanceof Admission.Replay replay) {
-                return CompletableFuture.completedFuture(decode(call, replay.result(), type));
-            }
-            execution = (Execution) admission;
-        } catch (IdemException refusal) {
-            return CompletableFuture.failedFuture(refusal);
-        }
-        Object first = end(call, type, execution, () -> execution.run(task), clientError);
-        return first instanceof Pending pending
-                ? pending.then(
-                        () -> end(call, type, execution, () -> execution.resume(task, pending), clientError),
-                        engine.workers())
-                : CompletableFuture.completedFuture(first);
+    /** Runs the work once for those of the calls whose keys are new. Returns null if there is none. */
+    public <E extends Throwable> @Nullable Object callBatch(List<Call> calls, Task<E> task) throws E {
+        return calls.isEmpty() ? null : openBatch(calls).runAndEnd(task);
     }
 
-    private <E extends Throwable> @Nullable Object end(
-            Call call, Type type, Execution execution, Work<?, E> outcome, Predicate<Throwable> clientError) throws E {
-        try {
-            Object result = outcome.call();
-            if (!(result instanceof Pending)) {
-                execution.succeed(encode(call, result, type));
-            }
-            return result;
-        } catch (Throwable thrown) {
-            execution.abort();
-            execution.fail(
-                    null, thrown instanceof IdemException refusal ? refusal.status() < 500 : clientError.test(thrown));
-            throw thrown;
-        }
+    public ValueAttempt openBatch(List<Call> calls) {
+        return new ValueAttempt(
+                engine.open(calls, Execution.Mode.BATCH),
+                result -> ClaimHandle.NO_RESULT,
+                stored -> null,
+                failure -> false);
     }
 
     public boolean handlesTextOnly() {
@@ -111,7 +85,8 @@ public final class Values {
         }
     }
 
-    private byte @Nullable [] encode(Call call, @Nullable Object result, Type type) {
+    /** Returns no bytes if the result cannot be stored. The work is done, so not even an error may fail its call. */
+    private byte[] encode(Call call, @Nullable Object result, Type type) {
         if (result == null || type.equals(void.class)) {
             return new byte[] {NULL};
         }
@@ -124,9 +99,9 @@ public final class Values {
                     .put(VALUE)
                     .put(encoded)
                     .array();
-        } catch (IOException | RuntimeException | StackOverflowError e) {
+        } catch (IOException | RuntimeException | Error e) {
             LOG.log(Level.WARNING, "A result of " + call.operation() + " cannot be stored; repeats will be refused", e);
-            return null;
+            return ClaimHandle.NO_RESULT;
         }
     }
 

@@ -6,9 +6,32 @@ package dev.idem.store;
  * @param owner the attempt's own random id, which every write checks
  * @param token whether the record must have been issued, and goes back to that when released
  * @param joined whether the writes go into the calling thread's transaction, see {@link TransactionalStore}
+ * @param freeUntilCommit whether the record counts as released once its lease has lapsed, unless a commit has {@linkplain
+ *     TransactionalStore#markCommit marked} it. Only a {@link TransactionalStore} is given such a claim.
  */
 public record Claim(
-        Digest id, long owner, Digest content, Digest caller, boolean token, boolean joined, Times times, Label label) {
+        Digest id,
+        long owner,
+        Digest content,
+        Digest caller,
+        boolean token,
+        boolean joined,
+        Times times,
+        Label label,
+        boolean freeUntilCommit) {
+
+    /** Makes a claim whose record is in doubt once its lease has lapsed. */
+    public Claim(
+            Digest id,
+            long owner,
+            Digest content,
+            Digest caller,
+            boolean token,
+            boolean joined,
+            Times times,
+            Label label) {
+        this(id, owner, content, caller, token, joined, times, label, false);
+    }
 
     /** The longest time in milliseconds. Sums of it and a clock stay exact in SQL and in Lua. */
     public static final long FOREVER = 1L << 50;
@@ -30,6 +53,11 @@ public record Claim(
     /** Returns this claim for the calling thread's transaction. */
     public Claim inTransaction() {
         return new Claim(id, owner, content, caller, token, true, times, label);
+    }
+
+    /** Returns this claim for work that has no effect until one of its transactions commits. */
+    public Claim untilFirstCommit() {
+        return new Claim(id, owner, content, caller, token, joined, times, label, true);
     }
 
     /** Returns a claim on the same record for another attempt, outside any transaction. */

@@ -10,9 +10,7 @@ public sealed interface Found {
         /** The token was never issued, or has expired. */
         NO_SUCH_TOKEN,
         /** An open transaction holds the record, so it cannot be read yet. */
-        BUSY,
-        /** The database gave up the claim's transaction in a conflict. Only a new one can try again. */
-        TRANSACTION_LOST
+        BUSY
     }
 
     /** The states in which another attempt's record is seen. */

@@ -2,7 +2,10 @@ package dev.idem.store;
 
 import org.jspecify.annotations.Nullable;
 
-/** A store whose writes can commit with the application's own. */
+/**
+ * A store whose writes can commit with the application's own. A joined claim, spend or takeover throws {@link
+ * TransactionLostException} if it has cost the transaction.
+ */
 public interface TransactionalStore extends Store {
 
     /**
@@ -11,4 +14,20 @@ public interface TransactionalStore extends Store {
      */
     @Nullable
     Object currentTransaction();
+
+    /**
+     * Makes the record of a joined claim done, with its result still to come through {@link #complete}. Until then, and
+     * for one lease at most, other claims see it as running. Returns false if the claim does not hold the record.
+     */
+    boolean completeLater(Claim claim);
+
+    /**
+     * Starts the lease anew, and notes that the work may have had an effect, so that a record that was {@linkplain
+     * Claim#freeUntilCommit free until a commit} is in doubt if its lease lapses. Returns false if the claim holds no
+     * running record.
+     */
+    boolean markCommit(Claim claim);
+
+    /** Makes the commit of this thread's transaction fail, after the database has rolled back all that it held. */
+    void forbidCommit(RuntimeException reason);
 }

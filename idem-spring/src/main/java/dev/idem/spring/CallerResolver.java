@@ -4,7 +4,7 @@ import dev.idem.Caller;
 import java.security.Principal;
 import org.jspecify.annotations.Nullable;
 
-/** Says who is calling. Declare one as a bean for tenants or a login of your own. */
+/** Says who is calling. Declare one as a bean for a login of your own. Tenants are a {@link TenantResolver}'s. */
 @FunctionalInterface
 public interface CallerResolver {
 

@@ -29,4 +29,16 @@ public @interface DistributedLock {
 
     /** How long to wait for a busy lock, such as {@code 5s}. The default is not at all. */
     String waitFor() default "";
+
+    /** How long the method may run before the lock is no longer renewed, and lapses. The default is no limit. */
+    String maxRunTime() default "";
+
+    /**
+     * SpEL over the parameters that names the tenant, such as {@code #merchant}, for calls that have none of their own. The
+     * default is the {@link Idempotent#tenant} of the same method.
+     */
+    String tenant() default "";
+
+    /** Whether all tenants share the lock, so that a call needs no tenant. */
+    boolean global() default false;
 }

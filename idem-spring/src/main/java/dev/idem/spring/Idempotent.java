@@ -52,13 +52,34 @@ public @interface Idempotent {
     /** Parameters, or JSON fields as dotted paths from the top, that differ between retries. */
     String[] ignore() default {};
 
-    /** Exceptions that show that nothing happened, and so free the key. The default is {@code idem.retry-on}. */
+    /** Where the method's effects are, which says what proves that a failed attempt has had none. */
+    Effects effects() default Effects.ANY;
+
+    /**
+     * SpEL over the parameters that names the tenant, such as {@code #merchant}, for calls that have none of their own.
+     * Guarded and locked calls further in have the same tenant.
+     */
+    String tenant() default "";
+
+    /** Whether all tenants share the key, so that a call needs no tenant. */
+    boolean global() default false;
+
+    /** How long an attempt may run before its lease is no longer renewed and its key is in doubt. The default is no limit. */
+    String maxRunTime() default "";
+
+    /**
+     * Exceptions that show that nothing happened, and so free the key. The default is {@code idem.retry-on}, which frees no
+     * key once a transaction of the attempt has committed.
+     */
     Class<? extends Throwable>[] retryOn() default {};
 
     /** Exceptions that are final, even after a rollback. */
     Class<? extends Throwable>[] keepOn() default {};
 
-    /** SpEL over {@code #result} and the parameters. If true, nothing is stored and the key is freed. */
+    /**
+     * SpEL over {@code #result} and the parameters. If true, nothing is stored and the key is freed. The default is {@code
+     * idem.unless}, which frees no key once a transaction of the attempt has committed.
+     */
     String unless() default "";
 
     /**
@@ -81,6 +102,17 @@ public @interface Idempotent {
         HEADER,
         /** The content itself, for a short window against double clicks. */
         ARGUMENTS
+    }
+
+    /** Where a method's effects are. */
+    enum Effects {
+        /** Anywhere. What the method does outside a transaction is unseen, and may have happened. */
+        ANY,
+        /**
+         * Each is a write in a Spring transaction, as in a controller over {@code @Transactional} services. The key is free
+         * after a failure if none committed, and on the database store after a crash as well.
+         */
+        TRANSACTIONS
     }
 
     /** The answer to a repeat. */

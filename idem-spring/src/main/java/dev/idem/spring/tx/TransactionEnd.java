@@ -1,7 +1,6 @@
 package dev.idem.spring.tx;
 
-import dev.idem.engine.Fate;
-import dev.idem.engine.Transactions;
+import dev.idem.internal.Transactions;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -1,0 +1,88 @@
+package dev.idem.internal.attempt;
+
+import dev.idem.engine.Call;
+import dev.idem.internal.claim.Verdict;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
+
+/** The tries of one attempt and the answers of its recovery, from which the verdict on each key follows. */
+final class AttemptLog {
+
+    private final Call call;
+    private final List<TryLog> earlier = new ArrayList<>(0);
+
+    /** The keys that were in doubt when they were claimed, each with whether recovery has found its work done. */
+    private final Map<Integer, Boolean> inDoubt = new HashMap<>(0);
+
+    private volatile TryLog current;
+    private volatile boolean answeredWith4xx;
+
+    AttemptLog(Call call) {
+        this.call = call;
+        this.current = new TryLog(call);
+    }
+
+    TryLog current() {
+        return current;
+    }
+
+    /** Begins a new try, unless the current one has not started yet. */
+    void nextTry() {
+        if (current.hasStarted()) {
+            current.leftTransactionAdvice();
+            earlier.add(current);
+            current = new TryLog(call);
+        }
+    }
+
+    void answeredWith4xx(boolean value) {
+        answeredWith4xx = value;
+    }
+
+    void tookOver(Set<Integer> indexes) {
+        indexes.forEach(index -> inDoubt.put(index, false));
+    }
+
+    boolean wasInDoubt(int index) {
+        return inDoubt.containsKey(index);
+    }
+
+    /** Notes that the work for a key is known to be done, or that it is to run as if the key were new. */
+    void resolved(int index, boolean done) {
+        inDoubt.compute(index, (unused, before) -> done ? Boolean.TRUE : null);
+    }
+
+    /** Returns the verdict on each key. A transaction that is still open is taken to commit. */
+    IntFunction<Verdict> verdicts() {
+        Verdict last = OutcomeClassifier.classify(current.facts(answeredWith4xx));
+        Verdict before = verdictOfEarlierTries();
+        IntFunction<@Nullable Verdict> items = current.itemVerdicts();
+        return index -> {
+            Boolean done = inDoubt.get(index);
+            if (done != null) {
+                return done ? Verdict.KEEP : Verdict.DOUBT;
+            }
+            Verdict verdict = Objects.requireNonNullElse(items.apply(index), last);
+            // The last try decides, but it cannot free a key on which an earlier try may have had an effect.
+            return verdict == Verdict.FREE ? before : verdict;
+        };
+    }
+
+    private Verdict verdictOfEarlierTries() {
+        Throwable last = current.failure();
+        Verdict verdict = Verdict.FREE;
+        for (int i = earlier.size() - 1; i >= 0 && verdict == Verdict.FREE; i--) {
+            // Only the last failure is answered, and its answer holds for the earlier ones of its class.
+            Throwable failure = earlier.get(i).failure();
+            boolean alike = last != null && failure != null && failure.getClass() == last.getClass();
+            verdict = OutcomeClassifier.classify(earlier.get(i).facts(answeredWith4xx && alike));
+        }
+        return verdict;
+    }
+}

@@ -1,0 +1,53 @@
+package dev.idem.internal.attempt;
+
+import dev.idem.internal.TransactionOutcome;
+import dev.idem.internal.claim.Verdict;
+
+/** Decides what becomes of a key. Only proof frees one: where an effect cannot be ruled out, there may be one. */
+final class OutcomeClassifier {
+
+    private OutcomeClassifier() {}
+
+    static Verdict classify(AttemptFacts facts) {
+        return switch (facts.progress()) {
+            case NOT_STARTED -> Verdict.FREE;
+            case UNFINISHED -> Verdict.DOUBT;
+            case RETURNED, THREW -> afterEnd(facts);
+        };
+    }
+
+    private static Verdict afterEnd(AttemptFacts facts) {
+        TransactionOutcome all = facts.enclosing().and(facts.inner());
+        if (facts.rule() == Rule.KEEP) {
+            return Verdict.KEEP;
+        }
+        if (facts.rule() == Rule.FREE || (facts.rule() == Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
+            return Verdict.FREE;
+        }
+        // What a transactional method commits on the side, such as an audit row, counts as part of its transaction.
+        TransactionOutcome decisive =
+                facts.ownTransaction() && !facts.effectsInTransactions() ? facts.enclosing() : all;
+        boolean rolledBack = decisive == TransactionOutcome.ROLLED_BACK && !facts.unseenWork();
+        if (rolledBack && facts.enclosing() == TransactionOutcome.ROLLED_BACK) {
+            return Verdict.FREE;
+        }
+        if (facts.progress() == AttemptFacts.Progress.RETURNED) {
+            boolean stands =
+                    facts.enclosing() == TransactionOutcome.NONE || facts.enclosing() == TransactionOutcome.COMMITTED;
+            return stands ? Verdict.KEEP : Verdict.DOUBT;
+        }
+        if (decisive == TransactionOutcome.UNKNOWN) {
+            return Verdict.DOUBT;
+        }
+        if (decisive != TransactionOutcome.COMMITTED && showsThatNothingHappened(facts, rolledBack)) {
+            return Verdict.FREE;
+        }
+        // A client can pick a new key, so it is given the same error again, unless recovery can tell it more.
+        return facts.clientKey() && (facts.clientError() || !facts.recovers()) ? Verdict.KEEP : Verdict.DOUBT;
+    }
+
+    /** For a failure with no commit. A rollback further in proves nothing alone: a card may have been charged before. */
+    private static boolean showsThatNothingHappened(AttemptFacts facts, boolean rolledBack) {
+        return facts.effectsInTransactions() || (facts.clientError() && (rolledBack || !facts.clientKey()));
+    }
+}

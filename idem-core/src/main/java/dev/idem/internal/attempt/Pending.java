@@ -1,0 +1,55 @@
+package dev.idem.internal.attempt;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.Work;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a task returns in place of a result when its work goes on elsewhere. Its attempt must be {@link
+ * Execution.Mode#ASYNC}.
+ *
+ * @param watched whether all the rest of the work runs within {@link Execution#enter}, where its transactions are seen
+ */
+public record Pending(CompletableFuture<?> end, boolean watched) {
+
+    public static Pending of(@Nullable Object stage) {
+        CompletableFuture<@Nullable Object> end = new CompletableFuture<>();
+        CompletionStage<?> unused = ((CompletionStage<?>)
+                        requireNonNull(stage, "Guarded work returned null in place of a stage"))
+                .whenComplete((result, failure) -> {
+                    if (failure == null) {
+                        end.complete(result);
+                    } else {
+                        end.completeExceptionally(failure);
+                    }
+                });
+        return new Pending(end, false);
+    }
+
+    /** Returns null unless the work has ended with a failure. */
+    public @Nullable Throwable failure() {
+        Throwable failure = end.handle((result, thrown) -> thrown).getNow(null);
+        return failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
+    }
+
+    /** Runs an action once the work has ended, however it did. */
+    public <T> CompletableFuture<T> then(Work<T, Throwable> action, Executor threads) {
+        CompletableFuture<T> outcome = new CompletableFuture<>();
+        // Not the stage's own future, since cancelling that would skip the action.
+        CompletableFuture<?> unused = end.whenCompleteAsync(
+                (result, failure) -> {
+                    try {
+                        outcome.complete(action.call());
+                    } catch (Throwable thrown) {
+                        outcome.completeExceptionally(thrown);
+                    }
+                },
+                threads);
+        return outcome;
+    }
+}

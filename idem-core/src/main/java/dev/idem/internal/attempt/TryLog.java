@@ -1,0 +1,228 @@
+package dev.idem.internal.attempt;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.Attempt;
+import dev.idem.IdemException;
+import dev.idem.engine.Call;
+import dev.idem.engine.Causes;
+import dev.idem.engine.Downstream;
+import dev.idem.engine.Policy;
+import dev.idem.internal.TransactionOutcome;
+import dev.idem.internal.claim.Verdict;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Collects the facts of one try at the work. Retry advice makes several tries in one attempt, and each has a log of its
+ * own. The work's thread and the threads that end its transactions write to it, one after the other.
+ */
+final class TryLog {
+
+    private final Call call;
+    private final AtomicReference<@Nullable Downstream> downstream = new AtomicReference<>();
+
+    private volatile AttemptFacts.Progress progress = AttemptFacts.Progress.NOT_STARTED;
+    private volatile Rule resultRule = Rule.NONE;
+    private volatile @Nullable Throwable failure;
+    private volatile @Nullable MethodTransaction own;
+    private volatile boolean ownTransaction;
+    private volatile boolean joinedCallers;
+    private volatile Set<Integer> refusedItems = Set.of();
+    private volatile int failedItem = -1;
+    private volatile boolean unseenWork;
+    private volatile boolean enclosingSpansThreads;
+
+    /** Null if the work is in no transaction. */
+    private volatile @Nullable CompletableFuture<TransactionOutcome> enclosing;
+
+    private volatile TransactionOutcome inner = TransactionOutcome.NONE;
+    private final AtomicInteger unknownInnerCommits = new AtomicInteger();
+
+    TryLog(Call call) {
+        this.call = call;
+    }
+
+    /** Each try numbers its outgoing requests from the start, so that a retry sends each under the key that it had. */
+    Downstream downstream(Attempt attempt) {
+        return requireNonNull(downstream.updateAndGet(known -> known != null ? known : new Downstream(attempt)));
+    }
+
+    boolean hasStarted() {
+        return progress != AttemptFacts.Progress.NOT_STARTED;
+    }
+
+    boolean hasReturned() {
+        return progress == AttemptFacts.Progress.RETURNED;
+    }
+
+    boolean hasThrown() {
+        return progress == AttemptFacts.Progress.THREW;
+    }
+
+    @Nullable
+    Throwable failure() {
+        return failure;
+    }
+
+    void started() {
+        if (!hasStarted()) {
+            progress = AttemptFacts.Progress.UNFINISHED;
+        }
+    }
+
+    /** Notes a result. If the method has thrown, the result is a fallback's, and the try has still failed. */
+    void returned(Rule rule) {
+        resultRule = rule;
+        if (progress == AttemptFacts.Progress.UNFINISHED) {
+            progress = AttemptFacts.Progress.RETURNED;
+        }
+    }
+
+    /** Notes that recovery has found the result, after the work had failed on a unique index. */
+    void recovered() {
+        progress = AttemptFacts.Progress.RETURNED;
+    }
+
+    /** Notes the items of a batch that the work, though it returned, reported as not handled. */
+    void refused(Set<Integer> items) {
+        refusedItems = items;
+    }
+
+    /** Notes the item of a batch that the failure names, or -1. */
+    void failedAt(int item) {
+        failedItem = item;
+    }
+
+    /** A failure before the method has started, as when its transaction cannot begin, changes nothing. */
+    void threw(Throwable thrown) {
+        if (hasStarted()) {
+            progress = AttemptFacts.Progress.THREW;
+            resultRule = Rule.NONE;
+            failure = thrown;
+        }
+    }
+
+    /** Notes that the work goes on after the method has returned. Its own blocking transaction covers none of that. */
+    void goesOnElsewhere(boolean watched) {
+        started();
+        unseenWork = !watched || enclosing != null;
+    }
+
+    /** See {@link Execution#rejectInput}. */
+    void rejectedInput(boolean foreseen) {
+        boolean innerCommit = inner.mayHaveCommitted() || unknownInnerCommits.get() > 0;
+        if (hasReturned() && !innerCommit && (foreseen || !ownTransaction)) {
+            resultRule = Rule.FREE;
+        }
+    }
+
+    /** Notes the blocking transaction that the method runs in, which is its own if a view of it is given. */
+    void runsIn(CompletableFuture<TransactionOutcome> end, @Nullable MethodTransaction view) {
+        enclosing = end;
+        own = view;
+        ownTransaction = view != null;
+        joinedCallers = view != null && !view.isNew();
+    }
+
+    void runsInReactive(CompletableFuture<TransactionOutcome> end, boolean methodsOwn) {
+        enclosing = end;
+        ownTransaction = methodsOwn;
+        enclosingSpansThreads = true;
+    }
+
+    /** If the method has left its caller's transaction unable to commit, that transaction is as good as rolled back. */
+    void leftTransactionAdvice() {
+        MethodTransaction view = own;
+        own = null;
+        CompletableFuture<TransactionOutcome> open = openTransaction();
+        if (view != null && open != null && joinedCallers && view.isRollbackOnly()) {
+            open.complete(TransactionOutcome.ROLLED_BACK);
+        }
+    }
+
+    void innerTransactionEnded(TransactionOutcome outcome) {
+        if (outcome == TransactionOutcome.UNKNOWN) {
+            unknownInnerCommits.incrementAndGet();
+        } else {
+            inner = inner.and(outcome);
+        }
+    }
+
+    /** Drops the transactions and requests of a recover method, which are no part of the work. */
+    void forgetRecovery() {
+        downstream.set(null);
+        inner = TransactionOutcome.NONE;
+        unknownInnerCommits.set(0);
+    }
+
+    boolean isInCallersTransaction() {
+        return joinedCallers || openTransaction() != null;
+    }
+
+    /** Returns the end of the enclosing transaction if it is still to come, or null. */
+    @Nullable
+    CompletableFuture<TransactionOutcome> openTransaction() {
+        CompletableFuture<TransactionOutcome> end = enclosing;
+        return end == null || end.isDone() ? null : end;
+    }
+
+    /** Returns how the enclosing transaction ended. While it is open, it is taken to commit. */
+    TransactionOutcome enclosingOutcome() {
+        CompletableFuture<TransactionOutcome> end = enclosing;
+        TransactionOutcome outcome = end == null ? TransactionOutcome.NONE : end.getNow(TransactionOutcome.COMMITTED);
+        return outcome == TransactionOutcome.UNKNOWN && SqlFailures.refusesCommit(failure)
+                ? TransactionOutcome.ROLLED_BACK
+                : outcome;
+    }
+
+    /** Returns the verdicts on those items of a batch that the work itself has spoken of, and null for the others. */
+    IntFunction<@Nullable Verdict> itemVerdicts() {
+        TransactionOutcome outcome =
+                ownTransaction ? enclosingOutcome() : enclosingOutcome().and(innerOutcome());
+        boolean partialWorkStands = outcome == TransactionOutcome.NONE || outcome == TransactionOutcome.COMMITTED;
+        int failed = partialWorkStands ? failedItem : -1;
+        Set<Integer> refused = refusedItems;
+        return index -> {
+            if (failed >= 0 && index != failed) {
+                return index < failed ? Verdict.KEEP : Verdict.FREE;
+            }
+            return refused.contains(index) ? Verdict.FREE : null;
+        };
+    }
+
+    AttemptFacts facts(boolean answeredWith4xx) {
+        Throwable thrown = failure;
+        Policy policy = call.policy();
+        boolean clientError = answeredWith4xx
+                && thrown != null
+                && Causes.of(thrown, IdemException.class).findAny().isEmpty();
+        return new AttemptFacts(
+                progress,
+                thrown == null || resultRule != Rule.NONE
+                        ? resultRule
+                        : policy.failures().ruleFor(thrown),
+                clientError,
+                enclosingOutcome(),
+                ownTransaction,
+                innerOutcome(),
+                unseenWork && !enclosingSpansThreads,
+                call.kind().chosenByClient(),
+                policy.recovers(),
+                policy.effectsInTransactions());
+    }
+
+    /** The failure can speak for one commit at most. */
+    private TransactionOutcome innerOutcome() {
+        int unknown = unknownInnerCommits.get();
+        if (unknown == 0) {
+            return inner;
+        }
+        boolean refused = unknown == 1 && SqlFailures.refusesCommit(failure);
+        return inner.and(refused ? TransactionOutcome.ROLLED_BACK : TransactionOutcome.UNKNOWN);
+    }
+}

@@ -1,0 +1,105 @@
+package dev.idem.internal.claim;
+
+import dev.idem.Idem;
+import dev.idem.IdemException;
+import dev.idem.engine.Chores;
+import dev.idem.engine.Observers;
+import dev.idem.engine.Settings;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Renews the leases of running attempts and held locks. One that ends within a third of its lease costs no renewal. */
+public final class LeaseRenewer {
+
+    private static final Logger LOG = System.getLogger(LeaseRenewer.class.getName());
+
+    /** Work that has held its key or lock for longer than work normally does. */
+    public record LongRunning(Digest id, Label label, boolean lock, Instant since) {}
+
+    private final Set<Lease> held = ConcurrentHashMap.newKeySet();
+    private final Settings settings;
+    private final Observers observers;
+    private final Chores executors;
+
+    LeaseRenewer(Settings settings, Observers observers, Chores executors) {
+        this.settings = settings;
+        this.observers = observers;
+        this.executors = executors;
+    }
+
+    /** Returns the pause between rounds, short enough that several may fail before a lease lapses. */
+    public Duration pause() {
+        return settings.lease().dividedBy(10);
+    }
+
+    public int size() {
+        return held.size();
+    }
+
+    /** Starts renewing. The action runs if the renewals are ended by {@code maxRunTime} or by an operator. */
+    Lease hold(Store store, List<Claim> claims, Duration maxRunTime, Runnable whenExpired) {
+        Lease lease = new Lease(store, claims, observers, whenExpired, held::remove);
+        held.add(lease);
+        if (maxRunTime.compareTo(Idem.FOREVER) < 0) {
+            lease.expireBy(executors.schedule(maxRunTime, () -> lease.expire("has reached its maxRunTime")));
+        }
+        return lease;
+    }
+
+    /** Lists the long-running work of this instance. */
+    public List<LongRunning> longRunning() {
+        return held.stream()
+                .filter(this::isLongRunning)
+                .map(lease -> new LongRunning(
+                        lease.first().id(),
+                        lease.first().label(),
+                        lease.isLock(),
+                        Instant.now().minus(lease.age())))
+                .toList();
+    }
+
+    /** Ends the renewals of one key or lock. Returns false if this instance does not hold it. */
+    public boolean expire(Digest id) {
+        return held.stream()
+                .filter(lease -> lease.first().id().equals(id))
+                .anyMatch(lease -> lease.expire("was given up by an operator"));
+    }
+
+    /** Makes one round over the leases in a store. */
+    public void renew(Store store) {
+        Duration due = settings.lease().dividedBy(3);
+        int failuresInARow = 0;
+        for (Lease lease : held) {
+            if (!lease.isIn(store)) {
+                continue;
+            }
+            if (isLongRunning(lease)) {
+                lease.warnOnceThatItRunsLong();
+            }
+            try {
+                failuresInARow = lease.renewIfOlderThan(due) ? 0 : failuresInARow;
+            } catch (IdemException.StoreUnavailable e) {
+                // One blocked row must not starve the rest, and a store that is down must not cost a timeout each.
+                if (++failuresInARow == 3) {
+                    throw e;
+                }
+                LOG.log(
+                        Level.WARNING,
+                        () -> "The lease of " + lease.first().label() + " was not renewed: " + e.getMessage());
+            }
+        }
+    }
+
+    private boolean isLongRunning(Lease lease) {
+        return lease.age().compareTo(settings.longRunningAfter()) >= 0;
+    }
+}
