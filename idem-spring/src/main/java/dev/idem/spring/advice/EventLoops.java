@@ -1,7 +1,7 @@
 package dev.idem.spring.advice;
 
 import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Pending;
+import dev.idem.engine.Pending;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;

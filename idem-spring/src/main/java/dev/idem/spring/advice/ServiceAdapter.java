@@ -3,7 +3,7 @@ package dev.idem.spring.advice;
 import dev.idem.IdemException;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Task;
+import dev.idem.engine.Task;
 import dev.idem.spring.Idempotent;
 import java.io.IOException;
 import java.lang.reflect.Type;

@@ -3,7 +3,7 @@ package dev.idem.spring.client;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.idem.engine.Downstream;
-import dev.idem.internal.attempt.Execution;
+import dev.idem.engine.Execution;
 import dev.idem.spring.http.HttpSettings;
 import dev.idem.store.Digest;
 import java.net.URI;

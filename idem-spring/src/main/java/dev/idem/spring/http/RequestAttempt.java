@@ -2,11 +2,12 @@ package dev.idem.spring.http;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.engine.Admission;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Task;
+import dev.idem.engine.Execution;
+import dev.idem.engine.Pending;
+import dev.idem.engine.Task;
 import dev.idem.spring.advice.Deferral;
 import dev.idem.spring.advice.GuardSpec;
 import dev.idem.store.Digest;

@@ -4,9 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
+import dev.idem.engine.Batch;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Task;
+import dev.idem.engine.Task;
 import dev.idem.spring.advice.GuardSpec;
 import java.util.ArrayList;
 import java.util.List;

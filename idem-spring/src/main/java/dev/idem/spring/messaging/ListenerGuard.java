@@ -5,7 +5,7 @@ import dev.idem.IdemException;
 import dev.idem.Work;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Task;
+import dev.idem.engine.Task;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.advice.GuardSpec;
 import dev.idem.spring.advice.KeyText;

@@ -1,5 +1,6 @@
 package dev.idem.spring.tx;
 
+import dev.idem.engine.Fate;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.springframework.transaction.reactive.TransactionContext;

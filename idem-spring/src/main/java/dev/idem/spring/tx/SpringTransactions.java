@@ -1,7 +1,7 @@
 package dev.idem.spring.tx;
 
-import dev.idem.internal.Transactions;
-import dev.idem.internal.attempt.Execution;
+import dev.idem.engine.Execution;
+import dev.idem.engine.Transactions;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -2,8 +2,8 @@ package dev.idem.spring.web;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.Pending;
+import dev.idem.engine.Execution;
+import dev.idem.engine.Pending;
 import dev.idem.spring.advice.Deferral;
 import dev.idem.spring.advice.GuardSpec;
 import dev.idem.spring.advice.Monos;

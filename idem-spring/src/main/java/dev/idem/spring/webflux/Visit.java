@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Task;
+import dev.idem.engine.Pending;
+import dev.idem.engine.Task;
 import dev.idem.spring.advice.Callers;
 import dev.idem.spring.advice.Deferral;
 import dev.idem.spring.advice.GuardSpec;
