@@ -227,7 +227,7 @@
                   <legacyMode>true</legacyMode>
                   <detectOfflineLinks>false</detectOfflineLinks>
                   <!-- These are public only for Idem's own modules. -->
-                  <excludePackageNames>dev.idem.engine:dev.idem.spring.advice:dev.idem.spring.http:dev.idem.spring.json:dev.idem.spring.messaging:dev.idem.spring.tx:dev.idem.spring.web:dev.idem.spring.webflux</excludePackageNames>
+                  <excludePackageNames>dev.idem.engine:dev.idem.internal:dev.idem.internal.*:dev.idem.spring.internal.*</excludePackageNames>
                 </configuration>
               </execution>
             </executions>

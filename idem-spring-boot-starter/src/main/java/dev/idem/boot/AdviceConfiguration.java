@@ -1,14 +1,18 @@
 package dev.idem.boot;
 
+import dev.idem.spring.internal.aop.SharedUnless;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.util.StringUtils;
+import static java.util.Objects.requireNonNull;
 import dev.idem.engine.Engine;
-import dev.idem.spring.advice.Adapter;
-import dev.idem.spring.advice.AdviceOrder;
-import dev.idem.spring.advice.GuardAdvisor;
-import dev.idem.spring.advice.GuardedMethods;
-import dev.idem.spring.advice.ServiceAdapter;
-import dev.idem.spring.http.Problems;
-import dev.idem.spring.messaging.ListenerAdapter;
-import dev.idem.spring.tx.SpringTransactions;
+import dev.idem.spring.internal.aop.Adapter;
+import dev.idem.spring.internal.aop.AdviceArranger;
+import dev.idem.spring.internal.aop.GuardAdvisor;
+import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.aop.ServiceAdapter;
+import dev.idem.spring.internal.http.Problems;
+import dev.idem.spring.internal.messaging.ListenerAdapter;
+import dev.idem.spring.internal.tx.SpringTransactions;
 import java.util.Comparator;
 import java.util.List;
 import org.springframework.aop.config.AopConfigUtils;
@@ -39,9 +43,7 @@ class AdviceConfiguration {
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-    static AdviceOrder idemAdviceOrder() {
-        return new AdviceOrder();
-    }
+    static AdviceArranger idemAdviceArranger(BeanFactory beans) { return new AdviceArranger(beans); }
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
@@ -63,12 +65,10 @@ class AdviceConfiguration {
 
     @Bean
     GuardedMethods idemGuardedMethods(
-            ConfigurableListableBeanFactory beans, Engine engine, List<Adapter> adapters, ServiceAdapter services) {
+            ConfigurableListableBeanFactory beans, Engine engine, AdviceArranger arranger, List<Adapter> adapters, ServiceAdapter services, IdemProperties properties) {
         // The service adapter takes any method, so it goes last.
         return new GuardedMethods(
-                beans,
-                engine,
-                adapters.stream().sorted(Comparator.comparing(services::equals)).toList());
+                beans, engine, arranger, adapters.stream().sorted(Comparator.comparing(services::equals)).toList(), StringUtils.hasText(properties.unless()) ? new SharedUnless(requireNonNull(properties.unless())) : null);
     }
 
     /** Makes proxies even where {@code spring.aop.auto} is off. */

@@ -1,7 +1,7 @@
 package dev.idem.boot;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.advice.GuardedMethods;
+import dev.idem.spring.internal.aop.GuardedMethods;
 import java.util.stream.Stream;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
 import org.springframework.beans.factory.ObjectProvider;
@@ -13,11 +13,11 @@ import org.springframework.context.annotation.Configuration;
 /** The endpoint {@code idem}, where the actuator is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(Endpoint.class)
-@RegisterReflectionForBinding({Promises.Operation.class, IdemEndpoint.Doubt.class, IdemEndpoint.Seen.class})
+@RegisterReflectionForBinding({GuaranteeReport.Operation.class, IdemEndpoint.Doubt.class, IdemEndpoint.LongRunning.class, IdemEndpoint.Seen.class})
 class EndpointConfiguration {
 
     @Bean
     IdemEndpoint idemEndpoint(Engine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
-        return new IdemEndpoint(engine, () -> Promises.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
+        return new IdemEndpoint(engine, () -> GuaranteeReport.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
     }
 }

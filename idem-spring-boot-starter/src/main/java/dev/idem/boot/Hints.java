@@ -14,13 +14,13 @@ final class Hints implements RuntimeHintsRegistrar {
         hints.resources()
                 .registerPattern("dev/idem/redis/steps.lua")
                 .registerPattern("dev/idem/jdbc/*.sql")
-                .registerPattern("dev/idem/spring/http/*.properties")
-                .registerResourceBundle("dev.idem.spring.http.problems");
+                .registerPattern("dev/idem/spring/internal/http/*.properties")
+                .registerResourceBundle("dev.idem.spring.internal.http.problems");
         for (String type : List.of(
-                "dev.idem.spring.web.TokenEndpoint",
-                "dev.idem.spring.web.FormTokens",
-                "dev.idem.spring.webflux.ReactiveTokenEndpoint",
-                "org.postgresql.core.BaseConnection")) {
+                "dev.idem.spring.internal.servlet.TokenEndpoint",
+                "dev.idem.spring.internal.servlet.FormTokens",
+                "dev.idem.spring.internal.webflux.ReactiveTokenEndpoint",
+                "org.postgresql.core.BaseConnection", "com.baomidou.dynamic.datasource.tx.TransactionContext", "io.seata.core.context.RootContext", "org.apache.seata.core.context.RootContext")) {
             hints.reflection().registerTypeIfPresent(loader, type, MemberCategory.INVOKE_PUBLIC_METHODS);
         }
     }

@@ -1,9 +1,9 @@
 package dev.idem.boot;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.advice.Callers;
-import dev.idem.spring.http.GuardedHandlers;
-import dev.idem.spring.http.TokenDesk;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.http.GuardedHandlers;
+import dev.idem.spring.internal.http.TokenDesk;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 

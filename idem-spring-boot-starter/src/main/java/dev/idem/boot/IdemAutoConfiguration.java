@@ -1,14 +1,15 @@
 package dev.idem.boot;
 
+import dev.idem.spring.TenantResolver;
 import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.TokenService;
 import dev.idem.engine.Engine;
 import dev.idem.spring.CallerResolver;
-import dev.idem.spring.advice.Callers;
-import dev.idem.spring.advice.Durations;
-import dev.idem.spring.json.Codecs;
-import dev.idem.spring.tx.SpringTransactions;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.aop.Durations;
+import dev.idem.spring.internal.json.Codecs;
+import dev.idem.spring.internal.tx.SpringTransactions;
 import dev.idem.store.Store;
 import java.util.Objects;
 import java.util.Optional;
@@ -59,8 +60,15 @@ public final class IdemAutoConfiguration {
     }
 
     @Bean
-    Callers idemCallers(CallerResolver resolver, ObjectProvider<Callers.Requests> requests) {
-        return new Callers(resolver, requests.getIfAvailable(() -> () -> null));
+    Callers idemCallers(
+            CallerResolver resolver,
+            ObjectProvider<TenantResolver> tenants,
+            ObjectProvider<Callers.Requests> requests,
+            IdemProperties properties) {
+        String header = properties.tenantHeader();
+        TenantResolver byHeader = header == null || header.isBlank() ? null : request -> request.header(header);
+        TenantResolver declared = tenants.getIfAvailable();
+        return new Callers(resolver, declared != null ? declared : byHeader, requests.getIfAvailable(() -> () -> null));
     }
 
     @Bean
@@ -86,11 +94,13 @@ public final class IdemAutoConfiguration {
                 .lease(properties.lease())
                 .tokenTtl(token.ttl())
                 .purgeInterval(properties.purgeInterval())
-                .retryOn(properties.retryOn())
+                .longRunningAfter(properties.longRunningAfter())
+.retryOn(properties.retryOn())
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
-        Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
+        if (callers.hasTenants()) { builder.requireTenants(); }
+Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
         Idem idem = (codec == null ? builder : builder.codec(codec)).build();
         // Now as well, for beans that call it while they are being created.
         Engine.of(idem).see(beans.getBean(SpringTransactions.class));
@@ -99,10 +109,11 @@ public final class IdemAutoConfiguration {
 
     /** Also for an application's own Idem, which would otherwise take a rollback for an unexplained failure. */
     @Bean(destroyMethod = "")
-    Engine idemEngine(Idem idem, SpringTransactions transactions, ApplicationEventPublisher events) {
+    Engine idemEngine(Idem idem, SpringTransactions transactions, Callers callers, ApplicationEventPublisher events) {
         Engine engine = Engine.of(idem);
         engine.see(transactions);
-        engine.observe(new Events(events));
+        if (callers.hasTenants()) { engine.requireTenants(); }
+engine.observe(new Events(events));
         return engine;
     }
 

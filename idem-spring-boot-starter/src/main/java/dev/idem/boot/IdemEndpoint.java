@@ -41,9 +41,9 @@ final class IdemEndpoint {
                     + " only with its caller, and any key only with its tenant.";
 
     private final Engine engine;
-    private final Supplier<List<Promises.Operation>> operations;
+    private final Supplier<List<GuaranteeReport.Operation>> operations;
 
-    IdemEndpoint(Engine engine, Supplier<List<Promises.Operation>> operations) {
+    IdemEndpoint(Engine engine, Supplier<List<GuaranteeReport.Operation>> operations) {
         this.engine = engine;
         this.operations = SingletonSupplier.of(operations);
     }
@@ -56,14 +56,16 @@ final class IdemEndpoint {
             String since,
             @Nullable String derivedKey) {}
 
-    record Seen(
+    record LongRunning(String id, String kind, String operation, String key, String caller, String since) {}
+
+record Seen(
             String id,
             String keyedBy,
             String state,
             int resultSize,
             @Nullable String derivedKey) {}
 
-    /** Lists the operations and the keys in doubt, or looks one key up. Boot 3 knows only Spring's own Nullable. */
+    /** Lists the operations, the keys in doubt and long-running work, or looks one key up. Boot 3 knows only Spring's own Nullable. */
     @ReadOperation
     public Object read(
             @org.springframework.lang.Nullable String operation,
@@ -86,7 +88,7 @@ final class IdemEndpoint {
                                 derived.apply(id));
                     })
                     .toList();
-            return body(Map.of("keysInDoubt", doubts, "operations", operations.get()));
+            return body(Map.of("keysInDoubt", doubts, "longRunning", longRunning(), "operations", operations.get()));
         }
         if (operation == null || key == null) {
             return invalid("Give both operation and key");
@@ -94,21 +96,24 @@ final class IdemEndpoint {
         List<Seen> records = engine.records().find(operation, key, new Caller(caller, tenant)).stream()
                 .map(seen -> new Seen(
                         seen.id().toString(),
-                        Promises.word(seen.kind()),
-                        Promises.word(Objects.requireNonNullElse(seen.state(), Found.State.RUNNING)),
+                        GuaranteeReport.word(seen.kind()),
+                        GuaranteeReport.word(Objects.requireNonNullElse(seen.state(), Found.State.RUNNING)),
                         seen.resultSize(),
                         derived.apply(seen.id())))
                 .toList();
         return body(records.isEmpty() ? Map.of("records", records, "hint", NOT_FOUND) : Map.of("records", records));
     }
 
-    /** Says what became of a key in doubt. */
+    /** Says what became of a key in doubt, or ends the renewals of work that this instance still runs. */
     @WriteOperation
     public Object settle(
             SecurityContext operator, @Selector String id, @org.springframework.lang.Nullable String outcome) {
         String word = String.valueOf(outcome).strip().toLowerCase(Locale.ROOT).replace('_', '-');
+        if (word.equals("abandoned")) {
+            return change(operator, "abandon", id, "", engine.claims().leases()::expire);
+        }
         if (!word.equals("done") && !word.equals("not-done")) {
-            return invalid("The outcome must be done or not-done");
+            return invalid("The outcome must be done or not-done, or abandoned for work that is still running");
         }
         return change(operator, "settle", id, " as " + word, record -> settle(record, word.equals("done")));
     }
@@ -117,6 +122,19 @@ final class IdemEndpoint {
     @DeleteOperation
     public Object forget(SecurityContext operator, @Selector String id) {
         return change(operator, "forget", id, "", record -> engine.records().forget(record) || settle(record, false));
+    }
+
+    private List<LongRunning> longRunning() {
+        return engine.claims().leases().longRunning().stream()
+                .limit(LISTED)
+                .map(work -> new LongRunning(
+                        work.id().toString(),
+                        work.lock() ? "lock" : "key",
+                        work.label().operation(),
+                        work.label().key(),
+                        work.label().caller(),
+                        work.since().toString()))
+                .toList();
     }
 
     private boolean settle(Digest id, boolean done) {

@@ -1,7 +1,7 @@
 package dev.idem.boot;
 
 import dev.idem.SetupException;
-import dev.idem.spring.http.HttpSettings;
+import dev.idem.spring.internal.http.HttpSettings;
 import java.net.URI;
 import java.time.Duration;
 import java.util.Base64;
@@ -27,10 +27,14 @@ import org.springframework.util.unit.DataSize;
  * @param maxWaiters How many repeats may wait on one key in one instance.
  * @param maxResultSize The size above which a result is not stored.
  * @param maxBodySize The size above which a guarded request's JSON is refused, and any other body goes to a file.
- * @param retryOn Exceptions that free a key, for methods that name none.
+ * @param longRunningAfter When work that still holds its key or lock is logged, and listed for the operator.
+ * @param retryOn Exceptions that free a key, for methods that name none, unless a transaction of the attempt has committed.
+ * @param unless SpEL over #result that does the same for results, if they have the properties that it names.
  * @param encryptionKeys Keys of 32 bytes in Base64. Results are encrypted under the first, and read under any.
  * @param anonymous Whether all guarded handlers admit requests with no known caller.
  * @param callerHeader The header that names the caller. Set it only behind a gateway that overwrites the header.
+ * @param tenantHeader The header that names the tenant. With it, a call whose tenant is unknown runs nothing. Set it only
+ *     behind a gateway that overwrites the header.
  * @param keyHeader The header that carries a client's key.
  * @param documentation The page that explains your API's idempotency rules. Each problem's type then links to it.
  */
@@ -47,10 +51,13 @@ public record IdemProperties(
         @DefaultValue("100") int maxWaiters,
         @DefaultValue("1MB") DataSize maxResultSize,
         @DefaultValue("16MB") DataSize maxBodySize,
-        @DefaultValue List<Class<? extends Throwable>> retryOn,
+        @DefaultValue("1h") Duration longRunningAfter,
+@DefaultValue List<Class<? extends Throwable>> retryOn,
+@Nullable String unless,
         @DefaultValue List<String> encryptionKeys,
         @DefaultValue("false") boolean anonymous,
         @Nullable String callerHeader,
+@Nullable String tenantHeader,
         @DefaultValue("Idempotency-Key") String keyHeader,
         @Nullable URI documentation,
         @DefaultValue Token token,

@@ -1,8 +1,8 @@
 package dev.idem.boot;
 
-import dev.idem.spring.http.GuardedHandlers;
-import dev.idem.spring.http.HandlerRules;
-import dev.idem.spring.http.HttpSettings;
+import dev.idem.spring.internal.http.GuardedHandlers;
+import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.http.HttpSettings;
 import io.swagger.v3.oas.models.Operation;
 import io.swagger.v3.oas.models.PathItem;
 import io.swagger.v3.oas.models.headers.Header;

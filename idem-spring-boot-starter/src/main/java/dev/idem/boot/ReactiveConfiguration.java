@@ -1,16 +1,16 @@
 package dev.idem.boot;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.advice.ServiceAdapter;
-import dev.idem.spring.http.GuardedHandlers;
-import dev.idem.spring.http.TokenDesk;
-import dev.idem.spring.webflux.CallerFilter;
-import dev.idem.spring.webflux.ReactiveGuards;
-import dev.idem.spring.webflux.ReactiveHandlerAdapter;
-import dev.idem.spring.webflux.ReactiveRefusals;
-import dev.idem.spring.webflux.ReactiveRequests;
-import dev.idem.spring.webflux.ReactiveTokenEndpoint;
-import dev.idem.spring.webflux.RefusalAdapter;
+import dev.idem.spring.internal.aop.ServiceAdapter;
+import dev.idem.spring.internal.http.GuardedHandlers;
+import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spring.internal.webflux.CallerFilter;
+import dev.idem.spring.internal.webflux.ReactiveGuards;
+import dev.idem.spring.internal.webflux.ReactiveHandlerAdapter;
+import dev.idem.spring.internal.webflux.ReactiveRefusals;
+import dev.idem.spring.internal.webflux.ReactiveRequests;
+import dev.idem.spring.internal.webflux.ReactiveTokenEndpoint;
+import dev.idem.spring.internal.webflux.RefusalAdapter;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.annotation.Qualifier;

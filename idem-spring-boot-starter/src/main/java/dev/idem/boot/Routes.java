@@ -1,6 +1,6 @@
 package dev.idem.boot;
 
-import dev.idem.spring.http.HandlerRules;
+import dev.idem.spring.internal.http.HandlerRules;
 import java.util.Collection;
 import java.util.Set;
 import java.util.stream.Stream;

@@ -1,17 +1,17 @@
 package dev.idem.boot;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.advice.Callers;
-import dev.idem.spring.advice.ServiceAdapter;
-import dev.idem.spring.http.GuardedHandlers;
-import dev.idem.spring.http.TokenDesk;
-import dev.idem.spring.web.FormTokens;
-import dev.idem.spring.web.GuardingHandlerAdapter;
-import dev.idem.spring.web.HandlerGuards;
-import dev.idem.spring.web.Pages;
-import dev.idem.spring.web.RefusalResolver;
-import dev.idem.spring.web.ServletView;
-import dev.idem.spring.web.TokenEndpoint;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.aop.ServiceAdapter;
+import dev.idem.spring.internal.http.GuardedHandlers;
+import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spring.internal.servlet.FormTokens;
+import dev.idem.spring.internal.servlet.GuardingHandlerAdapter;
+import dev.idem.spring.internal.servlet.HandlerGuards;
+import dev.idem.spring.internal.servlet.ViewRenderingInterceptor;
+import dev.idem.spring.internal.servlet.RefusalResolver;
+import dev.idem.spring.internal.servlet.ServletView;
+import dev.idem.spring.internal.servlet.TokenEndpoint;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -44,17 +44,17 @@ class ServletConfiguration {
     }
 
     @Bean
-    GuardingHandlerAdapter idemHandlerAdapter(Engine engine, GuardedHandlers handlers, Pages pages, BeanFactory beans) {
+    GuardingHandlerAdapter idemHandlerAdapter(Engine engine, GuardedHandlers handlers, ViewRenderingInterceptor pages, BeanFactory beans) {
         return new GuardingHandlerAdapter(engine, handlers, pages, beans);
     }
 
     @Bean
-    Pages idemPages(BeanFactory beans) {
-        return new Pages(beans);
+    ViewRenderingInterceptor idemPages(BeanFactory beans) {
+        return new ViewRenderingInterceptor(beans);
     }
 
     @Bean
-    MappedInterceptor idemPageInterceptor(Pages pages) {
+    MappedInterceptor idemPageInterceptor(ViewRenderingInterceptor pages) {
         return new MappedInterceptor(null, pages);
     }
 

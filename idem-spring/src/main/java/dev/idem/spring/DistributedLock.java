@@ -34,7 +34,7 @@ public @interface DistributedLock {
     String maxRunTime() default "";
 
     /**
-     * SpEL over the parameters that names the tenant, such as {@code #merchant}, for calls that have none of their own. The
+     * SpEL over the parameters that names the tenant, such as {@code #merchant}, in place of the caller's own. The
      * default is the {@link Idempotent#tenant} of the same method.
      */
     String tenant() default "";

@@ -56,7 +56,7 @@ public @interface Idempotent {
     Effects effects() default Effects.ANY;
 
     /**
-     * SpEL over the parameters that names the tenant, such as {@code #merchant}, for calls that have none of their own.
+     * SpEL over the parameters that names the tenant, such as {@code #merchant}, in place of the caller's own.
      * Guarded and locked calls further in have the same tenant.
      */
     String tenant() default "";

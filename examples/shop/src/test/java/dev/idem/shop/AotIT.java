@@ -36,6 +36,6 @@ class AotIT {
                         Files.readString(
                                 Path.of(
                                         "target/spring-aot/main/resources/META-INF/native-image/dev.idem/shop/reachability-metadata.json")))
-                .contains("steps.lua", "\"charged\"", "dev.idem.spring.http.problems");
+                .contains("steps.lua", "\"charged\"", "dev.idem.spring.internal.http.problems");
     }
 }

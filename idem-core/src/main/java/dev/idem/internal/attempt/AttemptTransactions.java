@@ -52,7 +52,7 @@ final class AttemptTransactions {
         }
         Consumer<TransactionOutcome> ended = log.current()::innerTransactionEnded;
         if (claims.first().freeUntilCommit() && !claims.isReleased()) {
-            transaction.accept(claims.markOnCommit(transactions, this::refuseStaleCommit));
+            transaction.accept(claims.markOnCommit(this::refuseStaleCommit));
             transaction.accept(new TransactionWatcher(() -> {}, ended));
         } else {
             transaction.accept(new TransactionWatcher(this::checkClaim, ended));

@@ -127,6 +127,11 @@ public final class Execution implements Attempt {
         return state == State.ENDED;
     }
 
+    /** Returns whether the latest try gave a result, even if its commit then failed. */
+    public boolean gaveResult() {
+        return log.current().gaveResult();
+    }
+
     /** Returns whether {@link #run} may be called again, for a retry of these very calls. */
     public boolean awaitsRetryOf(List<Call> retry) {
         return state == State.TRIED && calls.equals(retry);
@@ -213,8 +218,7 @@ public final class Execution implements Attempt {
         parts.transactions().watchEnclosing(own);
         Object result = method.call();
         if (parts.mode() == Mode.ASYNC) {
-            current.goesOnElsewhere(false);
-        }
+            current.goesOnElsewhere(false); } else { current.methodReturned(); }
         return result;
     }
 

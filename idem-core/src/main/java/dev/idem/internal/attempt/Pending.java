@@ -1,5 +1,6 @@
 package dev.idem.internal.attempt;
 
+import java.util.function.Consumer;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Work;
@@ -18,12 +19,17 @@ import org.jspecify.annotations.Nullable;
 public record Pending(CompletableFuture<?> end, boolean watched) {
 
     public static Pending of(@Nullable Object stage) {
+        return of(stage, failure -> {});
+    }
+
+    /** The listener is told of the stage's failure, or null for its success, before anything that depends on the end. */
+    public static Pending of(@Nullable Object stage, Consumer<@Nullable Throwable> listener) {
         CompletableFuture<@Nullable Object> end = new CompletableFuture<>();
         CompletionStage<?> unused = ((CompletionStage<?>)
                         requireNonNull(stage, "Guarded work returned null in place of a stage"))
                 .whenComplete((result, failure) -> {
-                    if (failure == null) {
-                        end.complete(result);
+                    listener.accept(unwrap(failure));
+if (failure == null) { end.complete(result);
                     } else {
                         end.completeExceptionally(failure);
                     }
@@ -33,7 +39,9 @@ public record Pending(CompletableFuture<?> end, boolean watched) {
 
     /** Returns null unless the work has ended with a failure. */
     public @Nullable Throwable failure() {
-        Throwable failure = end.handle((result, thrown) -> thrown).getNow(null);
+        return unwrap(end.handle((result, thrown) -> thrown).getNow(null)); }
+
+private static @Nullable Throwable unwrap(@Nullable Throwable failure) {
         return failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
     }
 

@@ -34,7 +34,8 @@ final class TryLog {
     private volatile boolean joinedCallers;
     private volatile Set<Integer> refusedItems = Set.of();
     private volatile int failedItem = -1;
-    private volatile boolean unseenWork;
+    private volatile boolean gaveResult;
+private volatile boolean unseenWork;
     private volatile boolean enclosingSpansThreads;
 
     /** Null if the work is in no transaction. */
@@ -60,6 +61,15 @@ final class TryLog {
         return progress == AttemptFacts.Progress.RETURNED;
     }
 
+    /** Returns whether the method gave a result, even if its commit then failed. */
+    boolean gaveResult() {
+        return gaveResult;
+    }
+
+    void methodReturned() {
+        gaveResult = true;
+    }
+
     boolean hasThrown() {
         return progress == AttemptFacts.Progress.THREW;
     }
@@ -76,7 +86,7 @@ final class TryLog {
     }
 
     /** Notes a result. If the method has thrown, the result is a fallback's, and the try has still failed. */
-    void returned(Rule rule) {
+    void returned(Rule rule) { gaveResult = true;
         resultRule = rule;
         if (progress == AttemptFacts.Progress.UNFINISHED) {
             progress = AttemptFacts.Progress.RETURNED;
@@ -109,7 +119,6 @@ final class TryLog {
 
     /** Notes that the work goes on after the method has returned. Its own blocking transaction covers none of that. */
     void goesOnElsewhere(boolean watched) {
-        started();
         unseenWork = !watched || enclosing != null;
     }
 

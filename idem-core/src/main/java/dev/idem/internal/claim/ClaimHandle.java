@@ -111,12 +111,12 @@ public final class ClaimHandle {
      * Returns a watcher for a transaction that is about to begin. It marks the records before the commit, so that they no
      * longer count as free once their lease has lapsed, and runs {@code whenLost} if they are no longer this attempt's.
      */
-    public TransactionWatcher markOnCommit(Transactions transactions, Runnable whenLost) {
+    public TransactionWatcher markOnCommit(Runnable whenLost) {
         Lease own = requireNonNull(lease);
         int versionAtBegin = own.version();
-        Object enclosing = Claims.joinableTransaction(store, transactions);
-        AtomicBoolean inTransaction = new AtomicBoolean();
         TransactionalStore database = (TransactionalStore) store;
+Object enclosing = database.currentTransaction();
+AtomicBoolean inTransaction = new AtomicBoolean();
         return new TransactionWatcher(
                 () -> {
                     Object current = database.currentTransaction();

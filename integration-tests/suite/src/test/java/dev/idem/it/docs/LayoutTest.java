@@ -18,7 +18,7 @@ class LayoutTest {
 
     @Test
     void theCoreNeedsOnlyTheJdk() {
-        String[] core = {"dev.idem", "dev.idem.engine", "dev.idem.store"};
+        String[] core = {"dev.idem", "dev.idem.engine", "dev.idem.internal..", "dev.idem.store"};
         classes()
                 .that()
                 .resideInAnyPackage(core)
@@ -27,6 +27,7 @@ class LayoutTest {
                 .resideInAnyPackage(
                         "dev.idem",
                         "dev.idem.engine",
+"dev.idem.internal..",
                         "dev.idem.store",
                         "java..",
                         "javax.crypto..",
@@ -42,7 +43,7 @@ class LayoutTest {
                 .resideInAnyPackage("dev.idem.jdbc", "dev.idem.redis")
                 .should()
                 .dependOnClassesThat()
-                .resideInAnyPackage("dev.idem.engine", "dev.idem.spring..", "dev.idem.boot")
+                .resideInAnyPackage("dev.idem.engine", "dev.idem.internal..", "dev.idem.spring..", "dev.idem.boot")
                 .check(IDEM);
     }
 
@@ -59,18 +60,18 @@ class LayoutTest {
 
     @Test
     void noAdapterImportsAnother() {
-        slices().matching("dev.idem.spring.(web|webflux|messaging|client)")
+        slices().matching("dev.idem.spring..(servlet|webflux|messaging|client)")
                 .should()
                 .notDependOnEachOther()
                 .check(IDEM);
-        slices().matching("dev.idem.spring.(*)").should().beFreeOfCycles().check(IDEM);
+        slices().matching("dev.idem.spring.(**)").should().beFreeOfCycles().check(IDEM);
     }
 
     @Test
     void theHttpRulesKnowNoServer() {
         noClasses()
                 .that()
-                .resideInAPackage("dev.idem.spring.http")
+                .resideInAPackage("dev.idem.spring.internal.http")
                 .should()
                 .dependOnClassesThat()
                 .resideInAnyPackage(

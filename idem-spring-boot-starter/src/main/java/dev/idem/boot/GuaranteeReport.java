@@ -1,0 +1,105 @@
+package dev.idem.boot;
+
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.engine.Call;
+import dev.idem.engine.Engine;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.AsyncReturnKind;
+import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.messaging.ListenerAdapter;
+import dev.idem.store.Store;
+import dev.idem.store.TransactionalStore;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Says of each guarded operation, for each kind of key that it takes, where its records are and what they promise. */
+final class GuaranteeReport {
+    private GuaranteeReport() {}
+
+    /** {@code resultStored} says whether a crash just after the commit can cost a repeat its replay. */
+    record Operation(
+            String operation, String method, String keyedBy, String store, String promise, String because, String resultStored) {}
+
+    static List<Operation> of(Engine engine, GuardedMethods methods, Routes routes) {
+        Stream<Operation> handlers = routes.all().flatMap(route -> {
+            HandlerRules rules = route.rules();
+            String name = rules.operation(route.method(), route.pattern());
+            return Stream.of(
+                            rules.takesTokens() ? Call.Kind.TOKEN : null,
+                            rules.takesKeys() ? Call.Kind.CLIENT_KEY : null,
+                            ownKind(rules.spec()))
+                    .filter(Objects::nonNull)
+                    .map(kind -> describe(engine, methods, rules.spec(), name, kind));
+        });
+        Stream<Operation> others = methods.all().stream()
+                .filter(spec -> !spec.guarded().isRequestHandler())
+                .map(spec -> describe(engine, methods, spec,
+                        Objects.requireNonNullElse(
+                                spec.name(),
+                                spec.guarded().signature()
+                                        + (ListenerAdapter.isListener(spec.guarded()) ? " <group or queue>" : "")),
+                        Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE)));
+        return Stream.concat(handlers, others)
+                .sorted(Comparator.comparing(Operation::operation))
+                .toList();
+    }
+
+    /** Writes a constant as an operator would type it. */
+    static String word(Enum<?> constant) {
+        return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+
+    private static Call.@Nullable Kind ownKind(GuardSpec spec) {
+        if (!spec.annotation().key().isBlank()) {
+            return Call.Kind.BUSINESS_KEY;
+        }
+        return spec.annotation().from() == Idempotent.From.ARGUMENTS ? Call.Kind.ARGUMENTS : null;
+    }
+
+    private static Operation describe(Engine engine, GuardedMethods methods, GuardSpec spec, String name, Call.Kind kind) {
+        Store store = engine.storeFor(kind == Call.Kind.TOKEN);
+        boolean once = spec.isExactlyOnce(store);
+        return new Operation(
+                name,
+                spec.guarded().signature(),
+                word(kind),
+                Stores.nameOf(store),
+                once ? "exactly-once" : "never-again-by-guesswork",
+                once ? "The record commits with the method's transaction." : whyNot(spec, store),
+                once ? whenResultIsStored(methods, spec.guarded()) : "after-the-work");
+    }
+
+    private static String whenResultIsStored(GuardedMethods methods, GuardedMethod guarded) {
+        if (!guarded.isRequestHandler()) {
+            return "with-the-rows";
+        }
+        if (!methods.resultIsFinal(guarded)) {
+            return "after-the-commit";
+        }
+        return guarded.alwaysReturnsBody() ? "with-the-rows" : "with-the-rows-unless-a-page";
+    }
+
+    private static String whyNot(GuardSpec spec, Store store) {
+        DeclaredTransaction transaction = spec.transaction();
+        if (transaction != null && transaction.isReactive()) {
+            return "A reactive transaction does not hold the record.";
+        }
+        if (!(store instanceof TransactionalStore)) {
+            return "The store shares no transaction.";
+        }
+        if (spec.annotation().effects() == Idempotent.Effects.TRANSACTIONS) {
+            return "Each commit marks the record. After a crash the method runs again if none of its transactions"
+                    + " committed, and its key is in doubt if one did.";
+        }
+        return spec.asyncKind() != AsyncReturnKind.NONE
+                ? "The work goes on after the method's transaction has ended."
+                : "The method has no transaction of its own on the store's database. Called in one, it runs exactly once.";
+    }
+}

@@ -1,5 +1,0 @@
-/** The HTTP rules, free of any server. Public for the starter only; it may change in any release. */
-@NullMarked
-package dev.idem.spring.http;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,110 @@
+package dev.idem.spring.internal.aop;
+
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.List;
+import org.springframework.beans.factory.BeanFactory;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import dev.idem.spring.internal.tx.DynamicDataSourceTransactions;
+import org.springframework.beans.factory.config.SmartInstantiationAwareBeanPostProcessor;
+import java.util.Map;
+import java.util.Arrays;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.PointcutAdvisor;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.interceptor.AsyncExecutionInterceptor;
+import org.springframework.aop.support.DefaultPointcutAdvisor;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.transaction.interceptor.TransactionInterceptor;
+
+/**
+ * Puts Idem's advice in its places in each proxy, which order values cannot do: it needs several, and some advice is added
+ * with no regard to order. It is not ordered itself, so that it runs after the post-processors that make proxies.
+ */
+public final class AdviceArranger implements SmartInstantiationAwareBeanPostProcessor {
+
+    private static final MethodInterceptor OUTSIDE_THEIRS = DynamicDataSourceTransactions::outsideAdvice;
+    private static final MethodInterceptor INSIDE_THEIRS = DynamicDataSourceTransactions::insideAdvice;
+
+    private final BeanFactory beans;
+    private final Map<GuardedMethod, AdviceLayout> layouts = new ConcurrentHashMap<>();
+
+    public AdviceArranger(BeanFactory beans) {
+        this.beans = beans;
+    }
+
+    /** A bean in a circular reference is proxied early, and its proxy passes no later post-processing. */
+    @Override
+    public Object getEarlyBeanReference(Object bean, String name) {
+        return postProcessAfterInitialization(bean, name);
+    }
+
+    @Override
+    public Object postProcessAfterInitialization(Object bean, String name) {
+        arrange(bean);
+        proxiesOf(bean).forEach(AdviceArranger::followDynamicDataSource);
+        return bean;
+    }
+
+    /** Returns null if no bean with this method has been made yet. */
+    @Nullable
+    AdviceLayout layoutOf(GuardedMethod guarded) {
+        return layouts.get(guarded);
+    }
+
+    /** Returns false if the bean has no proxy that guards it. It does nothing the second time. */
+    boolean arrange(Object bean) {
+        boolean arranged = false;
+        for (Advised proxy : proxiesOf(bean)) {
+            for (Advisor advisor : proxy.getAdvisors()) {
+                arranged |= advisor instanceof AdviceChain.Own;
+                if (advisor instanceof GuardAdvisor marker) {
+                    // With two proxy creators, each proxy has all the advice. A second guard would wait for the first.
+                    if (!arranged) {
+                        arrange(proxy, marker);
+                    }
+                    proxy.removeAdvisor(marker);
+                    arranged = true;
+                }
+            }
+        }
+        return arranged;
+    }
+
+    private void arrange(Advised proxy, GuardAdvisor marker) {
+        for (GuardedMethod guarded : GuardAdvisor.guardedMethodsOf(AopProxyUtils.ultimateTargetClass(proxy))) {
+            layouts.merge(
+                    guarded,
+                    new AdviceChain(beans, proxy, marker, guarded).arrange(),
+                    (known, other) -> known.resultIsFinal() ? other : known);
+        }
+    }
+
+    /** Any bean's transaction may be around a guarded call, or inside one. */
+    private static void followDynamicDataSource(Advised proxy) {
+        Advisor[] advisors = proxy.getAdvisors();
+        for (int i = advisors.length - 1; i >= 0; i--) {
+            // A proxy comes here again when another bean's factory method returns it.
+            if (advisors[i] instanceof PointcutAdvisor theirs
+                    && DynamicDataSourceTransactions.isTheirs(theirs)
+                    && (i == 0 || !OUTSIDE_THEIRS.equals(advisors[i - 1].getAdvice()))) {
+                proxy.addAdvisor(i + 1, new DefaultPointcutAdvisor(theirs.getPointcut(), INSIDE_THEIRS));
+                proxy.addAdvisor(i, new DefaultPointcutAdvisor(theirs.getPointcut(), OUTSIDE_THEIRS));
+            }
+        }
+    }
+
+    /** Returns the proxies around a bean, from the outside in. */
+    private static List<Advised> proxiesOf(Object bean) {
+        return Stream.iterate(bean, Advised.class::isInstance, AopProxyUtils::getSingletonTarget)
+                .map(Advised.class::cast)
+                .toList();
+    }
+}

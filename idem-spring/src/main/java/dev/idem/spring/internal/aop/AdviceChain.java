@@ -1,0 +1,182 @@
+package dev.idem.spring.internal.aop;
+
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import org.springframework.aop.Advisor;
+import dev.idem.internal.CallerScope;
+import dev.idem.Caller;
+import org.springframework.aop.framework.Advised;
+import java.lang.reflect.Method;
+import org.springframework.aop.ProxyMethodInvocation;
+import java.util.stream.IntStream;
+import org.springframework.aop.support.StaticMethodMatcherPointcut;
+import org.springframework.beans.factory.BeanFactory;
+import dev.idem.spring.Idempotent;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.aopalliance.intercept.MethodInterceptor;
+import java.util.List;
+import org.springframework.aop.support.DefaultPointcutAdvisor;
+
+/**
+ * The advice of one method in one proxy, and the places of Idem's own in it. No other advice is moved.
+ *
+ * <pre>
+ * &#64;Async
+ *   call scope              keeps an attempt open, so that a retry from further out is no duplicate
+ *     security, aspects of high order
+ *       validation
+ *         gate              takes the lock, finds the key, and claims it unless the transaction can hold the record
+ *           retries, circuit breakers
+ *             checkpoint    sees each try, and claims in the transaction that comes next
+ *               transaction
+ *                 checkpoint
+ *                   aspects with no order, and the method
+ * </pre>
+ */
+final class AdviceChain {
+
+    private static final String ASYNC_CALLER = AdviceChain.class.getName();
+
+    /** With these, advice or Spring MVC has more to do with the result after the commit. */
+    private static final List<String> RESULT_CHANGERS = List.of(
+            "org.springframework.security.access.prepost.PostAuthorize",
+            "org.springframework.security.access.prepost.PostFilter",
+            "org.springframework.security.authorization.method.AuthorizeReturnObject",
+            "org.springframework.web.bind.annotation.SessionAttributes");
+
+    private final Advised proxy;
+    private final GuardedMethod guarded;
+    private final GuardAdvisor marker;
+    private final List<Advisor> chain;
+    private final List<AdviceKind> kinds;
+    private final Pointcut thisMethod;
+    private final boolean hasGuard;
+    private final AsyncReturnKind asyncKind;
+    private @Nullable DeclaredTransaction transaction;
+    private int transactionAt = -1;
+
+    AdviceChain(BeanFactory beans, Advised proxy, GuardAdvisor marker, GuardedMethod guarded) {
+        this.proxy = proxy;
+        this.guarded = guarded;
+        this.marker = marker;
+        this.chain = Stream.of(proxy.getAdvisors())
+                .filter(advisor -> advisor.equals(marker) || guarded.isAdvisedBy(advisor))
+                .toList();
+        this.kinds = chain.stream().map(AdviceKind::of).toList();
+        this.thisMethod = new StaticMethodMatcherPointcut() {
+            @Override
+            public boolean matches(Method method, Class<?> type) {
+                return GuardedMethod.of(method, guarded.type()).equals(guarded);
+            }
+        };
+        this.hasGuard = guarded.find(Idempotent.class) != null;
+        this.asyncKind = AsyncReturnKind.of(guarded.returnType());
+        for (int i = 0; i < chain.size() && transaction == null; i++) {
+            transaction = DeclaredTransaction.of(beans, chain.get(i).getAdvice(), guarded.method(), guarded.type());
+            transactionAt = transaction == null ? -1 : i;
+        }
+    }
+
+    /** Adds Idem's advice for this method, from the outside in. */
+    AdviceLayout arrange() {
+        int first = kinds.indexOf(AdviceKind.ASYNC) + 1;
+        int gate = placeOfGate(first);
+        AdviceLayout layout = new AdviceLayout(transaction, resultIsFinal());
+        if (first > 0) {
+            carryCallerAcross(first - 1);
+        }
+        if (hasGuard && !kinds.subList(first, gate).stream().allMatch(AdviceKind::isPassive)) {
+            addBefore(first, call -> CallScope.within(CallScope.begin(call, layout), call::proceed));
+        }
+        int validation = kinds.indexOf(AdviceKind.VALIDATION);
+        if (validation > gate) {
+            // A copy, so that the original still checks return values inside the transaction.
+            addBefore(gate, (MethodInterceptor) chain.get(validation).getAdvice());
+        }
+        addBefore(gate, call -> marker.methods().adviceFor(guarded).invoke(CallScope.begin(call, layout)));
+        if (hasGuard && asyncKind == AsyncReturnKind.NONE) {
+            IntStream.range(first, Math.max(gate, transactionAt)).forEach(this::hideRepeatsFrom);
+        }
+        Checkpoints checkpoints = new Checkpoints(transaction, () -> marker.methods().engine);
+        if (transaction != null) {
+            addBefore(transactionAt, checkpoints::outer);
+            addAfter(transactionAt, checkpoints::inner);
+        } else if (hasGuard) {
+            proxy.addAdvisor(new Own(thisMethod, checkpoints::outer));
+        }
+        return layout;
+    }
+
+    private int placeOfGate(int first) {
+        int gate = chain.indexOf(marker);
+        if (transactionAt >= 0 && transactionAt < gate) {
+            if (kinds.subList(transactionAt, gate).contains(AdviceKind.SECURITY)) {
+                throw guarded.refuse(
+                        "transactions begin before method security, and the guard must stand between them.",
+                        "Leave the order of @EnableTransactionManagement at its default.");
+            }
+            gate = transactionAt;
+        }
+        return hasGuard && asyncKind != AsyncReturnKind.NONE ? outsideRetries(first, gate) : gate;
+    }
+
+    /** The attempt at a future or a Mono ends with it, so a retry from further out would meet its own key. */
+    private int outsideRetries(int first, int gate) {
+        int retry = kinds.indexOf(AdviceKind.RETRY);
+        if (retry < first || retry > gate) {
+            return gate;
+        }
+        if (!kinds.subList(retry, gate).stream()
+                .allMatch(kind -> kind.reactsToFailures() || kind == AdviceKind.EXPOSE_INVOCATION)) {
+            throw guarded.refuse(
+                    "its result comes later, and its retry stands outside security or an aspect, where it would meet"
+                            + " its own key as a duplicate.",
+                    "Put the retry on a method that this one calls.");
+        }
+        return retry;
+    }
+
+    private boolean resultIsFinal() {
+        
+        return IntStream.range(0, Math.max(0, transactionAt))
+                        .allMatch(i -> kinds.get(i).isPassive() || chain.get(i).equals(marker))
+                && RESULT_CHANGERS.stream()
+                        .noneMatch(name -> guarded.annotations().isPresent(name) || guarded.annotationsOfClass().isPresent(name));
+    }
+
+    /** The guard of an {@code @Async} method runs on that method's thread, and needs its caller there. */
+    private void carryCallerAcross(int async) {
+        addBefore(async, call -> {
+            ((ProxyMethodInvocation) call).setUserAttribute(ASYNC_CALLER, marker.methods().engine.currentCaller());
+            return call.proceed();
+        });
+        addAfter(async, call -> CallerScope.run(
+                (Caller) ((ProxyMethodInvocation) call).getUserAttribute(ASYNC_CALLER), call::proceed));
+    }
+
+    private void hideRepeatsFrom(int index) {
+        AdviceKind kind = kinds.get(index);
+        if (kind.reactsToFailures() || kind == AdviceKind.CACHE) {
+            addBefore(index, RepeatBypass::restore);
+            addAfter(index, kind == AdviceKind.CACHE ? RepeatBypass::hideReplay : RepeatBypass::hideRefusal);
+        }
+    }
+
+    private void addBefore(int index, MethodInterceptor advice) {
+        proxy.addAdvisor(proxy.indexOf(chain.get(index)), new Own(thisMethod, advice));
+    }
+
+    private void addAfter(int index, MethodInterceptor advice) {
+        proxy.addAdvisor(proxy.indexOf(chain.get(index)) + 1, new Own(thisMethod, advice));
+    }
+
+    /** An advisor that Idem has added for a guarded or locked method. */
+    static final class Own extends DefaultPointcutAdvisor {
+
+        private static final long serialVersionUID = 1L;
+
+        Own(Pointcut pointcut, MethodInterceptor advice) {
+            super(pointcut, advice);
+        }
+    }
+}

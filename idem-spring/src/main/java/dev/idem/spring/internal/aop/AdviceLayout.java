@@ -1,0 +1,12 @@
+package dev.idem.spring.internal.aop;
+
+import org.jspecify.annotations.Nullable;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+
+/**
+ * What stands around one guarded method in its proxy.
+ *
+ * @param transaction null if no transaction advice applies to the method
+ * @param resultIsFinal whether nothing outside the transaction can change what the method returns
+ */
+public record AdviceLayout(@Nullable DeclaredTransaction transaction, boolean resultIsFinal) {}

@@ -1,0 +1,140 @@
+package dev.idem.spring.internal.aop;
+
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import org.springframework.aop.Advisor;
+import dev.idem.engine.Engine;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import java.lang.reflect.Method;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.UnaryOperator;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.beans.factory.NoSuchBeanDefinitionException;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.core.MethodClassKey;
+import org.springframework.core.env.Environment;
+
+/** Builds each annotated method's advice once, at start-up, so that a bad one stops the application. */
+public final class GuardedMethods implements SmartInitializingSingleton {
+
+    private final ConfigurableListableBeanFactory beans;
+    final Engine engine;
+    private final AdviceArranger arranger;
+    private final List<Adapter> adapters;
+    private final @Nullable SharedUnless sharedUnless;
+    private final Map<GuardedMethod, GuardSpec> specs = new ConcurrentHashMap<>();
+    private final Map<GuardedMethod, MethodInterceptor> advice = new ConcurrentHashMap<>();
+    private final Map<GuardedMethod, String> beanNames = new ConcurrentHashMap<>();
+
+    /** The first adapter that takes a method guards it. */
+    public GuardedMethods(
+            ConfigurableListableBeanFactory beans,
+            Engine engine,
+            AdviceArranger arranger,
+            List<Adapter> adapters,
+            @Nullable SharedUnless sharedUnless) {
+        this.beans = beans;
+        this.engine = engine;
+        this.arranger = arranger;
+        this.adapters = adapters;
+        this.sharedUnless = sharedUnless;
+    }
+
+    /** Goes by the types of all beans, so that lazy and scoped ones are checked too. */
+    @Override
+    public void afterSingletonsInstantiated() {
+        for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
+            Object bean = beans.containsSingleton(name) && !beans.isFactoryBean(name) ? beans.getSingleton(name) : null;
+            Class<?> type = bean != null ? AopProxyUtils.ultimateTargetClass(bean) : beans.getType(name, false);
+            for (GuardedMethod guarded : type == null ? List.<GuardedMethod>of() : GuardAdvisor.guardedMethodsOf(type)) {
+                guarded.requireInterceptable();
+                beanNames.put(guarded, name);
+                // A bean that a post-processor depends on may have been proxied before the arranger was there.
+                if (bean != null && !arranger.arrange(bean)) {
+                    throw guarded.refuse(
+                            "the bean '" + name + "' has no proxy that guards it.",
+                            "Let Spring create the bean, after the post-processors and not as a dependency of one.");
+                }
+                adviceFor(guarded);
+            }
+        }
+    }
+
+    public Collection<GuardSpec> all() {
+        return specs.values();
+    }
+
+    /** Returns whether nothing outside the method's transaction can change its result. It may make a lazy bean. */
+    public boolean resultIsFinal(GuardedMethod guarded) {
+        String name = beanNames.get(guarded);
+        if (name == null || !beans.isSingleton(name)) {
+            return false;
+        }
+        beans.getBean(name);
+        AdviceLayout layout = arranger.layoutOf(guarded);
+        return layout != null && layout.resultIsFinal();
+    }
+
+    MethodInterceptor adviceFor(GuardedMethod guarded) {
+        MethodInterceptor known = advice.get(guarded);
+        if (known != null) {
+            return known;
+        }
+        // Not computeIfAbsent: building may create beans, which may call guarded methods.
+        MethodInterceptor built = build(guarded);
+        return Objects.requireNonNullElse(advice.putIfAbsent(guarded, built), built);
+    }
+
+    private MethodInterceptor build(GuardedMethod guarded) {
+        UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
+        Idempotent idempotent = guarded.find(Idempotent.class);
+        DistributedLock lock = guarded.find(DistributedLock.class);
+        MethodInterceptor guard = idempotent == null ? EventLoops::proceed : guard(guarded, idempotent, placeholders);
+        MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, guarded, lock, placeholders, guard);
+        if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.STAGE) {
+            whole = EventLoops.spare(engine, whole);
+        }
+        for (Adapter adapter : adapters) {
+            whole = adapter.around(guarded, whole);
+        }
+        return whole;
+    }
+
+    private MethodInterceptor guard(GuardedMethod guarded, Idempotent annotation, UnaryOperator<String> placeholders) {
+        GuardSpec spec;
+        try {
+            spec = new GuardSpec(engine, guarded, annotation, placeholders, sharedUnless, transactionOf(guarded));
+        } catch (NoSuchBeanDefinitionException e) {
+            throw guarded.refuse(
+                    "its transaction manager is not clear: " + e.getMessage() + ".",
+                    "Name one in @Transactional, or mark one as @Primary.");
+        }
+        specs.put(guarded, spec);
+        return adapters.stream()
+                .map(adapter -> adapter.adviceFor(spec))
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElseThrow();
+    }
+
+    /** A lazy or scoped bean has no proxy yet, so the advisors that it is going to get speak for it. */
+    private @Nullable DeclaredTransaction transactionOf(GuardedMethod guarded) {
+        AdviceLayout layout = arranger.layoutOf(guarded);
+        if (layout != null) {
+            return layout.transaction();
+        }
+        return beans.getBeansOfType(Advisor.class, false, false).values().stream()
+                .filter(guarded::isAdvisedBy)
+                .map(advisor -> DeclaredTransaction.of(beans, advisor.getAdvice(), guarded.method(), guarded.type()))
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+}

@@ -1,0 +1,152 @@
+package dev.idem.spring.internal.caller;
+
+import dev.idem.spring.TenantResolver;
+import dev.idem.SetupException;
+import dev.idem.Caller;
+import dev.idem.Work;
+import dev.idem.spring.CallerResolver;
+import java.security.Principal;
+import java.util.Objects;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.security.authentication.AnonymousAuthenticationToken;
+import org.springframework.security.core.context.SecurityContextHolder;
+import org.springframework.util.ClassUtils;
+
+/** Finds the caller of the code that runs on this thread. */
+public final class Callers implements Supplier<Caller> {
+
+    private static final ThreadLocal<@Nullable Function<Callers, Caller>> BOUND = new ThreadLocal<>();
+
+    public static final boolean SECURITY = ClassUtils.isPresent(
+            "org.springframework.security.core.context.SecurityContextHolder", Callers.class.getClassLoader());
+
+    /** Gives the HTTP request that this thread serves. */
+    public interface Requests {
+        CallerResolver.@Nullable Request current();
+
+        /** Returns whether this thread may be serving one that cannot be seen. */
+        default boolean isHidden() {
+            return false;
+        }
+    }
+
+    private final CallerResolver resolver;
+    private final @Nullable TenantResolver tenants;
+private final Requests requests;
+
+    /** The tenants are null if the application has not said that it has any. */
+public Callers(CallerResolver resolver, @Nullable TenantResolver tenants, Requests requests) { this.tenants = tenants;
+        this.resolver = resolver;
+        this.requests = requests;
+    }
+
+    /**
+     * Names callers by their principal, or by a header that a gateway sets. With both, both count: the principal may be
+     * the gateway's own account for many users, or the header may be a signed-in user's forgery.
+     */
+    public static CallerResolver byPrincipalOrHeader(@Nullable String header) {
+        return request -> {
+            Principal principal = request.principal();
+            String name =
+                    Caller.of(principal == null ? null : principal.getName()).id();
+            String named =
+                    Caller.of(header == null ? null : request.header(header)).id();
+            if (name == null || named == null || name.equals(named)) {
+                return Caller.of(name != null ? name : named);
+            }
+            // No header can hold a line break, so none can pass for such a pair.
+            return Caller.of(name + "\n" + named);
+        };
+    }
+
+    /**
+     * Runs work for a request that is not this thread's own, or else for a caller that is known, or else for whichever
+     * caller can be seen.
+     */
+    public static <T, E extends Throwable> @Nullable T within(
+            CallerResolver.@Nullable Request request, @Nullable Caller known, Work<T, E> work) throws E {
+        Function<Callers, Caller> before = BOUND.get();
+        Function<Callers, Caller> seen = before != null ? before : Callers::ofThisThread;
+        BOUND.set(request != null ? callers -> callers.of(request) : known != null ? callers -> known : seen);
+        try {
+            return work.call();
+        } finally {
+            BOUND.set(before);
+        }
+    }
+
+    /** Returns null for Spring Security's anonymous user, whose name all strangers share. */
+    public static @Nullable Principal signedIn(@Nullable Principal principal) {
+        return SECURITY && SecurityPrincipal.isAnonymous(principal) ? null : principal;
+    }
+
+    @Override
+    public Caller get() {
+        Function<Callers, Caller> bound = BOUND.get();
+        if (bound != null) {
+            return bound.apply(this);
+        }
+        if (requests.isHidden()) {
+            throw hidden();
+        }
+        return ofThisThread();
+    }
+
+    /** Taking such a call for nobody's would give one user's result to the next. */
+    public static IllegalStateException hidden() {
+        return new IllegalStateException(
+                "A guarded or locked method was called from an event loop that hides whose request it serves."
+                        + " Let the method return a Mono, or call it after publishOn(Schedulers.boundedElastic()).");
+    }
+
+    private Caller ofThisThread() {
+        CallerResolver.Request request = requests.current();
+        return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
+    }
+
+    public boolean hasTenants() {
+        return tenants != null;
+    }
+
+    public Caller of(CallerResolver.Request request) {
+        
+        Caller caller = Objects.requireNonNullElse(resolver.resolve(request), Caller.NONE);
+        if (caller.tenant() == null) {
+            return tenants == null ? caller : new Caller(caller.id(), tenants.resolve(request));
+        }
+        if (tenants == null) {
+            throw new SetupException(
+                    "The CallerResolver gives a tenant, but the application has not said that it has tenants, so a job"
+                            + " with no tenant could repeat a request's work.",
+                    "Move the tenant to a TenantResolver bean, or set idem.tenant-header. Stored keys stay as they are.");
+        }
+        return caller;
+    }
+
+    /** A call that serves no request. */
+public record OutsideHttp(@Nullable Principal principal) implements CallerResolver.Request {
+
+        @Override
+        public @Nullable String header(String name) {
+            return null;
+        }
+
+        @Override
+        public <T> @Nullable T unwrap(Class<T> type) {
+            return null;
+        }
+    }
+
+    /** A class of its own, so that it is loaded only with Spring Security. */
+    private static final class SecurityPrincipal {
+        static @Nullable Principal current() {
+            return SecurityContextHolder.getContext().getAuthentication();
+        }
+
+        static boolean isAnonymous(@Nullable Principal principal) {
+            return principal instanceof AnonymousAuthenticationToken;
+        }
+    }
+}

@@ -1,0 +1,227 @@
+package dev.idem.spring.internal.http;
+
+import dev.idem.internal.CallerScope;
+import dev.idem.spring.internal.aop.TenantRule;
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.engine.Call;
+import dev.idem.engine.Engine;
+import dev.idem.engine.IgnoredFields;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.KeyText;
+import dev.idem.spring.internal.aop.MethodExpression;
+import dev.idem.store.Digest;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.StringUtils;
+
+/** Turns a request to one guarded handler into a call on the engine. */
+public final class HandlerRules {
+
+    private static final Logger LOG = System.getLogger(HandlerRules.class.getName());
+
+    private final Engine engine;
+    private final GuardSpec spec;
+    private final HttpSettings settings;
+    private final Callers callers;
+    private final @Nullable MethodExpression key;
+    private final TenantRule tenant;
+private final Idempotent.From from;
+    private final Set<String> ignoredNames;
+    private final IgnoredFields ignoredFields;
+    private final AtomicBoolean explained = new AtomicBoolean();
+
+    /** The named caller is that of guarded and locked calls further in, if the annotation names a tenant. */
+    record KeyedRequest(Call call, @Nullable Caller named) {}
+
+    HandlerRules(Engine engine, GuardSpec spec, HttpSettings settings, Callers callers) {
+        this.engine = engine;
+        this.spec = spec;
+        this.settings = settings;
+        this.callers = callers;
+        this.key = spec.key(Set.of("caller"));
+        this.tenant = spec.tenant(Set.of("caller"));
+this.from = spec.annotation().from();
+        this.ignoredNames = RequestContent.ignoredNames(spec.annotation().ignore(), settings);
+        this.ignoredFields = IgnoredFields.of(List.of(spec.annotation().ignore()));
+    }
+
+    /** Refuses a request with no caller, and tells the developer how to name one, once. */
+    static void requireKnown(Caller caller, String what, AtomicBoolean explained) {
+        if (caller.id() != null) {
+            return;
+        }
+        LOG.log(
+                explained.getAndSet(true) ? Level.DEBUG : Level.WARNING,
+                () -> "A request to " + what + " has no known caller. Authenticate it so that it has a Principal, or"
+                        + " set idem.caller-header to the header that your gateway sets, or declare a CallerResolver"
+                        + " bean. To admit unknown callers, use anonymous = true.");
+        throw new IdemException.CallerUnknown();
+    }
+
+    public GuardSpec spec() {
+        return spec;
+    }
+
+    public boolean takesTokens() {
+        return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.TOKEN);
+    }
+
+    public boolean takesKeys() {
+        return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.HEADER);
+    }
+
+    public String operation(String method, String route) {
+        String name = spec.name();
+        return name != null ? name : method + " " + route;
+    }
+
+    /** Returns the codes with which a request can be refused, by status. */
+    public Map<Integer, List<String>> refusals() {
+        Map<Integer, List<String>> codes = new TreeMap<>();
+        Stream.of(
+                        spec.annotation().required() && from != Idempotent.From.ARGUMENTS
+                                ? new IdemException.KeyMissing("")
+                                : null,
+                        takesKeys() ? new IdemException.KeyInvalid("") : null,
+                        takesTokens() ? new IdemException.TokenInvalid() : null,
+                        admitsStrangers() ? null : new IdemException.CallerUnknown(),
+   !spec.annotation().tenant().isBlank() || (callers.hasTenants() && !spec.annotation().global()) ? new IdemException.TenantUnknown("") : null,
+                        new IdemException.Duplicate(""),
+                        new IdemException.InProgress(""),
+                        new IdemException.OutcomeUnknown(""),
+                        spec.guarded().find(DistributedLock.class) == null ? null : new IdemException.Locked(""),
+                        new IdemException.TooLarge(""),
+                        from == Idempotent.From.ARGUMENTS ? null : new IdemException.KeyReused(""),
+                        new IdemException.StoreUnavailable("", null))
+                .filter(Objects::nonNull)
+                .forEach(refusal -> codes.computeIfAbsent(refusal.status(), unused -> new ArrayList<>())
+                        .add(refusal.code()));
+        return codes;
+    }
+
+    boolean admitsStrangers() {
+        return settings.anonymous() || spec.annotation().anonymous();
+    }
+
+    /** Counts a refusal, and returns it to be thrown. */
+    public IdemException refused(HttpRequestView request, IdemException refusal) {
+        return engine.refused(operation(request.method(), request.route()), refusal);
+    }
+
+    /** Returns whether the request is known, before its body is read, to run as if there were no annotation. */
+    public boolean skips(HttpRequestView request) {
+        if (spec.annotation().required() || key != null || from == Idempotent.From.ARGUMENTS) {
+            return false;
+        }
+        try {
+            return token(request) == null && clientKey(request) == null;
+        } catch (IdemException.KeyInvalid e) {
+            // The refusal comes later, after method security has had its say.
+            return false;
+        }
+    }
+
+    public RequestContent content(String method, String path) {
+        return new RequestContent(ignoredNames, ignoredFields, method, path);
+    }
+
+    /**
+     * Returns null if the key is optional and absent.
+     *
+     * @throws IdemException if the caller or the key is missing or malformed
+     */
+    @Nullable
+    KeyedRequest read(HttpRequestView request, @Nullable Object[] arguments, Supplier<Digest> content) {
+        Caller own = callers.of(request);
+        Map<String, @Nullable Object> extras = Collections.singletonMap("caller", own.id());
+        Key found;
+        Digest digest;
+        try {
+            found = findKey(request, own, arguments, extras);
+            if (found == null) {
+                return null;
+            }
+            digest = content.get();
+        } catch (IdemException refusal) {
+            throw refused(request, refusal);
+        }
+        String operation = operation(request.method(), request.route());
+        Caller around = Objects.requireNonNullElse(CallerScope.current(), own);
+        Caller named = tenant.named(operation, around, arguments, extras);
+        // A token belongs to the caller that the token endpoint saw.
+        Caller caller = found.kind == Call.Kind.TOKEN ? own : named != null ? named : around;
+        return new KeyedRequest(spec.call(operation, found.kind, found.text, caller, digest), named);
+    }
+
+    private record Key(Call.Kind kind, String text) {}
+
+    private @Nullable Key findKey(
+            HttpRequestView request, Caller caller, @Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+        Call.Kind kind;
+        String text;
+        if (key != null) {
+            kind = Call.Kind.BUSINESS_KEY;
+            text = KeyText.of(key.value(arguments, extras));
+        } else if (from == Idempotent.From.ARGUMENTS) {
+            kind = Call.Kind.ARGUMENTS;
+            text = "";
+        } else {
+            String token = token(request);
+            kind = token != null ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
+            text = token != null ? token : clientKey(request);
+        }
+        if (text == null && !spec.annotation().required()) {
+            return null;
+        }
+        if (caller.id() == null && !admitsStrangers()) {
+            requireKnown(caller, spec.guarded().signature(), explained);
+        }
+        if (text == null) {
+            throw new IdemException.KeyMissing(source());
+        }
+        return new Key(kind, text);
+    }
+
+    private @Nullable String token(HttpRequestView request) {
+        if (from == Idempotent.From.HEADER) {
+            return null;
+        }
+        List<String> sent = request.headers(settings.tokenHeader());
+        String token = sent.stream().anyMatch(StringUtils::hasText)
+                // Two different tokens, joined, are one that was never issued.
+                ? sent.stream().filter(StringUtils::hasText).distinct().collect(Collectors.joining(","))
+                : request.formField(settings.tokenField());
+        return token == null || token.isBlank() ? null : token.strip();
+    }
+
+    private @Nullable String clientKey(HttpRequestView request) {
+        return from == Idempotent.From.TOKEN ? null : KeyHeader.parse(request.headers(settings.keyHeader()));
+    }
+
+    private String source() {
+        if (key != null) {
+            return key.text();
+        }
+        return switch (from) {
+            case TOKEN -> settings.tokenHeader();
+            case HEADER -> settings.keyHeader();
+            case AUTO, ARGUMENTS -> settings.tokenHeader() + ", " + settings.keyHeader();
+        };
+    }
+}

@@ -1,0 +1,5 @@
+/** The HTTP rules, free of any server. Public for the starter only; it may change in any release. */
+@NullMarked
+package dev.idem.spring.internal.http;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,175 @@
+package dev.idem.spring.internal.messaging;
+
+import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.internal.attempt.Rule;
+import dev.idem.spring.internal.aop.MethodCall;
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.IdemException;
+import dev.idem.Work;
+import dev.idem.engine.Call;
+import dev.idem.engine.Engine;
+import dev.idem.spring.internal.aop.GuardSpec;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+
+/** One delivery to a batch listener, which is given only the new elements. */
+final class BatchCall  {
+
+    private final Engine engine;
+    private final GuardSpec spec;
+    private final ListenerGuard guard;
+    private final ProxyMethodInvocation invocation;
+    private final Delivery delivery;
+    private final List<?> items;
+    private final List<Call> calls = new ArrayList<>();
+
+    /** Whether element and message go by the same index. One message may also hold the whole list. */
+    private final boolean aligned;
+
+    private List<Integer> given = List.of();
+    
+
+    BatchCall(
+            Engine engine,
+            GuardSpec spec,
+            ListenerGuard guard,
+            ProxyMethodInvocation invocation,
+            Delivery delivery,
+            int payloads) {
+        this.engine = engine;
+        this.spec = spec;
+        this.guard = guard;
+        this.invocation = invocation;
+        this.delivery = delivery;
+        this.items = (List<?>) requireNonNull(invocation.getArguments()[payloads]);
+        this.aligned = delivery.batchSize() == items.size();
+        if (!aligned && delivery.batchSize() >= 0 && guard.needsMessages()) {
+            throw spec.guarded()
+                    .refuse("its list does not match its container's batch.", "Write its key over #item alone.");
+        }
+    }
+
+    @Nullable
+    Object run() throws Throwable {
+        for (int i = 0; i < items.size(); i++) {
+            Call call;
+            try {
+                call = guard.call(invocation.getArguments(), delivery, aligned ? i : 0, items.get(i));
+            } catch (IdemException.KeyMissing | IdemException.TenantUnknown e) {
+                // Named, so that the error handler gives up this message alone.
+                throw aligned && delivery.namesFailures() ? failAt(i, e) : e;
+            }
+            calls.add(call != null ? call : guard.unkeyed(delivery));
+        }
+        Object result;
+        try {
+            result = runNew(calls);
+        } catch (Throwable failure) {
+            int failed = failedAt(failure);
+            throw failed < 0 ? failure : failAt(failed, failure);
+        }
+        Set<Integer> handled = Set.copyOf(given);
+        if (handled.size() < items.size() || items.isEmpty()) {
+            List<Integer> skipped = aligned
+                    ? IntStream.range(0, items.size())
+                            .filter(i -> !handled.contains(i))
+                            .boxed()
+                            .toList()
+                    : given.isEmpty() ? List.of(0) : List.of();
+            guard.skipped(delivery, skipped, given.isEmpty());
+        }
+        return result;
+    }
+
+    /**
+     * The error handler will commit the offsets before the message that is named. A rollback has undone those, so they
+     * run again first; any that took effect are skipped as duplicates.
+     */
+    private Throwable failAt(int index, Throwable failure) throws Throwable {
+        try {
+            delivery.forgetCalls();
+            runNew(calls.subList(0, index));
+            return delivery.failureAt(index, failure);
+        } catch (Throwable earlier) {
+            int failed = failedAt(earlier);
+            return failed < 0 || failed >= index ? earlier : failAt(failed, earlier);
+        } finally {
+            delivery.forgetCalls();
+        }
+    }
+
+    /** Runs the listener for those of the calls whose keys are new. */
+    private @Nullable Object runNew(List<Call> some) throws Throwable {
+        if (some.isEmpty()) {
+            return null;
+        }
+        List<Call> batch = List.copyOf(some);
+        return MethodCall.guard(spec, invocation, batch.get(0), guard.namedCaller(batch), method ->
+                method.runBlocking(batch, () -> engine.values().openBatch(batch), new NewElements(method)));
+    }
+
+    private int failedAt(Throwable failure) {
+        return aligned ? delivery.failedAt(failure, given) : -1;
+    }
+
+    private final class NewElements extends MethodTask {
+
+        private final MethodCall method;
+
+        NewElements(MethodCall method) {
+            super(method);
+            this.method = method;
+        }
+
+        @Override
+        public @Nullable Object work(List<Integer> fresh) throws Throwable {
+            given = fresh;
+            @Nullable Object[] arguments = argumentsFor(fresh);
+            delivery.watch(invocation.getMethod(), arguments, aligned ? fresh : List.of(0));
+            return method.proceed(arguments);
+        }
+
+        @Override
+        public Optional<?> recover(int index) throws Throwable {
+            return method.recover(argumentsFor(List.of(index)));
+        }
+
+        @Override
+        public Rule ruleFor(@Nullable Object result) {
+            return method.ruleFor(result, argumentsFor(given));
+        }
+
+        @Override
+        public boolean refused(int index) {
+            return delivery.refused.get(aligned ? index : 0);
+        }
+
+        @Override
+        public void blockedAt(int index) {
+            delivery.blockedAt = aligned ? index : 0;
+        }
+
+        @Override
+        public int failedAt(Throwable failure) {
+            return BatchCall.this.failedAt(failure);
+        }
+
+        /** Lists of headers run beside the list of payloads, and are cut down with it. */
+        private @Nullable Object[] argumentsFor(List<Integer> indexes) {
+            return Stream.of(method.arguments())
+                    .map(argument -> argument instanceof List<?> list && list.size() == items.size()
+                            ? indexes.stream().map(list::get).collect(Collectors.toCollection(ArrayList::new))
+                            : argument)
+                    .toArray();
+        }
+    }
+}

@@ -1,0 +1,180 @@
+package dev.idem.spring.internal.messaging;
+
+import dev.idem.IdemException;
+import dev.idem.Work;
+import java.io.IOException;
+import java.lang.reflect.Method;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Map;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+
+/** One call of a listener by its container, with one message or a batch. Each broker has its own kind. */
+abstract class Delivery {
+
+    private static final ThreadLocal<@Nullable Delivery> CURRENT = new ThreadLocal<>();
+
+    /** The messages that the listener itself sent back. */
+    final BitSet refused = new BitSet();
+
+    /** The message that keeps a batch from running. */
+    int blockedAt;
+
+    /** Whether the message could not be handled yet, and must come again at no cost to its retries. */
+    boolean postponed;
+
+    private final List<MethodInvocation> deferred = new ArrayList<>();
+    private volatile boolean deferring;
+
+    /** Returns this thread's delivery once, so that a listener that the listener calls does not take it for its own. */
+    static @Nullable Delivery take() {
+        Delivery delivery = CURRENT.get();
+        CURRENT.remove();
+        return delivery;
+    }
+
+    /** Runs the container's call of its listener. */
+    final <E extends Throwable> @Nullable Object during(Work<?, E> call) throws E {
+        CURRENT.set(this);
+        try {
+            return call.call();
+        } finally {
+            CURRENT.remove();
+        }
+    }
+
+    /** Puts advice around a container's listener, which keeps its class, since containers look at that. */
+    static Object advise(Object listener, MethodInterceptor advice) {
+        ProxyFactory proxy = new ProxyFactory(listener);
+        proxy.setProxyTargetClass(!(listener instanceof Advised));
+        NameMatchMethodPointcutAdvisor advisor = new NameMatchMethodPointcutAdvisor(advice);
+        advisor.setMappedName("onMessage");
+        proxy.addAdvisor(advisor);
+        return proxy.getProxy();
+    }
+
+    /** Returns the configured group or queue, which has a key space of its own. */
+    abstract String group();
+
+    /** Returns null if the message has no id. */
+    abstract @Nullable String id(int index);
+
+    /** Returns how to give messages an id. */
+    String idAdvice() {
+        return "send it with an id";
+    }
+
+    abstract Map<String, Object> headers(int index);
+
+    /** Returns whether the listener's thread should go on waiting, or else hand the message back to the container. */
+    abstract boolean waitsInPlace(IdemException why, Duration waited);
+
+    /**
+     * Returns whether to hand a waiting message back as soon as the application begins to close. A container that still
+     * runs would deliver it again and again, so that must cost it nothing.
+     */
+    boolean leavesOnClosing() {
+        return false;
+    }
+
+    /** Returns the number of messages if the container delivers batches, or else -1. */
+    int batchSize() {
+        return -1;
+    }
+
+    /** Returns the type of parameter through which a listener acknowledges or refuses by hand. */
+    @Nullable
+    Class<?> handle() {
+        return null;
+    }
+
+    /**
+     * Notes a call on that parameter, and returns whether to hold it back.
+     *
+     * @param given the messages that the listener was given
+     */
+    boolean intercept(MethodInvocation call, List<Integer> given) {
+        return false;
+    }
+
+    /** Acknowledges messages that the listener was not given, if it acknowledges by hand. */
+    void acknowledge(List<Integer> skipped, boolean all) throws IOException {}
+
+    /** Sees a call that was held back, from a listener whose work then failed. */
+    void afterFailure(MethodInvocation heldBack) throws Throwable {}
+
+    /** Notes that the message must come again, and returns what to throw. */
+    RuntimeException postpone(IdemException why) {
+        postponed = true;
+        return why;
+    }
+
+    /** Returns what to throw for a message that the container's own error handling is to deal with. */
+    RuntimeException reject(IdemException why, boolean deadLetter) {
+        return why;
+    }
+
+    /** Returns whether the container can be told which message of a batch failed. */
+    boolean namesFailures() {
+        return false;
+    }
+
+    /** Returns the message that a batch listener's failure names, or -1. */
+    int failedAt(Throwable failure, List<Integer> given) {
+        return -1;
+    }
+
+    /** Returns the failure as the container must see it, with the message's place in the whole batch. */
+    Throwable failureAt(int index, Throwable failure) {
+        return failure;
+    }
+
+    /**
+     * Stands between the listener and its handle. An acknowledgement must wait for the commit, and a message that is
+     * sent back must not be recorded as done, or its redelivery would be skipped.
+     */
+    final void watch(Method method, @Nullable Object[] arguments, List<Integer> given) {
+        Class<?> type = handle();
+        deferring = true;
+        for (int i = 0; i < arguments.length; i++) {
+            Object real = arguments[i];
+            if (real != null && method.getParameterTypes()[i] == type) {
+                ProxyFactory proxy = new ProxyFactory(real);
+                proxy.addAdvice((MethodInterceptor) call -> {
+                    if (!intercept(call, given) || !deferring) {
+                        return call.proceed();
+                    }
+                    deferred.add(call);
+                    return null;
+                });
+                arguments[i] = proxy.getProxy();
+            }
+        }
+    }
+
+    /** Makes the calls that were held back, now that the outcome is stored. */
+    final void release(boolean succeeded) throws Throwable {
+        deferring = false;
+        List<MethodInvocation> calls = List.copyOf(deferred);
+        deferred.clear();
+        for (MethodInvocation call : calls) {
+            if (succeeded) {
+                call.proceed();
+            } else {
+                afterFailure(call);
+            }
+        }
+    }
+
+    final void forgetCalls() {
+        deferred.clear();
+        refused.clear();
+    }
+}

@@ -1,0 +1,189 @@
+package dev.idem.spring.internal.messaging;
+
+import dev.idem.spring.internal.aop.CallScope;
+import java.util.Objects;
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.IdemException;
+import dev.idem.engine.Engine;
+import dev.idem.engine.Seldom;
+import dev.idem.spring.internal.aop.Adapter;
+import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.ReturnTypes;
+import dev.idem.spring.internal.aop.GuardedMethod;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.context.ApplicationListener;
+import org.springframework.context.SmartLifecycle;
+import org.springframework.context.event.ContextClosedEvent;
+
+/** Guards message listeners, and makes a message that cannot be handled yet wait where an error would lose it. */
+public final class ListenerAdapter implements Adapter, SmartLifecycle, ApplicationListener<ContextClosedEvent> {
+
+    private static final Logger LOG = System.getLogger(ListenerAdapter.class.getName());
+    private static final String DELIVERY = Delivery.class.getName();
+
+    private static final long LONGEST_PAUSE_MILLIS = 1000;
+
+    private final Engine engine;
+    private final ListableBeanFactory beans;
+    private final boolean deadLetterInDoubt;
+    private final Set<Broker> brokers = ConcurrentHashMap.newKeySet();
+    private final Set<Object> hooked = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Seldom warnings = new Seldom(Duration.ofSeconds(30));
+    private volatile boolean running;
+    private volatile boolean closing;
+
+    public ListenerAdapter(Engine engine, ListableBeanFactory beans, boolean deadLetterInDoubt) {
+        this.engine = engine;
+        this.beans = beans;
+        this.deadLetterInDoubt = deadLetterInDoubt;
+    }
+
+    public static boolean isListener(GuardedMethod guarded) {
+        return Broker.of(guarded) != null;
+    }
+
+    @Override
+    public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
+        if (!isListener(spec.guarded())) {
+            return null;
+        }
+        ListenerGuard guard = new ListenerGuard(engine, spec);
+        return invocation -> guard.invoke((ProxyMethodInvocation) invocation, (Delivery)
+                requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(DELIVERY)));
+    }
+
+    @Override
+    public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
+        Broker broker = Broker.of(guarded);
+        if (broker == null) {
+            return advice;
+        }
+        ReturnTypes.requireFinished(guarded, guarded.returnType());
+        brokers.add(broker);
+        return invocation -> {
+            ProxyMethodInvocation call = (ProxyMethodInvocation) invocation;
+            // Retry advice further out comes here again with the same delivery.
+            Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known
+                    ? known
+                    : Objects.requireNonNullElseGet(Delivery.take(), DirectCall::new);
+            call.setUserAttribute(DELIVERY, delivery);
+            return delivery instanceof DirectCall ? advice.invoke(call) : deliver(guarded, advice, call, delivery);
+        };
+    }
+
+    /** Before every container's. */
+    @Override
+    public int getPhase() {
+        return 2;
+    }
+
+    @Override
+    public void start() {
+        brokers.forEach(broker -> broker.hook(beans, hooked::add));
+        running = true;
+    }
+
+    @Override
+    public void stop() {
+        running = false;
+    }
+
+    @Override
+    public boolean isRunning() {
+        return running;
+    }
+
+    /** This comes before any container is stopped, and so before one waits for its listeners. */
+    @Override
+    public void onApplicationEvent(ContextClosedEvent event) {
+        closing |= event.getApplicationContext().getAutowireCapableBeanFactory().equals(beans);
+    }
+
+    private @Nullable Object deliver(GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call, Delivery delivery)
+            throws Throwable {
+        long start = System.nanoTime();
+        for (long pause = 10; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MILLIS)) {
+            try {
+                Object result = advice.invoke(call.invocableClone());
+                CallScope.endAttempt(call);
+delivery.release(true);
+                return result;
+            } catch (IdemException refusal) {
+                CallScope.endAttempt(call);
+delivery.forgetCalls();
+                boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
+                if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
+                    throw delivery.reject(refusal, deadLetterInDoubt);
+                }
+                log(guarded, refusal);
+                if ((closing && delivery.leavesOnClosing())
+                        || !delivery.waitsInPlace(refusal, Duration.ofNanos(System.nanoTime() - start))
+                        || !sleep(pause)) {
+                    throw delivery.postpone(refusal);
+                }
+            } catch (Throwable failure) {
+                delivery.release(false);
+                throw failure;
+            }
+        }
+    }
+
+    private void log(GuardedMethod guarded, IdemException refusal) {
+
+        boolean serious = refusal.status() >= 500 || refusal instanceof IdemException.OutcomeUnknown;
+        LOG.log(
+                serious && warnings.isDue() ? Level.WARNING : Level.DEBUG,
+                () -> "A message for " + guarded.signature() + " waits: " + refusal.getMessage());
+    }
+
+    static boolean sleep(long millis) {
+        try {
+            Thread.sleep(millis);
+            return true;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
+    }
+
+    /** A call of a listener's method by other code, such as a test. */
+    private static final class DirectCall extends Delivery {
+        @Override
+        String group() {
+            return "";
+        }
+
+        @Override
+        @Nullable
+        String id(int index) {
+            return null;
+        }
+
+        @Override
+        String idAdvice() {
+            return "call it through a container that was registered at start-up";
+        }
+
+        @Override
+        Map<String, Object> headers(int index) {
+            return Map.of();
+        }
+
+        @Override
+        boolean waitsInPlace(IdemException why, Duration waited) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,193 @@
+package dev.idem.spring.internal.messaging;
+
+import dev.idem.spring.internal.aop.TenantRule;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.Work;
+import dev.idem.engine.Call;
+import dev.idem.engine.Engine;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.KeyText;
+import dev.idem.spring.internal.aop.MethodExpression;
+import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.store.Digest;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.lang.reflect.Type;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+
+/** Turns one listener's deliveries into calls on the engine. Messages are not compared by content. */
+final class ListenerGuard {
+
+    private static final Logger LOG = System.getLogger(ListenerGuard.class.getName());
+
+    // Longer waits are the container's, so that it can stop, and keep its place in its group.
+    private static final Duration LONGEST_WAIT = Duration.ofMillis(300);
+
+    private final Engine engine;
+    private final GuardSpec spec;
+    private final @Nullable MethodExpression key;
+    private final TenantRule tenant;
+private final Type result;
+    private final String signature;
+
+    /** The first parameter that is a list, or -1. */
+    private final int payloads;
+
+    ListenerGuard(Engine engine, GuardSpec spec) {
+        this.engine = engine;
+        this.spec = spec;
+        GuardedMethod guarded = spec.guarded();
+        Idempotent annotation = spec.annotation();
+        this.key = spec.key(Set.of("item", "headers"));
+        this.tenant = spec.tenant(Set.of("item", "headers"));
+this.result = guarded.returnType().getType();
+        this.signature = guarded.signature();
+        List<Class<?>> types = List.of(guarded.method().getParameterTypes());
+        this.payloads = types.indexOf(List.class);
+        if (annotation.from() != Idempotent.From.AUTO) {
+            throw guarded.refuse(
+                    "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
+        }
+        if (tenant.uses("item") && !isPerItem() && payloads < 0) {
+            throw guarded.refuse("its tenant uses #item, but it is given no List.", "Write the tenant over its parameters.");
+        }
+        if (payloads < 0 && (isPerItem()
+                        || types.stream().anyMatch(type -> type.getSimpleName().equals("ConsumerRecords")))) {
+            throw guarded.refuse("a batch listener needs a List of messages.", "Declare its payload as a List.");
+        }
+        if (annotation.recover().isBlank()
+                && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
+                && !spec.isExactlyOnce(engine.storeFor(false))) {
+            throw guarded.refuse(
+                    "its record is not in its transaction, so a crash can leave a message that may have been handled.",
+                    "Use @Transactional with idem.store=jdbc, or name a recover method, or choose whenInDoubt = RERUN"
+                            + " (may handle it twice) or HOLD (parks it until it is settled).");
+        }
+    }
+
+    @Nullable
+    Object invoke(ProxyMethodInvocation invocation, Delivery delivery) throws Throwable {
+        if (isPerItem() || delivery.batchSize() >= 0) {
+            return batch(invocation, delivery);
+        }
+        Call call = call(invocation.getArguments(), delivery, 0, null);
+        if (call == null) {
+            return MethodCall.unguarded(invocation);
+        }
+        AtomicBoolean ran = new AtomicBoolean();
+        Object reply = null;
+        try {
+            reply = MethodCall.guard(spec, invocation, call, namedCaller(List.of(call)), method -> method.runBlocking(
+                    List.of(call),
+                    () -> engine.values().open(call, Execution.Mode.BLOCKING, result, failure -> false),
+                    new MethodTask(method) {
+                        @Override
+                        public @Nullable Object work(List<Integer> fresh) throws Throwable {
+                            ran.set(true);
+                            @Nullable Object[] arguments = method.arguments().clone();
+                            delivery.watch(invocation.getMethod(), arguments, fresh);
+                            return method.proceed(arguments);
+                        }
+
+                        @Override
+                        public boolean refused(int index) {
+                            return delivery.refused.get(0);
+                        }
+                    }));
+        } catch (IdemException.Duplicate e) {
+            if (ran.get()) {
+                throw e;
+            }
+        }
+        if (!ran.get()) {
+            skipped(delivery, List.of(0), true);
+        }
+        return reply;
+    }
+
+    /** Returns null if the key is optional and absent. */
+    @Nullable
+    Call call(@Nullable Object[] arguments, Delivery delivery, int index, @Nullable Object item) {
+        Map<String, @Nullable Object> extras = new HashMap<>();
+        extras.put("item", item);
+        extras.put("headers", usesHeaders() ? delivery.headers(index) : null);
+        String text = KeyText.of(key == null ? delivery.id(index) : key.value(arguments, extras));
+        if (text == null) {
+            if (spec.annotation().required()) {
+                String source = key != null
+                        ? key.text()
+                        : "the id of a message for " + signature + ". Give @Idempotent a key, or "
+                                + delivery.idAdvice();
+                throw engine.refused(operation(delivery), new IdemException.KeyMissing(source));
+            }
+            return null;
+        }
+        Caller own = new Caller(null, engine.currentCaller().tenant());
+        Caller named = tenant.named(operation(delivery), own, arguments, extras);
+        return call(delivery, text, named != null ? named : own);
+    }
+
+    /** Returns the caller for guarded calls inside the listener, if the annotation names one tenant for all these calls. */
+    @Nullable
+    Caller namedCaller(List<Call> calls) {
+        boolean named = !spec.annotation().tenant().isBlank()
+                && calls.stream().map(Call::caller).distinct().count() == 1;
+        return named ? new Caller(engine.currentCaller().id(), calls.get(0).caller().tenant()) : null;
+    }
+
+    /** Returns a call that matches no other, for an element of a batch whose key is optional and absent. */
+    Call unkeyed(Delivery delivery) {
+        Call call = call(delivery, UUID.randomUUID().toString(), Caller.NONE);
+return new Call(call.operation(), call.kind(), call.key(), call.caller(), call.content(), call.policy(), true);
+    }
+
+    private String operation(Delivery delivery) {
+        return Objects.requireNonNullElseGet(spec.name(), () -> signature + " " + delivery.group());
+    }
+
+    private Call call(Delivery delivery, String text, Caller caller) {
+        Call.Kind kind = key == null ? Call.Kind.MESSAGE : Call.Kind.BUSINESS_KEY;
+        return spec.call(operation(delivery), kind, text, caller, Digest.NONE).waitingAtMost(LONGEST_WAIT);
+    }
+
+    void skipped(Delivery delivery, List<Integer> indexes, boolean all) throws IOException {
+        LOG.log(Level.DEBUG, () -> signature + " skipped " + indexes.size() + " that it had handled before");
+        delivery.acknowledge(indexes, all);
+    }
+
+    private @Nullable Object batch(ProxyMethodInvocation invocation, Delivery delivery) throws Throwable {
+        if (payloads < 0 || (key != null && !isPerItem() && !key.uses("headers"))) {
+            // One key for the whole batch would skip new messages along with an old one.
+            throw spec.guarded()
+                    .refuse("it is given batches.", "Declare its payload as a List, and write its key over #item.");
+        }
+        return new BatchCall(engine, spec, this, invocation, delivery, payloads).run();
+    }
+
+    boolean needsMessages() {
+        return key == null || usesHeaders();
+    }
+
+    private boolean usesHeaders() {
+        return (key != null && key.uses("headers")) || tenant.uses("headers");
+    }
+
+    private boolean isPerItem() {
+        return key != null && key.uses("item");
+    }
+}

@@ -1,0 +1,134 @@
+package dev.idem.spring.internal.messaging;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.IdemException;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
+import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
+import org.apache.rocketmq.client.impl.consumer.ProcessQueue;
+import org.apache.rocketmq.common.message.MessageAccessor;
+import org.apache.rocketmq.common.message.MessageExt;
+import org.apache.rocketmq.common.message.MessageQueue;
+import org.apache.rocketmq.spring.support.DefaultRocketMQListenerContainer;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ListableBeanFactory;
+
+/** RocketMQ's messages. Each one sent back uses up a retry, so one that cannot be handled yet waits in place. */
+final class RocketDelivery extends Delivery {
+
+    private final DefaultRocketMQListenerContainer container;
+    private final MessageExt message;
+
+    /** Null if the consumer is orderly. */
+    private final @Nullable MessageQueue queue;
+
+    private RocketDelivery(
+            DefaultRocketMQListenerContainer container, MessageExt message, @Nullable MessageQueue queue) {
+        this.container = container;
+        this.message = message;
+        this.queue = queue;
+    }
+
+    static void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
+        for (DefaultRocketMQListenerContainer container :
+                beans.getBeansOfType(DefaultRocketMQListenerContainer.class).values()) {
+            DefaultMQPushConsumer consumer = container.getConsumer();
+            if (!isNew.test(container)) {
+                continue;
+            }
+            if (consumer.getMessageListener() instanceof MessageListenerOrderly listener) {
+                consumer.registerMessageListener((MessageListenerOrderly) (messages, context) -> oneByOne(
+                        container,
+                        messages,
+                        null,
+                        ConsumeOrderlyStatus.SUCCESS,
+                        one -> listener.consumeMessage(one, context)));
+            } else if (consumer.getMessageListener() instanceof MessageListenerConcurrently listener) {
+                consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> oneByOne(
+                        container,
+                        messages,
+                        context.getMessageQueue(),
+                        ConsumeConcurrentlyStatus.CONSUME_SUCCESS,
+                        one -> listener.consumeMessage(one, context)));
+            }
+        }
+    }
+
+    @SuppressWarnings("unchecked")
+    private static <S> S oneByOne(
+            DefaultRocketMQListenerContainer container,
+            List<MessageExt> messages,
+            @Nullable MessageQueue queue,
+            S success,
+            Function<List<MessageExt>, S> listener) {
+        for (MessageExt message : messages) {
+            Object status = requireNonNull(
+                    new RocketDelivery(container, message, queue).during(() -> listener.apply(List.of(message))));
+            if (!status.equals(success)) {
+                return (S) status;
+            }
+        }
+        return success;
+    }
+
+    @Override
+    String group() {
+        return container.getConsumerGroup();
+    }
+
+    @Override
+    @Nullable
+    String id(int index) {
+        return message.getMsgId();
+    }
+
+    @Override
+    Map<String, Object> headers(int index) {
+        return Collections.unmodifiableMap(message.getProperties());
+    }
+
+    @Override
+    boolean waitsInPlace(IdemException why, Duration waited) {
+        // The client sends a message back by itself a quarter of an hour after this time.
+        MessageAccessor.setConsumeStartTimeStamp(message, String.valueOf(System.currentTimeMillis()));
+        return container.isRunning();
+    }
+
+    /** The container says that it runs until its listeners have returned. */
+    @Override
+    boolean leavesOnClosing() {
+        return true;
+    }
+
+    /** Leaves the message where it is, for the next consumer. */
+    @Override
+    @SuppressWarnings("deprecation")
+    RuntimeException postpone(IdemException why) {
+        if (queue == null) {
+            // An orderly consumer retries by itself, and keeps the count in its own copy alone.
+            message.setReconsumeTimes(-1);
+        } else {
+            // As in a rebalance: the client fetches no more from a dropped queue, and ignores what its listener
+            // answers.
+            ProcessQueue fetched = container
+                    .getConsumer()
+                    .getDefaultMQPushConsumerImpl()
+                    .getRebalanceImpl()
+                    .getProcessQueueTable()
+                    .get(queue);
+            if (fetched != null) {
+                fetched.setDropped(true);
+            }
+        }
+        return super.postpone(why);
+    }
+}

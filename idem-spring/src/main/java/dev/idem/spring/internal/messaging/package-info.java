@@ -1,0 +1,5 @@
+/** The adapter for message listeners. Public for the starter only; it may change in any release. */
+@NullMarked
+package dev.idem.spring.internal.messaging;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,131 @@
+package dev.idem.spring.internal.reactor;
+
+import dev.idem.Caller;
+import dev.idem.internal.CallerScope;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.security.core.context.ReactiveSecurityContextHolder;
+import org.aopalliance.intercept.MethodInvocation;
+import dev.idem.Work;
+import dev.idem.internal.lock.LockScope;
+import java.util.concurrent.CompletableFuture;
+import java.util.List;
+import reactor.util.context.Context;
+import reactor.core.scheduler.Schedulers;
+import dev.idem.spring.internal.tx.WatchedTransaction;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import reactor.util.context.ContextView;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.engine.Engine;
+import dev.idem.spring.CallerResolver;
+import dev.idem.spring.internal.tx.ReactiveTransaction;
+import reactor.core.publisher.Mono;
+import static java.util.Objects.requireNonNull;
+
+/**
+ * One subscription to a guarded or locked method's Mono. Its advice runs off the event loop, and its work runs to its end
+ * even if the subscriber cancels, unless that work is a part of the subscriber's transaction.
+ */
+public final class MonoSubscription {
+
+    /** Advice that may block until the work has begun. */
+    public interface Advice {
+        CompletableFuture<?> run(MonoSubscription subscription, MethodInvocation invocation) throws Throwable;
+    }
+
+    private final Context context;
+    private final @Nullable WatchedTransaction callersTransaction;
+
+    /** Fails when the subscriber cancels. */
+    private final CompletableFuture<Object> cancelled;
+
+    private MonoSubscription(
+            Context context, @Nullable WatchedTransaction callersTransaction, CompletableFuture<Object> cancelled) {
+        this.context = context;
+        this.callersTransaction = callersTransaction;
+        this.cancelled = cancelled;
+    }
+
+    /** Returns a Mono. Its type is not declared, so that callers load without Reactor. */
+    public static Object advise(Engine engine, MethodInvocation invocation, Advice advice) {
+        Caller named = CallerScope.current();
+        // An event loop serves no one in particular, and a resolver may block.
+        Caller here = Schedulers.isInNonBlockingThread() ? null : Callers.within(null, null, engine::currentCaller);
+        return Mono.deferContextual(context -> {
+            MonoSubscription subscription = new MonoSubscription(
+                    Context.of(context), ReactiveTransaction.of(context, engine.workers()), new CompletableFuture<>());
+            Caller caller = named != null ? named : context.getOrDefault(Caller.class, CallerScope.current());
+            Work<CompletableFuture<?>, Throwable> start = () -> CallerScope.run(
+                    caller, () -> advice.run(subscription, ((ProxyMethodInvocation) invocation).invocableClone()));
+            return requestOf(context)
+                    .singleOptional()
+                    .flatMap(request -> Monos.offload(engine, () -> Callers.within(request.orElse(null), here, start)))
+                    .flatMap(outcome -> Mono.fromFuture(outcome, true))
+                    .doOnCancel(() -> subscription.cancelled.completeExceptionally(new IllegalStateException("The subscriber has cancelled")));
+        });
+    }
+
+    /** For a caller that is not reactive itself, whose thread has the context. */
+    public static MonoSubscription onThisThread() {
+        return new MonoSubscription(Context.empty(), null, new CompletableFuture<>());
+    }
+
+    /** Returns this subscription as the work sees it, without one entry of its context. */
+    public MonoSubscription without(Object key) {
+        return new MonoSubscription(context.delete(key), callersTransaction, cancelled);
+    }
+
+    /** Returns this subscription for work that runs as an attempt, which HTTP clients find in the context. */
+    public MonoSubscription within(Execution attempt) {
+        return with(Execution.class, attempt);
+    }
+
+    /** The same for work under a lock, which reactive transactions further in check before they commit. */
+    public MonoSubscription within(LockScope lock) {
+        return with(LockScope.class, Stream.concat(locksIn(context).stream(), Stream.of(lock)).toList());
+    }
+
+    static List<LockScope> locksIn(ContextView context) {
+        return requireNonNull(context.getOrDefault(LockScope.class, List.of()));
+    }
+
+    private MonoSubscription with(Object key, Object value) {
+        return new MonoSubscription(context.put(key, value), callersTransaction, cancelled);
+    }
+
+    /** Returns the subscriber's reactive transaction, or null if it has none. */
+    public @Nullable WatchedTransaction callersTransaction() {
+        return callersTransaction;
+    }
+
+    /** Subscribes in the subscriber's place. Calls further in have the caller that this thread has been given. */
+    public CompletableFuture<?> subscribe(@Nullable Object mono) {
+        Mono<?> work = Monos.cast(mono);
+        if (callersTransaction != null) {
+            // A cancellation rolls that transaction back, and a statement that came after it would commit by itself.
+            work = Mono.firstWithSignal(Mono.fromFuture(cancelled, true), work);
+        }
+        Caller named = CallerScope.current();
+        return work.contextWrite(named == null ? context : context.put(Caller.class, named))
+                .contextCapture()
+                .toFuture();
+    }
+
+    private static Mono<CallerResolver.Request> requestOf(ContextView context) {
+        if (context.hasKey(Monos.REQUEST)) {
+            return context.get(Monos.REQUEST);
+        }
+        return Callers.SECURITY ? Security.request() : Mono.empty();
+    }
+
+    /** A class of its own, so that it is loaded only with Spring Security. */
+    private static final class Security {
+
+        static Mono<CallerResolver.Request> request() {
+            return ReactiveSecurityContextHolder.getContext()
+                    .mapNotNull(context -> Callers.signedIn(context.getAuthentication()))
+                    .map(Callers.OutsideHttp::new);
+        }
+    }
+}

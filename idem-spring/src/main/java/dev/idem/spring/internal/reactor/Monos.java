@@ -1,0 +1,91 @@
+package dev.idem.spring.internal.reactor;
+
+import java.util.concurrent.CancellationException;
+import java.util.function.Supplier;
+import java.util.function.Consumer;
+import static java.util.Objects.requireNonNull;
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.Work;
+import dev.idem.engine.Engine;
+import dev.idem.spring.CallerResolver;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicReference;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.security.core.context.ReactiveSecurityContextHolder;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+import reactor.util.context.Context;
+import reactor.util.context.ContextView;
+
+/** Moves work that may block off Reactor's event loops. */
+public final class Monos {
+
+    /** The key under which a subscriber's context has a Mono of the HTTP request that it serves. */
+    public static final Object REQUEST = CallerResolver.Request.class;
+
+    private Monos() {}
+
+    /** Runs work that may block. Once it has been subscribed to, it is neither skipped nor interrupted. */
+    public static <T> Mono<T> offload(Engine engine, Work<T, Throwable> work) {
+        return offload(task -> execute(engine, task), work);
+    }
+
+    public static <T> Mono<T> offload(Executor threads, Work<T, Throwable> work) {
+        return Mono.create(sink -> threads.execute(Schedulers.onSchedule(() -> {
+            T result;
+            try {
+                result = work.call();
+            } catch (Throwable thrown) {
+                sink.error(thrown);
+                return;
+            }
+            sink.success(result);
+        })));
+    }
+
+    public static void execute(Engine engine, Runnable task) {
+        try {
+            engine.arrivals().execute(task);
+        } catch (RejectedExecutionException e) {
+            throw new IdemException.StoreUnavailable("Too many calls are waiting for the store", e);
+        }
+    }
+
+    /** Returns a Mono of work that is under way, which cancelling does not stop. Callers load without Reactor. */
+    public static Object of(CompletableFuture<?> outcome) {
+        return Mono.fromFuture(outcome, true);
+    }
+
+    /**
+     * Returns the same Mono, and tells of each subscription to it.
+     *
+     * @param subscribed returns what is told how that subscription ends: null for a success, or else its failure
+     */
+    public static Object observe(@Nullable Object mono, Supplier<Consumer<@Nullable Throwable>> subscribed) {
+        Mono<?> source = cast(mono);
+        return Mono.defer(() -> {
+            Consumer<@Nullable Throwable> ended = subscribed.get();
+            return source.doOnSuccess(result -> ended.accept(null))
+                    .doOnError(ended)
+                    .doOnCancel(() -> ended.accept(new CancellationException("The method's Mono was cancelled")));
+        });
+    }
+
+    /** Returns the Mono that a call gives, with whatever the call throws as its failure. */
+    public static Mono<?> orError(Work<?, Throwable> call) {
+        try {
+            return cast(call.call());
+        } catch (Throwable thrown) {
+            return Mono.error(thrown);
+        }
+    }
+
+    static Mono<?> cast(@Nullable Object returned) {
+        return (Mono<?>) requireNonNull(returned, "A guarded or locked method returned null in place of a Mono");
+    }
+}

@@ -1,0 +1,5 @@
+/** Guarded and locked methods that return a Mono. Public for the starter only; it may change in any release. */
+@NullMarked
+package dev.idem.spring.internal.reactor;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,182 @@
+package dev.idem.spring.internal.servlet;
+
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.internal.attempt.Pending;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
+import java.util.List;
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.spring.internal.aop.AsyncReturnKind;
+import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.http.RequestAttempt;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.web.context.request.NativeWebRequest;
+import org.springframework.web.context.request.async.AsyncRequestTimeoutException;
+import org.springframework.web.context.request.async.AsyncWebRequest;
+import org.springframework.web.context.request.async.CallableProcessingInterceptor;
+import org.springframework.web.context.request.async.DeferredResult;
+import org.springframework.web.context.request.async.DeferredResultProcessingInterceptor;
+import org.springframework.web.context.request.async.WebAsyncManager;
+import org.springframework.web.context.request.async.WebAsyncTask;
+
+/** Follows a handler's async work to its end, which a request that times out or loses its client does not wait for. */
+final class AsyncWork {
+    private final RequestAttempt attempt;
+    private final WebAsyncManager manager;
+    private final GuardSpec spec;
+    private final CompletableFuture<@Nullable Object> end = new CompletableFuture<>();
+
+    /** Set by whichever comes first: the start of a Callable, or the end of its request. */
+    private final AtomicBoolean decided = new AtomicBoolean();
+
+    private @Nullable Object returned;
+
+    AsyncWork(RequestAttempt attempt, WebAsyncManager manager) {
+        this.attempt = attempt;
+        this.manager = manager;
+        this.spec = attempt.spec();
+    }
+
+    /** Calls the method, and returns what Spring is to wait for. */
+    Object start(MethodCall method) throws Throwable {
+        Object first = attempt.run(task(method), null);
+        if (!(first instanceof Pending pending)) {
+            return wrap(spec.shown(first));
+        }
+        // Before Spring adds its own, which answer in the work's place.
+        AsyncWebRequest request = requireNonNull(manager.getAsyncWebRequest());
+        request.addTimeoutHandler(this::leaveRequest);
+        request.addErrorHandler(failure -> leaveRequest());
+        return returned != null ? returned : wrap(pending.end().copy());
+    }
+
+    boolean resume() throws Exception {
+        Pending pending = attempt.pending();
+        if (pending == null || !pending.end().isDone()) {
+            leaveRequest();
+            return false;
+        }
+        Object result;
+        try {
+            result = attempt.resume();
+        } catch (Throwable thrown) {
+            // Spring is about to throw the work's own failure.
+            if (thrown instanceof Exception other && !other.equals(pending.failure())) {
+                throw other;
+            }
+            return false;
+        }
+        if (pending.failure() == null) {
+            return false;
+        }
+        Object[] context = requireNonNull(manager.getConcurrentResultContext());
+        manager.clearConcurrentResult();
+        manager.startDeferredResultProcessing(ready(spec.shown(result)), context);
+        return true;
+    }
+
+    void leaveRequest() {
+        if (attempt.pending() == null) {
+            return;
+        }
+        if (returned instanceof DeferredResult<?>) {
+            if (!end.isDone()) {
+                // Spring drops a result that is set from now on, and tells no one.
+                attempt.abandon();
+                return;
+            }
+        } else if (returned != null && decided.compareAndSet(false, true)) {
+            end.completeExceptionally(new AsyncRequestTimeoutException());
+        }
+        attempt.letGo();
+    }
+
+    private MethodTask task(MethodCall method) {
+        if (spec.asyncKind() != AsyncReturnKind.SERVLET) {
+            return new MethodTask(method, spec.asyncKind() == AsyncReturnKind.MONO ? MonoSubscription.onThisThread() : null);
+        }
+        return new MethodTask(method) {
+            @Override
+            public Pending work(List<Integer> fresh) throws Throwable {
+                return follow(super.work(fresh));
+            }
+        };
+    }
+
+    private Pending follow(@Nullable Object value) {
+        returned = requireNonNull(value, "A guarded handler returned null in place of its async result");
+        boolean callable = !(value instanceof DeferredResult<?>);
+        if (callable) {
+            manager.registerCallableInterceptor(GuardedServletExchange.ATTRIBUTE, new Called(requireNonNull(Execution.current())));
+        } else {
+            manager.registerDeferredResultInterceptor(GuardedServletExchange.ATTRIBUTE, new DeferredResultProcessingInterceptor() {
+                @Override
+                public <T> void postProcess(
+                        NativeWebRequest request, DeferredResult<T> deferred, @Nullable Object result) {
+                    complete(result);
+                }
+            });
+        }
+        return new Pending(end, callable);
+    }
+
+    private void complete(@Nullable Object result) {
+        if (result instanceof Throwable failure) {
+            end.completeExceptionally(failure);
+        } else {
+            end.complete(result);
+        }
+    }
+
+    /** Gives a result, or a future of one, the handler's return type. */
+    private Object wrap(@Nullable Object result) {
+        Class<?> type = spec.guarded().returnType().toClass();
+        if (spec.asyncKind() == AsyncReturnKind.SERVLET) {
+            Callable<@Nullable Object> callable = () -> result;
+            return type == DeferredResult.class
+                    ? ready(result)
+                    : type == Callable.class ? callable : new WebAsyncTask<>(callable);
+        }
+        CompletableFuture<?> future =
+                result instanceof CompletableFuture<?> given ? given : CompletableFuture.completedFuture(result);
+        return spec.asyncKind() == AsyncReturnKind.MONO ? Monos.of(future) : future;
+    }
+
+    @SuppressWarnings("NullAway") // Null is a result like any other.
+    private static DeferredResult<Object> ready(@Nullable Object result) {
+        DeferredResult<Object> deferred = new DeferredResult<>();
+        deferred.setResult(result);
+        return deferred;
+    }
+
+    /** Makes the attempt current on the Callable's thread. */
+    private final class Called implements CallableProcessingInterceptor {
+        private final Execution execution;
+        private Runnable leave = () -> {};
+
+        Called(Execution execution) {
+            this.execution = execution;
+        }
+
+        @Override
+        public <T> void preProcess(NativeWebRequest request, Callable<T> task) {
+            if (!decided.compareAndSet(false, true)) {
+                throw new AsyncRequestTimeoutException();
+            }
+            leave = execution.enter();
+        }
+
+        @Override
+        public <T> void postProcess(NativeWebRequest request, Callable<T> task, @Nullable Object result) {
+            leave.run();
+            complete(result);
+        }
+    }
+}

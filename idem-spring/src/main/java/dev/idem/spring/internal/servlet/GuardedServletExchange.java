@@ -1,0 +1,199 @@
+package dev.idem.spring.internal.servlet;
+
+import dev.idem.spring.internal.aop.CallScope;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
+import dev.idem.IdemException;
+import dev.idem.engine.Engine;
+import dev.idem.spring.internal.aop.AsyncReturnKind;
+import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.http.HttpSettings;
+import dev.idem.spring.internal.http.RequestAttempt;
+import dev.idem.spring.internal.http.RequestContent;
+import dev.idem.spring.internal.http.SentBody;
+import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.store.Digest;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.Part;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+import org.springframework.web.context.request.async.WebAsyncUtils;
+import org.springframework.web.multipart.MultipartException;
+
+/** One request to a guarded handler, with the buffers that stand in for its request and response. */
+final class GuardedServletExchange implements AutoCloseable {
+    static final String ATTRIBUTE = GuardedServletExchange.class.getName();
+
+    final RequestAttempt attempt;
+    final RequestBuffer request;
+    final ResponseBuffer response;
+
+    private final ServletView view;
+    private final RequestContent content;
+    private final Object controller;
+private final ServletEarlyRenderer renderer;
+private @Nullable Digest digest;
+    private @Nullable AsyncWork async;
+    private boolean running;
+
+    /** The handler of a request, and what renders its result. */
+    record Handling(HandlerMethod handler, RequestMappingHandlerAdapter springs, ViewRenderingInterceptor views) {}
+
+    /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
+    GuardedServletExchange(
+            Engine engine, HandlerRules rules, Handling handling, ServletView original, HttpServletResponse response, int maxBodySize)
+            throws IOException {
+        this.attempt = new RequestAttempt(engine, rules);
+        this.response = new ResponseBuffer(response);
+        HttpServletRequest sent = original.request();
+        this.content = rules.content(original.method(), sent.getRequestURI());
+        if (original.isForm() || original.isMultipart()) {
+            // The container parses these from the stream, and must get to it first.
+            sent.getParameterMap();
+        }
+        try {
+            InputStream body = original.isMultipart()
+                    ? InputStream.nullInputStream()
+                    : SentBody.keep(
+                            sent.getInputStream(),
+                            RequestContent.mediaType(sent.getContentType()),
+                            sent.getContentLengthLong(),
+                            maxBodySize,
+                            content);
+            this.request = new RequestBuffer(sent, response, body);
+        } catch (IdemException refusal) {
+            throw rules.refused(original, refusal);
+        }
+        this.view = new ServletView(request);
+        this.controller = handling.handler.getBean();
+        this.renderer = new ServletEarlyRenderer(handling.handler, handling.springs, handling.views, request, this.response);
+    }
+
+    /** Returns whether this is the request's own call of the handler, and not one made from within. */
+    boolean awaits(GuardedMethod guarded) {
+        return !running && attempt.spec().guarded().equals(guarded);
+    }
+
+    /** The advice: claims the key, after security and validation, and runs the method. */
+    @Nullable
+    Object advise(MethodInvocation invocation) throws Throwable {
+        if (!attempt.findKey(view, invocation, this::digest)) {
+            return MethodCall.unguarded(invocation);
+        }
+        running = true;
+        try {
+            return attempt.guard(invocation, method -> {
+                if (attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
+                    return attempt.run(
+                            new MethodTask(method), CallScope.resultIsFinal(invocation, controller) ? renderer : null);
+                }
+                async = new AsyncWork(attempt, WebAsyncUtils.getAsyncManager(request));
+                return async.start(method);
+            });
+        } finally {
+            running = false;
+        }
+    }
+
+    /** Returns whether the response is in its buffer already, so that Spring must not render the result again. */
+    boolean isRendered() {
+        return !running && renderer.hasRenderedBody();
+    }
+
+    /** Returns false if the request has timed out, so that what it is answered is not the work's result. */
+    boolean awaitsResult() {
+        return async == null || attempt.isOpen();
+    }
+
+    /** Takes the outcome of async work. Returns true if another dispatch follows, with a result that recovery found. */
+    boolean resume() throws Exception {
+        return async != null && async.resume();
+    }
+
+    /** Sends the stored response, if this is a repeat. Whatever outer advice made of that is dropped. */
+    boolean replayTo(HttpServletResponse real) throws IOException {
+        StoredResponse replay = attempt.replay();
+        if (replay == null) {
+            return false;
+        }
+        response.reset();
+        real.setHeader(HttpSettings.REPLAYED, "true");
+        ResponseBuffer.send(replay, real);
+        return true;
+    }
+
+    /** Ends the attempt with the response that has been rendered,  and sends that. */
+    void finish(boolean page) throws IOException {
+        try {
+            attempt.finish(response.snapshot(), page);
+        } catch (RuntimeException | Error e) {
+            response.reset();
+            throw e;
+        }
+        response.release();
+    }
+
+    /** Prepares for an error response, as the dispatcher would. */
+    void abort() {
+        if (attempt.abort()) {
+            response.reset();
+        }
+        response.resetBuffer();
+        response.setHeader(HttpHeaders.CONTENT_TYPE, null);
+        response.setHeader(HttpHeaders.CONTENT_DISPOSITION, null);
+    }
+
+    @Override
+    public void close() {
+        if (async != null) {
+            async.leaveRequest();
+        }
+        // There still is an attempt only if something after the handler failed.
+        attempt.leaveRequest();
+attempt.fail(null, 500);
+request.close();
+    }
+
+    private Digest digest() {
+        if (digest == null) {
+            Map<String, List<String>> parameters = new HashMap<>();
+            request.getParameterMap().forEach((name, values) -> parameters.put(name, Arrays.asList(values)));
+            content.parameters(parameters);
+            if (view.isMultipart()) {
+                digestFiles();
+            }
+            digest = content.finish();
+        }
+        return digest;
+    }
+
+    private void digestFiles() {
+        try {
+            List<Part> parts = new ArrayList<>(request.getParts());
+            parts.sort(Comparator.comparing(Part::getName));
+            for (Part part : parts) {
+                if (!content.ignores(part.getName())) {
+                    try (InputStream bytes = part.getInputStream()) {
+                        content.file(part.getName(), part.getSubmittedFileName(), bytes);
+                    }
+                }
+            }
+        } catch (IOException | ServletException e) {
+            throw new MultipartException("An upload could not be read", e);
+        }
+    }
+}

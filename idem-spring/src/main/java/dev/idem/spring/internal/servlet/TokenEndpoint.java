@@ -1,0 +1,37 @@
+package dev.idem.spring.internal.servlet;
+
+import dev.idem.spring.internal.http.TokenDesk;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import org.springframework.util.ClassUtils;
+import org.springframework.web.bind.annotation.RequestMethod;
+import org.springframework.web.servlet.mvc.method.RequestMappingInfo;
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping;
+
+/**
+ * Issues tokens. It is mapped beside the application's controllers, so that their interceptors and CORS rules apply,
+ * and writes its own bytes, so that no response envelope does.
+ */
+public final class TokenEndpoint {
+
+    private final TokenDesk desk;
+
+    public TokenEndpoint(TokenDesk desk) {
+        this.desk = desk;
+    }
+
+    public void mapTo(String path, RequestMappingHandlerMapping mappings) {
+        RequestMappingInfo route = RequestMappingInfo.paths(path)
+                .methods(RequestMethod.GET, RequestMethod.POST)
+                .options(mappings.getBuilderConfiguration())
+                .build();
+        TokenDesk.requireFree(
+                path, mappings.getHandlerMethods().keySet().stream().map(RequestMappingInfo::getDirectPaths));
+        mappings.registerMapping(route, this, ClassUtils.getMethod(TokenEndpoint.class, "issue", (Class<?>[]) null));
+    }
+
+    public void issue(HttpServletRequest request, HttpServletResponse response) throws IOException {
+        ResponseBuffer.send(desk.respond(new ServletView(request), request.getRemoteAddr()), response);
+    }
+}

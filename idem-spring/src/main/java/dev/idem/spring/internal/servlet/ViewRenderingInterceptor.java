@@ -1,0 +1,107 @@
+package dev.idem.spring.internal.servlet;
+
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.servlet.HandlerInterceptor;
+import org.springframework.web.servlet.ModelAndView;
+import org.springframework.web.servlet.RequestToViewNameTranslator;
+import org.springframework.web.servlet.View;
+import org.springframework.web.servlet.ViewResolver;
+import org.springframework.web.servlet.support.RequestContextUtils;
+import org.springframework.web.servlet.view.DefaultRequestToViewNameTranslator;
+
+/**
+ * Renders a guarded handler's view into its buffer. Spring puts mapped interceptors first, so this comes after the
+ * application's own have added to the model.
+ */
+public final class ViewRenderingInterceptor implements HandlerInterceptor {
+    private static final String WAITING = ViewRenderingInterceptor.class.getName();
+
+    private final Supplier<List<ViewResolver>> resolvers;
+    private final Supplier<RequestToViewNameTranslator> names;
+
+    public ViewRenderingInterceptor(BeanFactory beans) {
+        this.resolvers = SingletonSupplier.of(
+                () -> beans.getBeanProvider(ViewResolver.class).orderedStream().toList());
+        this.names = SingletonSupplier.of(() -> beans.getBeanProvider(RequestToViewNameTranslator.class)
+                .getIfUnique(DefaultRequestToViewNameTranslator::new));
+    }
+
+    static void await(HttpServletRequest request, GuardedServletExchange exchange) {
+        request.setAttribute(WAITING, exchange);
+    }
+
+    /** Ends an exchange whose page is not going to be rendered. */
+    static void drop(HttpServletRequest request) {
+        if (request.getAttribute(WAITING) instanceof GuardedServletExchange exchange) {
+            request.removeAttribute(WAITING);
+            exchange.abort();
+            exchange.close();
+        }
+    }
+
+    @Override
+    public void postHandle(
+            HttpServletRequest request, HttpServletResponse response, Object handler, @Nullable ModelAndView page)
+            throws Exception {
+        if (page == null || !(request.getAttribute(WAITING) instanceof GuardedServletExchange exchange)) {
+            return;
+        }
+        // A view may forward to another handler.
+        request.removeAttribute(WAITING);
+        try (exchange) {
+            if (page.wasCleared()) {
+                exchange.attempt.letGo();
+                return;
+            }
+            try {
+                render(page, exchange.request, exchange.response);
+            } catch (Exception | Error e) {
+                exchange.abort();
+                throw e;
+            }
+            exchange.finish(true);
+        }
+    }
+
+    @Override
+    public void afterCompletion(
+            HttpServletRequest request, HttpServletResponse response, Object handler, @Nullable Exception thrown) {
+        drop(request);
+    }
+
+    /** Does what the dispatcher would, and leaves it nothing to do. */
+    void render(ModelAndView page, HttpServletRequest request, HttpServletResponse response) throws Exception {
+        Locale locale = RequestContextUtils.getLocale(request);
+        response.setLocale(locale);
+        View view = page.getView();
+        if (view == null) {
+            view = resolve(page.hasView() ? page.getViewName() : names.get().getViewName(request), locale);
+        }
+        HttpStatusCode status = page.getStatus();
+        if (status != null) {
+            request.setAttribute(View.RESPONSE_STATUS_ATTRIBUTE, status);
+            response.setStatus(status.value());
+        }
+        view.render(page.getModel(), request, response);
+        page.clear();
+    }
+
+    private View resolve(@Nullable String name, Locale locale) throws Exception {
+        for (ViewResolver resolver : resolvers.get()) {
+            View view = name == null ? null : resolver.resolveViewName(name, locale);
+            if (view != null) {
+                return view;
+            }
+        }
+        throw new ServletException("No view has the name '" + name + "'");
+    }
+}

@@ -1,0 +1,5 @@
+/** The adapter for Spring MVC. Public for the starter only; it may change in any release. */
+@NullMarked
+package dev.idem.spring.internal.servlet;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,59 @@
+package dev.idem.spring.internal.tx;
+
+import java.lang.reflect.Method;
+import java.sql.Connection;
+import java.sql.SQLException;
+import org.jspecify.annotations.Nullable;
+import org.springframework.dao.InvalidDataAccessApiUsageException;
+import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
+
+/** After an SQL error that the application swallowed, PostgreSQL's driver reports a commit although it rolled back. */
+final class AbortedTransactions {
+
+    private static final ClassLoader LOADER = AbortedTransactions.class.getClassLoader();
+    private static final String CONNECTION = "org.postgresql.core.BaseConnection";
+    private static final @Nullable Method STATE = ClassUtils.isPresent(CONNECTION, LOADER)
+                    && ClassUtils.isPresent("org.springframework.jdbc.datasource.ConnectionHolder", LOADER)
+            ? ClassUtils.getMethod(ClassUtils.resolveClassName(CONNECTION, LOADER), "getTransactionState")
+            : null;
+
+    private AbortedTransactions() {}
+
+    /** Throws if this thread's transaction is such a one. The driver knows without asking the server. */
+    static void expose() {
+        if (STATE != null) {
+            Jdbc.expose(STATE);
+        }
+    }
+
+    /** A class of its own, so that it is loaded only with spring-jdbc. */
+    private static final class Jdbc {
+        static void expose(Method state) {
+            for (Object resource :
+                    TransactionSynchronizationManager.getResourceMap().values()) {
+                if (resource instanceof ConnectionHolder holder
+                        && holder.getConnectionHandle() != null
+                        && isAborted(holder.getConnection(), state)) {
+                    // Not a TransactionException, after which Spring would skip the rollback.
+                    throw new InvalidDataAccessApiUsageException("PostgreSQL has already given up this transaction."
+                            + " The application probably caught an SQL error and went on.");
+                }
+            }
+        }
+
+        private static boolean isAborted(Connection connection, Method state) {
+            try {
+                Class<?> driver = state.getDeclaringClass();
+                return connection.isWrapperFor(driver)
+                        && "FAILED"
+                                .equals(String.valueOf(ReflectionUtils.invokeMethod(state, connection.unwrap(driver))));
+            } catch (SQLException e) {
+                // A connection that cannot answer will fail its commit as well.
+                return false;
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+package dev.idem.spring.internal.tx;
+
+import org.springframework.transaction.interceptor.TransactionInterceptor;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.util.function.SingletonSupplier;
+import java.util.function.Supplier;
+import org.springframework.beans.factory.BeanFactory;
+import dev.idem.store.Store;
+import org.springframework.transaction.interceptor.TransactionAspectSupport;
+import org.jspecify.annotations.Nullable;
+import dev.idem.IdemException;
+import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.support.TransactionTemplate;
+import dev.idem.store.TransactionalStore;
+import org.springframework.transaction.CannotCreateTransactionException;
+import java.lang.reflect.Method;
+import static java.util.Objects.requireNonNull;
+
+/** What Spring's transaction advice is going to do for one method. */
+public final class DeclaredTransaction {
+
+    private final TransactionAttribute attribute;
+
+    /** Looked up late, since proxies are made before the managers. */
+    private final Supplier<TransactionManager> manager;
+
+    private DeclaredTransaction(TransactionAttribute attribute, Supplier<TransactionManager> manager) {
+        this.attribute = attribute;
+        this.manager = SingletonSupplier.of(manager);
+    }
+
+    /** Returns null unless the advice is Spring's transaction advice, and has something to do for the method. */
+    public static @Nullable DeclaredTransaction of(BeanFactory beans, Object advice, Method method, Class<?> type) {
+        if (!(advice instanceof TransactionInterceptor interceptor)) {
+            return null;
+        }
+        TransactionAttributeSource source = interceptor.getTransactionAttributeSource();
+        TransactionAttribute attribute = source == null ? null : source.getTransactionAttribute(method, type);
+        return attribute == null
+                ? null
+                : new DeclaredTransaction(attribute, () -> new ManagerLookup(beans, interceptor).find(attribute, type));
+    }
+
+    /** A reactive transaction cannot hold the record. */
+    public boolean isReactive() {
+        return !(manager.get() instanceof PlatformTransactionManager);
+    }
+
+    /** Returns whether the method always runs in a read-write transaction. */
+    public boolean alwaysWrites() {
+        int propagation = attribute.getPropagationBehavior();
+        return !attribute.isReadOnly()
+                && propagation != TransactionDefinition.PROPAGATION_SUPPORTS
+                && propagation != TransactionDefinition.PROPAGATION_NOT_SUPPORTED
+                && propagation != TransactionDefinition.PROPAGATION_NEVER;
+    }
+
+    /** Returns whether that transaction is on the database that is the store. It finds out with an empty one. */
+    public boolean holdsRecordsOf(Store store) {
+        try {
+            return alwaysWrites()
+                    && store instanceof TransactionalStore database
+                    && manager.get() instanceof PlatformTransactionManager blocking
+                    && Boolean.TRUE.equals(
+                            new TransactionTemplate(blocking).execute(status -> database.currentTransaction() != null));
+        } catch (CannotCreateTransactionException e) {
+            throw storeUnavailable(e);
+        }
+    }
+
+    /** A claim that was to be made in a transaction cannot be made without it. */
+    public static IdemException storeUnavailable(CannotCreateTransactionException cause) {
+        return new IdemException.StoreUnavailable("The transaction could not begin: " + cause.getMessage(), cause);
+    }
+
+    /** Spring's rules for choosing among several managers are open only to a subclass. */
+    private static final class ManagerLookup extends TransactionAspectSupport {
+
+        ManagerLookup(BeanFactory beans, TransactionInterceptor advice) {
+            setBeanFactory(beans);
+            setTransactionManager(advice.getTransactionManager());
+        }
+
+        TransactionManager find(TransactionAttribute attribute, Class<?> type) {
+            return requireNonNull(determineTransactionManager(attribute, type));
+        }
+    }
+}

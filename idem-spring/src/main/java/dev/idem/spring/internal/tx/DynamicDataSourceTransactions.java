@@ -1,0 +1,183 @@
+package dev.idem.spring.internal.tx;
+
+import org.springframework.aop.Advisor;
+import org.springframework.aop.support.AopUtils;
+import org.aopalliance.intercept.MethodInvocation;
+import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.util.ClassUtils;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.aop.framework.AopProxyUtils;
+import java.lang.reflect.Method;
+import org.springframework.core.annotation.MergedAnnotation;
+import org.springframework.aop.ProxyMethodInvocation;
+import java.util.Objects;
+import org.springframework.util.ReflectionUtils;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import org.springframework.core.annotation.MergedAnnotations;
+import static java.util.Objects.requireNonNull;
+
+/**
+ * Follows dynamic-datasource's {@code @DSTransactional}, which commits its connections without Spring. It has no listener,
+ * so one interceptor stands directly outside its advice, and one directly inside.
+ */
+public final class DynamicDataSourceTransactions {
+
+    private static final String ROOT = "com.baomidou.dynamic.datasource";
+    private static final String PASS = DynamicDataSourceTransactions.class.getName();
+    private static final ClassLoader LOADER = DynamicDataSourceTransactions.class.getClassLoader();
+    private static final @Nullable Method GET_ID = ClassUtils.isPresent(ROOT + ".tx.TransactionContext", LOADER)
+            ? ClassUtils.getMethod(ClassUtils.resolveClassName(ROOT + ".tx.TransactionContext", LOADER), "getXID")
+            : null;
+
+    /** Among Spring's resources, a transaction also tells the database store that this thread may hold a connection. */
+    private record ResourceKey(String transactionId) {}
+
+    private DynamicDataSourceTransactions() {}
+
+    public static boolean isTheirs(Advisor advisor) {
+        return GET_ID != null
+                && advisor.getAdvice().getClass().getName().equals(ROOT + ".aop.DynamicLocalTransactionInterceptor");
+    }
+
+    public static @Nullable Object outsideAdvice(MethodInvocation invocation) throws Throwable {
+        Pass pass = new Pass(invocation);
+        ((ProxyMethodInvocation) invocation).setUserAttribute(PASS, pass);
+        Throwable failure = null;
+        try {
+            return invocation.proceed();
+        } catch (Throwable thrown) {
+            failure = thrown;
+            throw thrown;
+        } finally {
+            pass.end(failure);
+        }
+    }
+
+    public static @Nullable Object insideAdvice(MethodInvocation invocation) throws Throwable {
+        return ((Pass) requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(PASS))).run(invocation);
+    }
+
+    static @Nullable WatchedTransaction current() {
+        String id = currentId();
+        return id == null ? null : (WatchedTransaction) TransactionSynchronizationManager.getResource(new ResourceKey(id));
+    }
+
+    /** Returns whether Spring's transaction has one of their connections, on which its commit and rollback do nothing. */
+    static boolean absorbSpringsTransaction() {
+        return current() != null
+                && TransactionSynchronizationManager.getResourceMap().values().stream()
+                        .anyMatch(resource -> resource instanceof ConnectionHolder holder
+                                && holder.getConnectionHandle() != null
+                                && holder.getConnection().getClass().getName().equals(ROOT + ".tx.ConnectionProxy"));
+    }
+
+    static void requireFollowed() {
+        if (currentId() != null && current() == null) {
+            throw new IllegalStateException("A guarded or locked call was made inside a dynamic-datasource transaction"
+                    + " that was begun by hand, whose end Idem cannot see. Begin it with @DSTransactional.");
+        }
+    }
+
+    private static @Nullable String currentId() {
+        return GET_ID == null ? null : (String) ReflectionUtils.invokeMethod(GET_ID, null);
+    }
+
+    /** One call through their advice. */
+    private static final class Pass {
+
+        private final @Nullable String callersId = currentId();
+        private final MergedAnnotation<?> annotation;
+        private @Nullable ResourceKey begun;
+        private @Nullable Throwable thrownInside;
+
+        Pass(MethodInvocation invocation) {
+            Class<?> type = AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis()));
+            this.annotation = Stream.of(AopUtils.getMostSpecificMethod(invocation.getMethod(), type), type)
+                    .map(element -> MergedAnnotations.from(element, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
+                            .get(ROOT + ".annotation.DSTransactional"))
+                    .filter(MergedAnnotation::isPresent)
+                    .findFirst()
+                    .orElse(MergedAnnotation.missing());
+        }
+
+        @Nullable
+        Object run(MethodInvocation invocation) throws Throwable {
+            String id = currentId();
+            if (id == null || id.equals(callersId)) {
+                return isNested() ? runFromSavepoint(invocation) : invocation.proceed();
+            }
+            WatchedTransaction transaction = new WatchedTransaction();
+            WatchedTransaction.watchersOfNewTransaction().forEach(transaction::watch);
+            begun = new ResourceKey(id);
+            TransactionSynchronizationManager.bindResource(begun, transaction);
+            try {
+                return runAndCheck(invocation, transaction);
+            } catch (Throwable thrown) {
+                thrownInside = thrown;
+                throw thrown;
+            } finally {
+                if (!rollsBack(thrownInside)) {
+                    transaction.commitMayBeSent();
+                }
+            }
+        }
+
+        /** Any failure but the one that came from inside is that of the commit or of its hooks. */
+        void end(@Nullable Throwable failure) {
+            if (begun != null) {
+                ((WatchedTransaction) TransactionSynchronizationManager.unbindResource(begun))
+                        .end(!rollsBack(thrownInside) && Objects.equals(failure, thrownInside));
+            }
+        }
+
+        private @Nullable Object runAndCheck(MethodInvocation invocation, WatchedTransaction transaction)
+                throws Throwable {
+            Object result;
+            try {
+                result = invocation.proceed();
+            } catch (Throwable thrown) {
+                if (!rollsBack(thrown)) {
+                    transaction.beforeCommit();
+                }
+                throw thrown;
+            }
+            transaction.beforeCommit();
+            return result;
+        }
+
+        private @Nullable Object runFromSavepoint(MethodInvocation invocation) throws Throwable {
+            WatchedTransaction transaction = current();
+            if (transaction == null) {
+                return invocation.proceed();
+            }
+            transaction.savepointMade(this);
+            try {
+                return invocation.proceed();
+            } catch (Throwable thrown) {
+                if (rollsBack(thrown)) {
+                    transaction.rolledBackTo(this);
+                }
+                throw thrown;
+            }
+        }
+
+        private boolean isNested() {
+            return annotation.getValue("propagation").map(String::valueOf).equals(Optional.of("NESTED"));
+        }
+
+        /** Their rule differs from Spring's: an Error commits, and noRollbackFor always wins. */
+        private boolean rollsBack(@Nullable Throwable thrown) {
+            return thrown instanceof Exception
+                    && !isListed("noRollbackFor", thrown).orElse(false)
+                    && isListed("rollbackFor", thrown).orElse(true);
+        }
+
+        private Optional<Boolean> isListed(String attribute, Throwable thrown) {
+            return annotation
+                    .getValue(attribute, Class[].class)
+                    .map(types -> Stream.of(types).anyMatch(type -> type.isInstance(thrown)));
+        }
+    }
+}

@@ -1,0 +1,56 @@
+package dev.idem.spring.internal.tx;
+
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+import reactor.util.context.ContextView;
+import java.util.concurrent.CompletableFuture;
+import reactor.core.publisher.Mono;
+
+import org.springframework.transaction.reactive.TransactionContext;
+import org.springframework.transaction.reactive.TransactionSynchronization;
+import org.springframework.transaction.reactive.TransactionSynchronizationManager;
+
+/** Follows a subscriber's reactive transaction. Its watchers may block, so they run on other threads. */
+public final class ReactiveTransaction implements TransactionSynchronization {
+
+    private final WatchedTransaction watched = new WatchedTransaction();
+    private final Executor workers;
+
+    private ReactiveTransaction(Executor workers) {
+        this.workers = workers;
+    }
+
+    /** Returns null if the subscriber has no read-write transaction. */
+    public static @Nullable WatchedTransaction of(ContextView context, Executor workers) {
+        if (!context.hasKey(TransactionContext.class)) {
+            return null;
+        }
+        TransactionSynchronizationManager current =
+                new TransactionSynchronizationManager(context.get(TransactionContext.class));
+        if (!current.isActualTransactionActive()
+                || !current.isSynchronizationActive()
+                || current.isCurrentTransactionReadOnly()) {
+            return null;
+        }
+        ReactiveTransaction transaction = new ReactiveTransaction(workers);
+        current.registerSynchronization(transaction);
+        return transaction.watched;
+    }
+
+    @Override
+    public Mono<Void> beforeCommit(boolean readOnly) {
+        return offload(() -> {
+            watched.beforeCommit();
+            watched.commitMayBeSent();
+        });
+    }
+
+    @Override
+    public Mono<Void> afterCompletion(int status) {
+        return offload(() -> watched.end(status == STATUS_COMMITTED));
+    }
+
+    private Mono<Void> offload(Runnable action) {
+        return Mono.fromFuture(() -> CompletableFuture.runAsync(action, workers), true);
+    }
+}

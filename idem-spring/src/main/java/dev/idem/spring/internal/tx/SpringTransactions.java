@@ -1,0 +1,82 @@
+package dev.idem.spring.internal.tx;
+
+import dev.idem.internal.TransactionOutcome;
+import java.util.concurrent.atomic.AtomicReference;
+import dev.idem.internal.Transactions;
+import dev.idem.internal.TransactionWatcher;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.transaction.ConfigurableTransactionManager;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.TransactionExecution;
+import org.springframework.transaction.TransactionExecutionListener;
+import org.springframework.transaction.TransactionStatus;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+
+/** Shows the engine the transactions that run around and inside its attempts, by listening to every manager bean. */
+public final class SpringTransactions implements Transactions, BeanPostProcessor {
+
+    @Override
+    public boolean watchCurrent(TransactionWatcher watcher) {
+        WatchedTransaction foreign = DynamicDataSourceTransactions.current();
+        BlockingTransaction springs =
+                DynamicDataSourceTransactions.absorbSpringsTransaction() ? null : BlockingTransaction.open();
+        if (springs != null && foreign != null) {
+            TransactionWatcher both = ofTwoTransactions(watcher);
+            springs.watched.watch(both);
+            foreign.watch(both);
+        } else if (springs != null) {
+            springs.watched.watch(watcher);
+        } else if (foreign != null) {
+            foreign.watch(watcher);
+        }
+        return springs != null || foreign != null;
+    }
+
+    @Override
+    public boolean acceptsRecords() {
+        return DynamicDataSourceTransactions.current() == null && BlockingTransaction.open() != null;
+    }
+
+    @Override
+    public void requireFollowable() {
+        DynamicDataSourceTransactions.requireFollowed();
+        SeataTransactions.requireNone();
+    }
+
+    @Override
+    public void releaseIdleConnections() {
+        for (Object resource : TransactionSynchronizationManager.getResourceMap().values()) {
+            HibernateSession session = HibernateSession.in(resource);
+            if (session != null) {
+                session.releaseIdleConnection();
+            }
+        }
+    }
+
+    @Override
+    public Object postProcessAfterInitialization(Object bean, String name) {
+        if (bean instanceof ConfigurableTransactionManager manager
+                && bean instanceof PlatformTransactionManager
+                && manager.getTransactionExecutionListeners().stream().noneMatch(TransactionListener.class::isInstance)) {
+            List<TransactionExecutionListener> listeners = new ArrayList<>(manager.getTransactionExecutionListeners());
+            listeners.add(new TransactionListener(manager));
+            manager.setTransactionExecutionListeners(listeners);
+        }
+        return bean;
+    }
+
+    /** The work may have written in either, so its outcome is known only if both end alike. */
+    private static TransactionWatcher ofTwoTransactions(TransactionWatcher watcher) {
+        AtomicReference<@Nullable TransactionOutcome> first = new AtomicReference<>();
+        return new TransactionWatcher(watcher.beforeCommit(), outcome -> {
+            TransactionOutcome other = first.getAndSet(outcome);
+            if (other != null) {
+                watcher.ended().accept(other == outcome ? outcome : TransactionOutcome.UNKNOWN);
+            }
+        });
+    }
+}

@@ -1,0 +1,155 @@
+package dev.idem.spring.internal.webflux;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.idem.engine.Engine;
+import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.http.RequestContent;
+import dev.idem.spring.internal.http.SentBody;
+import dev.idem.store.Digest;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.net.URLEncoder;
+import java.nio.ByteBuffer;
+import java.nio.charset.Charset;
+import java.util.List;
+import java.util.StringJoiner;
+import java.util.TreeMap;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.core.io.buffer.DataBufferLimitException;
+import org.springframework.core.io.buffer.DataBufferUtils;
+import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.http.MediaType;
+import org.springframework.http.codec.multipart.FilePart;
+import org.springframework.http.codec.multipart.Part;
+import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
+import org.springframework.util.LinkedMultiValueMap;
+import org.springframework.util.MultiValueMap;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+
+/** A request whose body has been read for its digest, and can be read again by the handler. */
+final class BufferedRequest extends ServerHttpRequestDecorator {
+    private static final int CHUNK = 1 << 16;
+    private static final int CHUNKS_AHEAD = 8;
+
+    private final ReactiveView view;
+    private final RequestContent content;
+    private Flux<DataBuffer> body = Flux.error(() -> new IllegalStateException(
+            "A guarded handler reads an upload through @RequestPart or @ModelAttribute, not @RequestBody"));
+    private List<Part> parts = List.of();
+    private @Nullable InputStream kept;
+    private @Nullable Digest digest;
+
+    BufferedRequest(ReactiveView view, HandlerRules rules) {
+        super(view.exchange().getRequest());
+        this.view = view;
+        this.content = rules.content(view.method(), getDelegate().getPath().value());
+    }
+
+    /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
+    Mono<Void> read(Engine engine, int limit) {
+        if (view.isMultipart()) {
+            return view.exchange()
+                    .getMultipartData()
+                    .doOnNext(all -> parts = new TreeMap<>(all)
+                            .values().stream().flatMap(List::stream).toList())
+                    .then();
+        }
+        if (view.isForm()) {
+            // The server has parsed the form, which counts by its fields.
+            return Mono.fromRunnable(() -> keep(null, new byte[0], encodedForm()));
+        }
+        ServerHttpRequest sent = getDelegate();
+        MediaType type = RequestContent.mediaType(view.contentType());
+        long declared = sent.getHeaders().getContentLength();
+        if (declared <= limit && (declared >= 0 || RequestContent.isJson(type))) {
+            return DataBufferUtils.join(sent.getBody(), limit)
+                    .onErrorMap(DataBufferLimitException.class, e -> SentBody.tooLarge(limit))
+                    .map(BufferedResponse::drain)
+                    .defaultIfEmpty(new byte[0])
+                    .doOnNext(bytes -> keep(type, bytes, bytes))
+                    .then();
+        }
+        if (RequestContent.isJson(type)) {
+            return Mono.error(SentBody.tooLarge(limit));
+        }
+        return Monos.offload(engine, () -> {
+            try (InputStream upload = DataBufferUtils.subscriberInputStream(sent.getBody(), CHUNKS_AHEAD)) {
+                InputStream again = SentBody.keep(upload, type, declared, limit, content);
+                kept = again;
+                body = DataBufferUtils.readInputStream(() -> again, DefaultDataBufferFactory.sharedInstance, CHUNK)
+                        .subscribeOn(Schedulers.boundedElastic());
+                return null;
+            }
+        });
+    }
+
+    @Override
+    public Flux<DataBuffer> getBody() {
+        return body;
+    }
+
+    /** It blocks while it reads the uploads. */
+    Digest digest() {
+        if (digest == null) {
+            MultiValueMap<String, String> parameters = new LinkedMultiValueMap<>();
+            parameters.addAll(getQueryParams());
+            parameters.addAll(view.form());
+            content.parameters(parameters);
+            parts.stream().filter(part -> !content.ignores(part.name())).forEach(this::digest);
+            digest = content.finish();
+        }
+        return digest;
+    }
+
+    /** Deletes the file of a large body, if there is one. */
+    void close(Executor threads) {
+        InputStream file = kept;
+        if (file != null) {
+            threads.execute(() -> SentBody.discard(file));
+        }
+    }
+
+    private void digest(Part part) {
+        // Copies, since a small part gives every reader its one buffer.
+        Flux<DataBuffer> copies = part.content().map(buffer -> {
+            ByteBuffer copy = ByteBuffer.allocate(buffer.readableByteCount());
+            buffer.toByteBuffer(copy);
+            return DefaultDataBufferFactory.sharedInstance.wrap(copy);
+        });
+        try (InputStream bytes = DataBufferUtils.subscriberInputStream(copies, CHUNKS_AHEAD)) {
+            content.file(part.name(), part instanceof FilePart file ? file.filename() : null, bytes);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private void keep(@Nullable MediaType type, byte[] digested, byte[] bytes) {
+        try {
+            content.body(type, digested);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        body = bytes.length == 0
+                ? Flux.empty()
+                : Flux.defer(() -> Flux.just(DefaultDataBufferFactory.sharedInstance.wrap(bytes)));
+    }
+
+    private byte[] encodedForm() {
+        MediaType type = RequestContent.mediaType(view.contentType());
+        Charset charset = type == null || type.getCharset() == null ? UTF_8 : type.getCharset();
+        StringJoiner form = new StringJoiner("&");
+        view.form()
+                .forEach((name, values) -> values.forEach(value -> form.add(URLEncoder.encode(name, charset)
+                        + (value == null ? "" : "=" + URLEncoder.encode(value, charset)))));
+        return form.toString().getBytes(US_ASCII);
+    }
+}

@@ -1,0 +1,129 @@
+package dev.idem.spring.internal.webflux;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.spring.CallerResolver;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.reactor.Monos;
+import io.micrometer.context.ContextRegistry;
+import io.micrometer.context.ThreadLocalAccessor;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.ClassUtils;
+import reactor.core.CoreSubscriber;
+import reactor.core.Scannable;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+
+/**
+ * Finds the request for code that has no subscriber's context to look into, such as a blocking service. A thread has it
+ * while {@link CallerFilter} leads to the handler, and while it runs a task of one of Reactor's schedulers.
+ */
+public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
+
+    private static final ThreadLocal<@Nullable Mono<CallerResolver.Request>> CURRENT = new ThreadLocal<>();
+    private static final Mono<CallerResolver.Request> NONE = Mono.empty();
+    private static final Mono<CallerResolver.Request> HIDDEN = Mono.error(Callers::hidden);
+
+    private final String hook = "idem-" + UUID.randomUUID();
+
+    public ReactiveRequests() {
+        Schedulers.onScheduleHook(hook, task -> {
+            CoreSubscriber<?> subscriber = subscriberOf(task);
+            Mono<CallerResolver.Request> request = subscriber != null ? of(subscriber) : here();
+            return () -> within(request, task);
+        });
+        if (ClassUtils.isPresent(
+                "io.micrometer.context.ContextRegistry", getClass().getClassLoader())) {
+            Propagation.register();
+        }
+    }
+
+    /** Returns whom a task of one of Reactor's operators works for, or null for any other task. */
+    static @Nullable CoreSubscriber<?> subscriberOf(Runnable task) {
+        return Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber
+                ? subscriber
+                : null;
+    }
+
+    static void within(CoreSubscriber<?> subscriber, Runnable task) {
+        within(of(subscriber), task);
+    }
+
+    @Override
+    public CallerResolver.@Nullable Request current() {
+        if (isHidden()) {
+            return null;
+        }
+        CompletableFuture<CallerResolver.Request> request = here().toFuture();
+        if (!request.isDone() && Schedulers.isInNonBlockingThread()) {
+            // The principal may have to come through this very event loop.
+            throw Callers.hidden();
+        }
+        return request.join();
+    }
+
+    @Override
+    public boolean isHidden() {
+        return here().equals(HIDDEN);
+    }
+
+    @Override
+    public void close() {
+        Schedulers.resetOnScheduleHook(hook);
+    }
+
+    private static Mono<CallerResolver.Request> of(CoreSubscriber<?> subscriber) {
+        return requireNonNull(subscriber.currentContext().getOrDefault(Monos.REQUEST, NONE));
+    }
+
+    private static Mono<CallerResolver.Request> here() {
+        return Objects.requireNonNullElse(CURRENT.get(), Schedulers.isInNonBlockingThread() ? HIDDEN : NONE);
+    }
+
+    private static void within(Mono<CallerResolver.Request> request, Runnable task) {
+        Mono<CallerResolver.Request> before = CURRENT.get();
+        CURRENT.set(request);
+        try {
+            task.run();
+        } finally {
+            CURRENT.set(before);
+        }
+    }
+
+    /** Reactor's automatic context propagation hides a task's subscriber, and so has to carry the request itself. */
+    private static final class Propagation implements ThreadLocalAccessor<Mono<CallerResolver.Request>> {
+        static void register() {
+            ContextRegistry.getInstance().registerThreadLocalAccessor(new Propagation());
+        }
+
+        @Override
+        public Object key() {
+            return Monos.REQUEST;
+        }
+
+        /** A context takes only a real request, since it has other ways to know its caller. */
+        @Override
+        public @Nullable Mono<CallerResolver.Request> getValue() {
+            Mono<CallerResolver.Request> request = here();
+            return request.equals(NONE) || request.equals(HIDDEN) ? null : request;
+        }
+
+        @Override
+        public void setValue(Mono<CallerResolver.Request> request) {
+            CURRENT.set(request);
+        }
+
+        @Override
+        public void setValue() {
+            CURRENT.set(NONE);
+        }
+
+        @Override
+        public void restore() {
+            CURRENT.remove();
+        }
+    }
+}

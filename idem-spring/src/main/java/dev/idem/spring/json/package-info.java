@@ -1,5 +1,0 @@
-/** Jackson 2 and 3 as a codec. Public for the starter only; it may change in any release. */
-@NullMarked
-package dev.idem.spring.json;
-
-import org.jspecify.annotations.NullMarked;

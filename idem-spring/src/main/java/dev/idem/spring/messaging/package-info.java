@@ -1,5 +1,0 @@
-/** The adapter for message listeners. Public for the starter only; it may change in any release. */
-@NullMarked
-package dev.idem.spring.messaging;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Spring's transactions as the engine sees them. Public for the starter only; it may change in any release. */
-@NullMarked
-package dev.idem.spring.tx;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** The adapter for Spring MVC. Public for the starter only; it may change in any release. */
-@NullMarked
-package dev.idem.spring.web;
-
-import org.jspecify.annotations.NullMarked;
