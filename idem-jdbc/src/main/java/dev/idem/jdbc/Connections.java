@@ -67,7 +67,7 @@ final class Connections {
         try {
             return step.run(holder.getConnection());
         } catch (SQLException e) {
-            throw unavailable(e);
+            throw SerializationFailures.includes(e) ? SerializationFailures.translate(e) : unavailable(e);
         } finally {
             holder.released();
         }
@@ -95,7 +95,7 @@ final class Connections {
     }
 
     /** The database has rolled the transaction back, so what its owner goes on to write must not commit alone. */
-    static void forbidCommit(SQLException cause) {
+    static void forbidCommit(RuntimeException cause) {
         if (TransactionSynchronizationManager.isSynchronizationActive()) {
             TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
                 @Override

@@ -3,9 +3,11 @@ package dev.idem.jdbc;
 import static dev.idem.jdbc.Statements.query;
 import static dev.idem.jdbc.Statements.update;
 
+import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.TransactionLostException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -15,15 +17,21 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** Makes the writes that compete for a record, and finds out what is in the way of one that loses. */
 final class Contests {
 
+    // The pauses double, and add up to 63 ms, which outlasts another claim's look at the record.
+    private static final int LOCK_TRIES = 6;
+    private static final long LOCK_PAUSE_NANOS = 1_000_000;
+
     private final Connections connections;
     private final Dialect dialect;
     private final Sql sql;
     private final GroupCommit groups;
+    private final PostgresBatch postgresBatch;
     private final boolean timeoutEndsTransaction;
 
     Contests(Connections connections, Dialect dialect, Sql sql, GroupCommit groups) {
@@ -31,6 +39,7 @@ final class Contests {
         this.dialect = dialect;
         this.sql = sql;
         this.groups = groups;
+        this.postgresBatch = new PostgresBatch(sql);
         this.timeoutEndsTransaction = dialect.isInnoDb()
                 && connections
                         .run(false, on -> query(on, "SELECT @@innodb_rollback_on_timeout", row -> row.getBoolean(1)))
@@ -66,12 +75,29 @@ final class Contests {
     }
 
     boolean takeOver(Claim claim, long previousOwner) {
-        List<Object> parameters = sql.running(claim);
+        // The earlier attempt may have had an effect, so the record must fall back into doubt if this one dies too.
+        Claim unflagged = claim.joined() ? claim.inTransaction() : claim.by(claim.owner(), claim.times());
+        List<Object> parameters = sql.running(unflagged);
         parameters.add(previousOwner);
         return connections.run(claim.joined(), connection -> {
             Found found = tryWrite(connection, claim, sql.takeOver, withLock(claim, parameters));
             return (found == null ? look(connection, claim, sql.read) : found) == Found.Signal.ACQUIRED;
         });
+    }
+
+    /**
+     * Writes, in an open transaction, a record that the claim already holds. On PostgreSQL it takes the record's advisory
+     * lock, without which other claims would hang on the row until the transaction ends. It does not queue for that lock:
+     * a repeat that waits for this very record, inside a transaction, keeps the lock for as long as it waits.
+     */
+    boolean writeAsHolder(Connection connection, Claim claim, String write, List<Object> values) throws SQLException {
+        for (int i = 0; dialect == Dialect.POSTGRESQL && i < LOCK_TRIES; i++) {
+            if (update(connection, write + dialect.tryLock(), 0, withLock(claim, values))) {
+                return true;
+            }
+            LockSupport.parkNanos(LOCK_PAUSE_NANOS << i);
+        }
+        return update(connection, write, 0, values.toArray());
     }
 
     /** It waits for an overlapping batch, since a try-lock for each row would soon fill the server's lock table. */
@@ -82,7 +108,7 @@ final class Contests {
         }
         return connections.run(first.joined(), connection -> {
             try {
-                return PostgresBatch.claim(connection, sql, claims);
+                return postgresBatch.claim(connection, claims);
             } catch (SQLException e) {
                 return Collections.nCopies(
                         claims.size(), Objects.requireNonNullElse(conflict(first, e), Found.Signal.BUSY));
@@ -91,36 +117,34 @@ final class Contests {
     }
 
     private List<Found> claimEach(List<Claim> claims) {
-        Set<Digest> inserted = new HashSet<>();
-        Found last = dialect == Dialect.MARIADB && !insertNew(claims, inserted)
-                ? Found.Signal.TRANSACTION_LOST
-                : Found.Signal.ACQUIRED;
+        Set<Digest> inserted = dialect == Dialect.MARIADB ? insertNew(claims) : Set.of();
+        Found last = Found.Signal.ACQUIRED;
         List<Found> found = new ArrayList<>();
         for (Claim claim : claims) {
-            // Stopping at the first that is held lets one of two overlapping batches through.
-            boolean stopped = last == Found.Signal.BUSY || last == Found.Signal.TRANSACTION_LOST;
             if (inserted.contains(claim.id())) {
                 found.add(Found.Signal.ACQUIRED);
             } else {
-                last = stopped ? last : claim(claim);
+                // Stopping at the first that is held lets one of two overlapping batches through.
+                last = last == Found.Signal.BUSY ? last : claim(claim);
                 found.add(last);
             }
         }
         return found;
     }
 
-    /** Returns false if that cost the transaction. After any other conflict, the rest are tried one by one. */
-    private boolean insertNew(List<Claim> claims, Set<Digest> inserted) {
+    /** Returns the ids that were inserted. After a conflict, the rest are left to be tried one by one. */
+    private Set<Digest> insertNew(List<Claim> claims) {
         Claim first = claims.get(0);
         return connections.run(first.joined(), connection -> {
+            Set<Digest> inserted = new HashSet<>();
             try {
                 for (List<Claim> part : MariaDbBatch.parts(claims)) {
                     inserted.addAll(MariaDbBatch.insert(connection, sql, part));
                 }
-                return true;
             } catch (SQLException e) {
-                return conflict(first, e) != Found.Signal.TRANSACTION_LOST;
+                conflict(first, e);
             }
+            return inserted;
         });
     }
 
@@ -153,6 +177,7 @@ final class Contests {
         }
     }
 
+    /** Returns null for a row that is there already, and throws if the failure has cost a joined claim its transaction. */
     private @Nullable Found conflict(Claim claim, SQLException e) throws SQLException {
         Dialect.Conflict conflict = dialect.conflict(e);
         if (conflict == Dialect.Conflict.NONE) {
@@ -162,8 +187,10 @@ final class Contests {
             return null;
         }
         if (claim.joined() && (conflict == Dialect.Conflict.TRANSACTION_LOST || timeoutEndsTransaction)) {
-            Connections.forbidCommit(e);
-            return Found.Signal.TRANSACTION_LOST;
+            throw new TransactionLostException(
+                    SerializationFailures.includes(e)
+                            ? SerializationFailures.translate(e)
+                            : new IdemException.InProgress(claim.label().operation()));
         }
         return Found.Signal.BUSY;
     }

@@ -51,6 +51,11 @@ enum Dialect {
         return this == H2 ? System.currentTimeMillis() : 0;
     }
 
+    /** Returns the literal that a running record has as its result while it is free until a commit: the one byte F. */
+    String freeFlag() {
+        return this == POSTGRESQL ? "'F'::bytea" : "X'46'";
+    }
+
     boolean isInnoDb() {
         return this == MARIADB || this == MYSQL;
     }

@@ -49,6 +49,11 @@ public final class JdbcStore implements TransactionalStore {
     }
 
     @Override
+    public void forbidCommit(RuntimeException reason) {
+        Connections.forbidCommit(reason);
+    }
+
+    @Override
     public void issue(Digest id, long ttlMillis) {
         // The token is handed out at once, so it must not wait for a commit, or vanish with a rollback.
         if (groups.write(sql.issue, id.bytes(), ttlMillis) == GroupCommit.Result.LEFT) {
@@ -97,20 +102,32 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean renew(Claim claim) {
-        if (sql.endsInPlace(claim)) {
-            // A batch has written it as done.
-            List<Object> parameters = sql.running(claim);
-            parameters.add(claim.owner());
-            return finish(claim, on -> update(on, sql.reopen, 0, parameters.toArray()));
-        }
         return renewAll(List.of(claim));
     }
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        Connections.Step<Boolean> renew =
-                on -> Statements.updateEach(on, sql.renew, dialect.claimTimeoutSeconds(), claims, Sql::renewal);
-        return claims.get(0).joined() ? finish(claims.get(0), renew) : connections.aside(renew);
+        Claim first = claims.get(0);
+        if (first.joined()) {
+            // A batch, a completion or an earlier try may have written the records as done.
+            return finish(first, on -> Statements.updateEach(on, sql.reopen, 0, claims, sql::reopening));
+        }
+        return connections.aside(
+                on -> Statements.updateEach(on, sql.renew, dialect.claimTimeoutSeconds(), claims, Sql::renewal));
+    }
+
+    @Override
+    public boolean markCommit(Claim claim) {
+        Object[] mark = sql.commitMark(claim);
+        if (!claim.joined()) {
+            return connections.aside(on -> update(on, sql.markCommit, dialect.claimTimeoutSeconds(), mark));
+        }
+        return finish(claim, on -> contests.writeAsHolder(on, claim, sql.markCommitJoined, List.of(mark)));
+    }
+
+    @Override
+    public boolean completeLater(Claim claim) {
+        return finish(claim, on -> update(on, sql.completingLater(claim), 0, sql.laterCompletion(claim)));
     }
 
     @Override

@@ -7,6 +7,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -18,35 +19,43 @@ final class PostgresBatch {
     private static final int WAIT_SECONDS = 3;
     private static final String NOW = Dialect.POSTGRESQL.now;
 
-    private static final String RUNNING = claim(
-            "lease_until, ttl, namespace, operation, caller, record_key",
-            "'R', " + NOW + " + ?, ?, ?, ?, ?, record_key");
-    private static final String DONE = claim("result", "'D', ''::bytea");
     private static final String STANDS =
             "SELECT expires_at >= " + NOW + " + ? FROM idem_record WHERE id = ? AND owner = ? AND state = 'D'";
 
-    private PostgresBatch() {}
+    private static final List<Function<Label, String>> LABEL_PARTS =
+            List.of(Label::namespace, Label::operation, Label::caller, Label::key);
 
-    static List<Found> claim(Connection connection, Sql sql, List<Claim> claims) throws SQLException {
+    private final Sql sql;
+    private final String claimAsRunning;
+    private final String claimAsDone;
+
+    PostgresBatch(Sql sql) {
+        this.sql = sql;
+        this.claimAsRunning = statement(
+                "lease_until, ttl, result, namespace, operation, caller, record_key",
+                "'R', " + NOW + " + ?, ?, " + sql.freeFlag + ", namespace, operation, caller, record_key",
+                sql.isAbandoned("r."));
+        // A retry's own records are written anew, since the completion looks at one record and takes the rest to be alike.
+        this.claimAsDone = statement("result", "'D', ''::bytea", sql.isAbandoned("r.") + " OR r.owner = excluded.owner");
+    }
+
+    List<Found> claim(Connection connection, List<Claim> claims) throws SQLException {
         Claim first = claims.get(0);
         boolean done = sql.endsInPlace(first);
         List<Object> parameters = new ArrayList<>(List.of(
                 claims.stream().map(claim -> claim.id().bytes()).toArray(byte[][]::new),
                 claims.stream().mapToLong(Claim::owner).toArray(),
                 claims.stream().map(claim -> claim.content().bytes()).toArray(byte[][]::new),
-                claims.stream()
-                        .limit(done ? 0 : claims.size())
-                        .map(claim -> claim.label().key())
-                        .toArray(String[]::new),
-                first.caller().bytes(),
-                sql.life(first)));
+                claims.stream().map(claim -> claim.caller().bytes()).toArray(byte[][]::new)));
+        for (Function<Label, String> part : LABEL_PARTS) {
+            parameters.add(done ? new String[0] : claims.stream().map(Claim::label).map(part).toArray(String[]::new));
+        }
+        parameters.add(sql.life(first));
         if (!done) {
-            Label label = first.label();
-            parameters.addAll(List.of(
-                    first.times().lease(), first.times().ttl(), label.namespace(), label.operation(), label.caller()));
+            parameters.addAll(List.of(first.times().lease(), first.times().ttl(), Sql.flagOf(first)));
         }
         return Statements.query(
-                connection, done ? DONE : RUNNING, WAIT_SECONDS, Rows::foundInBatch, parameters.toArray());
+                connection, done ? claimAsDone : claimAsRunning, WAIT_SECONDS, Rows::foundInBatch, parameters.toArray());
     }
 
     /** Returns whether records that were written as done still have their whole ttl ahead, going by one of them. */
@@ -61,20 +70,22 @@ final class PostgresBatch {
                 .contains(true);
     }
 
-    private static String claim(String columns, String stateAndValues) {
+    private String statement(String columns, String stateAndValues, String alsoReplaced) {
         String replace = Stream.of(Schema.COLUMNS.split(", ", -1))
                 .filter(column -> !column.equals("id"))
                 .map(column -> column + " = excluded." + column)
                 .collect(Collectors.joining(", "));
-        return "WITH wanted AS (SELECT * FROM unnest(?::bytea[], ?::bigint[], ?::bytea[], ?::text[])"
-                + " WITH ORDINALITY AS t (id, owner, content, record_key, n)),"
+        return "WITH wanted AS (SELECT * FROM unnest(?::bytea[], ?::bigint[], ?::bytea[], ?::bytea[],"
+                + " ?::text[], ?::text[], ?::text[], ?::text[])"
+                + " WITH ORDINALITY AS t (id, owner, content, reader, namespace, operation, caller, record_key, n)),"
                 + " won AS (INSERT INTO idem_record AS r (id, version, owner, content, reader, expires_at, state, "
                 + columns + ")"
-                + " SELECT id, " + Sql.VERSION + ", owner, content, ?, " + NOW + " + ?, " + stateAndValues
+                + " SELECT id, " + Sql.VERSION + ", owner, content, reader, " + NOW + " + ?, " + stateAndValues
                 + " FROM wanted ORDER BY n ON CONFLICT (id) DO UPDATE SET " + replace
-                + " WHERE r.expires_at <= " + NOW + " RETURNING id)"
+                + " WHERE r.expires_at <= " + NOW + " OR " + alsoReplaced + " RETURNING id)"
                 // Columns of fixed size only: for any other the driver spends a round trip on the BEGIN before it.
                 + " SELECT version, state = 'D' AS done, r.owner, lease_until, expires_at, " + NOW + " AS now,"
+                + " r.owner = wanted.owner AS own, " + sql.isAbandoned("r.") + " AS abandoned,"
                 + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
                 // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
                 + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r"

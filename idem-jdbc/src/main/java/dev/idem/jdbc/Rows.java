@@ -9,7 +9,6 @@ import java.nio.ByteBuffer;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
-import java.util.Objects;
 import java.util.Optional;
 
 /** Reads records from rows. */
@@ -17,39 +16,50 @@ final class Rows {
 
     private Rows() {}
 
-    /** Returns nothing for a row that has expired. */
+    /** Returns nothing for a row that has expired, or that counts as released. */
     static Optional<Found> found(Claim claim, ResultSet row) throws SQLException {
         long now = row.getLong(9);
         if (row.getLong("expires_at") <= now) {
             return Optional.empty();
         }
         requireKnownVersion(row);
-        String state = row.getString("state");
-        if (state.equals("I")) {
-            // The token is good, so the write failed because an open transaction is spending it.
+        String stored = row.getString("state");
+        byte[] result = row.getBytes("result");
+        Found.State state = state(row, stored.equals("D"), now);
+        boolean abandoned = stored.equals("R") && state == Found.State.IN_DOUBT && result != null;
+        if (stored.equals("I") || (abandoned && row.getLong("token_until") > now)) {
+            // The token is good, so the write failed because an open transaction has its row.
             return Optional.of(Found.Signal.BUSY);
+        }
+        if (abandoned) {
+            return Optional.empty();
         }
         long owner = row.getLong("owner");
         if (owner == claim.owner()) {
             return Optional.of(Found.Signal.ACQUIRED);
         }
         return Optional.of(new Found.Existing(
-                state(row, state.equals("D"), now),
+                state,
                 owner,
                 digest(row, "content"),
                 digest(row, "reader"),
-                Objects.requireNonNullElse(row.getBytes("result"), new byte[0])));
+                state == Found.State.DONE && result != null ? result : new byte[0]));
     }
 
     /** A row that is neither won nor seen was committed while the statement waited for it. */
     static Found foundInBatch(ResultSet row) throws SQLException {
         long now = row.getLong("now");
-        if (row.getBoolean("won") || row.getLong("expires_at") <= now) {
-            return row.getBoolean("won") ? Found.Signal.ACQUIRED : Found.Signal.BUSY;
+        if (row.getBoolean("won")) {
+            return Found.Signal.ACQUIRED;
+        }
+        if (row.getLong("expires_at") <= now || row.getBoolean("abandoned")) {
+            return Found.Signal.BUSY;
         }
         requireKnownVersion(row);
-        return new Found.Existing(
-                state(row, row.getBoolean("done"), now), row.getLong("owner"), Digest.NONE, Digest.NONE, new byte[0]);
+        return row.getBoolean("own")
+                ? Found.Signal.ACQUIRED
+                : new Found.Existing(
+                        state(row, row.getBoolean("done"), now), row.getLong("owner"), Digest.NONE, Digest.NONE, new byte[0]);
     }
 
     static Store.Doubt doubt(ResultSet row) throws SQLException {
@@ -69,11 +79,12 @@ final class Rows {
         return new Store.Doubt(claim, Instant.ofEpochMilli(row.getLong("lease_until")));
     }
 
+    /** A done record has a lease only while its result is still to come. */
     private static Found.State state(ResultSet row, boolean done, long now) throws SQLException {
-        if (done) {
-            return Found.State.DONE;
+        if (row.getLong("lease_until") > now) {
+            return Found.State.RUNNING;
         }
-        return row.getLong("lease_until") > now ? Found.State.RUNNING : Found.State.IN_DOUBT;
+        return done ? Found.State.DONE : Found.State.IN_DOUBT;
     }
 
     private static void requireKnownVersion(ResultSet row) throws SQLException {

@@ -28,10 +28,14 @@ final class Sql {
             "namespace",
             "operation",
             "caller",
-            "record_key");
+            "record_key",
+            "result");
 
     /** The assignments that complete a record. They take its result, the earliest time that it can be, and its ttl. */
     final String done;
+
+    /** The result of a running record. It takes 1 for a claim that is free until a commit, and otherwise 0. */
+    final String freeFlag;
 
     final String isLive;
     final String issue;
@@ -41,8 +45,12 @@ final class Sql {
     final String spendToken;
     final String takeOver;
     final String renew;
+    final String markCommit;
+    final String markCommitJoined;
     private final String complete;
     private final String completeInPlace;
+    private final String completeLater;
+    private final String completeLaterInPlace;
     final String delete;
     final String restoreToken;
     final String read;
@@ -66,17 +74,21 @@ final class Sql {
         this.dialect = dialect;
         String now = dialect.now;
         String later = now + " + ?";
-        List<String> claimValues = List.of("?", "?", "?", later, later, "?", "?", "?", "?", "?");
+        String laterInTransaction = "GREATEST(" + now + ", ?) + ?";
+        freeFlag = "CASE WHEN ? = 1 THEN " + dialect.freeFlag() + " END";
+        List<String> claimValues = List.of("?", "?", "?", later, later, "?", "?", "?", "?", "?", freeFlag);
         String running = IntStream.range(0, CLAIM_COLUMNS.size())
                 .mapToObj(i -> CLAIM_COLUMNS.get(i) + " = " + claimValues.get(i))
-                .collect(Collectors.joining(", ", "version = " + VERSION + ", state = 'R', result = NULL, ", ""));
-        String noLabel = "lease_until = NULL, ttl = NULL, namespace = NULL, operation = NULL,"
-                + " caller = NULL, record_key = NULL";
+                .collect(Collectors.joining(", ", "version = " + VERSION + ", state = 'R', ", ""));
+        String noLabel = "ttl = NULL, namespace = NULL, operation = NULL, caller = NULL, record_key = NULL";
+        String notRunning = "lease_until = NULL, " + noLabel;
         String update = "UPDATE idem_record SET ";
         // The sum keeps the planner off the index on expiry, through which InnoDB would lock other keys' rows.
         isLive = "expires_at + 0 > " + now;
         String live = " WHERE id = ? AND " + isLive;
-        String issued = live + " AND state = 'I' AND version = " + VERSION + dialect.tryLock();
+        String unspent = live + " AND version = " + VERSION + " AND (state = 'I' OR (" + isAbandoned("")
+                + " AND token_until > " + now + "))" + dialect.tryLock();
+        String tokenEnd = "COALESCE(token_until, expires_at)";
         String owned = live + " AND owner = ?";
 
         issue = dialect.insertIfAbsent("id, version, state, expires_at", "?, " + VERSION + ", 'I', " + later, false);
@@ -85,27 +97,34 @@ final class Sql {
                 String.join(", ", claimValues) + ", ?, " + VERSION + ", 'R'",
                 true));
         replaceExpired = dialect.withoutWaiting(update + "token_until = NULL, " + running
-                + " WHERE id = ? AND expires_at + 0 <= " + now + dialect.tryLock());
+                + " WHERE id = ? AND (expires_at + 0 <= " + now + " OR " + isAbandoned("") + ")" + dialect.tryLock());
         // MySQL assigns from left to right, so the old expiry is copied before it is changed.
-        claimToken = dialect.withoutWaiting(update + "token_until = expires_at, " + running + issued);
-        spendToken = dialect.withoutWaiting(
-                update + "token_until = expires_at, state = 'D', owner = ?, content = ?, reader = ?" + issued);
-        takeOver = dialect.withoutWaiting(
-                update + running + owned + " AND state = 'R' AND lease_until <= " + now + dialect.tryLock());
+        claimToken = dialect.withoutWaiting(update + "token_until = " + tokenEnd + ", " + running + unspent);
+        spendToken = dialect.withoutWaiting(update + "token_until = " + tokenEnd + ", expires_at = " + tokenEnd
+                + ", state = 'D', owner = ?, content = ?, reader = ?, result = NULL, " + notRunning + unspent);
+        String isInDoubt = "state = 'R' AND result IS NULL AND lease_until <= " + now;
+        takeOver = dialect.withoutWaiting(update + running + owned + " AND " + isInDoubt + dialect.tryLock());
         renew = dialect.waitingBriefly(
                 update + "lease_until = " + later + ", expires_at = " + later + owned + " AND state = 'R'");
-        done = "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(" + now + ", ?) + ?";
+        markCommitJoined = update + "result = NULL, lease_until = " + laterInTransaction + ", expires_at = "
+                + laterInTransaction + owned + " AND state = 'R'";
+        markCommit = dialect.waitingBriefly(markCommitJoined);
+        done = "state = 'D', result = ?, " + notRunning + ", expires_at = " + laterInTransaction;
         complete = update + done + owned;
-        completeInPlace = update + "state = 'D', result = ?, " + noLabel + ", expires_at = GREATEST(expires_at, "
+        completeInPlace = update + "state = 'D', result = ?, " + notRunning + ", expires_at = GREATEST(expires_at, "
                 + later + ") WHERE id = ? AND owner = ?";
+        String awaitingResult = update + "state = 'D', result = NULL, " + noLabel + ", lease_until = " + laterInTransaction;
+        completeLater = awaitingResult + ", expires_at = " + laterInTransaction + owned;
+        completeLaterInPlace = awaitingResult + ", expires_at = GREATEST(expires_at, " + laterInTransaction
+                + ") WHERE id = ? AND owner = ?";
         delete = "DELETE FROM idem_record" + owned;
-        restoreToken = update + "state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL, "
-                + noLabel + owned;
+        restoreToken = update + "state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL,"
+                + " result = NULL, " + notRunning + owned;
         read = "SELECT version, state, owner, content, reader, result, lease_until, expires_at, " + now
-                + " FROM idem_record WHERE id = ?";
+                + ", token_until FROM idem_record WHERE id = ?";
         readNewest = dialect.newest(read);
         inDoubt = "SELECT id, owner, content, reader, token_until, ttl, namespace, operation, caller, record_key,"
-                + " lease_until FROM idem_record WHERE state = 'R' AND lease_until <= " + now + " AND expires_at > "
+                + " lease_until FROM idem_record WHERE " + isInDoubt + " AND expires_at > "
                 + now + " AND namespace = ? LIMIT ?";
         clock = "SELECT " + now;
         reopen = update + running + " WHERE id = ? AND owner = ?";
@@ -114,11 +133,38 @@ final class Sql {
                 "id, version, state, expires_at, owner", "?, " + VERSION + ", 'C', " + Long.MAX_VALUE + ", 0", false);
     }
 
+    /**
+     * Returns the condition for a record that was free until a commit, and whose lease lapsed before any. It counts as
+     * released.
+     *
+     * @param qualifier what stands before each column's name
+     */
+    String isAbandoned(String qualifier) {
+        return "(%1$sversion = %2$s AND %1$sstate = 'R' AND %1$sresult IS NOT NULL AND %1$slease_until <= %3$s)"
+                .formatted(qualifier, VERSION, dialect.now);
+    }
+
+    static int flagOf(Claim claim) {
+        return claim.freeUntilCommit() ? 1 : 0;
+    }
+
+    Object[] commitMark(Claim claim) {
+        Claim.Times times = claim.times();
+        long now = dialect.earliestNow();
+        return new Object[] {now, times.lease(), now, times.lease() + times.doubt(), claim.id().bytes(), claim.owner()};
+    }
+
     static Object[] renewal(Claim claim) {
         Claim.Times times = claim.times();
         return new Object[] {
             times.lease(), times.lease() + times.doubt(), claim.id().bytes(), claim.owner()
         };
+    }
+
+    Object[] reopening(Claim claim) {
+        List<Object> parameters = running(claim);
+        parameters.add(claim.owner());
+        return parameters.toArray();
     }
 
     String completing(Claim claim) {
@@ -130,6 +176,16 @@ final class Sql {
         return endsInPlace(claim)
                 ? new Object[] {result, ttl, claim.id().bytes(), claim.owner()}
                 : new Object[] {result, dialect.earliestNow(), ttl, claim.id().bytes(), claim.owner()};
+    }
+
+    String completingLater(Claim claim) {
+        return endsInPlace(claim) ? completeLaterInPlace : completeLater;
+    }
+
+    Object[] laterCompletion(Claim claim) {
+        Claim.Times times = claim.times();
+        long now = dialect.earliestNow();
+        return new Object[] {now, times.lease(), now, times.ttl(), claim.id().bytes(), claim.owner()};
     }
 
     /**
@@ -162,6 +218,7 @@ final class Sql {
                 label.operation(),
                 label.caller(),
                 label.key(),
+                flagOf(claim),
                 claim.id().bytes()));
     }
 }
