@@ -1,7 +1,7 @@
 package dev.idem.spring.client;
 
 import dev.idem.engine.Causes;
-import dev.idem.engine.Execution;
+import dev.idem.internal.attempt.Execution;
 import java.io.IOException;
 import java.time.Duration;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;

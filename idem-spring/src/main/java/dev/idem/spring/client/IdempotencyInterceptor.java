@@ -1,6 +1,6 @@
 package dev.idem.spring.client;
 
-import dev.idem.engine.Execution;
+import dev.idem.internal.attempt.Execution;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;

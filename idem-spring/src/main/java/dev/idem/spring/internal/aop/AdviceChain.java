@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import org.springframework.aop.Pointcut;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import org.springframework.aop.Advisor;
 import dev.idem.internal.CallerScope;

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import org.springframework.aop.Pointcut;
 import org.springframework.aop.Advisor;
 import java.util.Set;
 import org.springframework.aop.PointcutAdvisor;

@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.http;
 
+import dev.idem.internal.claim.Replay;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.ResponseReady;
 import org.springframework.http.HttpEntity;
 import dev.idem.internal.attempt.ResultEncoder;
 import java.util.function.Consumer;
@@ -54,33 +57,46 @@ private HandlerRules.@Nullable KeyedRequest keyed;
     }
 
     /**
-     * Claims the key. Returns false if it is optional and absent.
+     * Finds the key. Returns false if it is optional and absent.
      *
-     * @throws Replayed if the request is a repeat
-     * @throws dev.idem.IdemException if it is refused
+     * @throws dev.idem.IdemException if the request is refused
      */
-    public boolean begin(HttpRequestView request, MethodInvocation invocation, Supplier<Digest> content) {
-        // Retry advice around the guard calls it again, which makes a new attempt.
-        fail(null, 500);
+    public boolean findKey(HttpRequestView request, MethodInvocation invocation, Supplier<Digest> content) {
         arguments = invocation.getArguments();
-        Call call = rules.call(request, arguments, content);
-        if (call == null) {
-            return false;
-        }
-        Admission admission = spec().asyncKind() == AsyncReturnKind.NONE ? engine.begin(call) : engine.beginLeased(call);
-        if (admission instanceof Admission.Replay stored) {
-            replay = StoredResponse.decode(stored.result(), call.operation());
-            throw new Replayed();
-        }
-        execution.set((Execution) admission);
         invalidAtFirst = isInvalid();
-        return true;
+        keyed = rules.read(request, arguments, content);
+        return keyed != null;
     }
 
-    /** Returns the method's result, or a {@link Pending} that {@link #resume} or {@link #letGo} must follow. */
-    public @Nullable Object run(Task<Throwable> task) throws Throwable {
+    /** Has the guard run at its place in the handler's advice. The guard calls {@link #run}. */
+    public @Nullable Object guard(MethodInvocation invocation, MethodCall.Guard guard) throws Throwable {
+        HandlerRules.KeyedRequest request = requireNonNull(keyed);
+        return MethodCall.guard(spec(), invocation, request.call(), request.named(), guard);
+    }
+
+    /**
+     * Claims the key, unless this is a retry, and makes one try.
+     *
+     * @param renderer null if advice may still change the result after the commit
+     * @return the method's result, or a {@link Pending} that {@link #resume} or {@link #letGo} must follow
+     * @throws ResponseReady if the request is a repeat
+     */
+    public @Nullable Object run(Task<Throwable> task, @Nullable EarlyRenderer renderer) throws Throwable {
+        Call call = requireNonNull(keyed).call();
+        Execution earlier = execution.get();
+        if (earlier == null || !earlier.awaitsRetryOf(List.of(call))) {
+            fail(null, 500);
+            boolean blocking = spec().asyncKind() == AsyncReturnKind.NONE;
+            execution.set(engine.open(List.of(call), blocking ? Execution.Mode.BLOCKING : Execution.Mode.ASYNC));
+        }
         return alone(running -> {
-            Object result = running.run(task);
+            Object result = renderer == null
+                    ? running.run(task, (unused, committing) -> null)
+                    : new RenderingTry(running, renderer).run(task);
+            if (result instanceof Replay stored) {
+                replay = StoredResponse.decode(stored.result(), call.operation());
+                throw new ResponseReady();
+            }
             waiting = result instanceof Pending pending ? new Waiting(task, pending) : null;
             return result;
         });

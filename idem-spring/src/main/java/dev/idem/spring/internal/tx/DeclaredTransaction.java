@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.tx;
 
+import org.springframework.transaction.interceptor.TransactionAttributeSource;
+import org.springframework.transaction.TransactionManager;
+import org.springframework.transaction.interceptor.TransactionAttribute;
 import org.springframework.transaction.interceptor.TransactionInterceptor;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.util.function.SingletonSupplier;
