@@ -22,6 +22,11 @@
     <mybatis.version>3.0.5</mybatis.version>
     <redisson.version>3.52.0</redisson.version>
     <redisson-spring>redisson-spring-data-35</redisson-spring>
+    <aspects-starter>spring-boot-starter-aop</aspects-starter>
+    <resilience4j-starter>resilience4j-spring-boot3</resilience4j-starter>
+    <dynamic-datasource-starter>dynamic-datasource-spring-boot3-starter</dynamic-datasource-starter>
+    <dynamic-datasource.version>4.3.1</dynamic-datasource.version>
+    <mybatis-plus.version>3.5.18</mybatis-plus.version>
   </properties>
 
   <dependencies>
@@ -211,6 +216,61 @@
       <groupId>org.springdoc</groupId>
       <artifactId>springdoc-openapi-starter-webflux-api</artifactId>
       <version>${springdoc.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <!-- The libraries whose advice and transactions stand beside Idem's in real applications. -->
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>${aspects-starter}</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.retry</groupId>
+      <artifactId>spring-retry</artifactId>
+      <version>2.0.13</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.github.resilience4j</groupId>
+      <artifactId>${resilience4j-starter}</artifactId>
+      <version>2.4.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.baomidou</groupId>
+      <artifactId>lock4j-redis-template-spring-boot-starter</artifactId>
+      <version>2.2.7</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.baomidou</groupId>
+      <artifactId>${dynamic-datasource-starter}</artifactId>
+      <version>${dynamic-datasource.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.baomidou</groupId>
+      <artifactId>mybatis-plus</artifactId>
+      <version>${mybatis-plus.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <!-- The tests use only its RootContext, which needs just one of its many dependencies: commons-lang. -->
+    <dependency>
+      <groupId>org.apache.seata</groupId>
+      <artifactId>seata-all</artifactId>
+      <version>2.5.0</version>
+      <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>commons-lang</groupId>
+      <artifactId>commons-lang</artifactId>
+      <version>2.6</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -19,23 +19,41 @@
     <springdoc.version>3.2.0</springdoc.version>
     <redisson.version>4.8.0</redisson.version>
     <redisson-spring>redisson-spring-data-41</redisson-spring>
+    <aspects-starter>spring-boot-starter-aspectj</aspects-starter>
+    <resilience4j-starter>resilience4j-spring-boot4</resilience4j-starter>
+    <dynamic-datasource-starter>dynamic-datasource-spring-boot4-starter</dynamic-datasource-starter>
+    <dynamic-datasource.version>4.5.0</dynamic-datasource.version>
     <!-- Tests tagged "once" take long and touch nothing that differs between Boots. -->
     <excludedGroups>once,soak</excludedGroups>
     <!-- One store of each kind is enough for what differs. -->
     <stores>REDIS,POSTGRESQL</stores>
     <!-- The tests that race the clock are tagged "once", so these can share the cores. -->
     <forkCount>2</forkCount>
-    <spotless.check.skip>true</spotless.check.skip>
-    <spotless.apply.skip>true</spotless.apply.skip>
   </properties>
 
   <build>
-    <testSourceDirectory>../suite/src/test/java</testSourceDirectory>
     <testResources>
       <testResource>
         <directory>../suite/src/test/resources</directory>
       </testResource>
     </testResources>
+    <plugins>
+      <!-- The suite's sources are compiled here too, beside this module's own, which need Boot 4. -->
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-testCompile</id>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.basedir}/../suite/src/test/java</root>
+                <root>${project.basedir}/src/test/java</root>
+              </compileSourceRoots>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
   </build>
 
   <dependencies>

@@ -11,6 +11,15 @@
   <artifactId>idem-suite</artifactId>
   <description>The suite, on the oldest Boot.</description>
 
+  <dependencies>
+    <dependency>
+      <groupId>com.baomidou</groupId>
+      <artifactId>mybatis-plus-spring-boot3-starter</artifactId>
+      <version>${mybatis-plus.version}</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
   <profiles>
     <!-- To save time in ./dev test. The tests that race the clock are tagged "once", and have the cores to themselves. -->
     <profile>

@@ -27,6 +27,13 @@ public final class Features implements AutoConfigurationImportFilter, Environmen
             Map.entry("springdoc", List.of("springdoc")),
             Map.entry("actuator", List.of("actuate", "micrometer", "health")));
 
+    /** These go by their packages alone, since their class names also hold the words of other features. */
+    private static final Map<String, String> PACKAGES = Map.of(
+            "resilience4j", "io.github.resilience4j.",
+            "lock4j", "com.baomidou.lock.",
+            "dynamic-datasource", "com.baomidou.dynamic.",
+            "mybatis-plus", "com.baomidou.mybatisplus.");
+
     private List<String> wanted;
 
     @Override
@@ -38,11 +45,19 @@ public final class Features implements AutoConfigurationImportFilter, Environmen
     public boolean[] match(String[] names, AutoConfigurationMetadata metadata) {
         boolean[] matches = new boolean[names.length];
         for (int i = 0; i < names.length; i++) {
-            String name = String.valueOf(names[i]).toLowerCase(Locale.ROOT);
-            matches[i] = WORDS.entrySet().stream()
-                    .noneMatch(entry -> !wanted.contains(entry.getKey())
-                            && entry.getValue().stream().anyMatch(name::contains));
+            matches[i] = isWanted(String.valueOf(names[i]).toLowerCase(Locale.ROOT));
         }
         return matches;
+    }
+
+    private boolean isWanted(String name) {
+        for (Map.Entry<String, String> library : PACKAGES.entrySet()) {
+            if (name.startsWith(library.getValue())) {
+                return wanted.contains(library.getKey());
+            }
+        }
+        return WORDS.entrySet().stream()
+                .noneMatch(entry -> !wanted.contains(entry.getKey())
+                        && entry.getValue().stream().anyMatch(name::contains));
     }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.idem.SetupException;
 import dev.idem.servers.Daemon;
+import dev.idem.servers.Database;
 import dev.idem.servers.Machine;
 import dev.idem.store.Store;
 import java.util.ArrayList;
@@ -67,6 +68,24 @@ public final class Setup {
 
     public Setup redisAt(int port) {
         return set("spring.data.redis.host", Machine.LOOPBACK).set("spring.data.redis.port", port);
+    }
+
+    /** Adds lock4j, with its locks on the shared Redis server. */
+    public Setup withLock4j() {
+        return with("lock4j").with("redis").redisAt(Servers.REDIS.get().port());
+    }
+
+    /** Puts the database behind dynamic-datasource's router, as its primary, which is named {@code master}. */
+    public Setup withDynamicDataSource() {
+        return with("dynamic-datasource")
+                .set("spring.datasource.dynamic.datasource.master.url", get("spring.datasource.url"))
+                .set("spring.datasource.dynamic.datasource.master.username", Database.USER)
+                .set("spring.datasource.dynamic.hikari.min-idle", 1);
+    }
+
+    /** Adds MyBatis-Plus. The application names its mappers with {@code @MapperScan}. */
+    public Setup withMyBatisPlus() {
+        return with("mybatis-plus").add(MyBatisPlus.class).set("mybatis-plus.global-config.banner", false);
     }
 
     public Setup on(Web server) {
