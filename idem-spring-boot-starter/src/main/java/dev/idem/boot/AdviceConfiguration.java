@@ -1,21 +1,21 @@
 package dev.idem.boot;
 
-import dev.idem.spring.internal.aop.SharedUnless;
-import org.springframework.beans.factory.BeanFactory;
-import org.springframework.util.StringUtils;
 import static java.util.Objects.requireNonNull;
+
 import dev.idem.engine.Engine;
 import dev.idem.spring.internal.aop.Adapter;
 import dev.idem.spring.internal.aop.AdviceArranger;
 import dev.idem.spring.internal.aop.GuardAdvisor;
 import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.aop.ServiceAdapter;
+import dev.idem.spring.internal.aop.SharedUnless;
 import dev.idem.spring.internal.http.Problems;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import java.util.Comparator;
 import java.util.List;
 import org.springframework.aop.config.AopConfigUtils;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -28,6 +28,7 @@ import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
 import org.springframework.context.annotation.Role;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.StringUtils;
 
 /** The proxies and their advice. */
 @Configuration(proxyBeanMethods = false)
@@ -43,7 +44,9 @@ class AdviceConfiguration {
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-    static AdviceArranger idemAdviceArranger(BeanFactory beans) { return new AdviceArranger(beans); }
+    static AdviceArranger idemAdviceArranger(BeanFactory beans) {
+        return new AdviceArranger(beans);
+    }
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
@@ -65,10 +68,21 @@ class AdviceConfiguration {
 
     @Bean
     GuardedMethods idemGuardedMethods(
-            ConfigurableListableBeanFactory beans, Engine engine, AdviceArranger arranger, List<Adapter> adapters, ServiceAdapter services, IdemProperties properties) {
+            ConfigurableListableBeanFactory beans,
+            Engine engine,
+            AdviceArranger arranger,
+            List<Adapter> adapters,
+            ServiceAdapter services,
+            IdemProperties properties) {
         // The service adapter takes any method, so it goes last.
         return new GuardedMethods(
-                beans, engine, arranger, adapters.stream().sorted(Comparator.comparing(services::equals)).toList(), StringUtils.hasText(properties.unless()) ? new SharedUnless(requireNonNull(properties.unless())) : null);
+                beans,
+                engine,
+                arranger,
+                adapters.stream().sorted(Comparator.comparing(services::equals)).toList(),
+                StringUtils.hasText(properties.unless())
+                        ? new SharedUnless(requireNonNull(properties.unless()))
+                        : null);
     }
 
     /** Makes proxies even where {@code spring.aop.auto} is off. */

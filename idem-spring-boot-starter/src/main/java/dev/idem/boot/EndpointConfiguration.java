@@ -13,11 +13,17 @@ import org.springframework.context.annotation.Configuration;
 /** The endpoint {@code idem}, where the actuator is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(Endpoint.class)
-@RegisterReflectionForBinding({GuaranteeReport.Operation.class, IdemEndpoint.Doubt.class, IdemEndpoint.LongRunning.class, IdemEndpoint.Seen.class})
+@RegisterReflectionForBinding({
+    GuaranteeReport.Operation.class,
+    IdemEndpoint.Doubt.class,
+    IdemEndpoint.LongRunning.class,
+    IdemEndpoint.Seen.class
+})
 class EndpointConfiguration {
 
     @Bean
     IdemEndpoint idemEndpoint(Engine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
-        return new IdemEndpoint(engine, () -> GuaranteeReport.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
+        return new IdemEndpoint(
+                engine, () -> GuaranteeReport.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
     }
 }

@@ -1,15 +1,15 @@
 package dev.idem.boot;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
 import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.util.Comparator;
@@ -25,7 +25,13 @@ final class GuaranteeReport {
 
     /** {@code resultStored} says whether a crash just after the commit can cost a repeat its replay. */
     record Operation(
-            String operation, String method, String keyedBy, String store, String promise, String because, String resultStored) {}
+            String operation,
+            String method,
+            String keyedBy,
+            String store,
+            String promise,
+            String because,
+            String resultStored) {}
 
     static List<Operation> of(Engine engine, GuardedMethods methods, Routes routes) {
         Stream<Operation> handlers = routes.all().flatMap(route -> {
@@ -40,7 +46,10 @@ final class GuaranteeReport {
         });
         Stream<Operation> others = methods.all().stream()
                 .filter(spec -> !spec.guarded().isRequestHandler())
-                .map(spec -> describe(engine, methods, spec,
+                .map(spec -> describe(
+                        engine,
+                        methods,
+                        spec,
                         Objects.requireNonNullElse(
                                 spec.name(),
                                 spec.guarded().signature()
@@ -63,7 +72,8 @@ final class GuaranteeReport {
         return spec.annotation().from() == Idempotent.From.ARGUMENTS ? Call.Kind.ARGUMENTS : null;
     }
 
-    private static Operation describe(Engine engine, GuardedMethods methods, GuardSpec spec, String name, Call.Kind kind) {
+    private static Operation describe(
+            Engine engine, GuardedMethods methods, GuardSpec spec, String name, Call.Kind kind) {
         Store store = engine.storeFor(kind == Call.Kind.TOKEN);
         boolean once = spec.isExactlyOnce(store);
         return new Operation(

@@ -20,7 +20,10 @@ final class Hints implements RuntimeHintsRegistrar {
                 "dev.idem.spring.internal.servlet.TokenEndpoint",
                 "dev.idem.spring.internal.servlet.FormTokens",
                 "dev.idem.spring.internal.webflux.ReactiveTokenEndpoint",
-                "org.postgresql.core.BaseConnection", "com.baomidou.dynamic.datasource.tx.TransactionContext", "io.seata.core.context.RootContext", "org.apache.seata.core.context.RootContext")) {
+                "org.postgresql.core.BaseConnection",
+                "com.baomidou.dynamic.datasource.tx.TransactionContext",
+                "io.seata.core.context.RootContext",
+                "org.apache.seata.core.context.RootContext")) {
             hints.reflection().registerTypeIfPresent(loader, type, MemberCategory.INVOKE_PUBLIC_METHODS);
         }
     }

@@ -1,13 +1,13 @@
 package dev.idem.boot;
 
-import dev.idem.spring.TenantResolver;
 import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.TokenService;
 import dev.idem.engine.Engine;
 import dev.idem.spring.CallerResolver;
-import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.TenantResolver;
 import dev.idem.spring.internal.aop.Durations;
+import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.json.Codecs;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import dev.idem.store.Store;
@@ -95,12 +95,14 @@ public final class IdemAutoConfiguration {
                 .tokenTtl(token.ttl())
                 .purgeInterval(properties.purgeInterval())
                 .longRunningAfter(properties.longRunningAfter())
-.retryOn(properties.retryOn())
+                .retryOn(properties.retryOn())
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
-        if (callers.hasTenants()) { builder.requireTenants(); }
-Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
+        if (callers.hasTenants()) {
+            builder.requireTenants();
+        }
+        Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
         Idem idem = (codec == null ? builder : builder.codec(codec)).build();
         // Now as well, for beans that call it while they are being created.
         Engine.of(idem).see(beans.getBean(SpringTransactions.class));
@@ -112,8 +114,10 @@ Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codec
     Engine idemEngine(Idem idem, SpringTransactions transactions, Callers callers, ApplicationEventPublisher events) {
         Engine engine = Engine.of(idem);
         engine.see(transactions);
-        if (callers.hasTenants()) { engine.requireTenants(); }
-engine.observe(new Events(events));
+        if (callers.hasTenants()) {
+            engine.requireTenants();
+        }
+        engine.observe(new Events(events));
         return engine;
     }
 

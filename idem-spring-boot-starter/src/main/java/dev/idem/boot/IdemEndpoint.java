@@ -58,7 +58,7 @@ final class IdemEndpoint {
 
     record LongRunning(String id, String kind, String operation, String key, String caller, String since) {}
 
-record Seen(
+    record Seen(
             String id,
             String keyedBy,
             String state,

@@ -1,17 +1,17 @@
 package dev.idem.boot;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.aop.ServiceAdapter;
+import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.TokenDesk;
 import dev.idem.spring.internal.servlet.FormTokens;
 import dev.idem.spring.internal.servlet.GuardingHandlerAdapter;
 import dev.idem.spring.internal.servlet.HandlerGuards;
-import dev.idem.spring.internal.servlet.ViewRenderingInterceptor;
 import dev.idem.spring.internal.servlet.RefusalResolver;
 import dev.idem.spring.internal.servlet.ServletView;
 import dev.idem.spring.internal.servlet.TokenEndpoint;
+import dev.idem.spring.internal.servlet.ViewRenderingInterceptor;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -44,7 +44,8 @@ class ServletConfiguration {
     }
 
     @Bean
-    GuardingHandlerAdapter idemHandlerAdapter(Engine engine, GuardedHandlers handlers, ViewRenderingInterceptor pages, BeanFactory beans) {
+    GuardingHandlerAdapter idemHandlerAdapter(
+            Engine engine, GuardedHandlers handlers, ViewRenderingInterceptor pages, BeanFactory beans) {
         return new GuardingHandlerAdapter(engine, handlers, pages, beans);
     }
 

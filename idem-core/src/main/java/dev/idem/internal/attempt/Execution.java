@@ -218,7 +218,10 @@ public final class Execution implements Attempt {
         parts.transactions().watchEnclosing(own);
         Object result = method.call();
         if (parts.mode() == Mode.ASYNC) {
-            current.goesOnElsewhere(false); } else { current.methodReturned(); }
+            current.goesOnElsewhere(false);
+        } else {
+            current.methodReturned();
+        }
         return result;
     }
 

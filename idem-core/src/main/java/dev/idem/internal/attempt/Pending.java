@@ -1,6 +1,5 @@
 package dev.idem.internal.attempt;
 
-import java.util.function.Consumer;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Work;
@@ -8,6 +7,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,7 +29,8 @@ public record Pending(CompletableFuture<?> end, boolean watched) {
                         requireNonNull(stage, "Guarded work returned null in place of a stage"))
                 .whenComplete((result, failure) -> {
                     listener.accept(unwrap(failure));
-if (failure == null) { end.complete(result);
+                    if (failure == null) {
+                        end.complete(result);
                     } else {
                         end.completeExceptionally(failure);
                     }
@@ -39,9 +40,10 @@ if (failure == null) { end.complete(result);
 
     /** Returns null unless the work has ended with a failure. */
     public @Nullable Throwable failure() {
-        return unwrap(end.handle((result, thrown) -> thrown).getNow(null)); }
+        return unwrap(end.handle((result, thrown) -> thrown).getNow(null));
+    }
 
-private static @Nullable Throwable unwrap(@Nullable Throwable failure) {
+    private static @Nullable Throwable unwrap(@Nullable Throwable failure) {
         return failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
     }
 

@@ -35,7 +35,7 @@ final class TryLog {
     private volatile Set<Integer> refusedItems = Set.of();
     private volatile int failedItem = -1;
     private volatile boolean gaveResult;
-private volatile boolean unseenWork;
+    private volatile boolean unseenWork;
     private volatile boolean enclosingSpansThreads;
 
     /** Null if the work is in no transaction. */
@@ -86,7 +86,8 @@ private volatile boolean unseenWork;
     }
 
     /** Notes a result. If the method has thrown, the result is a fallback's, and the try has still failed. */
-    void returned(Rule rule) { gaveResult = true;
+    void returned(Rule rule) {
+        gaveResult = true;
         resultRule = rule;
         if (progress == AttemptFacts.Progress.UNFINISHED) {
             progress = AttemptFacts.Progress.RETURNED;

@@ -3,7 +3,6 @@ package dev.idem.internal.claim;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.TransactionWatcher;
-import dev.idem.internal.Transactions;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Label;
@@ -115,8 +114,8 @@ public final class ClaimHandle {
         Lease own = requireNonNull(lease);
         int versionAtBegin = own.version();
         TransactionalStore database = (TransactionalStore) store;
-Object enclosing = database.currentTransaction();
-AtomicBoolean inTransaction = new AtomicBoolean();
+        Object enclosing = database.currentTransaction();
+        AtomicBoolean inTransaction = new AtomicBoolean();
         return new TransactionWatcher(
                 () -> {
                     Object current = database.currentTransaction();

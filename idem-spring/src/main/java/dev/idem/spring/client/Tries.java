@@ -1,9 +1,9 @@
 package dev.idem.spring.client;
 
-import dev.idem.internal.attempt.Execution;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.idem.engine.Downstream;
+import dev.idem.internal.attempt.Execution;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.store.Digest;
 import java.net.URI;

@@ -1,28 +1,19 @@
 package dev.idem.spring.internal.aop;
 
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.List;
-import org.springframework.beans.factory.BeanFactory;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import dev.idem.spring.internal.tx.DynamicDataSourceTransactions;
-import org.springframework.beans.factory.config.SmartInstantiationAwareBeanPostProcessor;
+import java.util.List;
 import java.util.Map;
-import java.util.Arrays;
-import java.util.Set;
-import java.util.function.Predicate;
-import java.util.stream.IntStream;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
-import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
 import org.springframework.aop.Advisor;
 import org.springframework.aop.PointcutAdvisor;
-import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.AopProxyUtils;
-import org.springframework.aop.interceptor.AsyncExecutionInterceptor;
 import org.springframework.aop.support.DefaultPointcutAdvisor;
-import org.springframework.beans.factory.config.BeanPostProcessor;
-import org.springframework.transaction.interceptor.TransactionInterceptor;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.config.SmartInstantiationAwareBeanPostProcessor;
 
 /**
  * Puts Idem's advice in its places in each proxy, which order values cannot do: it needs several, and some advice is added

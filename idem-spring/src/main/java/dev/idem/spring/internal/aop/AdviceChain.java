@@ -1,22 +1,22 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.aop.Pointcut;
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import org.springframework.aop.Advisor;
-import dev.idem.internal.CallerScope;
 import dev.idem.Caller;
-import org.springframework.aop.framework.Advised;
+import dev.idem.internal.CallerScope;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.lang.reflect.Method;
-import org.springframework.aop.ProxyMethodInvocation;
+import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.Pointcut;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.support.DefaultPointcutAdvisor;
 import org.springframework.aop.support.StaticMethodMatcherPointcut;
 import org.springframework.beans.factory.BeanFactory;
-import dev.idem.spring.Idempotent;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import org.aopalliance.intercept.MethodInterceptor;
-import java.util.List;
-import org.springframework.aop.support.DefaultPointcutAdvisor;
 
 /**
  * The advice of one method in one proxy, and the places of Idem's own in it. No other advice is moved.
@@ -138,21 +138,25 @@ final class AdviceChain {
     }
 
     private boolean resultIsFinal() {
-        
+
         return IntStream.range(0, Math.max(0, transactionAt))
                         .allMatch(i -> kinds.get(i).isPassive() || chain.get(i).equals(marker))
                 && RESULT_CHANGERS.stream()
-                        .noneMatch(name -> guarded.annotations().isPresent(name) || guarded.annotationsOfClass().isPresent(name));
+                        .noneMatch(name -> guarded.annotations().isPresent(name)
+                                || guarded.annotationsOfClass().isPresent(name));
     }
 
     /** The guard of an {@code @Async} method runs on that method's thread, and needs its caller there. */
     private void carryCallerAcross(int async) {
         addBefore(async, call -> {
-            ((ProxyMethodInvocation) call).setUserAttribute(ASYNC_CALLER, marker.methods().engine.currentCaller());
+            ((ProxyMethodInvocation) call)
+                    .setUserAttribute(ASYNC_CALLER, marker.methods().engine.currentCaller());
             return call.proceed();
         });
-        addAfter(async, call -> CallerScope.run(
-                (Caller) ((ProxyMethodInvocation) call).getUserAttribute(ASYNC_CALLER), call::proceed));
+        addAfter(
+                async,
+                call -> CallerScope.run(
+                        (Caller) ((ProxyMethodInvocation) call).getUserAttribute(ASYNC_CALLER), call::proceed));
     }
 
     private void hideRepeatsFrom(int index) {

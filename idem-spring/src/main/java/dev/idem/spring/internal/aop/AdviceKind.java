@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.aop.Advisor;
-import org.springframework.aop.aspectj.AbstractAspectJAdvice;
+import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
-import java.util.List;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.aspectj.AbstractAspectJAdvice;
 
 /** The advice of other libraries that Idem must know in order to find its place in a proxy. */
 enum AdviceKind {

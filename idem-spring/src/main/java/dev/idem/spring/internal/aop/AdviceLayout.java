@@ -1,7 +1,7 @@
 package dev.idem.spring.internal.aop;
 
-import org.jspecify.annotations.Nullable;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What stands around one guarded method in its proxy.

@@ -41,8 +41,9 @@ final class ArgumentContent {
         Class<?>[] types = guarded.method().getParameterTypes();
         this.ignored = new IgnoredFields[types.length];
         for (int i = 0; i < types.length; i++) {
-            String name =
-                    guarded.lacksParameterNames() ? "p" + i : guarded.parameterNames().get(i);
+            String name = guarded.lacksParameterNames()
+                    ? "p" + i
+                    : guarded.parameterNames().get(i);
             if (paths.contains(name)) {
                 continue;
             }

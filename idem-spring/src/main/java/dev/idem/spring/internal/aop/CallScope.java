@@ -1,15 +1,16 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.aop.ProxyMethodInvocation;
-import org.aopalliance.intercept.MethodInvocation;
-import java.util.function.Supplier;
-import dev.idem.Work;
-import java.util.List;
-import dev.idem.engine.Call;
-import org.jspecify.annotations.Nullable;
-import org.aopalliance.intercept.MethodInterceptor;
-import dev.idem.internal.attempt.ValueAttempt;
 import static java.util.Objects.requireNonNull;
+
+import dev.idem.Work;
+import dev.idem.engine.Call;
+import dev.idem.internal.attempt.ValueAttempt;
+import java.util.List;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
 
 /**
  * What the parts of Idem's advice share on one thread, during one call of a guarded method. It keeps the attempt open until

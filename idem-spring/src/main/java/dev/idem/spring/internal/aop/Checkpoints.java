@@ -1,12 +1,12 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import org.jspecify.annotations.Nullable;
-import org.aopalliance.intercept.MethodInvocation;
+import dev.idem.engine.Engine;
 import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
-import dev.idem.engine.Engine;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The two interceptors directly outside and inside a method's transaction advice. A method with no such advice has only the
@@ -34,7 +34,8 @@ record Checkpoints(@Nullable DeclaredTransaction transaction, Supplier<Engine> e
             return guard.invoke(invocation);
         }
         return isReactive()
-                ? ReactiveTransactionAdvice.enter(invocation, engine.get().workers(), (unused, inside) -> inside.proceed())
+                ? ReactiveTransactionAdvice.enter(
+                        invocation, engine.get().workers(), (unused, inside) -> inside.proceed())
                 : enterTransaction(invocation, MethodInvocation::proceed);
     }
 

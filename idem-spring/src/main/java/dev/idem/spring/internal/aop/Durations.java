@@ -1,8 +1,8 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.engine.Settings;
 import dev.idem.Idem;
 import dev.idem.SetupException;
+import dev.idem.engine.Settings;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 import org.springframework.format.datetime.standard.DurationFormatterUtils;
@@ -17,8 +17,6 @@ public final class Durations {
      *
      * @throws SetupException if the text is none of these
      */
-    
-
     public static Duration parse(String setting, String text) {
         String value = text.strip();
         if (value.equalsIgnoreCase("forever")) {

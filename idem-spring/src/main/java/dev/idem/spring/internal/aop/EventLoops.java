@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.aop;
 
 import dev.idem.Caller;
+import dev.idem.engine.Engine;
 import dev.idem.internal.CallerScope;
 import dev.idem.internal.attempt.Pending;
 import dev.idem.spring.internal.reactor.Monos;
-import dev.idem.engine.Engine;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -25,7 +25,7 @@ final class EventLoops {
                 return advice.invoke(invocation);
             }
             Caller named = CallerScope.current();
-return Monos.offload(engine, () -> Pending.of(CallerScope.run(named, () -> advice.invoke(invocation))))
+            return Monos.offload(engine, () -> Pending.of(CallerScope.run(named, () -> advice.invoke(invocation))))
                     .toFuture()
                     .thenCompose(Pending::end);
         };

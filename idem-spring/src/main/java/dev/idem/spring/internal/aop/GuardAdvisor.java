@@ -2,7 +2,6 @@ package dev.idem.spring.internal.aop;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.Caller;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import java.lang.annotation.Annotation;
@@ -10,7 +9,6 @@ import java.lang.reflect.Method;
 import java.util.List;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
-import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.core.MethodIntrospector;
@@ -42,7 +40,9 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
         setOrder(ORDER);
         setClassFilter(type -> AnnotationUtils.isCandidateClass(type, ANNOTATIONS));
         setAdvice((MethodInterceptor) invocation -> {
-            throw GuardedMethod.of(invocation.getMethod(), requireNonNull(invocation.getThis()).getClass())
+            throw GuardedMethod.of(
+                            invocation.getMethod(),
+                            requireNonNull(invocation.getThis()).getClass())
                     .refuse(
                             "it was called while the post-processors were still being made.",
                             "Do not let a BeanPostProcessor depend on its bean.");
@@ -60,7 +60,9 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
         return isGuarded(GuardedMethod.of(method, targetClass));
     }
 
-    GuardedMethods methods() { return once.get(); }
+    GuardedMethods methods() {
+        return once.get();
+    }
 
     static List<GuardedMethod> guardedMethodsOf(Class<?> beanType) {
         Class<?> type = ClassUtils.getUserClass(beanType);

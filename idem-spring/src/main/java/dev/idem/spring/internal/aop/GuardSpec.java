@@ -1,23 +1,22 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import java.lang.System.Logger;
-import dev.idem.internal.attempt.Rule;
-import dev.idem.engine.FailureRules;
-import java.util.Optional;
-import java.lang.System.Logger.Level;
 import dev.idem.Caller;
 import dev.idem.Idem;
-import dev.idem.Work;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.engine.FailureRules;
 import dev.idem.engine.Policy;
+import dev.idem.internal.attempt.Rule;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.Digest;
 import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
@@ -29,10 +28,10 @@ import org.springframework.core.ResolvableType;
 public final class GuardSpec {
 
     private static final Logger LOG = System.getLogger(GuardSpec.class.getName());
-private static final Duration DOUBLE_CLICK = Duration.ofSeconds(5);
+    private static final Duration DOUBLE_CLICK = Duration.ofSeconds(5);
 
     private final Engine engine;
-private final GuardedMethod guarded;
+    private final GuardedMethod guarded;
     private final Idempotent annotation;
     private final @Nullable String name;
     private final AsyncReturnKind asyncKind;
@@ -42,8 +41,8 @@ private final GuardedMethod guarded;
     private final Policy rejecting;
     private final @Nullable MethodExpression unless;
     private final @Nullable SharedUnless sharedUnless;
-private final @Nullable Recovery recovery;
-private final @Nullable DeclaredTransaction transaction;
+    private final @Nullable Recovery recovery;
+    private final @Nullable DeclaredTransaction transaction;
 
     GuardSpec(
             Engine engine,

@@ -1,21 +1,21 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.aop.Pointcut;
-import org.springframework.aop.Advisor;
-import java.util.Set;
-import org.springframework.aop.PointcutAdvisor;
-import org.springframework.aop.IntroductionAdvisor;
-import org.springframework.aop.support.MethodMatchers;
 import dev.idem.SetupException;
 import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.IntroductionAdvisor;
+import org.springframework.aop.Pointcut;
+import org.springframework.aop.PointcutAdvisor;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.aop.support.MethodMatchers;
 import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.core.GenericTypeResolver;
 import org.springframework.core.ParameterNameDiscoverer;

@@ -1,11 +1,9 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import org.springframework.aop.Advisor;
 import dev.idem.engine.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
-import java.lang.reflect.Method;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -14,11 +12,11 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.Advisor;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
-import org.springframework.core.MethodClassKey;
 import org.springframework.core.env.Environment;
 
 /** Builds each annotated method's advice once, at start-up, so that a bad one stops the application. */
@@ -53,7 +51,8 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
             Object bean = beans.containsSingleton(name) && !beans.isFactoryBean(name) ? beans.getSingleton(name) : null;
             Class<?> type = bean != null ? AopProxyUtils.ultimateTargetClass(bean) : beans.getType(name, false);
-            for (GuardedMethod guarded : type == null ? List.<GuardedMethod>of() : GuardAdvisor.guardedMethodsOf(type)) {
+            for (GuardedMethod guarded :
+                    type == null ? List.<GuardedMethod>of() : GuardAdvisor.guardedMethodsOf(type)) {
                 guarded.requireInterceptable();
                 beanNames.put(guarded, name);
                 // A bean that a post-processor depends on may have been proxied before the arranger was there.

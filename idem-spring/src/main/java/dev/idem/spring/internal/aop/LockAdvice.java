@@ -1,28 +1,28 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import dev.idem.Caller;
-import dev.idem.internal.CallerScope;
-import dev.idem.spring.internal.reactor.MonoSubscription;
-import dev.idem.internal.lock.LockScope;
-import dev.idem.spring.internal.tx.WatchedTransaction;
-import dev.idem.internal.lock.LockRequest;
-import java.util.Map;
-import dev.idem.spring.Idempotent;
 import static java.util.Objects.requireNonNull;
+
+import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.Work;
 import dev.idem.engine.Engine;
+import dev.idem.internal.CallerScope;
+import dev.idem.internal.lock.LockRequest;
+import dev.idem.internal.lock.LockScope;
 import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.spring.internal.tx.WatchedTransaction;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -57,7 +57,11 @@ final class LockAdvice implements MethodInterceptor {
         Idempotent guard = guarded.find(Idempotent.class);
         boolean inherits = guard != null && lock.tenant().isBlank() && !lock.global();
         this.tenant = new TenantRule(
-                engine, guarded, inherits ? requireNonNull(guard).tenant() : lock.tenant(), lock.global(), Set.of("caller"));
+                engine,
+                guarded,
+                inherits ? requireNonNull(guard).tenant() : lock.tenant(),
+                lock.global(),
+                Set.of("caller"));
         this.global = lock.global();
         this.name = lock.name().isBlank() ? guarded.signature() : guarded.read(() -> placeholders.apply(lock.name()));
         this.waitFor = lock.waitFor().isBlank()
@@ -79,7 +83,9 @@ final class LockAdvice implements MethodInterceptor {
         Work<?, Throwable> work = () -> inner.invoke(invocation);
         return locked(
                 invocation,
-                scope -> asyncKind == AsyncReturnKind.STAGE ? scope.callAsync(work, engine.workers()) : scope.call(work));
+                scope -> asyncKind == AsyncReturnKind.STAGE
+                        ? scope.callAsync(work, engine.workers())
+                        : scope.call(work));
     }
 
     private CompletableFuture<?> subscribe(LockScope scope, MonoSubscription subscription, MethodInvocation invocation)
@@ -88,8 +94,7 @@ final class LockAdvice implements MethodInterceptor {
         if (callers != null) {
             callers.watch(scope.holdUntilEndOfTransaction());
         }
-        return scope.callAsync(
-                () -> subscription.within(scope).subscribe(inner.invoke(invocation)), engine.workers());
+        return scope.callAsync(() -> subscription.within(scope).subscribe(inner.invoke(invocation)), engine.workers());
     }
 
     private interface LockedWork {

@@ -1,25 +1,26 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.Caller;
-import dev.idem.internal.CallerScope;
-import org.springframework.aop.ProxyMethodInvocation;
-import org.aopalliance.intercept.MethodInvocation;
-import java.util.function.Supplier;
-import dev.idem.spring.internal.tx.CurrentMethodTransaction;
-import dev.idem.spring.internal.reactor.MonoSubscription;
-import java.util.List;
 import dev.idem.engine.Call;
-import org.springframework.transaction.CannotCreateTransactionException;
-import org.jspecify.annotations.Nullable;
-import dev.idem.internal.attempt.Rule;
-import java.util.Optional;
+import dev.idem.internal.CallerScope;
 import dev.idem.internal.attempt.Execution;
 import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.ValueAttempt;
-import dev.idem.store.TransactionalStore;
+import dev.idem.internal.attempt.Rule;
 import dev.idem.internal.attempt.Task;
-import static java.util.Objects.requireNonNull;
+import dev.idem.internal.attempt.ValueAttempt;
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.tx.CurrentMethodTransaction;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.store.TransactionalStore;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.transaction.CannotCreateTransactionException;
 
 /** The rest of a guarded call, from the place in its advice where its key is claimed. */
 public final class MethodCall {

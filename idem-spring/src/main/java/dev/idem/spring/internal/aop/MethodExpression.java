@@ -1,18 +1,17 @@
 package dev.idem.spring.internal.aop;
 
 import dev.idem.SetupException;
-import java.util.LinkedHashSet;
-import org.springframework.expression.ParseException;
-import org.springframework.context.expression.MapAccessor;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.expression.MapAccessor;
 import org.springframework.expression.EvaluationContext;
+import org.springframework.expression.ParseException;
 import org.springframework.expression.spel.ExpressionState;
 import org.springframework.expression.spel.SpelEvaluationException;
 import org.springframework.expression.spel.SpelMessage;
@@ -84,7 +83,9 @@ public final class MethodExpression {
                         "uses #" + name + ", which is not a known parameter.",
                         names.size() < parameterCount
                                 ? "Compile with -parameters, or use positions such as #p0."
-                                : "Use one of " + Stream.concat(names.stream(), extras.stream()).toList() + ".");
+                                : "Use one of "
+                                        + Stream.concat(names.stream(), extras.stream())
+                                                .toList() + ".");
             }
         }
         this.bareParameter = root instanceof VariableReference

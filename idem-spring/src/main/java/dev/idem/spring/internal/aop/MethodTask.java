@@ -1,11 +1,11 @@
 package dev.idem.spring.internal.aop;
 
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
 import dev.idem.internal.attempt.Rule;
-import java.util.List;
-import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.internal.attempt.Task;
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** A guarded method as the engine's task. Adapters override what their kind of call does in another way. */
 public class MethodTask implements Task<Throwable> {

@@ -17,14 +17,15 @@ final class Recovery {
     private final Method method;
 
     Recovery(GuardedMethod guarded, String name, ResolvableType result) {
-        Method found =
-                ReflectionUtils.findMethod(guarded.type(), name, guarded.method().getParameterTypes());
+        Method found = ReflectionUtils.findMethod(
+                guarded.type(), name, guarded.method().getParameterTypes());
         String wanted = "Declare Optional<" + (result.toClass() == void.class ? "?" : result) + "> " + name
                 + "(...) in the same class, with the same parameters.";
         if (found == null || found.getReturnType() != Optional.class) {
             throw guarded.refuse("it has no recover method '" + name + "' that returns an Optional.", wanted);
         }
-        ResolvableType given = new GuardedMethod(found, guarded.type()).returnType().getGeneric(0);
+        ResolvableType given =
+                new GuardedMethod(found, guarded.type()).returnType().getGeneric(0);
         if (result.toClass() != void.class && !result.isAssignableFrom(given)) {
             throw guarded.refuse("its recover method gives " + given + ", not " + result + ".", wanted);
         }

@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.aop;
 
-import org.jspecify.annotations.Nullable;
 import dev.idem.IdemException;
+import dev.idem.Work;
 import java.util.concurrent.CancellationException;
 import org.aopalliance.intercept.MethodInvocation;
-import dev.idem.Work;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Carries the answer to a repeat past advice that would take it for the method's own. A retry would repeat a refusal, a

@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.core.ReactiveAdapterRegistry;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.KotlinDetector;
+import org.springframework.core.ReactiveAdapterRegistry;
 import org.springframework.core.ResolvableType;
 
 /** Tells the methods whose work goes on after they return. */

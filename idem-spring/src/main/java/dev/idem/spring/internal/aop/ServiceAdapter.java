@@ -1,17 +1,17 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.Caller;
-import dev.idem.spring.internal.reactor.MonoSubscription;
-import dev.idem.internal.attempt.Execution;
-import java.util.List;
-import dev.idem.internal.attempt.ValueAttempt;
 import static java.util.Objects.requireNonNull;
+
+import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.ValueAttempt;
 import dev.idem.spring.Idempotent;
-import java.io.IOException;
+import dev.idem.spring.internal.reactor.MonoSubscription;
 import java.lang.reflect.Type;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -49,7 +49,7 @@ public final class ServiceAdapter implements Adapter {
         private final GuardSpec spec;
         private final @Nullable MethodExpression key;
         private final TenantRule tenant;
-private final ArgumentContent content;
+        private final ArgumentContent content;
         private final String operation;
         private final Type type;
 
@@ -57,13 +57,14 @@ private final ArgumentContent content;
             this.spec = spec;
             GuardedMethod guarded = spec.guarded();
             this.key = spec.key(Set.of());
-this.tenant = spec.tenant(Set.of());
+            this.tenant = spec.tenant(Set.of());
             if (key == null && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
                 throw guarded.refuse(
                         "it is not called as a request handler, so it gets no token and no header.",
                         "Give it a key such as key = \"#order.orderNo\", or from = ARGUMENTS.");
             }
-            ReturnTypes.requireFinished(guarded, spec.asyncKind() == AsyncReturnKind.SERVLET ? guarded.returnType() : spec.result());
+            ReturnTypes.requireFinished(
+                    guarded, spec.asyncKind() == AsyncReturnKind.SERVLET ? guarded.returnType() : spec.result());
             requireCodec();
             this.content = new ArgumentContent(engine.values(), spec);
             this.operation = Objects.requireNonNullElse(spec.name(), guarded.signature());
@@ -75,8 +76,8 @@ this.tenant = spec.tenant(Set.of());
             if (spec.asyncKind() != AsyncReturnKind.MONO) {
                 return guard(invocation, null);
             }
-            return MonoSubscription.advise(
-                    engine, invocation, (subscription, each) -> (CompletableFuture<?>) requireNonNull(guard(each, subscription)));
+            return MonoSubscription.advise(engine, invocation, (subscription, each) ->
+                    (CompletableFuture<?>) requireNonNull(guard(each, subscription)));
         }
 
         /** Returns a future in place of a Mono. */
@@ -85,7 +86,9 @@ this.tenant = spec.tenant(Set.of());
             @Nullable Object[] arguments = invocation.getArguments();
             String text = key == null ? "" : KeyText.of(key.value(arguments, Map.of()));
             if (text == null && spec.annotation().required()) {
-                throw engine.refused(operation, new IdemException.KeyMissing(spec.annotation().key()));
+                throw engine.refused(
+                        operation,
+                        new IdemException.KeyMissing(spec.annotation().key()));
             }
             if (text == null) {
                 Object result = MethodCall.unguarded(invocation);

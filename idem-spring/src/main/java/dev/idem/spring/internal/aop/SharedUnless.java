@@ -1,12 +1,12 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.http.HttpEntity;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import org.springframework.expression.spel.SpelMessage;
-import org.springframework.util.ClassUtils;
 import org.springframework.expression.spel.SpelEvaluationException;
-import java.util.Map;
+import org.springframework.expression.spel.SpelMessage;
+import org.springframework.http.HttpEntity;
+import org.springframework.util.ClassUtils;
 
 /** The expression {@code idem.unless}, which is tried on the results of all methods that have no {@code unless}. */
 public final class SharedUnless {

@@ -1,11 +1,11 @@
 package dev.idem.spring.internal.aop;
 
 import dev.idem.Caller;
-import java.util.Set;
-import org.jspecify.annotations.Nullable;
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
 import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What an annotation's {@code tenant} says of whose call it is. */
 public final class TenantRule {

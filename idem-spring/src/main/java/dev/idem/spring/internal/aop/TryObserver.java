@@ -1,21 +1,21 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.tx.DeclaredTransaction;
-import java.util.concurrent.CancellationException;
-import org.aopalliance.intercept.MethodInvocation;
-import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
-import dev.idem.spring.internal.tx.CurrentMethodTransaction;
-import dev.idem.spring.internal.tx.WatchedTransaction;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
+import dev.idem.engine.Engine;
 import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.MethodTransaction;
 import dev.idem.internal.attempt.Pending;
 import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
+import dev.idem.spring.internal.tx.CurrentMethodTransaction;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.spring.internal.tx.WatchedTransaction;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
-import dev.idem.internal.attempt.MethodTransaction;
+import java.util.function.Consumer;
 import org.aopalliance.intercept.MethodInterceptor;
-import dev.idem.engine.Engine;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Stands at the outer checkpoint for an attempt that has claimed its key further out, and tells it of each try that the
@@ -59,7 +59,8 @@ final class TryObserver implements MethodInterceptor {
         try {
             Object result = transaction == null
                     ? runMethod(null, invocation)
-                    : Checkpoints.enterTransaction(invocation, inside -> runMethod(new CurrentMethodTransaction(), inside));
+                    : Checkpoints.enterTransaction(
+                            invocation, inside -> runMethod(new CurrentMethodTransaction(), inside));
             return observe(result, ended);
         } catch (Throwable thrown) {
             ended.accept(thrown);

@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.caller;
 
-import dev.idem.spring.TenantResolver;
-import dev.idem.SetupException;
 import dev.idem.Caller;
+import dev.idem.SetupException;
 import dev.idem.Work;
 import dev.idem.spring.CallerResolver;
+import dev.idem.spring.TenantResolver;
 import java.security.Principal;
 import java.util.Objects;
 import java.util.function.Function;
@@ -34,10 +34,11 @@ public final class Callers implements Supplier<Caller> {
 
     private final CallerResolver resolver;
     private final @Nullable TenantResolver tenants;
-private final Requests requests;
+    private final Requests requests;
 
     /** The tenants are null if the application has not said that it has any. */
-public Callers(CallerResolver resolver, @Nullable TenantResolver tenants, Requests requests) { this.tenants = tenants;
+    public Callers(CallerResolver resolver, @Nullable TenantResolver tenants, Requests requests) {
+        this.tenants = tenants;
         this.resolver = resolver;
         this.requests = requests;
     }
@@ -111,7 +112,7 @@ public Callers(CallerResolver resolver, @Nullable TenantResolver tenants, Reques
     }
 
     public Caller of(CallerResolver.Request request) {
-        
+
         Caller caller = Objects.requireNonNullElse(resolver.resolve(request), Caller.NONE);
         if (caller.tenant() == null) {
             return tenants == null ? caller : new Caller(caller.id(), tenants.resolve(request));
@@ -126,7 +127,7 @@ public Callers(CallerResolver resolver, @Nullable TenantResolver tenants, Reques
     }
 
     /** A call that serves no request. */
-public record OutsideHttp(@Nullable Principal principal) implements CallerResolver.Request {
+    public record OutsideHttp(@Nullable Principal principal) implements CallerResolver.Request {
 
         @Override
         public @Nullable String header(String name) {

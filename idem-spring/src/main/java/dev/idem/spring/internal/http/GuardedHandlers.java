@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.http;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.ReturnTypes;
 import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.aop.ReturnTypes;
+import dev.idem.spring.internal.caller.Callers;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -39,7 +39,8 @@ public final class GuardedHandlers {
         GuardedMethod guarded = spec.guarded();
         ResolvableType result = spec.result();
         boolean entity = HttpEntity.class.isAssignableFrom(result.toClass());
-        ReturnTypes.requireFinished(guarded, entity ? result.as(HttpEntity.class).getGeneric(0) : result);
+        ReturnTypes.requireFinished(
+                guarded, entity ? result.as(HttpEntity.class).getGeneric(0) : result);
         HandlerRules rules = new HandlerRules(engine, spec, settings, callers);
         tokens.serve(rules);
         handlers.put(new MethodClassKey(guarded.method(), guarded.type()), rules);

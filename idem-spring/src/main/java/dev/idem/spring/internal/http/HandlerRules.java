@@ -1,18 +1,18 @@
 package dev.idem.spring.internal.http;
 
-import dev.idem.internal.CallerScope;
-import dev.idem.spring.internal.aop.TenantRule;
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
 import dev.idem.engine.IgnoredFields;
+import dev.idem.internal.CallerScope;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
-import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.aop.GuardSpec;
 import dev.idem.spring.internal.aop.KeyText;
 import dev.idem.spring.internal.aop.MethodExpression;
+import dev.idem.spring.internal.aop.TenantRule;
+import dev.idem.spring.internal.caller.Callers;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -41,7 +41,7 @@ public final class HandlerRules {
     private final Callers callers;
     private final @Nullable MethodExpression key;
     private final TenantRule tenant;
-private final Idempotent.From from;
+    private final Idempotent.From from;
     private final Set<String> ignoredNames;
     private final IgnoredFields ignoredFields;
     private final AtomicBoolean explained = new AtomicBoolean();
@@ -56,7 +56,7 @@ private final Idempotent.From from;
         this.callers = callers;
         this.key = spec.key(Set.of("caller"));
         this.tenant = spec.tenant(Set.of("caller"));
-this.from = spec.annotation().from();
+        this.from = spec.annotation().from();
         this.ignoredNames = RequestContent.ignoredNames(spec.annotation().ignore(), settings);
         this.ignoredFields = IgnoredFields.of(List.of(spec.annotation().ignore()));
     }
@@ -101,7 +101,11 @@ this.from = spec.annotation().from();
                         takesKeys() ? new IdemException.KeyInvalid("") : null,
                         takesTokens() ? new IdemException.TokenInvalid() : null,
                         admitsStrangers() ? null : new IdemException.CallerUnknown(),
-   !spec.annotation().tenant().isBlank() || (callers.hasTenants() && !spec.annotation().global()) ? new IdemException.TenantUnknown("") : null,
+                        !spec.annotation().tenant().isBlank()
+                                        || (callers.hasTenants()
+                                                && !spec.annotation().global())
+                                ? new IdemException.TenantUnknown("")
+                                : null,
                         new IdemException.Duplicate(""),
                         new IdemException.InProgress(""),
                         new IdemException.OutcomeUnknown(""),
@@ -172,7 +176,10 @@ this.from = spec.annotation().from();
     private record Key(Call.Kind kind, String text) {}
 
     private @Nullable Key findKey(
-            HttpRequestView request, Caller caller, @Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+            HttpRequestView request,
+            Caller caller,
+            @Nullable Object[] arguments,
+            Map<String, @Nullable Object> extras) {
         Call.Kind kind;
         String text;
         if (key != null) {

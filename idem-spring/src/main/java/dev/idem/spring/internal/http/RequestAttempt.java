@@ -1,29 +1,29 @@
 package dev.idem.spring.internal.http;
 
-import dev.idem.internal.claim.Replay;
-import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.ResponseReady;
-import org.springframework.http.HttpEntity;
-import dev.idem.internal.attempt.ResultEncoder;
-import java.util.function.Consumer;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Task;
-import dev.idem.spring.internal.aop.ReturnTypes;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.Pending;
+import dev.idem.internal.attempt.ResultEncoder;
+import dev.idem.internal.attempt.Task;
+import dev.idem.internal.claim.Replay;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
 import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.ResponseReady;
+import dev.idem.spring.internal.aop.ReturnTypes;
 import dev.idem.store.Digest;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpEntity;
 import org.springframework.validation.Errors;
 
 /**
@@ -39,7 +39,7 @@ public final class RequestAttempt {
 
     private volatile @Nullable Waiting waiting;
     private volatile @Nullable StoredResponse replay;
-private HandlerRules.@Nullable KeyedRequest keyed;
+    private HandlerRules.@Nullable KeyedRequest keyed;
     private @Nullable Object[] arguments = {};
     private boolean invalidAtFirst;
     private volatile boolean failed;

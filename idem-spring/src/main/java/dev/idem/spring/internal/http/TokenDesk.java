@@ -32,7 +32,7 @@ public final class TokenDesk {
     private final ConcurrentHashMap<Object, Minute> minutes = new ConcurrentHashMap<>();
     private final AtomicLong sweptAt = new AtomicLong(System.nanoTime());
     private volatile boolean anonymous;
-private volatile boolean withoutTenant;
+    private volatile boolean withoutTenant;
 
     public TokenDesk(Engine engine, HttpSettings settings, Callers callers) {
         this.engine = engine;
@@ -44,8 +44,11 @@ private volatile boolean withoutTenant;
     /** Notes a handler, since one that takes tokens from unknown callers or tenants needs them to be issued to those. */
     void serve(HandlerRules handler) {
         if (handler.takesTokens() && handler.admitsStrangers()) {
-            anonymous = true; }
-if (handler.takesTokens() && handler.spec().needsNoTenant()) { withoutTenant = true; }
+            anonymous = true;
+        }
+        if (handler.takesTokens() && handler.spec().needsNoTenant()) {
+            withoutTenant = true;
+        }
     }
 
     /** Refuses a path that is among those of the application's handlers. */

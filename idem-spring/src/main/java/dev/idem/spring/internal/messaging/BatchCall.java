@@ -1,15 +1,14 @@
 package dev.idem.spring.internal.messaging;
 
-import dev.idem.spring.internal.aop.MethodTask;
-import dev.idem.internal.attempt.Rule;
-import dev.idem.spring.internal.aop.MethodCall;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.Work;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.internal.attempt.Rule;
 import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -17,12 +16,11 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 
 /** One delivery to a batch listener, which is given only the new elements. */
-final class BatchCall  {
+final class BatchCall {
 
     private final Engine engine;
     private final GuardSpec spec;
@@ -36,7 +34,6 @@ final class BatchCall  {
     private final boolean aligned;
 
     private List<Integer> given = List.of();
-    
 
     BatchCall(
             Engine engine,
@@ -113,8 +110,12 @@ final class BatchCall  {
             return null;
         }
         List<Call> batch = List.copyOf(some);
-        return MethodCall.guard(spec, invocation, batch.get(0), guard.namedCaller(batch), method ->
-                method.runBlocking(batch, () -> engine.values().openBatch(batch), new NewElements(method)));
+        return MethodCall.guard(
+                spec,
+                invocation,
+                batch.get(0),
+                guard.namedCaller(batch),
+                method -> method.runBlocking(batch, () -> engine.values().openBatch(batch), new NewElements(method)));
     }
 
     private int failedAt(Throwable failure) {

@@ -1,22 +1,22 @@
 package dev.idem.spring.internal.messaging;
 
-import dev.idem.spring.internal.aop.CallScope;
-import java.util.Objects;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
 import dev.idem.engine.Seldom;
 import dev.idem.spring.internal.aop.Adapter;
+import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.ReturnTypes;
 import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.aop.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -111,18 +111,19 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
         closing |= event.getApplicationContext().getAutowireCapableBeanFactory().equals(beans);
     }
 
-    private @Nullable Object deliver(GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call, Delivery delivery)
+    private @Nullable Object deliver(
+            GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call, Delivery delivery)
             throws Throwable {
         long start = System.nanoTime();
         for (long pause = 10; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MILLIS)) {
             try {
                 Object result = advice.invoke(call.invocableClone());
                 CallScope.endAttempt(call);
-delivery.release(true);
+                delivery.release(true);
                 return result;
             } catch (IdemException refusal) {
                 CallScope.endAttempt(call);
-delivery.forgetCalls();
+                delivery.forgetCalls();
                 boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
                 if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
                     throw delivery.reject(refusal, deadLetterInDoubt);

@@ -1,19 +1,18 @@
 package dev.idem.spring.internal.messaging;
 
-import dev.idem.spring.internal.aop.TenantRule;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.Caller;
 import dev.idem.IdemException;
-import dev.idem.Work;
 import dev.idem.engine.Call;
 import dev.idem.engine.Engine;
+import dev.idem.internal.attempt.Execution;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.KeyText;
-import dev.idem.spring.internal.aop.MethodExpression;
 import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.aop.KeyText;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodExpression;
+import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.spring.internal.aop.TenantRule;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.lang.System.Logger;
@@ -42,7 +41,7 @@ final class ListenerGuard {
     private final GuardSpec spec;
     private final @Nullable MethodExpression key;
     private final TenantRule tenant;
-private final Type result;
+    private final Type result;
     private final String signature;
 
     /** The first parameter that is a list, or -1. */
@@ -55,7 +54,7 @@ private final Type result;
         Idempotent annotation = spec.annotation();
         this.key = spec.key(Set.of("item", "headers"));
         this.tenant = spec.tenant(Set.of("item", "headers"));
-this.result = guarded.returnType().getType();
+        this.result = guarded.returnType().getType();
         this.signature = guarded.signature();
         List<Class<?>> types = List.of(guarded.method().getParameterTypes());
         this.payloads = types.indexOf(List.class);
@@ -64,9 +63,11 @@ this.result = guarded.returnType().getType();
                     "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
         }
         if (tenant.uses("item") && !isPerItem() && payloads < 0) {
-            throw guarded.refuse("its tenant uses #item, but it is given no List.", "Write the tenant over its parameters.");
+            throw guarded.refuse(
+                    "its tenant uses #item, but it is given no List.", "Write the tenant over its parameters.");
         }
-        if (payloads < 0 && (isPerItem()
+        if (payloads < 0
+                && (isPerItem()
                         || types.stream().anyMatch(type -> type.getSimpleName().equals("ConsumerRecords")))) {
             throw guarded.refuse("a batch listener needs a List of messages.", "Declare its payload as a List.");
         }
@@ -92,23 +93,29 @@ this.result = guarded.returnType().getType();
         AtomicBoolean ran = new AtomicBoolean();
         Object reply = null;
         try {
-            reply = MethodCall.guard(spec, invocation, call, namedCaller(List.of(call)), method -> method.runBlocking(
-                    List.of(call),
-                    () -> engine.values().open(call, Execution.Mode.BLOCKING, result, failure -> false),
-                    new MethodTask(method) {
-                        @Override
-                        public @Nullable Object work(List<Integer> fresh) throws Throwable {
-                            ran.set(true);
-                            @Nullable Object[] arguments = method.arguments().clone();
-                            delivery.watch(invocation.getMethod(), arguments, fresh);
-                            return method.proceed(arguments);
-                        }
+            reply = MethodCall.guard(
+                    spec,
+                    invocation,
+                    call,
+                    namedCaller(List.of(call)),
+                    method -> method.runBlocking(
+                            List.of(call),
+                            () -> engine.values().open(call, Execution.Mode.BLOCKING, result, failure -> false),
+                            new MethodTask(method) {
+                                @Override
+                                public @Nullable Object work(List<Integer> fresh) throws Throwable {
+                                    ran.set(true);
+                                    @Nullable
+                                    Object[] arguments = method.arguments().clone();
+                                    delivery.watch(invocation.getMethod(), arguments, fresh);
+                                    return method.proceed(arguments);
+                                }
 
-                        @Override
-                        public boolean refused(int index) {
-                            return delivery.refused.get(0);
-                        }
-                    }));
+                                @Override
+                                public boolean refused(int index) {
+                                    return delivery.refused.get(0);
+                                }
+                            }));
         } catch (IdemException.Duplicate e) {
             if (ran.get()) {
                 throw e;
@@ -147,13 +154,15 @@ this.result = guarded.returnType().getType();
     Caller namedCaller(List<Call> calls) {
         boolean named = !spec.annotation().tenant().isBlank()
                 && calls.stream().map(Call::caller).distinct().count() == 1;
-        return named ? new Caller(engine.currentCaller().id(), calls.get(0).caller().tenant()) : null;
+        return named
+                ? new Caller(engine.currentCaller().id(), calls.get(0).caller().tenant())
+                : null;
     }
 
     /** Returns a call that matches no other, for an element of a batch whose key is optional and absent. */
     Call unkeyed(Delivery delivery) {
         Call call = call(delivery, UUID.randomUUID().toString(), Caller.NONE);
-return new Call(call.operation(), call.kind(), call.key(), call.caller(), call.content(), call.policy(), true);
+        return new Call(call.operation(), call.kind(), call.key(), call.caller(), call.content(), call.policy(), true);
     }
 
     private String operation(Delivery delivery) {

@@ -1,27 +1,28 @@
 package dev.idem.spring.internal.reactor;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.Caller;
+import dev.idem.Work;
+import dev.idem.engine.Engine;
 import dev.idem.internal.CallerScope;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.lock.LockScope;
+import dev.idem.spring.CallerResolver;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.tx.ReactiveTransaction;
+import dev.idem.spring.internal.tx.WatchedTransaction;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.security.core.context.ReactiveSecurityContextHolder;
-import org.aopalliance.intercept.MethodInvocation;
-import dev.idem.Work;
-import dev.idem.internal.lock.LockScope;
-import java.util.concurrent.CompletableFuture;
-import java.util.List;
-import reactor.util.context.Context;
-import reactor.core.scheduler.Schedulers;
-import dev.idem.spring.internal.tx.WatchedTransaction;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import reactor.util.context.ContextView;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.spring.internal.caller.Callers;
-import dev.idem.engine.Engine;
-import dev.idem.spring.CallerResolver;
-import dev.idem.spring.internal.tx.ReactiveTransaction;
 import reactor.core.publisher.Mono;
-import static java.util.Objects.requireNonNull;
+import reactor.core.scheduler.Schedulers;
+import reactor.util.context.Context;
+import reactor.util.context.ContextView;
 
 /**
  * One subscription to a guarded or locked method's Mono. Its advice runs off the event loop, and its work runs to its end
@@ -62,7 +63,8 @@ public final class MonoSubscription {
                     .singleOptional()
                     .flatMap(request -> Monos.offload(engine, () -> Callers.within(request.orElse(null), here, start)))
                     .flatMap(outcome -> Mono.fromFuture(outcome, true))
-                    .doOnCancel(() -> subscription.cancelled.completeExceptionally(new IllegalStateException("The subscriber has cancelled")));
+                    .doOnCancel(() -> subscription.cancelled.completeExceptionally(
+                            new IllegalStateException("The subscriber has cancelled")));
         });
     }
 
@@ -83,7 +85,9 @@ public final class MonoSubscription {
 
     /** The same for work under a lock, which reactive transactions further in check before they commit. */
     public MonoSubscription within(LockScope lock) {
-        return with(LockScope.class, Stream.concat(locksIn(context).stream(), Stream.of(lock)).toList());
+        return with(
+                LockScope.class,
+                Stream.concat(locksIn(context).stream(), Stream.of(lock)).toList());
     }
 
     static List<LockScope> locksIn(ContextView context) {

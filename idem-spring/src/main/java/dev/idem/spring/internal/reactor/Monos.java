@@ -1,26 +1,20 @@
 package dev.idem.spring.internal.reactor;
 
-import java.util.concurrent.CancellationException;
-import java.util.function.Supplier;
-import java.util.function.Consumer;
 import static java.util.Objects.requireNonNull;
-import dev.idem.Caller;
+
 import dev.idem.IdemException;
 import dev.idem.Work;
 import dev.idem.engine.Engine;
 import dev.idem.spring.CallerResolver;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.atomic.AtomicReference;
-import org.aopalliance.intercept.MethodInvocation;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.springframework.aop.ProxyMethodInvocation;
-import org.springframework.security.core.context.ReactiveSecurityContextHolder;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
-import reactor.util.context.Context;
-import reactor.util.context.ContextView;
 
 /** Moves work that may block off Reactor's event loops. */
 public final class Monos {

@@ -1,11 +1,11 @@
 package dev.idem.spring.internal.reactor;
 
-import java.util.concurrent.Executor;
-import dev.idem.spring.internal.tx.WatchedTransaction;
-import org.springframework.aop.ProxyMethodInvocation;
-import org.jspecify.annotations.Nullable;
-import org.aopalliance.intercept.MethodInvocation;
 import dev.idem.spring.internal.tx.ReactiveTransaction;
+import dev.idem.spring.internal.tx.WatchedTransaction;
+import java.util.concurrent.Executor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
 import reactor.core.publisher.Mono;
 
 /** Gets from just outside Spring's reactive transaction advice to just inside it, which happens on each subscription. */
@@ -30,7 +30,8 @@ public final class ReactiveTransactionAdvice {
                 .contextWrite(context -> context.put(Entry.class, entry));
     }
 
-    /** The interceptor that stands directly inside the advice. It has the locks around the call checked before the commit. */ public static Object inside(MethodInvocation invocation) {
+    /** The interceptor that stands directly inside the advice. It has the locks around the call checked before the commit. */
+    public static Object inside(MethodInvocation invocation) {
         return Mono.deferContextual(context -> {
             Entry entry = context.get(Entry.class);
             WatchedTransaction transaction = ReactiveTransaction.of(context, entry.workers);

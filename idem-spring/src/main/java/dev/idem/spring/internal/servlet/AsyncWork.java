@@ -1,21 +1,20 @@
 package dev.idem.spring.internal.servlet;
 
-import dev.idem.spring.internal.reactor.MonoSubscription;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
-import java.util.List;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.Pending;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
 import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.http.RequestAttempt;
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.reactor.Monos;
+import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.web.context.request.NativeWebRequest;
 import org.springframework.web.context.request.async.AsyncRequestTimeoutException;
@@ -100,7 +99,8 @@ final class AsyncWork {
 
     private MethodTask task(MethodCall method) {
         if (spec.asyncKind() != AsyncReturnKind.SERVLET) {
-            return new MethodTask(method, spec.asyncKind() == AsyncReturnKind.MONO ? MonoSubscription.onThisThread() : null);
+            return new MethodTask(
+                    method, spec.asyncKind() == AsyncReturnKind.MONO ? MonoSubscription.onThisThread() : null);
         }
         return new MethodTask(method) {
             @Override
@@ -114,15 +114,17 @@ final class AsyncWork {
         returned = requireNonNull(value, "A guarded handler returned null in place of its async result");
         boolean callable = !(value instanceof DeferredResult<?>);
         if (callable) {
-            manager.registerCallableInterceptor(GuardedServletExchange.ATTRIBUTE, new Called(requireNonNull(Execution.current())));
+            manager.registerCallableInterceptor(
+                    GuardedServletExchange.ATTRIBUTE, new Called(requireNonNull(Execution.current())));
         } else {
-            manager.registerDeferredResultInterceptor(GuardedServletExchange.ATTRIBUTE, new DeferredResultProcessingInterceptor() {
-                @Override
-                public <T> void postProcess(
-                        NativeWebRequest request, DeferredResult<T> deferred, @Nullable Object result) {
-                    complete(result);
-                }
-            });
+            manager.registerDeferredResultInterceptor(
+                    GuardedServletExchange.ATTRIBUTE, new DeferredResultProcessingInterceptor() {
+                        @Override
+                        public <T> void postProcess(
+                                NativeWebRequest request, DeferredResult<T> deferred, @Nullable Object result) {
+                            complete(result);
+                        }
+                    });
         }
         return new Pending(end, callable);
     }

@@ -1,14 +1,12 @@
 package dev.idem.spring.internal.servlet;
 
-import dev.idem.spring.internal.aop.CallScope;
-import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
-import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
+import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
@@ -32,7 +30,9 @@ import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.web.context.request.async.WebAsyncUtils;
+import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.multipart.MultipartException;
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 
 /** One request to a guarded handler, with the buffers that stand in for its request and response. */
 final class GuardedServletExchange implements AutoCloseable {
@@ -45,8 +45,8 @@ final class GuardedServletExchange implements AutoCloseable {
     private final ServletView view;
     private final RequestContent content;
     private final Object controller;
-private final ServletEarlyRenderer renderer;
-private @Nullable Digest digest;
+    private final ServletEarlyRenderer renderer;
+    private @Nullable Digest digest;
     private @Nullable AsyncWork async;
     private boolean running;
 
@@ -55,7 +55,12 @@ private @Nullable Digest digest;
 
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     GuardedServletExchange(
-            Engine engine, HandlerRules rules, Handling handling, ServletView original, HttpServletResponse response, int maxBodySize)
+            Engine engine,
+            HandlerRules rules,
+            Handling handling,
+            ServletView original,
+            HttpServletResponse response,
+            int maxBodySize)
             throws IOException {
         this.attempt = new RequestAttempt(engine, rules);
         this.response = new ResponseBuffer(response);
@@ -80,7 +85,8 @@ private @Nullable Digest digest;
         }
         this.view = new ServletView(request);
         this.controller = handling.handler.getBean();
-        this.renderer = new ServletEarlyRenderer(handling.handler, handling.springs, handling.views, request, this.response);
+        this.renderer =
+                new ServletEarlyRenderer(handling.handler, handling.springs, handling.views, request, this.response);
     }
 
     /** Returns whether this is the request's own call of the handler, and not one made from within. */
@@ -164,8 +170,8 @@ private @Nullable Digest digest;
         }
         // There still is an attempt only if something after the handler failed.
         attempt.leaveRequest();
-attempt.fail(null, 500);
-request.close();
+        attempt.fail(null, 500);
+        request.close();
     }
 
     private Digest digest() {

@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.servlet;
 
-import dev.idem.spring.internal.aop.ResponseReady;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.engine.Engine;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
+import dev.idem.spring.internal.aop.ResponseReady;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.StoredResponse;
@@ -45,7 +45,8 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
     private final Supplier<RequestMappingHandlerAdapter> delegate;
     private final Supplier<List<HandlerExceptionResolver>> resolvers;
 
-    public GuardingHandlerAdapter(Engine engine, GuardedHandlers handlers, ViewRenderingInterceptor pages, BeanFactory beans) {
+    public GuardingHandlerAdapter(
+            Engine engine, GuardedHandlers handlers, ViewRenderingInterceptor pages, BeanFactory beans) {
         this.engine = engine;
         this.handlers = handlers;
         this.pages = pages;
@@ -83,8 +84,10 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
             request.setAttribute(GuardedServletExchange.ATTRIBUTE, rules.spec().guarded());
             return delegate.get().handle(request, response, handler);
         }
-        GuardedServletExchange.Handling handling = new GuardedServletExchange.Handling((HandlerMethod) handler, delegate.get(), pages);
-        GuardedServletExchange exchange = new GuardedServletExchange(engine, rules, handling, view, response, handlers.settings().maxBodySize());
+        GuardedServletExchange.Handling handling =
+                new GuardedServletExchange.Handling((HandlerMethod) handler, delegate.get(), pages);
+        GuardedServletExchange exchange = new GuardedServletExchange(
+                engine, rules, handling, view, response, handlers.settings().maxBodySize());
         return dispatch(exchange, false, request, response, handler);
     }
 
@@ -140,7 +143,9 @@ public final class GuardingHandlerAdapter implements HandlerAdapter, Ordered {
                     ? null
                     : delegate.get().handle(resumed ? request : exchange.request, exchange.response, handler);
         } catch (Exception | Error thrown) {
-            if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) { return null; }
+            if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) {
+                return null;
+            }
             if (exchange.attempt.isOpen()) {
                 answer(exchange, request, response, handler, thrown);
             }

@@ -1,14 +1,14 @@
 package dev.idem.spring.internal.servlet;
 
-import dev.idem.spring.internal.aop.ResponseReady;
-import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.Adapter;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
 import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.ResponseReady;
+import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
@@ -48,7 +48,8 @@ public final class HandlerGuards implements Adapter {
             return advice;
         }
         // A lock moves a Mono's method to another thread, where the guard would not find its request.
-        if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.MONO && guarded.find(DistributedLock.class) != null) {
+        if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.MONO
+                && guarded.find(DistributedLock.class) != null) {
             throw guarded.refuse(
                     "Spring MVC cannot both lock and guard a handler that returns a Mono.",
                     "Return mono.toFuture(), or put the lock on the service that it calls.");

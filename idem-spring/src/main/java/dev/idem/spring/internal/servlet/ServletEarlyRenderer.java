@@ -1,32 +1,32 @@
 package dev.idem.spring.internal.servlet;
 
 import dev.idem.spring.internal.http.EarlyRenderer;
-import org.springframework.web.servlet.DispatcherServlet;
-import jakarta.servlet.ServletResponse;
-import java.io.Writer;
-import jakarta.servlet.http.HttpServletResponse;
-import org.springframework.web.servlet.ModelAndView;
-import java.io.OutputStream;
-import org.springframework.web.servlet.SmartView;
-import org.springframework.web.servlet.support.RequestContextUtils;
 import dev.idem.spring.internal.http.StoredResponse;
-import jakarta.servlet.http.HttpServletResponseWrapper;
+import jakarta.servlet.ServletResponse;
 import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletRequestWrapper;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.HttpServletResponseWrapper;
+import java.io.OutputStream;
+import java.io.Writer;
+import java.util.List;
 import java.util.Locale;
-import org.springframework.web.servlet.mvc.support.RedirectAttributes;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+import org.springframework.ui.ModelMap;
 import org.springframework.web.context.request.NativeWebRequest;
 import org.springframework.web.context.request.ServletWebRequest;
-import org.springframework.web.method.support.ModelAndViewContainer;
-import jakarta.servlet.http.HttpServletRequestWrapper;
 import org.springframework.web.method.HandlerMethod;
-import org.jspecify.annotations.Nullable;
-import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
-import org.springframework.http.HttpHeaders;
-import java.util.List;
 import org.springframework.web.method.support.HandlerMethodReturnValueHandlerComposite;
-import org.springframework.web.servlet.view.UrlBasedViewResolver;
-import org.springframework.ui.ModelMap;
+import org.springframework.web.method.support.ModelAndViewContainer;
+import org.springframework.web.servlet.DispatcherServlet;
+import org.springframework.web.servlet.ModelAndView;
+import org.springframework.web.servlet.SmartView;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
+import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
+import org.springframework.web.servlet.mvc.support.RedirectAttributes;
+import org.springframework.web.servlet.support.RequestContextUtils;
+import org.springframework.web.servlet.view.UrlBasedViewResolver;
 
 /**
  * Renders a body with Spring's own return value handlers, in place of the dispatcher. Of a redirect it makes only a copy,
@@ -111,7 +111,8 @@ final class ServletEarlyRenderer implements EarlyRenderer {
         }
         return redirect.location == null
                 ? null
-                : response.snapshotAsRedirect(redirect.status, redirect.location, RequestContextUtils.getLocale(request));
+                : response.snapshotAsRedirect(
+                        redirect.status, redirect.location, RequestContextUtils.getLocale(request));
     }
 
     private static final class WithoutFlashAttributes extends HttpServletRequestWrapper {

@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.transaction.support.TransactionSynchronization;
-import org.jspecify.annotations.Nullable;
 import java.util.function.Consumer;
-import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.jspecify.annotations.Nullable;
 import org.springframework.transaction.TransactionStatus;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
  * One read-write transaction of a {@code PlatformTransactionManager}. It is kept among the transaction's callbacks, because

@@ -1,23 +1,24 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.transaction.interceptor.TransactionAttributeSource;
-import org.springframework.transaction.TransactionManager;
-import org.springframework.transaction.interceptor.TransactionAttribute;
-import org.springframework.transaction.interceptor.TransactionInterceptor;
-import org.springframework.transaction.PlatformTransactionManager;
-import org.springframework.util.function.SingletonSupplier;
-import java.util.function.Supplier;
-import org.springframework.beans.factory.BeanFactory;
-import dev.idem.store.Store;
-import org.springframework.transaction.interceptor.TransactionAspectSupport;
-import org.jspecify.annotations.Nullable;
-import dev.idem.IdemException;
-import org.springframework.transaction.TransactionDefinition;
-import org.springframework.transaction.support.TransactionTemplate;
-import dev.idem.store.TransactionalStore;
-import org.springframework.transaction.CannotCreateTransactionException;
-import java.lang.reflect.Method;
 import static java.util.Objects.requireNonNull;
+
+import dev.idem.IdemException;
+import dev.idem.store.Store;
+import dev.idem.store.TransactionalStore;
+import java.lang.reflect.Method;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.transaction.CannotCreateTransactionException;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.TransactionManager;
+import org.springframework.transaction.interceptor.TransactionAspectSupport;
+import org.springframework.transaction.interceptor.TransactionAttribute;
+import org.springframework.transaction.interceptor.TransactionAttributeSource;
+import org.springframework.transaction.interceptor.TransactionInterceptor;
+import org.springframework.transaction.support.TransactionTemplate;
+import org.springframework.util.function.SingletonSupplier;
 
 /** What Spring's transaction advice is going to do for one method. */
 public final class DeclaredTransaction {

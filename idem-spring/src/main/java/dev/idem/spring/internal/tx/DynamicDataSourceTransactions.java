@@ -1,22 +1,23 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.aop.Advisor;
-import org.springframework.aop.support.AopUtils;
-import org.aopalliance.intercept.MethodInvocation;
-import org.springframework.jdbc.datasource.ConnectionHolder;
-import org.springframework.util.ClassUtils;
-import org.springframework.transaction.support.TransactionSynchronizationManager;
-import org.springframework.aop.framework.AopProxyUtils;
-import java.lang.reflect.Method;
-import org.springframework.core.annotation.MergedAnnotation;
-import org.springframework.aop.ProxyMethodInvocation;
-import java.util.Objects;
-import org.springframework.util.ReflectionUtils;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import org.springframework.core.annotation.MergedAnnotations;
 import static java.util.Objects.requireNonNull;
+
+import java.lang.reflect.Method;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.core.annotation.MergedAnnotation;
+import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
 
 /**
  * Follows dynamic-datasource's {@code @DSTransactional}, which commits its connections without Spring. It has no listener,
@@ -61,7 +62,9 @@ public final class DynamicDataSourceTransactions {
 
     static @Nullable WatchedTransaction current() {
         String id = currentId();
-        return id == null ? null : (WatchedTransaction) TransactionSynchronizationManager.getResource(new ResourceKey(id));
+        return id == null
+                ? null
+                : (WatchedTransaction) TransactionSynchronizationManager.getResource(new ResourceKey(id));
     }
 
     /** Returns whether Spring's transaction has one of their connections, on which its commit and rollback do nothing. */

@@ -1,12 +1,12 @@
 package dev.idem.spring.internal.tx;
 
 import jakarta.transaction.Synchronization;
-import org.hibernate.engine.spi.SessionImplementor;
-import org.springframework.orm.jpa.EntityManagerHolder;
-import org.hibernate.FlushMode;
 import java.util.function.Consumer;
-import org.springframework.util.ClassUtils;
+import org.hibernate.FlushMode;
+import org.hibernate.engine.spi.SessionImplementor;
 import org.jspecify.annotations.Nullable;
+import org.springframework.orm.jpa.EntityManagerHolder;
+import org.springframework.util.ClassUtils;
 
 /** A Hibernate session among this thread's resources. Hibernate's types are loaded only if there is one. */
 final class HibernateSession {
@@ -51,7 +51,8 @@ final class HibernateSession {
     /** A session that is open for a whole request keeps its connection between transactions, and takes another if it must. */
     void releaseIdleConnection() {
         var connection = session.getJdbcCoordinator().getLogicalConnection();
-        if (!session.isTransactionInProgress() && !connection.getResourceRegistry().hasRegisteredResources()) {
+        if (!session.isTransactionInProgress()
+                && !connection.getResourceRegistry().hasRegisteredResources()) {
             connection.manualDisconnect();
         }
     }

@@ -1,14 +1,13 @@
 package dev.idem.spring.internal.tx;
 
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
-import reactor.util.context.ContextView;
-import java.util.concurrent.CompletableFuture;
-import reactor.core.publisher.Mono;
-
 import org.springframework.transaction.reactive.TransactionContext;
 import org.springframework.transaction.reactive.TransactionSynchronization;
 import org.springframework.transaction.reactive.TransactionSynchronizationManager;
+import reactor.core.publisher.Mono;
+import reactor.util.context.ContextView;
 
 /** Follows a subscriber's reactive transaction. Its watchers may block, so they run on other threads. */
 public final class ReactiveTransaction implements TransactionSynchronization {

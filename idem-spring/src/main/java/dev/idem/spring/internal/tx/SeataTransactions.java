@@ -1,10 +1,10 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.util.ReflectionUtils;
+import java.lang.reflect.Method;
+import java.util.List;
 import java.util.stream.Stream;
 import org.springframework.util.ClassUtils;
-import java.util.List;
-import java.lang.reflect.Method;
+import org.springframework.util.ReflectionUtils;
 
 /** Seata can undo a committed transaction later, from another process, where Idem does not see it. */
 final class SeataTransactions {

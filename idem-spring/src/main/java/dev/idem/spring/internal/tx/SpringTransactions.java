@@ -1,19 +1,16 @@
 package dev.idem.spring.internal.tx;
 
 import dev.idem.internal.TransactionOutcome;
-import java.util.concurrent.atomic.AtomicReference;
-import dev.idem.internal.Transactions;
 import dev.idem.internal.TransactionWatcher;
+import dev.idem.internal.Transactions;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.transaction.ConfigurableTransactionManager;
 import org.springframework.transaction.PlatformTransactionManager;
-import org.springframework.transaction.TransactionExecution;
 import org.springframework.transaction.TransactionExecutionListener;
-import org.springframework.transaction.TransactionStatus;
-import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** Shows the engine the transactions that run around and inside its attempts, by listening to every manager bean. */
@@ -49,7 +46,8 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
 
     @Override
     public void releaseIdleConnections() {
-        for (Object resource : TransactionSynchronizationManager.getResourceMap().values()) {
+        for (Object resource :
+                TransactionSynchronizationManager.getResourceMap().values()) {
             HibernateSession session = HibernateSession.in(resource);
             if (session != null) {
                 session.releaseIdleConnection();
@@ -61,7 +59,8 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
     public Object postProcessAfterInitialization(Object bean, String name) {
         if (bean instanceof ConfigurableTransactionManager manager
                 && bean instanceof PlatformTransactionManager
-                && manager.getTransactionExecutionListeners().stream().noneMatch(TransactionListener.class::isInstance)) {
+                && manager.getTransactionExecutionListeners().stream()
+                        .noneMatch(TransactionListener.class::isInstance)) {
             List<TransactionExecutionListener> listeners = new ArrayList<>(manager.getTransactionExecutionListeners());
             listeners.add(new TransactionListener(manager));
             manager.setTransactionExecutionListeners(listeners);

@@ -1,15 +1,15 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.transaction.TransactionExecutionListener;
-import org.springframework.transaction.TransactionExecution;
-import java.util.concurrent.ConcurrentHashMap;
-import org.springframework.transaction.TransactionStatus;
-import java.util.List;
-import org.springframework.util.ReflectionUtils;
-import org.springframework.transaction.support.ResourceTransactionManager;
-import org.jspecify.annotations.Nullable;
 import dev.idem.internal.TransactionWatcher;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import org.springframework.transaction.TransactionExecution;
+import org.springframework.transaction.TransactionExecutionListener;
+import org.springframework.transaction.TransactionStatus;
+import org.springframework.transaction.support.ResourceTransactionManager;
+import org.springframework.util.ReflectionUtils;
 
 /** Hears of the transactions of one manager, and offers each to the attempts and locks that are around it. */
 final class TransactionListener implements TransactionExecutionListener {
@@ -56,14 +56,18 @@ final class TransactionListener implements TransactionExecutionListener {
     }
 
     @Override
-    public void afterCommit(TransactionExecution transaction, @Nullable Throwable failure) { throwHiddenFailure(transaction);
+    public void afterCommit(TransactionExecution transaction, @Nullable Throwable failure) {
+        throwHiddenFailure(transaction);
     }
 
     @Override
     public void afterRollback(TransactionExecution transaction, @Nullable Throwable failure) {
-        throwHiddenFailure(transaction); }
+        throwHiddenFailure(transaction);
+    }
 
-    private void throwHiddenFailure(TransactionExecution transaction) { Throwable failure = hiddenFailures.remove(transaction); if (failure != null) {
+    private void throwHiddenFailure(TransactionExecution transaction) {
+        Throwable failure = hiddenFailures.remove(transaction);
+        if (failure != null) {
             ReflectionUtils.rethrowRuntimeException(failure);
         }
     }

@@ -1,16 +1,16 @@
 package dev.idem.spring.internal.tx;
 
-import java.lang.System.Logger;
-import dev.idem.internal.lock.LockScope;
-import java.util.List;
-import java.util.ArrayList;
-import java.util.HashMap;
-import org.jspecify.annotations.Nullable;
-import dev.idem.internal.attempt.Execution;
-import java.lang.System.Logger.Level;
 import dev.idem.internal.TransactionOutcome;
 import dev.idem.internal.TransactionWatcher;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.lock.LockScope;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** The watchers of one transaction, whichever library manages it. */
 public final class WatchedTransaction {

@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.RequestContent;
 import dev.idem.spring.internal.http.SentBody;
+import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.io.InputStream;

@@ -1,7 +1,7 @@
 package dev.idem.spring.internal.webflux;
 
-import java.util.ArrayList;
 import dev.idem.spring.internal.http.StoredResponse;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;

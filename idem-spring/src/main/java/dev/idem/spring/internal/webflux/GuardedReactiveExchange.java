@@ -1,28 +1,23 @@
 package dev.idem.spring.internal.webflux;
 
-import dev.idem.spring.internal.http.EarlyRenderer;
-import dev.idem.spring.internal.reactor.MonoSubscription;
-import dev.idem.spring.internal.aop.ResponseReady;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.spring.internal.aop.CallScope;
-import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.internal.attempt.Task;
-import dev.idem.spring.internal.aop.MethodTask;
-import reactor.util.context.ContextView;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
-import dev.idem.spring.internal.caller.Callers;
+import dev.idem.internal.attempt.Pending;
+import dev.idem.internal.attempt.Task;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
-import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.spring.internal.aop.ResponseReady;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.http.EarlyRenderer;
 import dev.idem.spring.internal.http.RequestAttempt;
-import java.lang.System.Logger.Level;
-import java.util.concurrent.BlockingQueue;
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.reactor.Monos;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +25,7 @@ import org.springframework.core.annotation.AnnotatedMethod;
 import org.springframework.validation.annotation.ValidationAnnotationUtils;
 import org.springframework.web.bind.annotation.RequestBody;
 import reactor.core.publisher.Mono;
+import reactor.util.context.ContextView;
 
 /** One request to a handler that is guarded or locked, as its advice sees it. */
 final class GuardedReactiveExchange {
@@ -61,7 +57,9 @@ final class GuardedReactiveExchange {
     /** Returns the exchange whose own call of the handler this thread is making, or null. */
     static @Nullable GuardedReactiveExchange awaiting(GuardedMethod guarded) {
         GuardedReactiveExchange guardedExchange = CURRENT.get();
-        return guardedExchange != null && !guardedExchange.running && guardedExchange.guarded.equals(guarded) ? guardedExchange : null;
+        return guardedExchange != null && !guardedExchange.running && guardedExchange.guarded.equals(guarded)
+                ? guardedExchange
+                : null;
     }
 
     /** Calls a handler that returns no Mono. */
@@ -98,7 +96,8 @@ final class GuardedReactiveExchange {
                 return MethodCall.unguarded(invocation);
             }
             RequestAttempt attempt = keyed.attempt;
-            EarlyRenderer renderer = CallScope.resultIsFinal(invocation, keyed.renderer.controller()) ? keyed.renderer : null;
+            EarlyRenderer renderer =
+                    CallScope.resultIsFinal(invocation, keyed.renderer.controller()) ? keyed.renderer : null;
             return attempt.guard(
                     invocation,
                     method -> attempt.spec().asyncKind() == AsyncReturnKind.NONE
@@ -115,8 +114,8 @@ final class GuardedReactiveExchange {
         MonoSubscription inside = subscription.without(GuardedReactiveExchange.class);
         return keyed == null
                 ? inside.subscribe(MethodCall.unguarded(invocation))
-                : (CompletableFuture<?>) requireNonNull(
-                        keyed.attempt.guard(invocation, method -> runAsync(keyed.attempt, new MethodTask(method, inside))));
+                : (CompletableFuture<?>) requireNonNull(keyed.attempt.guard(
+                        invocation, method -> runAsync(keyed.attempt, new MethodTask(method, inside))));
     }
 
     /** Sees to an attempt that the request has left behind, as it does when advice further out times it out. */
@@ -148,7 +147,8 @@ final class GuardedReactiveExchange {
     private void validate(@Nullable Object[] arguments) {
         for (int i = 0; i < arguments.length; i++) {
             if (arguments[i] instanceof Mono<?> input
-                    && Stream.of(new AnnotatedMethod(guarded.method()).getMethodParameters()[i].getParameterAnnotations())
+                    && Stream.of(new AnnotatedMethod(guarded.method())
+                                    .getMethodParameters()[i].getParameterAnnotations())
                             .anyMatch(each -> each instanceof RequestBody
                                     || ValidationAnnotationUtils.determineValidationHints(each) != null)) {
                 arguments[i] = Mono.justOrEmpty(input.block());

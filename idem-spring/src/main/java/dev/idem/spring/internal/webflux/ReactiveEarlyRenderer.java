@@ -1,20 +1,20 @@
 package dev.idem.spring.internal.webflux;
 
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.http.server.ServerHttpResponse;
 import dev.idem.spring.internal.http.EarlyRenderer;
-import org.springframework.web.reactive.HandlerResult;
-import reactor.util.context.Context;
+import dev.idem.spring.internal.http.StoredResponse;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.http.server.ServerHttpResponse;
 import org.springframework.ui.Model;
 import org.springframework.web.method.HandlerMethod;
-import org.jspecify.annotations.Nullable;
-import dev.idem.spring.internal.http.StoredResponse;
-import reactor.util.context.ContextView;
-import org.springframework.http.HttpStatusCode;
 import org.springframework.web.reactive.BindingContext;
-import reactor.core.publisher.Mono;
+import org.springframework.web.reactive.HandlerResult;
 import org.springframework.web.reactive.result.view.RedirectView;
 import org.springframework.web.reactive.result.view.UrlBasedViewResolver;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+import reactor.util.context.Context;
+import reactor.util.context.ContextView;
 
 /**
  * Renders the body of a blocking handler on that handler's thread. Of a redirect it makes only a copy, since the real one
@@ -29,7 +29,8 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
     private volatile ContextView context = Context.empty();
     private volatile boolean hasRenderedBody;
 
-    ReactiveEarlyRenderer(Results results, ServerWebExchange exchange, HandlerMethod handler, BufferedResponse response) {
+    ReactiveEarlyRenderer(
+            Results results, ServerWebExchange exchange, HandlerMethod handler, BufferedResponse response) {
         this.results = results;
         this.exchange = exchange;
         this.handler = new Handler(handler);
@@ -91,7 +92,8 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
     }
 
     private static boolean isRedirect(@Nullable Object result) {
-        Object view = result instanceof org.springframework.web.reactive.result.view.Rendering page ? page.view() : result;
+        Object view =
+                result instanceof org.springframework.web.reactive.result.view.Rendering page ? page.view() : result;
         return view instanceof RedirectView
                 || (view instanceof String name && name.startsWith(UrlBasedViewResolver.REDIRECT_URL_PREFIX));
     }

@@ -1,17 +1,17 @@
 package dev.idem.spring.internal.webflux;
 
-import dev.idem.spring.internal.reactor.MonoSubscription;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.engine.Engine;
 import dev.idem.spring.internal.aop.Adapter;
 import dev.idem.spring.internal.aop.AsyncReturnKind;
 import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.spring.internal.aop.ReturnTypes;
 import dev.idem.spring.internal.aop.ServiceAdapter;
-import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.spring.internal.http.GuardedHandlers;
+import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.reactor.Monos;
 import java.lang.reflect.Array;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -69,7 +69,9 @@ public final class ReactiveGuards implements Adapter {
         if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.MONO) {
             return invocation -> onExchange(guarded, guardedExchange -> {
                 Mono<?> outcome = (Mono<?>) requireNonNull(advice.invoke(invocation));
-                return guardedExchange == null ? outcome : outcome.onErrorResume(guardedExchange::cutShortBy, thrown -> Mono.never());
+                return guardedExchange == null
+                        ? outcome
+                        : outcome.onErrorResume(guardedExchange::cutShortBy, thrown -> Mono.never());
             });
         }
         Class<?> type = guarded.returnType().toClass();
@@ -104,7 +106,8 @@ public final class ReactiveGuards implements Adapter {
     /** Method security puts the call off until its Mono is subscribed to, so only the context knows its request. */
     private static Mono<?> onExchange(GuardedMethod guarded, MonoAdvice advice) {
         return Mono.deferContextual(context -> {
-            GuardedReactiveExchange guardedExchange = context.<GuardedReactiveExchange>getOrEmpty(GuardedReactiveExchange.class)
+            GuardedReactiveExchange guardedExchange = context.<GuardedReactiveExchange>getOrEmpty(
+                            GuardedReactiveExchange.class)
                     .filter(each -> each.guarded.equals(guarded))
                     .orElse(null);
             return Monos.orError(() -> advice.apply(guardedExchange));

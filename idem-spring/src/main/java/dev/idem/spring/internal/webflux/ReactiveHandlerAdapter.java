@@ -4,12 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.engine.Engine;
-import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
 import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.spring.internal.reactor.Monos;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.springframework.beans.BeanUtils;
@@ -76,7 +76,8 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
 
     private Mono<Void> pass(ReactiveView view, HandlerMethod handler) {
         ServerWebExchange exchange = view.exchange();
-        GuardedReactiveExchange guardedExchange = new GuardedReactiveExchange(engine, requireNonNull(guards.guardedMethodOf(handler)), view, null);
+        GuardedReactiveExchange guardedExchange =
+                new GuardedReactiveExchange(engine, requireNonNull(guards.guardedMethodOf(handler)), view, null);
         Mono<Void> rendered = call(guardedExchange, exchange, handler)
                 .flatMap(result -> results.render(exchange, result)
                         .onErrorResume(thrown -> results.renderError(exchange, result, thrown)));
@@ -94,7 +95,8 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
                 engine, rules.spec().guarded(), view, new GuardedReactiveExchange.Guarding(attempt, request, renderer));
         Rendering rendering = new Rendering(results, exchange, handler, response, attempt, renderer, guardedExchange);
 
-        Mono<Throwable> whole = race(guardedExchange, view, Mono.defer(() -> rendering.of(call(guardedExchange, exchange, handler))))
+        Mono<Throwable> whole = race(
+                        guardedExchange, view, Mono.defer(() -> rendering.of(call(guardedExchange, exchange, handler))))
                 .doFinally(signal -> {
                     request.close(engine.workers());
                     guardedExchange.leave();
@@ -119,7 +121,8 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
                 });
     }
 
-    private Mono<HandlerResult> call(GuardedReactiveExchange guardedExchange, ServerWebExchange exchange, HandlerMethod handler) {
+    private Mono<HandlerResult> call(
+            GuardedReactiveExchange guardedExchange, ServerWebExchange exchange, HandlerMethod handler) {
         return delegate.get()
                 .handle(exchange, handler)
                 .filter(result -> !guardedExchange.shortCut.isDone())
@@ -127,11 +130,13 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
     }
 
     /** Gives what cut the request short, or nothing once it is rendered. */
-    private static Mono<Throwable> race(GuardedReactiveExchange guardedExchange, ReactiveView view, Mono<Void> rendered) {
+    private static Mono<Throwable> race(
+            GuardedReactiveExchange guardedExchange, ReactiveView view, Mono<Void> rendered) {
         return Mono.firstWithSignal(
                         Mono.fromFuture(guardedExchange.shortCut, true),
                         rendered.then(Mono.fromSupplier(() -> guardedExchange.shortCut.getNow(null))))
-                .contextWrite(context -> context.put(GuardedReactiveExchange.class, guardedExchange).put(Monos.REQUEST, Mono.just(view)));
+                .contextWrite(context -> context.put(GuardedReactiveExchange.class, guardedExchange)
+                        .put(Monos.REQUEST, Mono.just(view)));
     }
 
     private HandlerAdapter copyOfSprings(ApplicationContext context) {

@@ -1,8 +1,8 @@
 package dev.idem.spring.internal.webflux;
 
 import dev.idem.engine.Engine;
-import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spring.internal.reactor.Monos;
 import java.net.InetSocketAddress;
 import org.springframework.util.ClassUtils;
 import org.springframework.web.bind.annotation.RequestMethod;

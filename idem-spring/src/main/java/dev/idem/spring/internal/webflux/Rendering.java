@@ -15,7 +15,7 @@ final class Rendering {
     private final HandlerMethod handler;
     private final BufferedResponse response;
     private final RequestAttempt attempt;
-private final ReactiveEarlyRenderer early;
+    private final ReactiveEarlyRenderer early;
     private final GuardedReactiveExchange guardedExchange;
     private @Nullable HandlerResult result;
 
@@ -24,13 +24,15 @@ private final ReactiveEarlyRenderer early;
             ServerWebExchange exchange,
             HandlerMethod handler,
             BufferedResponse response,
-            RequestAttempt attempt, ReactiveEarlyRenderer early, GuardedReactiveExchange guardedExchange) {
+            RequestAttempt attempt,
+            ReactiveEarlyRenderer early,
+            GuardedReactiveExchange guardedExchange) {
         this.results = results;
         this.exchange = exchange;
         this.handler = handler;
         this.response = response;
         this.attempt = attempt;
-this.early = early;
+        this.early = early;
         this.guardedExchange = guardedExchange;
     }
 
@@ -52,8 +54,10 @@ this.early = early;
         result = given;
         // Spring has already sent a failure that was thrown at once to an exception handler.
         boolean own = handler.getMethod().equals(((HandlerMethod) given.getHandler()).getMethod());
-        if (own && early.hasRenderedBody()) { return Mono.empty(); }
-return (own ? Mono.<Void>empty() : abort())
+        if (own && early.hasRenderedBody()) {
+            return Mono.empty();
+        }
+        return (own ? Mono.<Void>empty() : abort())
                 .then(results.render(exchange, given))
                 .onErrorResume(thrown -> abort().then(results.renderError(exchange, given, thrown)));
     }
