@@ -1,5 +1,7 @@
 package dev.idem.it.http;
 
+import org.springframework.http.HttpStatus;
+import org.springframework.web.server.ResponseStatusException;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -149,12 +151,12 @@ class AsyncTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"/callable, 200", "/deferred, 500 replayed", "/future, 500 replayed"})
+    @CsvSource({"/callable, 200", "/deferred, 400 replayed", "/future, 400 replayed"})
     void onlyARollbackThatIsSeenFreesTheKey(String path, String retry) {
-        Http request =
-                APPS.on(Backend.POSTGRESQL).keyed(path, Scene.of(Scene.failingOnce(new IllegalStateException())));
+        Scene scene = Scene.of(Scene.failingOnce(new ResponseStatusException(HttpStatus.BAD_REQUEST)));
+        Http request = APPS.on(Backend.POSTGRESQL).keyed(path, scene);
 
-        assertThat(List.of(request.send().outcome(), request.send().outcome())).containsExactly("500", retry);
+        assertThat(List.of(request.send().outcome(), request.send().outcome())).containsExactly("400", retry);
     }
 
     @ParameterizedTest

@@ -193,14 +193,14 @@ abstract class PageCases {
         assertThat(again.header("Content-Language")).isEqualTo(first.header("Content-Language"));
     }
 
-    @Test
-    void aPageThatIsNotRenderedRollsBackAndFreesItsKey() {
+    @ParameterizedTest
+    @CsvSource({"View, missing", "Break, yes"})
+    void aPageThatFailsAfterTheCommitKeepsItsRowAndItsKey(String header, String value) {
         Http request = app.keyed("/page/view", scene).header("View", "thanks");
 
-        assertThat(request.header("View", "missing").send().status()).isEqualTo(500);
-        assertThat(request.header("Break", "yes").send().status()).isEqualTo(500);
-        assertThat(app.rows(scene)).isZero();
-        assertThat(request.send().outcome()).isEqualTo("200");
+        assertThat(request.header(header, value).send().status()).isEqualTo(500);
+        assertThat(request.send().outcome()).isEqualTo("409 duplicate");
+        assertThat(app.rows(scene)).isEqualTo(1);
     }
 
     @ParameterizedTest

@@ -36,7 +36,7 @@ public class Handlers {
     }
 
     @PostMapping("/service-transaction")
-    @Idempotent
+    @Idempotent(effects = Idempotent.Effects.TRANSACTIONS)
     @ResponseStatus(HttpStatus.CREATED)
     Effects.Done serviceTransaction(@RequestBody Effects.Job job) throws Exception {
         return effects.makeInTransaction(job.scene());

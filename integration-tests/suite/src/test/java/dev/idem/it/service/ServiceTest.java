@@ -1,5 +1,6 @@
 package dev.idem.it.service;
 
+import dev.idem.Work;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -36,9 +37,9 @@ class ServiceTest {
 
     @RegisterExtension
     static final Apps APPS = new Apps(backend ->
-            backend.setup(Billing.class, Checkout.class, Tenants.class).withoutWeb());
+            backend.setup(Billing.class, Checkout.class).withoutWeb());
 
-    private static final ThreadLocal<Caller> CALLER = new ThreadLocal<>();
+    
 
     record Line(String sku, BigDecimal price, Instant at) {}
 
@@ -46,12 +47,7 @@ class ServiceTest {
 
     static class Opaque {}
 
-    static class Tenants implements CallerResolver {
-        @Override
-        public Caller resolve(CallerResolver.Request request) {
-            return CALLER.get();
-        }
-    }
+    
 
     static class Billing {
         private final Effects effects;
@@ -146,10 +142,7 @@ class ServiceTest {
         }
     }
 
-    @AfterEach
-    void signOut() {
-        CALLER.remove();
-    }
+    
 
     @OnEachStore
     void everyKindOfResultIsReplayedEqualAndOfItsDeclaredType(Backend backend) throws Exception {
@@ -186,17 +179,15 @@ class ServiceTest {
     void anotherCallerGetsNoResultAndAnotherTenantRuns(Backend backend) throws Exception {
         Billing billing = APPS.on(backend).bean(Billing.class);
         String number = Scene.plain().id();
-        CALLER.set(new Caller("alice", "north"));
-        Effects.Done hers = billing.pay(number);
+        Idem idem = APPS.on(backend).bean(Idem.class);
+        Work<Effects.Done, Exception> pay = () -> billing.pay(number);
+        Effects.Done hers = idem.runAs(new Caller("alice", "north"), pay);
 
-        CALLER.set(new Caller("bob", "north"));
-        assertThatThrownBy(() -> billing.pay(number))
+        assertThatThrownBy(() -> idem.runAs(new Caller("bob", "north"), pay))
                 .isInstanceOf(IdemException.Duplicate.class)
                 .hasNoCause();
-        CALLER.set(new Caller("alice", "south"));
-        assertThat(billing.pay(number).run()).isEqualTo(2);
-        CALLER.set(new Caller("alice", "north"));
-        assertThat(billing.pay(number)).isEqualTo(hers);
+        assertThat(idem.runAs(new Caller("alice", "south"), pay).run()).isEqualTo(2);
+        assertThat(idem.runAs(new Caller("alice", "north"), pay)).isEqualTo(hers);
     }
 
     @OnEachStore
@@ -303,7 +294,7 @@ class ServiceTest {
         Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
         Callable<Effects.Done> call = () -> app.bean(Idem.class)
                 .guard("lambda", scene.id())
-                .content(Map.of("amount", 10))
+                .content(Map.of("amount", 10)).effectsInTransactions()
                 .call(Effects.Done.class, () -> effects.makeInTransaction(scene.id()));
 
         assertThatThrownBy(call::call).isInstanceOf(IllegalStateException.class);
