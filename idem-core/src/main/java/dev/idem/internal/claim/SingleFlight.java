@@ -60,8 +60,12 @@ public final class SingleFlight {
             return open.putIfAbsent(id, this);
         }
 
-        /** Opens this flight, after those that came earlier have ended. Returns false if that takes too long. */
-        public boolean openInLine(long nanos) throws InterruptedException {
+        /**
+         * Opens this flight, after those that came earlier have ended. Returns false if that takes too long.
+         *
+         * @param beforeWait runs only if this flight has to wait
+         */
+        public boolean openInLine(long nanos, Runnable beforeWait) throws InterruptedException {
             AtomicBoolean queued = new AtomicBoolean();
             Flight first = open.merge(id, this, (current, unused) -> {
                 queued.set(nanos > 0 && current.enqueue(this));
@@ -69,7 +73,10 @@ public final class SingleFlight {
             });
             boolean opened = equals(first);
             try {
-                opened = opened || (queued.get() && waitFor(handedOver, nanos));
+                if (queued.get()) {
+                    beforeWait.run();
+                    opened = waitFor(handedOver, nanos);
+                }
                 return opened;
             } finally {
                 if (!opened && queued.get()) {
@@ -129,7 +136,6 @@ public final class SingleFlight {
         /** Returns what the leader last saw, once it has looked. */
         @Nullable
         Found awaitLook(long nanos) throws InterruptedException {
-
             return waitFor(looked, nanos) ? latest() : Found.Signal.BUSY;
         }
 

@@ -3,6 +3,7 @@ package dev.idem.internal.lock;
 import dev.idem.engine.Digester;
 import dev.idem.engine.Settings;
 import dev.idem.internal.BackoffDeadline;
+import dev.idem.internal.Transactions;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Claims;
 import dev.idem.internal.claim.SingleFlight;
@@ -58,14 +59,22 @@ final class Lock {
     }
 
     /** Returns null if the lock stays busy. Only the first in this JVM's line asks the store. */
-    static @Nullable Lock take(Claims shared, Store store, Claim wanted, Duration maxRunTime, BackoffDeadline deadline)
+    static @Nullable Lock take(
+            Claims shared,
+            Store store,
+            Transactions transactions,
+            Claim wanted,
+            Duration maxRunTime,
+            BackoffDeadline deadline)
             throws InterruptedException {
         SingleFlight.Flight flight = shared.flights().create(wanted.id());
-        if (!flight.openInLine(deadline.nanosLeft())) {
+        // The holder may need the very connection that a waiter keeps.
+        if (!flight.openInLine(deadline.nanosLeft(), transactions::releaseIdleConnections)) {
             return null;
         }
-        Found found = null;
+        boolean taken = false;
         try {
+            Found found;
             do {
                 Claim claim = wanted.by(Claims.newOwner(), wanted.times());
                 found = shared.send(store, List.of(claim), () -> store.claim(claim));
@@ -73,12 +82,14 @@ final class Lock {
                     Lock lock =
                             new Lock(new ClaimHandle(shared, store, new TreeMap<>(Map.of(0, claim)), Set.of(), flight));
                     lock.handle.hold(maxRunTime, () -> lock.expired = true);
+                    taken = true;
                     return lock;
                 }
+                transactions.releaseIdleConnections();
             } while (deadline.pause(found instanceof Found.Existing ? 0 : BackoffDeadline.BUSY_GRACE));
             return null;
         } finally {
-            if (found != Found.Signal.ACQUIRED) {
+            if (!taken) {
                 flight.end(null);
             }
         }

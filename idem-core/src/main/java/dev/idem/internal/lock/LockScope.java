@@ -31,11 +31,14 @@ import org.jspecify.annotations.Nullable;
 /** One locked call: it takes its locks, checks them before each commit, and lets go when its work has really ended. */
 public final class LockScope implements HeldLock {
 
+    /** Two engines on one thread may keep locks of the same name in different stores. */
+    private record LockId(Claims engine, Digest id) {}
+
     private static final int COUNTERS = 64;
     private static final ThreadLocal<@Nullable LockScope> CURRENT = new ThreadLocal<>();
 
     /** Calls that have returned, and whose transaction is still open on this thread. */
-    private static final ThreadLocal<@Nullable Map<Digest, Lock>> LINGERING = new ThreadLocal<>();
+    private static final ThreadLocal<@Nullable Map<LockId, Lock>> LINGERING = new ThreadLocal<>();
 
     private final Claims shared;
     private final Store store;
@@ -153,7 +156,7 @@ public final class LockScope implements HeldLock {
             Claim claim = Lock.claim(shared.settings(), request, key);
             Lock lock = alreadyHeld(claim.id());
             if (lock == null || !lock.reenter()) {
-                lock = Lock.take(shared, store, claim, request.maxRunTime(), deadline);
+                lock = Lock.take(shared, store, transactions, claim, request.maxRunTime(), deadline);
             }
             if (lock == null) {
                 return false;
@@ -172,8 +175,8 @@ public final class LockScope implements HeldLock {
                 }
             }
         }
-        Map<Digest, Lock> lingering = LINGERING.get();
-        return lingering == null ? null : lingering.get(id);
+        Map<LockId, Lock> lingering = LINGERING.get();
+        return lingering == null ? null : lingering.get(new LockId(shared, id));
     }
 
     /** A fork-join thread that waits inside a locked call runs other tasks meanwhile, on top of that call's stack. */
@@ -205,9 +208,9 @@ public final class LockScope implements HeldLock {
 
     private void lingerForTransaction() {
         // Only those that no transaction further out has left here already.
-        List<Digest> left = new ArrayList<>(0);
+        List<LockId> left = new ArrayList<>(0);
         boolean lingers = transactions.watchCurrent(new TransactionWatcher(this::requireHeld, outcome -> {
-            Map<Digest, Lock> lingering = LINGERING.get();
+            Map<LockId, Lock> lingering = LINGERING.get();
             if (lingering != null) {
                 left.forEach(lingering::remove);
                 LINGERING.set(lingering.isEmpty() ? null : lingering);
@@ -216,10 +219,11 @@ public final class LockScope implements HeldLock {
         }));
         if (lingers) {
             unfinished.incrementAndGet();
-            Map<Digest, Lock> lingering = Objects.requireNonNullElseGet(LINGERING.get(), HashMap::new);
+            Map<LockId, Lock> lingering = Objects.requireNonNullElseGet(LINGERING.get(), HashMap::new);
             for (Lock lock : locks) {
-                if (lingering.putIfAbsent(lock.id(), lock) == null) {
-                    left.add(lock.id());
+                LockId id = new LockId(shared, lock.id());
+                if (lingering.putIfAbsent(id, lock) == null) {
+                    left.add(id);
                 }
             }
             LINGERING.set(lingering);
@@ -237,13 +241,23 @@ public final class LockScope implements HeldLock {
     }
 
     private boolean finishOne() {
+        return unfinished.decrementAndGet() != 0 || leaveFrom(locks.size() - 1);
+    }
+
+    /** Lets go in the reverse order of taking. An error at one lock must not leave the others renewed for ever. */
+    private boolean leaveFrom(int last) {
         boolean held = true;
-        if (unfinished.decrementAndGet() == 0) {
-            for (int i = locks.size() - 1; i >= 0; i--) {
-                held &= locks.get(i).leave();
+        int next = last;
+        try {
+            while (next >= 0) {
+                held &= locks.get(next--).leave();
+            }
+            return held;
+        } finally {
+            if (next >= 0) {
+                leaveFrom(next);
             }
         }
-        return held;
     }
 
     private void requireHeld() {
