@@ -71,7 +71,7 @@ final class OutcomeWriter {
      */
     void finish(byte @Nullable [] result, boolean onCallersThread) {
         Written before = written;
-        byte[] plain = result != null ? result : before != null && before.plain != null ? before.plain : NO_RESULT;
+        byte[] plain = result != null ? result : resultInTransaction();
         CompletableFuture<TransactionOutcome> open = log.current().openTransaction();
         IntFunction<Verdict> ifCommitted = log.verdicts();
         if (open == null || (!held().isJoined() && allAre(Verdict.FREE, ifCommitted))) {
@@ -87,6 +87,16 @@ final class OutcomeWriter {
             held().shareWithThisTransaction(ifCommitted, storable(plain));
         }
         CompletableFuture<?> unused = open.thenRun(() -> settle(plain));
+    }
+
+    /** A result that was rolled back with its rows is no longer true. */
+    private byte[] resultInTransaction() {
+        Written before = written;
+        return before == null
+                        || before.plain == null
+                        || log.current().enclosingOutcome() == TransactionOutcome.ROLLED_BACK
+                ? NO_RESULT
+                : before.plain;
     }
 
     private void settle(byte[] plain) {
@@ -105,7 +115,6 @@ final class OutcomeWriter {
                 reportDoubt(verdicts);
                 held().writeAfterRollback(verdicts, storable(plain));
             }
-
         } finally {
             held().release(null);
         }

@@ -19,6 +19,7 @@ public final class ValueAttempt {
     private final Function<byte[], @Nullable Object> decoder;
     private final Predicate<Throwable> clientError;
     private byte @Nullable [] encoded;
+    private @Nullable Object encodedResult;
     private @Nullable Throwable failure;
 
     public ValueAttempt(
@@ -41,6 +42,7 @@ public final class ValueAttempt {
     public <E extends Throwable> @Nullable Object run(Task<E> task) throws E {
         return note(() -> execution.run(task, (result, committing) -> {
             encoded = encoder.apply(result);
+            encodedResult = result;
             return encoded;
         }));
     }
@@ -108,7 +110,8 @@ public final class ValueAttempt {
             if (result instanceof Replay replay) {
                 return decoder.apply(replay.result());
             }
-            if (encoded == null && !(result instanceof Pending)) {
+            // If the commit was refused, recovery may have found another result than the one that was encoded for it.
+            if ((encoded == null || result != encodedResult) && !(result instanceof Pending)) {
                 encoded = encoder.apply(result);
             }
             return result;
