@@ -32,7 +32,7 @@ public final class Observers {
                 traces = trace.equals(Observer.NO_TRACE)
                         ? traces
                         : traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | Error e) {
                 log(e);
             }
         }
@@ -77,12 +77,12 @@ public final class Observers {
     private static <T> void tell(T listener, Consumer<T> news) {
         try {
             news.accept(listener);
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             log(e);
         }
     }
 
-    private static void log(RuntimeException e) {
+    private static void log(Throwable e) {
         LOG.log(Level.WARNING, "A listener to Idem's metrics or events failed", e);
     }
 }

@@ -12,7 +12,7 @@ import dev.idem.internal.TransactionOutcome;
  * @param inner the combined end of the transactions that began during the work
  * @param unseenWork whether a part of the work ran on another thread, which no rollback that was seen has undone
  * @param clientKey whether the key is a token or an Idempotency-Key, so that the client can pick a new one after an error
- * @param recovers whether the method has a {@code recover} method
+ * @param recovers whether the method has a way to find out what an earlier attempt did
  * @param effectsInTransactions whether the method says that each of its effects is a write in a transaction
  */
 record AttemptFacts(

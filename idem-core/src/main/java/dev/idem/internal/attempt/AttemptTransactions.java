@@ -67,8 +67,17 @@ final class AttemptTransactions {
     void watchEnclosing(@Nullable MethodTransaction own, Runnable beforeCommit) {
         ownIsBeginning = false;
         CompletableFuture<TransactionOutcome> end = new CompletableFuture<>();
-        if (transactions.watchCurrent(new TransactionWatcher(beforeCommit, end::complete))) {
-            log.current().runsIn(end, own);
+        TryLog current = log.current();
+        Runnable noted = () -> {
+            try {
+                beforeCommit.run();
+            } catch (RuntimeException e) {
+                current.stoppedCommit(e);
+                throw e;
+            }
+        };
+        if (transactions.watchCurrent(new TransactionWatcher(noted, end::complete))) {
+            current.runsIn(end, own);
         }
     }
 
@@ -87,7 +96,8 @@ final class AttemptTransactions {
         boolean held = claims.first().freeUntilCommit()
                 ? claims.markCommit(false)
                 : !call.policy().takesOver() || claims.confirm();
-        if (!held) {
+        // Work on another thread may have ended, and freed the key itself, while the store was being asked.
+        if (!held && !claims.isReleased()) {
             refuseStaleCommit();
         }
     }

@@ -80,7 +80,7 @@ public final class Execution implements Attempt {
                 call,
                 mode,
                 store,
-                new ClaimAcquirer(shared, store, transactions, calls, mode == Mode.BATCH),
+                new ClaimAcquirer(shared, store, transactions, calls, mode == Mode.BATCH, mode != Mode.ASYNC),
                 log,
                 new AttemptTransactions(transactions, call, log),
                 new OutcomeWriter(shared, log),
@@ -154,9 +154,9 @@ public final class Execution implements Attempt {
             return result;
         } catch (Throwable thrown) {
             if (!runner.hasClaimed()) {
-                task.blockedAt(parts.acquirer().blockedAt());
                 parts.acquirer().giveUp(thrown);
                 end(null, () -> parts.meter().failed(thrown));
+                task.blockedAt(parts.acquirer().blockedAt());
                 throw thrown;
             }
             Optional<?> existing = recoverFromViolation(task, thrown);
@@ -192,7 +192,6 @@ public final class Execution implements Attempt {
      * @return what must be told if the try fails
      */
     public Consumer<Throwable> beginTry(boolean ownTransactionFirst) {
-
         log.nextTry();
         TryLog current = log.current();
         parts.transactions().ownIsBeginning(ownTransactionFirst);
@@ -211,7 +210,13 @@ public final class Execution implements Attempt {
         TryLog current = log.current();
         current.started();
         parts.transactions().watchEnclosing(own);
-        Object result = method.call();
+        Object result;
+        try {
+            result = method.call();
+        } catch (Throwable thrown) {
+            current.methodThrew(thrown);
+            throw thrown;
+        }
         if (parts.mode() == Mode.ASYNC) {
             current.goesOnElsewhere(false);
         }
@@ -310,7 +315,6 @@ public final class Execution implements Attempt {
             LOG.log(Level.WARNING, "The recovery of " + label() + " failed", e);
             return Optional.empty();
         } finally {
-
             leave.run();
         }
     }

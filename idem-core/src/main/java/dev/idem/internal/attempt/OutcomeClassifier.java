@@ -48,6 +48,7 @@ final class OutcomeClassifier {
 
     /** For a failure with no commit. A rollback further in proves nothing alone: a card may have been charged before. */
     private static boolean showsThatNothingHappened(AttemptFacts facts, boolean rolledBack) {
-        return facts.effectsInTransactions() || (facts.clientError() && (rolledBack || !facts.clientKey()));
+        return (facts.effectsInTransactions() && !facts.unseenWork())
+                || (facts.clientError() && (rolledBack || !facts.clientKey()));
     }
 }

@@ -10,6 +10,7 @@ import dev.idem.engine.Downstream;
 import dev.idem.engine.Policy;
 import dev.idem.internal.TransactionOutcome;
 import dev.idem.internal.claim.Verdict;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -29,6 +30,8 @@ final class TryLog {
     private volatile AttemptFacts.Progress progress = AttemptFacts.Progress.NOT_STARTED;
     private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
+    private volatile @Nullable Throwable methodFailure;
+    private volatile @Nullable Throwable hiddenFailure;
     private volatile @Nullable MethodTransaction own;
     private volatile boolean ownTransaction;
     private volatile boolean joinedCallers;
@@ -105,6 +108,28 @@ final class TryLog {
             resultRule = Rule.NONE;
             failure = thrown;
         }
+    }
+
+    /** Notes what the method has thrown, before its transaction advice has dealt with it. */
+    void methodThrew(Throwable thrown) {
+        methodFailure = thrown;
+    }
+
+    /**
+     * Notes that the attempt's own write has stopped the commit. A transaction commits after a checked exception too, and
+     * the framework then throws the commit's failure in place of the method's.
+     */
+    void stoppedCommit(RuntimeException reason) {
+        Throwable thrown = methodFailure != null ? methodFailure : failure;
+        if (thrown != null && !thrown.equals(reason)) {
+            thrown.addSuppressed(reason);
+            hiddenFailure = thrown;
+        }
+    }
+
+    /** Returns the method's exception if the one given is only what a {@linkplain #stoppedCommit stopped commit} caused. */
+    Throwable unmask(Throwable thrown) {
+        return Objects.requireNonNullElse(hiddenFailure, thrown);
     }
 
     /** Notes that the work goes on after the method has returned. Its own blocking transaction covers none of that. */

@@ -200,16 +200,24 @@ final class TryRunner<E extends Throwable> {
         try {
             returned = advised.call();
         } catch (Throwable thrown) {
-            if (hasClaimed()) {
-                failed(thrown);
+            if (!hasClaimed()) {
+                throw thrown;
             }
-            throw thrown;
+            Throwable failure = log.current().unmask(thrown);
+            failed(failure);
+            throw asDeclared(failure);
         }
         if (hasClaimed()) {
             log.current().leftTransactionAdvice();
             writeInCallersTransaction();
         }
         return returned;
+    }
+
+    /** The method has thrown it, so it is unchecked or is what the task declares. */
+    @SuppressWarnings("unchecked")
+    private E asDeclared(Throwable failure) {
+        return (E) failure;
     }
 
     private void failed(Throwable thrown) {

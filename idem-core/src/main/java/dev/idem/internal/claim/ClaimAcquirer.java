@@ -61,6 +61,7 @@ public final class ClaimAcquirer {
     private final Transactions transactions;
     private final Call call;
     private final boolean batch;
+    private final boolean freeUntilCommit;
     private final List<Key> keys;
     private BackoffDeadline deadline;
     private SingleFlight.@Nullable Flight flight;
@@ -69,13 +70,25 @@ public final class ClaimAcquirer {
     /** The claim of an earlier try that ran the work in a transaction. Its record may have been committed. */
     private @Nullable Claim joinedBefore;
 
-    /** The calls of a batch differ only in their keys and tenants. Of equal keys, the first counts. */
-    public ClaimAcquirer(Claims shared, Store store, Transactions transactions, List<Call> calls, boolean batch) {
+    /**
+     * The calls of a batch differ only in their keys and tenants. Of equal keys, the first counts.
+     *
+     * @param seesEachCommit whether the work ends with the method, and so commits nothing on a thread that is not watched
+     */
+    public ClaimAcquirer(
+            Claims shared,
+            Store store,
+            Transactions transactions,
+            List<Call> calls,
+            boolean batch,
+            boolean seesEachCommit) {
         this.shared = shared;
         this.store = store;
         this.transactions = transactions;
         this.call = calls.get(0);
         this.batch = batch;
+        this.freeUntilCommit =
+                call.policy().effectsInTransactions() && seesEachCommit && store instanceof TransactionalStore;
         SortedMap<Digest, Key> distinct = new TreeMap<>(BY_ID);
         for (int i = 0; i < calls.size(); i++) {
             Claim claim = calls.get(i).claim(shared.settings());
@@ -192,9 +205,7 @@ public final class ClaimAcquirer {
         if (placement != Placement.ALONE) {
             return claim.inTransaction();
         }
-        return call.policy().effectsInTransactions() && store instanceof TransactionalStore
-                ? claim.untilFirstCommit()
-                : claim;
+        return freeUntilCommit ? claim.untilFirstCommit() : claim;
     }
 
     private @Nullable ClaimHandle claimAllOrNone(List<Key> wanted, Placement placement) {
@@ -220,7 +231,7 @@ public final class ClaimAcquirer {
                     obstacle = new Obstacle(key, found.get(i), placement);
                 }
             }
-        } catch (IdemException.StoreUnavailable e) {
+        } catch (RuntimeException | Error e) {
             if (placement == Placement.ALONE) {
                 giveBack(held, takenOver);
             }

@@ -88,6 +88,7 @@ public final class ClaimHandle {
         return first().joined();
     }
 
+    /** Returns whether the attempt has let go of the claims, or has begun the write with which it does. */
     public boolean isReleased() {
         return released;
     }
@@ -146,19 +147,20 @@ public final class ClaimHandle {
     }
 
     /**
-     * Writes into the transaction that holds the claims. If this throws, that transaction must not commit.
+     * Writes into the transaction that holds the claims. If the store fails, that transaction can no longer commit.
      *
      * @param result null if it is not known yet, and will be written after the commit
      */
     public void writeJoined(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
-        boolean held = shared.observers()
-                .timed(
-                        store,
-                        "finish",
-                        () -> (result != null && completeTogether(verdicts))
-                                || claims.entrySet().stream()
-                                        .allMatch(
-                                                each -> write(each.getValue(), verdicts.apply(each.getKey()), result)));
+        boolean held;
+        try {
+            held = shared.observers().timed(store, "finish", () -> writeEach(verdicts, result));
+        } catch (RuntimeException e) {
+            // The database may have rolled back all that came before, and a caller that catches this would commit the
+            // rest.
+            ((TransactionalStore) store).forbidCommit(e);
+            throw e;
+        }
         if (!held) {
             throw new IllegalStateException("The database has already given up the transaction of " + first().label()
                     + ". The method probably caught an SQL error and went on.");
@@ -189,6 +191,7 @@ public final class ClaimHandle {
     }
 
     private boolean writeAlone(IntFunction<Verdict> verdicts, byte[] result, BiPredicate<Claim, Verdict> writeOne) {
+        released = true;
         Lease own = lease;
         if (own != null) {
             own.stopRenewing();
@@ -213,7 +216,7 @@ public final class ClaimHandle {
             LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
         } finally {
             // After one failure the rest are queued untried, so that the caller does not wait for a timeout each.
-            writes.forEach(write -> shared.retries().add(write::getAsBoolean));
+            writes.forEach(shared.retries()::add);
             release(held && verdicts.apply(claims.firstKey()) == Verdict.KEEP ? result : null);
         }
         return held;
@@ -247,6 +250,12 @@ public final class ClaimHandle {
         if (flight != null) {
             flight.end(last);
         }
+    }
+
+    private boolean writeEach(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
+        return (result != null && completeTogether(verdicts))
+                || claims.entrySet().stream()
+                        .allMatch(each -> write(each.getValue(), verdicts.apply(each.getKey()), result));
     }
 
     /** Completes a whole batch in one go, where the store's contract allows that. */

@@ -1,6 +1,5 @@
 package dev.idem.internal.claim;
 
-import dev.idem.IdemException;
 import dev.idem.engine.Chores;
 import dev.idem.engine.Observers;
 import dev.idem.engine.Settings;
@@ -53,11 +52,11 @@ public final class Claims {
         return lost.reason();
     }
 
-    /** Sends claims to the store. If it does not answer, they may still arrive, and are then released. */
+    /** Sends claims to the store. If that fails, they may have arrived or still arrive, and are then released. */
     public <T> T send(Store store, List<Claim> claims, Supplier<T> write) {
         try {
             return observers.timed(store, "claim", write);
-        } catch (IdemException.StoreUnavailable e) {
+        } catch (RuntimeException | Error e) {
             claims.stream().filter(claim -> !claim.joined()).forEach(claim -> retries.releaseWhenItLands(store, claim));
             throw e;
         }

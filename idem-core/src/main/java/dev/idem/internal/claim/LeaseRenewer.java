@@ -50,7 +50,13 @@ public final class LeaseRenewer {
         Lease lease = new Lease(store, claims, observers, whenExpired, held::remove);
         held.add(lease);
         if (maxRunTime.compareTo(Idem.FOREVER) < 0) {
-            lease.expireBy(executors.schedule(maxRunTime, () -> lease.expire("has reached its maxRunTime")));
+            try {
+                lease.expireBy(executors.schedule(maxRunTime, () -> lease.expire("has reached its maxRunTime")));
+            } catch (RuntimeException | Error e) {
+                // The timer may need a new thread. No one would be given the lease, and so no one would end it.
+                lease.drop();
+                throw e;
+            }
         }
         return lease;
     }

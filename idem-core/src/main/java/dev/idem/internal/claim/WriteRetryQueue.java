@@ -32,10 +32,11 @@ public final class WriteRetryQueue {
         this.leaseNanos = TimeUnit.NANOSECONDS.convert(lease);
     }
 
-    void add(Runnable write) {
+    /** Queues a write until the store has answered it. An answer of false, for a claim that was lost, is final too. */
+    void add(BooleanSupplier write) {
         unstored.incrementAndGet();
         results.add(() -> {
-            write.run();
+            boolean unused = write.getAsBoolean();
             unstored.decrementAndGet();
             return true;
         });
@@ -84,7 +85,7 @@ public final class WriteRetryQueue {
                 if (write != null && !write.getAsBoolean()) {
                     writes.offer(write);
                 }
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | Error e) {
                 writes.offer(write);
                 LOG.log(Level.DEBUG, "The store still fails", e);
                 return;
