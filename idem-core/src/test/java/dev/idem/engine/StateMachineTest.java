@@ -3,11 +3,20 @@ package dev.idem.engine;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
-import dev.idem.Caller;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.KeyInDoubt;
+import dev.idem.internal.TransactionOutcome;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.attempt.Pending;
+import dev.idem.internal.attempt.Task;
+import dev.idem.internal.claim.Replay;
+import dev.idem.internal.claim.Verdict;
+import dev.idem.rig.Calls;
+import dev.idem.rig.FaultyStore;
+import dev.idem.rig.ManualTransactions;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.io.IOException;
@@ -16,208 +25,335 @@ import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
+import net.jqwik.api.Arbitraries;
+import net.jqwik.api.Arbitrary;
+import net.jqwik.api.Combinators;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
-import net.jqwik.api.constraints.Size;
+import net.jqwik.api.Provide;
+import net.jqwik.api.Tuple;
 
-/** Runs random histories of one key through the engine, on a clock that the test moves, against a plain model. */
+/**
+ * Runs random histories of two keys through the engine, on a clock that the test moves, against a plain model. They mix
+ * single calls, batches, transactions and failing writes.
+ */
 class StateMachineTest {
 
     private static final long LEASE = Duration.ofHours(1).toMillis();
-    private static final long TTL = Duration.ofDays(1).toMillis();
+    private static final long TTL = Calls.TTL.toMillis();
     private static final long DOUBT = Duration.ofDays(30).toMillis();
+    private static final List<String> KEYS = Calls.inClaimOrder("test", "a", "b");
 
-    enum Step {
-        CALL,
-        CALL_WITH_OTHER_CONTENT,
-        CALL_THAT_MAY_RERUN,
-        RETURN,
-        THROW_RETRYABLE,
-        THROW,
-        STALE_WORKER_RETURNS,
-        PASS_HALF_A_LEASE,
-        PASS_A_TTL,
-        PASS_THE_DOUBT,
-        SETTLE_AS_DONE,
-        SETTLE_AS_NOT_DONE
+    enum Shape {
+        /** One key, whose work goes on after the call. */
+        FUTURE,
+        /** One key, whose work is done in its caller's transaction, which stays open. */
+        IN_TRANSACTION,
+        /** Both keys, likewise. */
+        BATCH
     }
 
-    @Property(seed = "5", tries = 300)
-    void theEngineAnswersAsTheModelDoes(@ForAll @Size(max = 40) List<Step> history) {
+    enum Fault {
+        NONE,
+        STORE_DOWN,
+        /** The first write takes effect, and the store is down from before its answer. */
+        ANSWER_LOST
+    }
+
+    sealed interface Step {}
+
+    record Begin(Shape shape, String key, String content, boolean rerun) implements Step {}
+
+    /** Ends the work, or its transaction, in the way that calls for the verdict. */
+    record End(boolean oldest, Verdict verdict, Fault fault) implements Step {}
+
+    record StoreComesBack() implements Step {}
+
+    record Pass(long millis) implements Step {}
+
+    record Settle(boolean asDone) implements Step {}
+
+    @Provide
+    Arbitrary<List<Step>> histories() {
+        Arbitrary<Boolean> either = Arbitraries.of(false, true);
+        Arbitrary<String> contents = Arbitraries.frequency(Tuple.of(5, "x"), Tuple.of(1, "y"));
+        Arbitrary<Step> begins = Combinators.combine(
+                        Arbitraries.of(Shape.class), Arbitraries.of(KEYS), contents, either)
+                .as(Begin::new);
+        Arbitrary<Step> ends = Combinators.combine(either, Arbitraries.of(Verdict.class), Arbitraries.of(Fault.class))
+                .as(End::new);
+        return Arbitraries.<Step>frequencyOf(
+                        Tuple.of(6, begins),
+                        Tuple.of(4, ends),
+                        Tuple.of(2, Arbitraries.<Step>just(new StoreComesBack())),
+                        Tuple.of(3, Arbitraries.of(LEASE / 2, LEASE, TTL, DOUBT).<Step>map(Pass::new)),
+                        Tuple.of(1, either.<Step>map(Settle::new)))
+                .list()
+                .ofMinSize(10)
+                .ofMaxSize(50);
+    }
+
+    @Property(seed = "5", tries = 400)
+    void theEngineAnswersAsTheModelDoes(@ForAll("histories") List<Step> history) throws InterruptedException {
         try (World world = new World()) {
-            history.forEach(world::take);
-            world.take(Step.CALL);
+            for (Step step : history) {
+                world.take(step);
+            }
+            for (String key : KEYS) {
+                world.take(new Begin(Shape.FUTURE, key, "x", false));
+            }
         }
     }
 
-    private record Worker(int number, String content, Execution execution) {}
+    /** A record of the model. It is done if it has a result, and otherwise running until its lease ends. */
+    private record Entry(Worker owner, String content, String result, long leaseEnd, long expiry) {}
 
     /** Each worker has an engine of its own, as if in its own JVM, and never renews because leases are an hour. */
+    private static final class Worker {
+        final ManualTransactions transactions = new ManualTransactions();
+        final CompletableFuture<Object> future = new CompletableFuture<>();
+        final List<String> keys = new ArrayList<>();
+        final Begin call;
+        final String result;
+        final FaultyStore store;
+        final Idem idem;
+        Execution execution;
+        Verdict verdict;
+
+        Worker(Begin call, int number, Store shared) {
+            this.call = call;
+            this.result = call.shape == Shape.BATCH ? "" : "result " + number;
+            this.store = new FaultyStore(shared);
+            this.idem =
+                    Idem.builder("test", store).lease(Duration.ofMillis(LEASE)).build();
+            Engine.of(idem).see(transactions);
+        }
+
+        /** Returns the keys that the work was given, or else the stored result or the refusal's code. */
+        String begin() {
+            List<String> wanted = call.shape == Shape.BATCH ? KEYS : List.of(call.key);
+            Policy policy = Calls.policy(call.rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD, Duration.ZERO);
+            List<Call> calls = wanted.stream()
+                    .map(key ->
+                            Calls.call(key, new Digester().text(call.content).finish(), policy))
+                    .toList();
+            Execution.Mode mode = switch (call.shape) {
+                case FUTURE -> Execution.Mode.ASYNC;
+                case IN_TRANSACTION -> Execution.Mode.BLOCKING;
+                case BATCH -> Execution.Mode.BATCH;
+            };
+            if (call.shape != Shape.FUTURE) {
+                transactions.begin();
+            }
+            execution = Engine.of(idem).open(calls, mode);
+            Task<RuntimeException> task = fresh -> {
+                fresh.forEach(index -> keys.add(wanted.get(index)));
+                return call.shape == Shape.FUTURE ? new Pending(future, false) : result;
+            };
+            // A blocked batch polls for a moment even with no time to wait, and an interrupt cuts that short.
+            Thread.currentThread().interrupt();
+            try {
+                Object answer = execution.run(task, (value, committing) -> null);
+                if (call.shape != Shape.FUTURE) {
+                    execution.succeed(result.getBytes(UTF_8));
+                }
+                return answer instanceof Replay replay ? new String(replay.result(), UTF_8) : keys.toString();
+            } catch (IdemException refusal) {
+                return refusal.code();
+            } finally {
+                Thread.interrupted();
+            }
+        }
+
+        void endFuture() {
+            Exception failure = switch (verdict) {
+                case KEEP -> null;
+                case FREE -> new IOException();
+                case DOUBT -> new TimeoutException();
+            };
+            assertThat(failure == null ? future.complete(result) : future.completeExceptionally(failure))
+                    .isTrue();
+            assertThat(catchThrowable(() -> execution.resume(fresh -> null, new Pending(future, false))))
+                    .isSameAs(failure);
+            if (failure == null) {
+                execution.succeed(result.getBytes(UTF_8));
+            } else {
+                execution.fail(null, false);
+            }
+        }
+    }
+
     private static final class World implements AutoCloseable {
 
         private final AtomicLong now = new AtomicLong(1);
         private final Store store = new MemoryStore(1 << 20, () -> Instant.ofEpochMilli(now.get()));
-        private final List<Idem> instances = new ArrayList<>();
-        private final Idem operator = instance();
-        private final Deque<Worker> stale = new ArrayDeque<>();
-        private int workers;
+        private final Idem operator = Idem.builder("test", store).build();
+        private final List<Worker> all = new ArrayList<>();
+        private final Deque<Worker> running = new ArrayDeque<>();
+        private final Deque<Worker> cutOff = new ArrayDeque<>();
+        private final Map<String, Entry> model = new HashMap<>();
 
-        // The model: no record if content is null, done if result is not, and otherwise held until leaseEnd.
-        private String content;
-        private String result;
-        private Worker holder;
-        private long leaseEnd;
-        private long expiry;
-
-        void take(Step step) {
-            if (content != null && now.get() >= expiry) {
-                forget();
-            }
-            switch (step) {
-                case CALL -> call("a", false);
-                case CALL_WITH_OTHER_CONTENT -> call("b", false);
-                case CALL_THAT_MAY_RERUN -> call("a", true);
-                case RETURN, THROW_RETRYABLE, THROW -> end(step);
-                case STALE_WORKER_RETURNS -> returnStale();
-                case PASS_HALF_A_LEASE -> now.addAndGet(LEASE / 2);
-                case PASS_A_TTL -> now.addAndGet(TTL);
-                case PASS_THE_DOUBT -> now.addAndGet(DOUBT);
-                case SETTLE_AS_DONE, SETTLE_AS_NOT_DONE -> settle(step == Step.SETTLE_AS_DONE);
+        void take(Step step) throws InterruptedException {
+            model.values().removeIf(entry -> now.get() >= entry.expiry);
+            if (step instanceof Begin call) {
+                begin(call);
+            } else if (step instanceof End how && !running.isEmpty()) {
+                end(how.oldest ? running.removeFirst() : running.removeLast(), how);
+            } else if (step instanceof StoreComesBack && !cutOff.isEmpty()) {
+                reconnect(cutOff.remove());
+            } else if (step instanceof Pass time) {
+                now.addAndGet(time.millis);
+            } else if (step instanceof Settle settle) {
+                settle(settle.asDone);
             }
         }
 
-        private void call(String sent, boolean rerun) {
-            String expected;
-            if (content == null || (content.equals(sent) && rerun && inDoubt())) {
-                expected = "runs";
-            } else if (!content.equals(sent)) {
-                expected = "key-reused";
-            } else if (result != null) {
-                expected = result.isEmpty() ? "duplicate" : result;
-            } else {
-                expected = inDoubt() ? "outcome-unknown" : "in-progress";
+        private void begin(Begin call) {
+            Worker worker = new Worker(call, all.size(), store);
+            all.add(worker);
+            String expected = call.shape == Shape.BATCH ? expectOfBatch(call) : expectOfOne(call);
+
+            assertThat(worker.begin()).isEqualTo(expected);
+
+            worker.keys.forEach(key -> model.put(key, runningUntil(worker, now.get() + LEASE)));
+            if (!worker.keys.isEmpty()) {
+                running.add(worker);
             }
-            Policy policy = new Policy(
-                    Duration.ofMillis(TTL), Duration.ZERO, false, List.of(IOException.class), List.of(), rerun);
-            Call call = new Call(
-                    "op",
-                    Call.Kind.BUSINESS_KEY,
-                    "key",
-                    Caller.NONE,
-                    new Digester().text(sent).finish(),
-                    policy,
-                    null);
-            try {
-                Admission admission = Engine.of(instance()).begin(call);
-                assertThat(admission instanceof Admission.Replay replay ? new String(replay.result(), UTF_8) : "runs")
-                        .isEqualTo(expected);
-                if (admission instanceof Execution execution) {
-                    forget();
-                    holder = new Worker(++workers, sent, execution);
-                    content = sent;
-                    lapseAt(now.get() + LEASE);
+        }
+
+        private String expectOfOne(Begin call) {
+            Entry entry = model.get(call.key);
+            if (entry != null && !entry.content.equals(call.content)) {
+                return "key-reused";
+            }
+            if (entry == null || (call.rerun && isInDoubt(entry))) {
+                return List.of(call.key).toString();
+            }
+            if (entry.result != null) {
+                return entry.result.isEmpty() ? "duplicate" : entry.result;
+            }
+            return isInDoubt(entry) ? "outcome-unknown" : "in-progress";
+        }
+
+        /** A batch gets all its new keys or none. Those that it had taken over before it was blocked go back into doubt. */
+        private String expectOfBatch(Begin call) {
+            List<String> fresh = new ArrayList<>();
+            for (String key : KEYS) {
+                Entry entry = model.get(key);
+                if (entry == null || (call.rerun && isInDoubt(entry))) {
+                    fresh.add(key);
+                } else if (entry.result == null) {
+                    Entry givenBack = new Entry(null, call.content, null, now.get(), now.get() + DOUBT);
+                    fresh.forEach(taken -> model.replace(taken, givenBack));
+                    return isInDoubt(entry) ? "outcome-unknown" : "in-progress";
                 }
-            } catch (IdemException refusal) {
-                assertThat(refusal.code()).isEqualTo(expected);
             }
+            return fresh.toString();
         }
 
-        private void end(Step how) {
-            Worker worker = holder;
-            holder = null;
-            if (worker == null) {
+        private void end(Worker worker, End how) {
+            worker.verdict = how.verdict;
+            boolean future = worker.call.shape == Shape.FUTURE;
+            if (how.fault == Fault.ANSWER_LOST && future) {
+                worker.store.after = (write, claim) -> {
+                    worker.store.before = FaultyStore.DOWN;
+                    throw FaultyStore.down();
+                };
+                worker.keys.stream().filter(key -> holds(worker, key)).forEach(key -> write(worker, key));
+            } else if (how.fault != Fault.NONE) {
+                worker.store.before = FaultyStore.DOWN;
+            }
+            if (future) {
+                worker.endFuture();
+            } else {
+                endTransaction(worker, how);
+            }
+            if (how.fault == Fault.NONE) {
+                worker.keys.forEach(key -> write(worker, key));
+            } else {
+                cutOff.add(worker);
+            }
+            assertThat(Engine.of(worker.idem).attemptsRunning()).isZero();
+            assertThat(Engine.of(worker.idem).leasesHeld()).isZero();
+        }
+
+        /** Where a repeat may take a key over, a worker commits only if the store confirms that it still has its keys. */
+        private void endTransaction(Worker worker, End how) {
+            if (how.verdict == Verdict.FREE) {
+                worker.transactions.rollBack();
                 return;
             }
-            if (how == Step.RETURN) {
-                done(worker.content, succeed(worker));
-                return;
-            }
-            Exception failure = how == Step.THROW ? new TimeoutException() : new IOException();
-            assertThatThrownBy(() -> worker.execution.run(new Task<>(
-                            () -> {
-                                throw failure;
-                            },
-                            null,
-                            unused -> false)))
-                    .isSameAs(failure);
-            worker.execution.fail(null, false);
-            if (how == Step.THROW) {
-                lapseAt(now.get());
+            TransactionOutcome outcome =
+                    how.verdict == Verdict.KEEP ? TransactionOutcome.COMMITTED : TransactionOutcome.UNKNOWN;
+            boolean confirmed = how.fault == Fault.NONE && worker.keys.stream().allMatch(key -> holds(worker, key));
+            if (worker.call.rerun && !confirmed) {
+                assertThatThrownBy(() -> worker.transactions.commit(outcome)).isInstanceOf(IdemException.class);
+                worker.verdict = Verdict.FREE;
             } else {
-                forget();
+                worker.transactions.commit(outcome);
             }
         }
 
-        /** It changes no one else's record, but fills an absent one so that the work is not done once more. */
-        private void returnStale() {
-            Worker worker = stale.poll();
-            if (worker != null) {
-                String late = succeed(worker);
-                if (content == null) {
-                    done(worker.content, late);
-                }
+        private void reconnect(Worker worker) throws InterruptedException {
+            worker.store.after = FaultyStore.NOTHING;
+            worker.store.before = FaultyStore.NOTHING;
+            Engine.of(worker.idem).claims().retries().retry();
+            assertThat(Engine.of(worker.idem).drain(Duration.ofSeconds(10))).isTrue();
+            worker.keys.forEach(key -> write(worker, key));
+        }
+
+        /** A worker changes no one else's record, but fills an absent one so that the work is not done once more. */
+        private void write(Worker worker, String key) {
+            Entry entry = model.get(key);
+            if (entry != null && (!holds(worker, key) || entry.result != null)) {
+                return;
+            }
+            switch (worker.verdict) {
+                case KEEP -> model.put(key, new Entry(worker, worker.call.content, worker.result, 0, now.get() + TTL));
+                case DOUBT -> model.put(key, runningUntil(worker, now.get()));
+                case FREE -> model.remove(key);
             }
         }
 
         private void settle(boolean asDone) {
             List<KeyInDoubt> listed = operator.keysInDoubt(10);
-            assertThat(listed).hasSize(inDoubt() ? 1 : 0);
+            List<String> expected = KEYS.stream()
+                    .filter(key -> model.containsKey(key) && isInDoubt(model.get(key)))
+                    .toList();
+            assertThat(listed).extracting(KeyInDoubt::key).containsExactlyInAnyOrderElementsOf(expected);
             for (KeyInDoubt key : listed) {
                 assertThat(asDone ? operator.settleAsDone(key) : operator.settleAsNotDone(key))
                         .isTrue();
                 assertThat(operator.settleAsNotDone(key)).isFalse();
-                String settled = content;
-                forget();
+                Entry settled = model.remove(key.key());
                 if (asDone) {
-                    done(settled, "");
+                    model.put(key.key(), new Entry(null, settled.content, "", 0, now.get() + TTL));
                 }
             }
         }
 
-        private static String succeed(Worker worker) {
-            String value = "result " + worker.number;
-            worker.execution.run(new Task<RuntimeException>(() -> value, null, unused -> false));
-            worker.execution.succeed(value.getBytes(UTF_8));
-            return value;
+        private boolean holds(Worker worker, String key) {
+            return model.containsKey(key) && worker.equals(model.get(key).owner);
         }
 
-        private boolean inDoubt() {
-            return content != null && result == null && now.get() >= leaseEnd;
+        private boolean isInDoubt(Entry entry) {
+            return entry.result == null && now.get() >= entry.leaseEnd;
         }
 
-        private void lapseAt(long time) {
-            leaseEnd = time;
-            expiry = time + DOUBT;
-        }
-
-        private void done(String of, String value) {
-            content = of;
-            result = value;
-            expiry = now.get() + TTL;
-        }
-
-        private void forget() {
-            if (holder != null) {
-                stale.add(holder);
-            }
-            holder = null;
-            content = null;
-            result = null;
-        }
-
-        private Idem instance() {
-            Idem idem =
-                    Idem.builder("test", store).lease(Duration.ofMillis(LEASE)).build();
-            instances.add(idem);
-            return idem;
+        private static Entry runningUntil(Worker worker, long leaseEnd) {
+            return new Entry(worker, worker.call.content, null, leaseEnd, leaseEnd + DOUBT);
         }
 
         @Override
         public void close() {
-            instances.forEach(Idem::close);
+            operator.close();
+            all.forEach(worker -> worker.idem.close());
         }
     }
 }

@@ -1,0 +1,92 @@
+package dev.idem.rig;
+
+import dev.idem.IdemException;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.Store;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
+
+/** Stands before a store, and lets a test act, or throw, before and after each write of a claim. */
+public final class FaultyStore implements Store {
+
+    public static final BiConsumer<String, Claim> NOTHING = (write, claim) -> {};
+
+    public static final BiConsumer<String, Claim> DOWN = (write, claim) -> {
+        throw down();
+    };
+
+    /** Each is given the name of the store's method. */
+    public volatile BiConsumer<String, Claim> before = NOTHING;
+
+    public volatile BiConsumer<String, Claim> after = NOTHING;
+
+    private final Store records;
+
+    public FaultyStore(Store records) {
+        this.records = records;
+    }
+
+    public static IdemException down() {
+        return new IdemException.StoreUnavailable("The test has taken the store down", null);
+    }
+
+    @Override
+    public Found claim(Claim claim) {
+        return write("claim", claim, () -> records.claim(claim));
+    }
+
+    @Override
+    public Found spend(Claim claim) {
+        return write("spend", claim, () -> records.spend(claim));
+    }
+
+    @Override
+    public boolean takeOver(Claim claim, long previousOwner) {
+        return write("takeOver", claim, () -> records.takeOver(claim, previousOwner));
+    }
+
+    @Override
+    public boolean renew(Claim claim) {
+        return write("renew", claim, () -> records.renew(claim));
+    }
+
+    @Override
+    public boolean complete(Claim claim, byte[] result) {
+        return write("complete", claim, () -> records.complete(claim, result));
+    }
+
+    @Override
+    public boolean release(Claim claim) {
+        return write("release", claim, () -> records.release(claim));
+    }
+
+    @Override
+    public void issue(Digest id, long ttlMillis) {
+        records.issue(id, ttlMillis);
+    }
+
+    @Override
+    public long increment(int counter) {
+        return records.increment(counter);
+    }
+
+    @Override
+    public List<Doubt> inDoubt(String namespace, int limit) {
+        return records.inDoubt(namespace, limit);
+    }
+
+    @Override
+    public boolean purge() {
+        return records.purge();
+    }
+
+    private <T> T write(String name, Claim claim, Supplier<T> write) {
+        before.accept(name, claim);
+        T answer = write.get();
+        after.accept(name, claim);
+        return answer;
+    }
+}

@@ -1,0 +1,56 @@
+package dev.idem.rig;
+
+import dev.idem.internal.TransactionOutcome;
+import dev.idem.internal.TransactionWatcher;
+import dev.idem.internal.Transactions;
+import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.lock.LockScope;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Plays the framework's part: a test begins and ends transactions by hand, and the engine is told as it is by Spring. */
+public final class ManualTransactions implements Transactions {
+
+    public final AtomicInteger idleReleases = new AtomicInteger();
+
+    private final Deque<List<TransactionWatcher>> open = new ArrayDeque<>();
+
+    public void begin() {
+        List<TransactionWatcher> watchers = new ArrayList<>();
+        Execution.watchNewTransaction(watchers::add);
+        LockScope.watchNewTransaction(watchers::add);
+        open.push(watchers);
+    }
+
+    public void commit() {
+        commit(TransactionOutcome.COMMITTED);
+    }
+
+    /** Ends the transaction with the outcome, unless a watcher stops the commit. It then rolls back and throws. */
+    public void commit(TransactionOutcome outcome) {
+        try {
+            open.element().forEach(watcher -> watcher.beforeCommit().run());
+        } catch (RuntimeException | Error e) {
+            rollBack();
+            throw e;
+        }
+        open.pop().forEach(watcher -> watcher.ended().accept(outcome));
+    }
+
+    public void rollBack() {
+        open.pop().forEach(watcher -> watcher.ended().accept(TransactionOutcome.ROLLED_BACK));
+    }
+
+    @Override
+    public boolean watchCurrent(TransactionWatcher watcher) {
+        return !open.isEmpty() && open.element().add(watcher);
+    }
+
+    @Override
+    public void releaseIdleConnections() {
+        idleReleases.incrementAndGet();
+    }
+}
