@@ -48,6 +48,9 @@ final class TryRunner<E extends Throwable> {
     /** Whether the last poll of the store ended with nothing claimed. */
     private boolean polledInVain;
 
+    /** Why the last poll failed, which the failed rollback of a broken connection would hide. */
+    private @Nullable RuntimeException pollFailure;
+
     private boolean hasResult;
     private @Nullable Object result;
 
@@ -72,6 +75,10 @@ final class TryRunner<E extends Throwable> {
             return finish(() -> work(null));
         }
         ClaimAcquirer acquirer = attempt.acquirer;
+        if (earlier != null) {
+            boolean committed = log.current().enclosingOutcome() == TransactionOutcome.COMMITTED;
+            acquirer.prepareRetry(committed ? earlier.first() : null);
+        }
         Replay replay = acquirer.awaitTurn();
         while (replay == null) {
             Object returned = finish(this::claimAndWork);
@@ -104,9 +111,7 @@ final class TryRunner<E extends Throwable> {
                 return null;
             });
         } catch (RuntimeException e) {
-            if (!polledInVain) {
-                throw e;
-            }
+            if (!polledInVain) { throw pollFailure != null ? pollFailure : e; }
             LOG.log(Level.DEBUG, "An unused transaction failed to end", e);
             return null;
         }
@@ -122,7 +127,13 @@ final class TryRunner<E extends Throwable> {
     }
 
     private boolean claim() {
-        ClaimHandle claimed = attempt.acquirer.tryOnce(placement);
+        ClaimHandle claimed;
+        try {
+            claimed = attempt.acquirer.tryOnce(placement);
+        } catch (RuntimeException e) {
+            pollFailure = e;
+            throw e;
+        }
         polledInVain = claimed == null;
         if (claimed == null) {
             return false;

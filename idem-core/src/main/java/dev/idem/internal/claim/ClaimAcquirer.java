@@ -67,8 +67,8 @@ public final class ClaimAcquirer {
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
 
-    /** The claim of an earlier try that ran the work in a transaction. Its record may have been committed. */
-    private @Nullable Claim joinedBefore;
+    /** The claim of an earlier try at the work, whose record is known to have been committed. */
+    private @Nullable Claim committedBefore;
 
     /**
      * The calls of a batch differ only in their keys and tenants. Of equal keys, the first counts.
@@ -104,6 +104,17 @@ public final class ClaimAcquirer {
     }
 
     /**
+     * Prepares to claim anew, for a retry of work whose claims were in a transaction.
+     *
+     * @param committed the earlier claim if its transaction is known to have committed. If the answer to that commit was
+     *     lost, the retry must find out like any repeat whether the work is done.
+     */
+    public void prepareRetry(@Nullable Claim committed) {
+        committedBefore = committed;
+        deadline = newDeadline();
+    }
+
+    /**
      * Waits until no other call in this JVM deals with the key. A batch does not wait here, since it would hold some keys
      * while it waited for others.
      *
@@ -111,9 +122,7 @@ public final class ClaimAcquirer {
      * @throws IdemException if the call is refused
      */
     public @Nullable Replay awaitTurn() {
-        if (joinedBefore != null) {
-            deadline = newDeadline();
-        }
+        
         if (batch || flight != null) {
             return null;
         }
@@ -135,7 +144,7 @@ public final class ClaimAcquirer {
     public @Nullable ClaimHandle tryOnce(Placement placement) {
         obstacle = null;
         // A retry of the work takes up the record that its own earlier try committed, and so is no duplicate of it.
-        long owner = joinedBefore != null ? joinedBefore.owner() : Claims.newOwner();
+        long owner = committedBefore != null ? committedBefore.owner() : Claims.newOwner();
         List<Key> wanted = new ArrayList<>(keys.size());
         for (Key key : keys) {
             if (!batch || shared.uncommitted().ofThisThread(key.claim.id()) == null) {
@@ -143,17 +152,19 @@ public final class ClaimAcquirer {
             }
         }
         try {
-            ClaimHandle handle = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
-            if (handle != null && handle.isJoined()) {
-                joinedBefore = handle.first();
-            }
-            return handle;
+            return wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
         } catch (TransactionLostException lost) {
             if (placement == Placement.CALLERS_TRANSACTION) {
                 throw Claims.failCallers(store, lost);
             }
             obstacle = new Obstacle(wanted.get(0), Found.Signal.BUSY, placement);
             return null;
+        } catch (RuntimeException e) {
+            if (placement != Placement.ALONE) {
+                // Some claims may have been written, and must not commit without their work.
+                ((TransactionalStore) store).forbidCommit(e);
+            }
+            throw e;
         }
     }
 
