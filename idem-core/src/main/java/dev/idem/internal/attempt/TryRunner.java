@@ -111,7 +111,9 @@ final class TryRunner<E extends Throwable> {
                 return null;
             });
         } catch (RuntimeException e) {
-            if (!polledInVain) { throw pollFailure != null ? pollFailure : e; }
+            if (!polledInVain) {
+                throw pollFailure != null ? pollFailure : e;
+            }
             LOG.log(Level.DEBUG, "An unused transaction failed to end", e);
             return null;
         }

@@ -122,7 +122,7 @@ public final class ClaimAcquirer {
      * @throws IdemException if the call is refused
      */
     public @Nullable Replay awaitTurn() {
-        
+
         if (batch || flight != null) {
             return null;
         }

@@ -78,14 +78,13 @@ final class LockAdvice implements MethodInterceptor {
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
         if (asyncKind == AsyncReturnKind.MONO) {
             return MonoSubscription.advise(engine, invocation, (subscription, each) ->
-                    (CompletableFuture<?>) requireNonNull(locked(each, scope -> subscribe(scope, subscription, each))));
+                    requireNonNull(locked(each, scope -> subscribe(scope, subscription, each))));
         }
         Work<?, Throwable> work = () -> inner.invoke(invocation);
-        return locked(
-                invocation,
-                scope -> asyncKind == AsyncReturnKind.STAGE
-                        ? scope.callAsync(work, engine.workers())
-                        : scope.call(work));
+        if (asyncKind == AsyncReturnKind.STAGE) {
+            return this.<CompletableFuture<?>>locked(invocation, scope -> scope.callAsync(work, engine.workers()));
+        }
+        return locked(invocation, scope -> scope.call(work));
     }
 
     private CompletableFuture<?> subscribe(LockScope scope, MonoSubscription subscription, MethodInvocation invocation)
@@ -97,12 +96,9 @@ final class LockAdvice implements MethodInterceptor {
         return scope.callAsync(() -> subscription.within(scope).subscribe(inner.invoke(invocation)), engine.workers());
     }
 
-    private interface LockedWork {
-        @Nullable
-        Object run(LockScope scope) throws Throwable;
-    }
+    private interface LockedWork<T> { @Nullable T run(LockScope scope) throws Throwable; }
 
-    private @Nullable Object locked(MethodInvocation invocation, LockedWork work) throws Throwable {
+    private <T> @Nullable T locked(MethodInvocation invocation, LockedWork<T> work) throws Throwable {
         Caller caller = engine.currentCaller();
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", caller.id());
         List<String> keys = keys(key.value(invocation.getArguments(), extras));

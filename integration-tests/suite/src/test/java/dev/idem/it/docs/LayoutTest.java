@@ -27,7 +27,7 @@ class LayoutTest {
                 .resideInAnyPackage(
                         "dev.idem",
                         "dev.idem.engine",
-"dev.idem.internal..",
+                        "dev.idem.internal..",
                         "dev.idem.store",
                         "java..",
                         "javax.crypto..",

@@ -1,6 +1,5 @@
 package dev.idem.it.service;
 
-import dev.idem.Work;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -8,13 +7,13 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.idem.Caller;
 import dev.idem.Idem;
 import dev.idem.IdemException;
+import dev.idem.Work;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Scene;
-import dev.idem.spring.CallerResolver;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import java.math.BigDecimal;
@@ -25,7 +24,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Callable;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.transaction.TransactionDefinition;
@@ -36,18 +34,14 @@ import org.springframework.transaction.support.TransactionTemplate;
 class ServiceTest {
 
     @RegisterExtension
-    static final Apps APPS = new Apps(backend ->
-            backend.setup(Billing.class, Checkout.class).withoutWeb());
-
-    
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Billing.class, Checkout.class).withoutWeb());
 
     record Line(String sku, BigDecimal price, Instant at) {}
 
     record Payment(String scene, long sentAt, Set<String> tags) {}
 
     static class Opaque {}
-
-    
 
     static class Billing {
         private final Effects effects;
@@ -141,8 +135,6 @@ class ServiceTest {
             return Scene.play(scene);
         }
     }
-
-    
 
     @OnEachStore
     void everyKindOfResultIsReplayedEqualAndOfItsDeclaredType(Backend backend) throws Exception {
@@ -294,7 +286,8 @@ class ServiceTest {
         Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
         Callable<Effects.Done> call = () -> app.bean(Idem.class)
                 .guard("lambda", scene.id())
-                .content(Map.of("amount", 10)).effectsInTransactions()
+                .content(Map.of("amount", 10))
+                .effectsInTransactions()
                 .call(Effects.Done.class, () -> effects.makeInTransaction(scene.id()));
 
         assertThatThrownBy(call::call).isInstanceOf(IllegalStateException.class);
