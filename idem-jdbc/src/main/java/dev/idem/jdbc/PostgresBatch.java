@@ -35,8 +35,10 @@ final class PostgresBatch {
                 "lease_until, ttl, result, namespace, operation, caller, record_key",
                 "'R', " + NOW + " + ?, ?, " + sql.freeFlag + ", namespace, operation, caller, record_key",
                 sql.isAbandoned("r."));
-        // A retry's own records are written anew, since the completion looks at one record and takes the rest to be alike.
-        this.claimAsDone = statement("result", "'D', ''::bytea", sql.isAbandoned("r.") + " OR r.owner = excluded.owner");
+        // A retry's own records are written anew, since the completion looks at one record and takes the rest to be
+        // alike.
+        this.claimAsDone =
+                statement("result", "'D', ''::bytea", sql.isAbandoned("r.") + " OR r.owner = excluded.owner");
     }
 
     List<Found> claim(Connection connection, List<Claim> claims) throws SQLException {
@@ -48,14 +50,21 @@ final class PostgresBatch {
                 claims.stream().map(claim -> claim.content().bytes()).toArray(byte[][]::new),
                 claims.stream().map(claim -> claim.caller().bytes()).toArray(byte[][]::new)));
         for (Function<Label, String> part : LABEL_PARTS) {
-            parameters.add(done ? new String[0] : claims.stream().map(Claim::label).map(part).toArray(String[]::new));
+            parameters.add(
+                    done
+                            ? new String[0]
+                            : claims.stream().map(Claim::label).map(part).toArray(String[]::new));
         }
         parameters.add(sql.life(first));
         if (!done) {
             parameters.addAll(List.of(first.times().lease(), first.times().ttl(), Sql.flagOf(first)));
         }
         return Statements.query(
-                connection, done ? claimAsDone : claimAsRunning, WAIT_SECONDS, Rows::foundInBatch, parameters.toArray());
+                connection,
+                done ? claimAsDone : claimAsRunning,
+                WAIT_SECONDS,
+                Rows::foundInBatch,
+                parameters.toArray());
     }
 
     /** Returns whether records that were written as done still have their whole ttl ahead, going by one of them. */

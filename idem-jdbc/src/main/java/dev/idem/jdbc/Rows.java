@@ -59,7 +59,11 @@ final class Rows {
         return row.getBoolean("own")
                 ? Found.Signal.ACQUIRED
                 : new Found.Existing(
-                        state(row, row.getBoolean("done"), now), row.getLong("owner"), Digest.NONE, Digest.NONE, new byte[0]);
+                        state(row, row.getBoolean("done"), now),
+                        row.getLong("owner"),
+                        Digest.NONE,
+                        Digest.NONE,
+                        new byte[0]);
     }
 
     static Store.Doubt doubt(ResultSet row) throws SQLException {

@@ -113,7 +113,8 @@ final class Sql {
         complete = update + done + owned;
         completeInPlace = update + "state = 'D', result = ?, " + notRunning + ", expires_at = GREATEST(expires_at, "
                 + later + ") WHERE id = ? AND owner = ?";
-        String awaitingResult = update + "state = 'D', result = NULL, " + noLabel + ", lease_until = " + laterInTransaction;
+        String awaitingResult =
+                update + "state = 'D', result = NULL, " + noLabel + ", lease_until = " + laterInTransaction;
         completeLater = awaitingResult + ", expires_at = " + laterInTransaction + owned;
         completeLaterInPlace = awaitingResult + ", expires_at = GREATEST(expires_at, " + laterInTransaction
                 + ") WHERE id = ? AND owner = ?";
@@ -151,7 +152,9 @@ final class Sql {
     Object[] commitMark(Claim claim) {
         Claim.Times times = claim.times();
         long now = dialect.earliestNow();
-        return new Object[] {now, times.lease(), now, times.lease() + times.doubt(), claim.id().bytes(), claim.owner()};
+        return new Object[] {
+            now, times.lease(), now, times.lease() + times.doubt(), claim.id().bytes(), claim.owner()
+        };
     }
 
     static Object[] renewal(Claim claim) {
