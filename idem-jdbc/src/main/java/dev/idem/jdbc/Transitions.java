@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.dao.IncorrectResultSizeDataAccessException;
 import org.springframework.dao.support.DataAccessUtils;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.util.ClassUtils;
 
 /**
  * The moves that a table's status column may make. Each is one conditional UPDATE in the caller's transaction, so of
@@ -23,15 +24,19 @@ public final class Transitions<S extends Enum<S>> {
     private static final Pattern COLUMN = Pattern.compile(NAME);
     private static final Pattern TABLE = Pattern.compile(NAME + "(?:\\." + NAME + ")?");
 
-    private record Table(JdbcTemplate jdbc, String name, String id, String status) {}
+    private static final boolean HIBERNATE_PRESENT = Stream.of(
+                    "org.hibernate.engine.spi.SessionImplementor", "org.springframework.orm.jpa.EntityManagerHolder")
+            .allMatch(name -> ClassUtils.isPresent(name, Transitions.class.getClassLoader()));
 
-    private final Table table;
+    private final StatusColumn column;
+    private final JdbcTemplate jdbc;
     private final Class<S> type;
     private final Function<S, ?> stored;
     private final Map<S, List<S>> sources;
 
-    private Transitions(Table table, Class<S> type, Function<S, ?> stored, Map<S, List<S>> sources) {
-        this.table = table;
+    private Transitions(StatusColumn column, Class<S> type, Function<S, ?> stored, Map<S, List<S>> sources) {
+        this.column = column;
+        this.jdbc = new JdbcTemplate(column.dataSource());
         this.type = type;
         this.stored = stored;
         this.sources = sources;
@@ -46,11 +51,8 @@ public final class Transitions<S extends Enum<S>> {
     public static <S extends Enum<S>> Transitions<S> of(
             DataSource dataSource, String table, String idColumn, String statusColumn, Class<S> states) {
         return new Transitions<>(
-                new Table(
-                        new JdbcTemplate(dataSource),
-                        checked(TABLE, table),
-                        checked(COLUMN, idColumn),
-                        checked(COLUMN, statusColumn)),
+                new StatusColumn(
+                        dataSource, checked(TABLE, table), checked(COLUMN, idColumn), checked(COLUMN, statusColumn)),
                 states,
                 Enum::name,
                 Map.of());
@@ -58,7 +60,7 @@ public final class Transitions<S extends Enum<S>> {
 
     /** Sets what the column holds for each state, such as a number. */
     public Transitions<S> storedAs(Function<S, ?> value) {
-        return new Transitions<>(table, type, value, sources);
+        return new Transitions<>(column, type, value, sources);
     }
 
     /** Allows one more move. */
@@ -68,16 +70,33 @@ public final class Transitions<S extends Enum<S>> {
         }
         Map<S, List<S>> more = new HashMap<>(sources);
         more.put(to, Stream.concat(sourcesOf(to).stream(), Stream.of(from)).toList());
-        return new Transitions<>(table, type, stored, more);
+        return new Transitions<>(column, type, stored, more);
     }
 
     /**
-     * Moves a row, if its state allows that. In a transaction the row then stays locked, whatever the answer.
+     * Moves a row, if its state allows that. In a transaction the row then stays locked, whatever the answer. An
+     * entity that this thread's Hibernate session has loaded for the row is given the row's status.
      *
      * @throws org.springframework.dao.DataAccessException if the database fails, or the id is not unique
-     * @throws IllegalStateException if the row's status is none of the enum's
+     * @throws IllegalStateException if the row's status is none of the enum's, or if such an entity cannot be
+     *     given it. The row is then left as it was.
      */
     public Move<S> move(Object id, S to) {
+        if (!HIBERNATE_PRESENT) {
+            return moveRow(id, to);
+        }
+        ManagedEntities entities = new ManagedEntities(column, id);
+        entities.requireCanHold(to, stored.apply(to));
+        Move<S> move = moveRow(id, to);
+        if (!(move instanceof Move.NoSuchRow)) {
+            // If another call has moved the row since it was loaded, a flush would undo that move too.
+            S state = move instanceof Move.NotAllowed<S> refused ? refused.current() : to;
+            entities.rowHas(state, stored.apply(state));
+        }
+        return move;
+    }
+
+    private Move<S> moveRow(Object id, S to) {
         List<S> from = sourcesOf(to);
         while (from.isEmpty() || !update(id, from, to)) {
             S current = current(id);
@@ -93,22 +112,25 @@ public final class Transitions<S extends Enum<S>> {
     }
 
     private boolean update(Object id, List<S> from, S to) {
-        String sql = "UPDATE " + table.name + " SET " + table.status + " = ? WHERE " + table.id + " = ? AND "
-                + table.status + " IN (" + String.join(", ", Collections.nCopies(from.size(), "?")) + ")";
-        int rows = table.jdbc.update(
+        String sql =
+                "UPDATE " + column.table() + " SET " + column.name() + " = ? WHERE " + column.idColumn() + " = ? AND "
+                        + column.name() + " IN (" + String.join(", ", Collections.nCopies(from.size(), "?")) + ")";
+        int rows = jdbc.update(
                 sql,
                 Stream.concat(Stream.of(stored.apply(to), id), from.stream().map(stored))
                         .toArray());
         if (rows > 1) {
-            throw new IncorrectResultSizeDataAccessException(table.id + " is not unique in " + table.name, 1, rows);
+            throw new IncorrectResultSizeDataAccessException(
+                    column.idColumn() + " is not unique in " + column.table(), 1, rows);
         }
         return rows == 1;
     }
 
     /** A locking read, since a plain one would show MySQL's old snapshot. */
     private @Nullable S current(Object id) {
-        String sql = "SELECT " + table.status + " FROM " + table.name + " WHERE " + table.id + " = ? FOR UPDATE";
-        return DataAccessUtils.singleResult(table.jdbc.query(sql, (row, index) -> state(row.getString(1)), id));
+        String sql = "SELECT " + column.name() + " FROM " + column.table() + " WHERE " + column.idColumn()
+                + " = ? FOR UPDATE";
+        return DataAccessUtils.singleResult(jdbc.query(sql, (row, index) -> state(row.getString(1)), id));
     }
 
     private S state(@Nullable String value) {
@@ -116,8 +138,8 @@ public final class Transitions<S extends Enum<S>> {
                 .filter(state ->
                         value != null && String.valueOf(stored.apply(state)).equals(value.stripTrailing()))
                 .findFirst()
-                .orElseThrow(() ->
-                        new IllegalStateException("A row of " + table.name + " has a status that is not in " + type));
+                .orElseThrow(() -> new IllegalStateException(
+                        "A row of " + column.table() + " has a status that is not in " + type));
     }
 
     private List<S> sourcesOf(S to) {
