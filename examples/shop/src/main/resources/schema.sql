@@ -16,6 +16,11 @@ CREATE TABLE IF NOT EXISTS coupon (
     PRIMARY KEY (customer, campaign)
 );
 CREATE TABLE IF NOT EXISTS restock (id VARCHAR(64) PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS audit_entry (
+    id       BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    customer VARCHAR(255) NOT NULL,
+    action   VARCHAR(32)  NOT NULL
+);
 -- The card gateway's own books. In life they are another company's.
 CREATE TABLE IF NOT EXISTS card_charge (request_key VARCHAR(36) PRIMARY KEY, id VARCHAR(36) NOT NULL, amount BIGINT NOT NULL);
 

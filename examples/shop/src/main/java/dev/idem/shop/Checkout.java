@@ -23,6 +23,7 @@ class Checkout {
         this.orders = orders;
     }
 
+    @Audited("ordered")
     @Idempotent(key = "#cart.orderNo", recover = "existing")
     @Transactional
     Order place(String user, Cart cart) {

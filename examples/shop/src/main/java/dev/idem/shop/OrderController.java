@@ -35,6 +35,7 @@ class OrderController {
         this.orders = orders;
     }
 
+    @Audited("ordered")
     @PostMapping("/orders")
     @Idempotent
     @Transactional
@@ -44,6 +45,7 @@ class OrderController {
     }
 
     /** The same without the guard, for the page to compare. */
+    @Audited("ordered")
     @PostMapping("/unguarded/orders")
     @Transactional
     ResponseEntity<Order> createUnguarded(@RequestHeader(Shop.USER) String user, @Valid @RequestBody NewOrder wanted) {

@@ -29,6 +29,7 @@ class AotIT {
             Http buy = Http.post(port, "/orders").user("alice").key("k").json("{'sku':'book','quantity':1}");
 
             assertThat(List.of(buy.send().outcome(), buy.send().outcome())).containsExactly("201", "201 replayed");
+            assertThat(Http.get(port, "/audit").user("alice").send().body()).isEqualTo("[\"ordered\"]");
             assertThat(Http.get(port, "/actuator/idem").send().body()).contains("POST /orders", "exactly-once");
             assertThat(shop.output()).contains("AOT-processed");
         }

@@ -49,11 +49,15 @@ final class RunningShop implements AutoCloseable {
                 .single();
     }
 
+    void execute(String sql) {
+        context.getBean(JdbcTemplate.class).execute(sql);
+    }
+
     /** As if every record had expired, or Redis had lost its data. */
     void forgetRecords() {
         redis.cli("FLUSHALL");
         if (context.getBean(Store.class) instanceof JdbcStore) {
-            context.getBean(JdbcTemplate.class).update("DELETE FROM idem_record");
+            execute("DELETE FROM idem_record");
         }
     }
 

@@ -82,6 +82,33 @@ class ShopTest {
     }
 
     @Test
+    void theAuditTrailHasOneEntryForEachOrderAndNoneForARepeat() {
+        Http reorder = shop.post(user, order().header("Location") + "/reorder").key(user);
+
+        assertThat(order().outcome()).isEqualTo("201 replayed");
+        Race.assertOneEffect(reorder::send, () -> shop.count("orders"));
+
+        assertThat(shop.get(user, "/audit").send().body()).isEqualTo("[\"ordered\",\"reordered\"]");
+    }
+
+    @Test
+    void aReorderWhoseServiceRolledBackRunsAgainUnderTheSameKey() {
+        Http reorder = shop.post(user, order().header("Location") + "/reorder").key(user);
+        int before = stock();
+
+        // The aspect fails after the order is written, and takes it back with its own entry.
+        shop.execute("ALTER TABLE audit_entry RENAME TO away");
+        try {
+            assertThat(reorder.send().status()).isEqualTo(500);
+        } finally {
+            shop.execute("ALTER TABLE away RENAME TO audit_entry");
+        }
+
+        assertThat(List.of(reorder.send().outcome(), reorder.send().outcome())).containsExactly("201", "201 replayed");
+        assertThat(stock()).isEqualTo(before - 1);
+    }
+
+    @Test
     void aUserGetsOneCouponForEachCampaign() {
         Http claim = shop.post(user, "/coupons/spring");
         String code = claim.send().field("code");
