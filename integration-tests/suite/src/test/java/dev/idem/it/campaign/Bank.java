@@ -7,32 +7,49 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.util.TreeSet;
-import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.springframework.context.annotation.Import;
+import org.springframework.dao.ConcurrencyFailureException;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.retry.annotation.Backoff;
+import org.springframework.retry.annotation.Retryable;
+import org.springframework.retry.support.RetrySynchronizationManager;
 import org.springframework.transaction.annotation.Transactional;
-import org.springframework.transaction.support.TransactionTemplate;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RestController;
 
 /** The campaign's application. Each route moves money once, guarded in its own way. */
 @RestController
+@Import({Ledger.class, Aspects.class})
 class Bank {
 
     static final int ACCOUNTS = 200;
     static final int LOCKED_ACCOUNTS = 8;
 
-    record Transfer(String ref, int from, int to, int amount) {}
+    static final String OWN = "/own";
+    static final String JPA = "/jpa";
+    static final String ADVISED = "/advised";
+    static final String RETRIED = "/retried";
+    static final String SERVICE = "/service";
+    static final String RECOVERING = "/recovering";
+    static final String LOCKED = "/locked";
+    static final String UNGUARDED = "/unguarded";
+
+    record Transfer(String ref, int from, int to, int amount) {
+
+        int changeOf(int account) {
+            return account == from ? -amount : amount;
+        }
+    }
 
     private final JdbcTemplate jdbc;
-    private final TransactionTemplate transactions;
+    private final Ledger ledger;
 
-    Bank(JdbcTemplate jdbc, TransactionTemplate transactions) {
+    Bank(JdbcTemplate jdbc, Ledger ledger) {
         this.jdbc = jdbc;
-        this.transactions = transactions;
+        this.ledger = ledger;
     }
 
     /** Only the table that recovery reads has a unique index, so nothing but the guard protects the other routes. */
@@ -40,35 +57,53 @@ class Bank {
         Database.execute(
                 url,
                 "CREATE TABLE effect (scene VARCHAR(64), id VARCHAR(64))",
-                "CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT)",
+                "CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT, version BIGINT)",
+                "CREATE TABLE audit (ref VARCHAR(32))",
                 "CREATE TABLE transfer (ref VARCHAR(32), receipt VARCHAR(36))",
                 "CREATE TABLE unique_transfer (ref VARCHAR(32) PRIMARY KEY, receipt VARCHAR(36))",
                 IntStream.range(0, ACCOUNTS)
-                        .mapToObj(id -> "(" + id + ", 0)")
+                        .mapToObj(id -> "(" + id + ", 0, 0)")
                         .collect(Collectors.joining(",", "INSERT INTO account VALUES ", "")));
     }
 
-    @PostMapping("/own")
+    @PostMapping(OWN)
     @Idempotent
     @Transactional
     public String own(@RequestBody Transfer transfer) {
-        return move(transfer);
+        return ledger.move(transfer);
     }
 
-    @PostMapping("/service")
+    /** The same between the two {@link Aspects}. */
+    @PostMapping(ADVISED)
     @Idempotent
-    public String service(@RequestBody Transfer transfer) {
-        return transactions.execute(status -> move(transfer));
+    @Transactional
+    public String advised(@RequestBody Transfer transfer) {
+        return ledger.move(transfer);
     }
 
-    @PostMapping("/recovering")
+    /** Each first try fails when it has moved the money, so a try that is not rolled back doubles its key. */
+    @PostMapping(RETRIED)
+    @Idempotent
+    @Retryable(retryFor = ConcurrencyFailureException.class, backoff = @Backoff(delay = 1))
+    @Transactional
+    public String retried(@RequestBody Transfer transfer) {
+        String receipt = ledger.move(transfer);
+        if (RetrySynchronizationManager.getContext().getRetryCount() == 0) {
+            throw new ConcurrencyFailureException("The first try fails");
+        }
+        return receipt;
+    }
+
+    @PostMapping(SERVICE)
+    @Idempotent(effects = Idempotent.Effects.TRANSACTIONS)
+    public String service(@RequestBody Transfer transfer) {
+        return ledger.move(transfer);
+    }
+
+    @PostMapping(RECOVERING)
     @Idempotent(recover = "find")
     public String recovering(@RequestBody Transfer transfer) {
-        return transactions.execute(status -> {
-            String receipt = move(transfer);
-            jdbc.update("INSERT INTO unique_transfer VALUES (?, ?)", transfer.ref(), receipt);
-            return receipt;
-        });
+        return ledger.moveUnderUniqueIndex(transfer);
     }
 
     Optional<String> find(Transfer transfer) {
@@ -79,7 +114,7 @@ class Bank {
     }
 
     /** Reads, then writes, so that money is made or lost if two holders ever overlap. */
-    @PostMapping("/locked")
+    @PostMapping(LOCKED)
     @DistributedLock(key = "{#transfer.from, #transfer.to}", waitFor = "1s")
     @Idempotent
     @Transactional
@@ -89,30 +124,13 @@ class Bank {
             balances.put(id, jdbc.queryForObject("SELECT balance FROM account WHERE id = ?", Long.class, id));
         }
         balances.forEach((id, balance) ->
-                jdbc.update("UPDATE account SET balance = ? WHERE id = ?", balance + change(transfer, id), id));
-        return record(transfer);
+                jdbc.update("UPDATE account SET balance = ? WHERE id = ?", balance + transfer.changeOf(id), id));
+        return ledger.record(transfer);
     }
 
-    @PostMapping("/unguarded")
+    @PostMapping(UNGUARDED)
     @Transactional
     public String unguarded(@RequestBody Transfer transfer) {
-        return move(transfer);
-    }
-
-    static int change(Transfer transfer, int account) {
-        return account == transfer.from() ? -transfer.amount() : transfer.amount();
-    }
-
-    private String move(Transfer transfer) {
-        for (int id : new TreeSet<>(List.of(transfer.from(), transfer.to()))) {
-            jdbc.update("UPDATE account SET balance = balance + ? WHERE id = ?", change(transfer, id), id);
-        }
-        return record(transfer);
-    }
-
-    private String record(Transfer transfer) {
-        String receipt = UUID.randomUUID().toString();
-        jdbc.update("INSERT INTO transfer VALUES (?, ?)", transfer.ref(), receipt);
-        return receipt;
+        return ledger.move(transfer);
     }
 }

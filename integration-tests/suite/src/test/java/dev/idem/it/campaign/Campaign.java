@@ -29,6 +29,7 @@ final class Campaign {
     private static final int CLIENTS = 16;
     private static final int MAX_TRIES = 400;
     private static final String IN_DOUBT = "409 outcome-unknown";
+    private static final String DUPLICATE = "409 duplicate";
 
     /**
      * What the checker found.
@@ -36,8 +37,12 @@ final class Campaign {
      * @param doubled keys with more than one row
      * @param lost keys with no row that are not in doubt, and successes that match no row
      * @param inconsistent keys that got two different successes
+     * @param inDoubt by route, the keys in doubt
+     * @param inDoubtWithoutCommit by route, those of them that have no row
+     * @param notReplayed by route, the keys whose repeats are told that the work is done, but not its result
      * @param unlisted keys that clients were told are in doubt, and that the operator's list lacks
      * @param wrongBalances accounts whose balance is not the sum of their rows
+     * @param wrongAudits keys for which the aspect's rows are not as many as their own
      */
     record Report(
             int operations,
@@ -46,13 +51,16 @@ final class Campaign {
             int lost,
             int inconsistent,
             Map<String, Integer> inDoubt,
+            Map<String, Integer> inDoubtWithoutCommit,
+            Map<String, Integer> notReplayed,
             int unlisted,
-            int wrongBalances) {}
+            int wrongBalances,
+            int wrongAudits) {}
 
     private final Deployment deployment;
-    private final List<String> routes;
     private final long seed;
     private final List<Bank.Transfer> transfers = new ArrayList<>();
+    private final List<String> routeOfTransfer = new ArrayList<>();
     private final Map<String, Set<String>> receipts = new ConcurrentHashMap<>();
     private final Map<String, String> lastOutcome = new ConcurrentHashMap<>();
     private final AtomicInteger started = new AtomicInteger();
@@ -60,14 +68,14 @@ final class Campaign {
 
     Campaign(Deployment deployment, List<String> routes, int operations, long seed) {
         this.deployment = deployment;
-        this.routes = routes;
         this.seed = seed;
         Random random = new Random(seed);
-        int accounts = routes.contains("/locked") ? Bank.LOCKED_ACCOUNTS : Bank.ACCOUNTS;
+        int accounts = routes.contains(Bank.LOCKED) ? Bank.LOCKED_ACCOUNTS : Bank.ACCOUNTS;
         for (int i = 0; i < operations; i++) {
             int from = random.nextInt(accounts);
             transfers.add(new Bank.Transfer(
                     "t" + i, from, (from + 1 + random.nextInt(accounts - 1)) % accounts, 1 + random.nextInt(100)));
+            routeOfTransfer.add(routes.get(random.nextInt(routes.size())));
         }
     }
 
@@ -118,7 +126,9 @@ final class Campaign {
 
     private void send(int index) {
         Bank.Transfer transfer = transfers.get(index);
-        Http request = Http.post(0, route(index))
+        String route = routeOfTransfer.get(index);
+        String query = route.equals(Bank.JPA) ? "?from=" + transfer.from() + "&to=" + transfer.to() : "";
+        Http request = Http.post(0, route + query)
                 .user("alice")
                 .key(transfer.ref())
                 .json("{'ref':'%s','from':%d,'to':%d,'amount':%d}"
@@ -148,12 +158,8 @@ final class Campaign {
                 receipts.computeIfAbsent(transfer.ref(), unused -> ConcurrentHashMap.newKeySet())
                         .add(reply.body());
             }
-            return outcome.startsWith("200") || outcome.equals(IN_DOUBT);
+            return outcome.startsWith("200") || outcome.equals(IN_DOUBT) || outcome.equals(DUPLICATE);
         });
-    }
-
-    private String route(int index) {
-        return routes.get(index / 2 % routes.size());
     }
 
     private Report check(Map<String, Integer> faults) {
@@ -162,16 +168,25 @@ final class Campaign {
         jdbc.query("SELECT ref, receipt FROM transfer", row -> {
             rows.computeIfAbsent(row.getString(1), unused -> new ArrayList<>(1)).add(row.getString(2));
         });
+        Map<String, Integer> audits = new HashMap<>();
+        jdbc.queryForList("SELECT ref FROM audit", String.class).forEach(ref -> audits.merge(ref, 1, Integer::sum));
         Set<String> listed = deployment.keysInDoubt();
         Map<String, Integer> inDoubt = new TreeMap<>();
+        Map<String, Integer> inDoubtWithoutCommit = new TreeMap<>();
+        Map<String, Integer> notReplayed = new TreeMap<>();
         long[] balances = new long[Bank.ACCOUNTS];
         int doubled = 0;
         int lost = 0;
         int inconsistent = 0;
         int unlisted = 0;
+        int wrongAudits = 0;
         for (int i = 0; i < transfers.size(); i++) {
             Bank.Transfer transfer = transfers.get(i);
-            List<String> made = rows.getOrDefault(transfer.ref(), List.of());
+            String route = routeOfTransfer.get(i);
+            boolean advised = route.equals(Bank.ADVISED);
+            List<String> made = rows.getOrDefault(transfer.ref(), List.of()).stream()
+                    .map(receipt -> advised ? Aspects.ENVELOPE + receipt : receipt)
+                    .toList();
             Set<String> told = receipts.getOrDefault(transfer.ref(), Set.of());
             boolean doubt = IN_DOUBT.equals(lastOutcome.get(transfer.ref()));
             doubled += made.size() > 1 ? 1 : 0;
@@ -179,8 +194,15 @@ final class Campaign {
             inconsistent += told.size() > 1 ? 1 : 0;
             unlisted += doubt && !listed.contains(transfer.ref()) ? 1 : 0;
             if (doubt || listed.contains(transfer.ref())) {
-                inDoubt.merge(route(i), 1, Integer::sum);
+                inDoubt.merge(route, 1, Integer::sum);
+                if (made.isEmpty()) {
+                    inDoubtWithoutCommit.merge(route, 1, Integer::sum);
+                }
             }
+            if (DUPLICATE.equals(lastOutcome.get(transfer.ref()))) {
+                notReplayed.merge(route, 1, Integer::sum);
+            }
+            wrongAudits += audits.getOrDefault(transfer.ref(), 0) == (advised ? made.size() : 0) ? 0 : 1;
             balances[transfer.from()] -= (long) made.size() * transfer.amount();
             balances[transfer.to()] += (long) made.size() * transfer.amount();
         }
@@ -188,6 +210,17 @@ final class Campaign {
         int wrong = (int) IntStream.range(0, Bank.ACCOUNTS)
                 .filter(id -> actual.get(id) != balances[id])
                 .count();
-        return new Report(transfers.size(), faults, doubled, lost, inconsistent, inDoubt, unlisted, wrong);
+        return new Report(
+                transfers.size(),
+                faults,
+                doubled,
+                lost,
+                inconsistent,
+                inDoubt,
+                inDoubtWithoutCommit,
+                notReplayed,
+                unlisted,
+                wrong,
+                wrongAudits);
     }
 }

@@ -21,52 +21,57 @@ class CampaignTest {
     @Test
     @Tag("soak")
     void theSameHoldsOnMariaDb() throws Exception {
-        withTheRecordInTheTransactionEveryKeyTakesEffectOnce(Deployment.Kind.MARIADB);
+        onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind.MARIADB);
     }
 
     @ParameterizedTest
     @EnumSource(names = "POSTGRESQL")
-    void withTheRecordInTheTransactionEveryKeyTakesEffectOnce(Deployment.Kind kind) throws Exception {
-        Campaign.Report report = run(kind, OPERATIONS, FAULTS, "/own");
+    void onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind kind) throws Exception {
+        Campaign.Report report =
+                run(kind, OPERATIONS, FAULTS, Bank.OWN, Bank.JPA, Bank.ADVISED, Bank.RETRIED, Bank.SERVICE);
 
         assertNoHarm(report);
-        assertThat(report.inDoubt()).isEmpty();
+        assertThat(report.inDoubt().keySet()).isSubsetOf(Bank.SERVICE);
+        assertThat(report.inDoubtWithoutCommit()).isEmpty();
     }
 
     @Test
     void onRedisEveryKeyIsDoneOrInDoubtAndRecoveryLeavesNoDoubt() throws Exception {
-        Campaign.Report report = run(Deployment.Kind.REDIS, OPERATIONS, FAULTS, "/service", "/recovering");
+        Campaign.Report report =
+                run(Deployment.Kind.REDIS, OPERATIONS, FAULTS, Bank.SERVICE, Bank.RETRIED, Bank.RECOVERING);
 
         assertNoHarm(report);
-        assertThat(report.inDoubt()).doesNotContainKey("/recovering");
+        assertThat(report.inDoubt()).doesNotContainKey(Bank.RECOVERING);
+        assertThat(report.notReplayed()).isEmpty();
     }
 
     @ParameterizedTest
     @EnumSource(names = {"POSTGRESQL", "MARIADB"})
     @Tag("soak")
     void underALeaseInTheDatabaseEveryKeyIsDoneOrInDoubtToo(Deployment.Kind kind) throws Exception {
-        Campaign.Report report = run(kind, 20_000, 40, "/service", "/recovering");
+        Campaign.Report report = run(kind, 20_000, 40, Bank.SERVICE, Bank.RECOVERING);
 
         assertNoHarm(report);
-        assertThat(report.inDoubt()).doesNotContainKey("/recovering");
+        assertThat(report.inDoubt()).doesNotContainKey(Bank.RECOVERING);
+        assertThat(report.inDoubtWithoutCommit()).isEmpty();
     }
 
     @Test
     @Tag("soak")
     void underLocksNoUpdateIsLost() throws Exception {
-        assertNoHarm(run(Deployment.Kind.LOCKS, 10_000, 40, "/locked"));
+        assertNoHarm(run(Deployment.Kind.LOCKS, 10_000, 40, Bank.LOCKED));
     }
 
     @Test
     @Tag("soak")
     void aFailoverForgetsNoKeyWhenClaimsWaitForAReplica() throws Exception {
-        assertNoHarm(run(Deployment.Kind.FAILOVER_WAITING, 20_000, 40, "/service"));
+        assertNoHarm(run(Deployment.Kind.FAILOVER_WAITING, 20_000, 40, Bank.SERVICE));
     }
 
     @Test
     @Tag("soak")
     void aFailoverForgetsKeysWhenTheyDoNot() throws Exception {
-        assertThat(run(Deployment.Kind.FAILOVER_NOT_WAITING, 20_000, 40, "/service")
+        assertThat(run(Deployment.Kind.FAILOVER_NOT_WAITING, 20_000, 40, Bank.SERVICE)
                         .doubled())
                 .isPositive();
     }
@@ -74,14 +79,14 @@ class CampaignTest {
     @Test
     @Tag("soak")
     void withoutTheGuardTheCheckerReportsDoubles() throws Exception {
-        Campaign.Report report = run(Deployment.Kind.POSTGRESQL, 500, 1, "/unguarded");
+        Campaign.Report report = run(Deployment.Kind.POSTGRESQL, 500, 1, Bank.UNGUARDED);
 
         assertThat(List.of(report.doubled(), report.inconsistent())).allMatch(count -> count > 0);
     }
 
     private static Campaign.Report run(Deployment.Kind kind, int operations, int faults, String... routes)
             throws Exception {
-        try (Deployment deployment = new Deployment(kind)) {
+        try (Deployment deployment = new Deployment(kind, List.of(routes).contains(Bank.JPA))) {
             Campaign.Report report = new Campaign(deployment, List.of(routes), operations, SEED).run(faults);
             System.out.println("Campaign " + kind + " " + List.of(routes) + " seed " + SEED + ": " + report);
             return report;
@@ -94,8 +99,11 @@ class CampaignTest {
                         report.lost(),
                         report.inconsistent(),
                         report.unlisted(),
-                        report.wrongBalances()))
+                        report.wrongBalances(),
+                        report.wrongAudits()))
                 .as(report.toString())
                 .containsOnly(0);
+        // Only advice outside the transaction makes a response wait until after the commit.
+        assertThat(report.notReplayed().keySet()).isSubsetOf(Bank.ADVISED, Bank.RETRIED);
     }
 }

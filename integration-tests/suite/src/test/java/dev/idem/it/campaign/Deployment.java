@@ -16,7 +16,6 @@ import java.util.List;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.Collectors;
-import org.springframework.transaction.CannotCreateTransactionException;
 
 /** Two instances of the bank and their servers, with a faulty link on every connection, and the faults themselves. */
 final class Deployment implements AutoCloseable {
@@ -46,7 +45,7 @@ final class Deployment implements AutoCloseable {
     private FaultyLink toRedis;
     private FaultyLink replication;
 
-    Deployment(Kind kind) {
+    Deployment(Kind kind, boolean withJpa) {
         this.kind = kind;
         database = kind == Kind.MARIADB ? Database.mariadb() : Database.postgresql();
         url = database.create();
@@ -57,11 +56,13 @@ final class Deployment implements AutoCloseable {
                 .set("idem.store", "jdbc")
                 .set("idem.lease", LEASE_MILLIS + "ms")
                 .set("idem.wait-for", "500ms")
-                .set("idem.retry-on", CannotCreateTransactionException.class.getName())
                 .set("idem.store-timeout", "500ms")
                 .set("logging.level.root", "off")
                 .set("spring.datasource.hikari.connection-timeout", 1000)
                 .set("spring.datasource.url", database.through(toDatabase.port(), url));
+        if (withJpa) {
+            setup.add(JpaBank.class).with("jpa").set("spring.jpa.open-in-view", true);
+        }
         if (kind != Kind.POSTGRESQL && kind != Kind.MARIADB) {
             redis = failsOver() ? new RedisServer() : new RedisServer("appendonly yes", "appendfsync always");
             toRedis = new FaultyLink(redis.port());
