@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.idem.Caller;
 import dev.idem.HeldLock;
 import dev.idem.Idem;
+import dev.idem.IdemException;
 import dev.idem.KeyInDoubt;
 import dev.idem.TokenService;
 import dev.idem.it.rig.App;
@@ -14,10 +15,13 @@ import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.Scene;
 import dev.idem.servers.Http;
 import dev.idem.spring.CallerResolver;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.TenantResolver;
 import dev.idem.store.MemoryStore;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.springframework.context.annotation.Bean;
@@ -33,7 +37,24 @@ class ExamplesTest {
     static class Logins {
         @Bean
         CallerResolver callers() {
-            return request -> new Caller(request.header("User-Id"), request.header("Tenant-Id"));
+            return request -> Caller.of(request.header("User-Id"));
+        }
+
+        @Bean
+        TenantResolver tenants() {
+            return request -> request.header("Tenant-Id");
+        }
+    }
+
+    static class Payouts {
+        @Idempotent(key = "#day", tenant = "#merchant")
+        public String payOut(String merchant, String day) {
+            return UUID.randomUUID().toString();
+        }
+
+        @Idempotent(key = "#day")
+        public String close(String day) {
+            return UUID.randomUUID().toString();
         }
     }
 
@@ -100,6 +121,28 @@ class ExamplesTest {
                             .send()
                             .outcome())
                     .isEqualTo("400 token-invalid");
+        }
+    }
+
+    @Test
+    void aJobMustNameItsTenant() {
+        try (App app =
+                Backend.MEMORY.setup(Payouts.class, Logins.class).withoutWeb().start()) {
+            Idem idem = app.bean(Idem.class);
+            Payouts payouts = app.bean(Payouts.class);
+            String day = "monday";
+            List<String> paid = new ArrayList<>();
+            List<String> closed = new ArrayList<>();
+            for (String merchant : List.of("north", "south", "north")) {
+                paid.add(payouts.payOut(merchant, day));
+                String report = idem.runAs(new Caller("nightly-job", merchant), () -> payouts.close(day));
+                closed.add(report);
+            }
+
+            assertThat(List.of(paid, closed))
+                    .allSatisfy(results ->
+                            assertThat(results.get(0)).isEqualTo(results.get(2)).isNotEqualTo(results.get(1)));
+            assertThatThrownBy(() -> payouts.close(day)).isInstanceOf(IdemException.TenantUnknown.class);
         }
     }
 
