@@ -77,8 +77,11 @@ final class LockAdvice implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
         if (asyncKind == AsyncReturnKind.MONO) {
-            return MonoSubscription.advise(engine, invocation, (subscription, each) ->
-                    requireNonNull(locked(each, scope -> subscribe(scope, subscription, each))));
+            return MonoSubscription.advise(
+                    engine,
+                    invocation,
+                    (subscription, each) ->
+                            requireNonNull(locked(each, scope -> subscribe(scope, subscription, each))));
         }
         Work<?, Throwable> work = () -> inner.invoke(invocation);
         if (asyncKind == AsyncReturnKind.STAGE) {
@@ -93,10 +96,14 @@ final class LockAdvice implements MethodInterceptor {
         if (callers != null) {
             callers.watch(scope.holdUntilEndOfTransaction());
         }
-        return scope.callAsync(() -> subscription.within(scope).subscribe(inner.invoke(invocation)), engine.workers());
+        Work<CompletableFuture<?>, Throwable> work = () -> subscription.within(scope).subscribe(inner.invoke(invocation));
+return scope.callAsync(work, engine.workers());
     }
 
-    private interface LockedWork<T> { @Nullable T run(LockScope scope) throws Throwable; }
+    private interface LockedWork<T> {
+        @Nullable
+        T run(LockScope scope) throws Throwable;
+    }
 
     private <T> @Nullable T locked(MethodInvocation invocation, LockedWork<T> work) throws Throwable {
         Caller caller = engine.currentCaller();
