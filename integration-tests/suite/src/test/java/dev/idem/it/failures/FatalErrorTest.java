@@ -1,0 +1,155 @@
+package dev.idem.it.failures;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.idem.IdemException;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Apps;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Forked;
+import dev.idem.it.rig.Handlers;
+import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Http;
+import dev.idem.spring.Idempotent;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.RestController;
+
+/** After an Error the attempt has ended, and its transaction is off the thread that the next request gets. */
+class FatalErrorTest {
+
+    @RegisterExtension
+    static final Apps APPS = new Apps(FatalErrorTest::withOneThread);
+
+    /** Plays its scene when it is serialised. */
+    public record Report(String scene) {
+        public int getRun() throws Exception {
+            return Scene.play(scene);
+        }
+    }
+
+    @RestController
+    static class Reports {
+        private final Effects effects;
+
+        Reports(Effects effects) {
+            this.effects = effects;
+        }
+
+        @PostMapping("/report")
+        @Idempotent
+        @Transactional
+        public Report handle(@RequestBody Effects.Job job) throws Exception {
+            return make(job.scene());
+        }
+
+        @Idempotent(key = "#scene")
+        @Transactional
+        public Report make(String scene) throws Exception {
+            effects.make(scene);
+            return new Report(scene);
+        }
+
+        @PostMapping("/export")
+        @Idempotent
+        @Transactional
+        public void export(@RequestParam int megabytes, HttpServletResponse response) throws IOException {
+            byte[] megabyte = new byte[1 << 20];
+            for (int i = 0; i < megabytes; i++) {
+                response.getOutputStream().write(megabyte);
+            }
+        }
+    }
+
+    /** The method is the scene's first run, and the encoding of its result the second. */
+    @ParameterizedTest
+    @CsvSource({"POSTGRESQL, 1", "POSTGRESQL, 2", "REDIS, 1", "REDIS, 2"})
+    void anErrorInAHandlerOrItsResponseEndsTheAttempt(Backend backend, int failingRun) {
+        App app = APPS.on(backend);
+        Scene scene = outOfMemoryIn(failingRun);
+        Http request = app.keyed("/report", scene);
+
+        assertThat(request.send().status()).isEqualTo(500);
+
+        assertThatAnUnguardedRequestCommits(app, app.port());
+        assertThat(request.send().outcome()).isIn("200", "500 replayed", "409 duplicate");
+        assertThat(app.rows(scene)).isEqualTo(1);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"POSTGRESQL, 1", "POSTGRESQL, 2", "REDIS, 1", "REDIS, 2"})
+    void anErrorInAServiceOrItsResultEndsTheAttempt(Backend backend, int failingRun) {
+        App app = APPS.on(backend);
+        Reports reports = app.bean(Reports.class);
+        Scene scene = outOfMemoryIn(failingRun);
+
+        assertThatThrownBy(() -> reports.make(scene.id())).isInstanceOf(OutOfMemoryError.class);
+
+        assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
+        assertThat(catchThrowable(() -> reports.make(scene.id())))
+                .satisfiesAnyOf(
+                        repeat -> assertThat(repeat).isNull(),
+                        repeat -> assertThat(repeat).isInstanceOf(IdemException.Duplicate.class));
+        assertThat(app.rows(scene)).isEqualTo(1);
+    }
+
+    /** Each copy of a growing response is a place where a small heap can run out. */
+    @Test
+    @Tag("once")
+    void aResponseThatExhaustsTheHeapLeavesNoTransactionOnItsThread() {
+        Setup setup = withOneThread(Backend.POSTGRESQL).jvm("-Xmx96m").set("idem.wait-for", "100ms");
+        try (App observer = setup.start();
+                Forked small = setup.fork()) {
+            List<Integer> statuses = new ArrayList<>();
+            for (int megabytes = 4; megabytes <= 32; megabytes += 4) {
+                Http export = Http.post(small.port(), "/export?megabytes=" + megabytes)
+                        .user("alice")
+                        .key("export-" + megabytes);
+
+                statuses.add(export.send().status());
+
+                assertThatAnUnguardedRequestCommits(observer, small.port());
+                assertThat(export.send().header("Retry-After"))
+                        .as("a sign that the attempt goes on")
+                        .isNull();
+            }
+            assertThat(statuses).containsOnly(200, 500);
+        }
+    }
+
+    private static Setup withOneThread(Backend backend) {
+        return backend.setup(Reports.class, Handlers.class)
+                .set("server.tomcat.threads.max", 1)
+                .set("server.tomcat.threads.min-spare", 1);
+    }
+
+    private static Scene outOfMemoryIn(int failingRun) {
+        return Scene.of(run -> {
+            if (run == failingRun) {
+                throw new OutOfMemoryError("Thrown by the test");
+            }
+        });
+    }
+
+    private static void assertThatAnUnguardedRequestCommits(App observer, int port) {
+        Scene scene = Scene.plain();
+        assertThat(observer.post("/unguarded", scene).at(port).send().status()).isEqualTo(200);
+        assertThat(observer.rows(scene)).as("rows of an unguarded request").isEqualTo(1);
+    }
+}
