@@ -123,7 +123,8 @@ class TenantHandlerTest {
 
         assertThat(payout.send().outcome()).isEqualTo("200");
         assertThat(payout.send().outcome()).isEqualTo("200 replayed");
-        assertThat(payout.user("bob").header(TENANT, "globex").send().outcome()).isEqualTo("409 duplicate");
+        // Another tenant's user of the same name is someone else.
+        assertThat(payout.header(TENANT, "globex").send().outcome()).isEqualTo("409 duplicate");
         assertThat(scene.runs()).isEqualTo(1);
     }
 

@@ -17,6 +17,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.aspectj.lang.ProceedingJoinPoint;
 import org.aspectj.lang.annotation.Around;
 import org.aspectj.lang.annotation.Aspect;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -33,7 +34,9 @@ class OuterAdviceTest {
     private static final ThreadLocal<String> TENANT = new ThreadLocal<>();
 
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(Orders.class, Outside.class, Inside.class));
+    static final Apps APPS = new Apps(backend -> backend.setup(Orders.class, Outside.class, Inside.class)
+            .with("actuator")
+            .set("management.endpoints.web.exposure.include", "idem"));
 
     @Retention(RetentionPolicy.RUNTIME)
     @interface ForTenant {}
@@ -194,5 +197,16 @@ class OuterAdviceTest {
         }
 
         assertThat(audits).containsExactly(true, true);
+    }
+
+    @Test
+    void theActuatorSaysWhetherAResponseCommitsWithTheRows() {
+        String report = Http.get(APPS.on(Backend.POSTGRESQL).port(), "/actuator/idem")
+                .send()
+                .body();
+
+        assertThat(report)
+                .containsPattern("POST /signed[^}]*exactly-once[^}]*\"after-the-commit\"")
+                .containsPattern("POST /audited[^}]*exactly-once[^}]*\"with-the-rows\"");
     }
 }
