@@ -2,7 +2,6 @@ package dev.idem.it.failures;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.idem.IdemException;
 import dev.idem.it.rig.App;
@@ -24,6 +23,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.web.bind.annotation.PostMapping;
@@ -93,19 +93,31 @@ class FatalErrorTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"POSTGRESQL, 1", "POSTGRESQL, 2", "REDIS, 1", "REDIS, 2"})
-    void anErrorInAServiceOrItsResultEndsTheAttempt(Backend backend, int failingRun) {
+    @EnumSource(names = {"POSTGRESQL", "REDIS"})
+    void anErrorInAServiceRollsBackAndFreesTheKey(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Reports reports = app.bean(Reports.class);
-        Scene scene = outOfMemoryIn(failingRun);
+        Scene scene = outOfMemoryIn(1);
 
         assertThatThrownBy(() -> reports.make(scene.id())).isInstanceOf(OutOfMemoryError.class);
 
         assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
-        assertThat(catchThrowable(() -> reports.make(scene.id())))
-                .satisfiesAnyOf(
-                        repeat -> assertThat(repeat).isNull(),
-                        repeat -> assertThat(repeat).isInstanceOf(IdemException.Duplicate.class));
+        assertThat(reports.make(scene.id())).isEqualTo(new Report(scene.id()));
+        assertThat(app.rows(scene)).isEqualTo(1);
+    }
+
+    /** Only Idem encodes a service's result, so a failure there must not cost the first caller that result. */
+    @ParameterizedTest
+    @EnumSource(names = {"POSTGRESQL", "REDIS"})
+    void anErrorWhileAServicesResultIsEncodedCostsOnlyTheReplay(Backend backend) throws Exception {
+        App app = APPS.on(backend);
+        Reports reports = app.bean(Reports.class);
+        Scene scene = outOfMemoryIn(2);
+
+        assertThat(reports.make(scene.id())).isEqualTo(new Report(scene.id()));
+
+        assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
+        assertThatThrownBy(() -> reports.make(scene.id())).isInstanceOf(IdemException.Duplicate.class);
         assertThat(app.rows(scene)).isEqualTo(1);
     }
 

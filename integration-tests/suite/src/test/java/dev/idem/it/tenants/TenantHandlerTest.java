@@ -57,7 +57,7 @@ class TenantHandlerTest {
         }
 
         @PostMapping("/merchants/{merchant}")
-        @Idempotent(tenant = "#merchant")
+        @Idempotent(from = Idempotent.From.HEADER, tenant = "#merchant")
         int forMerchant(@PathVariable String merchant, @RequestBody Effects.Job job) throws Exception {
             return payouts.pay(job.scene());
         }
