@@ -1,21 +1,22 @@
 package dev.idem.it.tenants;
 
 import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import org.junit.jupiter.params.provider.CsvSource;
 import dev.idem.it.rig.Effects;
-import dev.idem.servers.Http;
-import dev.idem.spring.Idempotent;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.springframework.web.bind.annotation.PathVariable;
-import org.springframework.web.bind.annotation.PostMapping;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import org.springframework.web.bind.annotation.RequestBody;
-import org.springframework.web.bind.annotation.RestController;
 import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
+import dev.idem.servers.Http;
+import dev.idem.spring.Idempotent;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RestController;
 
 /** Tokens for handlers that need no tenant from the request, whose clients may have none to give the token endpoint. */
 class TenantTokenTest {
