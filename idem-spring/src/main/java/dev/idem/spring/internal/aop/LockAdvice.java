@@ -96,8 +96,9 @@ final class LockAdvice implements MethodInterceptor {
         if (callers != null) {
             callers.watch(scope.holdUntilEndOfTransaction());
         }
-        Work<CompletableFuture<?>, Throwable> work = () -> subscription.within(scope).subscribe(inner.invoke(invocation));
-return scope.callAsync(work, engine.workers());
+        Work<CompletableFuture<?>, Throwable> work =
+                () -> subscription.within(scope).subscribe(inner.invoke(invocation));
+        return scope.callAsync(work, engine.workers());
     }
 
     private interface LockedWork<T> {

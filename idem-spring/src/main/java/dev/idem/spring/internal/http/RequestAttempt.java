@@ -199,9 +199,12 @@ public final class RequestAttempt {
     private void end(Consumer<Execution> how) {
         Execution taken = execution.getAndSet(null);
         Waiting work = waiting;
-        if (taken != null && work == null) {
+        if (taken == null) {
+            return;
+        }
+        if (work == null) {
             endSurely(taken, how);
-        } else if (taken != null) {
+        } else {
             waiting = null;
             CompletableFuture<?> unused = work.pending.then(
                     () -> {

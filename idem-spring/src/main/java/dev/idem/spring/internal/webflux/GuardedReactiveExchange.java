@@ -95,14 +95,10 @@ final class GuardedReactiveExchange {
             if (keyed == null) {
                 return MethodCall.unguarded(invocation);
             }
-            RequestAttempt attempt = keyed.attempt;
+
             EarlyRenderer renderer =
                     CallScope.resultIsFinal(invocation, keyed.renderer.controller()) ? keyed.renderer : null;
-            return attempt.guard(
-                    invocation,
-                    method -> attempt.spec().asyncKind() == AsyncReturnKind.NONE
-                            ? attempt.run(new MethodTask(method), renderer)
-                            : runAsync(attempt, new MethodTask(method)));
+            return keyed.attempt.guard(invocation, method -> run(keyed, new MethodTask(method), renderer));
         } finally {
             running = false;
         }
@@ -114,8 +110,8 @@ final class GuardedReactiveExchange {
         MonoSubscription inside = subscription.without(GuardedReactiveExchange.class);
         return keyed == null
                 ? inside.subscribe(MethodCall.unguarded(invocation))
-                : (CompletableFuture<?>) requireNonNull(keyed.attempt.guard(
-                        invocation, method -> runAsync(keyed.attempt, new MethodTask(method, inside))));
+                : (CompletableFuture<?>) requireNonNull(
+                        keyed.attempt.guard(invocation, method -> run(keyed, new MethodTask(method, inside), null)));
     }
 
     /** Sees to an attempt that the request has left behind, as it does when advice further out times it out. */
@@ -156,8 +152,15 @@ final class GuardedReactiveExchange {
         }
     }
 
-    private CompletableFuture<?> runAsync(RequestAttempt attempt, Task<Throwable> task) throws Throwable {
-        Object first = attempt.run(task, null);
+    /** Returns the handler's result, or a future of it if the handler returns a stage or a Mono. */
+    private @Nullable Object run(Guarding keyed, Task<Throwable> task, @Nullable EarlyRenderer renderer)
+            throws Throwable {
+        RequestAttempt attempt = keyed.attempt;
+        Object first = attempt.run(task, renderer);
+        return attempt.spec().asyncKind() == AsyncReturnKind.NONE ? first : futureOf(attempt, first);
+    }
+
+    private CompletableFuture<?> futureOf(RequestAttempt attempt, @Nullable Object first) {
         CompletableFuture<?> outcome = first instanceof Pending pending
                 ? pending.then(attempt::resume, this::execute)
                 : CompletableFuture.completedFuture(first);
