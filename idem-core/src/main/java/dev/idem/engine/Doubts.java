@@ -1,7 +1,7 @@
 package dev.idem.engine;
 
 import dev.idem.internal.claim.ClaimHandle;
-import dev.idem.internal.claim.Claims;
+import dev.idem.internal.claim.OwnerIds;
 import dev.idem.store.Claim;
 import dev.idem.store.Label;
 import dev.idem.store.Store;
@@ -32,7 +32,7 @@ public final class Doubts {
         Store store = engine.storeFor(lapsed.token());
         long ttl = lapsed.times().ttl();
         Claim claim = lapsed.by(
-                Claims.newOwner(),
+                OwnerIds.next(),
                 new Claim.Times(
                         Settings.millis(engine.settings().lease()), Math.max(ttl, Call.LEAST_DOUBT_MILLIS), ttl));
         boolean settled = store.takeOver(claim, lapsed.owner())

@@ -1,7 +1,7 @@
 package dev.idem.engine;
 
 import dev.idem.Caller;
-import dev.idem.internal.claim.Claims;
+import dev.idem.internal.claim.OwnerIds;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -58,7 +58,7 @@ public final class Records {
     /** A token's claim makes no record where there is none, and so only reads. */
     private Found look(Digest id) {
         Store store = engine.storeFor(false);
-        Claim claim = claim(id, Claims.newOwner(), true);
+        Claim claim = claim(id, OwnerIds.next(), true);
         Found found = engine.claims().send(store, List.of(claim), () -> store.claim(claim));
         if (found == Found.Signal.ACQUIRED) {
             // The id was that of an unspent token after all.

@@ -4,6 +4,7 @@ import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.TokenService;
 import dev.idem.internal.claim.Claims;
+import dev.idem.internal.claim.OwnerIds;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -58,7 +59,7 @@ public final class Tokens implements TokenService {
         Store store = engine.storeFor(true);
         Claim wanted = call(token, caller(userId)).claim(engine.settings());
         engine.transactions().requireFollowable();
-        Claim alone = wanted.by(Claims.newOwner(), wanted.times());
+        Claim alone = wanted.by(OwnerIds.next(), wanted.times());
         Claim claim = Claims.joinableTransaction(store, engine.transactions()) == null ? alone : alone.inTransaction();
         Found found;
         try {

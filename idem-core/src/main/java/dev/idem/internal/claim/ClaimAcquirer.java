@@ -144,7 +144,7 @@ public final class ClaimAcquirer {
     public @Nullable ClaimHandle tryOnce(Placement placement) {
         obstacle = null;
         // A retry of the work takes up the record that its own earlier try committed, and so is no duplicate of it.
-        long owner = committedBefore != null ? committedBefore.owner() : Claims.newOwner();
+        long owner = committedBefore != null ? committedBefore.owner() : OwnerIds.next();
         List<Key> wanted = new ArrayList<>(keys.size());
         for (Key key : keys) {
             if (!batch || shared.uncommitted().ofThisThread(key.claim.id()) == null) {

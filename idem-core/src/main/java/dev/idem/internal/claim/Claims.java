@@ -8,16 +8,12 @@ import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionLostException;
 import dev.idem.store.TransactionalStore;
-import java.security.SecureRandom;
 import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** What all the claims of one engine share, whether they are for keys, tokens or locks. */
 public final class Claims {
-
-    // On Linux this reads the kernel's generator, so two clones of one JVM checkpoint still draw different numbers.
-    private static final SecureRandom OWNERS = new SecureRandom();
 
     private final Settings settings;
     private final Observers observers;
@@ -32,11 +28,6 @@ public final class Claims {
         this.flights = new SingleFlight(settings.maxWaiters());
         this.leases = new LeaseRenewer(settings, observers, executors);
         this.retries = new WriteRetryQueue(settings.lease());
-    }
-
-    /** Returns a random owner id. Each try takes a new one, so that a late write of an earlier try cannot hit it. */
-    public static long newOwner() {
-        return OWNERS.nextLong();
     }
 
     /** Returns what stands for the transaction that a claim in this store would join on this thread, or null. */

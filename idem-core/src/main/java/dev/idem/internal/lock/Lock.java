@@ -6,6 +6,7 @@ import dev.idem.internal.BackoffDeadline;
 import dev.idem.internal.Transactions;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Claims;
+import dev.idem.internal.claim.OwnerIds;
 import dev.idem.internal.claim.SingleFlight;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.store.Claim;
@@ -76,7 +77,7 @@ final class Lock {
         try {
             Found found;
             do {
-                Claim claim = wanted.by(Claims.newOwner(), wanted.times());
+                Claim claim = wanted.by(OwnerIds.next(), wanted.times());
                 found = shared.send(store, List.of(claim), () -> store.claim(claim));
                 if (found == Found.Signal.ACQUIRED) {
                     Lock lock =
