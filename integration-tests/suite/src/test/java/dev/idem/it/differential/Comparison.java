@@ -1,0 +1,92 @@
+package dev.idem.it.differential;
+
+import dev.idem.it.differential.app.Ending;
+import dev.idem.it.differential.app.FlushEvents;
+import dev.idem.it.differential.app.Line;
+import dev.idem.it.differential.app.OpenSession;
+import dev.idem.it.differential.app.Work;
+import dev.idem.it.differential.neighbours.Envelope;
+import dev.idem.it.differential.neighbours.OrderedAspects;
+import dev.idem.it.differential.neighbours.Resilience4j;
+import dev.idem.it.differential.neighbours.Trait;
+import java.util.List;
+
+/** The rules of the suite: what one scenario must show with Idem, given what it showed without. */
+record Comparison(String name, Scenario scenario, Observation.Pair without, Observation.Pair with) {
+
+    void check() {
+        requireSame("The first call differs.", without.first(), with.first());
+        if (repeatMustRun()) {
+            requireSame(
+                    "The first call left nothing, so the repeat must run as usual.", without.repeat(), with.repeat());
+        } else {
+            requireNoSecondRun();
+            requireReplayOfSuccess();
+        }
+    }
+
+    private boolean repeatMustRun() {
+        if (scenario.subject().has(Trait.NO_KEY)) {
+            return true;
+        }
+        boolean rollbackIsProof = !scenario.subject().has(Trait.NO_TRANSACTION) || scenario.hasOuterTransaction();
+        return !firstCallTookEffect() && (rollbackIsProof || scenario.ending() == Ending.DECLINES);
+    }
+
+    private boolean firstCallTookEffect() {
+        return without.first().rows().stream().anyMatch(row -> row.endsWith(Line.ORDERED));
+    }
+
+    private void requireSame(String rule, Observation expected, Observation actual) {
+        boolean same = scenario.subject().has(Trait.PLAIN_HANDLER)
+                ? expected.without(Envelope.RENDERED).equals(actual.without(Envelope.RENDERED))
+                : expected.equals(actual);
+        if (!same) {
+            throw new AssertionError("%s: %s%nWithout Idem:%n%sWith Idem:%n%s"
+                    .formatted(name, rule, expected.describeBeside(actual), actual.describeBeside(expected)));
+        }
+    }
+
+    private void requireNoSecondRun() {
+        Observation repeat = with.repeat();
+        requireOfRepeat("The repeat ran the work.", !repeat.has(Work.STARTS));
+        requireOfRepeat("The repeat ran advice that is part of the work.", !repeat.has(OrderedAspects.UNORDERED));
+        requireOfRepeat("The repeat changed the rows.", orderRows(repeat).equals(orderRows(with.first())));
+        // A transaction that begins outside Idem flushes or clears the session as it ends, whatever Idem does.
+        if (!scenario.hasOuterTransaction()) {
+            requireOfRepeat("The repeat flushed the session.", !repeat.has(FlushEvents.FLUSH));
+            requireOfRepeat(
+                    "The repeat cleared the session.",
+                    repeat.events().stream().noneMatch(event -> event.contains(OpenSession.VISIT_DETACHED)));
+        }
+    }
+
+    private void requireReplayOfSuccess() {
+        Observation.Response first = with.first().response();
+        Observation.Response repeat = with.repeat().response();
+        // A fallback can turn a failure after the commit into a 200, which is not the work's result.
+        boolean fellBack = with.first().has(Resilience4j.FALLBACK);
+        if (firstCallTookEffect() && first.status() < 400 && !fellBack) {
+            requireOfRepeat(
+                    "The repeat did not get the first result.",
+                    repeat.status() == first.status() && repeat.body().equals(first.body()));
+        }
+    }
+
+    private static List<String> orderRows(Observation observation) {
+        return observation.rows().stream()
+                .filter(row -> !row.startsWith(OpenSession.VISIT))
+                .toList();
+    }
+
+    private void requireOfRepeat(String complaint, boolean holds) {
+        if (!holds) {
+            throw new AssertionError("%s: %s%nThe first call, with Idem:%n%sThe repeat:%n%s"
+                    .formatted(
+                            name,
+                            complaint,
+                            with.first().describeBeside(with.repeat()),
+                            with.repeat().describeBeside(with.first())));
+        }
+    }
+}

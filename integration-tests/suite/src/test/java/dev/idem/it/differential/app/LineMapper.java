@@ -1,0 +1,5 @@
+package dev.idem.it.differential.app;
+
+import com.baomidou.mybatisplus.core.mapper.BaseMapper;
+
+public interface LineMapper extends BaseMapper<Line> {}
