@@ -9,16 +9,16 @@ import dev.idem.it.differential.neighbours.Envelope;
 import dev.idem.it.differential.neighbours.OrderedAspects;
 import dev.idem.it.differential.neighbours.Resilience4j;
 import dev.idem.it.differential.neighbours.Trait;
+import dev.idem.it.rig.Backend;
 import java.util.List;
 
 /** The rules of the suite: what one scenario must show with Idem, given what it showed without. */
-record Comparison(String name, Scenario scenario, Observation.Pair without, Observation.Pair with) {
+record Comparison(String name, Scenario scenario, Backend store, Observation.Pair without, Observation.Pair with) {
 
     void check() {
         requireSame("The first call differs.", without.first(), with.first());
-        if (repeatMustRun()) {
-            requireSame(
-                    "The first call left nothing, so the repeat must run as usual.", without.repeat(), with.repeat());
+        if (repeatMustRun() || (repeatMayRun() && with.repeat().has(Work.STARTS))) {
+            requireSame("The first call left nothing, so the repeat must run as usual.", without.repeat(), with.repeat());
         } else {
             requireNoSecondRun();
             requireReplayOfSuccess();
@@ -26,11 +26,35 @@ record Comparison(String name, Scenario scenario, Observation.Pair without, Obse
     }
 
     private boolean repeatMustRun() {
-        if (scenario.subject().has(Trait.NO_KEY)) {
+        return repeatMayRun() && !commitFailsUnseen();
+    }
+
+    private boolean repeatMayRun() {
+        Subject subject = scenario.subject();
+        if (subject.has(Trait.NO_KEY)) {
             return true;
         }
-        boolean rollbackIsProof = !scenario.subject().has(Trait.NO_TRANSACTION) || scenario.hasOuterTransaction();
-        return !firstCallTookEffect() && (rollbackIsProof || scenario.ending() == Ending.DECLINES);
+        if (firstCallTookEffect()) {
+            return false;
+        }
+        if (scenario.hasOuterTransaction()) {
+            return true;
+        }
+        if (subject.has(Trait.NO_TRANSACTION)) {
+            return scenario.ending() == Ending.DECLINES;
+        }
+        // A method that is in no transaction and returns has succeeded, whatever became of those further in.
+        return !subject.has(Trait.EFFECTS_IN_TRANSACTIONS)
+                || without.first().response().status() >= 400;
+    }
+
+    /**
+     * Idem never sees the exception of a commit outside it, and so cannot tell a refusal from a lost answer. Unless its
+     * record was in that transaction, the key may stay in doubt.
+     */
+    private boolean commitFailsUnseen() {
+        boolean recordIsInTransaction = store.isDatabase() && !scenario.entry().hasDsTransaction();
+        return scenario.hasOuterTransaction() && scenario.ending().violatesDeferredConstraint() && !recordIsInTransaction;
     }
 
     private boolean firstCallTookEffect() {
@@ -70,6 +94,11 @@ record Comparison(String name, Scenario scenario, Observation.Pair without, Obse
             requireOfRepeat(
                     "The repeat did not get the first result.",
                     repeat.status() == first.status() && repeat.body().equals(first.body()));
+            // A circuit breaker would count that exception, and a retry or a fallback would act on it.
+            requireOfRepeat(
+                    "The replay reached the application's advice as an exception.",
+                    with.repeat().events().stream().noneMatch(event -> event.contains(" throws "))
+                            && !with.repeat().has(Resilience4j.FALLBACK));
         }
     }
 

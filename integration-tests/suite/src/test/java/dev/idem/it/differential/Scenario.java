@@ -21,8 +21,7 @@ record Scenario(Subject subject, Entry entry, Class<? extends LineWriter> writer
     private boolean breaksDynamicDataSource() {
         return ending == Ending.THROWS_BEFORE_COMMIT
                 && (subject.method().isAnnotationPresent(DSTransactional.class)
-                        || entry == Entry.SERVICE_IN_DS_TRANSACTION
-                        || entry == Entry.SERVICE_IN_DS_TRANSACTION_THAT_ROLLS_BACK);
+                        || entry.hasDsTransaction());
     }
 
     boolean usesJpa() {

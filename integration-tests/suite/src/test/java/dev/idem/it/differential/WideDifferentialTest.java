@@ -1,6 +1,5 @@
 package dev.idem.it.differential;
 
-import dev.idem.it.differential.app.Ending;
 import dev.idem.it.rig.Backend;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -21,8 +20,7 @@ class WideDifferentialTest {
     @TestFactory
     Stream<DynamicContainer> onMariaDb() {
         return onEachStack(
-                scenario -> scenario.ending() != Ending.VIOLATES_DEFERRED_CONSTRAINT
-                        && scenario.ending() != Ending.VIOLATES_DEFERRED_CONSTRAINT_ONCE,
+                scenario -> !scenario.ending().violatesDeferredConstraint(),
                 Backend.MARIADB);
     }
 

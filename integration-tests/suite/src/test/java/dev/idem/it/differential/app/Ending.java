@@ -24,5 +24,9 @@ public enum Ending {
     /** It catches the failure of a method that joined its transaction, so Spring refuses the commit. */
     CATCHES_INNER_FAILURE,
     /** It catches a failed statement and returns. PostgreSQL then answers the commit with a silent rollback. */
-    CATCHES_SQL_FAILURE
+    CATCHES_SQL_FAILURE;
+
+    public boolean violatesDeferredConstraint() {
+        return this == VIOLATES_DEFERRED_CONSTRAINT || this == VIOLATES_DEFERRED_CONSTRAINT_ONCE;
+    }
 }

@@ -15,6 +15,10 @@ public enum Entry {
         return this != HANDLER && this != SERVICE;
     }
 
+    public boolean hasDsTransaction() {
+        return this == SERVICE_IN_DS_TRANSACTION || this == SERVICE_IN_DS_TRANSACTION_THAT_ROLLS_BACK;
+    }
+
     public boolean rollsBack() {
         return this == SERVICE_IN_TEMPLATE_THAT_ROLLS_BACK || this == SERVICE_IN_DS_TRANSACTION_THAT_ROLLS_BACK;
     }

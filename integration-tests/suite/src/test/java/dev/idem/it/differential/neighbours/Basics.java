@@ -42,4 +42,11 @@ public class Basics extends Neighbour {
     public Receipt templateInMethod(@RequestBody Order order) {
         return inner.inTemplate(() -> work.run(order));
     }
+
+    @PostMapping("/effectsInTransactions")
+    @Idempotent(key = KEY, effects = Idempotent.Effects.TRANSACTIONS)
+    @Has(Trait.EFFECTS_IN_TRANSACTIONS)
+    public Receipt effectsInTransactions(@RequestBody Order order) {
+        return inner.joining(() -> work.run(order));
+    }
 }

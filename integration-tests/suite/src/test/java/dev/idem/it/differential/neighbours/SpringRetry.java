@@ -34,4 +34,12 @@ public class SpringRetry extends Neighbour {
     public Receipt springRetryWithoutTransaction(@RequestBody Order order) throws IOException {
         return work.run(order);
     }
+
+    @PostMapping("/springRetryOverTransactions")
+    @Idempotent(key = KEY, effects = Idempotent.Effects.TRANSACTIONS)
+    @Has(Trait.EFFECTS_IN_TRANSACTIONS)
+    @Retryable(maxAttempts = 2, backoff = @Backoff(delay = 1))
+    public Receipt springRetryOverTransactions(@RequestBody Order order) {
+        return inner.inTemplate(() -> work.run(order));
+    }
 }

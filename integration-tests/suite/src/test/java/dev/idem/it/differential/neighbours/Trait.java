@@ -4,6 +4,8 @@ package dev.idem.it.differential.neighbours;
 public enum Trait {
     /** The method itself runs in no transaction, so only a 4xx proves that a failed call had no effect. */
     NO_TRANSACTION,
+    /** The method runs in no transaction, and says that all its effects are in those further in. */
+    EFFECTS_IN_TRANSACTIONS,
     /** An aspect outside Idem begins the transaction, and so begins and commits one for a repeat too. */
     OUTER_TRANSACTION,
     /** Idem has no key for the call, so a repeat runs as it does without Idem. */
