@@ -18,7 +18,8 @@ record Comparison(String name, Scenario scenario, Backend store, Observation.Pai
     void check() {
         requireSame("The first call differs.", without.first(), with.first());
         if (repeatMustRun() || (repeatMayRun() && with.repeat().has(Work.STARTS))) {
-            requireSame("The first call left nothing, so the repeat must run as usual.", without.repeat(), with.repeat());
+            requireSame(
+                    "The first call left nothing, so the repeat must run as usual.", without.repeat(), with.repeat());
         } else {
             requireNoSecondRun();
             requireReplayOfSuccess();
@@ -54,7 +55,9 @@ record Comparison(String name, Scenario scenario, Backend store, Observation.Pai
      */
     private boolean commitFailsUnseen() {
         boolean recordIsInTransaction = store.isDatabase() && !scenario.entry().hasDsTransaction();
-        return scenario.hasOuterTransaction() && scenario.ending().violatesDeferredConstraint() && !recordIsInTransaction;
+        return scenario.hasOuterTransaction()
+                && scenario.ending().violatesDeferredConstraint()
+                && !recordIsInTransaction;
     }
 
     private boolean firstCallTookEffect() {

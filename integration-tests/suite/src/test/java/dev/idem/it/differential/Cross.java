@@ -83,7 +83,11 @@ final class Cross {
             String name = scenario + " on " + stack + " with " + store;
             return DynamicTest.dynamicTest(name, () -> {
                 Comparison comparison = new Comparison(
-                        name, scenario, store, expected.get(), withIdem.get(store).run(scenario));
+                        name,
+                        scenario,
+                        store,
+                        expected.get(),
+                        withIdem.get(store).run(scenario));
                 comparison.check();
             });
         });

@@ -100,10 +100,10 @@ final class Instance implements AutoCloseable {
                 .toList();
     }
 
-    /** Removes the server's port and MariaDB's connection number, and keeps each event on one line. */
+    /** Removes the server's port and MariaDB's names for the connection and database, and keeps each event on one line. */
     private String normalise(String text) {
         return text.replace(":" + app.port() + "/", "/")
-                .replaceAll("\\(conn=\\d+\\)", "")
+                .replaceAll("\\(conn=\\d+\\)|`test\\d+`", "")
                 .replaceAll("\\s*\\R\\s*", " ");
     }
 

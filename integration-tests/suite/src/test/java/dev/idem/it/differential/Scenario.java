@@ -14,14 +14,14 @@ record Scenario(Subject subject, Entry entry, Class<? extends LineWriter> writer
     boolean isPossible() {
         return subject.isHandler() == (entry == Entry.HANDLER)
                 && !(subject.has(Trait.SAVEPOINTS) && usesJpa())
+                && !(subject.has(Trait.RESULT_CHANGES_AT_FLUSH) && entry.hasTransaction())
                 && !breaksDynamicDataSource();
     }
 
     /** After a failed beforeCommit hook, that library leaves its transaction open on the thread, even without Idem. */
     private boolean breaksDynamicDataSource() {
         return ending == Ending.THROWS_BEFORE_COMMIT
-                && (subject.method().isAnnotationPresent(DSTransactional.class)
-                        || entry.hasDsTransaction());
+                && (subject.method().isAnnotationPresent(DSTransactional.class) || entry.hasDsTransaction());
     }
 
     boolean usesJpa() {

@@ -19,9 +19,7 @@ class WideDifferentialTest {
     /** MariaDB has no deferred constraints. */
     @TestFactory
     Stream<DynamicContainer> onMariaDb() {
-        return onEachStack(
-                scenario -> !scenario.ending().violatesDeferredConstraint(),
-                Backend.MARIADB);
+        return onEachStack(scenario -> !scenario.ending().violatesDeferredConstraint(), Backend.MARIADB);
     }
 
     private static Stream<DynamicContainer> onEachStack(Predicate<Scenario> chosen, Backend... stores) {

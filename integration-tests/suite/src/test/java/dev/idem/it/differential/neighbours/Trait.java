@@ -12,6 +12,8 @@ public enum Trait {
     NO_KEY,
     /** No advice stands outside the handler's transaction, so Idem may render its body before the commit. */
     PLAIN_HANDLER,
+    /** The result changes at the flush. In a caller's transaction that is too late for Idem, which has stored it. */
+    RESULT_CHANGES_AT_FLUSH,
     /** The method needs savepoints, which Spring's JPA transactions do not have. */
     SAVEPOINTS
 }

@@ -78,6 +78,7 @@ public class Transactions extends Neighbour {
     @PostMapping("/returnsEntity")
     @Idempotent(key = KEY)
     @Transactional
+    @Has(Trait.RESULT_CHANGES_AT_FLUSH)
     public Line returnsEntity(@RequestBody Order order) throws IOException {
         return work.runForLine(order);
     }
