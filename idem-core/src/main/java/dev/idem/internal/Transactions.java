@@ -17,6 +17,11 @@ public interface Transactions {
         return true;
     }
 
+    /** Returns whether the database has given up this thread's transaction, so that it takes no statement and cannot commit. */
+    default boolean isAborted() {
+        return false;
+    }
+
     /** Throws if this thread is in a transaction whose end cannot be followed. */
     default void requireFollowable() {}
 

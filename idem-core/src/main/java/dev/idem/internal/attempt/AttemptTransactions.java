@@ -44,6 +44,10 @@ final class AttemptTransactions {
         return Claims.joinableTransaction(store, transactions);
     }
 
+    boolean isAborted() {
+        return transactions.isAborted();
+    }
+
     /** Watches a transaction that is about to begin inside the attempt. */
     void watchInner(Consumer<TransactionWatcher> transaction) {
         ClaimHandle claims = handle;

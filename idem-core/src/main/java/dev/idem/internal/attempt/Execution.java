@@ -20,6 +20,7 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.Future;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -221,6 +222,9 @@ public final class Execution implements Attempt {
         } catch (Throwable thrown) {
             current.methodThrew(thrown);
             throw thrown;
+        }
+        if (own != null && own.isNew() && result instanceof Future<?> future && future.isDone()) {
+            current.doneInOwnTransaction();
         }
         if (parts.mode() == Mode.ASYNC) {
             current.goesOnElsewhere(false);

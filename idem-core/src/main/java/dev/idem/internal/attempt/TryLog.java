@@ -38,6 +38,7 @@ final class TryLog {
     private volatile Set<Integer> refusedItems = Set.of();
     private volatile int failedItem = -1;
     private volatile boolean gaveResult;
+    private volatile boolean doneInOwnTransaction;
     private volatile boolean unseenWork;
     private volatile boolean enclosingSpansThreads;
 
@@ -145,7 +146,12 @@ final class TryLog {
 
     /** Notes that the work goes on after the method has returned. Its own blocking transaction covers none of that. */
     void goesOnElsewhere(boolean watched) {
-        unseenWork = !watched || enclosing != null;
+        unseenWork = !doneInOwnTransaction && (!watched || enclosing != null);
+    }
+
+    /** Notes that the method's future was done before its own transaction ended, which so covers all of its work. */
+    void doneInOwnTransaction() {
+        doneInOwnTransaction = true;
     }
 
     /** See {@link Execution#rejectInput}. */
@@ -193,6 +199,12 @@ final class TryLog {
         downstream.set(null);
         inner = TransactionOutcome.NONE;
         unknownInnerCommits.set(0);
+    }
+
+    /** Returns whether a joined record is known to outlast this try, committed or in a caller's transaction that goes on. */
+    boolean leavesItsRecord() {
+        TransactionOutcome outcome = enclosingOutcome();
+        return outcome == TransactionOutcome.COMMITTED || (joinedCallers && outcome == TransactionOutcome.ROLLED_BACK);
     }
 
     boolean isInCallersTransaction() {

@@ -76,8 +76,7 @@ final class TryRunner<E extends Throwable> {
         }
         ClaimAcquirer acquirer = attempt.acquirer;
         if (earlier != null) {
-            boolean committed = log.current().enclosingOutcome() == TransactionOutcome.COMMITTED;
-            acquirer.prepareRetry(committed ? earlier.first() : null);
+            acquirer.prepareRetry(log.current().leavesItsRecord() ? earlier.first() : null);
         }
         Replay replay = acquirer.awaitTurn();
         while (replay == null) {
@@ -251,7 +250,8 @@ final class TryRunner<E extends Throwable> {
     /** This cannot wait for the commit, since a repeat in the same transaction must find the record done. */
     private void writeInCallersTransaction() {
         if (placement == ClaimAcquirer.Placement.CALLERS_TRANSACTION
-                && log.current().enclosingOutcome() != TransactionOutcome.ROLLED_BACK) {
+                && log.current().enclosingOutcome() != TransactionOutcome.ROLLED_BACK
+                && !attempt.transactions.isAborted()) {
             writeInTransaction(false);
         }
     }

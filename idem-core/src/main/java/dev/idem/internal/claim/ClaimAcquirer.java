@@ -67,8 +67,8 @@ public final class ClaimAcquirer {
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
 
-    /** The claim of an earlier try at the work, whose record is known to have been committed. */
-    private @Nullable Claim committedBefore;
+    /** The claim of an earlier try at the work, whose record is still there. */
+    private @Nullable Claim standing;
 
     /**
      * The calls of a batch differ only in their keys and tenants. Of equal keys, the first counts.
@@ -106,11 +106,11 @@ public final class ClaimAcquirer {
     /**
      * Prepares to claim anew, for a retry of work whose claims were in a transaction.
      *
-     * @param committed the earlier claim if its transaction is known to have committed. If the answer to that commit was
-     *     lost, the retry must find out like any repeat whether the work is done.
+     * @param earlier the earlier claim if its record is known to be there still. If the answer to its commit was lost, the
+     *     retry must find out like any repeat whether the work is done.
      */
-    public void prepareRetry(@Nullable Claim committed) {
-        committedBefore = committed;
+    public void prepareRetry(@Nullable Claim earlier) {
+        standing = earlier;
         deadline = newDeadline();
     }
 
@@ -143,8 +143,8 @@ public final class ClaimAcquirer {
     /** Makes one try. Returns null if it claimed nothing, because a key is in the way or a batch {@link #isAllDone}. */
     public @Nullable ClaimHandle tryOnce(Placement placement) {
         obstacle = null;
-        // A retry of the work takes up the record that its own earlier try committed, and so is no duplicate of it.
-        long owner = committedBefore != null ? committedBefore.owner() : OwnerIds.next();
+        // A retry of the work takes up the record that its own earlier try left, and so is no duplicate of it.
+        long owner = standing != null ? standing.owner() : OwnerIds.next();
         List<Key> wanted = new ArrayList<>(keys.size());
         for (Key key : keys) {
             if (!batch || shared.uncommitted().ofThisThread(key.claim.id()) == null) {

@@ -25,13 +25,12 @@ import org.springframework.beans.factory.BeanFactory;
  * &#64;Async
  *   call scope              keeps an attempt open, so that a retry from further out is no duplicate
  *     security, aspects of high order
- *       validation
- *         gate              takes the lock, finds the key, and claims it unless the transaction can hold the record
- *           retries, circuit breakers
- *             checkpoint    sees each try, and claims in the transaction that comes next
- *               transaction
- *                 checkpoint
- *                   aspects with no order, and the method
+ *       gate                takes the lock, finds the key, and claims it unless the transaction can hold the record
+ *         retries, circuit breakers
+ *           checkpoint      sees each try, and claims in the transaction that comes next
+ *             transaction
+ *               checkpoint
+ *                 aspects with no order, validation, and the method
  * </pre>
  */
 final class AdviceChain {
@@ -91,8 +90,8 @@ final class AdviceChain {
         }
         int validation = kinds.indexOf(AdviceKind.VALIDATION);
         if (validation > gate) {
-            // A copy, so that the original still checks return values inside the transaction.
-            addBefore(gate, (MethodInterceptor) chain.get(validation).getAdvice());
+            addBefore(gate, new ValidationBeforeRefusal((MethodInterceptor)
+                    chain.get(validation).getAdvice()));
         }
         addBefore(gate, call -> marker.methods().adviceFor(guarded).invoke(CallScope.begin(call, layout)));
         if (hasGuard && asyncKind == AsyncReturnKind.NONE) {

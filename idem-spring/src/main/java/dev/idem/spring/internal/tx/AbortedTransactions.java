@@ -22,26 +22,39 @@ final class AbortedTransactions {
 
     private AbortedTransactions() {}
 
-    /** Throws if this thread's transaction is such a one. The driver knows without asking the server. */
-    static void expose() {
-        if (STATE != null) {
-            Jdbc.expose(STATE);
-        }
+    /**
+     * Returns whether the transaction with this resource is such a one. The driver knows without asking the server.
+     *
+     * @throws InvalidDataAccessApiUsageException if its connection is not known, and one of this thread's is aborted
+     */
+    static boolean include(@Nullable Object resource) {
+        return STATE != null && Jdbc.include(resource, STATE);
     }
 
     /** A class of its own, so that it is loaded only with spring-jdbc. */
     private static final class Jdbc {
-        static void expose(Method state) {
-            for (Object resource :
-                    TransactionSynchronizationManager.getResourceMap().values()) {
-                if (resource instanceof ConnectionHolder holder
-                        && holder.getConnectionHandle() != null
-                        && isAborted(holder.getConnection(), state)) {
-                    // Not a TransactionException, after which Spring would skip the rollback.
-                    throw new InvalidDataAccessApiUsageException("PostgreSQL has already given up this transaction."
-                            + " The application probably caught an SQL error and went on.");
-                }
+
+        static boolean include(@Nullable Object resource, Method state) {
+            HibernateSession session = HibernateSession.in(resource);
+            if (session != null) {
+                return isAborted(session.connection(), state);
             }
+            if (resource instanceof ConnectionHolder) {
+                return holdsAborted(resource, state);
+            }
+            if (TransactionSynchronizationManager.getResourceMap().values().stream()
+                    .anyMatch(each -> holdsAborted(each, state))) {
+                // Not a TransactionException, after which Spring would skip the rollback.
+                throw new InvalidDataAccessApiUsageException("PostgreSQL has already given up a transaction of this"
+                        + " thread. The application probably caught an SQL error and went on.");
+            }
+            return false;
+        }
+
+        private static boolean holdsAborted(Object resource, Method state) {
+            return resource instanceof ConnectionHolder holder
+                    && holder.getConnectionHandle() != null
+                    && isAborted(holder.getConnection(), state);
         }
 
         private static boolean isAborted(Connection connection, Method state) {

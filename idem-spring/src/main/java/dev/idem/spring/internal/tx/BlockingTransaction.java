@@ -21,6 +21,7 @@ final class BlockingTransaction implements TransactionSynchronization {
     private final boolean listenedTo;
 
     private boolean committing;
+    private boolean aborted;
     private Runnable afterEnd = () -> {};
 
     private BlockingTransaction(@Nullable Object resourceKey, boolean listenedTo) {
@@ -72,7 +73,7 @@ final class BlockingTransaction implements TransactionSynchronization {
         Object resource = resource();
         HibernateSession session = HibernateSession.in(resource);
         if (session != null) {
-            session.afterFlushOfCommit(this::runWatchers, watched::commitMayBeSent, hiddenFailure);
+            session.afterFlushOfCommit(this::runWatchers, this::commitMayBeSent, hiddenFailure);
             return;
         }
         if (HibernateSession.isPersistenceContext(resource)) {
@@ -80,7 +81,11 @@ final class BlockingTransaction implements TransactionSynchronization {
             status.flush();
         }
         runWatchers();
-        watched.commitMayBeSent();
+        commitMayBeSent();
+    }
+
+    boolean isAborted() {
+        return AbortedTransactions.include(resource());
     }
 
     @Override
@@ -98,20 +103,27 @@ final class BlockingTransaction implements TransactionSynchronization {
         if (!listenedTo) {
             committing = true;
             runWatchers();
-            watched.commitMayBeSent();
+            commitMayBeSent();
         }
     }
 
     @Override
     public void afterCompletion(int status) {
         afterEnd.run();
-        watched.end(status == STATUS_COMMITTED);
+        watched.end(status == STATUS_COMMITTED && !aborted);
     }
 
+    /** An aborted transaction goes on to its commit as it would without Idem, and counts as rolled back. */
     private void runWatchers() {
-        if (watched.hasWatchers()) {
-            AbortedTransactions.expose();
+        aborted = isAborted();
+        if (!aborted) {
             watched.beforeCommit();
+        }
+    }
+
+    private void commitMayBeSent() {
+        if (!aborted) {
+            watched.commitMayBeSent();
         }
     }
 

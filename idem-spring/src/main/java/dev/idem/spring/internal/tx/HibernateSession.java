@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.tx;
 
 import jakarta.transaction.Synchronization;
+import java.sql.Connection;
 import java.util.function.Consumer;
 import org.hibernate.FlushMode;
 import org.hibernate.engine.spi.SessionImplementor;
@@ -34,6 +35,10 @@ final class HibernateSession {
                         && holder.getEntityManager().getDelegate() instanceof SessionImplementor session
                 ? new HibernateSession(session)
                 : null;
+    }
+
+    Connection connection() {
+        return session.getJdbcCoordinator().getLogicalConnection().getPhysicalConnection();
     }
 
     /** Keeps the commit from flushing, and returns what undoes that. */

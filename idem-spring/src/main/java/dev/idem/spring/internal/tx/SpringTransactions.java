@@ -39,6 +39,12 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
     }
 
     @Override
+    public boolean isAborted() {
+        BlockingTransaction open = BlockingTransaction.open();
+        return open != null && open.isAborted();
+    }
+
+    @Override
     public void requireFollowable() {
         DynamicDataSourceTransactions.requireFollowed();
         SeataTransactions.requireNone();

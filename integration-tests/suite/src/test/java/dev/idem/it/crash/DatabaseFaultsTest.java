@@ -153,7 +153,7 @@ class DatabaseFaultsTest {
 
     @ParameterizedTest
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
-    void aCommitThatTheDatabaseRefusesSendsAndStoresNoSuccess(Backend backend) {
+    void aCommitThatTheDatabaseRefusesStoresNoSuccess(Backend backend) {
         try (App app =
                 backend.setup(Handlers.class, Careless.class, Violations.class).start()) {
             JdbcTemplate jdbc = app.bean(JdbcTemplate.class);
@@ -171,7 +171,9 @@ class DatabaseFaultsTest {
             }
 
             Scene swallowed = Scene.plain();
-            assertThat(app.keyed("/swallow", swallowed).send().status()).isEqualTo(500);
+            // PostgreSQL rolls this one back without a word, as it would without Idem.
+            assertThat(app.keyed("/swallow", swallowed).send().toString()).isEqualTo("200 1");
+            assertThat(app.rows(swallowed)).isZero();
             assertThat(app.keyed("/swallow", swallowed).send().toString()).isEqualTo("200 2");
             assertThat(app.rows(swallowed)).isEqualTo(1);
         }

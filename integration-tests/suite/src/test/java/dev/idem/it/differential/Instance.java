@@ -19,6 +19,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Setup;
 import dev.idem.servers.Http;
+import dev.idem.servers.Machine;
 import java.util.List;
 import java.util.Set;
 
@@ -100,9 +101,9 @@ final class Instance implements AutoCloseable {
                 .toList();
     }
 
-    /** Removes the server's port and MariaDB's names for the connection and database, and keeps each event on one line. */
+    /** Removes the server's address and MariaDB's names for the connection and database, and keeps each event on one line. */
     private String normalise(String text) {
-        return text.replace(":" + app.port() + "/", "/")
+        return text.replace("http://" + Machine.LOOPBACK + ":" + app.port() + "/", "/")
                 .replaceAll("\\(conn=\\d+\\)|`test\\d+`", "")
                 .replaceAll("\\s*\\R\\s*", " ");
     }

@@ -16,6 +16,10 @@ record Observation(List<String> events, Response response, List<String> rows) {
                 events.stream().filter(each -> !each.startsWith(event)).toList(), response, rows);
     }
 
+    Observation withoutHeaders() {
+        return new Observation(events, new Response(response.status, List.of(), response.body), rows);
+    }
+
     boolean has(String event) {
         return events.stream().anyMatch(each -> each.startsWith(event));
     }

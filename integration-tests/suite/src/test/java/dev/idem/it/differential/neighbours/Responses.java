@@ -24,6 +24,8 @@ import org.springframework.web.servlet.View;
 @Import(Envelope.class)
 public class Responses extends Neighbour {
 
+    public static final String HAS_WRITTEN = "handler has written its response";
+
     @PostMapping("/responseEntity")
     @Idempotent
     @Transactional
@@ -46,6 +48,7 @@ public class Responses extends Neighbour {
         response.setHeader("Order-Id", order.id());
         response.setContentType("text/plain");
         response.getOutputStream().print(work.run(order).text());
+        Call.record(HAS_WRITTEN);
     }
 
     @PostMapping("/bodyAdvice")
