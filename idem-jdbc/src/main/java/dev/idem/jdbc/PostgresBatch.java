@@ -94,7 +94,8 @@ final class PostgresBatch {
                 + " WHERE r.expires_at <= " + NOW + " OR " + alsoReplaced + " RETURNING id)"
                 // Columns of fixed size only: for any other the driver spends a round trip on the BEGIN before it.
                 + " SELECT version, state = 'D' AS done, r.owner, lease_until, expires_at, " + NOW + " AS now,"
-                + " r.owner = wanted.owner AS own, " + sql.isAbandoned("r.") + " AS abandoned,"
+                + " result IS NOT NULL AS has_result, r.owner = wanted.owner AS own, " + sql.isAbandoned("r.")
+                + " AS abandoned,"
                 + " won.id IS NOT NULL AS won FROM wanted LEFT JOIN won USING (id)"
                 // LIMIT keeps this a look-up by key, even in a plan that was made while the table was small.
                 + " LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r"

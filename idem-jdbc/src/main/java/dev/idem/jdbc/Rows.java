@@ -25,7 +25,7 @@ final class Rows {
         requireKnownVersion(row);
         String stored = row.getString("state");
         byte[] result = row.getBytes("result");
-        Found.State state = state(row, stored.equals("D"), now);
+        Found.State state = state(row, stored.equals("D"), result != null, now);
         boolean abandoned = stored.equals("R") && state == Found.State.IN_DOUBT && result != null;
         if (stored.equals("I") || (abandoned && row.getLong("token_until") > now)) {
             // The token is good, so the write failed because an open transaction has its row.
@@ -59,7 +59,7 @@ final class Rows {
         return row.getBoolean("own")
                 ? Found.Signal.ACQUIRED
                 : new Found.Existing(
-                        state(row, row.getBoolean("done"), now),
+                        state(row, row.getBoolean("done"), row.getBoolean("has_result"), now),
                         row.getLong("owner"),
                         Digest.NONE,
                         Digest.NONE,
@@ -83,9 +83,9 @@ final class Rows {
         return new Store.Doubt(claim, Instant.ofEpochMilli(row.getLong("lease_until")));
     }
 
-    /** A done record has a lease only while its result is still to come. */
-    private static Found.State state(ResultSet row, boolean done, long now) throws SQLException {
-        if (row.getLong("lease_until") > now) {
+    /** The lease of a done record counts only while its result is still to come. */
+    private static Found.State state(ResultSet row, boolean done, boolean hasResult, long now) throws SQLException {
+        if (row.getLong("lease_until") > now && !(done && hasResult)) {
             return Found.State.RUNNING;
         }
         return done ? Found.State.DONE : Found.State.IN_DOUBT;
