@@ -15,6 +15,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.SequenceInputStream;
 import java.net.http.HttpRequest;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -82,9 +83,14 @@ class FormTest {
 
     @RestController
     static class ReactiveDesk {
+        /**
+         * It answers later, since Reactor Netty can stop reading a connection on which a request is answered at once just
+         * after one that was answered from another thread. That is its issue 4361, and happens without Idem too.
+         */
         @GetMapping("/csrf")
-        String csrf() {
-            return UUID.randomUUID().toString();
+        Mono<String> csrf() {
+            return Mono.delay(Duration.ofMillis(1))
+                    .map(unused -> UUID.randomUUID().toString());
         }
 
         @PostMapping("/form")
