@@ -28,6 +28,7 @@ import org.springframework.util.ClassUtils;
 /** An annotated method of one class, and the start-up errors that name it. */
 public record GuardedMethod(Method method, Class<?> type) {
 
+    private static final String SPRING_RETRY = "org.springframework.retry.annotation.";
     private static final ParameterNameDiscoverer NAMES = new DefaultParameterNameDiscoverer();
 
     public static GuardedMethod of(Method method, Class<?> beanType) {
@@ -46,6 +47,12 @@ public record GuardedMethod(Method method, Class<?> type) {
 
     /** Returns whether the advisor may apply to this method. One that looks at the arguments counts. */
     boolean isAdvisedBy(Advisor advisor) {
+        if (advisor.getClass().getName().startsWith(SPRING_RETRY + "RetryConfiguration")) {
+            // Its pointcut takes every method of a class that has one with a retry, and its advice lets the others
+            // pass.
+            return annotations().isPresent(SPRING_RETRY + "Retryable")
+                    || annotationsOfClass().isPresent(SPRING_RETRY + "Retryable");
+        }
         if (advisor instanceof PointcutAdvisor matching) {
             Pointcut pointcut = matching.getPointcut();
             return pointcut.getClassFilter().matches(type)

@@ -13,6 +13,8 @@ import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.http.HttpStatus;
+import org.springframework.retry.annotation.EnableRetry;
+import org.springframework.retry.annotation.Retryable;
 import org.springframework.stereotype.Controller;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -30,7 +32,12 @@ class ResponseWithRowsTest {
             new WebApps(server -> Backend.POSTGRESQL.setup(Orders.class).with("thymeleaf"));
 
     @Controller
+    @EnableRetry(proxyTargetClass = true)
     static class Orders {
+
+        /** A retry on one method of a class does not stand around the others. */
+        @Retryable
+        public void unrelated() {}
 
         @PostMapping("/body")
         @Idempotent
