@@ -1,0 +1,5 @@
+/** Plumbing that every module may use. It knows nothing of Idem. Internal: it may change in any release. */
+@NullMarked
+package dev.idem.internal.support;
+
+import org.jspecify.annotations.NullMarked;
