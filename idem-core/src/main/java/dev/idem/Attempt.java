@@ -1,6 +1,7 @@
 package dev.idem;
 
-import dev.idem.internal.attempt.Execution;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.RunningAttempt;
 
 /** The guarded call that is running. */
 public interface Attempt {
@@ -11,11 +12,11 @@ public interface Attempt {
      * @throws IllegalStateException outside guarded work
      */
     static Attempt current() {
-        Attempt attempt = Execution.current();
+        RunningAttempt attempt = CallContext.current().attempt();
         if (attempt == null) {
             throw new IllegalStateException("No guarded call is running on this thread");
         }
-        return attempt;
+        return attempt::derivedKey;
     }
 
     /**

@@ -2,15 +2,14 @@ package dev.idem;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.engine.Call;
-import dev.idem.engine.Digester;
-import dev.idem.engine.Engine;
-import dev.idem.engine.FailureRules;
-import dev.idem.engine.IgnoredFields;
-import dev.idem.engine.Policy;
-import dev.idem.internal.Transactions;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.Task;
+import dev.idem.internal.DefaultEngine;
+import dev.idem.spi.Call;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Reply;
+import dev.idem.spi.Task;
+import dev.idem.spi.content.Digester;
+import dev.idem.spi.content.IgnoredFields;
 import dev.idem.store.Digest;
 import java.lang.reflect.Type;
 import java.time.Duration;
@@ -22,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 /** One call under a business key, from {@link Idem#guard}. Set it up and run it on one thread. */
 public final class Guard {
 
-    private final Engine engine;
+    private final DefaultEngine engine;
     private final String operation;
     private final String key;
     private Caller caller;
@@ -37,12 +36,12 @@ public final class Guard {
     private List<Class<? extends Throwable>> retryOn = List.of();
     private List<Class<? extends Throwable>> keepOn = List.of();
 
-    Guard(Engine engine, String operation, String key) {
+    Guard(DefaultEngine engine, String operation, String key) {
         this.engine = engine;
         this.operation = operation;
         this.key = key;
         this.caller = engine.currentCaller();
-        Policy defaults = engine.settings().defaults();
+        Policy defaults = engine.defaultPolicy();
         this.ttl = defaults.ttl();
         this.waitFor = defaults.waitFor();
     }
@@ -94,7 +93,7 @@ public final class Guard {
      * @throws SetupException outside Spring Boot, where Idem sees no transactions
      */
     public Guard effectsInTransactions() {
-        if (engine.transactions().equals(Transactions.NONE)) {
+        if (!engine.seesTransactions()) {
             throw new SetupException(
                     "This Idem sees no transactions, so it cannot tell whether one of " + operation + " has committed.",
                     "Use the Idem bean of the Spring Boot starter, or name the harmless exceptions in retryOn.");
@@ -172,23 +171,30 @@ public final class Guard {
             throws E {
         Policy.InDoubt inDoubt =
                 recover != null ? Policy.InDoubt.RECOVER : rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD;
-        FailureRules failures = new FailureRules(
-                retryOn, keepOn, engine.settings().defaults().failures().sharedRetryOn());
-        Policy policy = new Policy(ttl, waitFor, maxRunTime, reject, failures, inDoubt, effectsInTransactions);
+        List<Class<? extends Throwable>> shared = engine.defaultPolicy().sharedRetryOn();
+        Policy policy =
+                new Policy(ttl, waitFor, maxRunTime, reject, inDoubt, effectsInTransactions, retryOn, keepOn, shared);
         Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, global);
-        return (T) engine.values()
-                .open(call, Execution.Mode.BLOCKING, type, failure -> false)
-                .runAndEnd(new Task<E>() {
-                    @Override
-                    public @Nullable Object work(List<Integer> fresh) throws E {
-                        return work.call();
-                    }
+        Outcome outcome = engine.execute(List.of(call), new Task() {
+            @Override
+            public @Nullable Object work(List<Integer> newCalls) throws E {
+                return work.call();
+            }
 
-                    @Override
-                    public Optional<?> recover(int index) throws E {
-                        return requireNonNull(requireNonNull(recover).call());
-                    }
-                });
+            @Override
+            public Reply replyToResult(@Nullable Object result, boolean committing) {
+                return engine.values().encode(operation, result, type);
+            }
+
+            @Override
+            public Optional<?> recover(int index) throws E {
+                return requireNonNull(requireNonNull(recover).call());
+            }
+        });
+        return (T)
+                (outcome instanceof Outcome.Replayed replay
+                        ? engine.values().decode(operation, replay.stored(), type)
+                        : outcome.<E>get());
     }
 
     private static <T> List<T> plus(List<T> list, T element) {

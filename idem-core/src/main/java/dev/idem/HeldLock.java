@@ -1,21 +1,32 @@
 package dev.idem;
 
-import dev.idem.internal.lock.LockScope;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.RunningLock;
 
 /** The locks of the call that is running. */
 public interface HeldLock {
 
     /**
-     * Returns those of the innermost locked call on this thread.
+     * Returns the locks of the innermost locked call on this thread.
      *
      * @throws IllegalStateException outside a locked call
      */
     static HeldLock current() {
-        HeldLock lock = LockScope.current();
+        RunningLock lock = CallContext.current().lock();
         if (lock == null) {
             throw new IllegalStateException("No locked call is running on this thread");
         }
-        return lock;
+        return new HeldLock() {
+            @Override
+            public long fencingNumber() {
+                return lock.fencingNumber();
+            }
+
+            @Override
+            public boolean isHeld() {
+                return lock.isHeld();
+            }
+        };
     }
 
     /**

@@ -2,15 +2,17 @@ package dev.idem;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.engine.FailureRules;
-import dev.idem.engine.Policy;
-import dev.idem.engine.Seal;
-import dev.idem.engine.Settings;
-import dev.idem.engine.Values;
-import dev.idem.internal.CallerScope;
-import dev.idem.store.Claim;
+import dev.idem.internal.DefaultEngine;
+import dev.idem.internal.runtime.EngineExecutors;
+import dev.idem.internal.runtime.ResultCipher;
+import dev.idem.internal.runtime.Settings;
+import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Framework;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Task;
+import dev.idem.spi.ValueCodec;
 import dev.idem.store.Digest;
 import dev.idem.store.Store;
 import java.time.Duration;
@@ -26,15 +28,11 @@ import org.jspecify.annotations.Nullable;
 public final class Idem implements AutoCloseable {
 
     /** A time to live that never ends. */
-    public static final Duration FOREVER = Duration.ofMillis(Claim.FOREVER);
+    public static final Duration FOREVER = Policy.FOREVER;
 
-    static {
-        Engine.reachThrough(idem -> idem.engine);
-    }
+    private final DefaultEngine engine;
 
-    private final Engine engine;
-
-    private Idem(Engine engine) {
+    Idem(DefaultEngine engine) {
         this.engine = engine;
     }
 
@@ -72,13 +70,24 @@ public final class Idem implements AutoCloseable {
                         required(operation, key.apply(item)),
                         caller,
                         Digest.NONE,
-                        engine.settings().defaults(),
+                        engine.defaultPolicy(),
                         false))
                 .toList();
-        engine.values().<RuntimeException>callBatch(calls, fresh -> {
-            work.accept(fresh.stream().map(items::get).toList());
-            return null;
-        });
+        Task batch = new Task() {
+            @Override
+            public Mode mode() {
+                return Mode.BATCH;
+            }
+
+            @Override
+            public @Nullable Object work(List<Integer> newCalls) {
+                work.accept(newCalls.stream().map(items::get).toList());
+                return null;
+            }
+        };
+        if (!calls.isEmpty()) {
+            engine.execute(calls, batch).get();
+        }
     }
 
     /**
@@ -116,7 +125,7 @@ public final class Idem implements AutoCloseable {
      */
     @SuppressWarnings("NullAway") // The result is the work's own.
     public <T, E extends Exception> T runAs(Caller caller, Work<T, E> work) throws E {
-        return CallerScope.run(requireNonNull(caller), work);
+        return CallContext.runAs(requireNonNull(caller), work);
     }
 
     public TokenService tokens() {
@@ -125,7 +134,7 @@ public final class Idem implements AutoCloseable {
 
     /** Lists up to {@code limit} keys in doubt, in no order. It may scan the store, so keep it off hot paths. */
     public List<KeyInDoubt> keysInDoubt(int limit) {
-        return engine.doubts().list(limit).stream().map(KeyInDoubt::new).toList();
+        return engine.admin().keysInDoubt(limit).stream().map(KeyInDoubt::new).toList();
     }
 
     /**
@@ -134,7 +143,7 @@ public final class Idem implements AutoCloseable {
      * @return false if the key is no longer in the doubt that was listed
      */
     public boolean settleAsDone(KeyInDoubt key) {
-        return engine.doubts().settle(key.claim(), true);
+        return engine.admin().settle(key.claim(), true);
     }
 
     /**
@@ -143,7 +152,17 @@ public final class Idem implements AutoCloseable {
      * @return false if the key is no longer in the doubt that was listed
      */
     public boolean settleAsNotDone(KeyInDoubt key) {
-        return engine.doubts().settle(key.claim(), false);
+        return engine.admin().settle(key.claim(), false);
+    }
+
+    /** Returns the engine, for code that adapts Idem to a new kind of call. */
+    public Engine engine() {
+        return engine;
+    }
+
+    /** Returns this instance as it runs in a framework. The two share their stores and threads, and closing one closes both. */
+    public Idem within(Framework framework) {
+        return new Idem(engine.within(framework));
     }
 
     /** Stops renewing leases and purging. The stores stay open. */
@@ -166,7 +185,7 @@ public final class Idem implements AutoCloseable {
         private final Store store;
         private Store tokenStore;
         private Store lockStore;
-        private Codec codec = Values.TEXT_ONLY;
+        private @Nullable Codec codec;
         private Supplier<Caller> callers = () -> Caller.NONE;
         private Duration ttl = Duration.ofHours(24);
         private Duration waitFor = Duration.ofSeconds(5);
@@ -283,29 +302,27 @@ public final class Idem implements AutoCloseable {
          * @throws SetupException if a setting is out of range
          */
         public Idem build() {
-            Policy defaults = new Policy(
-                    ttl,
-                    waitFor,
-                    FOREVER,
-                    false,
-                    new FailureRules(List.of(), List.of(), retryOn),
-                    Policy.InDoubt.HOLD,
-                    false);
-            Settings settings = new Settings(
+            EngineExecutors executors = new EngineExecutors();
+            return new Idem(DefaultEngine.start(settings(), executors, executors));
+        }
+
+        Settings settings() {
+            return new Settings(
                     namespace,
-                    defaults,
+                    store,
+                    tokenStore,
+                    lockStore,
+                    new ValueCodec(codec),
+                    callers,
+                    tenantRequired,
+                    new Policy(ttl, waitFor, FOREVER, false, Policy.InDoubt.HOLD, false, List.of(), List.of(), retryOn),
                     lease,
                     tokenTtl,
                     purgeInterval,
                     longRunningAfter,
                     maxResultSize,
                     maxWaiters,
-                    new Seal(encryptionKeys));
-            Engine engine = new Engine(settings, store, tokenStore, lockStore, codec, callers);
-            if (tenantRequired) {
-                engine.requireTenants();
-            }
-            return new Idem(engine);
+                    new ResultCipher(encryptionKeys));
         }
     }
 }

@@ -1,6 +1,6 @@
 package dev.idem;
 
-import dev.idem.engine.Digester;
+import dev.idem.spi.content.Digester;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.time.Instant;

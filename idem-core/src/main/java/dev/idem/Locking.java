@@ -1,9 +1,12 @@
 package dev.idem;
 
-import dev.idem.engine.Engine;
-import dev.idem.engine.Settings;
-import dev.idem.internal.lock.LockRequest;
-import dev.idem.internal.lock.LockScope;
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.spi.Engine;
+import dev.idem.spi.LockRequest;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Task;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -33,7 +36,7 @@ public final class Locking {
 
     /** Stops renewing the lock after this time, so that it lapses. The default is never. */
     public Locking maxRunTime(Duration maxRunTime) {
-        Settings.requireAtLeast("max run time", maxRunTime, Duration.ofMillis(1));
+        Policy.requireAtLeast("max run time", maxRunTime, Duration.ofMillis(1));
         this.maxRunTime = maxRunTime;
         return this;
     }
@@ -61,20 +64,22 @@ public final class Locking {
      */
     @SuppressWarnings({"unchecked", "NullAway"}) // The result is the work's own.
     public <T, E extends Exception> T call(Work<T, E> work) throws E {
-        return (T) open().call(work);
+        return (T) engine.lock(request(), work).<E>get();
     }
 
     /** The same as {@link #call}, but the lock is held until the work's stage completes. */
     @SuppressWarnings("unchecked")
     public <T, E extends Exception> CompletableFuture<T> callAsync(Work<? extends CompletionStage<T>, E> work)
             throws E {
-        return (CompletableFuture<T>) open().callAsync(work, engine.workers());
+        Outcome outcome = engine.lock(request(), () -> Task.Async.of(work.call()));
+        return (CompletableFuture<T>) requireNonNull(outcome.<E>getOrFuture());
     }
 
-    private LockScope open() {
-        String tenant = global
-                ? null
-                : engine.requireTenant(name, engine.currentCaller().tenant());
-        return engine.lock(new LockRequest(name, keys, tenant, waitFor, maxRunTime, false));
+    private LockRequest request() {
+        String tenant = global ? null : engine.currentCaller().tenant();
+        if (!global) {
+            engine.requireTenant(name, tenant);
+        }
+        return new LockRequest(name, keys, tenant, waitFor, maxRunTime, false);
     }
 }

@@ -1,4 +1,4 @@
-/** What the engine's parts share. It is public only for Idem's own modules, and may change in any release. */
+/** The engine itself, which ties the packages below together. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.internal;
 

@@ -9,7 +9,7 @@ public record Digest(long high, long low) {
 
     public static final int BYTES = 16;
 
-    /** Stands where there is nothing to compare. */
+    /** The digest of a call that has nothing to compare. */
     public static final Digest NONE = new Digest(0, 0);
 
     public static Digest read(ByteBuffer from) {

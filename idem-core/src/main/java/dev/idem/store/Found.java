@@ -1,6 +1,6 @@
 package dev.idem.store;
 
-/** What a claim met. */
+/** What a claim found in the store. */
 public sealed interface Found {
 
     /** The answers that carry no record. */

@@ -159,10 +159,10 @@ public final class MemoryStore implements Store {
         }
     }
 
-    private @Nullable Entry change(Digest id, Step step) {
+    private @Nullable Entry change(Digest id, Change change) {
         return entries.compute(id, (unused, before) -> {
             long now = clock.millis();
-            Entry after = step.apply(before != null && before.expiresAt > now ? before : null, now);
+            Entry after = change.apply(before != null && before.expiresAt > now ? before : null, now);
             bytes.addAndGet(weight(after) - weight(before));
             return after;
         });
@@ -195,7 +195,7 @@ public final class MemoryStore implements Store {
         return entry == null ? 0 : ENTRY_BYTES + (entry.result == null ? 0L : entry.result.length);
     }
 
-    private interface Step {
+    private interface Change {
         @Nullable
         Entry apply(@Nullable Entry live, long now);
     }

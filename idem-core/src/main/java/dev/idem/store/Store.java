@@ -4,7 +4,7 @@ import java.time.Instant;
 import java.util.List;
 
 /**
- * Keeps records. Waiting, renewal and failure policy are the engine's, so a store only makes single steps.
+ * Keeps records. Waiting, renewal and failure policy are the engine's, so a store only makes single writes.
  *
  * <p>Each write is atomic, goes by the store's own clock, treats an expired record as absent, and does no harm if it is
  * delivered twice. Any method may throw {@link dev.idem.IdemException.StoreUnavailable}, after which the write may or

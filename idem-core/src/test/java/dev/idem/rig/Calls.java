@@ -2,10 +2,14 @@ package dev.idem.rig;
 
 import dev.idem.Caller;
 import dev.idem.Idem;
-import dev.idem.engine.Call;
-import dev.idem.engine.FailureRules;
-import dev.idem.engine.Policy;
+import dev.idem.TestEngine;
+import dev.idem.spi.Call;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Reply;
+import dev.idem.spi.Task;
+import dev.idem.spi.ValueCodec;
 import dev.idem.store.Digest;
+import dev.idem.store.MemoryStore;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Comparator;
@@ -14,14 +18,13 @@ import java.util.stream.Stream;
 
 /** Makes the calls that an adapter would. They are on the operation {@code pay}, and an {@link IOException} frees them. */
 public final class Calls {
-
     public static final Duration TTL = Duration.ofDays(1);
 
     private Calls() {}
 
     public static Policy policy(Policy.InDoubt inDoubt, Duration waitFor) {
-        FailureRules failures = new FailureRules(List.of(IOException.class), List.of(), List.of());
-        return new Policy(TTL, waitFor, Idem.FOREVER, false, failures, inDoubt, false);
+        return new Policy(
+                TTL, waitFor, Idem.FOREVER, false, inDoubt, false, List.of(IOException.class), List.of(), List.of());
     }
 
     public static Call call(String key, Policy policy) {
@@ -32,12 +35,36 @@ public final class Calls {
         return new Call("pay", Call.Kind.BUSINESS_KEY, key, Caller.NONE, content, policy, false);
     }
 
-    /** Returns the keys in the order in which a batch claims them. */
-    public static List<String> inClaimOrder(String namespace, String... keys) {
-        Policy any = policy(Policy.InDoubt.HOLD, Duration.ZERO);
+    /** Returns a task that stores its result as a string. */
+    public static Task task(Task.Mode mode, Task work) {
+        return new Task() {
+            @Override
+            public Mode mode() {
+                return mode;
+            }
+
+            @Override
+            public Object work(List<Integer> newCalls) throws Throwable {
+                return work.work(newCalls);
+            }
+
+            @Override
+            public Reply replyToResult(Object result, boolean committing) {
+                return reply(result);
+            }
+        };
+    }
+
+    public static Reply reply(Object result) {
+        return new ValueCodec(null).encode("pay", result, String.class);
+    }
+
+    /** Returns the keys in the order in which a batch claims them in the namespace {@code test}. */
+    public static List<String> inClaimOrder(String... keys) {
+        TestEngine any = new TestEngine(Idem.builder("test", new MemoryStore()), new ManualClock());
         return Stream.of(keys)
-                .sorted(Comparator.comparingLong(
-                        key -> call(key, any).id(namespace).high()))
+                .sorted(Comparator.comparingLong(key ->
+                        any.claimOf(call(key, any.engine.defaultPolicy())).id().high()))
                 .toList();
     }
 }

@@ -1,17 +1,16 @@
 package dev.idem.rig;
 
-import dev.idem.internal.TransactionOutcome;
-import dev.idem.internal.TransactionWatcher;
-import dev.idem.internal.Transactions;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.lock.LockScope;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.spi.transaction.TransactionWatcher;
+import dev.idem.spi.transaction.Transactions;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Plays the framework's part: a test begins and ends transactions by hand, and the engine is told as it is by Spring. */
+/** Stands in for a framework: a test begins and ends transactions by hand, and the engine is told as it is by Spring. */
 public final class ManualTransactions implements Transactions {
 
     public final AtomicInteger idleReleases = new AtomicInteger();
@@ -19,10 +18,7 @@ public final class ManualTransactions implements Transactions {
     private final Deque<List<TransactionWatcher>> open = new ArrayDeque<>();
 
     public void begin() {
-        List<TransactionWatcher> watchers = new ArrayList<>();
-        Execution.watchNewTransaction(watchers::add);
-        LockScope.watchNewTransaction(watchers::add);
-        open.push(watchers);
+        open.push(new ArrayList<>(CallContext.current().watchersOfNewTransaction()));
     }
 
     public void commit() {

@@ -8,17 +8,19 @@ import dev.idem.Caller;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.engine.FailureRules;
-import dev.idem.engine.Policy;
-import dev.idem.internal.TransactionOutcome;
-import dev.idem.internal.TransactionWatcher;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.MethodTransaction;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Task;
-import dev.idem.internal.attempt.ValueAttempt;
+import dev.idem.internal.DefaultEngine;
+import dev.idem.spi.AttemptScope;
+import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Framework;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Reply;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
+import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.store.Digest;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -50,13 +52,13 @@ class JoinedAttemptTest {
     private final DataSourceTransactionManager manager = new DataSourceTransactionManager(pool);
     private final Idem idem = Idem.builder("test", new JdbcStore(pool, pool, true))
             .waitFor(Duration.ZERO)
-            .build();
-    private final Engine engine = Engine.of(idem);
+            .build()
+            .within(new Framework(JoinedAttemptTest::watch, List.of(), false));
+    private final Engine engine = idem.engine();
 
     @BeforeEach
     void open() {
         jdbc.execute("CREATE TABLE payment (note VARCHAR(20))");
-        engine.see(JoinedAttemptTest::watch);
     }
 
     @AfterEach
@@ -67,22 +69,24 @@ class JoinedAttemptTest {
 
     @Test
     void theRecordAndItsResultCommitWithTheRows() throws Exception {
-        assertThat(attempt(PLAIN).runAndEnd(transactional(this::pay))).isEqualTo("paid");
+        assertThat(execute(PLAIN, transactional(this::pay))).isEqualTo("paid");
 
-        assertThat(attempt(PLAIN).runAndEnd(transactional(this::pay))).isEqualTo("paid");
+        assertThat(execute(PLAIN, transactional(this::pay))).isEqualTo("paid");
         assertThat(payments()).isOne();
     }
 
     @Test
     void aTryThatRollsBackTakesItsRecordWithItAndTheRetryMakesOneRow() throws Exception {
-        ValueAttempt attempt = attempt(PLAIN);
-        assertThatThrownBy(() -> attempt.run(transactional(() -> {
+        AttemptScope scope = engine.openScope();
+        assertThatThrownBy(scope.run(List.of(PLAIN), transactional(() -> {
                     pay();
                     throw new IllegalStateException();
-                })))
+                }))::get)
                 .isInstanceOf(IllegalStateException.class);
 
-        assertThat(attempt.runAndEnd(transactional(this::pay))).isEqualTo("paid");
+        assertThat(resultOf(scope.run(List.of(PLAIN), transactional(this::pay))))
+                .isEqualTo("paid");
+        scope.close();
 
         assertThat(payments()).isOne();
         assertThat(repeat()).isEqualTo("paid");
@@ -90,14 +94,16 @@ class JoinedAttemptTest {
 
     @Test
     void aCheckedExceptionCommitsTheDoubtWithTheRowsAndItsRetryIsNoDuplicate() throws Exception {
-        ValueAttempt attempt = attempt(PLAIN);
-        assertThatThrownBy(() -> attempt.run(transactional(() -> {
+        AttemptScope scope = engine.openScope();
+        assertThatThrownBy(scope.run(List.of(PLAIN), transactional(() -> {
                     throw new Exception("declined");
-                })))
+                }))::get)
                 .hasMessage("declined");
         assertThat(idem.keysInDoubt(10)).hasSize(1);
 
-        assertThat(attempt.runAndEnd(transactional(this::pay))).isEqualTo("paid");
+        assertThat(resultOf(scope.run(List.of(PLAIN), transactional(this::pay))))
+                .isEqualTo("paid");
+        scope.close();
 
         assertThat(repeat()).isEqualTo("paid");
     }
@@ -106,7 +112,7 @@ class JoinedAttemptTest {
     void theMethodsExceptionSurfacesIfTheWriteBeforeItsCommitFails() {
         Exception declined = new Exception("declined");
 
-        assertThatThrownBy(() -> attempt(PLAIN).runAndEnd(transactional(() -> {
+        assertThatThrownBy(() -> execute(PLAIN, transactional(() -> {
                     pay();
                     jdbc.update("DELETE FROM idem_record");
                     throw declined;
@@ -122,8 +128,7 @@ class JoinedAttemptTest {
     void aFailedWriteKeepsTheCallersTransactionFromCommitting() {
         jdbc.execute("ALTER TABLE idem_record ADD CHECK (state <> 'D')");
 
-        assertThatThrownBy(() -> inTransaction(
-                        unused -> catchThrowable(() -> attempt(PLAIN).runAndEnd(fresh -> pay()))))
+        assertThatThrownBy(() -> inTransaction(unused -> catchThrowable(() -> execute(PLAIN, newCalls -> pay()))))
                 .isInstanceOf(ConcurrencyFailureException.class);
 
         assertThat(payments()).isZero();
@@ -133,8 +138,7 @@ class JoinedAttemptTest {
     void whatRecoveryFindsAfterARefusedCommitIsStoredInPlaceOfTheResultThatRolledBack() throws Exception {
         Call recovering = call(Policy.InDoubt.RECOVER, List.of(), false);
 
-        assertThat(attempt(recovering).runAndEnd(transactional(this::payAndFailAtCommit)))
-                .isEqualTo("recovered");
+        assertThat(execute(recovering, transactional(this::payAndFailAtCommit))).isEqualTo("recovered");
 
         assertThat(repeat()).isEqualTo("recovered");
     }
@@ -143,14 +147,14 @@ class JoinedAttemptTest {
     void aFinalFailureOfTheCommitDoesNotKeepTheResultThatRolledBack() {
         Call keeping = call(Policy.InDoubt.HOLD, List.of(DuplicateKeyException.class), false);
 
-        assertThatThrownBy(() -> attempt(keeping).runAndEnd(transactional(this::payAndFailAtCommit)))
+        assertThatThrownBy(() -> execute(keeping, transactional(this::payAndFailAtCommit)))
                 .isInstanceOf(DuplicateKeyException.class);
 
         assertThat(repeat()).isEqualTo("duplicate");
     }
 
     @Test
-    void batchesInOneTransactionSkipEachOthersKeysAndRollBackWithIt() throws Exception {
+    void batchesInOneTransactionSkipEachOthersKeysAndRollBackWithIt() throws Throwable {
         List<String> handled = new ArrayList<>();
 
         inTransaction(status -> {
@@ -166,15 +170,12 @@ class JoinedAttemptTest {
 
     @Test
     void aWorkerThatStallsBeforeItsFirstCommitIsReplacedAndCannotCommit() {
-        assertThatThrownBy(() -> attempt(call(Policy.InDoubt.HOLD, List.of(), true))
-                        .runAndEnd(fresh -> {
-                            assertThat(engine.claims().leases().expire(PLAIN.id("test")))
-                                    .isTrue();
-                            assertThat(CompletableFuture.supplyAsync(this::repeat)
-                                            .join())
-                                    .isEqualTo("ran again");
-                            return inTransaction(unused -> pay());
-                        }))
+        assertThatThrownBy(() -> execute(call(Policy.InDoubt.HOLD, List.of(), true), newCalls -> {
+                    assertThat(stall()).isTrue();
+                    assertThat(CompletableFuture.supplyAsync(this::repeat).join())
+                            .isEqualTo("ran again");
+                    return inTransaction(unused -> pay());
+                }))
                 .isInstanceOf(IdemException.InProgress.class);
 
         assertThat(payments()).isZero();
@@ -183,12 +184,11 @@ class JoinedAttemptTest {
 
     @Test
     void aWorkerThatStallsAfterItsFirstCommitIsInDoubt() throws Exception {
-        Object seenByARepeat = attempt(call(Policy.InDoubt.HOLD, List.of(), true))
-                .runAndEnd(fresh -> {
-                    inTransaction(unused -> pay());
-                    engine.claims().leases().expire(PLAIN.id("test"));
-                    return CompletableFuture.supplyAsync(this::repeat).join();
-                });
+        Object seenByARepeat = execute(call(Policy.InDoubt.HOLD, List.of(), true), newCalls -> {
+            inTransaction(unused -> pay());
+            stall();
+            return CompletableFuture.supplyAsync(this::repeat).join();
+        });
 
         assertThat(seenByARepeat).isEqualTo("outcome-unknown");
     }
@@ -196,12 +196,22 @@ class JoinedAttemptTest {
     @Test
     void aFutureMayCommitUnseenSoItsKeyIsNeverFreeUntilACommit() {
         CompletableFuture<String> work = new CompletableFuture<>();
-        CompletableFuture<Object> call = engine.values()
-                .open(call(Policy.InDoubt.HOLD, List.of(), true), Execution.Mode.ASYNC, String.class, failure -> false)
-                .runAsync(fresh -> Pending.of(work), engine.workers());
+        CompletableFuture<?> call =
+                (CompletableFuture<?>) engine.execute(List.of(call(Policy.InDoubt.HOLD, List.of(), true)), new Task() {
+                            @Override
+                            public Mode mode() {
+                                return Mode.ASYNC;
+                            }
+
+                            @Override
+                            public Object work(List<Integer> newCalls) {
+                                return Task.Async.of(work);
+                            }
+                        })
+                        .getOrFuture();
         pay();
 
-        engine.claims().leases().expire(PLAIN.id("test"));
+        stall();
 
         assertThat(repeat()).isEqualTo("outcome-unknown");
         work.completeExceptionally(new IllegalStateException());
@@ -235,19 +245,39 @@ class JoinedAttemptTest {
         }
     }
 
-    private ValueAttempt attempt(Call call) {
-        return engine.values().open(call, Execution.Mode.BLOCKING, String.class, failure -> false);
+    private Object execute(Call call, Task task) {
+        return resultOf(engine.execute(List.of(call), task));
     }
 
-    private Task<Exception> transactional(Work<String, Exception> method) {
-        return new Task<>() {
+    private Object resultOf(Outcome outcome) {
+        return outcome instanceof Outcome.Replayed replay
+                ? engine.values().decode("pay", replay.stored(), String.class)
+                : outcome.get();
+    }
+
+    /** Ends the renewals of the one running attempt, as if its worker had stalled. */
+    private boolean stall() {
+        DefaultEngine internals = (DefaultEngine) engine;
+        return internals
+                .admin()
+                .leases()
+                .expire(internals.admin().find("pay", "1", Caller.NONE).get(0).id());
+    }
+
+    private Task transactional(Work<String, Exception> method) {
+        return new Task() {
             @Override
-            public TransactionAdvice<Exception> transactionAdvice() {
+            public MethodTransaction.Advice transactionAdvice() {
                 return body -> inTransaction(status -> body.run(new View(status)));
             }
 
             @Override
-            public Object work(List<Integer> fresh) throws Exception {
+            public Reply replyToResult(Object result, boolean committing) {
+                return engine.values().encode("pay", result, String.class);
+            }
+
+            @Override
+            public Object work(List<Integer> newCalls) throws Exception {
                 return method.call();
             }
 
@@ -259,13 +289,13 @@ class JoinedAttemptTest {
     }
 
     private interface TransactionBody {
-        Object run(TransactionStatus status) throws Exception;
+        Object run(TransactionStatus status) throws Throwable;
     }
 
     /** Does as Spring's transaction advice does, which commits after a checked exception. */
-    private Object inTransaction(TransactionBody body) throws Exception {
+    private Object inTransaction(TransactionBody body) throws Throwable {
         TransactionStatus status = manager.getTransaction(null);
-        Execution.watchNewTransaction(JoinedAttemptTest::watch);
+        CallContext.current().watchersOfNewTransaction().forEach(JoinedAttemptTest::watch);
         Object result;
         try {
             result = body.run(status);
@@ -304,9 +334,16 @@ class JoinedAttemptTest {
 
     private static Call call(
             Policy.InDoubt inDoubt, List<Class<? extends Throwable>> keepOn, boolean effectsInTransactions) {
-        FailureRules failures = new FailureRules(List.of(), keepOn, List.of());
         Policy policy = new Policy(
-                Duration.ofDays(1), Duration.ZERO, Idem.FOREVER, false, failures, inDoubt, effectsInTransactions);
+                Duration.ofDays(1),
+                Duration.ZERO,
+                Idem.FOREVER,
+                false,
+                inDoubt,
+                effectsInTransactions,
+                List.of(),
+                keepOn,
+                List.of());
         return new Call("pay", Call.Kind.BUSINESS_KEY, "1", Caller.NONE, Digest.NONE, policy, false);
     }
 

@@ -2,15 +2,15 @@ package dev.idem.boot;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.engine.Engine;
-import dev.idem.spring.internal.aop.Adapter;
+import dev.idem.spi.Engine;
 import dev.idem.spring.internal.aop.AdviceArranger;
 import dev.idem.spring.internal.aop.GuardAdvisor;
 import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
-import dev.idem.spring.internal.aop.SharedUnless;
 import dev.idem.spring.internal.http.Problems;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
+import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import java.util.Comparator;
 import java.util.List;
@@ -62,8 +62,8 @@ class AdviceConfiguration {
     }
 
     @Bean
-    ListenerAdapter idemListenerAdapter(Engine engine, ListableBeanFactory beans, IdemProperties properties) {
-        return new ListenerAdapter(engine, beans, properties.messaging().deadLetterInDoubt());
+    ListenerAdapter idemListenerAdapter(ListableBeanFactory beans, IdemProperties properties) {
+        return new ListenerAdapter(beans, properties.messaging().deadLetterInDoubt());
     }
 
     @Bean
@@ -71,7 +71,7 @@ class AdviceConfiguration {
             ConfigurableListableBeanFactory beans,
             Engine engine,
             AdviceArranger arranger,
-            List<Adapter> adapters,
+            List<MethodAdapter> adapters,
             ServiceAdapter services,
             IdemProperties properties) {
         // The service adapter takes any method, so it goes last.

@@ -1,7 +1,8 @@
 package dev.idem.boot;
 
-import dev.idem.engine.Engine;
+import dev.idem.internal.DefaultEngine;
 import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.http.Routes;
 import java.util.stream.Stream;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
 import org.springframework.beans.factory.ObjectProvider;
@@ -17,13 +18,13 @@ import org.springframework.context.annotation.Configuration;
     GuaranteeReport.Operation.class,
     IdemEndpoint.Doubt.class,
     IdemEndpoint.LongRunning.class,
-    IdemEndpoint.Seen.class
+    IdemEndpoint.RecordView.class
 })
 class EndpointConfiguration {
 
     @Bean
-    IdemEndpoint idemEndpoint(Engine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
+    IdemEndpoint idemEndpoint(DefaultEngine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
         return new IdemEndpoint(
-                engine, () -> GuaranteeReport.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
+                engine.admin(), () -> GuaranteeReport.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
     }
 }

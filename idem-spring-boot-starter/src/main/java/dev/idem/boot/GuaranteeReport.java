@@ -1,14 +1,15 @@
 package dev.idem.boot;
 
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
+import dev.idem.spi.Call;
+import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
-import dev.idem.spring.internal.aop.AsyncReturnKind;
-import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.http.Routes;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
@@ -74,13 +75,13 @@ final class GuaranteeReport {
 
     private static Operation describe(
             Engine engine, GuardedMethods methods, GuardSpec spec, String name, Call.Kind kind) {
-        Store store = engine.storeFor(kind == Call.Kind.TOKEN);
+        Store store = engine.storeOf(kind);
         boolean once = spec.isExactlyOnce(store);
         return new Operation(
                 name,
                 spec.guarded().signature(),
                 word(kind),
-                Stores.nameOf(store),
+                StoreFactory.nameOf(store),
                 once ? "exactly-once" : "never-again-by-guesswork",
                 once ? "The record commits with the method's transaction." : whyNot(spec, store),
                 once ? whenResultIsStored(methods, spec.guarded()) : "after-the-work");

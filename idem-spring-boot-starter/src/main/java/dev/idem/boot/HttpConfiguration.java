@@ -1,23 +1,28 @@
 package dev.idem.boot;
 
-import dev.idem.engine.Engine;
+import dev.idem.spi.Engine;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.http.GuardedHandlers;
-import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spring.internal.http.HttpSettings;
+import dev.idem.spring.internal.http.TokenIssuer;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 
 /** What Spring MVC and WebFlux share. */
 @Configuration(proxyBeanMethods = false)
 class HttpConfiguration {
-
     @Bean
-    TokenDesk idemTokenDesk(Engine engine, IdemProperties properties, Callers callers) {
-        return new TokenDesk(engine, properties.http(), callers);
+    HttpSettings idemHttpSettings(IdemProperties properties) {
+        return properties.http();
     }
 
     @Bean
-    GuardedHandlers idemHandlers(Engine engine, IdemProperties properties, Callers callers, TokenDesk tokens) {
-        return new GuardedHandlers(engine, properties.http(), callers, tokens);
+    TokenIssuer idemTokenIssuer(Engine engine, HttpSettings settings, Callers callers) {
+        return new TokenIssuer(engine, settings, callers);
+    }
+
+    @Bean
+    GuardedHandlers idemHandlers(HttpSettings settings, Callers callers, TokenIssuer tokens) {
+        return new GuardedHandlers(settings, callers, tokens);
     }
 }

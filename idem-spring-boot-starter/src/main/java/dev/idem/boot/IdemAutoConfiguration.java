@@ -3,18 +3,24 @@ package dev.idem.boot;
 import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.TokenService;
-import dev.idem.engine.Engine;
+import dev.idem.internal.DefaultEngine;
+import dev.idem.spi.Framework;
+import dev.idem.spi.Observer;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.TenantResolver;
-import dev.idem.spring.internal.aop.Durations;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.json.Codecs;
+import dev.idem.spring.internal.method.Durations;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import dev.idem.store.Store;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.BeanDefinition;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
@@ -24,32 +30,33 @@ import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportRuntimeHints;
+import org.springframework.context.annotation.Role;
 import org.springframework.core.env.Environment;
+import org.springframework.util.StringUtils;
 
 /** Sets Idem up. A bean of your own of type Store, Codec, CallerResolver, Idem or TokenService replaces Idem's. */
 @AutoConfiguration
 @EnableConfigurationProperties(IdemProperties.class)
 @Import({
     AdviceConfiguration.class,
-    ServletConfiguration.class,
-    ReactiveConfiguration.class,
+    WebConfiguration.class,
     MetricsConfiguration.class,
     EndpointConfiguration.class,
     OpenApiConfiguration.class
 })
-@ImportRuntimeHints(Hints.class)
+@ImportRuntimeHints(IdemRuntimeHints.class)
 public final class IdemAutoConfiguration {
 
-    @Bean(Stores.BEAN)
-    Stores idemStores(ConfigurableListableBeanFactory beans, IdemProperties properties) {
-        return new Stores(beans, properties);
+    @Bean(StoreFactory.BEAN)
+    StoreFactory idemStores(ConfigurableListableBeanFactory beans, IdemProperties properties) {
+        return new StoreFactory(beans, properties);
     }
 
     /** After Flyway and Liquibase, which may make the table, and refuse a schema that is not empty. */
     @Bean(destroyMethod = "")
     @ConditionalOnMissingBean({Store.class, Idem.class})
     @DependsOnDatabaseInitialization
-    Store idemStore(Stores stores) {
+    Store idemStore(StoreFactory stores) {
         return stores.main();
     }
 
@@ -75,11 +82,12 @@ public final class IdemAutoConfiguration {
     @ConditionalOnMissingBean
     Idem idem(
             Store store,
-            Stores stores,
+            StoreFactory stores,
             IdemProperties properties,
             Callers callers,
             ObjectProvider<Codec> codecs,
             BeanFactory beans,
+            Framework framework,
             Environment environment) {
         String namespace = Objects.requireNonNullElseGet(
                 properties.namespace(), () -> environment.getProperty("spring.application.name", "application"));
@@ -99,36 +107,54 @@ public final class IdemAutoConfiguration {
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
-        if (callers.hasTenants()) {
-            builder.requireTenants();
-        }
+
         Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
-        Idem idem = (codec == null ? builder : builder.codec(codec)).build();
-        // Now as well, for beans that call it while they are being created.
-        Engine.of(idem).see(beans.getBean(SpringTransactions.class));
-        return idem;
+        return (codec == null ? builder : builder.codec(codec)).build().within(framework);
     }
 
-    /** Also for an application's own Idem, which would otherwise take a rollback for an unexplained failure. */
-    @Bean(destroyMethod = "")
-    Engine idemEngine(Idem idem, SpringTransactions transactions, Callers callers, ApplicationEventPublisher events) {
-        Engine engine = Engine.of(idem);
-        engine.see(transactions);
-        if (callers.hasTenants()) {
-            engine.requireTenants();
-        }
-        engine.observe(new Events(events));
-        return engine;
+    /** This asks only whether there is a {@link TenantResolver}, and does not create it, since it may depend on Idem. */
+    @Bean
+    Framework idemFramework(
+            SpringTransactions transactions,
+            List<Observer> observers,
+            ListableBeanFactory beans,
+            IdemProperties properties) {
+        boolean hasTenants = beans.getBeanNamesForType(TenantResolver.class).length > 0
+                || StringUtils.hasText(properties.tenantHeader());
+        return new Framework(transactions, observers, hasTenants);
     }
 
     @Bean
-    Shutdown idemShutdown(Engine engine, Stores stores, IdemProperties properties) {
-        return new Shutdown(engine, stores, properties.shutdownTimeout());
+    Observer idemEvents(ApplicationEventPublisher publisher) {
+        return new EventPublishingObserver(publisher);
+    }
+
+    /** Replaces an application's own Idem bean with one that sees Spring's transactions, tenants and observers. */
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static BeanPostProcessor idemInFramework(ObjectProvider<Framework> framework) {
+        return new BeanPostProcessor() {
+            @Override
+            public Object postProcessAfterInitialization(Object bean, String name) {
+                return bean instanceof Idem idem ? idem.within(framework.getObject()) : bean;
+            }
+        };
+    }
+
+    /** The framework is added here too, for an Idem that was registered as a finished object and so was not post-processed. */
+    @Bean(destroyMethod = "")
+    DefaultEngine idemEngine(Idem idem, Framework framework) {
+        return (DefaultEngine) idem.within(framework).engine();
+    }
+
+    @Bean
+    GracefulShutdown idemShutdown(DefaultEngine engine, StoreFactory stores, IdemProperties properties) {
+        return new GracefulShutdown(engine.admin(), stores, properties.shutdownTimeout());
     }
 
     @Bean
     @ConditionalOnMissingBean
-    TokenService idemTokenService(Engine engine) {
+    TokenService idemTokenService(DefaultEngine engine) {
         return engine.tokens();
     }
 }

@@ -1,8 +1,8 @@
 package dev.idem.boot;
 
 import dev.idem.Caller;
-import dev.idem.engine.Digester;
-import dev.idem.engine.Engine;
+import dev.idem.internal.Admin;
+import dev.idem.spi.content.Digester;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Label;
@@ -40,11 +40,11 @@ final class IdemEndpoint {
             "The operation must be written as the listing has it. A client's key is found"
                     + " only with its caller, and any key only with its tenant.";
 
-    private final Engine engine;
+    private final Admin admin;
     private final Supplier<List<GuaranteeReport.Operation>> operations;
 
-    IdemEndpoint(Engine engine, Supplier<List<GuaranteeReport.Operation>> operations) {
-        this.engine = engine;
+    IdemEndpoint(Admin admin, Supplier<List<GuaranteeReport.Operation>> operations) {
+        this.admin = admin;
         this.operations = SingletonSupplier.of(operations);
     }
 
@@ -58,7 +58,7 @@ final class IdemEndpoint {
 
     record LongRunning(String id, String kind, String operation, String key, String caller, String since) {}
 
-    record Seen(
+    record RecordView(
             String id,
             String keyedBy,
             String state,
@@ -75,7 +75,7 @@ final class IdemEndpoint {
             @org.springframework.lang.Nullable String step) {
         Function<Digest, @Nullable String> derived = id -> step == null ? null : Digester.derivedKey(id, step);
         if (operation == null && key == null) {
-            List<Doubt> doubts = engine.doubts().list(LISTED).stream()
+            List<Doubt> doubts = admin.keysInDoubt(LISTED).stream()
                     .map(doubt -> {
                         Digest id = doubt.claim().id();
                         Label label = doubt.claim().label();
@@ -93,13 +93,13 @@ final class IdemEndpoint {
         if (operation == null || key == null) {
             return invalid("Give both operation and key");
         }
-        List<Seen> records = engine.records().find(operation, key, new Caller(caller, tenant)).stream()
-                .map(seen -> new Seen(
-                        seen.id().toString(),
-                        GuaranteeReport.word(seen.kind()),
-                        GuaranteeReport.word(Objects.requireNonNullElse(seen.state(), Found.State.RUNNING)),
-                        seen.resultSize(),
-                        derived.apply(seen.id())))
+        List<RecordView> records = admin.find(operation, key, new Caller(caller, tenant)).stream()
+                .map(found -> new RecordView(
+                        found.id().toString(),
+                        GuaranteeReport.word(found.kind()),
+                        GuaranteeReport.word(Objects.requireNonNullElse(found.state(), Found.State.RUNNING)),
+                        found.resultSize(),
+                        derived.apply(found.id())))
                 .toList();
         return body(records.isEmpty() ? Map.of("records", records, "hint", NOT_FOUND) : Map.of("records", records));
     }
@@ -110,7 +110,7 @@ final class IdemEndpoint {
             SecurityContext operator, @Selector String id, @org.springframework.lang.Nullable String outcome) {
         String word = String.valueOf(outcome).strip().toLowerCase(Locale.ROOT).replace('_', '-');
         if (word.equals("abandoned")) {
-            return change(operator, "abandon", id, "", engine.claims().leases()::expire);
+            return change(operator, "abandon", id, "", admin.leases()::expire);
         }
         if (!word.equals("done") && !word.equals("not-done")) {
             return invalid("The outcome must be done or not-done, or abandoned for work that is still running");
@@ -121,11 +121,11 @@ final class IdemEndpoint {
     /** Removes a record that is done or in doubt, so that its next repeat runs. */
     @DeleteOperation
     public Object forget(SecurityContext operator, @Selector String id) {
-        return change(operator, "forget", id, "", record -> engine.records().forget(record) || settle(record, false));
+        return change(operator, "forget", id, "", record -> admin.forget(record) || settle(record, false));
     }
 
     private List<LongRunning> longRunning() {
-        return engine.claims().leases().longRunning().stream()
+        return admin.leases().longRunning().stream()
                 .limit(LISTED)
                 .map(work -> new LongRunning(
                         work.id().toString(),
@@ -138,9 +138,9 @@ final class IdemEndpoint {
     }
 
     private boolean settle(Digest id, boolean done) {
-        return engine.doubts().list(Integer.MAX_VALUE).stream()
+        return admin.keysInDoubt(Integer.MAX_VALUE).stream()
                 .filter(doubt -> doubt.claim().id().equals(id))
-                .anyMatch(doubt -> engine.doubts().settle(doubt.claim(), done));
+                .anyMatch(doubt -> admin.settle(doubt.claim(), done));
     }
 
     private static Object change(

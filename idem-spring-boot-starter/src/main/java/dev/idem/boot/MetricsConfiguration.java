@@ -1,26 +1,47 @@
 package dev.idem.boot;
 
-import dev.idem.engine.Engine;
+import dev.idem.internal.DefaultEngine;
+import dev.idem.spi.Observer;
+import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.observation.ObservationRegistry;
+import java.util.Optional;
+import java.util.function.Supplier;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Metrics and traces, where Micrometer is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(MeterRegistry.class)
 class MetricsConfiguration {
-
-    /** It waits for the singletons, since a registry is made before the pools that the engine needs. */
     @Bean
-    SmartInitializingSingleton idemMetrics(
-            Engine engine, ObjectProvider<MeterRegistry> meters, ObjectProvider<ObservationRegistry> observations) {
-        return () -> {
-            meters.ifUnique(registry -> engine.observe(new Meters(engine, registry)));
-            observations.ifUnique(registry -> engine.observe(new Traces(registry)));
-        };
+    Observer idemMetrics(ObjectProvider<MeterRegistry> meters) {
+        return new MetricsObserver(onFirstUse(meters));
+    }
+
+    @Bean
+    Observer idemTraces(ObjectProvider<ObservationRegistry> observations) {
+        return new TracingObserver(onFirstUse(observations));
+    }
+
+    @Bean
+    SmartInitializingSingleton idemGauges(DefaultEngine engine, ObjectProvider<MeterRegistry> meters) {
+        return () -> meters.ifUnique(registry -> {
+            Gauge.builder("idem.attempts.running", engine.admin()::attemptsRunning)
+                    .description("The attempts that are running in this instance")
+                    .register(registry);
+            Gauge.builder("idem.keys.in.doubt", new KeysInDoubtGauge(engine))
+                    .description("The keys in doubt in the store, as last counted")
+                    .register(registry);
+        });
+    }
+
+    /** A registry is looked up late, since the beans that it depends on may themselves depend on Idem. */
+    private static <T> Supplier<Optional<T>> onFirstUse(ObjectProvider<T> registry) {
+        return SingletonSupplier.of(() -> Optional.ofNullable(registry.getIfUnique()));
     }
 }

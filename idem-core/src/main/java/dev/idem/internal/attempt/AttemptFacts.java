@@ -1,12 +1,13 @@
 package dev.idem.internal.attempt;
 
-import dev.idem.internal.TransactionOutcome;
+import dev.idem.spi.Policy;
+import dev.idem.spi.transaction.TransactionOutcome;
 
 /**
  * All that is known of one try at guarded work when it has ended.
  *
  * @param rule what the application's own settings say of the exception or result
- * @param clientError whether the failure was answered with a 4xx. A refusal from a lock or guard further in never is.
+ * @param callerError whether the reply to the failure blames the call. A refusal from a lock or guard further in never does.
  * @param enclosing the end of the transaction that the method ran in, whether its own or its caller's
  * @param ownTransaction whether the method itself is transactional, so that all its work is part of that transaction
  * @param inner the combined end of the transactions that began during the work
@@ -17,8 +18,8 @@ import dev.idem.internal.TransactionOutcome;
  */
 record AttemptFacts(
         Progress progress,
-        Rule rule,
-        boolean clientError,
+        Policy.Rule rule,
+        boolean callerError,
         TransactionOutcome enclosing,
         boolean ownTransaction,
         TransactionOutcome inner,

@@ -1,13 +1,14 @@
 package dev.idem.internal.attempt;
 
-import dev.idem.engine.Call;
+import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.spi.Call;
+import dev.idem.spi.Reply;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,7 @@ final class AttemptLog {
     private final Map<Integer, Boolean> inDoubt = new HashMap<>(0);
 
     private volatile TryLog current;
-    private volatile boolean answeredWith4xx;
+    private volatile boolean blamedOnCaller;
 
     AttemptLog(Call call) {
         this.call = call;
@@ -41,12 +42,27 @@ final class AttemptLog {
         }
     }
 
-    void answeredWith4xx(boolean value) {
-        answeredWith4xx = value;
+    /** Notes what the caller is told, and returns the bytes that a repeat may be given, or null. */
+    byte @Nullable [] noteReply(Reply reply) {
+        blamedOnCaller = reply.kind() == Reply.Kind.CALLER_ERROR;
+        if (reply.kind() == Reply.Kind.INVALID_INPUT || reply.kind() == Reply.Kind.REJECTED_INPUT) {
+            current.rejectedInput(reply.kind() == Reply.Kind.INVALID_INPUT);
+        }
+        if (reply.isError()) {
+            // An error that came after the work had succeeded, such as one in rendering, says nothing about the work.
+            return current.hasThrown() ? reply.bytes() : null;
+        }
+        // If the method threw, the result is a fallback's. Only a client's key keeps that, as it keeps any error
+        // response.
+        return current.hasThrown() && !call.kind().chosenByClient() ? null : reply.bytes();
     }
 
-    void tookOver(Set<Integer> indexes) {
-        indexes.forEach(index -> inDoubt.put(index, false));
+    void claimed(ClaimHandle handle) {
+        for (ClaimHandle.Key key : handle.keys()) {
+            if (key.takenOver()) {
+                inDoubt.put(key.index(), false);
+            }
+        }
     }
 
     boolean wasInDoubt(int index) {
@@ -60,7 +76,7 @@ final class AttemptLog {
 
     /** Returns the verdict on each key. A transaction that is still open is taken to commit. */
     IntFunction<Verdict> verdicts() {
-        Verdict last = OutcomeClassifier.classify(current.facts(answeredWith4xx));
+        Verdict last = OutcomeClassifier.classify(current.facts(blamedOnCaller));
         Verdict before = verdictOfEarlierTries();
         IntFunction<@Nullable Verdict> items = current.itemVerdicts();
         return index -> {
@@ -81,7 +97,7 @@ final class AttemptLog {
             // Only the last failure is answered, and its answer holds for the earlier ones of its class.
             Throwable failure = earlier.get(i).failure();
             boolean alike = last != null && failure != null && failure.getClass() == last.getClass();
-            verdict = OutcomeClassifier.classify(earlier.get(i).facts(answeredWith4xx && alike));
+            verdict = OutcomeClassifier.classify(earlier.get(i).facts(blamedOnCaller && alike));
         }
         return verdict;
     }

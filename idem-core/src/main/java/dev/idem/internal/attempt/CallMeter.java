@@ -1,73 +1,56 @@
 package dev.idem.internal.attempt;
 
-import dev.idem.IdemException;
-import dev.idem.engine.Observers;
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.spi.Outcome;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** Reports one call to the metrics and traces, once, however it ends. */
-public final class CallMeter {
-
-    private final Observers observers;
-    private final LongAdder running;
+final class CallMeter {
+    private final ClaimContext context;
     private final String operation;
     private final int items;
     private final Consumer<String> trace;
     private final AtomicBoolean ended = new AtomicBoolean();
     private volatile int claimed;
 
-    public CallMeter(Observers observers, LongAdder running, String operation, int items) {
-        this.observers = observers;
-        this.running = running;
+    CallMeter(ClaimContext context, String operation, int items) {
+        this.context = context;
         this.operation = operation;
         this.items = items;
-        this.trace = observers.trace(operation);
+        this.trace = context.observers().trace(operation);
     }
 
     void claimed(int keys) {
         if (claimed == 0 && !ended.get()) {
-            running.increment();
+            context.attemptsRunning().increment();
         }
         claimed = keys;
     }
 
-    /** Ends a call that ran the work for the keys that it claimed. The other items of a batch were duplicates. */
-    void ran() {
-        if (end(claimed == 0 ? "duplicate" : "executed")) {
-            for (int i = 0; i < items; i++) {
-                observers.outcome(operation, i < claimed ? "executed" : "duplicate");
-            }
-        }
-    }
-
-    void replayed() {
-        report("replayed");
-    }
-
-    /** Ends a call that failed before it had a claim. */
-    void failed(Throwable thrown) {
-        if (thrown instanceof IdemException refusal) {
-            report(refusal.code());
-        } else {
-            end("error");
-        }
-    }
-
-    private void report(String outcome) {
-        if (end(outcome)) {
-            observers.outcome(operation, outcome);
-        }
-    }
-
-    private boolean end(String outcome) {
+    /** The outcome is that of a last try that claimed nothing, or null. */
+    void ended(@Nullable Outcome unclaimed) {
         if (!ended.compareAndSet(false, true)) {
-            return false;
+            return;
         }
         if (claimed > 0) {
-            running.decrement();
+            context.attemptsRunning().decrement();
         }
-        trace.accept(outcome);
-        return true;
+        if (unclaimed instanceof Outcome.Threw) {
+            trace.accept("error");
+        } else if (unclaimed instanceof Outcome.Refused || unclaimed instanceof Outcome.Replayed) {
+            String outcome = unclaimed instanceof Outcome.Refused refused
+                    ? refused.refusal().code()
+                    : "replayed";
+            trace.accept(outcome);
+            context.observers().outcome(operation, outcome);
+        } else {
+            trace.accept(claimed == 0 ? "duplicate" : "executed");
+            // The items of a batch that were not claimed had been done before.
+            for (int i = 0; i < items; i++) {
+                context.observers().outcome(operation, i < claimed ? "executed" : "duplicate");
+            }
+        }
     }
 }

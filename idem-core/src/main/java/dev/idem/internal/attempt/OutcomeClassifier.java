@@ -1,7 +1,8 @@
 package dev.idem.internal.attempt;
 
-import dev.idem.internal.TransactionOutcome;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.spi.Policy;
+import dev.idem.spi.transaction.TransactionOutcome;
 
 /** Decides what becomes of a key. Only proof frees one: where an effect cannot be ruled out, there may be one. */
 final class OutcomeClassifier {
@@ -18,13 +19,14 @@ final class OutcomeClassifier {
 
     private static Verdict afterEnd(AttemptFacts facts) {
         TransactionOutcome all = facts.enclosing().and(facts.inner());
-        if (facts.rule() == Rule.KEEP) {
+        if (facts.rule() == Policy.Rule.KEEP) {
             return Verdict.KEEP;
         }
-        if (facts.rule() == Rule.FREE || (facts.rule() == Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
+        if (facts.rule() == Policy.Rule.FREE
+                || (facts.rule() == Policy.Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
             return Verdict.FREE;
         }
-        // What a transactional method commits on the side, such as an audit row, counts as part of its transaction.
+        // What a transactional method commits in other transactions, such as an audit row, follows its own transaction.
         TransactionOutcome decisive =
                 facts.ownTransaction() && !facts.effectsInTransactions() ? facts.enclosing() : all;
         boolean rolledBack = decisive == TransactionOutcome.ROLLED_BACK && !facts.unseenWork();
@@ -43,12 +45,12 @@ final class OutcomeClassifier {
             return Verdict.FREE;
         }
         // A client can pick a new key, so it is given the same error again, unless recovery can tell it more.
-        return facts.clientKey() && (facts.clientError() || !facts.recovers()) ? Verdict.KEEP : Verdict.DOUBT;
+        return facts.clientKey() && (facts.callerError() || !facts.recovers()) ? Verdict.KEEP : Verdict.DOUBT;
     }
 
-    /** For a failure with no commit. A rollback further in proves nothing alone: a card may have been charged before. */
+    /** Judges a failure with no commit. An inner rollback alone proves nothing, since a card may have been charged before it. */
     private static boolean showsThatNothingHappened(AttemptFacts facts, boolean rolledBack) {
         return (facts.effectsInTransactions() && !facts.unseenWork())
-                || (facts.clientError() && (rolledBack || !facts.clientKey()));
+                || (facts.callerError() && (rolledBack || !facts.clientKey()));
     }
 }

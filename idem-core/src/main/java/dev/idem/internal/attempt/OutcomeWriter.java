@@ -3,12 +3,11 @@ package dev.idem.internal.attempt;
 import static dev.idem.internal.claim.ClaimHandle.NO_RESULT;
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.engine.Observer;
-import dev.idem.internal.TransactionOutcome;
+import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
-import dev.idem.internal.claim.Claims;
 import dev.idem.internal.claim.Verdict;
-import dev.idem.store.Label;
+import dev.idem.spi.Observer;
+import dev.idem.spi.transaction.TransactionOutcome;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.Arrays;
@@ -17,22 +16,21 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** Writes the verdict of one attempt: in the transaction that holds its claims, or alone once that is safe. */
+/** Writes the verdict of one attempt: in the transaction that holds its claims, or outside any once that is safe. */
 final class OutcomeWriter {
-
     private static final Logger LOG = System.getLogger(OutcomeWriter.class.getName());
 
-    /** What was written into the transaction. The result is null if it was still to come. */
+    /** What was written into the transaction. The result, plain and as stored, is null if it was still to come. */
     @SuppressWarnings("ArrayRecordComponent")
     private record Written(List<Verdict> verdicts, byte @Nullable [] plain, byte @Nullable [] stored) {}
 
-    private final Claims shared;
+    private final ClaimContext context;
     private final AttemptLog log;
     private volatile @Nullable ClaimHandle handle;
     private @Nullable Written written;
 
-    OutcomeWriter(Claims shared, AttemptLog log) {
-        this.shared = shared;
+    OutcomeWriter(ClaimContext context, AttemptLog log) {
+        this.context = context;
         this.log = log;
     }
 
@@ -50,43 +48,51 @@ final class OutcomeWriter {
     /** Reports that the lease was given up while the work may still be going on. */
     void reportExpiry() {
         if (!held().first().freeUntilCommit()) {
-            held().indexes()
-                    .forEach(index -> shared.observers().happened(Observer.Event.IN_DOUBT, held().labelOf(index)));
+            held().keys()
+                    .forEach(key -> context.observers()
+                            .happened(Observer.Event.IN_DOUBT, key.claim().label()));
         }
     }
 
-    /** Writes what will be true if the transaction commits. If it does not, the records go with it. */
+    /** Writes what will be true if the transaction commits. If it rolls back, so do the records. */
     void writeInTransaction(byte @Nullable [] result) {
         IntFunction<Verdict> verdicts = log.verdicts();
         byte[] stored = result == null ? null : storable(result);
-        held().writeJoined(verdicts, stored);
+        held().writeInTransaction(verdicts, stored);
         written = new Written(listed(verdicts), result, stored);
     }
 
     /**
-     * Writes the last state, now or when the caller's transaction has ended.
+     * Writes the last state, now or when the caller's transaction has ended. It does nothing if no try made a claim.
      *
      * @param result null if there is none to store, beyond what the transaction already holds
      * @param onCallersThread whether a transaction that is still open is this thread's
      */
     void finish(byte @Nullable [] result, boolean onCallersThread) {
-        Written before = written;
-        byte[] plain = result != null ? result : resultInTransaction();
-        CompletableFuture<TransactionOutcome> open = log.current().openTransaction();
-        IntFunction<Verdict> ifCommitted = log.verdicts();
-        if (open == null || (!held().isJoined() && allAre(Verdict.FREE, ifCommitted))) {
-            settle(plain);
+        if (handle == null) {
             return;
         }
-        if (held().isJoined()) {
-            if (before != null && !isWritten(ifCommitted, plain)) {
-                writeInTransaction(plain);
+        try {
+            byte[] plain = result != null ? result : resultInTransaction();
+            CompletableFuture<TransactionOutcome> open = log.current().openTransaction();
+            if (open == null || (!held().isJoined() && held().allHave(Verdict.FREE, log.verdicts()))) {
+                settle(plain);
+                return;
             }
+            if (held().isJoined()) {
+                if (written != null && !isWritten(log.verdicts(), plain)) {
+                    writeInTransaction(plain);
+                }
+                held().release(null);
+            } else if (onCallersThread) {
+                held().shareWithThisTransaction(log.verdicts(), storable(plain));
+            }
+            CompletableFuture<?> unused = open.thenRun(() -> settle(plain));
+        } catch (RuntimeException | Error e) {
+            // Without renewals the key falls into doubt, where it would otherwise be held for ever.
             held().release(null);
-        } else if (onCallersThread) {
-            held().shareWithThisTransaction(ifCommitted, storable(plain));
+            throw e;
         }
-        CompletableFuture<?> unused = open.thenRun(() -> settle(plain));
     }
 
     /** A result that was rolled back with its rows is no longer true. */
@@ -99,32 +105,27 @@ final class OutcomeWriter {
                 : before.plain;
     }
 
+    /** Runs when no transaction can change the verdict any more. */
     private void settle(byte[] plain) {
         try {
             IntFunction<Verdict> verdicts = log.verdicts();
             TransactionOutcome transaction = log.current().enclosingOutcome();
-            if (!held().isJoined()) {
-                reportDoubt(verdicts);
-                held().writeAlone(verdicts, storable(plain));
-            } else if (transaction == TransactionOutcome.UNKNOWN) {
-                LOG.log(Level.DEBUG, "The commit had no answer, and the records share the fate of the rows");
-            } else if (transaction != TransactionOutcome.ROLLED_BACK) {
-                reportDoubt(verdicts);
-                settleCommitted(verdicts, plain);
-            } else if (!allAre(Verdict.FREE, verdicts)) {
-                reportDoubt(verdicts);
-                held().writeAfterRollback(verdicts, storable(plain));
+            if (held().isJoined() && transaction == TransactionOutcome.UNKNOWN) {
+                LOG.log(Level.DEBUG, "The commit had no answer. The records are there if the rows are.");
+                return;
+            }
+            reportDoubt(verdicts);
+            if (held().isJoined() && transaction == TransactionOutcome.ROLLED_BACK) {
+                if (!held().allHave(Verdict.FREE, verdicts)) {
+                    held().recreateAndRelease(verdicts, storable(plain));
+                }
+            } else if (isWritten(verdicts, plain)) {
+                held().release(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
+            } else {
+                held().writeAndRelease(verdicts, storable(plain));
             }
         } finally {
             held().release(null);
-        }
-    }
-
-    private void settleCommitted(IntFunction<Verdict> verdicts, byte[] plain) {
-        if (isWritten(verdicts, plain)) {
-            held().release(allAre(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
-        } else {
-            held().writeAlone(verdicts, storable(plain));
         }
     }
 
@@ -136,27 +137,22 @@ final class OutcomeWriter {
     }
 
     private List<Verdict> listed(IntFunction<Verdict> verdicts) {
-        return held().indexes().stream().map(verdicts::apply).toList();
-    }
-
-    private boolean allAre(Verdict verdict, IntFunction<Verdict> verdicts) {
-        return held().indexes().stream().allMatch(index -> verdicts.apply(index) == verdict);
+        return held().keys().stream().map(key -> verdicts.apply(key.index())).toList();
     }
 
     private void reportDoubt(IntFunction<Verdict> verdicts) {
-        for (int index : held().indexes()) {
-            if (verdicts.apply(index) == Verdict.DOUBT) {
-                Label label = held().labelOf(index);
+        for (ClaimHandle.Key key : held().keys()) {
+            if (verdicts.apply(key.index()) == Verdict.DOUBT) {
                 Throwable failure = log.current().failure();
+                String advice = failure == null
+                        ? ""
+                        : " If " + failure.getClass().getName() + " means that nothing happened, name it in retryOn."
+                                + " If all its effects are in transactions, say so with effects = TRANSACTIONS.";
                 LOG.log(
                         Level.WARNING,
-                        () -> label + " is in doubt: it failed and may have taken effect."
-                                + (failure == null
-                                        ? ""
-                                        : " If " + failure.getClass().getName() + " means that nothing happened, name"
-                                                + " it in retryOn. If all its effects are in transactions, say so with"
-                                                + " effects = TRANSACTIONS."));
-                shared.observers().happened(Observer.Event.IN_DOUBT, label);
+                        () -> key.claim().label() + " is in doubt: it failed and may have taken effect." + advice);
+                context.observers()
+                        .happened(Observer.Event.IN_DOUBT, key.claim().label());
             }
         }
     }
@@ -166,7 +162,7 @@ final class OutcomeWriter {
     }
 
     private byte[] storable(byte[] plain) {
-        if (plain.length > shared.settings().maxResultSize()) {
+        if (plain.length > context.settings().maxResultSize()) {
             LOG.log(
                     Level.WARNING,
                     () -> "The result of " + held().first().label() + " is over the max result size, at " + plain.length
@@ -175,6 +171,6 @@ final class OutcomeWriter {
         }
         return plain.length == 0
                 ? plain
-                : shared.settings().seal().close(held().first().id(), plain);
+                : context.settings().cipher().encrypt(held().first().id(), plain);
     }
 }

@@ -1,6 +1,6 @@
 package dev.idem.internal.attempt;
 
-import dev.idem.engine.Causes;
+import dev.idem.internal.support.Causes;
 import java.sql.SQLException;
 import org.jspecify.annotations.Nullable;
 
@@ -9,7 +9,7 @@ final class SqlFailures {
 
     private SqlFailures() {}
 
-    /** These SQL states are the database's own word that it refused a commit. 40003 is "completion unknown". */
+    /** With these SQL states the database itself says that it refused a commit. 40003 is left out: it means "unknown". */
     static boolean refusesCommit(@Nullable Throwable thrown) {
         return Causes.of(thrown, SQLException.class)
                 .map(e -> String.valueOf(e.getSQLState()))

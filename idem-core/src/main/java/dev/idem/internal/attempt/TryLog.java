@@ -2,40 +2,44 @@ package dev.idem.internal.attempt;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.Attempt;
 import dev.idem.IdemException;
-import dev.idem.engine.Call;
-import dev.idem.engine.Causes;
-import dev.idem.engine.Downstream;
-import dev.idem.engine.Policy;
-import dev.idem.internal.TransactionOutcome;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.internal.support.Causes;
+import dev.idem.spi.Call;
+import dev.idem.spi.DownstreamKeys;
+import dev.idem.spi.Policy;
+import dev.idem.spi.transaction.MethodTransaction;
+import dev.idem.spi.transaction.TransactionOutcome;
+import java.util.BitSet;
 import java.util.Objects;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects the facts of one try at the work. Retry advice makes several tries in one attempt, and each has a log of its
- * own. The work's thread and the threads that end its transactions write to it, one after the other.
+ * Collects the facts of one try at the work. Retry advice makes several tries in one attempt, and each has a log of its own.
+ *
+ * <p>Design note. The work's thread and the threads that end its transactions write to the log one after the other, never
+ * at once, so its fields are only volatile. The verdict is computed from an {@link AttemptFacts}, which is a snapshot.
  */
 final class TryLog {
 
     private final Call call;
-    private final AtomicReference<@Nullable Downstream> downstream = new AtomicReference<>();
+    private final AtomicReference<@Nullable DownstreamKeys> downstream = new AtomicReference<>();
 
     private volatile AttemptFacts.Progress progress = AttemptFacts.Progress.NOT_STARTED;
-    private volatile Rule resultRule = Rule.NONE;
+    private volatile Policy.Rule resultRule = Policy.Rule.NONE;
     private volatile @Nullable Throwable failure;
-    private volatile @Nullable Throwable methodFailure;
-    private volatile @Nullable Throwable hiddenFailure;
+    /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
+    private volatile @Nullable Throwable maskedFailure;
+
     private volatile @Nullable MethodTransaction own;
     private volatile boolean ownTransaction;
     private volatile boolean joinedCallers;
-    private volatile Set<Integer> refusedItems = Set.of();
+    private final BitSet unhandledItems = new BitSet(0);
     private volatile int failedItem = -1;
     private volatile boolean gaveResult;
     private volatile boolean doneInOwnTransaction;
@@ -53,8 +57,8 @@ final class TryLog {
     }
 
     /** Each try numbers its outgoing requests from the start, so that a retry sends each under the key that it had. */
-    Downstream downstream(Attempt attempt) {
-        return requireNonNull(downstream.updateAndGet(known -> known != null ? known : new Downstream(attempt)));
+    DownstreamKeys downstreamKeys(UnaryOperator<String> derivedKey) {
+        return requireNonNull(downstream.updateAndGet(known -> known != null ? known : new DownstreamKeys(derivedKey)));
     }
 
     boolean hasStarted() {
@@ -90,7 +94,7 @@ final class TryLog {
     }
 
     /** Notes a result. If the method has thrown, the result is a fallback's, and the try has still failed. */
-    void returned(Rule rule) {
+    void returned(Policy.Rule rule) {
         gaveResult = true;
         resultRule = rule;
         if (progress == AttemptFacts.Progress.UNFINISHED) {
@@ -103,9 +107,9 @@ final class TryLog {
         progress = AttemptFacts.Progress.RETURNED;
     }
 
-    /** Notes the items of a batch that the work, though it returned, reported as not handled. */
-    void refused(Set<Integer> items) {
-        refusedItems = items;
+    /** Notes an item that the work, though it returned, reported as not handled. */
+    void leftUnhandled(int item) {
+        unhandledItems.set(item);
     }
 
     /** Notes the item of a batch that the failure names, or -1. */
@@ -117,14 +121,9 @@ final class TryLog {
     void threw(Throwable thrown) {
         if (hasStarted()) {
             progress = AttemptFacts.Progress.THREW;
-            resultRule = Rule.NONE;
+            resultRule = Policy.Rule.NONE;
             failure = thrown;
         }
-    }
-
-    /** Notes what the method has thrown, before its transaction advice has dealt with it. */
-    void methodThrew(Throwable thrown) {
-        methodFailure = thrown;
     }
 
     /**
@@ -132,37 +131,41 @@ final class TryLog {
      * the framework then throws the commit's failure in place of the method's.
      */
     void stoppedCommit(RuntimeException reason) {
-        Throwable thrown = methodFailure != null ? methodFailure : failure;
+        Throwable thrown = failure;
         if (thrown != null && !thrown.equals(reason)) {
             thrown.addSuppressed(reason);
-            hiddenFailure = thrown;
+            maskedFailure = thrown;
         }
     }
 
     /** Returns the method's exception if the one given is only what a {@linkplain #stoppedCommit stopped commit} caused. */
     Throwable unmask(Throwable thrown) {
-        return Objects.requireNonNullElse(hiddenFailure, thrown);
+        return Objects.requireNonNullElse(maskedFailure, thrown);
     }
 
     /** Notes that the work goes on after the method has returned. Its own blocking transaction covers none of that. */
-    void goesOnElsewhere(boolean watched) {
-        unseenWork = !doneInOwnTransaction && (!watched || enclosing != null);
+    void goesOnElsewhere(boolean inContext) {
+        unseenWork = !doneInOwnTransaction && (!inContext || enclosing != null);
     }
 
-    /** Notes that the method's future was done before its own transaction ended, which so covers all of its work. */
+    /** Notes that the method's future was done before its own transaction ended, so that transaction covers all the work. */
     void doneInOwnTransaction() {
         doneInOwnTransaction = true;
     }
 
-    /** See {@link Execution#rejectInput}. */
-    void rejectedInput(boolean foreseen) {
+    /**
+     * Frees the key of work that returned only to turn its input down, unless it is seen to have written.
+     *
+     * @param knownBefore whether the input was known to be bad before the work began, so that its own commit proves nothing
+     */
+    void rejectedInput(boolean knownBefore) {
         boolean innerCommit = inner.mayHaveCommitted() || unknownInnerCommits.get() > 0;
-        if (hasReturned() && !innerCommit && (foreseen || !ownTransaction)) {
-            resultRule = Rule.FREE;
+        if (hasReturned() && !innerCommit && (knownBefore || !ownTransaction)) {
+            resultRule = Policy.Rule.FREE;
         }
     }
 
-    /** Notes the blocking transaction that the method runs in, which is its own if a view of it is given. */
+    /** Notes the blocking transaction that the method runs in, which is a caller's if {@code view} is null. */
     void runsIn(CompletableFuture<TransactionOutcome> end, @Nullable MethodTransaction view) {
         enclosing = end;
         own = view;
@@ -233,27 +236,25 @@ final class TryLog {
                 ownTransaction ? enclosingOutcome() : enclosingOutcome().and(innerOutcome());
         boolean partialWorkStands = outcome == TransactionOutcome.NONE || outcome == TransactionOutcome.COMMITTED;
         int failed = partialWorkStands ? failedItem : -1;
-        Set<Integer> refused = refusedItems;
+
         return index -> {
             if (failed >= 0 && index != failed) {
                 return index < failed ? Verdict.KEEP : Verdict.FREE;
             }
-            return refused.contains(index) ? Verdict.FREE : null;
+            return unhandledItems.get(index) ? Verdict.FREE : null;
         };
     }
 
-    AttemptFacts facts(boolean answeredWith4xx) {
+    AttemptFacts facts(boolean blamedOnCaller) {
         Throwable thrown = failure;
         Policy policy = call.policy();
-        boolean clientError = answeredWith4xx
+        boolean callerError = blamedOnCaller
                 && thrown != null
                 && Causes.of(thrown, IdemException.class).findAny().isEmpty();
         return new AttemptFacts(
                 progress,
-                thrown == null || resultRule != Rule.NONE
-                        ? resultRule
-                        : policy.failures().ruleFor(thrown),
-                clientError,
+                thrown == null || resultRule != Policy.Rule.NONE ? resultRule : policy.ruleFor(thrown),
+                callerError,
                 enclosingOutcome(),
                 ownTransaction,
                 innerOutcome(),
@@ -263,7 +264,7 @@ final class TryLog {
                 policy.effectsInTransactions());
     }
 
-    /** The failure can speak for one commit at most. */
+    /** Combines the inner transactions. The exception of the work can explain one commit of unknown outcome, but no more. */
     private TransactionOutcome innerOutcome() {
         int unknown = unknownInnerCommits.get();
         if (unknown == 0) {

@@ -2,34 +2,47 @@ package dev.idem.internal.attempt;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.engine.Call;
-import dev.idem.internal.TransactionOutcome;
 import dev.idem.internal.claim.ClaimAcquirer;
+import dev.idem.internal.claim.ClaimAcquirer.Placement;
+import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
-import dev.idem.internal.claim.Replay;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.internal.support.Causes;
+import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Reply;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
+import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Collectors;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** Makes one try of an attempt: it claims the keys, in the method's transaction where it can, and runs the work. */
-final class TryRunner<E extends Throwable> {
-
+/**
+ * Makes one try of an attempt. It claims the keys, inside the work's transaction where it can, asks recovery about keys
+ * that were in doubt, and runs the work. It never throws: whatever happens is its {@link Outcome}.
+ */
+final class TryRunner {
     /** The parts of the attempt, which outlast each try. */
     record Parts(
+            ClaimContext context,
             Call call,
-            Execution.Mode mode,
+            Task.Mode mode,
             Store store,
             ClaimAcquirer acquirer,
             AttemptLog log,
-            AttemptTransactions transactions,
+            AttemptMonitor monitor,
             OutcomeWriter writer,
             CallMeter meter) {}
 
@@ -37,72 +50,94 @@ final class TryRunner<E extends Throwable> {
 
     private final Parts attempt;
     private final AttemptLog log;
-    private final Task<E> task;
-    private final ResultEncoder encoder;
+    private final Task task;
+
+    /** The claim of the previous try, if its transaction has left the record in the store. */
+    private @Nullable Claim earlierClaim;
 
     /** Null until this try holds its claims. */
     private @Nullable ClaimHandle handle;
 
-    private ClaimAcquirer.Placement placement = ClaimAcquirer.Placement.ALONE;
+    private Placement placement = Placement.NO_TRANSACTION;
+    private boolean lastPollClaimedNothing;
 
-    /** Whether the last poll of the store ended with nothing claimed. */
-    private boolean polledInVain;
-
-    /** Why the last poll failed, which the failed rollback of a broken connection would hide. */
+    /** Why the last poll failed. On a broken connection the rollback fails too, and its exception would hide this one. */
     private @Nullable RuntimeException pollFailure;
 
-    private boolean hasResult;
-    private @Nullable Object result;
+    /** What the work returned or recovery found, once either has. */
+    private Outcome.@Nullable Returned result;
 
-    TryRunner(Parts attempt, Task<E> task, ResultEncoder encoder) {
+    private @Nullable Reply replyToResult;
+    private @Nullable Throwable failure;
+
+    TryRunner(Parts attempt, Task task) {
         this.attempt = attempt;
         this.log = attempt.log;
         this.task = task;
-        this.encoder = encoder;
     }
 
     boolean hasClaimed() {
         return handle != null;
     }
 
-    /** Returns the work's result, or else a {@link Replay}, or null for a batch in which nothing is new. */
-    @Nullable
-    Object run() throws E {
-        ClaimHandle earlier = attempt.writer.handle();
-        if (earlier != null && !earlier.isJoined()) {
-            handle = earlier;
-            log.nextTry();
-            return finish(() -> work(null));
-        }
-        ClaimAcquirer acquirer = attempt.acquirer;
-        if (earlier != null) {
-            acquirer.prepareRetry(log.current().leavesItsRecord() ? earlier.first() : null);
-        }
-        Replay replay = acquirer.awaitTurn();
-        while (replay == null) {
-            Object returned = finish(this::claimAndWork);
-            if (hasClaimed() || acquirer.isAllDone()) {
-                return returned;
+    Outcome run() {
+        try {
+            return requireNonNull(CallContext.current().with(attempt.monitor).run(this::claimAndWork));
+        } catch (Throwable thrown) {
+            if (hasClaimed()) {
+                return afterFailure(thrown);
             }
-            replay = acquirer.answerOrPause();
+            return thrown instanceof IdemException refusal
+                    ? new Outcome.Refused(refusal, attempt.acquirer.blockedAt())
+                    : new Outcome.Threw(thrown, false);
         }
-        return replay;
     }
 
-    private @Nullable Object claimAndWork() throws E {
-        boolean mayJoin = attempt.mode != Execution.Mode.ASYNC && attempt.store instanceof TransactionalStore;
-        Object callers = mayJoin ? attempt.transactions.joinable(attempt.store) : null;
-        Task.TransactionAdvice<E> advice = mayJoin ? task.transactionAdvice() : null;
-        if (advice == null) {
-            placement = callers == null ? ClaimAcquirer.Placement.ALONE : ClaimAcquirer.Placement.CALLERS_TRANSACTION;
-            return claim() ? work(null) : null;
+    /** Returns the task's own reply to the outcome of this try. */
+    Reply ownReply() {
+        return failure != null
+                ? task.replyToFailure(failure)
+                : Objects.requireNonNullElse(replyToResult, Reply.NO_RESULT);
+    }
+
+    private Outcome claimAndWork() throws Throwable {
+        ClaimHandle earlier = attempt.writer.handle();
+        if (earlier != null && !earlier.isJoined()) {
+            // A lease outlasts a try, so a retry still has it.
+            handle = earlier;
+            log.nextTry();
+            runAdvised(() -> work(null));
+        } else {
+            earlierClaim = earlier != null && log.current().leavesItsRecord() ? earlier.first() : null;
+            byte[] stored = attempt.acquirer.acquire(() -> runAdvised(this::pollAndWork));
+            if (stored != null) {
+                return new Outcome.Replayed(stored);
+            }
         }
-        polledInVain = false;
-        attempt.transactions.ownIsBeginning(true);
+        Object value = result == null ? null : result.result();
+        if (value instanceof Task.Async async) {
+            log.current().goesOnElsewhere(async.inContext());
+            CompletableFuture<?> end = async.end().whenComplete((unused, thrown) -> attempt.monitor.workReturned());
+            return new Outcome.Pending(end, () -> afterAsyncEnd(async));
+        }
+        return hasClaimed() ? returned(value) : new Outcome.Returned(null);
+    }
+
+    /** Makes one poll of the store, and runs the work if that gets the keys. */
+    private @Nullable Object pollAndWork() throws Throwable {
+        boolean mayJoin = attempt.mode != Task.Mode.ASYNC && attempt.store instanceof TransactionalStore;
+        Object callersTransaction = mayJoin ? attempt.context.joinableTransaction(attempt.store) : null;
+        MethodTransaction.Advice advice = mayJoin ? task.transactionAdvice() : null;
+        if (advice == null) {
+            placement = callersTransaction == null ? Placement.NO_TRANSACTION : Placement.CALLERS_TRANSACTION;
+            return poll() ? work(null) : null;
+        }
+        lastPollClaimedNothing = false;
+        attempt.monitor.expectOwnTransaction();
         try {
             return advice.around(own -> {
-                placement = placementIn(own, callers);
-                if (claim()) {
+                placement = placementIn(own, callersTransaction);
+                if (poll()) {
                     return work(own);
                 }
                 // An exception here would roll back, which clears a persistence context that outlives the transaction.
@@ -110,7 +145,7 @@ final class TryRunner<E extends Throwable> {
                 return null;
             });
         } catch (RuntimeException e) {
-            if (!polledInVain) {
+            if (!lastPollClaimedNothing) {
                 throw pollFailure != null ? pollFailure : e;
             }
             LOG.log(Level.DEBUG, "An unused transaction failed to end", e);
@@ -118,126 +153,114 @@ final class TryRunner<E extends Throwable> {
         }
     }
 
-    private ClaimAcquirer.Placement placementIn(MethodTransaction own, @Nullable Object callers) {
-        Object current = attempt.transactions.joinable(attempt.store);
-        // If the store still sees the caller's, the method's new transaction is on another database, and commits alone.
-        if (current == null || (own.isNew() && current.equals(callers))) {
-            return ClaimAcquirer.Placement.ALONE;
+    private Placement placementIn(MethodTransaction own, @Nullable Object callersTransaction) {
+        Object current = attempt.context.joinableTransaction(attempt.store);
+        // If the store still sees the caller's transaction, the method's new one must be on another database.
+        if (current == null || (own.isNew() && current.equals(callersTransaction))) {
+            return Placement.NO_TRANSACTION;
         }
-        return own.isNew() ? ClaimAcquirer.Placement.NEW_TRANSACTION : ClaimAcquirer.Placement.CALLERS_TRANSACTION;
+        return own.isNew() ? Placement.NEW_TRANSACTION : Placement.CALLERS_TRANSACTION;
     }
 
-    private boolean claim() {
+    private boolean poll() {
         ClaimHandle claimed;
         try {
-            claimed = attempt.acquirer.tryOnce(placement);
+            claimed = attempt.acquirer.poll(placement, earlierClaim);
         } catch (RuntimeException e) {
             pollFailure = e;
             throw e;
         }
-        polledInVain = claimed == null;
+        lastPollClaimedNothing = claimed == null;
         if (claimed == null) {
             return false;
         }
         attempt.writer.claimed(claimed);
         handle = claimed;
         log.nextTry();
-        log.tookOver(claimed.takenOver());
-        attempt.transactions.claimed(claimed);
-        attempt.meter.claimed(claimed.indexes().size());
+        log.claimed(claimed);
+        attempt.monitor.claimed(claimed);
+        attempt.meter.claimed(claimed.keys().size());
         claimed.hold(attempt.call.policy().maxRunTime(), () -> {
             attempt.writer.reportExpiry();
-            attempt.meter.ran();
+            attempt.meter.ended(null);
         });
         return true;
     }
 
     /** The transaction is given if this runs inside the method's transaction advice. */
-    private @Nullable Object work(@Nullable MethodTransaction own) throws E {
-        boolean atMethod = own != null || !task.reportsMethodStart();
-        if (placement == ClaimAcquirer.Placement.NEW_TRANSACTION) {
-            attempt.transactions.watchEnclosing(own, () -> writeInTransaction(true));
-        } else if (atMethod || placement == ClaimAcquirer.Placement.CALLERS_TRANSACTION) {
-            attempt.transactions.watchEnclosing(own);
+    private @Nullable Object work(@Nullable MethodTransaction own) throws Throwable {
+        boolean methodIsNext = own != null || !task.reportsTries();
+        if (placement == Placement.NEW_TRANSACTION) {
+            attempt.monitor.watchEnclosing(log.current(), own, () -> writeInTransaction(true));
+        } else if (methodIsNext || placement == Placement.CALLERS_TRANSACTION) {
+            attempt.monitor.watchEnclosing(log.current(), own, attempt.monitor::checkClaim);
         }
-        List<Integer> fresh = recoverKeysInDoubt();
-        if (fresh.isEmpty()) {
-            return result;
+        List<Integer> newCalls = recoverKeysInDoubt();
+        if (newCalls.isEmpty()) {
+            return result == null ? null : result.result();
         }
-        if (atMethod) {
+        if (methodIsNext) {
             log.current().started();
         }
         try {
-            Object returned = task.work(fresh);
-            if (!(returned instanceof Pending)) {
-                log.current().returned(task.ruleFor(returned));
-                log.current().refused(fresh.stream().filter(task::refused).collect(Collectors.toSet()));
-                found(returned);
+            Object value = task.work(newCalls);
+            if (!(value instanceof Task.Async)) {
+                attempt.monitor.workReturned();
+                log.current().returned(task.ruleFor(value));
+                for (int index : newCalls) {
+                    if (task.leftUnhandled(index)) {
+                        log.current().leftUnhandled(index);
+                    }
+                }
             }
-            return returned;
+            result = new Outcome.Returned(value);
+            return value;
         } catch (Throwable thrown) {
             log.current().threw(thrown);
-            log.current().failedAt(task.failedAt(thrown));
+            log.current().failedAt(task.indexOfFailure(thrown));
             throw thrown;
         }
     }
 
-    /** Returns the indexes of the keys whose work is still to be done. */
-    private List<Integer> recoverKeysInDoubt() throws E {
-        List<Integer> fresh = new ArrayList<>();
-        for (int index : requireNonNull(handle).indexes()) {
-            Optional<?> earlier = Optional.empty();
-            if (log.wasInDoubt(index)) {
-                earlier = attempt.call.policy().recovers() ? task.recover(index) : earlier;
-                log.resolved(index, earlier.isPresent());
+    /** Returns the indexes of the calls whose work is still to be done. */
+    private List<Integer> recoverKeysInDoubt() throws Throwable {
+        List<ClaimHandle.Key> keys = requireNonNull(handle).keys();
+        List<Integer> newCalls = new ArrayList<>(keys.size());
+        for (ClaimHandle.Key key : keys) {
+            Optional<?> recovered = Optional.empty();
+            if (log.wasInDoubt(key.index())) {
+                recovered = attempt.call.policy().recovers() ? task.recover(key.index()) : recovered;
+                log.resolved(key.index(), recovered.isPresent());
                 log.current().forgetRecovery();
             }
-            if (earlier.isEmpty()) {
-                fresh.add(index);
-            } else if (attempt.mode != Execution.Mode.BATCH) {
-                found(earlier.get());
+            if (recovered.isEmpty()) {
+                newCalls.add(key.index());
+            } else if (attempt.mode != Task.Mode.BATCH) {
+                result = new Outcome.Returned(recovered.get());
             }
         }
-        return fresh;
+        return newCalls;
     }
 
-    private void found(@Nullable Object value) {
-        result = value;
-        hasResult = true;
-    }
-
-    /** Runs the work with the advice around it, and then does what is due once a transaction of its own has ended. */
-    private @Nullable Object finish(Work<?, E> advised) throws E {
-        Object returned;
+    /** Runs the work with the advice around it, and then does what is due once its own transaction has ended. */
+    private @Nullable Object runAdvised(Work<?, Throwable> advised) throws Throwable {
         try {
-            returned = advised.call();
+            advised.call();
         } catch (Throwable thrown) {
-            if (!hasClaimed()) {
-                throw thrown;
-            }
-            Throwable failure = log.current().unmask(thrown);
-            failed(failure);
-            throw asDeclared(failure);
+            throw hasClaimed() ? noteFailure(log.current().unmask(thrown)) : thrown;
         }
         if (hasClaimed()) {
             log.current().leftTransactionAdvice();
             writeInCallersTransaction();
         }
-        return returned;
+        return null;
     }
 
-    /** The method has thrown it, so it is unchecked or is what the task declares. */
-    @SuppressWarnings("unchecked")
-    private E asDeclared(Throwable failure) {
-        return (E) failure;
-    }
-
-    private void failed(Throwable thrown) {
+    private Throwable noteFailure(Throwable thrown) {
         TryLog current = log.current();
         current.leftTransactionAdvice();
         // A hook that fails after the commit cannot take back the result that was committed with the rows.
-        if (placement != ClaimAcquirer.Placement.NEW_TRANSACTION
-                || current.enclosingOutcome() != TransactionOutcome.COMMITTED) {
+        if (placement != Placement.NEW_TRANSACTION || current.enclosingOutcome() != TransactionOutcome.COMMITTED) {
             current.threw(thrown);
         }
         try {
@@ -245,24 +268,93 @@ final class TryRunner<E extends Throwable> {
         } catch (RuntimeException e) {
             LOG.log(Level.DEBUG, "The failure of the work has broken its caller's transaction too", e);
         }
+        return thrown;
     }
 
     /** This cannot wait for the commit, since a repeat in the same transaction must find the record done. */
     private void writeInCallersTransaction() {
-        if (placement == ClaimAcquirer.Placement.CALLERS_TRANSACTION
+        if (placement == Placement.CALLERS_TRANSACTION
                 && log.current().enclosingOutcome() != TransactionOutcome.ROLLED_BACK
-                && !attempt.transactions.isAborted()) {
+                && !attempt.context.transactions().isAborted()) {
             writeInTransaction(false);
         }
     }
 
     private void writeInTransaction(boolean committing) {
-        if (attempt.mode == Execution.Mode.BATCH) {
+        if (attempt.mode == Task.Mode.BATCH) {
             attempt.writer.writeInTransaction(ClaimHandle.NO_RESULT);
-        } else {
-            boolean kept =
-                    hasResult && !log.current().hasThrown() && log.verdicts().apply(0) == Verdict.KEEP;
-            attempt.writer.writeInTransaction(kept ? encoder.encode(result, committing) : null);
+            return;
         }
+        if (result != null && !log.current().hasThrown() && log.verdicts().apply(0) == Verdict.KEEP) {
+            replyToResult = task.replyToResult(result.result(), committing);
+        }
+        attempt.writer.writeInTransaction(
+                replyToResult == null
+                        ? null
+                        : Objects.requireNonNullElse(log.noteReply(replyToResult), ClaimHandle.NO_RESULT));
+    }
+
+    private Outcome afterAsyncEnd(Task.Async async) {
+        TryLog current = log.current();
+        current.goesOnElsewhere(async.inContext());
+        Throwable thrown = Causes.failureOf(async.end());
+        if (thrown != null) {
+            current.threw(thrown);
+            return afterFailure(thrown);
+        }
+        try {
+            Object value = async.end().join();
+            current.returned(task.ruleFor(value));
+            return returned(value);
+        } catch (RuntimeException | Error e) {
+            return threw(e);
+        }
+    }
+
+    /** The reply is made at once, since advice further out may change the result. */
+    private Outcome returned(@Nullable Object value) {
+        try {
+            if (replyToResult == null && attempt.mode != Task.Mode.BATCH) {
+                replyToResult = task.replyToResult(value, false);
+            }
+            return new Outcome.Returned(value);
+        } catch (RuntimeException | Error e) {
+            return threw(e);
+        }
+    }
+
+    private Outcome threw(Throwable thrown) {
+        failure = thrown;
+        return new Outcome.Threw(thrown, log.current().gaveResult());
+    }
+
+    /** If a unique index has stopped the work, this asks recovery whether that is because the work was done before. */
+    private Outcome afterFailure(Throwable thrown) {
+        TryLog current = log.current();
+        if (attempt.mode == Task.Mode.BATCH
+                || !attempt.call.policy().recovers()
+                || !current.hasThrown()
+                || !SqlFailures.violatesUniqueIndex(thrown)
+                || current.isInCallersTransaction()) {
+            return threw(thrown);
+        }
+        Optional<?> recovered = Optional.empty();
+        try {
+            recovered =
+                    requireNonNull(CallContext.current().with(attempt.monitor).run(() -> task.recover(0)));
+        } catch (Throwable e) {
+            LOG.log(
+                    Level.WARNING,
+                    "The recovery of " + requireNonNull(handle).first().label() + " failed",
+                    e);
+        }
+        if (recovered.isEmpty()) {
+            return threw(thrown);
+        }
+        log.resolved(0, true);
+        current.recovered();
+        // A reply that was made for the commit that failed belongs to another result.
+        replyToResult = null;
+        return returned(recovered.get());
     }
 }

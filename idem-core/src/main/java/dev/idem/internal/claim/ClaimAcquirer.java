@@ -4,338 +4,265 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.engine.Call;
-import dev.idem.engine.Observer;
-import dev.idem.engine.Policy;
-import dev.idem.internal.BackoffDeadline;
-import dev.idem.internal.Transactions;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionLostException;
 import dev.idem.store.TransactionalStore;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
-import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Claims the keys of one call: a single key, or all the new keys of a batch or none of them.
+ * Claims a key, a batch of keys, a lock or a token. Every claim that leads to work is made here.
  *
- * <p>Its user calls {@link #awaitTurn}, and then {@link #tryOnce} and {@link #answerOrPause} in turn. The two are apart
- * because a try may run inside a transaction, and no pause, refusal or event belongs there.
+ * <p>Design note. An acquirer belongs to one call, and one thread at a time uses it. It first waits for its turn among
+ * the calls in this JVM ({@link SingleFlight}), and then polls the store until it has its claims, an answer, or no time
+ * left. The caller may put a transaction around each poll. Pauses, refusals and events therefore come between the polls,
+ * so that a waiter holds no connection. A batch that finds one key in its way gives back the others before it waits.
  */
 public final class ClaimAcquirer {
-
-    /** Where the claims of one try are written. */
+    /** Where the claims of one poll are written. */
     public enum Placement {
-        /** In no transaction, under a lease. */
-        ALONE,
+        /** Under a lease. */
+        NO_TRANSACTION,
         /** In a transaction that has just begun for the method, and holds nothing else yet. */
         NEW_TRANSACTION,
         CALLERS_TRANSACTION
     }
 
-    // The leader may be waiting for the very connection that a follower holds.
+    /** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait polls for this long. */
+    private static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
+
+    /** The wait for a leader's first poll needs a limit, since the leader may need a connection that the waiter holds. */
     private static final long FIRST_POLL_GRACE = TimeUnit.SECONDS.toNanos(5);
 
     /** All batches claim in this order, so that two of them cannot each hold what the other needs next. */
     private static final Comparator<Digest> BY_ID =
             Comparator.comparingLong(Digest::high).thenComparingLong(Digest::low);
 
-    private record Key(int index, Claim claim) {}
+    /** The key that the last poll could not claim, and what it found there. */
+    private record Obstacle(ClaimHandle.Key key, Found found, Placement placement) {}
 
-    /** The key that the last try could not claim, and what it found there. */
-    private record Obstacle(Key key, Found found, Placement placement) {}
-
-    private final Claims shared;
+    private final ClaimContext context;
     private final Store store;
-    private final Transactions transactions;
-    private final Call call;
+    private final ClaimRequest request;
     private final boolean batch;
-    private final boolean freeUntilCommit;
-    private final List<Key> keys;
-    private BackoffDeadline deadline;
+    private final List<ClaimHandle.Key> keys;
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
+    private @Nullable ClaimHandle acquired;
 
-    /** The claim of an earlier try at the work, whose record is still there. */
-    private @Nullable Claim standing;
-
-    /**
-     * The calls of a batch differ only in their keys and tenants. Of equal keys, the first counts.
-     *
-     * @param seesEachCommit whether the work ends with the method, and so commits nothing on a thread that is not watched
-     */
-    public ClaimAcquirer(
-            Claims shared,
-            Store store,
-            Transactions transactions,
-            List<Call> calls,
-            boolean batch,
-            boolean seesEachCommit) {
-        this.shared = shared;
+    public ClaimAcquirer(ClaimContext context, Store store, ClaimRequest request) {
+        this.context = context;
         this.store = store;
-        this.transactions = transactions;
-        this.call = calls.get(0);
-        this.batch = batch;
-        this.freeUntilCommit =
-                call.policy().effectsInTransactions() && seesEachCommit && store instanceof TransactionalStore;
-        SortedMap<Digest, Key> distinct = new TreeMap<>(BY_ID);
-        for (int i = 0; i < calls.size(); i++) {
-            Claim claim = calls.get(i).claim(shared.settings());
-            distinct.putIfAbsent(claim.id(), new Key(i, claim));
-        }
-        this.keys = List.copyOf(distinct.values());
-        this.deadline = newDeadline();
+        this.request = request;
+        this.batch = request.kind() == ClaimRequest.Kind.BATCH;
+        this.keys = batch
+                ? distinctInClaimOrder(request.claims())
+                : List.of(new ClaimHandle.Key(0, request.claims().get(0), false));
     }
 
-    /** Returns the index of the key that kept the last try from claiming. */
-    public int blockedAt() {
-        return obstacle == null ? 0 : obstacle.key.index;
+    /** Acquires a lock or spends a token, which are never replayed. Throws an {@link IdemException} if that is refused. */
+    public ClaimHandle acquire(Placement placement) {
+        acquire(() -> poll(placement, null));
+        return requireNonNull(acquired);
     }
 
     /**
-     * Prepares to claim anew, for a retry of work whose claims were in a transaction.
+     * Polls until the claims are made, or all keys of a batch turn out to be done. Throws an {@link IdemException} if the
+     * call is refused.
      *
-     * @param earlier the earlier claim if its record is known to be there still. If the answer to its commit was lost, the
-     *     retry must find out like any repeat whether the work is done.
+     * @param eachPoll calls {@link #poll} once, perhaps in a transaction, in which it then also runs the work
+     * @return the stored result if the call is a repeat, or else null
      */
-    public void prepareRetry(@Nullable Claim earlier) {
-        standing = earlier;
-        deadline = newDeadline();
-    }
-
-    /**
-     * Waits until no other call in this JVM deals with the key. A batch does not wait here, since it would hold some keys
-     * while it waited for others.
-     *
-     * @return the stored result if the other call found or made one, or null if this call is to try the store
-     * @throws IdemException if the call is refused
-     */
-    public @Nullable Replay awaitTurn() {
-
-        if (batch || flight != null) {
-            return null;
-        }
-        Claim claim = keys.get(0).claim;
-        Replay replay = answer(claim, shared.uncommitted().ofThisThread(claim.id()));
-        while (replay == null && flight == null) {
-            SingleFlight.Flight mine = shared.flights().create(claim.id());
-            SingleFlight.Flight other = mine.openOrFind();
-            if (other == null) {
-                flight = mine;
-            } else {
-                replay = follow(claim, other);
+    public <E extends Throwable> byte @Nullable [] acquire(Work<?, E> eachPoll) throws E {
+        BackoffDeadline deadline = new BackoffDeadline(request.waitFor(), context.scheduler());
+        acquired = null;
+        try {
+            byte[] stored = awaitTurn(deadline);
+            while (stored == null) {
+                obstacle = null;
+                eachPoll.call();
+                if (acquired != null || obstacle == null) {
+                    return null;
+                }
+                stored = answerOrPause(obstacle, deadline);
             }
+            return stored;
+        } catch (Throwable thrown) {
+            if (acquired == null && flight != null) {
+                // If the store is down, the waiters in this JVM are told so, and do not each wait for a timeout.
+                flight.fail(thrown instanceof IdemException.StoreUnavailable down ? down : null);
+            }
+            throw thrown;
         }
-        return replay;
     }
 
-    /** Makes one try. Returns null if it claimed nothing, because a key is in the way or a batch {@link #isAllDone}. */
-    public @Nullable ClaimHandle tryOnce(Placement placement) {
-        obstacle = null;
-        // A retry of the work takes up the record that its own earlier try left, and so is no duplicate of it.
-        long owner = standing != null ? standing.owner() : OwnerIds.next();
-        List<Key> wanted = new ArrayList<>(keys.size());
-        for (Key key : keys) {
-            if (!batch || shared.uncommitted().ofThisThread(key.claim.id()) == null) {
-                wanted.add(new Key(key.index, place(key.claim.by(owner, key.claim.times()), placement)));
+    /**
+     * Asks the store once. Returns null if nothing was claimed.
+     *
+     * @param earlierTry the claim of an earlier try of the same attempt, if its record is known to be there still. The
+     *     poll then uses the same owner id, so that the retry does not meet that record as a duplicate.
+     */
+    public @Nullable ClaimHandle poll(Placement placement, @Nullable Claim earlierTry) {
+        long owner = earlierTry != null ? earlierTry.owner() : OwnerIds.next();
+        List<ClaimHandle.Key> wanted = new ArrayList<>(keys.size());
+        for (ClaimHandle.Key key : keys) {
+            Claim claim = key.claim();
+            if (!batch || context.uncommitted().ofThisThread(claim.id()) == null) {
+                wanted.add(new ClaimHandle.Key(key.index(), place(claim.by(owner, claim.times()), placement), false));
             }
         }
         try {
-            return wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
-        } catch (TransactionLostException lost) {
-            if (placement == Placement.CALLERS_TRANSACTION) {
-                throw Claims.failCallers(store, lost);
-            }
-            obstacle = new Obstacle(wanted.get(0), Found.Signal.BUSY, placement);
-            return null;
+            acquired = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
+            return acquired;
         } catch (RuntimeException e) {
-            if (placement != Placement.ALONE) {
-                // Some claims may have been written, and must not commit without their work.
-                ((TransactionalStore) store).forbidCommit(e);
+            if (e instanceof TransactionLostException && placement != Placement.CALLERS_TRANSACTION) {
+                // The transaction held nothing but this claim, so the next poll can simply have a new one.
+                obstacle = new Obstacle(wanted.get(0), Found.Signal.BUSY, placement);
+                return null;
             }
-            throw e;
+            RuntimeException failure = e instanceof TransactionLostException lost ? lost.reason() : e;
+            if (placement != Placement.NO_TRANSACTION) {
+                // The transaction may have lost its earlier writes, or hold claims that must not commit without work.
+                ((TransactionalStore) store).forbidCommit(failure);
+            }
+            throw failure;
         }
     }
 
-    /** After a try that claimed nothing, returns whether that is because every key of the batch was done before. */
-    public boolean isAllDone() {
-        return obstacle == null;
+    /** Returns the index of the key that was in the way of the last poll. */
+    public int blockedAt() {
+        return obstacle == null ? 0 : obstacle.key.index();
     }
 
-    /**
-     * Deals with what was in the way of the last try.
-     *
-     * @return the stored result, or null after a pause, if another try is to follow
-     * @throws IdemException if the call is refused
-     */
-    public @Nullable Replay answerOrPause() {
-        Obstacle last = requireNonNull(obstacle);
-        if (flight != null && isFinal(last.key.claim, last.found)) {
-            // What the caller's transaction sees may be its own write, which can still roll back.
+    /** Waits until no other call in this JVM deals with the key. Returns the stored result if that call had one. */
+    private byte @Nullable [] awaitTurn(BackoffDeadline deadline) {
+        Claim claim = keys.get(0).claim();
+        if (request.kind() == ClaimRequest.Kind.LOCK) {
+            SingleFlight.Flight mine = context.flights().create(claim.id());
+            requireInTime(() -> mine.leadInTurn(deadline.nanosLeft(), context.transactions()::releaseIdleConnections));
+            flight = mine;
+        }
+        // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
+        if (request.kind() != ClaimRequest.Kind.KEY || flight != null) {
+            return null;
+        }
+        byte[] stored = request.answer(claim, context.uncommitted().ofThisThread(claim.id()), context);
+        while (stored == null && flight == null) {
+            SingleFlight.Flight mine = context.flights().create(claim.id());
+            SingleFlight.Flight leader = mine.leadOrFindLeader();
+            if (leader == null) {
+                flight = mine;
+            } else {
+                stored = follow(claim, leader, deadline);
+            }
+        }
+        return stored;
+    }
+
+    /** Returns null when the leader has ended without an answer for this call. */
+    private byte @Nullable [] follow(Claim claim, SingleFlight.Flight leader, BackoffDeadline deadline) {
+        context.transactions().releaseIdleConnections();
+        Found found = await(() -> leader.awaitFirstPoll(deadline.nanosLeft() + FIRST_POLL_GRACE));
+        byte[] stored = request.answer(claim, found, context);
+        if (stored != null || leader.hasEnded()) {
+            return stored;
+        }
+        requireInTime(() -> leader.awaitEnd(deadline.nanosLeft()));
+        return request.answer(claim, leader.lastFound(), context);
+    }
+
+    /** Returns the stored result, or null after a pause, when another poll is to follow. */
+    private byte @Nullable [] answerOrPause(Obstacle last, BackoffDeadline deadline) {
+        Claim claim = last.key.claim();
+        if (flight != null && request.isFinal(claim, last.found)) {
+            // What the caller's transaction sees may be its own write, which can still roll back, so it is not shared.
             flight.end(last.placement == Placement.CALLERS_TRANSACTION ? null : last.found);
         } else if (flight != null) {
             flight.share(last.found);
         }
-        Replay replay = answer(last.key.claim, last.found);
-        if (replay == null) {
+        byte[] stored = request.answer(claim, last.found, context);
+        if (stored == null) {
             boolean holderSeen = !batch && last.found instanceof Found.Existing;
-            transactions.releaseIdleConnections();
-            if (!waitFor(() -> deadline.pause(holderSeen ? 0 : BackoffDeadline.BUSY_GRACE))) {
-                throw inProgress();
-            }
+            context.transactions().releaseIdleConnections();
+            requireInTime(() -> deadline.pause(holderSeen ? 0 : BUSY_GRACE));
         }
-        return replay;
+        return stored;
     }
 
-    /** Lets the waiters in this JVM go on after a failure. If the store is down, they are told so and do not try it. */
-    public void giveUp(Throwable failure) {
-        if (flight != null && failure instanceof IdemException.StoreUnavailable down) {
-            flight.fail(down);
-        } else if (flight != null) {
-            flight.end(null);
-        }
-    }
-
-    private BackoffDeadline newDeadline() {
-        Policy policy = call.policy();
-        return new BackoffDeadline(policy.reject() && !batch ? Duration.ZERO : policy.waitFor());
-    }
-
-    private Claim place(Claim claim, Placement placement) {
-        if (placement != Placement.ALONE) {
-            return claim.inTransaction();
-        }
-        return freeUntilCommit ? claim.untilFirstCommit() : claim;
-    }
-
-    private @Nullable ClaimHandle claimAllOrNone(List<Key> wanted, Placement placement) {
-        List<Claim> claims = wanted.stream().map(Key::claim).toList();
-        List<Found> found =
-                shared.send(store, claims, () -> batch ? store.claimAll(claims) : List.of(store.claim(claims.get(0))));
-        SortedMap<Integer, Claim> held = new TreeMap<>();
-        Set<Integer> takenOver = new HashSet<>(0);
+    private @Nullable ClaimHandle claimAllOrNone(List<ClaimHandle.Key> wanted, Placement placement) {
+        List<Claim> claims = ClaimHandle.claimsOf(wanted);
+        List<Found> found = context.send(store, claims, () -> switch (request.kind()) {
+            case KEY, LOCK -> List.of(store.claim(claims.get(0)));
+            case BATCH -> store.claimAll(claims);
+            case SPEND -> List.of(store.spend(claims.get(0)));
+        });
+        List<ClaimHandle.Key> held = new ArrayList<>(wanted.size());
         for (int i = 0; i < wanted.size(); i++) {
             if (found.get(i) == Found.Signal.ACQUIRED) {
-                held.put(wanted.get(i).index, claims.get(i));
+                held.add(wanted.get(i));
             }
         }
         try {
             for (int i = 0; i < wanted.size() && obstacle == null; i++) {
-                Key key = wanted.get(i);
+                ClaimHandle.Key key = wanted.get(i);
                 Found.Existing record = found.get(i) instanceof Found.Existing existing ? existing : null;
-                if (record != null && mayTakeOver(key.claim, record) && store.takeOver(key.claim, record.owner())) {
-                    held.put(key.index, key.claim);
-                    takenOver.add(key.index);
+                if (record != null
+                        && request.mayTakeOver(key.claim(), record)
+                        && store.takeOver(key.claim(), record.owner())) {
+                    held.add(new ClaimHandle.Key(key.index(), key.claim(), true));
                 } else if (found.get(i) != Found.Signal.ACQUIRED
                         && !(batch && record != null && record.state() == Found.State.DONE)) {
                     obstacle = new Obstacle(key, found.get(i), placement);
                 }
             }
         } catch (RuntimeException | Error e) {
-            if (placement == Placement.ALONE) {
-                giveBack(held, takenOver);
+            if (placement == Placement.NO_TRANSACTION && !held.isEmpty()) {
+                new ClaimHandle(context, store, held, null).giveBack();
             }
             throw e;
         }
-        if (obstacle != null) {
-            giveBack(held, takenOver);
+        if (obstacle != null && !held.isEmpty()) {
+            new ClaimHandle(context, store, held, null).giveBack();
         }
-        return obstacle != null || held.isEmpty() ? null : new ClaimHandle(shared, store, held, takenOver, flight);
+        return obstacle != null || held.isEmpty() ? null : new ClaimHandle(context, store, held, flight);
     }
 
-    /** Holding some keys while waiting for others is how batches would deadlock. */
-    private void giveBack(SortedMap<Integer, Claim> held, Set<Integer> takenOver) {
-        if (held.isEmpty()) {
-            return;
+    private Claim place(Claim claim, Placement placement) {
+        if (placement != Placement.NO_TRANSACTION) {
+            return claim.inTransaction();
         }
-        ClaimHandle partial = new ClaimHandle(shared, store, held, takenOver, null);
-        IntFunction<Verdict> asBefore = index -> takenOver.contains(index) ? Verdict.DOUBT : Verdict.FREE;
-        if (partial.isJoined()) {
-            partial.writeJoined(asBefore, ClaimHandle.NO_RESULT);
-        } else {
-            partial.writeAlone(asBefore, ClaimHandle.NO_RESULT);
+        return request.freeUntilCommit() ? claim.untilFirstCommit() : claim;
+    }
+
+    /** Of equal keys, the first counts. */
+    private static List<ClaimHandle.Key> distinctInClaimOrder(List<Claim> claims) {
+        SortedMap<Digest, ClaimHandle.Key> distinct = new TreeMap<>(BY_ID);
+        for (int i = 0; i < claims.size(); i++) {
+            distinct.putIfAbsent(claims.get(i).id(), new ClaimHandle.Key(i, claims.get(i), false));
+        }
+        return List.copyOf(distinct.values());
+    }
+
+    private void requireInTime(Work<Boolean, InterruptedException> wait) {
+        if (!Boolean.TRUE.equals(await(wait))) {
+            throw request.stillHeld();
         }
     }
 
-    /** Returns null when the other flight has ended without an answer for this call. */
-    private @Nullable Replay follow(Claim claim, SingleFlight.Flight other) {
-        transactions.releaseIdleConnections();
-        Replay replay = answer(claim, waitFor(() -> other.awaitLook(deadline.nanosLeft() + FIRST_POLL_GRACE)));
-        if (replay != null || other.hasEnded()) {
-            return replay;
-        }
-        if (!waitFor(() -> other.awaitEnd(deadline.nanosLeft()))) {
-            throw inProgress();
-        }
-        return answer(claim, other.latest());
-    }
-
-    /** The table of what a repeat gets. Returns null if it has to wait or try again. */
-    private @Nullable Replay answer(Claim claim, @Nullable Found found) {
-        if (found == Found.Signal.NO_SUCH_TOKEN) {
-            throw new IdemException.TokenInvalid();
-        }
-        if (!(found instanceof Found.Existing record)) {
-            return null;
-        }
-        // Another caller must not learn even whether the content matches.
-        boolean sameCaller = record.caller().equals(claim.caller());
-        if (!batch && sameCaller && !record.content().equals(claim.content())) {
-            throw new IdemException.KeyReused(call.operation());
-        }
-        if (!isFinal(claim, record)) {
-            return null;
-        }
-        if (record.state() == Found.State.IN_DOUBT) {
-            shared.observers().happened(Observer.Event.IN_DOUBT, claim.label());
-            throw new IdemException.OutcomeUnknown(call.operation());
-        }
-        if (!sameCaller || call.policy().reject() || record.result().length == 0) {
-            throw new IdemException.Duplicate(call.operation());
-        }
-        byte[] result = shared.settings().seal().open(claim, record.result());
-        shared.observers().happened(Observer.Event.REPLAYED, claim.label());
-        return new Replay(result);
-    }
-
-    /** Returns whether waiting would change nothing for this claim. */
-    private boolean isFinal(Claim claim, Found found) {
-        return found instanceof Found.Existing record
-                ? record.state() != Found.State.RUNNING && !mayTakeOver(claim, record)
-                : found == Found.Signal.NO_SUCH_TOKEN;
-    }
-
-    /** The items of a batch are not compared, and a store need not give their caller or content. */
-    private boolean mayTakeOver(Claim claim, Found.Existing record) {
-        return record.state() == Found.State.IN_DOUBT
-                && call.policy().takesOver()
-                && (batch
-                        || (record.caller().equals(claim.caller())
-                                && record.content().equals(claim.content())));
-    }
-
-    @SuppressWarnings("NullAway") // The result is the wait's own.
-    private <T> T waitFor(Work<T, InterruptedException> wait) {
+    private <T> @Nullable T await(Work<T, InterruptedException> wait) {
         try {
             return wait.call();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
-            throw inProgress();
+            throw request.stillHeld();
         }
-    }
-
-    private IdemException inProgress() {
-        return new IdemException.InProgress(call.operation());
     }
 }

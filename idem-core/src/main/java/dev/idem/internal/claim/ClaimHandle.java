@@ -2,70 +2,78 @@ package dev.idem.internal.claim;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.internal.TransactionWatcher;
+import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
-import dev.idem.store.Label;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
 import java.util.Set;
-import java.util.SortedMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiPredicate;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntFunction;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The claims that one try was granted, for one key, a batch or a lock, until their last state is written. They are either
- * writes in a transaction of the application (joined), or stand alone under a lease.
+ * The claims that one poll was granted, for a key, a batch or a lock, until their last state is written. They are either
+ * writes in a transaction of the application ("joined"), or stand outside any transaction under a {@link Lease}.
+ *
+ * <p>Design note. A handle is held and then released, once. The thread that ends the work, or its transaction, writes the
+ * verdicts and releases it. The lease's own threads only renew or expire the claims, and never write a verdict.
  */
 public final class ClaimHandle {
-
     public static final byte[] NO_RESULT = {};
 
     private static final Logger LOG = System.getLogger(ClaimHandle.class.getName());
 
-    private final Claims shared;
+    /**
+     * One claim.
+     *
+     * @param index the place of its call in the batch, or 0
+     * @param takenOver whether an earlier attempt had left the key in doubt
+     */
+    public record Key(int index, Claim claim, boolean takenOver) {}
+
+    private final ClaimContext context;
     private final Store store;
-
-    /** Each claim, under the index of its key among the keys of the call. */
-    private final SortedMap<Integer, Claim> claims;
-
-    private final List<Claim> all;
-    private final Set<Integer> takenOver;
+    private final List<Key> keys;
+    private final List<Claim> claims;
     private final SingleFlight.@Nullable Flight flight;
     private volatile @Nullable Lease lease;
     private volatile boolean released;
 
-    public ClaimHandle(
-            Claims shared,
-            Store store,
-            SortedMap<Integer, Claim> claims,
-            Set<Integer> takenOver,
-            SingleFlight.@Nullable Flight flight) {
-        this.shared = shared;
+    ClaimHandle(ClaimContext context, Store store, List<Key> keys, SingleFlight.@Nullable Flight flight) {
+        this.context = context;
         this.store = store;
-        this.claims = claims;
-        this.all = List.copyOf(claims.values());
-        this.takenOver = takenOver;
+        this.keys = keys.size() == 1
+                ? keys
+                : keys.stream().sorted(Comparator.comparingInt(Key::index)).toList();
+        this.claims = claimsOf(this.keys);
         this.flight = flight;
     }
 
+    static List<Claim> claimsOf(List<Key> keys) {
+        return keys.size() == 1
+                ? List.of(keys.get(0).claim)
+                : keys.stream().map(Key::claim).toList();
+    }
+
     /**
-     * Keeps the claims for work that is about to run.
+     * Keeps the claims for work that is about to run, by renewing their lease.
      *
-     * @param whenExpired runs if the lease is given up before the work ends
+     * @param whenExpired runs if the renewals are ended before the work ends
      */
     public void hold(Duration maxRunTime, Runnable whenExpired) {
         if (!isJoined()) {
-            lease = shared.leases().hold(store, all, maxRunTime, () -> {
+            lease = context.leases().hold(store, claims, context.observers(), maxRunTime, () -> {
                 endFlight(null);
                 whenExpired.run();
             });
@@ -75,41 +83,41 @@ public final class ClaimHandle {
         }
     }
 
-    public Claim first() {
-        return all.get(0);
+    /** Returns the claims in the order of their calls. */
+    public List<Key> keys() {
+        return keys;
     }
 
-    public Label labelOf(int index) {
-        return requireNonNull(claims.get(index)).label();
+    public Claim first() {
+        return claims.get(0);
     }
 
     public boolean isJoined() {
         return first().joined();
     }
 
-    /** Returns whether the attempt has let go of the claims, or has begun the write with which it does. */
+    /** Returns whether the handle is released, or has begun the write after which it will be. */
     public boolean isReleased() {
         return released;
     }
 
-    /** Returns the indexes of the keys that were claimed, in order. */
-    public Set<Integer> indexes() {
-        return claims.keySet();
+    public boolean allHave(Verdict verdict, IntFunction<Verdict> verdicts) {
+        for (Key key : keys) {
+            if (verdicts.apply(key.index) != verdict) {
+                return false;
+            }
+        }
+        return true;
     }
 
-    /** Returns the indexes of those keys that an earlier attempt had left in doubt. */
-    public Set<Integer> takenOver() {
-        return takenOver;
-    }
-
-    /** Asks the store whether the claims still stand, and gives them a whole lease if so. */
+    /** Asks the store whether the claims are still held, and gives them a whole new lease if so. */
     public boolean confirm() {
-        return store.renewAll(all);
+        return store.renewAll(claims);
     }
 
     /**
-     * Returns a watcher for a transaction that is about to begin. It marks the records before the commit, so that they no
-     * longer count as free once their lease has lapsed, and runs {@code whenLost} if they are no longer this attempt's.
+     * Returns a watcher for a transaction that is about to begin. It calls {@link #markCommit} before the commit, inside
+     * that transaction where it can, and runs {@code whenLost} if the records are no longer this attempt's.
      */
     public TransactionWatcher markOnCommit(Runnable whenLost) {
         Lease own = requireNonNull(lease);
@@ -133,13 +141,15 @@ public final class ClaimHandle {
     }
 
     /**
-     * Marks the records for a commit. A mark outside the transaction stands even if the commit then fails, which can only
-     * turn a free key into one in doubt. Returns false if the claims were lost.
+     * Notes in the records that the work is about to commit, so that they no longer count as free once their lease has
+     * lapsed. A mark outside the transaction stays even if the commit then fails, which can only turn a free key into one
+     * in doubt. Returns false if the claims were lost.
      */
     public boolean markCommit(boolean inTransaction) {
         TransactionalStore database = (TransactionalStore) store;
         try {
-            return all.stream().allMatch(claim -> database.markCommit(inTransaction ? claim.inTransaction() : claim));
+            return claims.stream()
+                    .allMatch(claim -> database.markCommit(inTransaction ? claim.inTransaction() : claim));
         } finally {
             requireNonNull(lease).noteWrite();
         }
@@ -150,13 +160,18 @@ public final class ClaimHandle {
      *
      * @param result null if it is not known yet, and will be written after the commit
      */
-    public void writeJoined(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
+    public void writeInTransaction(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
         boolean held;
         try {
-            held = shared.observers().timed(store, "finish", () -> writeEach(verdicts, result));
+            held = context.observers()
+                    .timed(
+                            store,
+                            "finish",
+                            () -> (result != null && completeTogether(verdicts))
+                                    || keys.stream()
+                                            .allMatch(key -> write(key.claim, verdicts.apply(key.index), result)));
         } catch (RuntimeException e) {
-            // The database may have rolled back all that came before, and a caller that catches this would commit the
-            // rest.
+            // The database may have undone the earlier writes. A caller that catches this must not commit the rest.
             ((TransactionalStore) store).forbidCommit(e);
             throw e;
         }
@@ -172,9 +187,9 @@ public final class ClaimHandle {
      *
      * @return false if a claim turns out to have been lost
      */
-    public boolean writeAlone(IntFunction<Verdict> verdicts, byte[] result) {
-        return writeAlone(verdicts, result, (claim, verdict) -> {
-            boolean written = write(claim, verdict, result) || restore(claim, verdict, result);
+    public boolean writeAndRelease(IntFunction<Verdict> verdicts, byte[] result) {
+        return writeAndRelease(verdicts, result, (claim, verdict) -> {
+            boolean written = write(claim, verdict, result) || recreate(claim, verdict, result);
             if (!written && verdict == Verdict.KEEP && !isJoined()) {
                 LOG.log(
                         Level.ERROR,
@@ -184,50 +199,30 @@ public final class ClaimHandle {
         });
     }
 
-    /** The same for joined claims whose transaction has rolled back, and taken their records with it. */
-    public void writeAfterRollback(IntFunction<Verdict> verdicts, byte[] result) {
-        writeAlone(verdicts, result, (claim, verdict) -> restore(claim, verdict, result));
+    /** The same for joined claims whose transaction has rolled back, and has taken their records with it. */
+    public void recreateAndRelease(IntFunction<Verdict> verdicts, byte[] result) {
+        writeAndRelease(verdicts, result, (claim, verdict) -> recreate(claim, verdict, result));
     }
 
-    private boolean writeAlone(IntFunction<Verdict> verdicts, byte[] result, BiPredicate<Claim, Verdict> writeOne) {
-        released = true;
-        Lease own = lease;
-        if (own != null) {
-            own.stopRenewing();
+    /** Puts each record back as it was found, for a batch that could not get all its keys. */
+    void giveBack() {
+        Set<Integer> takenOver =
+                keys.stream().filter(Key::takenOver).map(Key::index).collect(Collectors.toSet());
+        IntFunction<Verdict> asBefore = index -> takenOver.contains(index) ? Verdict.DOUBT : Verdict.FREE;
+        if (isJoined()) {
+            writeInTransaction(asBefore, NO_RESULT);
+        } else {
+            writeAndRelease(asBefore, NO_RESULT);
         }
-        Deque<BooleanSupplier> writes = new ArrayDeque<>(claims.size());
-        claims.forEach((index, claim) -> {
-            Verdict verdict = verdicts.apply(index);
-            writes.add(() -> writeOne.test(claim.by(claim.owner(), claim.times()), verdict));
-        });
-        boolean held = true;
-        try {
-            if (!isJoined() && completeTogether(verdicts)) {
-                writes.clear();
-            }
-            for (; !writes.isEmpty(); writes.remove()) {
-                held &= shared.observers().timed(store, "finish", writes.element()::getAsBoolean);
-            }
-            if (!held && own != null) {
-                own.reportLoss();
-            }
-        } catch (RuntimeException e) {
-            LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
-        } finally {
-            // After one failure the rest are queued untried, so that the caller does not wait for a timeout each.
-            writes.forEach(shared.retries()::add);
-            release(held && verdicts.apply(claims.firstKey()) == Verdict.KEEP ? result : null);
-        }
-        return held;
     }
 
     /** Lets a repeat in this thread's open transaction have the result, until this handle is released. */
     public void shareWithThisTransaction(IntFunction<Verdict> verdicts, byte[] result) {
-        claims.forEach((index, claim) -> {
-            if (verdicts.apply(index) == Verdict.KEEP) {
-                shared.uncommitted().put(claim.id(), record(claim, Found.State.DONE, result));
+        for (Key key : keys) {
+            if (verdicts.apply(key.index) == Verdict.KEEP) {
+                context.uncommitted().put(key.claim.id(), record(key.claim, Found.State.DONE, result));
             }
-        });
+        }
     }
 
     /**
@@ -240,9 +235,42 @@ public final class ClaimHandle {
         Lease own = lease;
         if (own != null) {
             own.drop();
-            all.forEach(shared.uncommitted()::remove);
+            claims.forEach(context.uncommitted()::remove);
         }
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
+    }
+
+    private boolean writeAndRelease(
+            IntFunction<Verdict> verdicts, byte[] result, BiPredicate<Claim, Verdict> writeOne) {
+        released = true;
+        Lease own = lease;
+        if (own != null) {
+            own.stopRenewing();
+        }
+        Deque<BooleanSupplier> writes = new ArrayDeque<>(keys.size());
+        for (Key key : keys) {
+            Verdict verdict = verdicts.apply(key.index);
+            writes.add(() -> writeOne.test(key.claim.by(key.claim.owner(), key.claim.times()), verdict));
+        }
+        boolean held = true;
+        try {
+            if (!isJoined() && completeTogether(verdicts)) {
+                writes.clear();
+            }
+            for (; !writes.isEmpty(); writes.remove()) {
+                held &= context.observers().timed(store, "finish", writes.element()::getAsBoolean);
+            }
+            if (!held && own != null) {
+                own.reportLoss();
+            }
+        } catch (RuntimeException e) {
+            LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
+        } finally {
+            // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
+            writes.forEach(context.retries()::addOutcome);
+            release(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
+        }
+        return held;
     }
 
     private void endFlight(@Nullable Found last) {
@@ -251,22 +279,16 @@ public final class ClaimHandle {
         }
     }
 
-    private boolean writeEach(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
-        return (result != null && completeTogether(verdicts))
-                || claims.entrySet().stream()
-                        .allMatch(each -> write(each.getValue(), verdicts.apply(each.getKey()), result));
-    }
-
-    /** Completes a whole batch in one go, where the store's contract allows that. */
+    /** Completes a whole batch in one call, which the store allows only for the claims of one {@link Store#claimAll}. */
     private boolean completeTogether(IntFunction<Verdict> verdicts) {
-        return all.size() > 1
-                && takenOver.isEmpty()
-                && claims.keySet().stream().allMatch(index -> verdicts.apply(index) == Verdict.KEEP)
-                && store.completeAll(all);
+        return keys.size() > 1
+                && keys.stream().noneMatch(Key::takenOver)
+                && allHave(Verdict.KEEP, verdicts)
+                && store.completeAll(claims);
     }
 
-    /** Makes a record anew that is gone, with a rollback or with the store's data, so that the work does not run again. */
-    private boolean restore(Claim claim, Verdict verdict, byte[] result) {
+    /** Makes a record anew that a rollback or a loss of data has removed, so that the work does not run again. */
+    private boolean recreate(Claim claim, Verdict verdict, byte[] result) {
         return verdict != Verdict.FREE && store.claim(claim) == Found.Signal.ACQUIRED && write(claim, verdict, result);
     }
 

@@ -1,8 +1,9 @@
 package dev.idem.internal.claim;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Observer;
-import dev.idem.engine.Observers;
+import dev.idem.internal.runtime.Observers;
+import dev.idem.internal.runtime.Scheduler;
+import dev.idem.spi.Observer;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
@@ -19,10 +20,11 @@ import org.jspecify.annotations.Nullable;
 /**
  * The lease on the claims of one attempt or lock.
  *
- * <p>The renewer's thread, the attempt's own and an operator's may all write the records. {@code version} orders the first
- * two: it is odd while a write is under way, and grows with each write. A transaction may write the records only if the
- * version is still the one that it began with, since a row that is newer than its snapshot would make it fail under
- * REPEATABLE READ.
+ * <p>Design note. A lease is renewing until its attempt ends, an operator or {@code maxRunTime} expires it, or all its claims
+ * are lost; it never starts again. The renewer's thread and the attempt's transactions both write its records, and {@code
+ * version} keeps them apart: it is odd while a write is under way, and grows with each write. A transaction may write the
+ * records only if the version is still the one that it began with, since under REPEATABLE READ a row that is newer than
+ * its snapshot would make it fail.
  */
 final class Lease {
 
@@ -33,7 +35,8 @@ final class Lease {
     private final Observers observers;
     private final Runnable whenExpired;
     private final Consumer<Lease> unregister;
-    private final long startedAt = System.nanoTime();
+    private final Scheduler clock;
+    private final long startedAt;
     private final AtomicInteger version = new AtomicInteger();
     private final AtomicBoolean renewing = new AtomicBoolean(true);
     private volatile List<Claim> claims;
@@ -41,10 +44,19 @@ final class Lease {
     private volatile @Nullable Future<?> timer;
 
     // Only the renewer's thread touches these two.
-    private long renewedAt = startedAt;
+    private long renewedAt;
     private boolean warned;
 
-    Lease(Store store, List<Claim> claims, Observers observers, Runnable whenExpired, Consumer<Lease> unregister) {
+    Lease(
+            Store store,
+            List<Claim> claims,
+            Observers observers,
+            Scheduler clock,
+            Runnable whenExpired,
+            Consumer<Lease> unregister) {
+        this.clock = clock;
+        this.startedAt = clock.nanoTime();
+        this.renewedAt = startedAt;
         this.store = store;
         this.claims = claims;
         this.first = claims.get(0);
@@ -67,7 +79,7 @@ final class Lease {
     }
 
     Duration age() {
-        return Duration.ofNanos(System.nanoTime() - startedAt);
+        return Duration.ofNanos(clock.nanoTime() - startedAt);
     }
 
     int version() {
@@ -90,7 +102,7 @@ final class Lease {
 
     /** Returns whether the store was asked. */
     boolean renewIfOlderThan(Duration due) {
-        long now = System.nanoTime();
+        long now = clock.nanoTime();
         if (!renewing.get() || now - renewedAt < TimeUnit.NANOSECONDS.convert(due) || !beginWrite(version())) {
             return false;
         }

@@ -1,10 +1,10 @@
 package dev.idem.internal.claim;
 
-import dev.idem.Idem;
 import dev.idem.IdemException;
-import dev.idem.engine.Chores;
-import dev.idem.engine.Observers;
-import dev.idem.engine.Settings;
+import dev.idem.internal.runtime.Observers;
+import dev.idem.internal.runtime.Scheduler;
+import dev.idem.internal.runtime.Settings;
+import dev.idem.spi.Policy;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Label;
@@ -27,17 +27,15 @@ public final class LeaseRenewer {
 
     private final Set<Lease> held = ConcurrentHashMap.newKeySet();
     private final Settings settings;
-    private final Observers observers;
-    private final Chores executors;
+    private final Scheduler scheduler;
 
-    LeaseRenewer(Settings settings, Observers observers, Chores executors) {
+    LeaseRenewer(Settings settings, Scheduler scheduler) {
         this.settings = settings;
-        this.observers = observers;
-        this.executors = executors;
+        this.scheduler = scheduler;
     }
 
     /** Returns the pause between rounds, short enough that several may fail before a lease lapses. */
-    public Duration pause() {
+    Duration pause() {
         return settings.lease().dividedBy(10);
     }
 
@@ -46,14 +44,14 @@ public final class LeaseRenewer {
     }
 
     /** Starts renewing. The action runs if the renewals are ended by {@code maxRunTime} or by an operator. */
-    Lease hold(Store store, List<Claim> claims, Duration maxRunTime, Runnable whenExpired) {
-        Lease lease = new Lease(store, claims, observers, whenExpired, held::remove);
+    Lease hold(Store store, List<Claim> claims, Observers observers, Duration maxRunTime, Runnable whenExpired) {
+        Lease lease = new Lease(store, claims, observers, scheduler, whenExpired, held::remove);
         held.add(lease);
-        if (maxRunTime.compareTo(Idem.FOREVER) < 0) {
+        if (maxRunTime.compareTo(Policy.FOREVER) < 0) {
             try {
-                lease.expireBy(executors.schedule(maxRunTime, () -> lease.expire("has reached its maxRunTime")));
+                lease.expireBy(scheduler.schedule(maxRunTime, () -> lease.expire("has reached its maxRunTime")));
             } catch (RuntimeException | Error e) {
-                // The timer may need a new thread. No one would be given the lease, and so no one would end it.
+                // Starting the timer's thread can fail. The caller then never gets the lease, and could never end it.
                 lease.drop();
                 throw e;
             }
@@ -81,7 +79,7 @@ public final class LeaseRenewer {
     }
 
     /** Makes one round over the leases in a store. */
-    public void renew(Store store) {
+    void renew(Store store) {
         Duration due = settings.lease().dividedBy(3);
         int failuresInARow = 0;
         for (Lease lease : held) {
@@ -94,7 +92,7 @@ public final class LeaseRenewer {
             try {
                 failuresInARow = lease.renewIfOlderThan(due) ? 0 : failuresInARow;
             } catch (IdemException.StoreUnavailable e) {
-                // One blocked row must not starve the rest, and a store that is down must not cost a timeout each.
+                // One blocked row must not hold up the other leases. After three failures the store counts as down.
                 if (++failuresInARow == 3) {
                     throw e;
                 }

@@ -18,9 +18,11 @@ import org.jspecify.annotations.Nullable;
  * Lets one call per key in this JVM, the leader, talk to the store. Other calls on the key wait for its flight to end, and
  * share what it saw. Calls for a lock wait in line instead, and each leads a flight in its turn.
  *
- * <p>Any thread may end a flight, and only the first end counts. The line is touched only inside the map's compute.
+ * <p>Design note. A flight is new, then perhaps waits in line, then leads, and then has ended. The map holds the leader of
+ * each key. Only the leader's thread shares what it finds. Any thread may end a flight, and only the first end counts. The
+ * line belongs to the leader, and is touched only inside the map's atomic update of that key.
  */
-public final class SingleFlight {
+final class SingleFlight {
 
     private final ConcurrentHashMap<Digest, Flight> open = new ConcurrentHashMap<>();
     private final int maxWaiters;
@@ -29,24 +31,24 @@ public final class SingleFlight {
         this.maxWaiters = maxWaiters;
     }
 
-    public Flight create(Digest id) {
+    Flight create(Digest id) {
         return new Flight(id);
     }
 
-    /** One call's dealings with the store over one key. */
-    public final class Flight {
+    /** The time during which one call talks to the store about one key. */
+    final class Flight {
 
         private final Digest id;
 
         private final AtomicInteger waiters = new AtomicInteger();
-        private final CompletableFuture<Boolean> looked = new CompletableFuture<>();
+        private final CompletableFuture<Boolean> polled = new CompletableFuture<>();
         private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
         private final CompletableFuture<Boolean> handedOver = new CompletableFuture<>();
 
         /** The flights that wait in line behind this one. */
         private @Nullable Set<Flight> line;
 
-        private volatile @Nullable Found seen;
+        private volatile @Nullable Found found;
 
         private volatile IdemException.@Nullable StoreUnavailable failure;
 
@@ -54,18 +56,18 @@ public final class SingleFlight {
             this.id = id;
         }
 
-        /** Opens this flight and returns null, or returns the flight that is open on the key. */
+        /** Makes this flight the leader and returns null, or returns the flight that already leads. */
         @Nullable
-        Flight openOrFind() {
+        Flight leadOrFindLeader() {
             return open.putIfAbsent(id, this);
         }
 
         /**
-         * Opens this flight, after those that came earlier have ended. Returns false if that takes too long.
+         * Makes this flight the leader, after those that came earlier have ended. Returns false if that takes too long.
          *
          * @param beforeWait runs only if this flight has to wait
          */
-        public boolean openInLine(long nanos, Runnable beforeWait) throws InterruptedException {
+        boolean leadInTurn(long nanos, Runnable beforeWait) throws InterruptedException {
             AtomicBoolean queued = new AtomicBoolean();
             Flight first = open.merge(id, this, (current, unused) -> {
                 queued.set(nanos > 0 && current.enqueue(this));
@@ -109,22 +111,24 @@ public final class SingleFlight {
             return next;
         }
 
-        void share(Found found) {
-            seen = found;
-            looked.complete(true);
+        /** Tells the waiters what the leader has found, while the flight goes on. */
+        void share(Found latest) {
+            found = latest;
+            polled.complete(true);
         }
 
-        /** Ends the flight, with what is now true of the key, or with null if the others must look for themselves. */
-        public void end(@Nullable Found last) {
+        /** Ends the flight, with what is now true of the key, or with null if the others must poll the store themselves. */
+        void end(@Nullable Found last) {
             open.computeIfPresent(id, (unused, current) -> leave(current));
             if (!ended.isDone()) {
-                seen = last;
+                found = last;
                 ended.complete(true);
-                looked.complete(true);
+                polled.complete(true);
             }
         }
 
-        void fail(IdemException.StoreUnavailable cause) {
+        /** Ends the flight with no answer. If a cause is given, the waiters fail with it too. */
+        void fail(IdemException.@Nullable StoreUnavailable cause) {
             failure = cause;
             end(null);
         }
@@ -133,10 +137,10 @@ public final class SingleFlight {
             return ended.isDone();
         }
 
-        /** Returns what the leader last saw, once it has looked. */
+        /** Returns what the leader last found, once it has polled the store. */
         @Nullable
-        Found awaitLook(long nanos) throws InterruptedException {
-            return waitFor(looked, nanos) ? latest() : Found.Signal.BUSY;
+        Found awaitFirstPoll(long nanos) throws InterruptedException {
+            return waitFor(polled, nanos) ? lastFound() : Found.Signal.BUSY;
         }
 
         /** Returns false if the time ran out, or if there is no room for another waiter. */
@@ -149,12 +153,12 @@ public final class SingleFlight {
         }
 
         @Nullable
-        Found latest() {
+        Found lastFound() {
             IdemException.StoreUnavailable cause = failure;
             if (cause != null) {
                 throw new IdemException.StoreUnavailable(String.valueOf(cause.getMessage()), cause);
             }
-            return seen;
+            return found;
         }
 
         private static boolean waitFor(CompletableFuture<Boolean> event, long nanos) throws InterruptedException {

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import dev.idem.internal.runtime.Scheduler;
+import dev.idem.internal.support.Backoff;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
@@ -12,68 +14,66 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 
-/** Writes that the store failed to take, tried again until it does. */
-public final class WriteRetryQueue {
-
-    public static final Duration PAUSE = Duration.ofMillis(200);
+/** Writes that the store failed to take, which are tried again until it does. Any thread may add one or run a round. */
+final class WriteRetryQueue {
+    static final Duration PAUSE = Duration.ofMillis(200);
 
     private static final Logger LOG = System.getLogger(WriteRetryQueue.class.getName());
 
-    // In an outage every call adds a release, but only the first ones can have reached the store.
+    /** In an outage every call adds a release, but only the claims of the first calls can have reached the store. */
     private static final int MAX_RELEASES = 10_000;
 
-    // Results need no bound: each is from a claim that the store granted, and a store that is down grants none.
-    private final Queue<BooleanSupplier> results = new ConcurrentLinkedQueue<>();
+    // Each write returns true once it is finished. Outcomes need no bound, since a store that is down grants no claims.
+    private final Queue<BooleanSupplier> outcomes = new ConcurrentLinkedQueue<>();
     private final Queue<BooleanSupplier> releases = new LinkedBlockingQueue<>(MAX_RELEASES);
-    private final AtomicInteger unstored = new AtomicInteger();
-    private final long leaseNanos;
+    private final AtomicInteger unstoredOutcomes = new AtomicInteger();
+    private final Duration lease;
+    private final Scheduler clock;
 
-    WriteRetryQueue(Duration lease) {
-        this.leaseNanos = TimeUnit.NANOSECONDS.convert(lease);
+    WriteRetryQueue(Duration lease, Scheduler clock) {
+        this.lease = lease;
+        this.clock = clock;
     }
 
     /** Queues a write until the store has answered it. An answer of false, for a claim that was lost, is final too. */
-    void add(BooleanSupplier write) {
-        unstored.incrementAndGet();
-        results.add(() -> {
+    void addOutcome(BooleanSupplier write) {
+        unstoredOutcomes.incrementAndGet();
+        outcomes.add(() -> {
             boolean unused = write.getAsBoolean();
-            unstored.decrementAndGet();
+            unstoredOutcomes.decrementAndGet();
             return true;
         });
     }
 
-    /** Undoes a claim whose answer never came. It may yet overtake the release, so that is repeated for a lease. */
-    void releaseWhenItLands(Store store, Claim claim) {
+    /** Undoes a claim whose answer never came. The claim may still arrive after the release, so that is sent for a whole lease. */
+    void addRelease(Store store, Claim claim) {
         releases.offer(new BooleanSupplier() {
-            private boolean answered;
-            private long firstAnswer;
-            private long nextTry = System.nanoTime();
+            private int misses;
+            private long firstMiss;
+            private long nextTry = clock.nanoTime();
 
             @Override
             public boolean getAsBoolean() {
-                long now = System.nanoTime();
+                long now = clock.nanoTime();
                 if (now - nextTry < 0) {
                     return false;
                 }
                 if (store.release(claim)) {
                     return true;
                 }
-                if (!answered) {
-                    answered = true;
-                    firstAnswer = now;
-                }
-                nextTry = now + (now - firstAnswer);
-                return now - firstAnswer > leaseNanos;
+                firstMiss = misses == 0 ? now : firstMiss;
+                nextTry = now + new Backoff(PAUSE, lease).pause(misses++).toNanos();
+                return now - firstMiss > TimeUnit.NANOSECONDS.convert(lease);
             }
         });
     }
 
-    public boolean hasResults() {
-        return unstored.get() > 0;
+    boolean hasOutcomes() {
+        return unstoredOutcomes.get() > 0;
     }
 
-    public void retry() {
-        retry(results);
+    void retry() {
+        retry(outcomes);
         retry(releases);
     }
 
@@ -93,10 +93,10 @@ public final class WriteRetryQueue {
         }
     }
 
-    public void close() {
+    void close() {
         retry();
-        if (!results.isEmpty()) {
-            LOG.log(Level.ERROR, () -> results.size() + " outcomes could not be stored. Their keys will be in doubt.");
+        if (!outcomes.isEmpty()) {
+            LOG.log(Level.ERROR, () -> outcomes.size() + " outcomes could not be stored. Their keys will be in doubt.");
         }
     }
 }

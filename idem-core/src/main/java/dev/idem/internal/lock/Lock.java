@@ -1,98 +1,39 @@
 package dev.idem.internal.lock;
 
-import dev.idem.engine.Digester;
-import dev.idem.engine.Settings;
-import dev.idem.internal.BackoffDeadline;
-import dev.idem.internal.Transactions;
+import dev.idem.internal.claim.ClaimAcquirer;
+import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
-import dev.idem.internal.claim.Claims;
-import dev.idem.internal.claim.OwnerIds;
-import dev.idem.internal.claim.SingleFlight;
+import dev.idem.internal.claim.ClaimRequest;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
-import dev.idem.store.Found;
-import dev.idem.store.Label;
-import dev.idem.store.Store;
 import java.time.Duration;
-import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.jspecify.annotations.Nullable;
 
-/** One lock: a claim that is always released, and that expires with its lease in place of falling into doubt. */
+/** One lock that is held. Nested calls on its key share it, and the last of them to finish releases it. */
 final class Lock {
-
-    /** Shared by nested calls, so that an inner one does not fence off its outer one. Zero until one is drawn. */
+    /** Nested calls share the number, so that an inner call does not fence off its outer one. Zero until one is drawn. */
     volatile long fencingNumber;
 
     private final ClaimHandle handle;
-
-    /** The calls that are using it, nested or waiting for their transaction to end. */
     private final AtomicInteger users = new AtomicInteger(1);
-
     private volatile boolean expired;
 
     private Lock(ClaimHandle handle) {
         this.handle = handle;
     }
 
-    /** Returns the claim on one key, with no owner yet. */
-    static Claim claim(Settings settings, LockRequest request, String key) {
-        Digest id = new Digester()
-                .text(settings.namespace())
-                .text("lock")
-                .text(request.name())
-                .text(request.tenant())
-                .text(key)
-                .finish();
-        return new Claim(
-                id,
-                0,
-                Digest.NONE,
-                Digest.NONE,
-                false,
-                false,
-                new Claim.Times(Settings.millis(settings.lease()), 0, 0),
-                new Label(settings.namespace(), request.name(), "", key));
-    }
-
-    /** Returns null if the lock stays busy. Only the first in this JVM's line asks the store. */
-    static @Nullable Lock take(
-            Claims shared,
-            Store store,
-            Transactions transactions,
-            Claim wanted,
-            Duration maxRunTime,
-            BackoffDeadline deadline)
-            throws InterruptedException {
-        SingleFlight.Flight flight = shared.flights().create(wanted.id());
-        // The holder may need the very connection that a waiter keeps.
-        if (!flight.openInLine(deadline.nanosLeft(), transactions::releaseIdleConnections)) {
-            return null;
-        }
-        boolean taken = false;
+    /** Throws {@link dev.idem.IdemException.Locked} if the lock stays busy. */
+    static Lock acquire(ClaimContext context, Claim claim, Duration waitFor, Duration maxRunTime) {
+        Lock lock =
+                new Lock(new ClaimAcquirer(context, context.settings().lockStore(), ClaimRequest.toLock(claim, waitFor))
+                        .acquire(ClaimAcquirer.Placement.NO_TRANSACTION));
         try {
-            Found found;
-            do {
-                Claim claim = wanted.by(OwnerIds.next(), wanted.times());
-                found = shared.send(store, List.of(claim), () -> store.claim(claim));
-                if (found == Found.Signal.ACQUIRED) {
-                    Lock lock =
-                            new Lock(new ClaimHandle(shared, store, new TreeMap<>(Map.of(0, claim)), Set.of(), flight));
-                    lock.handle.hold(maxRunTime, () -> lock.expired = true);
-                    taken = true;
-                    return lock;
-                }
-                transactions.releaseIdleConnections();
-            } while (deadline.pause(found instanceof Found.Existing ? 0 : BackoffDeadline.BUSY_GRACE));
-            return null;
-        } finally {
-            if (!taken) {
-                flight.end(null);
-            }
+            lock.handle.hold(maxRunTime, () -> lock.expired = true);
+            return lock;
+        } catch (RuntimeException | Error e) {
+            lock.release();
+            throw e;
         }
     }
 
@@ -100,7 +41,7 @@ final class Lock {
         return handle.first().id();
     }
 
-    /** Returns false if the last user has let go in the meantime. */
+    /** Returns false if the last user has released the lock in the meantime. */
     boolean reenter() {
         return users.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
     }
@@ -110,8 +51,8 @@ final class Lock {
     }
 
     /** Returns false if the lock turns out to have been lost. */
-    boolean leave() {
-        return (users.decrementAndGet() > 0 || handle.writeAlone(index -> Verdict.FREE, ClaimHandle.NO_RESULT))
+    boolean release() {
+        return (users.decrementAndGet() > 0 || handle.writeAndRelease(index -> Verdict.FREE, ClaimHandle.NO_RESULT))
                 && !expired;
     }
 }

@@ -2,133 +2,88 @@ package dev.idem.internal.lock;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.HeldLock;
 import dev.idem.IdemException;
 import dev.idem.LockLostException;
 import dev.idem.Work;
-import dev.idem.internal.BackoffDeadline;
-import dev.idem.internal.TransactionOutcome;
-import dev.idem.internal.TransactionWatcher;
-import dev.idem.internal.Transactions;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.claim.Claims;
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.internal.claim.StoredIds;
+import dev.idem.internal.support.Causes;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.LockRequest;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.RunningLock;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
-import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ForkJoinTask;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** One locked call: it takes its locks, checks them before each commit, and lets go when its work has really ended. */
-public final class LockScope implements HeldLock {
+/**
+ * One locked call. It takes its locks, checks them before each commit, and releases them when its work has really ended.
+ *
+ * <p>Design note. The caller's thread takes the locks, and the list does not change after that. They are then held for
+ * the work and for each caller's transaction that outlasts it. Those may end on different threads; each counts {@code
+ * unfinished} down, and the last one releases the locks.
+ */
+public final class LockScope implements RunningLock {
+    private static final Logger LOG = System.getLogger(LockScope.class.getName());
+    private static final int FENCING_COUNTERS = 64;
 
-    /** Two engines on one thread may keep locks of the same name in different stores. */
-    private record LockId(Claims engine, Digest id) {}
+    /** The locks of one engine whose calls have returned into an open transaction. That transaction may re-enter them. */
+    public static final class HeldUntilCommit {
+        private record Key(Thread thread, Digest id) {}
 
-    private static final int COUNTERS = 64;
-    private static final ThreadLocal<@Nullable LockScope> CURRENT = new ThreadLocal<>();
+        private final Map<Key, Lock> locks = new ConcurrentHashMap<>();
+    }
 
-    /** Calls that have returned, and whose transaction is still open on this thread. */
-    private static final ThreadLocal<@Nullable Map<LockId, Lock>> LINGERING = new ThreadLocal<>();
-
-    private final Claims shared;
-    private final Store store;
-    private final Transactions transactions;
+    private final ClaimContext context;
+    private final HeldUntilCommit untilCommit;
     private final LockRequest request;
-    private final @Nullable LockScope outer = CURRENT.get();
+    private final @Nullable RunningLock outer = CallContext.current().lock();
     private final List<Lock> locks = new ArrayList<>(2);
-
-    /** The work, and then perhaps its transaction. The locks go when none is left. */
     private final AtomicInteger unfinished = new AtomicInteger(1);
 
     /** Whether the last transaction inside the call committed, after the locks had been checked. */
     private volatile boolean committed;
 
-    private LockScope(Claims shared, Store store, Transactions transactions, LockRequest request) {
-        this.shared = shared;
-        this.store = store;
-        this.transactions = transactions;
+    public LockScope(ClaimContext context, HeldUntilCommit untilCommit, LockRequest request) {
+        this.context = context;
+        this.untilCommit = untilCommit;
         this.request = request;
     }
 
-    public static @Nullable LockScope current() {
-        return CURRENT.get();
-    }
-
-    /**
-     * Takes the locks. {@link #call} or {@link #callAsync} must follow on this thread.
-     *
-     * @throws IdemException if a lock stays busy, or the store is down
-     */
-    public static LockScope open(Claims shared, Store store, Transactions transactions, LockRequest request) {
-        LockScope scope = new LockScope(shared, store, transactions, request);
-        boolean all = false;
+    /** Async work keeps the locks until it ends, but its thread can re-enter them only until the work has returned. */
+    public Outcome run(Work<?, ?> work, Executor workers) {
+        boolean acquired = false;
+        Object result;
         try {
-            all = scope.takeAll();
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-        } finally {
-            if (!all) {
-                scope.finishOne();
-            }
+            acquireAll();
+            acquired = true;
+            result = runHolding(work);
+        } catch (Throwable thrown) {
+            finishOne();
+            return !acquired && thrown instanceof IdemException refusal
+                    ? new Outcome.Refused(refusal, 0)
+                    : new Outcome.Threw(thrown, false);
         }
-        if (!all) {
-            IdemException refusal = new IdemException.Locked(request.name());
-            shared.observers().outcome(request.name(), refusal.code());
-            throw refusal;
+        if (result instanceof Task.Async async) {
+            CompletableFuture<Outcome> outcome = async.end().handleAsync(this::finishWork, workers);
+            return new Outcome.Pending(outcome, outcome::join);
         }
-        return scope;
-    }
-
-    /** Offers a transaction that is about to begin on this thread to each locked call that is around it. */
-    public static void watchNewTransaction(Consumer<TransactionWatcher> transaction) {
-        for (LockScope each = CURRENT.get(); each != null; each = each.outer) {
-            transaction.accept(each.watcher());
-        }
-    }
-
-    public <E extends Throwable> @Nullable Object call(Work<?, E> work) throws E {
-        Object result = run(work);
-        finishWork();
-        return result;
-    }
-
-    /** The thread gives up its right to re-enter when the work returns, while the locks stay until its stage ends. */
-    public <E extends Throwable> CompletableFuture<?> callAsync(Work<?, E> work, Executor workers) throws E {
-        Pending pending =
-                Pending.of(run(() -> requireNonNull(work.call(), "Locked work returned null in place of a stage")));
-        return pending.then(
-                () -> {
-                    Throwable failure = pending.failure();
-                    if (failure != null) {
-                        finishOne();
-                        throw failure;
-                    }
-                    finishWork();
-                    return pending.end().join();
-                },
-                workers);
-    }
-
-    /** Returns the watcher for a transaction inside the locked call. It stops the commit if a lock was lost. */
-    public TransactionWatcher watcher() {
-        return new TransactionWatcher(
-                this::requireHeld, outcome -> committed = outcome == TransactionOutcome.COMMITTED);
-    }
-
-    /** Returns the watcher for a caller's transaction that outlasts the work. The locks stay until it has ended. */
-    public TransactionWatcher holdUntilEndOfTransaction() {
-        unfinished.incrementAndGet();
-        return new TransactionWatcher(this::requireHeld, outcome -> finishOne());
+        return finishWork(result, null);
     }
 
     @Override
@@ -137,8 +92,10 @@ public final class LockScope implements HeldLock {
         if (drawn != 0 && locks.stream().allMatch(lock -> lock.fencingNumber == drawn)) {
             return drawn;
         }
-        long next = store.increment(Math.floorMod(request.name().hashCode(), COUNTERS));
-        // Still holding after the draw proves that every later holder draws later.
+        long next = context.settings()
+                .lockStore()
+                .increment(Math.floorMod(request.name().hashCode(), FENCING_COUNTERS));
+        // If the locks are still held after the draw, every later holder must draw a higher number.
         requireHeld();
         locks.forEach(lock -> lock.fencingNumber = next);
         return next;
@@ -149,113 +106,126 @@ public final class LockScope implements HeldLock {
         return locks.stream().allMatch(Lock::confirm);
     }
 
-    private boolean takeAll() throws InterruptedException {
-        BackoffDeadline deadline = new BackoffDeadline(request.waitFor());
+    @Override
+    public TransactionWatcher watchInnerTransaction() {
+        return new TransactionWatcher(
+                this::requireHeld, outcome -> committed = outcome == TransactionOutcome.COMMITTED);
+    }
+
+    @Override
+    public TransactionWatcher watchCallersTransaction() {
+        unfinished.incrementAndGet();
+        return new TransactionWatcher(this::requireHeld, outcome -> finishOne());
+    }
+
+    @Override
+    public @Nullable RunningLock outer() {
+        return outer;
+    }
+
+    /** All calls take their locks in the order of the keys, so they cannot deadlock. */
+    private void acquireAll() {
+        context.transactions().requireFollowable();
+        long start = context.scheduler().nanoTime();
         List<String> keys = request.keys();
         for (String key : keys.size() == 1 ? keys : new TreeSet<>(keys)) {
-            Claim claim = Lock.claim(shared.settings(), request, key);
-            Lock lock = alreadyHeld(claim.id());
-            if (lock == null || !lock.reenter()) {
-                lock = Lock.take(shared, store, transactions, claim, request.maxRunTime(), deadline);
+            Claim claim = StoredIds.claimOf(request, key, context.settings());
+            Lock held = heldByThisThread(claim.id());
+            Duration left = request.waitFor()
+                    .minusNanos(locks.isEmpty() ? 0 : context.scheduler().nanoTime() - start);
+            try {
+                locks.add(
+                        held != null && held.reenter()
+                                ? held
+                                : Lock.acquire(context, claim, left, request.maxRunTime()));
+            } catch (IdemException.Locked busy) {
+                throw context.observers().refused(request.name(), busy);
             }
-            if (lock == null) {
-                return false;
-            }
-            locks.add(lock);
         }
-        return true;
     }
 
-    private @Nullable Lock alreadyHeld(Digest id) {
-        int depth = 1;
-        for (LockScope each = outer; each != null; each = each.outer, depth++) {
-            for (Lock lock : each.locks) {
-                if (lock.id().equals(id) && each.shared.equals(shared)) {
-                    return isAnotherTask(depth) ? null : lock;
+    private @Nullable Lock heldByThisThread(Digest id) {
+        for (RunningLock each = outer; each != null; each = each.outer()) {
+            // Two engines may keep locks of the same name in different stores.
+            if (each instanceof LockScope scope && scope.untilCommit.equals(untilCommit)) {
+                for (Lock lock : scope.locks) {
+                    if (lock.id().equals(id)) {
+                        return isForkJoinWorker() ? null : lock;
+                    }
                 }
             }
         }
-        Map<LockId, Lock> lingering = LINGERING.get();
-        return lingering == null ? null : lingering.get(new LockId(shared, id));
+        return untilCommit.locks.get(new HeldUntilCommit.Key(Thread.currentThread(), id));
     }
 
-    /** A fork-join thread that waits inside a locked call runs other tasks meanwhile, on top of that call's stack. */
-    private static boolean isAnotherTask(int scopesDown) {
-        AtomicInteger left = new AtomicInteger(scopesDown);
-        return StackWalker.getInstance()
-                .walk(frames -> frames.takeWhile(frame -> !(frame.getClassName().equals(LockScope.class.getName())
-                                && frame.getMethodName().equals("run")
-                                && left.decrementAndGet() == 0))
-                        .anyMatch(frame -> frame.getClassName().equals(ForkJoinTask.class.getName())
-                                && frame.getMethodName().equals("doExec")));
+    /** Such a thread runs other tasks while it waits inside a locked call, and they look just like nested calls. */
+    private boolean isForkJoinWorker() {
+        boolean worker = ForkJoinTask.inForkJoinPool();
+        if (worker) {
+            LOG.log(
+                    Level.WARNING,
+                    () -> "The lock " + request.name() + " is not re-entered on a thread of a ForkJoinPool. If this"
+                            + " is a nested call, run the outer one on another executor.");
+        }
+        return worker;
     }
 
-    private <E extends Throwable> @Nullable Object run(Work<?, E> work) throws E {
-        CURRENT.set(this);
-        boolean returned = false;
+    private @Nullable Object runHolding(Work<?, ?> work) throws Throwable {
         try {
-            Object result = work.call();
-            returned = true;
-            return result;
+            return CallContext.current().with(this).run(work);
         } finally {
-            CURRENT.set(outer);
-            lingerForTransaction();
-            if (!returned) {
-                finishOne();
-            }
+            holdUntilCallersCommit();
         }
     }
 
-    private void lingerForTransaction() {
-        // Only those that no transaction further out has left here already.
-        List<LockId> left = new ArrayList<>(0);
-        boolean lingers = transactions.watchCurrent(new TransactionWatcher(this::requireHeld, outcome -> {
-            Map<LockId, Lock> lingering = LINGERING.get();
-            if (lingering != null) {
-                left.forEach(lingering::remove);
-                LINGERING.set(lingering.isEmpty() ? null : lingering);
-            }
-            finishOne();
-        }));
-        if (lingers) {
+    private void holdUntilCallersCommit() {
+        // A transaction further out may have listed a lock already, and is then the one to remove it.
+        List<HeldUntilCommit.Key> listedHere = new ArrayList<>(0);
+        boolean inTransaction = context.transactions()
+                .watchCurrent(new TransactionWatcher(this::requireHeld, outcome -> {
+                    listedHere.forEach(untilCommit.locks::remove);
+                    finishOne();
+                }));
+        if (inTransaction) {
             unfinished.incrementAndGet();
-            Map<LockId, Lock> lingering = Objects.requireNonNullElseGet(LINGERING.get(), HashMap::new);
             for (Lock lock : locks) {
-                LockId id = new LockId(shared, lock.id());
-                if (lingering.putIfAbsent(id, lock) == null) {
-                    left.add(id);
+                HeldUntilCommit.Key key = new HeldUntilCommit.Key(Thread.currentThread(), lock.id());
+                if (untilCommit.locks.putIfAbsent(key, lock) == null) {
+                    listedHere.add(key);
                 }
             }
-            LINGERING.set(lingering);
         }
     }
 
-    /**
-     * If the work was one transaction whose commit was checked, a later loss has harmed nothing, and a failure now would
-     * invite a second run.
-     */
-    private void finishWork() {
-        if (!finishOne() && !(committed && request.endsWithCommit())) {
-            throw new LockLostException(request.name());
+    private Outcome finishWork(@Nullable Object result, @Nullable Throwable failure) {
+        boolean held = finishOne();
+        if (failure != null) {
+            return new Outcome.Threw(requireNonNull(Causes.unwrap(failure)), false);
         }
+        // A loss after the checked commit that ends the work has harmed nothing, and a failure would invite a second
+        // run.
+        return held || (committed && request.endsWithCommit())
+                ? new Outcome.Returned(result)
+                : new Outcome.Threw(new LockLostException(request.name()), true);
     }
 
+    /** Returns false if this was the last thing that held the locks, and one of them turns out to have been lost. */
     private boolean finishOne() {
-        return unfinished.decrementAndGet() != 0 || leaveFrom(locks.size() - 1);
+        return unfinished.decrementAndGet() != 0 || releaseFrom(locks.size() - 1);
     }
 
-    /** Lets go in the reverse order of taking. An error at one lock must not leave the others renewed for ever. */
-    private boolean leaveFrom(int last) {
+    /** Releases in the reverse order of taking. An error at one lock must not leave the others renewed for ever. */
+    private boolean releaseFrom(int last) {
         boolean held = true;
         int next = last;
         try {
             while (next >= 0) {
-                held &= locks.get(next--).leave();
+                held &= locks.get(next--).release();
             }
             return held;
         } finally {
             if (next >= 0) {
-                leaveFrom(next);
+                releaseFrom(next);
             }
         }
     }

@@ -1,20 +1,26 @@
 package dev.idem.internal.attempt;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
-import static org.awaitility.Awaitility.await;
 
 import dev.idem.Idem;
 import dev.idem.IdemException;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.engine.Observer;
-import dev.idem.engine.Policy;
+import dev.idem.TestEngine;
 import dev.idem.rig.Calls;
 import dev.idem.rig.FaultyStore;
+import dev.idem.rig.ManualClock;
 import dev.idem.rig.ManualTransactions;
+import dev.idem.spi.AttemptScope;
+import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Observer;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Reply;
+import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.store.Claim;
 import dev.idem.store.Label;
 import dev.idem.store.MemoryStore;
@@ -26,8 +32,6 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -38,23 +42,14 @@ class ExecutionTest {
 
     private static final Call RECOVERING = Calls.call("1", Calls.policy(Policy.InDoubt.RECOVER, Duration.ZERO));
 
-    private final Store records = new MemoryStore();
+    private final ManualClock clock = new ManualClock();
+    private final Store records = new MemoryStore(1 << 20, clock);
     private final FaultyStore store = new FaultyStore(records);
-    private final Idem idem = Idem.builder("test", store).waitFor(Duration.ZERO).build();
-    private final Engine engine = Engine.of(idem);
-    private final ManualTransactions transactions = new ManualTransactions();
+    private final TestEngine instance = new TestEngine(Idem.builder("test", store), clock, new FailingObserver());
+    private final Engine engine = instance.engine;
+    private final ManualTransactions transactions = instance.transactions;
     private final Error error = new OutOfMemoryError();
     private final AtomicReference<String> failingPoint = new AtomicReference<>("");
-
-    @BeforeEach
-    void watch() {
-        engine.see(transactions);
-    }
-
-    @AfterEach
-    void close() {
-        idem.close();
-    }
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
@@ -64,45 +59,40 @@ class ExecutionTest {
             before takeOver          | in doubt    | returns   | outcome-unknown
             after takeOver           | in doubt    | returns   | in-progress
             recover                  | in doubt    | returns   | outcome-unknown
-            blockedAt                | running     | returns   | ran again
             work                     | new         | returns   | outcome-unknown
             ruleFor                  | new         | returns   | outcome-unknown
             encode                   | new         | returns   | duplicate
             before complete          | new         | returns   | first
             after complete           | new         | returns   | first
             failedAt                 | new         | throws    | outcome-unknown
-            clientError              | new         | throws    | outcome-unknown
+            callerError              | new         | throws    | outcome-unknown
             before renew             | new         | throws    | outcome-unknown
             before release           | new         | is undone | ran again
             after release            | new         | is undone | ran again
             """)
     void anAttemptEndsWhereverAnErrorIsThrown(String point, String key, String work, String repeatGets)
             throws InterruptedException {
-        Claim planted = RECOVERING.claim(engine.settings());
+        Claim planted = instance.claimOf(RECOVERING);
         if (!key.equals("new")) {
-            records.claim(key.equals("running") ? planted : planted.lapsed());
+            records.claim(planted.lapsed());
         }
         failAt(point);
 
-        assertThatThrownBy(() -> attempt().runAndEnd(task(work))).isSameAs(error);
+        assertThatThrownBy(() -> execute(work)).isSameAs(error);
 
-        assertThat(Execution.current()).isNull();
-        assertThat(engine.drain(Duration.ofSeconds(5))).isTrue();
-        if (key.equals("running")) {
-            records.release(planted);
-        }
+        assertThat(CallContext.current().attempt()).isNull();
         // A claim that failed is released in the background. A takeover that failed keeps its key for one lease.
-        assertThat(await().atMost(Duration.ofSeconds(5))
-                        .until(this::repeat, answer -> answer.equals(repeatGets) || !answer.equals("in-progress")))
-                .isEqualTo(repeatGets);
+        clock.advance(Duration.ofSeconds(1));
+        assertThat(instance.admin.drain(Duration.ZERO)).isTrue();
+        assertThat(repeat()).isEqualTo(repeatGets);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"timing claim", "timing finish", "outcome", "event"})
-    void anErrorInAnObserverChangesNothing(String point) throws IOException {
+    void anErrorInAnObserverChangesNothing(String point) {
         failAt(point);
 
-        assertThat(attempt().runAndEnd(task("returns"))).isEqualTo("first");
+        assertThat(execute("returns")).isEqualTo("first");
 
         assertThat(repeat()).isEqualTo("first");
         assertThat(failingPoint).hasValue("");
@@ -117,16 +107,16 @@ class ExecutionTest {
             }
         };
 
-        assertThatThrownBy(() -> attempt().runAndEnd(task("returns"))).isSameAs(error);
+        assertThatThrownBy(() -> execute("returns")).isSameAs(error);
 
-        assertThat(engine.drain(Duration.ofSeconds(5))).isTrue();
+        assertThat(instance.admin.drain(Duration.ofSeconds(5))).isTrue();
         assertThat(repeat()).isEqualTo("first");
     }
 
     @Test
     void aFutureThatHasFreedItsKeyDoesNotStopItsCallersCommit() {
         transactions.begin();
-        CompletableFuture<Object> call = attemptOfFuture(CompletableFuture.failedFuture(new IOException()));
+        CompletableFuture<?> call = attemptOfFuture(CompletableFuture.failedFuture(new IOException()));
         assertThatThrownBy(call::join).hasCauseInstanceOf(IOException.class);
 
         transactions.commit();
@@ -139,7 +129,7 @@ class ExecutionTest {
         CompletableFuture<Object> work = new CompletableFuture<>();
         AtomicReference<Throwable> refusal = new AtomicReference<>(new AssertionError("There was no commit"));
         transactions.begin();
-        CompletableFuture<Object> call = attemptOfFuture(work);
+        CompletableFuture<?> call = attemptOfFuture(work);
         store.after = (write, claim) -> {
             if (write.equals("release")) {
                 refusal.set(catchThrowable(transactions::commit));
@@ -155,19 +145,19 @@ class ExecutionTest {
     @Test
     void theMethodsExceptionSurfacesIfTheCheckBeforeItsCommitFails() {
         Exception declined = new Exception("declined");
-        Execution execution = engine.open(List.of(RECOVERING), Execution.Mode.BLOCKING);
-        Task<Exception> committingOnFailure = new Task<>() {
+        AttemptScope scope = engine.openScope();
+        Task committingOnFailure = new Task() {
             @Override
-            public boolean reportsMethodStart() {
+            public boolean reportsTries() {
                 return true;
             }
 
             @Override
-            public Object work(List<Integer> fresh) throws Exception {
-                execution.beginTry(true);
+            public Object work(List<Integer> newCalls) throws Exception {
+                RunningAttempt.Try only = CallContext.current().attempt().beginTry(true);
                 transactions.begin();
                 try {
-                    return execution.runMethod(new NewTransaction(), () -> {
+                    return only.runMethod(new NewTransaction(), () -> {
                         store.before = FaultyStore.DOWN;
                         throw declined;
                     });
@@ -177,57 +167,36 @@ class ExecutionTest {
             }
         };
 
-        assertThatThrownBy(() -> execution.run(committingOnFailure, (result, committing) -> null))
+        assertThatThrownBy(scope.run(List.of(RECOVERING), committingOnFailure)::get)
                 .isSameAs(declined);
 
         assertThat(declined.getSuppressed()).hasExactlyElementsOfTypes(IdemException.StoreUnavailable.class);
         store.before = FaultyStore.NOTHING;
-        execution.fail(null, false);
+        scope.close();
         assertThat(repeat()).isEqualTo("ran again");
-    }
-
-    @Test
-    void aRetryKeepsItsClaimAndDoesNotMeetItsOwnKey() throws Exception {
-        ValueAttempt attempt = attempt();
-        assertThatThrownBy(() -> attempt.run(task("throws"))).isInstanceOf(IllegalStateException.class);
-        assertThat(attempt.awaitsRetryOf(List.of(RECOVERING))).isTrue();
-        assertThat(repeat()).isEqualTo("in-progress");
-
-        assertThat(attempt.runAndEnd(task("returns"))).isEqualTo("first");
-
-        assertThat(repeat()).isEqualTo("first");
-    }
-
-    @Test
-    void theLastTryCannotFreeAKeyOnWhichAnEarlierOneMayHaveHadAnEffect() {
-        ValueAttempt attempt = attempt();
-        assertThatThrownBy(() -> attempt.run(task("throws"))).isInstanceOf(IllegalStateException.class);
-
-        assertThatThrownBy(() -> attempt.runAndEnd(task("is undone"))).isInstanceOf(IOException.class);
-
-        assertThat(repeat()).isEqualTo("outcome-unknown");
     }
 
     private void failAt(String point) {
         failingPoint.set(point);
         store.before = (write, claim) -> pass("before " + write);
         store.after = (write, claim) -> pass("after " + write);
-        engine.observe(new Observer() {
-            @Override
-            public void outcome(String operation, String outcome) {
-                pass("outcome");
-            }
+    }
 
-            @Override
-            public void happened(Event event, Label label) {
-                pass("event");
-            }
+    private final class FailingObserver implements Observer {
+        @Override
+        public void outcome(String operation, String outcome) {
+            pass("outcome");
+        }
 
-            @Override
-            public void storeStep(Store unused, String step, long nanos) {
-                pass("timing " + step);
-            }
-        });
+        @Override
+        public void happened(Event event, Label label) {
+            pass("event");
+        }
+
+        @Override
+        public void storeCalled(Store unused, String command, long nanos) {
+            pass("timing " + command);
+        }
     }
 
     private void pass(String point) {
@@ -237,30 +206,32 @@ class ExecutionTest {
         }
     }
 
-    private ValueAttempt attempt() {
-        return new ValueAttempt(
-                engine.open(List.of(RECOVERING), Execution.Mode.BLOCKING),
-                result -> {
-                    pass("encode");
-                    return ("V" + result).getBytes(UTF_8);
-                },
-                stored -> "replayed",
-                failure -> {
-                    pass("clientError");
-                    return false;
-                });
+    private Object execute(String work) {
+        return engine.execute(List.of(RECOVERING), task(work)).get();
     }
 
-    private CompletableFuture<Object> attemptOfFuture(CompletableFuture<Object> work) {
-        return engine.values()
-                .open(RECOVERING, Execution.Mode.ASYNC, String.class, failure -> false)
-                .runAsync(fresh -> Pending.of(work), engine.workers());
+    private CompletableFuture<?> attemptOfFuture(CompletableFuture<Object> work) {
+        return (CompletableFuture<?>)
+                engine.execute(List.of(RECOVERING), Calls.task(Task.Mode.ASYNC, newCalls -> Task.Async.of(work)))
+                        .getOrFuture();
     }
 
-    private Task<IOException> task(String work) {
-        return new Task<>() {
+    private Task task(String work) {
+        return new Task() {
             @Override
-            public Object work(List<Integer> fresh) throws IOException {
+            public Reply replyToResult(Object result, boolean committing) {
+                pass("encode");
+                return Calls.reply(result);
+            }
+
+            @Override
+            public Reply replyToFailure(Throwable failure) {
+                pass("callerError");
+                return Reply.UNKNOWN_ERROR;
+            }
+
+            @Override
+            public Object work(List<Integer> newCalls) throws IOException {
                 pass("work");
                 return switch (work) {
                     case "throws" -> throw new IllegalStateException();
@@ -276,18 +247,13 @@ class ExecutionTest {
             }
 
             @Override
-            public Rule ruleFor(Object result) {
+            public Policy.Rule ruleFor(Object result) {
                 pass("ruleFor");
-                return Rule.NONE;
+                return Policy.Rule.NONE;
             }
 
             @Override
-            public void blockedAt(int index) {
-                pass("blockedAt");
-            }
-
-            @Override
-            public int failedAt(Throwable failure) {
+            public int indexOfFailure(Throwable failure) {
                 pass("failedAt");
                 return -1;
             }
@@ -295,11 +261,7 @@ class ExecutionTest {
     }
 
     private String repeat() {
-        try {
-            return idem.guard("pay", "1").call(String.class, () -> "ran again");
-        } catch (IdemException refusal) {
-            return refusal.code();
-        }
+        return instance.repeat("1");
     }
 
     private static final class NewTransaction implements MethodTransaction {

@@ -1,13 +1,14 @@
 package dev.idem.internal.attempt;
 
-import static dev.idem.internal.TransactionOutcome.COMMITTED;
-import static dev.idem.internal.TransactionOutcome.NONE;
-import static dev.idem.internal.TransactionOutcome.ROLLED_BACK;
+import static dev.idem.spi.transaction.TransactionOutcome.COMMITTED;
+import static dev.idem.spi.transaction.TransactionOutcome.NONE;
+import static dev.idem.spi.transaction.TransactionOutcome.ROLLED_BACK;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.idem.internal.TransactionOutcome;
 import dev.idem.internal.attempt.AttemptFacts.Progress;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.spi.Policy;
+import dev.idem.spi.transaction.TransactionOutcome;
 import java.util.List;
 import java.util.Set;
 import net.jqwik.api.Arbitraries;
@@ -82,7 +83,7 @@ class OutcomeClassifierTest {
             """)
     void theVerdictIsAsTheTableSays(
             Progress progress,
-            Rule rule,
+            Policy.Rule rule,
             TransactionOutcome enclosing,
             TransactionOutcome inner,
             String traits,
@@ -98,7 +99,7 @@ class OutcomeClassifierTest {
     Arbitrary<AttemptFacts> anyFacts() {
         return Combinators.combine(
                         Arbitraries.of(Progress.class),
-                        Arbitraries.of(Rule.class),
+                        Arbitraries.of(Policy.Rule.class),
                         Arbitraries.of(TransactionOutcome.class),
                         Arbitraries.of(TransactionOutcome.class),
                         Arbitraries.subsetOf(TRAITS))
@@ -114,11 +115,11 @@ class OutcomeClassifierTest {
                 && !facts.unseenWork()
                 && (!committed || (facts.ownTransaction() && !facts.effectsInTransactions()));
         boolean commitOnTheSide = facts.ownTransaction() && !facts.enclosing().mayHaveCommitted();
-        boolean blamesRequest = facts.clientError() && (!committed || commitOnTheSide);
+        boolean blamesRequest = facts.callerError() && (!committed || commitOnTheSide);
         boolean nothingCommitted = facts.effectsInTransactions() && !committed && !facts.unseenWork();
         boolean proof = facts.progress() == Progress.NOT_STARTED
-                || facts.rule() == Rule.FREE
-                || (facts.rule() == Rule.FREE_UNLESS_COMMITTED && !committed)
+                || facts.rule() == Policy.Rule.FREE
+                || (facts.rule() == Policy.Rule.FREE_UNLESS_COMMITTED && !committed)
                 || undone
                 || (facts.progress() == Progress.THREW && (blamesRequest || nothingCommitted));
 
@@ -127,7 +128,7 @@ class OutcomeClassifierTest {
 
     @Property(seed = "12", tries = 10_000)
     void aSuccessIsKeptExactlyIfItStands(@ForAll("anyFacts") AttemptFacts any) {
-        AttemptFacts success = changed(any, Progress.RETURNED, Rule.NONE, any.inner());
+        AttemptFacts success = changed(any, Progress.RETURNED, Policy.Rule.NONE, any.inner());
 
         assertThat(OutcomeClassifier.classify(success) == Verdict.KEEP)
                 .isEqualTo(any.enclosing() == NONE || any.enclosing() == COMMITTED);
@@ -143,7 +144,11 @@ class OutcomeClassifierTest {
     }
 
     private static AttemptFacts facts(
-            Progress progress, Rule rule, TransactionOutcome enclosing, TransactionOutcome inner, Set<String> traits) {
+            Progress progress,
+            Policy.Rule rule,
+            TransactionOutcome enclosing,
+            TransactionOutcome inner,
+            Set<String> traits) {
         return new AttemptFacts(
                 progress,
                 rule,
@@ -157,11 +162,12 @@ class OutcomeClassifierTest {
                 traits.contains("transactions"));
     }
 
-    private static AttemptFacts changed(AttemptFacts facts, Progress progress, Rule rule, TransactionOutcome inner) {
+    private static AttemptFacts changed(
+            AttemptFacts facts, Progress progress, Policy.Rule rule, TransactionOutcome inner) {
         return new AttemptFacts(
                 progress,
                 rule,
-                facts.clientError(),
+                facts.callerError(),
                 facts.enclosing(),
                 facts.ownTransaction(),
                 inner,

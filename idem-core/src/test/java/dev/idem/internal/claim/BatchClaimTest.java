@@ -4,13 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.Idem;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.engine.Policy;
-import dev.idem.internal.attempt.Task;
+import dev.idem.TestEngine;
 import dev.idem.rig.Calls;
 import dev.idem.rig.FaultyStore;
+import dev.idem.rig.ManualClock;
 import dev.idem.rig.ManualTransactions;
+import dev.idem.spi.Call;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Task;
 import dev.idem.store.Claim;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
@@ -21,27 +22,21 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** A batch that is blocked gives back what it has, and tries again. */
 class BatchClaimTest {
 
-    private static final List<String> KEYS = Calls.inClaimOrder("test", "a", "b");
+    private static final List<String> KEYS = Calls.inClaimOrder("a", "b");
     private static final Policy RECOVERING = Calls.policy(Policy.InDoubt.RECOVER, Duration.ofSeconds(10));
 
     private final Store records = new MemoryStore();
     private final FaultyStore store = new FaultyStore(records);
-    private final Idem idem = Idem.builder("test", store).build();
-    private final Engine engine = Engine.of(idem);
+    private final TestEngine instance = new TestEngine(Idem.builder("test", store), new ManualClock());
+    private final Idem idem = instance.idem;
     private final List<Call> calls =
             KEYS.stream().map(key -> Calls.call(key, RECOVERING)).toList();
     private final List<String> events = new ArrayList<>();
-
-    @AfterEach
-    void close() {
-        idem.close();
-    }
 
     @Test
     void aKeyThatWasTakenOverBeforeAWaitIsStillRecovered() {
@@ -69,10 +64,10 @@ class BatchClaimTest {
             }
         });
         runBatch();
-        assertThat(engine.claims().retries().hasResults()).isTrue();
+        assertThat(instance.admin.drain(Duration.ZERO)).isFalse();
 
         store.before = FaultyStore.NOTHING;
-        assertThat(engine.drain(Duration.ofSeconds(10))).isTrue();
+        assertThat(instance.admin.drain(Duration.ofSeconds(10))).isTrue();
         runBatch();
 
         assertThat(events).containsExactly("work [0, 1]");
@@ -80,8 +75,7 @@ class BatchClaimTest {
 
     @Test
     void aSecondBatchInOneTransactionSkipsTheKeysOfTheFirst() {
-        ManualTransactions transactions = new ManualTransactions();
-        engine.see(transactions);
+        ManualTransactions transactions = instance.transactions;
 
         transactions.begin();
         idem.forEachNew("pay", List.of("a", "b"), Function.identity(), events::addAll);
@@ -130,21 +124,27 @@ class BatchClaimTest {
     }
 
     private Claim claimOf(int index) {
-        Claim claim = calls.get(index).claim(engine.settings());
-        return claim.by(7, claim.times());
+        return instance.claimOf(calls.get(index));
     }
 
     private void runBatch() {
-        engine.values().callBatch(calls, new Task<RuntimeException>() {
-            @Override
-            public Object work(List<Integer> fresh) {
-                return events.add("work " + fresh);
-            }
+        instance.engine
+                .execute(calls, new Task() {
+                    @Override
+                    public Mode mode() {
+                        return Mode.BATCH;
+                    }
 
-            @Override
-            public Optional<?> recover(int index) {
-                return Optional.of(events.add("recover " + index));
-            }
-        });
+                    @Override
+                    public Object work(List<Integer> fresh) {
+                        return events.add("work " + fresh);
+                    }
+
+                    @Override
+                    public Optional<?> recover(int index) {
+                        return Optional.of(events.add("recover " + index));
+                    }
+                })
+                .get();
     }
 }

@@ -2,20 +2,24 @@ package dev.idem.internal.lock;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.LockLostException;
-import dev.idem.engine.Engine;
+import dev.idem.TestEngine;
 import dev.idem.rig.FaultyStore;
+import dev.idem.rig.ManualClock;
 import dev.idem.rig.ManualTransactions;
+import dev.idem.spi.LockRequest;
 import dev.idem.store.Claim;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.AfterEach;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.ForkJoinTask;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -25,22 +29,58 @@ class LockScopeTest {
 
     private final Store records = new MemoryStore();
     private final FaultyStore store = new FaultyStore(records);
-    private final Idem idem = Idem.builder("test", store).build();
-    private final Idem otherInstance = Idem.builder("test", records).build();
-    private final Engine engine = Engine.of(idem);
-    private final ManualTransactions transactions = new ManualTransactions();
+    private final TestEngine instance = new TestEngine(Idem.builder("test", store), new ManualClock());
+    private final Idem idem = instance.idem;
+    private final Idem otherInstance = new TestEngine(Idem.builder("test", records), new ManualClock()).idem;
+    private final ManualTransactions transactions = instance.transactions;
     private Claim latest;
 
     @BeforeEach
     void watch() {
-        engine.see(transactions);
+
         store.before = (write, claim) -> latest = claim;
     }
 
-    @AfterEach
-    void close() {
-        idem.close();
-        otherInstance.close();
+    @Test
+    void aNestedCallReentersAndTheOuterOneStillHoldsTheLock() {
+        idem.lock("account", "1").run(() -> {
+            assertThat(idem.lock("account", "1").call(() -> "nested")).isEqualTo("nested");
+            assertThatThrownBy(() -> otherInstance.lock("account", "1").run(() -> {}))
+                    .isInstanceOf(IdemException.Locked.class);
+        });
+    }
+
+    @Test
+    void aTaskThatAForkJoinWorkerRunsWhileItWaitsUnderTheLockDoesNotEnter() throws Exception {
+        ForkJoinPool oneWorker = new ForkJoinPool(1);
+        try {
+            Throwable seenByOtherTask = oneWorker
+                    .submit(() -> {
+                        ForkJoinTask<Throwable> other = ForkJoinTask.adapt(() -> catchThrowable(
+                                        () -> idem.lock("account", "1").run(() -> {})))
+                                .fork();
+                        return idem.lock("account", "1").call(other::join);
+                    })
+                    .get();
+
+            assertThat(seenByOtherTask).isInstanceOf(IdemException.Locked.class);
+        } finally {
+            oneWorker.shutdown();
+        }
+    }
+
+    @Test
+    void aLockThatWaitsForACommitIsReenteredByThatTransactionsThreadAlone() {
+        transactions.begin();
+        idem.lock("account", "1").run(() -> {});
+
+        assertThat(idem.lock("account", "1").call(() -> "again")).isEqualTo("again");
+        assertThatThrownBy(CompletableFuture.runAsync(
+                        () -> idem.lock("account", "1").run(() -> {}))::join)
+                .hasCauseInstanceOf(IdemException.Locked.class);
+
+        transactions.commit();
+        assertThat(otherInstance.lock("account", "1").call(() -> "taken")).isEqualTo("taken");
     }
 
     @Test
@@ -53,10 +93,12 @@ class LockScopeTest {
     void aLossAfterTheCommitThatEndsTheWorkHarmsNothing() {
         LockRequest request = new LockRequest("account", List.of("1"), null, Duration.ZERO, Idem.FOREVER, true);
 
-        Object result = engine.lock(request).call(() -> {
-            commitAndThenLoseTheLock();
-            return "committed";
-        });
+        Object result = instance.engine
+                .lock(request, () -> {
+                    commitAndThenLoseTheLock();
+                    return "committed";
+                })
+                .get();
 
         assertThat(result).isEqualTo("committed");
     }
@@ -71,7 +113,7 @@ class LockScopeTest {
         records.release(latest);
 
         assertThatThrownBy(transactions::commit).isInstanceOf(LockLostException.class);
-        assertThat(engine.leasesHeld()).isZero();
+        assertThat(instance.admin.leases().size()).isZero();
     }
 
     @ParameterizedTest
@@ -104,7 +146,7 @@ class LockScopeTest {
         assertThatThrownBy(() -> idem.lock("account", List.of("1", "2")).run(() -> {}))
                 .isSameAs(error);
 
-        assertThat(engine.leasesHeld()).isZero();
+        assertThat(instance.admin.leases().size()).isZero();
         assertThat(otherInstance.lock("account", List.of("1", "2")).call(() -> "taken"))
                 .isEqualTo("taken");
     }

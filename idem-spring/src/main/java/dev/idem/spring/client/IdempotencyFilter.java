@@ -1,7 +1,8 @@
 package dev.idem.spring.client;
 
-import dev.idem.engine.Causes;
-import dev.idem.internal.attempt.Execution;
+import dev.idem.internal.support.Causes;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.RunningAttempt;
 import java.io.IOException;
 import java.time.Duration;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
@@ -28,47 +29,47 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
     public IdempotencyFilter(RetrySettings settings) {
         this.settings = settings;
         // The generator reads its seed for the first key, which an event loop must not wait for.
-        String unused = Tries.randomKey();
+        String unused = RetryState.randomKey();
     }
 
     @Override
     public Mono<ClientResponse> filter(ClientRequest request, ExchangeFunction next) {
-        if (!Tries.needKey(request.method())) {
+        if (!RetryState.needKey(request.method())) {
             return next.exchange(request);
         }
         return Mono.deferContextual(context -> {
-            Execution attempt = Execution.current() != null
-                    ? Execution.current()
-                    : context.<Execution>getOrEmpty(Execution.class).orElse(null);
-            Tries tries =
-                    new Tries(settings, attempt, request.method(), request.url(), request.headers(), request.body());
+            RunningAttempt onThisThread = CallContext.current().attempt();
+            RunningAttempt attempt =
+                    onThisThread != null ? onThisThread : context.getOrDefault(RunningAttempt.class, null);
+            RetryState retries = new RetryState(
+                    settings, attempt, request.method(), request.url(), request.headers(), request.body());
             ClientRequest keyed =
-                    ClientRequest.from(request).headers(tries::mark).build();
-            // Eagerly, so that the key is there for a retry that the next operator makes.
-            return Mono.using(() -> tries, unused -> send(keyed, next, tries), Tries::end, true);
+                    ClientRequest.from(request).headers(retries::addKeyTo).build();
+            // The cleanup is eager, so that the key is noted as unanswered before a retry further down asks for it.
+            return Mono.using(() -> retries, unused -> send(keyed, next, retries), RetryState::end, true);
         });
     }
 
     /** A try that is to be repeated ends empty, after its pause. */
-    private static Mono<ClientResponse> send(ClientRequest request, ExchangeFunction next, Tries tries) {
+    private static Mono<ClientResponse> send(ClientRequest request, ExchangeFunction next, RetryState retries) {
         return Mono.defer(() -> next.exchange(request))
                 .single()
-                .flatMap(response -> judge(response, tries))
+                .flatMap(response -> judge(response, retries))
                 .onErrorResume(IdempotencyFilter::isConnectionFailure, failure -> {
-                    Duration pause = tries.afterFailure();
+                    Duration pause = retries.afterFailure();
                     return pause == null
                             ? Mono.error(failure)
                             : Mono.delay(pause).then(Mono.empty());
                 })
                 // Not a repeating operator, which cancels once it has the response, and so makes Netty drop the body.
-                .switchIfEmpty(Mono.defer(() -> send(request, next, tries)));
+                .switchIfEmpty(Mono.defer(() -> send(request, next, retries)));
     }
 
-    private static Mono<ClientResponse> judge(ClientResponse response, Tries tries) {
+    private static Mono<ClientResponse> judge(ClientResponse response, RetryState retries) {
         int status = response.statusCode().value();
         Mono<byte[]> body = status == 409 ? response.bodyToMono(byte[].class) : Mono.empty();
         return body.defaultIfEmpty(new byte[0]).flatMap(bytes -> {
-            Duration pause = tries.afterResponse(status, response.headers().asHttpHeaders(), bytes);
+            Duration pause = retries.afterResponse(status, response.headers().asHttpHeaders(), bytes);
             if (pause != null) {
                 return (status == 409 ? Mono.empty() : response.releaseBody())
                         .then(Mono.delay(pause))

@@ -1,6 +1,6 @@
 package dev.idem.spring.client;
 
-import dev.idem.internal.attempt.Execution;
+import dev.idem.spi.CallContext;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -36,17 +36,17 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
     @Override
     public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {
-        if (!Tries.needKey(request.getMethod())) {
+        if (!RetryState.needKey(request.getMethod())) {
             return execution.execute(request, body);
         }
-        Tries tries = new Tries(
+        RetryState retries = new RetryState(
                 settings,
-                Execution.current(),
+                CallContext.current().attempt(),
                 request.getMethod(),
                 request.getURI(),
                 request.getHeaders(),
                 ByteBuffer.wrap(body));
-        tries.mark(request.getHeaders());
+        retries.addKeyTo(request.getHeaders());
         try {
             while (true) {
                 Duration pause;
@@ -54,8 +54,8 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
                 try {
                     response = execution.execute(request, body);
                     int status = response.getStatusCode().value();
-                    byte[] head = status == 409 ? response.getBody().readNBytes(Tries.PEEK) : new byte[0];
-                    pause = tries.afterResponse(status, response.getHeaders(), head);
+                    byte[] head = status == 409 ? response.getBody().readNBytes(RetryState.PEEK) : new byte[0];
+                    pause = retries.afterResponse(status, response.getHeaders(), head);
                     if (pause == null) {
                         return head.length == 0 ? response : new Peeked(response, head);
                     }
@@ -64,7 +64,7 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
                     if (response != null) {
                         response.close();
                     }
-                    pause = tries.afterFailure();
+                    pause = retries.afterFailure();
                     if (pause == null || Thread.currentThread().isInterrupted()) {
                         throw e;
                     }
@@ -75,7 +75,7 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
             Thread.currentThread().interrupt();
             throw new InterruptedIOException("Interrupted between two tries of a request");
         } finally {
-            tries.end();
+            retries.end();
         }
     }
 
@@ -87,7 +87,7 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
         Peeked(ClientHttpResponse response, byte[] head) throws IOException {
             this.response = response;
             InputStream first = new ByteArrayInputStream(head);
-            this.body = head.length < Tries.PEEK ? first : new SequenceInputStream(first, response.getBody());
+            this.body = head.length < RetryState.PEEK ? first : new SequenceInputStream(first, response.getBody());
         }
 
         @Override

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.tx.DynamicDataSourceTransactions;
 import java.util.List;
 import java.util.Map;
@@ -21,8 +22,8 @@ import org.springframework.beans.factory.config.SmartInstantiationAwareBeanPostP
  */
 public final class AdviceArranger implements SmartInstantiationAwareBeanPostProcessor {
 
-    private static final MethodInterceptor OUTSIDE_THEIRS = DynamicDataSourceTransactions::outsideAdvice;
-    private static final MethodInterceptor INSIDE_THEIRS = DynamicDataSourceTransactions::insideAdvice;
+    private static final MethodInterceptor OUTSIDE_DS_TRANSACTION = DynamicDataSourceTransactions::outsideAdvice;
+    private static final MethodInterceptor INSIDE_DS_TRANSACTION = DynamicDataSourceTransactions::insideAdvice;
 
     private final BeanFactory beans;
     private final Map<GuardedMethod, AdviceLayout> layouts = new ConcurrentHashMap<>();
@@ -55,7 +56,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
         boolean arranged = false;
         for (Advised proxy : proxiesOf(bean)) {
             for (Advisor advisor : proxy.getAdvisors()) {
-                arranged |= advisor instanceof AdviceChain.Own;
+                arranged |= advisor instanceof AdviceChain.IdemAdvisor;
                 if (advisor instanceof GuardAdvisor marker) {
                     // With two proxy creators, each proxy has all the advice. A second guard would wait for the first.
                     if (!arranged) {
@@ -70,7 +71,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
     }
 
     private void arrange(Advised proxy, GuardAdvisor marker) {
-        for (GuardedMethod guarded : GuardAdvisor.guardedMethodsOf(AopProxyUtils.ultimateTargetClass(proxy))) {
+        for (GuardedMethod guarded : GuardedMethod.allOf(AopProxyUtils.ultimateTargetClass(proxy))) {
             layouts.merge(
                     guarded,
                     new AdviceChain(beans, proxy, marker, guarded).arrange(),
@@ -78,16 +79,16 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
         }
     }
 
-    /** Any bean's transaction may be around a guarded call, or inside one. */
+    /** This applies to unguarded beans too, since any bean's transaction may be around a guarded call, or inside one. */
     private static void followDynamicDataSource(Advised proxy) {
         Advisor[] advisors = proxy.getAdvisors();
         for (int i = advisors.length - 1; i >= 0; i--) {
             // A proxy comes here again when another bean's factory method returns it.
-            if (advisors[i] instanceof PointcutAdvisor theirs
-                    && DynamicDataSourceTransactions.isTheirs(theirs)
-                    && (i == 0 || !OUTSIDE_THEIRS.equals(advisors[i - 1].getAdvice()))) {
-                proxy.addAdvisor(i + 1, new DefaultPointcutAdvisor(theirs.getPointcut(), INSIDE_THEIRS));
-                proxy.addAdvisor(i, new DefaultPointcutAdvisor(theirs.getPointcut(), OUTSIDE_THEIRS));
+            if (advisors[i] instanceof PointcutAdvisor advisor
+                    && DynamicDataSourceTransactions.isTransactionAdvisor(advisor)
+                    && (i == 0 || !OUTSIDE_DS_TRANSACTION.equals(advisors[i - 1].getAdvice()))) {
+                proxy.addAdvisor(i + 1, new DefaultPointcutAdvisor(advisor.getPointcut(), INSIDE_DS_TRANSACTION));
+                proxy.addAdvisor(i, new DefaultPointcutAdvisor(advisor.getPointcut(), OUTSIDE_DS_TRANSACTION));
             }
         }
     }

@@ -1,14 +1,20 @@
 package dev.idem.spring.internal.aop;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.Caller;
-import dev.idem.internal.CallerScope;
+import dev.idem.spi.CallContext;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.lang.reflect.Method;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.Advisor;
 import org.springframework.aop.Pointcut;
@@ -23,13 +29,13 @@ import org.springframework.beans.factory.BeanFactory;
  *
  * <pre>
  * &#64;Async
- *   call scope              keeps an attempt open, so that a retry from further out is no duplicate
+ *   call scope                keeps an attempt open, so that a retry from further out is no duplicate
  *     security, aspects of high order
- *       gate                takes the lock, finds the key, and claims it unless the transaction can hold the record
+ *       gate                  takes the lock, finds the key, and claims it unless the transaction can hold the record
  *         retries, circuit breakers
- *           checkpoint      sees each try, and claims in the transaction that comes next
+ *           outer checkpoint  sees each try, and claims in the transaction that comes next
  *             transaction
- *               checkpoint
+ *               inner checkpoint
  *                 aspects with no order, validation, and the method
  * </pre>
  */
@@ -55,12 +61,15 @@ final class AdviceChain {
     private @Nullable DeclaredTransaction transaction;
     private int transactionAt = -1;
 
+    /** The lock and the guard, which cannot be built while the proxy is still being made. */
+    private volatile @Nullable MethodInterceptor gateAdvice;
+
     AdviceChain(BeanFactory beans, Advised proxy, GuardAdvisor marker, GuardedMethod guarded) {
         this.proxy = proxy;
         this.guarded = guarded;
         this.marker = marker;
         this.chain = Stream.of(proxy.getAdvisors())
-                .filter(advisor -> advisor.equals(marker) || guarded.isAdvisedBy(advisor))
+                .filter(advisor -> advisor.equals(marker) || AdviceKind.applies(advisor, guarded))
                 .toList();
         this.kinds = chain.stream().map(AdviceKind::of).toList();
         this.thisMethod = new StaticMethodMatcherPointcut() {
@@ -86,25 +95,54 @@ final class AdviceChain {
             carryCallerAcross(first - 1);
         }
         if (hasGuard && !kinds.subList(first, gate).stream().allMatch(AdviceKind::isPassive)) {
-            addBefore(first, call -> CallScope.within(CallScope.begin(call, layout), call::proceed));
+            addBefore(first, call -> CallScope.within(CallScope.begin(call, layout), scope -> call.proceed()));
         }
         int validation = kinds.indexOf(AdviceKind.VALIDATION);
         if (validation > gate) {
             addBefore(gate, new ValidationBeforeRefusal((MethodInterceptor)
                     chain.get(validation).getAdvice()));
         }
-        addBefore(gate, call -> marker.methods().adviceFor(guarded).invoke(CallScope.begin(call, layout)));
+        addBefore(gate, call -> gateAdvice().invoke(CallScope.begin(call, layout)));
         if (hasGuard && asyncKind == AsyncReturnKind.NONE) {
             IntStream.range(first, Math.max(gate, transactionAt)).forEach(this::hideRepeatsFrom);
         }
-        Checkpoints checkpoints = new Checkpoints(transaction, () -> marker.methods().engine);
         if (transaction != null) {
-            addBefore(transactionAt, checkpoints::outer);
-            addAfter(transactionAt, checkpoints::inner);
+            addBefore(transactionAt, this::outerCheckpoint);
+            addAfter(transactionAt, this::innerCheckpoint);
         } else if (hasGuard) {
-            proxy.addAdvisor(new Own(thisMethod, checkpoints::outer));
+            proxy.addAdvisor(new IdemAdvisor(thisMethod, this::outerCheckpoint));
         }
         return layout;
+    }
+
+    private MethodInterceptor gateAdvice() {
+        MethodInterceptor known = gateAdvice;
+        if (known == null) {
+            known = marker.methods().adviceFor(guarded);
+            gateAdvice = known;
+        }
+        return known;
+    }
+
+    /** Stands directly outside the transaction advice, or directly around a method that has none. */
+    private @Nullable Object outerCheckpoint(MethodInvocation call) throws Throwable {
+        MethodInterceptor guard = CallScope.waitingAtOuterCheckpoint(call);
+        if (guard != null) {
+            return guard.invoke(call);
+        }
+        // The call is not guarded, but it may be locked, and a reactive transaction must check those locks.
+        return transaction != null && transaction.isReactive()
+                ? ReactiveTransactionAdvice.enter(
+                        call, marker.methods().engine.workers(), (unused, inside) -> inside.proceed())
+                : call.proceed();
+    }
+
+    private @Nullable Object innerCheckpoint(MethodInvocation call) throws Throwable {
+        if (requireNonNull(transaction).isReactive()) {
+            return ReactiveTransactionAdvice.inside(call);
+        }
+        MethodInterceptor guard = CallScope.waitingAtInnerCheckpoint(call);
+        return guard == null ? call.proceed() : guard.invoke(call);
     }
 
     private int placeOfGate(int first) {
@@ -120,7 +158,7 @@ final class AdviceChain {
         return hasGuard && asyncKind != AsyncReturnKind.NONE ? outsideRetries(first, gate) : gate;
     }
 
-    /** The attempt at a future or a Mono ends with it, so a retry from further out would meet its own key. */
+    /** An async attempt ends with its future or Mono. A retry outside the gate would meet its own key, so the gate moves out. */
     private int outsideRetries(int first, int gate) {
         int retry = kinds.indexOf(AdviceKind.RETRY);
         if (retry < first || retry > gate) {
@@ -140,9 +178,7 @@ final class AdviceChain {
 
         return IntStream.range(0, Math.max(0, transactionAt))
                         .allMatch(i -> kinds.get(i).isPassive() || chain.get(i).equals(marker))
-                && RESULT_CHANGERS.stream()
-                        .noneMatch(name -> guarded.annotations().isPresent(name)
-                                || guarded.annotationsOfClass().isPresent(name));
+                && RESULT_CHANGERS.stream().noneMatch(guarded::hasOnMethodOrClass);
     }
 
     /** The guard of an {@code @Async} method runs on that method's thread, and needs its caller there. */
@@ -154,7 +190,7 @@ final class AdviceChain {
         });
         addAfter(
                 async,
-                call -> CallerScope.run(
+                call -> CallContext.runAs(
                         (Caller) ((ProxyMethodInvocation) call).getUserAttribute(ASYNC_CALLER), call::proceed));
     }
 
@@ -167,19 +203,19 @@ final class AdviceChain {
     }
 
     private void addBefore(int index, MethodInterceptor advice) {
-        proxy.addAdvisor(proxy.indexOf(chain.get(index)), new Own(thisMethod, advice));
+        proxy.addAdvisor(proxy.indexOf(chain.get(index)), new IdemAdvisor(thisMethod, advice));
     }
 
     private void addAfter(int index, MethodInterceptor advice) {
-        proxy.addAdvisor(proxy.indexOf(chain.get(index)) + 1, new Own(thisMethod, advice));
+        proxy.addAdvisor(proxy.indexOf(chain.get(index)) + 1, new IdemAdvisor(thisMethod, advice));
     }
 
     /** An advisor that Idem has added for a guarded or locked method. */
-    static final class Own extends DefaultPointcutAdvisor {
+    static final class IdemAdvisor extends DefaultPointcutAdvisor {
 
         private static final long serialVersionUID = 1L;
 
-        Own(Pointcut pointcut, MethodInterceptor advice) {
+        IdemAdvisor(Pointcut pointcut, MethodInterceptor advice) {
             super(pointcut, advice);
         }
     }

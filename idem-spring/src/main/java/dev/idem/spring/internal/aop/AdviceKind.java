@@ -1,10 +1,15 @@
 package dev.idem.spring.internal.aop;
 
+import dev.idem.spring.internal.method.GuardedMethod;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.springframework.aop.Advisor;
+import org.springframework.aop.IntroductionAdvisor;
+import org.springframework.aop.Pointcut;
+import org.springframework.aop.PointcutAdvisor;
 import org.springframework.aop.aspectj.AbstractAspectJAdvice;
+import org.springframework.aop.support.MethodMatchers;
 
 /** The advice of other libraries that Idem must know in order to find its place in a proxy. */
 enum AdviceKind {
@@ -42,6 +47,20 @@ enum AdviceKind {
                         .anyMatch(prefix -> names.stream().anyMatch(name -> name.startsWith(prefix))))
                 .findFirst()
                 .orElse(OTHER);
+    }
+
+    /** Returns whether the advisor may apply to the method. One that looks at the arguments counts. */
+    static boolean applies(Advisor advisor, GuardedMethod guarded) {
+        if (advisor.getClass().getName().startsWith("org.springframework.retry.annotation.RetryConfiguration")) {
+            // The pointcut of spring-retry matches every method of a class that has one with a retry.
+            return guarded.hasOnMethodOrClass("org.springframework.retry.annotation.Retryable");
+        }
+        if (advisor instanceof PointcutAdvisor matching) {
+            Pointcut pointcut = matching.getPointcut();
+            return pointcut.getClassFilter().matches(guarded.type())
+                    && MethodMatchers.matches(pointcut.getMethodMatcher(), guarded.method(), guarded.type(), false);
+        }
+        return !(advisor instanceof IntroductionAdvisor);
     }
 
     /** Returns whether such advice calls the method once at most, and does not put another result in its place. */

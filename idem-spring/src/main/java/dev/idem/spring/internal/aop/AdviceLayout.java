@@ -9,4 +9,4 @@ import org.jspecify.annotations.Nullable;
  * @param transaction null if no transaction advice applies to the method
  * @param resultIsFinal whether nothing outside the transaction can change what the method returns
  */
-public record AdviceLayout(@Nullable DeclaredTransaction transaction, boolean resultIsFinal) {}
+record AdviceLayout(@Nullable DeclaredTransaction transaction, boolean resultIsFinal) {}

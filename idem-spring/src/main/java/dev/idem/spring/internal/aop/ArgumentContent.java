@@ -1,8 +1,11 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.engine.Digester;
-import dev.idem.engine.IgnoredFields;
-import dev.idem.engine.Values;
+import dev.idem.spi.ValueCodec;
+import dev.idem.spi.content.Digester;
+import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.io.InputStream;
@@ -26,12 +29,12 @@ final class ArgumentContent {
             "jakarta.servlet.ServletRequest",
             "jakarta.servlet.ServletResponse");
 
-    private final Values values;
+    private final ValueCodec values;
 
     /** Null where the whole parameter is ignored. */
     private final @Nullable IgnoredFields[] ignored;
 
-    ArgumentContent(Values values, GuardSpec spec) {
+    ArgumentContent(ValueCodec values, GuardSpec spec) {
         this.values = values;
         GuardedMethod guarded = spec.guarded();
         List<String> paths = List.of(spec.annotation().ignore());

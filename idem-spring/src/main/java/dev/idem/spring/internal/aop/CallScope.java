@@ -2,30 +2,35 @@ package dev.idem.spring.internal.aop;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.Work;
-import dev.idem.engine.Call;
-import dev.idem.internal.attempt.ValueAttempt;
-import java.util.List;
-import java.util.function.Supplier;
+import dev.idem.spi.AttemptScope;
+import dev.idem.spi.Engine;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 
 /**
- * What the parts of Idem's advice share on one thread, during one call of a guarded method. It keeps the attempt open until
- * all advice that might call the method again has returned.
+ * What the parts of Idem's advice share during one call of a guarded method. It keeps the attempt open until all advice
+ * that might call the method again has returned. {@link AdviceChain} shows where the gate and the checkpoints stand.
+ *
+ * <p>Design note. Other advice, such as a time limiter, may move the call to other threads, even to several at once. Each
+ * thread then has a scope of its own, which only that thread touches. The little that must reach them all is {@link
+ * Shared}, and travels with the invocation.
  */
 public final class CallScope {
+    /** Work that is given the scope in which it runs. */
+    interface ScopedWork {
+        @Nullable
+        Object run(CallScope scope) throws Throwable;
+    }
 
     private static final String SHARED = CallScope.class.getName();
     private static final ThreadLocal<@Nullable CallScope> CURRENT = new ThreadLocal<>();
 
-    /** What goes with the invocation, and so also reaches a thread to which other advice moves the call. */
     private static final class Shared {
-
         final AdviceLayout layout;
-        volatile @Nullable MethodInterceptor checkpoint;
+        volatile @Nullable MethodInterceptor atOuterCheckpoint;
 
         Shared(AdviceLayout layout) {
             this.layout = layout;
@@ -33,10 +38,10 @@ public final class CallScope {
     }
 
     final RepeatBypass bypass = new RepeatBypass();
-
     private final Shared shared;
-    private @Nullable MethodInterceptor checkpoint;
-    private @Nullable ValueAttempt attempt;
+    private @Nullable MethodInterceptor atOuterCheckpoint;
+    private @Nullable MethodInterceptor atInnerCheckpoint;
+    private @Nullable AttemptScope attempt;
 
     private CallScope(Shared shared) {
         this.shared = shared;
@@ -55,23 +60,25 @@ public final class CallScope {
     public static boolean resultIsFinal(MethodInvocation invocation, Object bean) {
         @SuppressWarnings("ReferenceEquality") // Two proxies of one target can be equal.
         boolean outermost = ((ProxyMethodInvocation) invocation).getProxy() == bean;
-        return outermost && layoutOf(invocation).resultIsFinal();
+        return outermost && sharedOf(invocation).layout.resultIsFinal();
     }
 
-    static AdviceLayout layoutOf(MethodInvocation invocation) {
-        return sharedOf(invocation).layout;
+    /** Returns null if no transaction advice applies to the method. */
+    static @Nullable DeclaredTransaction transactionOf(MethodInvocation invocation) {
+        return sharedOf(invocation).layout.transaction();
     }
 
     /** Runs work in the call's scope. If this thread has none yet, it makes one, which ends its attempt after the work. */
-    static @Nullable Object within(MethodInvocation invocation, Work<?, Throwable> work) throws Throwable {
-        if (find(invocation) != null) {
-            return work.call();
-        }
+    static @Nullable Object within(MethodInvocation invocation, ScopedWork work) throws Throwable {
         CallScope outer = CURRENT.get();
-        CallScope scope = new CallScope(sharedOf(invocation));
+        Shared shared = sharedOf(invocation);
+        if (outer != null && outer.shared.equals(shared)) {
+            return work.run(outer);
+        }
+        CallScope scope = new CallScope(shared);
         CURRENT.set(scope);
         try {
-            return work.call();
+            return work.run(scope);
         } finally {
             CURRENT.set(outer);
             scope.endAttempt();
@@ -91,44 +98,54 @@ public final class CallScope {
         }
     }
 
-    /** Goes on through the advice further in, and gives the call to an interceptor when it reaches the outer checkpoint. */
-    static @Nullable Object proceedTo(@Nullable MethodInterceptor checkpoint, MethodInvocation invocation)
+    /** Goes on through the advice further in. An interceptor, if one is given, gets the call at the outer checkpoint. */
+    static @Nullable Object proceedToOuterCheckpoint(MethodInvocation invocation, @Nullable MethodInterceptor next)
             throws Throwable {
-        return within(invocation, () -> {
-            CallScope scope = requireNonNull(CURRENT.get());
-            MethodInterceptor before = scope.checkpoint;
-            scope.checkpoint = checkpoint;
-            scope.shared.checkpoint = checkpoint;
+        return within(invocation, scope -> {
+            MethodInterceptor before = scope.atOuterCheckpoint;
+            scope.atOuterCheckpoint = next;
+            scope.shared.atOuterCheckpoint = next;
             try {
                 return EventLoops.proceed(invocation);
             } finally {
-                scope.checkpoint = before;
+                scope.atOuterCheckpoint = before;
             }
         });
     }
 
-    /** Returns what awaits the call at the outer checkpoint, or null if the call is not guarded. */
-    static @Nullable MethodInterceptor checkpointOf(MethodInvocation invocation) {
-        CallScope scope = find(invocation);
-        return scope != null ? scope.checkpoint : sharedOf(invocation).checkpoint;
+    /** Goes on from the outer checkpoint into a blocking transaction. The interceptor gets the call at the inner one. */
+    static @Nullable Object proceedToInnerCheckpoint(MethodInvocation invocation, MethodInterceptor next)
+            throws Throwable {
+        return within(invocation, scope -> {
+            scope.atInnerCheckpoint = next;
+            try {
+                return invocation.proceed();
+            } finally {
+                scope.atInnerCheckpoint = null;
+            }
+        });
     }
 
-    /** Returns the open attempt if this is a retry of its calls, or else ends it and opens the next. */
-    ValueAttempt attemptAt(List<Call> calls, Supplier<ValueAttempt> open) {
-        ValueAttempt current = attempt;
-        if (current == null || !current.awaitsRetryOf(calls)) {
-            endAttempt();
-            current = open.get();
-            attempt = current;
-        }
-        return current;
+    static @Nullable MethodInterceptor waitingAtOuterCheckpoint(MethodInvocation invocation) {
+        CallScope scope = find(invocation);
+        return scope != null ? scope.atOuterCheckpoint : sharedOf(invocation).atOuterCheckpoint;
+    }
+
+    static @Nullable MethodInterceptor waitingAtInnerCheckpoint(MethodInvocation invocation) {
+        CallScope scope = find(invocation);
+        return scope == null ? null : scope.atInnerCheckpoint;
+    }
+
+    AttemptScope attempt(Engine engine) {
+        attempt = attempt != null ? attempt : engine.openScope();
+        return attempt;
     }
 
     private void endAttempt() {
-        ValueAttempt ending = attempt;
+        AttemptScope ending = attempt;
         attempt = null;
         if (ending != null) {
-            ending.end();
+            ending.close();
         }
     }
 

@@ -1,9 +1,9 @@
 package dev.idem.spring.internal.aop;
 
 import dev.idem.Caller;
-import dev.idem.engine.Engine;
-import dev.idem.internal.CallerScope;
-import dev.idem.internal.attempt.Pending;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Task;
 import dev.idem.spring.internal.reactor.Monos;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -19,19 +19,19 @@ final class EventLoops {
 
     private EventLoops() {}
 
-    static MethodInterceptor spare(Engine engine, MethodInterceptor advice) {
+    static MethodInterceptor offload(Engine engine, MethodInterceptor advice) {
         return invocation -> {
             if (!REACTOR || !Schedulers.isInNonBlockingThread()) {
                 return advice.invoke(invocation);
             }
-            Caller named = CallerScope.current();
-            return Monos.offload(engine, () -> Pending.of(CallerScope.run(named, () -> advice.invoke(invocation))))
+            Caller named = CallContext.current().caller();
+            return Monos.offload(engine, () -> Task.Async.of(CallContext.runAs(named, () -> advice.invoke(invocation))))
                     .toFuture()
-                    .thenCompose(Pending::end);
+                    .thenCompose(Task.Async::end);
         };
     }
 
-    /** Goes on with a call that may have changed threads. Aspects further in look for it on theirs. */
+    /** Goes on with a call that may have changed threads. AspectJ advice further in looks the invocation up on its thread. */
     static @Nullable Object proceed(MethodInvocation invocation) throws Throwable {
         return ExposeInvocationInterceptor.INSTANCE.invoke(invocation);
     }

@@ -2,21 +2,13 @@ package dev.idem.spring.internal.aop;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.spring.DistributedLock;
-import dev.idem.spring.Idempotent;
-import java.lang.annotation.Annotation;
+import dev.idem.spring.internal.method.GuardedMethod;
 import java.lang.reflect.Method;
-import java.util.List;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
-import org.springframework.core.MethodIntrospector;
 import org.springframework.core.Ordered;
-import org.springframework.core.annotation.AnnotatedElementUtils;
-import org.springframework.core.annotation.AnnotationUtils;
-import org.springframework.util.ClassUtils;
-import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /**
@@ -30,15 +22,12 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
     /** Inside method security, which ends at 600, and outside transactions and caching. */
     private static final int ORDER = Ordered.LOWEST_PRECEDENCE - 1000;
 
-    private static final List<Class<? extends Annotation>> ANNOTATIONS =
-            List.of(Idempotent.class, DistributedLock.class);
-
-    private final transient Supplier<GuardedMethods> once;
+    private final transient Supplier<GuardedMethods> methods;
 
     public GuardAdvisor(Supplier<GuardedMethods> methods) {
-        this.once = SingletonSupplier.of(methods);
+        this.methods = SingletonSupplier.of(methods);
         setOrder(ORDER);
-        setClassFilter(type -> AnnotationUtils.isCandidateClass(type, ANNOTATIONS));
+        setClassFilter(GuardedMethod::mayBeIn);
         setAdvice((MethodInterceptor) invocation -> {
             throw GuardedMethod.of(
                             invocation.getMethod(),
@@ -49,34 +38,18 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
         });
     }
 
-    /** So that no first call waits for the reference on an event loop. */
+    /** Resolves the reference at start-up, so that no first call waits for it on an event loop. */
     @Override
     public void afterSingletonsInstantiated() {
-        requireNonNull(once.get());
+        requireNonNull(methods.get());
     }
 
     @Override
     public boolean matches(Method method, Class<?> targetClass) {
-        return isGuarded(GuardedMethod.of(method, targetClass));
+        return GuardedMethod.of(method, targetClass).isAnnotated();
     }
 
     GuardedMethods methods() {
-        return once.get();
-    }
-
-    static List<GuardedMethod> guardedMethodsOf(Class<?> beanType) {
-        Class<?> type = ClassUtils.getUserClass(beanType);
-        if (!AnnotationUtils.isCandidateClass(type, ANNOTATIONS)) {
-            return List.of();
-        }
-        return MethodIntrospector.selectMethods(
-                        type, (ReflectionUtils.MethodFilter) method -> isGuarded(new GuardedMethod(method, type)))
-                .stream()
-                .map(method -> new GuardedMethod(method, type))
-                .toList();
-    }
-
-    private static boolean isGuarded(GuardedMethod guarded) {
-        return ANNOTATIONS.stream().anyMatch(type -> AnnotatedElementUtils.hasAnnotation(guarded.method(), type));
+        return methods.get();
     }
 }

@@ -1,8 +1,12 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.engine.Engine;
+import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.util.Collection;
 import java.util.List;
@@ -25,7 +29,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     private final ConfigurableListableBeanFactory beans;
     final Engine engine;
     private final AdviceArranger arranger;
-    private final List<Adapter> adapters;
+    private final List<MethodAdapter> adapters;
     private final @Nullable SharedUnless sharedUnless;
     private final Map<GuardedMethod, GuardSpec> specs = new ConcurrentHashMap<>();
     private final Map<GuardedMethod, MethodInterceptor> advice = new ConcurrentHashMap<>();
@@ -36,7 +40,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
             ConfigurableListableBeanFactory beans,
             Engine engine,
             AdviceArranger arranger,
-            List<Adapter> adapters,
+            List<MethodAdapter> adapters,
             @Nullable SharedUnless sharedUnless) {
         this.beans = beans;
         this.engine = engine;
@@ -51,8 +55,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
             Object bean = beans.containsSingleton(name) && !beans.isFactoryBean(name) ? beans.getSingleton(name) : null;
             Class<?> type = bean != null ? AopProxyUtils.ultimateTargetClass(bean) : beans.getType(name, false);
-            for (GuardedMethod guarded :
-                    type == null ? List.<GuardedMethod>of() : GuardAdvisor.guardedMethodsOf(type)) {
+            for (GuardedMethod guarded : type == null ? List.<GuardedMethod>of() : GuardedMethod.allOf(type)) {
                 guarded.requireInterceptable();
                 beanNames.put(guarded, name);
                 // A bean that a post-processor depends on may have been proxied before the arranger was there.
@@ -98,9 +101,9 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         MethodInterceptor guard = idempotent == null ? EventLoops::proceed : guard(guarded, idempotent, placeholders);
         MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, guarded, lock, placeholders, guard);
         if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.STAGE) {
-            whole = EventLoops.spare(engine, whole);
+            whole = EventLoops.offload(engine, whole);
         }
-        for (Adapter adapter : adapters) {
+        for (MethodAdapter adapter : adapters) {
             whole = adapter.around(guarded, whole);
         }
         return whole;
@@ -123,14 +126,14 @@ public final class GuardedMethods implements SmartInitializingSingleton {
                 .orElseThrow();
     }
 
-    /** A lazy or scoped bean has no proxy yet, so the advisors that it is going to get speak for it. */
+    /** A lazy or scoped bean has no proxy yet, so this asks the advisors that it is going to get. */
     private @Nullable DeclaredTransaction transactionOf(GuardedMethod guarded) {
         AdviceLayout layout = arranger.layoutOf(guarded);
         if (layout != null) {
             return layout.transaction();
         }
         return beans.getBeansOfType(Advisor.class, false, false).values().stream()
-                .filter(guarded::isAdvisedBy)
+                .filter(advisor -> AdviceKind.applies(advisor, guarded))
                 .map(advisor -> DeclaredTransaction.of(beans, advisor.getAdvice(), guarded.method(), guarded.type()))
                 .filter(Objects::nonNull)
                 .findFirst()

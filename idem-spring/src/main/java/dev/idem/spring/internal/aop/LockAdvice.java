@@ -5,12 +5,20 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.engine.Engine;
-import dev.idem.internal.CallerScope;
-import dev.idem.internal.lock.LockRequest;
-import dev.idem.internal.lock.LockScope;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Engine;
+import dev.idem.spi.LockRequest;
+import dev.idem.spi.RunningLock;
+import dev.idem.spi.Task;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.Durations;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.KeyText;
+import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.ReturnTypes;
+import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.spring.internal.tx.WatchedTransaction;
@@ -77,48 +85,36 @@ final class LockAdvice implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
         if (asyncKind == AsyncReturnKind.MONO) {
-            return MonoSubscription.advise(
-                    engine,
-                    invocation,
-                    (subscription, each) ->
-                            requireNonNull(locked(each, scope -> subscribe(scope, subscription, each))));
+            return MonoSubscription.advise(engine, invocation, (subscription, each) ->
+                    (CompletableFuture<?>) requireNonNull(locked(each, () -> subscribe(subscription, each))));
         }
-        Work<?, Throwable> work = () -> inner.invoke(invocation);
-        if (asyncKind == AsyncReturnKind.STAGE) {
-            return this.<CompletableFuture<?>>locked(invocation, scope -> scope.callAsync(work, engine.workers()));
-        }
-        return locked(invocation, scope -> scope.call(work));
+        return locked(invocation, () -> {
+            Object result = inner.invoke(invocation);
+            return asyncKind == AsyncReturnKind.STAGE ? Task.Async.of(result) : result;
+        });
     }
 
-    private CompletableFuture<?> subscribe(LockScope scope, MonoSubscription subscription, MethodInvocation invocation)
-            throws Throwable {
+    private Task.Async subscribe(MonoSubscription subscription, MethodInvocation invocation) throws Throwable {
+        RunningLock lock = requireNonNull(CallContext.current().lock());
         WatchedTransaction callers = subscription.callersTransaction();
         if (callers != null) {
-            callers.watch(scope.holdUntilEndOfTransaction());
+            callers.watch(lock.watchCallersTransaction());
         }
-        Work<CompletableFuture<?>, Throwable> work =
-                () -> subscription.within(scope).subscribe(inner.invoke(invocation));
-        return scope.callAsync(work, engine.workers());
+        return Task.Async.of(subscription.within(lock).subscribe(inner.invoke(invocation)));
     }
 
-    private interface LockedWork<T> {
-        @Nullable
-        T run(LockScope scope) throws Throwable;
-    }
-
-    private <T> @Nullable T locked(MethodInvocation invocation, LockedWork<T> work) throws Throwable {
+    private @Nullable Object locked(MethodInvocation invocation, Work<?, Throwable> work) throws Throwable {
         Caller caller = engine.currentCaller();
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", caller.id());
         List<String> keys = keys(key.value(invocation.getArguments(), extras));
-        Caller named = tenant.named(name, caller, invocation.getArguments(), extras);
+        Caller inTenant = tenant.callerInTenant(name, caller, invocation.getArguments(), extras);
+        String tenantOfLock = global ? null : (inTenant != null ? inTenant : caller).tenant();
+        if (!global) {
+            engine.requireTenant(name, tenantOfLock);
+        }
         LockRequest request = new LockRequest(
-                name,
-                keys,
-                global ? null : engine.requireTenant(name, (named != null ? named : caller).tenant()),
-                waitFor,
-                maxRunTime,
-                endsWithCommit(CallScope.layoutOf(invocation).transaction()));
-        return CallerScope.run(named, () -> work.run(engine.lock(request)));
+                name, keys, tenantOfLock, waitFor, maxRunTime, endsWithCommit(CallScope.transactionOf(invocation)));
+        return CallContext.runAs(inTenant, () -> engine.lock(request, work).<Throwable>getOrFuture());
     }
 
     private boolean endsWithCommit(@Nullable DeclaredTransaction transaction) {
@@ -134,7 +130,7 @@ final class LockAdvice implements MethodInterceptor {
         List<String> keys =
                 values.stream().map(KeyText::of).filter(Objects::nonNull).toList();
         if (keys.isEmpty() || keys.size() < values.size()) {
-            throw engine.refused(name, new IdemException.KeyMissing(key.text()));
+            throw engine.countRefusal(name, new IdemException.KeyMissing(key.text()));
         }
         return keys;
     }

@@ -3,173 +3,169 @@ package dev.idem.spring.internal.aop;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
-import dev.idem.engine.Call;
-import dev.idem.internal.CallerScope;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Rule;
-import dev.idem.internal.attempt.Task;
-import dev.idem.internal.attempt.ValueAttempt;
+import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.tx.CurrentMethodTransaction;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.TransactionalStore;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.transaction.CannotCreateTransactionException;
 
-/** The rest of a guarded call, from the place in its advice where its key is claimed. */
+/**
+ * The rest of a guarded call, from the place in its advice where its key is claimed. That place is the gate, or else the
+ * outer checkpoint if the record can commit with the method's rows. See {@link AdviceChain}.
+ */
 public final class MethodCall {
-
-    /** Claims the key and runs the call. Retry advice further out may have this done several times. */
+    /** An adapter's code that gives the call to the engine. Retry advice further out may run it several times. */
     public interface Guard {
         @Nullable
         Object run(MethodCall method) throws Throwable;
     }
 
-    private final GuardSpec spec;
+    final GuardSpec spec;
+    private final CallScope scope;
     private final ProxyMethodInvocation start;
-    private final @Nullable Caller named;
+    private final @Nullable Caller innerCaller;
+    private final boolean atOuterCheckpoint;
 
-    /** Whether the transaction advice comes next. If not, this is the gate. */
-    private final boolean atTransaction;
-
-    /** Set while the key is being claimed, or held, inside the transaction. */
-    private @Nullable ProxyMethodInvocation inside;
+    /** The invocation at the inner checkpoint, while the key is being claimed or held inside the transaction. */
+    private @Nullable ProxyMethodInvocation inTransaction;
 
     private boolean workHasBegun;
 
-    private MethodCall(GuardSpec spec, MethodInvocation start, @Nullable Caller named, boolean atTransaction) {
+    private MethodCall(
+            GuardSpec spec,
+            CallScope scope,
+            MethodInvocation start,
+            @Nullable Caller innerCaller,
+            boolean atOuterCheckpoint) {
         this.spec = spec;
+        this.scope = scope;
         this.start = (ProxyMethodInvocation) start;
-        this.named = named;
-        this.atTransaction = atTransaction;
+        this.innerCaller = innerCaller;
+        this.atOuterCheckpoint = atOuterCheckpoint;
     }
 
     /**
-     * Runs the guard for a call that has reached the gate: there, or else just before the transaction advice, if the record
-     * can commit with the method's rows.
+     * Runs the guard, at its place, for a call that has reached the gate.
      *
-     * @param named the caller for guarded and locked calls further in, if the annotation names a tenant
+     * @param innerCaller the caller for guarded and locked calls further in, if the annotation names a tenant
      */
     public static @Nullable Object guard(
-            GuardSpec spec, MethodInvocation invocation, Call call, @Nullable Caller named, Guard guard)
+            GuardSpec spec, MethodInvocation invocation, Call call, @Nullable Caller innerCaller, Guard guard)
             throws Throwable {
-        boolean late = spec.asyncKind() == AsyncReturnKind.NONE
-                && CallScope.layoutOf(invocation).transaction() != null
-                && spec.engine().storeFor(call.kind() == Call.Kind.TOKEN) instanceof TransactionalStore;
-        if (!late) {
-            return new MethodCall(spec, invocation, named, false).runIn(guard);
+        boolean claimsInTransaction = spec.asyncKind() == AsyncReturnKind.NONE
+                && CallScope.transactionOf(invocation) != null
+                && spec.engine().storeOf(call.kind()) instanceof TransactionalStore;
+        MethodInterceptor runGuard = here -> CallScope.within(
+                here, scope -> new MethodCall(spec, scope, here, innerCaller, claimsInTransaction).run(guard));
+        if (!claimsInTransaction) {
+            return runGuard.invoke(invocation);
         }
-        return CallScope.within(invocation, () -> {
-            RepeatBypass bypass = requireNonNull(CallScope.find(invocation)).bypass;
-            bypass.reset();
+        return CallScope.within(invocation, scope -> {
+            scope.bypass.reset();
             try {
-                return CallScope.proceedTo(
-                        checkpoint -> new MethodCall(spec, checkpoint, named, true).runIn(guard),
-                        ((ProxyMethodInvocation) invocation).invocableClone());
+                return CallScope.proceedToOuterCheckpoint(
+                        ((ProxyMethodInvocation) invocation).invocableClone(), runGuard);
             } finally {
-                bypass.rethrowRefusal();
+                scope.bypass.rethrowRefusal();
             }
         });
     }
 
     /** Calls a method whose key is optional and absent. */
     public static @Nullable Object unguarded(MethodInvocation invocation) throws Throwable {
-        return CallScope.proceedTo(null, invocation);
+        return CallScope.proceedToOuterCheckpoint(invocation, null);
     }
 
-    /** Makes one try of an attempt that lasts as long as the call's scope. */
-    public @Nullable Object runBlocking(List<Call> calls, Supplier<ValueAttempt> open, Task<Throwable> task)
-            throws Throwable {
-        return requireNonNull(CallScope.find(start)).attemptAt(calls, open).run(task);
+    /** Makes one try of an attempt that stays open until all the method's advice has returned. */
+    public Outcome runInScope(List<Call> calls, Task task) {
+        return scope.attempt(spec.engine()).run(calls, task);
     }
 
     public @Nullable Object[] arguments() {
         return start.getArguments();
     }
 
-    /** Calls the method. For a stage it returns a {@link Pending}. */
-    public @Nullable Object proceed(@Nullable Object[] arguments) throws Throwable {
-        return proceed(arguments, null);
-    }
-
-    /** The same for a method that may return a Mono, which is then subscribed to and given as a {@link Pending}. */
+    /**
+     * Calls the method. A stage or a Mono is returned as a {@link Task.Async}.
+     *
+     * @param subscription what subscribes to the method's Mono, or null if it returns none
+     */
     public @Nullable Object proceed(@Nullable Object[] arguments, @Nullable MonoSubscription subscription)
             throws Throwable {
         workHasBegun = true;
-        ProxyMethodInvocation inTransaction = inside;
-        return CallerScope.run(
-                named,
-                () -> inTransaction != null
-                        ? inTransaction.invocableClone(arguments).proceed()
-                        : proceedObserved(start.invocableClone(arguments), subscription));
+        ProxyMethodInvocation inside = inTransaction;
+        return CallContext.runAs(
+                innerCaller,
+                () -> inside != null
+                        ? inside.invocableClone(arguments).proceed()
+                        : proceedReportingTries(start.invocableClone(arguments), subscription));
     }
 
     public Optional<?> recover(@Nullable Object[] arguments) throws Throwable {
-        return requireNonNull(CallerScope.run(named, () -> spec.recover(start.invocableClone(arguments))));
+        return requireNonNull(CallContext.runAs(innerCaller, () -> spec.recover(start.invocableClone(arguments))));
     }
 
-    public Rule ruleFor(@Nullable Object result, @Nullable Object[] arguments) {
-        return spec.ruleFor(result, arguments);
+    MethodTransaction.@Nullable Advice transactionAdvice() {
+        return atOuterCheckpoint ? this::aroundTransaction : null;
     }
 
-    Task.@Nullable TransactionAdvice<Throwable> transactionAdvice() {
-        return atTransaction ? this::aroundTransaction : null;
-    }
-
-    private @Nullable Object runIn(Guard guard) throws Throwable {
-        return CallScope.within(start, () -> {
-            RepeatBypass bypass = requireNonNull(CallScope.find(start)).bypass;
-            bypass.reset();
-            try {
-                Object result = guard.run(this);
-                if (!workHasBegun) {
-                    bypass.noteReplay();
-                }
-                return result;
-            } catch (RuntimeException e) {
-                if (!workHasBegun) {
-                    bypass.noteFailureBeforeWork(e);
-                }
-                throw e;
-            }
-        });
-    }
-
-    private @Nullable Object aroundTransaction(Task.Body<Throwable> body) throws Throwable {
+    private @Nullable Object run(Guard guard) throws Throwable {
+        scope.bypass.reset();
         try {
-            return Checkpoints.enterTransaction(start.invocableClone(), invocation -> {
-                inside = (ProxyMethodInvocation) invocation;
+            Object result = guard.run(this);
+            if (!workHasBegun) {
+                scope.bypass.noteReplay();
+            }
+            return result;
+        } catch (RuntimeException e) {
+            if (!workHasBegun) {
+                scope.bypass.noteFailureBeforeWork(e);
+            }
+            throw e;
+        }
+    }
+
+    private @Nullable Object aroundTransaction(MethodTransaction.Body body) throws Throwable {
+        try {
+            return CallScope.proceedToInnerCheckpoint(start.invocableClone(), inside -> {
+                inTransaction = (ProxyMethodInvocation) inside;
                 return body.run(new CurrentMethodTransaction());
             });
         } catch (CannotCreateTransactionException e) {
-            throw inside == null ? DeclaredTransaction.storeUnavailable(e) : e;
+            throw inTransaction == null ? DeclaredTransaction.storeUnavailable(e) : e;
         } finally {
-            inside = null;
+            inTransaction = null;
         }
     }
 
-    private @Nullable Object proceedObserved(MethodInvocation invocation, @Nullable MonoSubscription subscription)
+    private @Nullable Object proceedReportingTries(MethodInvocation invocation, @Nullable MonoSubscription subscription)
             throws Throwable {
-        Execution execution = requireNonNull(Execution.current());
-        TryObserver tries = new TryObserver(
-                spec.engine(),
-                execution,
-                spec.asyncKind(),
-                CallScope.layoutOf(start).transaction(),
+        RunningAttempt attempt = requireNonNull(CallContext.current().attempt());
+        TryReporter reporter = new TryReporter(
+                spec,
+                attempt,
+                CallScope.transactionOf(start),
                 subscription == null ? null : subscription.callersTransaction());
-        Object result = atTransaction ? tries.invoke(invocation) : CallScope.proceedTo(tries, invocation);
+        Object result = atOuterCheckpoint
+                ? reporter.invoke(invocation)
+                : CallScope.proceedToOuterCheckpoint(invocation, reporter);
         if (subscription != null) {
-            result = subscription.within(execution).subscribe(result);
-        } else if (spec.asyncKind() != AsyncReturnKind.STAGE) {
-            tries.adviceHasAnswered();
-            return result;
+            return Task.Async.of(subscription.within(attempt).subscribe(result));
         }
-        return Pending.of(result, failure -> tries.adviceHasAnswered());
+        return spec.asyncKind() == AsyncReturnKind.STAGE ? Task.Async.of(result) : result;
     }
 }

@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.aop;
 
-/** Leaves a handler's advice with no value, because the bytes of its response are there and no object is to be rendered. */
+/** Is thrown out of a handler's advice in place of a result when Idem already has the bytes of the response, so that Spring renders nothing. */
 public final class ResponseReady extends RuntimeException {
 
     private static final long serialVersionUID = 1L;

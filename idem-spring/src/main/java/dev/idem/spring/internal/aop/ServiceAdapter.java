@@ -4,13 +4,19 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.ValueAttempt;
+import dev.idem.spi.Call;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Reply;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.KeyText;
+import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.ReturnTypes;
+import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
-import java.lang.reflect.Type;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -25,11 +31,11 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Guards plain methods, whose content is their arguments and whose result is their return value. */
-public final class ServiceAdapter implements Adapter {
+public final class ServiceAdapter implements MethodAdapter {
     private final Engine engine;
     private final Predicate<Throwable> clientError;
 
-    /** The predicate tells the exceptions that the web layer answers with a 4xx. */
+    /** The predicate matches the exceptions that the web layer answers with a 4xx. */
     public ServiceAdapter(Engine engine, Predicate<Throwable> clientError) {
         this.engine = engine;
         this.clientError = clientError;
@@ -40,7 +46,8 @@ public final class ServiceAdapter implements Adapter {
         if (!spec.guarded().isRequestHandler()) {
             return new Advice(spec);
         }
-        // Few handlers are ever called as plain methods, and an application must start without its web server too.
+        // A handler without a business key cannot be called as a service. That must not stop the start-up, so it is
+        // checked late.
         Supplier<MethodInterceptor> onFirstCall = SingletonSupplier.of(() -> new Advice(spec));
         return invocation -> onFirstCall.get().invoke(invocation);
     }
@@ -51,7 +58,6 @@ public final class ServiceAdapter implements Adapter {
         private final TenantRule tenant;
         private final ArgumentContent content;
         private final String operation;
-        private final Type type;
 
         Advice(GuardSpec spec) {
             this.spec = spec;
@@ -68,7 +74,6 @@ public final class ServiceAdapter implements Adapter {
             requireCodec();
             this.content = new ArgumentContent(engine.values(), spec);
             this.operation = Objects.requireNonNullElse(spec.name(), guarded.signature());
-            this.type = spec.result().getType();
         }
 
         @Override
@@ -86,7 +91,7 @@ public final class ServiceAdapter implements Adapter {
             @Nullable Object[] arguments = invocation.getArguments();
             String text = key == null ? "" : KeyText.of(key.value(arguments, Map.of()));
             if (text == null && spec.annotation().required()) {
-                throw engine.refused(
+                throw engine.countRefusal(
                         operation,
                         new IdemException.KeyMissing(spec.annotation().key()));
             }
@@ -95,19 +100,37 @@ public final class ServiceAdapter implements Adapter {
                 return subscription == null ? result : subscription.subscribe(result);
             }
             Caller caller = engine.currentCaller();
-            Caller named = tenant.named(operation, caller, arguments, Map.of());
+            Caller inTenant = tenant.callerInTenant(operation, caller, arguments, Map.of());
             Call.Kind kind = key == null ? Call.Kind.ARGUMENTS : Call.Kind.BUSINESS_KEY;
-            Call call = spec.call(operation, kind, text, named != null ? named : caller, content.of(arguments));
-            return MethodCall.guard(spec, invocation, call, named, method -> {
-                MethodTask task = new MethodTask(method, subscription);
+            Call call = spec.call(operation, kind, text, inTenant != null ? inTenant : caller, content.of(arguments));
+            return MethodCall.guard(spec, invocation, call, inTenant, method -> {
+                MethodTask task = new MethodTask(method, call, subscription) {
+                    @Override
+                    public Reply replyToFailure(Throwable failure) {
+                        return clientError.test(failure)
+                                ? new Reply(Reply.Kind.CALLER_ERROR, null)
+                                : Reply.UNKNOWN_ERROR;
+                    }
+                };
                 return spec.asyncKind() == AsyncReturnKind.NONE
-                        ? method.runBlocking(List.of(call), () -> open(call, Execution.Mode.BLOCKING), task)
-                        : spec.shownLater(open(call, Execution.Mode.ASYNC).runAsync(task, engine.workers()));
+                        ? task.resultOf(method.runInScope(List.of(call), task))
+                        : spec.futureForCaller(futureOf(task, engine.execute(List.of(call), task)));
             });
         }
 
-        private ValueAttempt open(Call call, Execution.Mode mode) {
-            return engine.values().open(call, mode, type, clientError);
+        /** A refusal comes through the future, but a missing tenant is thrown at once, as a missing key is. */
+        private CompletableFuture<?> futureOf(MethodTask task, Outcome outcome) throws Throwable {
+            try {
+                Object result = task.resultOf(outcome);
+                return outcome instanceof Outcome.Pending
+                        ? (CompletableFuture<?>) requireNonNull(result)
+                        : CompletableFuture.completedFuture(result);
+            } catch (IdemException refusal) {
+                if (outcome instanceof Outcome.Threw || refusal instanceof IdemException.TenantUnknown) {
+                    throw refusal;
+                }
+                return CompletableFuture.failedFuture(refusal);
+            }
         }
 
         private void requireCodec() {

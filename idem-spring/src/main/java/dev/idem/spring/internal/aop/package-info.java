@@ -1,4 +1,4 @@
-/** From an annotation to a call on the engine. Public for the starter only; it may change in any release. */
+/** Idem's advice: its places in a proxy, and the way from there to the engine. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.aop;
 

@@ -44,8 +44,8 @@ public final class Callers implements Supplier<Caller> {
     }
 
     /**
-     * Names callers by their principal, or by a header that a gateway sets. With both, both count: the principal may be
-     * the gateway's own account for many users, or the header may be a signed-in user's forgery.
+     * Names callers by their principal, or by a header that a gateway sets. If a request has both, the caller is the pair
+     * of them: the principal may be the gateway's own account for many users, or the header may be a signed-in user's forgery.
      */
     public static CallerResolver byPrincipalOrHeader(@Nullable String header) {
         return request -> {
@@ -62,15 +62,26 @@ public final class Callers implements Supplier<Caller> {
         };
     }
 
-    /**
-     * Runs work for a request that is not this thread's own, or else for a caller that is known, or else for whichever
-     * caller can be seen.
-     */
-    public static <T, E extends Throwable> @Nullable T within(
-            CallerResolver.@Nullable Request request, @Nullable Caller known, Work<T, E> work) throws E {
+    /** Runs work for a request that this thread does not show. */
+    public static <T, E extends Throwable> @Nullable T withinRequest(CallerResolver.Request request, Work<T, E> work)
+            throws E {
+        return within(callers -> callers.of(request), work);
+    }
+
+    /** Runs work for a caller that was found on another thread. */
+    public static <T, E extends Throwable> @Nullable T withinCaller(Caller caller, Work<T, E> work) throws E {
+        return within(callers -> caller, work);
+    }
+
+    /** Runs work for whichever caller this thread shows, and for none if it {@linkplain Requests#isHidden hides} its request. */
+    public static <T, E extends Throwable> @Nullable T withinThisThread(Work<T, E> work) throws E {
+        return within(Objects.requireNonNullElse(BOUND.get(), Callers::ofThisThread), work);
+    }
+
+    private static <T, E extends Throwable> @Nullable T within(Function<Callers, Caller> lookup, Work<T, E> work)
+            throws E {
         Function<Callers, Caller> before = BOUND.get();
-        Function<Callers, Caller> seen = before != null ? before : Callers::ofThisThread;
-        BOUND.set(request != null ? callers -> callers.of(request) : known != null ? callers -> known : seen);
+        BOUND.set(lookup);
         try {
             return work.call();
         } finally {
@@ -78,7 +89,7 @@ public final class Callers implements Supplier<Caller> {
         }
     }
 
-    /** Returns null for Spring Security's anonymous user, whose name all strangers share. */
+    /** Returns null for Spring Security's anonymous user, whose name all unknown callers share. */
     public static @Nullable Principal signedIn(@Nullable Principal principal) {
         return SECURITY && SecurityPrincipal.isAnonymous(principal) ? null : principal;
     }
@@ -95,7 +106,7 @@ public final class Callers implements Supplier<Caller> {
         return ofThisThread();
     }
 
-    /** Taking such a call for nobody's would give one user's result to the next. */
+    /** Returns the error for a hidden request. Treating its call as anonymous would give one user's result to the next. */
     public static IllegalStateException hidden() {
         return new IllegalStateException(
                 "A guarded or locked method was called from an event loop that hides whose request it serves."

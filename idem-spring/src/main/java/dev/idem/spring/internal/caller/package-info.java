@@ -1,4 +1,4 @@
-/** Who is calling, and for which tenant. Public for the starter only; it may change in any release. */
+/** Who is calling, and for which tenant. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.caller;
 

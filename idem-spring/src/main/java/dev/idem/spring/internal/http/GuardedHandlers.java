@@ -1,10 +1,9 @@
 package dev.idem.spring.internal.http;
 
-import dev.idem.engine.Engine;
-import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.GuardedMethod;
-import dev.idem.spring.internal.aop.ReturnTypes;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.ReturnTypes;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -16,14 +15,14 @@ import org.springframework.web.method.HandlerMethod;
 
 /** The guarded handlers of one application, whichever server calls them. */
 public final class GuardedHandlers {
-    private final Engine engine;
+
     private final HttpSettings settings;
     private final Callers callers;
-    private final TokenDesk tokens;
+    private final TokenIssuer tokens;
     private final Map<MethodClassKey, HandlerRules> handlers = new ConcurrentHashMap<>();
 
-    public GuardedHandlers(Engine engine, HttpSettings settings, Callers callers, TokenDesk tokens) {
-        this.engine = engine;
+    public GuardedHandlers(HttpSettings settings, Callers callers, TokenIssuer tokens) {
+
         this.settings = settings;
         this.callers = callers;
         this.tokens = tokens;
@@ -41,8 +40,8 @@ public final class GuardedHandlers {
         boolean entity = HttpEntity.class.isAssignableFrom(result.toClass());
         ReturnTypes.requireFinished(
                 guarded, entity ? result.as(HttpEntity.class).getGeneric(0) : result);
-        HandlerRules rules = new HandlerRules(engine, spec, settings, callers);
-        tokens.serve(rules);
+        HandlerRules rules = new HandlerRules(spec, settings, callers);
+        tokens.register(rules);
         handlers.put(new MethodClassKey(guarded.method(), guarded.type()), rules);
     }
 

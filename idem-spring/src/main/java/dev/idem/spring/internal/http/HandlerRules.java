@@ -2,17 +2,16 @@ package dev.idem.spring.internal.http;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.engine.IgnoredFields;
-import dev.idem.internal.CallerScope;
+import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
-import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.KeyText;
-import dev.idem.spring.internal.aop.MethodExpression;
-import dev.idem.spring.internal.aop.TenantRule;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.KeyText;
+import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -35,7 +34,6 @@ public final class HandlerRules {
 
     private static final Logger LOG = System.getLogger(HandlerRules.class.getName());
 
-    private final Engine engine;
     private final GuardSpec spec;
     private final HttpSettings settings;
     private final Callers callers;
@@ -46,11 +44,11 @@ public final class HandlerRules {
     private final IgnoredFields ignoredFields;
     private final AtomicBoolean explained = new AtomicBoolean();
 
-    /** The named caller is that of guarded and locked calls further in, if the annotation names a tenant. */
-    record KeyedRequest(Call call, @Nullable Caller named) {}
+    /** The inner caller is that of guarded and locked calls further in, if the annotation names a tenant. */
+    record KeyedRequest(Call call, @Nullable Caller innerCaller) {}
 
-    HandlerRules(Engine engine, GuardSpec spec, HttpSettings settings, Callers callers) {
-        this.engine = engine;
+    HandlerRules(GuardSpec spec, HttpSettings settings, Callers callers) {
+
         this.spec = spec;
         this.settings = settings;
         this.callers = callers;
@@ -100,7 +98,7 @@ public final class HandlerRules {
                                 : null,
                         takesKeys() ? new IdemException.KeyInvalid("") : null,
                         takesTokens() ? new IdemException.TokenInvalid() : null,
-                        admitsStrangers() ? null : new IdemException.CallerUnknown(),
+                        admitsUnknownCallers() ? null : new IdemException.CallerUnknown(),
                         !spec.annotation().tenant().isBlank()
                                         || (callers.hasTenants()
                                                 && !spec.annotation().global())
@@ -119,17 +117,17 @@ public final class HandlerRules {
         return codes;
     }
 
-    boolean admitsStrangers() {
+    boolean admitsUnknownCallers() {
         return settings.anonymous() || spec.annotation().anonymous();
     }
 
     /** Counts a refusal, and returns it to be thrown. */
-    public IdemException refused(HttpRequestView request, IdemException refusal) {
-        return engine.refused(operation(request.method(), request.route()), refusal);
+    public IdemException refused(IncomingRequest request, IdemException refusal) {
+        return spec.engine().countRefusal(operation(request.method(), request.route()), refusal);
     }
 
     /** Returns whether the request is known, before its body is read, to run as if there were no annotation. */
-    public boolean skips(HttpRequestView request) {
+    public boolean skips(IncomingRequest request) {
         if (spec.annotation().required() || key != null || from == Idempotent.From.ARGUMENTS) {
             return false;
         }
@@ -151,13 +149,13 @@ public final class HandlerRules {
      * @throws IdemException if the caller or the key is missing or malformed
      */
     @Nullable
-    KeyedRequest read(HttpRequestView request, @Nullable Object[] arguments, Supplier<Digest> content) {
-        Caller own = callers.of(request);
-        Map<String, @Nullable Object> extras = Collections.singletonMap("caller", own.id());
+    KeyedRequest read(IncomingRequest request, @Nullable Object[] arguments, Supplier<Digest> content) {
+        Caller ofRequest = callers.of(request);
+        Map<String, @Nullable Object> extras = Collections.singletonMap("caller", ofRequest.id());
         Key found;
         Digest digest;
         try {
-            found = findKey(request, own, arguments, extras);
+            found = findKey(request, ofRequest, arguments, extras);
             if (found == null) {
                 return null;
             }
@@ -166,17 +164,17 @@ public final class HandlerRules {
             throw refused(request, refusal);
         }
         String operation = operation(request.method(), request.route());
-        Caller around = Objects.requireNonNullElse(CallerScope.current(), own);
-        Caller named = tenant.named(operation, around, arguments, extras);
+        Caller current = Objects.requireNonNullElse(CallContext.current().caller(), ofRequest);
+        Caller inTenant = tenant.callerInTenant(operation, current, arguments, extras);
         // A token belongs to the caller that the token endpoint saw.
-        Caller caller = found.kind == Call.Kind.TOKEN ? own : named != null ? named : around;
-        return new KeyedRequest(spec.call(operation, found.kind, found.text, caller, digest), named);
+        Caller caller = found.kind == Call.Kind.TOKEN ? ofRequest : inTenant != null ? inTenant : current;
+        return new KeyedRequest(spec.call(operation, found.kind, found.text, caller, digest), inTenant);
     }
 
     private record Key(Call.Kind kind, String text) {}
 
     private @Nullable Key findKey(
-            HttpRequestView request,
+            IncomingRequest request,
             Caller caller,
             @Nullable Object[] arguments,
             Map<String, @Nullable Object> extras) {
@@ -196,7 +194,7 @@ public final class HandlerRules {
         if (text == null && !spec.annotation().required()) {
             return null;
         }
-        if (caller.id() == null && !admitsStrangers()) {
+        if (caller.id() == null && !admitsUnknownCallers()) {
             requireKnown(caller, spec.guarded().signature(), explained);
         }
         if (text == null) {
@@ -205,7 +203,7 @@ public final class HandlerRules {
         return new Key(kind, text);
     }
 
-    private @Nullable String token(HttpRequestView request) {
+    private @Nullable String token(IncomingRequest request) {
         if (from == Idempotent.From.HEADER) {
             return null;
         }
@@ -217,7 +215,7 @@ public final class HandlerRules {
         return token == null || token.isBlank() ? null : token.strip();
     }
 
-    private @Nullable String clientKey(HttpRequestView request) {
+    private @Nullable String clientKey(IncomingRequest request) {
         return from == Idempotent.From.TOKEN ? null : KeyHeader.parse(request.headers(settings.keyHeader()));
     }
 

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Seldom;
-import dev.idem.spring.internal.aop.ReturnTypes;
+import dev.idem.internal.support.LogRateLimiter;
+import dev.idem.spring.internal.method.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.URI;
@@ -28,11 +28,11 @@ public final class Problems {
     private static final String BUNDLE = "dev.idem.spring.internal.http.problems";
     private static final ResourceBundle ENGLISH = ResourceBundle.getBundle(BUNDLE, Locale.ENGLISH);
     private static final ResourceBundle CHINESE = ResourceBundle.getBundle(BUNDLE, Locale.CHINESE);
-    private static final Seldom OUTAGES = new Seldom(Duration.ofSeconds(5));
+    private static final LogRateLimiter OUTAGES = new LogRateLimiter(Duration.ofSeconds(5));
 
     private Problems() {}
 
-    /** Reads the texts now, since an event loop must not. */
+    /** Loads the texts now, so that no event loop blocks on reading them. */
     static void load() {
         requireNonNull(ENGLISH);
     }
@@ -87,7 +87,7 @@ public final class Problems {
 
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
     private static void logOutage(IdemException refusal) {
-        if (refusal.status() >= 500 && OUTAGES.isDue()) {
+        if (refusal.status() >= 500 && OUTAGES.tryAcquire()) {
             LOG.log(Level.WARNING, "Requests are being refused with 503", refusal);
         }
     }

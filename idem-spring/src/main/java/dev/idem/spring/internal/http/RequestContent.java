@@ -2,8 +2,8 @@ package dev.idem.spring.internal.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.engine.Digester;
-import dev.idem.engine.IgnoredFields;
+import dev.idem.spi.content.Digester;
+import dev.idem.spi.content.IgnoredFields;
 import dev.idem.store.Digest;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;

@@ -1,4 +1,4 @@
-/** The HTTP rules, free of any server. Public for the starter only; it may change in any release. */
+/** The HTTP rules, free of any server. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.http;
 

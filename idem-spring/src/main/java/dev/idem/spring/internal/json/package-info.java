@@ -1,4 +1,4 @@
-/** Jackson 2 and 3 as a codec. Public for the starter only; it may change in any release. */
+/** Jackson 2 and 3 as a codec. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.json;
 

@@ -3,12 +3,12 @@ package dev.idem.spring.internal.messaging;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Rule;
-import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.spi.Call;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Policy;
 import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.spring.internal.method.GuardSpec;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -22,7 +22,6 @@ import org.springframework.aop.ProxyMethodInvocation;
 /** One delivery to a batch listener, which is given only the new elements. */
 final class BatchCall {
 
-    private final Engine engine;
     private final GuardSpec spec;
     private final ListenerGuard guard;
     private final ProxyMethodInvocation invocation;
@@ -33,16 +32,11 @@ final class BatchCall {
     /** Whether element and message go by the same index. One message may also hold the whole list. */
     private final boolean aligned;
 
+    /** The elements that the listener was last given. */
     private List<Integer> given = List.of();
 
-    BatchCall(
-            Engine engine,
-            GuardSpec spec,
-            ListenerGuard guard,
-            ProxyMethodInvocation invocation,
-            Delivery delivery,
-            int payloads) {
-        this.engine = engine;
+    BatchCall(GuardSpec spec, ListenerGuard guard, ProxyMethodInvocation invocation, Delivery delivery, int payloads) {
+
         this.spec = spec;
         this.guard = guard;
         this.invocation = invocation;
@@ -62,7 +56,7 @@ final class BatchCall {
             try {
                 call = guard.call(invocation.getArguments(), delivery, aligned ? i : 0, items.get(i));
             } catch (IdemException.KeyMissing | IdemException.TenantUnknown e) {
-                // Named, so that the error handler gives up this message alone.
+                // The failure names this message, so that the error handler gives up no other.
                 throw aligned && delivery.namesFailures() ? failAt(i, e) : e;
             }
             calls.add(call != null ? call : guard.unkeyed(delivery));
@@ -93,14 +87,14 @@ final class BatchCall {
      */
     private Throwable failAt(int index, Throwable failure) throws Throwable {
         try {
-            delivery.forgetCalls();
+            delivery.dropAcknowledgments();
             runNew(calls.subList(0, index));
             return delivery.failureAt(index, failure);
         } catch (Throwable earlier) {
             int failed = failedAt(earlier);
             return failed < 0 || failed >= index ? earlier : failAt(failed, earlier);
         } finally {
-            delivery.forgetCalls();
+            delivery.dropAcknowledgments();
         }
     }
 
@@ -110,12 +104,13 @@ final class BatchCall {
             return null;
         }
         List<Call> batch = List.copyOf(some);
-        return MethodCall.guard(
-                spec,
-                invocation,
-                batch.get(0),
-                guard.namedCaller(batch),
-                method -> method.runBlocking(batch, () -> engine.values().openBatch(batch), new NewElements(method)));
+        return MethodCall.guard(spec, invocation, batch.get(0), guard.innerCaller(batch), method -> {
+            Outcome outcome = method.runInScope(batch, new NewElements(method, batch.get(0)));
+            if (outcome instanceof Outcome.Refused refused) {
+                delivery.blockedAt = aligned ? refused.index() : 0;
+            }
+            return outcome.<Throwable>get();
+        });
     }
 
     private int failedAt(Throwable failure) {
@@ -126,17 +121,22 @@ final class BatchCall {
 
         private final MethodCall method;
 
-        NewElements(MethodCall method) {
-            super(method);
+        NewElements(MethodCall method, Call first) {
+            super(method, first, null);
             this.method = method;
         }
 
         @Override
-        public @Nullable Object work(List<Integer> fresh) throws Throwable {
-            given = fresh;
-            @Nullable Object[] arguments = argumentsFor(fresh);
-            delivery.watch(invocation.getMethod(), arguments, aligned ? fresh : List.of(0));
-            return method.proceed(arguments);
+        public Mode mode() {
+            return Mode.BATCH;
+        }
+
+        @Override
+        public @Nullable Object work(List<Integer> newCalls) throws Throwable {
+            given = newCalls;
+            @Nullable Object[] arguments = argumentsFor(newCalls);
+            delivery.interceptAcknowledgments(invocation.getMethod(), arguments, aligned ? newCalls : List.of(0));
+            return method.proceed(arguments, null);
         }
 
         @Override
@@ -145,23 +145,18 @@ final class BatchCall {
         }
 
         @Override
-        public Rule ruleFor(@Nullable Object result) {
-            return method.ruleFor(result, argumentsFor(given));
+        public Policy.Rule ruleFor(@Nullable Object result) {
+            return spec.ruleFor(result, argumentsFor(given));
         }
 
         @Override
-        public boolean refused(int index) {
-            return delivery.refused.get(aligned ? index : 0);
+        public boolean leftUnhandled(int index) {
+            return delivery.sentBack.get(aligned ? index : 0);
         }
 
         @Override
-        public void blockedAt(int index) {
-            delivery.blockedAt = aligned ? index : 0;
-        }
-
-        @Override
-        public int failedAt(Throwable failure) {
-            return BatchCall.this.failedAt(failure);
+        public int indexOfFailure(Throwable failure) {
+            return failedAt(failure);
         }
 
         /** Lists of headers run beside the list of payloads, and are cut down with it. */

@@ -1,11 +1,10 @@
 package dev.idem.spring.internal.messaging;
 
-import dev.idem.spring.internal.aop.GuardedMethod;
+import dev.idem.spring.internal.method.GuardedMethod;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ListableBeanFactory;
-import org.springframework.core.annotation.MergedAnnotations;
 
 /** The kinds of listener. Each is known by names, so that none of its classes is loaded unless it is used. */
 enum Broker {
@@ -27,19 +26,19 @@ enum Broker {
     }
 
     static @Nullable Broker of(GuardedMethod guarded) {
-        if (guarded.method().getName().equals("onMessage")
-                && MergedAnnotations.from(guarded.type(), MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
-                        .isPresent(ROCKETMQ_LISTENER)) {
+        if (guarded.method().getName().equals("onMessage") && guarded.hasOnMethodOrClass(ROCKETMQ_LISTENER)) {
             return ROCKETMQ;
         }
-        MergedAnnotations annotations = guarded.annotations();
         return Stream.of(KAFKA, RABBIT, JMS)
-                .filter(broker -> annotations.isPresent(broker.listener) || annotations.isPresent(broker.handler))
+                .filter(broker -> guarded.has(broker.listener) || guarded.has(broker.handler))
                 .findFirst()
                 .orElse(null);
     }
 
-    /** Makes this broker's containers tell the guard what they deliver. They must not have started. */
+    /**
+     * Makes this broker's containers tell the guard what they deliver. They must not have started. Only RocketMQ's show in
+     * public which bean they call, so with the other brokers the containers of unguarded listeners are hooked as well.
+     */
     void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
         switch (this) {
             case KAFKA -> KafkaDelivery.hook(beans, isNew);

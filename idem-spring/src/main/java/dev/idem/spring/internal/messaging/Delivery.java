@@ -22,7 +22,7 @@ abstract class Delivery {
     private static final ThreadLocal<@Nullable Delivery> CURRENT = new ThreadLocal<>();
 
     /** The messages that the listener itself sent back. */
-    final BitSet refused = new BitSet();
+    final BitSet sentBack = new BitSet();
 
     /** The message that keeps a batch from running. */
     int blockedAt;
@@ -30,8 +30,8 @@ abstract class Delivery {
     /** Whether the message could not be handled yet, and must come again at no cost to its retries. */
     boolean postponed;
 
-    private final List<MethodInvocation> deferred = new ArrayList<>();
-    private volatile boolean deferring;
+    private final List<MethodInvocation> heldBack = new ArrayList<>();
+    private volatile boolean holdingBack;
 
     /** Returns this thread's delivery once, so that a listener that the listener calls does not take it for its own. */
     static @Nullable Delivery take() {
@@ -41,7 +41,7 @@ abstract class Delivery {
     }
 
     /** Runs the container's call of its listener. */
-    final <E extends Throwable> @Nullable Object during(Work<?, E> call) throws E {
+    final <E extends Throwable> @Nullable Object runListener(Work<?, E> call) throws E {
         CURRENT.set(this);
         try {
             return call.call();
@@ -91,7 +91,7 @@ abstract class Delivery {
 
     /** Returns the type of parameter through which a listener acknowledges or refuses by hand. */
     @Nullable
-    Class<?> handle() {
+    Class<?> acknowledgmentType() {
         return null;
     }
 
@@ -100,15 +100,15 @@ abstract class Delivery {
      *
      * @param given the messages that the listener was given
      */
-    boolean intercept(MethodInvocation call, List<Integer> given) {
+    boolean holdsBack(MethodInvocation call, List<Integer> given) {
         return false;
     }
 
     /** Acknowledges messages that the listener was not given, if it acknowledges by hand. */
     void acknowledge(List<Integer> skipped, boolean all) throws IOException {}
 
-    /** Sees a call that was held back, from a listener whose work then failed. */
-    void afterFailure(MethodInvocation heldBack) throws Throwable {}
+    /** Deals with a call that was held back, after the listener's work has failed. */
+    void afterFailure(MethodInvocation call) throws Throwable {}
 
     /** Notes that the message must come again, and returns what to throw. */
     RuntimeException postpone(IdemException why) {
@@ -137,21 +137,21 @@ abstract class Delivery {
     }
 
     /**
-     * Stands between the listener and its handle. An acknowledgement must wait for the commit, and a message that is
+     * Puts a proxy around the parameter through which the listener acknowledges. An acknowledgement must wait for the commit, and a message that is
      * sent back must not be recorded as done, or its redelivery would be skipped.
      */
-    final void watch(Method method, @Nullable Object[] arguments, List<Integer> given) {
-        Class<?> type = handle();
-        deferring = true;
+    final void interceptAcknowledgments(Method method, @Nullable Object[] arguments, List<Integer> given) {
+        Class<?> type = acknowledgmentType();
+        holdingBack = true;
         for (int i = 0; i < arguments.length; i++) {
             Object real = arguments[i];
             if (real != null && method.getParameterTypes()[i] == type) {
                 ProxyFactory proxy = new ProxyFactory(real);
                 proxy.addAdvice((MethodInterceptor) call -> {
-                    if (!intercept(call, given) || !deferring) {
+                    if (!holdsBack(call, given) || !holdingBack) {
                         return call.proceed();
                     }
-                    deferred.add(call);
+                    heldBack.add(call);
                     return null;
                 });
                 arguments[i] = proxy.getProxy();
@@ -160,10 +160,10 @@ abstract class Delivery {
     }
 
     /** Makes the calls that were held back, now that the outcome is stored. */
-    final void release(boolean succeeded) throws Throwable {
-        deferring = false;
-        List<MethodInvocation> calls = List.copyOf(deferred);
-        deferred.clear();
+    final void sendAcknowledgments(boolean succeeded) throws Throwable {
+        holdingBack = false;
+        List<MethodInvocation> calls = List.copyOf(heldBack);
+        heldBack.clear();
         for (MethodInvocation call : calls) {
             if (succeeded) {
                 call.proceed();
@@ -173,8 +173,8 @@ abstract class Delivery {
         }
     }
 
-    final void forgetCalls() {
-        deferred.clear();
-        refused.clear();
+    final void dropAcknowledgments() {
+        heldBack.clear();
+        sentBack.clear();
     }
 }

@@ -39,7 +39,7 @@ final class JmsDelivery extends Delivery {
                     container.setupMessageListener(advise(
                             requireNonNull(container.getMessageListener()),
                             call -> new JmsDelivery(container, (Message) call.getArguments()[0])
-                                    .during(call::proceed)));
+                                    .runListener(call::proceed)));
                 }
             }
         }
@@ -77,15 +77,15 @@ final class JmsDelivery extends Delivery {
     }
 
     @Override
-    Class<?> handle() {
+    Class<?> acknowledgmentType() {
         return Session.class;
     }
 
     @Override
-    boolean intercept(MethodInvocation call, List<Integer> given) {
+    boolean holdsBack(MethodInvocation call, List<Integer> given) {
         String name = call.getMethod().getName();
         if (name.equals("rollback") || name.equals("recover")) {
-            refused.set(0);
+            sentBack.set(0);
         }
         return name.equals("commit");
     }

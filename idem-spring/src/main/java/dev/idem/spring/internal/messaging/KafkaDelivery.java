@@ -24,7 +24,7 @@ import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.kafka.support.Acknowledgment;
 import org.springframework.kafka.support.KafkaHeaders;
 
-/** Kafka's records. One that cannot be handled yet goes to {@link KafkaPauses}. */
+/** Kafka's records. One that cannot be handled yet goes to {@link KafkaPauseInterceptor}. */
 final class KafkaDelivery extends Delivery {
 
     private final String group;
@@ -34,14 +34,14 @@ final class KafkaDelivery extends Delivery {
     /** The container's own list, from which a filter may yet remove records. */
     private final List<?> records;
 
-    private final @Nullable Acknowledgment byHand;
+    private final @Nullable Acknowledgment manualAck;
 
     private KafkaDelivery(String group, boolean onRetryTopic, @Nullable Object[] arguments) {
         this.group = group;
         this.onRetryTopic = onRetryTopic;
         this.batch = arguments[0] instanceof List;
         this.records = arguments[0] instanceof List<?> list ? list : Collections.singletonList(arguments[0]);
-        this.byHand =
+        this.manualAck =
                 arguments.length > 1 && arguments[1] instanceof Acknowledgment acknowledgment ? acknowledgment : null;
     }
 
@@ -64,7 +64,7 @@ final class KafkaDelivery extends Delivery {
         properties.setMessageListener(advise(properties.getMessageListener(), call -> {
             KafkaDelivery delivery = new KafkaDelivery(group, onRetryTopic, call.getArguments());
             try {
-                Object result = delivery.during(call::proceed);
+                Object result = delivery.runListener(call::proceed);
                 if (!delivery.postponed) {
                     return result;
                 }
@@ -74,9 +74,9 @@ final class KafkaDelivery extends Delivery {
                 }
             }
             // Even if the listener's own error handler has swallowed the refusal.
-            throw new KafkaPauses.NotYet(delivery.record(delivery.blockedAt));
+            throw new KafkaPauseInterceptor.RecordPostponed(delivery.record(delivery.blockedAt));
         }));
-        KafkaPauses.install(container);
+        KafkaPauseInterceptor.install(container);
     }
 
     @Override
@@ -121,12 +121,12 @@ final class KafkaDelivery extends Delivery {
     }
 
     @Override
-    Class<?> handle() {
+    Class<?> acknowledgmentType() {
         return Acknowledgment.class;
     }
 
     @Override
-    boolean intercept(MethodInvocation call, List<Integer> given) {
+    boolean holdsBack(MethodInvocation call, List<Integer> given) {
         String name = call.getMethod().getName();
         Object[] arguments = call.getArguments();
         int from = 0;
@@ -135,7 +135,7 @@ final class KafkaDelivery extends Delivery {
             arguments[0] = from;
         }
         if (name.equals("nack")) {
-            refused.set(from, records.size());
+            sentBack.set(from, records.size());
         }
         return name.equals("nack") || name.equals("acknowledge");
     }
@@ -143,8 +143,8 @@ final class KafkaDelivery extends Delivery {
     @Override
     void acknowledge(List<Integer> skipped, boolean all) {
         // Offsets are committed in order, so the listener's own acknowledgement covers those that it was spared.
-        if (all && byHand != null) {
-            byHand.acknowledge();
+        if (all && manualAck != null) {
+            manualAck.acknowledge();
         }
     }
 
@@ -155,7 +155,7 @@ final class KafkaDelivery extends Delivery {
 
     @Override
     int failedAt(Throwable failure, List<Integer> given) {
-        BatchListenerFailedException named = KafkaPauses.causeOf(failure, BatchListenerFailedException.class);
+        BatchListenerFailedException named = KafkaPauseInterceptor.causeOf(failure, BatchListenerFailedException.class);
         if (named == null) {
             return -1;
         }
@@ -173,7 +173,7 @@ final class KafkaDelivery extends Delivery {
 
     @Override
     Throwable failureAt(int index, Throwable failure) {
-        BatchListenerFailedException named = KafkaPauses.causeOf(failure, BatchListenerFailedException.class);
+        BatchListenerFailedException named = KafkaPauseInterceptor.causeOf(failure, BatchListenerFailedException.class);
         return new BatchListenerFailedException(
                 String.valueOf(failure.getMessage()), named == null ? failure : named.getCause(), record(index));
     }

@@ -3,13 +3,13 @@ package dev.idem.spring.internal.messaging;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Engine;
-import dev.idem.engine.Seldom;
-import dev.idem.spring.internal.aop.Adapter;
+import dev.idem.internal.support.Backoff;
+import dev.idem.internal.support.LogRateLimiter;
 import dev.idem.spring.internal.aop.CallScope;
-import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.GuardedMethod;
-import dev.idem.spring.internal.aop.ReturnTypes;
+import dev.idem.spring.internal.aop.MethodAdapter;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -28,24 +28,23 @@ import org.springframework.context.SmartLifecycle;
 import org.springframework.context.event.ContextClosedEvent;
 
 /** Guards message listeners, and makes a message that cannot be handled yet wait where an error would lose it. */
-public final class ListenerAdapter implements Adapter, SmartLifecycle, ApplicationListener<ContextClosedEvent> {
+public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, ApplicationListener<ContextClosedEvent> {
 
     private static final Logger LOG = System.getLogger(ListenerAdapter.class.getName());
     private static final String DELIVERY = Delivery.class.getName();
 
-    private static final long LONGEST_PAUSE_MILLIS = 1000;
+    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(10), Duration.ofSeconds(1));
 
-    private final Engine engine;
     private final ListableBeanFactory beans;
     private final boolean deadLetterInDoubt;
     private final Set<Broker> brokers = ConcurrentHashMap.newKeySet();
     private final Set<Object> hooked = Collections.newSetFromMap(new IdentityHashMap<>());
-    private final Seldom warnings = new Seldom(Duration.ofSeconds(30));
+    private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(30));
     private volatile boolean running;
     private volatile boolean closing;
 
-    public ListenerAdapter(Engine engine, ListableBeanFactory beans, boolean deadLetterInDoubt) {
-        this.engine = engine;
+    public ListenerAdapter(ListableBeanFactory beans, boolean deadLetterInDoubt) {
+
         this.beans = beans;
         this.deadLetterInDoubt = deadLetterInDoubt;
     }
@@ -59,7 +58,7 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
         if (!isListener(spec.guarded())) {
             return null;
         }
-        ListenerGuard guard = new ListenerGuard(engine, spec);
+        ListenerGuard guard = new ListenerGuard(spec);
         return invocation -> guard.invoke((ProxyMethodInvocation) invocation, (Delivery)
                 requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(DELIVERY)));
     }
@@ -83,7 +82,7 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
         };
     }
 
-    /** Before every container's. */
+    /** This starts before every listener container. */
     @Override
     public int getPhase() {
         return 2;
@@ -115,15 +114,15 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
             GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call, Delivery delivery)
             throws Throwable {
         long start = System.nanoTime();
-        for (long pause = 10; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MILLIS)) {
+        for (int pauses = 0; ; pauses++) {
             try {
                 Object result = advice.invoke(call.invocableClone());
                 CallScope.endAttempt(call);
-                delivery.release(true);
+                delivery.sendAcknowledgments(true);
                 return result;
             } catch (IdemException refusal) {
                 CallScope.endAttempt(call);
-                delivery.forgetCalls();
+                delivery.dropAcknowledgments();
                 boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
                 if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
                     throw delivery.reject(refusal, deadLetterInDoubt);
@@ -131,11 +130,11 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
                 log(guarded, refusal);
                 if ((closing && delivery.leavesOnClosing())
                         || !delivery.waitsInPlace(refusal, Duration.ofNanos(System.nanoTime() - start))
-                        || !sleep(pause)) {
+                        || !sleep(PAUSES.pause(pauses))) {
                     throw delivery.postpone(refusal);
                 }
             } catch (Throwable failure) {
-                delivery.release(false);
+                delivery.sendAcknowledgments(false);
                 throw failure;
             }
         }
@@ -143,15 +142,16 @@ public final class ListenerAdapter implements Adapter, SmartLifecycle, Applicati
 
     private void log(GuardedMethod guarded, IdemException refusal) {
 
-        boolean serious = refusal.status() >= 500 || refusal instanceof IdemException.OutcomeUnknown;
+        boolean serious =
+                refusal instanceof IdemException.StoreUnavailable || refusal instanceof IdemException.OutcomeUnknown;
         LOG.log(
-                serious && warnings.isDue() ? Level.WARNING : Level.DEBUG,
+                serious && warnings.tryAcquire() ? Level.WARNING : Level.DEBUG,
                 () -> "A message for " + guarded.signature() + " waits: " + refusal.getMessage());
     }
 
-    static boolean sleep(long millis) {
+    static boolean sleep(Duration pause) {
         try {
-            Thread.sleep(millis);
+            Thread.sleep(pause.toMillis());
             return true;
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();

@@ -2,22 +2,20 @@ package dev.idem.spring.internal.messaging;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
-import dev.idem.engine.Call;
-import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Execution;
+import dev.idem.spi.Call;
+import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
-import dev.idem.spring.internal.aop.GuardSpec;
-import dev.idem.spring.internal.aop.GuardedMethod;
-import dev.idem.spring.internal.aop.KeyText;
 import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodExpression;
 import dev.idem.spring.internal.aop.MethodTask;
-import dev.idem.spring.internal.aop.TenantRule;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.KeyText;
+import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
-import java.lang.reflect.Type;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -34,27 +32,27 @@ final class ListenerGuard {
 
     private static final Logger LOG = System.getLogger(ListenerGuard.class.getName());
 
-    // Longer waits are the container's, so that it can stop, and keep its place in its group.
+    /** A longer wait is left to {@link ListenerAdapter}, so that the container can stop, and keeps its place in its group. */
     private static final Duration LONGEST_WAIT = Duration.ofMillis(300);
 
     private final Engine engine;
     private final GuardSpec spec;
     private final @Nullable MethodExpression key;
     private final TenantRule tenant;
-    private final Type result;
+
     private final String signature;
 
     /** The first parameter that is a list, or -1. */
     private final int payloads;
 
-    ListenerGuard(Engine engine, GuardSpec spec) {
-        this.engine = engine;
+    ListenerGuard(GuardSpec spec) {
+        this.engine = spec.engine();
         this.spec = spec;
         GuardedMethod guarded = spec.guarded();
         Idempotent annotation = spec.annotation();
         this.key = spec.key(Set.of("item", "headers"));
         this.tenant = spec.tenant(Set.of("item", "headers"));
-        this.result = guarded.returnType().getType();
+
         this.signature = guarded.signature();
         List<Class<?>> types = List.of(guarded.method().getParameterTypes());
         this.payloads = types.indexOf(List.class);
@@ -73,7 +71,7 @@ final class ListenerGuard {
         }
         if (annotation.recover().isBlank()
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
-                && !spec.isExactlyOnce(engine.storeFor(false))) {
+                && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
             throw guarded.refuse(
                     "its record is not in its transaction, so a crash can leave a message that may have been handled.",
                     "Use @Transactional with idem.store=jdbc, or name a recover method, or choose whenInDoubt = RERUN"
@@ -93,29 +91,23 @@ final class ListenerGuard {
         AtomicBoolean ran = new AtomicBoolean();
         Object reply = null;
         try {
-            reply = MethodCall.guard(
-                    spec,
-                    invocation,
-                    call,
-                    namedCaller(List.of(call)),
-                    method -> method.runBlocking(
-                            List.of(call),
-                            () -> engine.values().open(call, Execution.Mode.BLOCKING, result, failure -> false),
-                            new MethodTask(method) {
-                                @Override
-                                public @Nullable Object work(List<Integer> fresh) throws Throwable {
-                                    ran.set(true);
-                                    @Nullable
-                                    Object[] arguments = method.arguments().clone();
-                                    delivery.watch(invocation.getMethod(), arguments, fresh);
-                                    return method.proceed(arguments);
-                                }
+            reply = MethodCall.guard(spec, invocation, call, innerCaller(List.of(call)), method -> {
+                MethodTask task = new MethodTask(method, call, null) {
+                    @Override
+                    public @Nullable Object work(List<Integer> newCalls) throws Throwable {
+                        ran.set(true);
+                        @Nullable Object[] arguments = method.arguments().clone();
+                        delivery.interceptAcknowledgments(invocation.getMethod(), arguments, newCalls);
+                        return method.proceed(arguments, null);
+                    }
 
-                                @Override
-                                public boolean refused(int index) {
-                                    return delivery.refused.get(0);
-                                }
-                            }));
+                    @Override
+                    public boolean leftUnhandled(int index) {
+                        return delivery.sentBack.get(0);
+                    }
+                };
+                return task.resultOf(method.runInScope(List.of(call), task));
+            });
         } catch (IdemException.Duplicate e) {
             if (ran.get()) {
                 throw e;
@@ -140,21 +132,21 @@ final class ListenerGuard {
                         ? key.text()
                         : "the id of a message for " + signature + ". Give @Idempotent a key, or "
                                 + delivery.idAdvice();
-                throw engine.refused(operation(delivery), new IdemException.KeyMissing(source));
+                throw engine.countRefusal(operation(delivery), new IdemException.KeyMissing(source));
             }
             return null;
         }
         Caller own = new Caller(null, engine.currentCaller().tenant());
-        Caller named = tenant.named(operation(delivery), own, arguments, extras);
-        return call(delivery, text, named != null ? named : own);
+        Caller inTenant = tenant.callerInTenant(operation(delivery), own, arguments, extras);
+        return call(delivery, text, inTenant != null ? inTenant : own);
     }
 
     /** Returns the caller for guarded calls inside the listener, if the annotation names one tenant for all these calls. */
     @Nullable
-    Caller namedCaller(List<Call> calls) {
-        boolean named = !spec.annotation().tenant().isBlank()
+    Caller innerCaller(List<Call> calls) {
+        boolean oneTenant = !spec.annotation().tenant().isBlank()
                 && calls.stream().map(Call::caller).distinct().count() == 1;
-        return named
+        return oneTenant
                 ? new Caller(engine.currentCaller().id(), calls.get(0).caller().tenant())
                 : null;
     }
@@ -171,7 +163,15 @@ final class ListenerGuard {
 
     private Call call(Delivery delivery, String text, Caller caller) {
         Call.Kind kind = key == null ? Call.Kind.MESSAGE : Call.Kind.BUSINESS_KEY;
-        return spec.call(operation(delivery), kind, text, caller, Digest.NONE).waitingAtMost(LONGEST_WAIT);
+        Call call = spec.call(operation(delivery), kind, text, caller, Digest.NONE);
+        return new Call(
+                call.operation(),
+                kind,
+                text,
+                caller,
+                Digest.NONE,
+                call.policy().waitingAtMost(LONGEST_WAIT),
+                call.global());
     }
 
     void skipped(Delivery delivery, List<Integer> indexes, boolean all) throws IOException {
@@ -185,7 +185,7 @@ final class ListenerGuard {
             throw spec.guarded()
                     .refuse("it is given batches.", "Declare its payload as a List, and write its key over #item.");
         }
-        return new BatchCall(engine, spec, this, invocation, delivery, payloads).run();
+        return new BatchCall(spec, this, invocation, delivery, payloads).run();
     }
 
     boolean needsMessages() {

@@ -21,13 +21,14 @@ import org.springframework.amqp.core.Message;
 import org.springframework.amqp.core.MessageProperties;
 import org.springframework.amqp.rabbit.listener.AbstractMessageListenerContainer;
 import org.springframework.amqp.rabbit.listener.RabbitListenerEndpointRegistry;
+import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.ListableBeanFactory;
 
 /** RabbitMQ's messages. One that cannot be handled yet is requeued after a wait, so that those behind it go on. */
 final class RabbitDelivery extends Delivery {
 
-    private static final ThreadLocal<@Nullable RabbitDelivery> POSTPONED = new ThreadLocal<>();
+    private static final String POSTPONED = RabbitDelivery.class.getName();
     private static final Duration BEFORE_REQUEUE = Duration.ofSeconds(1);
 
     // Under the half hour after which the broker closes the channel of an unacknowledged message.
@@ -38,7 +39,7 @@ final class RabbitDelivery extends Delivery {
     private final boolean batch;
     private final List<?> messages;
 
-    /** As the container wrapped it. One that it has not wrapped makes it restart the consumer. */
+    /** The exception that requeues the message, as the container wrapped it. An unwrapped one would restart the consumer. */
     private @Nullable RuntimeException requeueing;
 
     private RabbitDelivery(AbstractMessageListenerContainer container, Object[] arguments) {
@@ -66,27 +67,22 @@ final class RabbitDelivery extends Delivery {
         }
     }
 
-    /** The container's getter is not public. */
+    /** Reads a private field, since the getter is not public, and the factory's chain lacks what a customizer has set. */
     private static Advice[] adviceOf(AbstractMessageListenerContainer container) {
         return (Advice[]) requireNonNull(new DirectFieldAccessor(container).getPropertyValue("adviceChain"));
     }
 
     private static @Nullable Object outermost(MethodInvocation call) throws Throwable {
-        try {
-            Object result = call.proceed();
-            RabbitDelivery waiting = POSTPONED.get();
-            if (waiting != null) {
-                waiting.requeue();
-            }
-            return result;
-        } finally {
-            POSTPONED.remove();
+        Object result = call.proceed();
+        if (((ProxyMethodInvocation) call).getUserAttribute(POSTPONED) instanceof RabbitDelivery waiting) {
+            waiting.requeue();
         }
+        return result;
     }
 
     private @Nullable Object innermost(MethodInvocation call) throws Throwable {
         try {
-            return during(call::proceed);
+            return runListener(call::proceed);
         } catch (RuntimeException e) {
             if (!postponed) {
                 throw e;
@@ -94,12 +90,12 @@ final class RabbitDelivery extends Delivery {
             requeueing = e;
             return null;
         } finally {
-            POSTPONED.set(postponed ? this : null);
+            ((ProxyMethodInvocation) call).setUserAttribute(POSTPONED, postponed ? this : null);
         }
     }
 
     private void requeue() throws IOException {
-        if (!isByHand()) {
+        if (!isManualAck()) {
             throw requireNonNull(requeueing);
         }
         nackAll(true);
@@ -136,7 +132,7 @@ final class RabbitDelivery extends Delivery {
     @Override
     boolean waitsInPlace(IdemException why, Duration waited) {
         boolean counted = properties(blockedAt).getHeaders().containsKey("x-delivery-count");
-        Duration limit = counted || why.status() >= 500 ? LONGEST_WAIT : BEFORE_REQUEUE;
+        Duration limit = counted || why instanceof IdemException.StoreUnavailable ? LONGEST_WAIT : BEFORE_REQUEUE;
         // A container that is stopping still says that it runs.
         return container.isActive()
                 && channel.isOpen()
@@ -148,10 +144,10 @@ final class RabbitDelivery extends Delivery {
         boolean requeue = !deadLetter || !(why instanceof IdemException.OutcomeUnknown);
         if (requeue) {
             // By default the container requeues at once, and would spin on this message.
-            ListenerAdapter.sleep(BEFORE_REQUEUE.toMillis());
+            ListenerAdapter.sleep(BEFORE_REQUEUE);
         }
         try {
-            if (isByHand()) {
+            if (isManualAck()) {
                 nackAll(requeue);
                 return why;
             }
@@ -167,12 +163,12 @@ final class RabbitDelivery extends Delivery {
     }
 
     @Override
-    Class<?> handle() {
+    Class<?> acknowledgmentType() {
         return Channel.class;
     }
 
     @Override
-    boolean intercept(MethodInvocation call, List<Integer> given) {
+    boolean holdsBack(MethodInvocation call, List<Integer> given) {
         String name = call.getMethod().getName();
         if (!name.equals("basicNack") && !name.equals("basicReject")) {
             return name.equals("basicAck");
@@ -181,13 +177,13 @@ final class RabbitDelivery extends Delivery {
         boolean andEarlier = name.equals("basicNack") && (Boolean) call.getArguments()[1];
         given.stream()
                 .filter(index -> tag(index) == tag || (andEarlier && tag(index) < tag))
-                .forEach(refused::set);
+                .forEach(sentBack::set);
         return true;
     }
 
     @Override
     void acknowledge(List<Integer> skipped, boolean all) throws IOException {
-        if (isByHand()) {
+        if (isManualAck()) {
             for (int index : skipped) {
                 channel.basicAck(tag(index), false);
             }
@@ -210,7 +206,7 @@ final class RabbitDelivery extends Delivery {
         }
     }
 
-    private boolean isByHand() {
+    private boolean isManualAck() {
         return container.getAcknowledgeMode().isManual();
     }
 

@@ -3,10 +3,12 @@ package dev.idem.spring.internal.messaging;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
+import dev.idem.spring.internal.method.GuardedMethod;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
@@ -20,6 +22,7 @@ import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.spring.support.DefaultRocketMQListenerContainer;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 
 /** RocketMQ's messages. Each one sent back uses up a retry, so one that cannot be handled yet waits in place. */
@@ -42,7 +45,9 @@ final class RocketDelivery extends Delivery {
         for (DefaultRocketMQListenerContainer container :
                 beans.getBeansOfType(DefaultRocketMQListenerContainer.class).values()) {
             DefaultMQPushConsumer consumer = container.getConsumer();
-            if (!isNew.test(container)) {
+            Object bean =
+                    Objects.requireNonNullElse(container.getRocketMQListener(), container.getRocketMQReplyListener());
+            if (GuardedMethod.allOf(AopProxyUtils.ultimateTargetClass(bean)).isEmpty() || !isNew.test(container)) {
                 continue;
             }
             if (consumer.getMessageListener() instanceof MessageListenerOrderly listener) {
@@ -72,7 +77,7 @@ final class RocketDelivery extends Delivery {
             Function<List<MessageExt>, S> listener) {
         for (MessageExt message : messages) {
             Object status = requireNonNull(
-                    new RocketDelivery(container, message, queue).during(() -> listener.apply(List.of(message))));
+                    new RocketDelivery(container, message, queue).runListener(() -> listener.apply(List.of(message))));
             if (!status.equals(success)) {
                 return (S) status;
             }
@@ -117,8 +122,9 @@ final class RocketDelivery extends Delivery {
             // An orderly consumer retries by itself, and keeps the count in its own copy alone.
             message.setReconsumeTimes(-1);
         } else {
-            // As in a rebalance: the client fetches no more from a dropped queue, and ignores what its listener
-            // answers.
+            // The client has no public way to leave a message unconsumed at no cost to its retries. So this drops the
+            // queue
+            // as a rebalance would: the client then fetches no more from it, and ignores what the listener answers.
             ProcessQueue fetched = container
                     .getConsumer()
                     .getDefaultMQPushConsumerImpl()

@@ -1,4 +1,4 @@
-/** The adapter for message listeners. Public for the starter only; it may change in any release. */
+/** The adapter for message listeners. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.messaging;
 

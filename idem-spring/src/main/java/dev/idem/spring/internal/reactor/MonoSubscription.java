@@ -4,10 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
 import dev.idem.Work;
-import dev.idem.engine.Engine;
-import dev.idem.internal.CallerScope;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.lock.LockScope;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Engine;
+import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.RunningLock;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.tx.ReactiveTransaction;
@@ -50,18 +50,26 @@ public final class MonoSubscription {
 
     /** Returns a Mono. Its type is not declared, so that callers load without Reactor. */
     public static Object advise(Engine engine, MethodInvocation invocation, Advice advice) {
-        Caller named = CallerScope.current();
-        // An event loop serves no one in particular, and a resolver may block.
-        Caller here = Schedulers.isInNonBlockingThread() ? null : Callers.within(null, null, engine::currentCaller);
+        Caller named = CallContext.current().caller();
+        // On an event loop the caller is found later, from the subscriber's context, since a resolver may block.
+        Caller here = Schedulers.isInNonBlockingThread() ? null : Callers.withinThisThread(engine::currentCaller);
         return Mono.deferContextual(context -> {
             MonoSubscription subscription = new MonoSubscription(
                     Context.of(context), ReactiveTransaction.of(context, engine.workers()), new CompletableFuture<>());
-            Caller caller = named != null ? named : context.getOrDefault(Caller.class, CallerScope.current());
-            Work<CompletableFuture<?>, Throwable> start = () -> CallerScope.run(
+            Caller caller = named != null
+                    ? named
+                    : context.getOrDefault(Caller.class, CallContext.current().caller());
+            Work<CompletableFuture<?>, Throwable> start = () -> CallContext.runAs(
                     caller, () -> advice.run(subscription, ((ProxyMethodInvocation) invocation).invocableClone()));
             return requestOf(context)
                     .singleOptional()
-                    .flatMap(request -> Monos.offload(engine, () -> Callers.within(request.orElse(null), here, start)))
+                    .flatMap(request -> Monos.offload(
+                            engine,
+                            () -> request.isPresent()
+                                    ? Callers.withinRequest(request.get(), start)
+                                    : here != null
+                                            ? Callers.withinCaller(here, start)
+                                            : Callers.withinThisThread(start)))
                     .flatMap(outcome -> Mono.fromFuture(outcome, true))
                     .doOnCancel(() -> subscription.cancelled.completeExceptionally(
                             new IllegalStateException("The subscriber has cancelled")));
@@ -79,19 +87,19 @@ public final class MonoSubscription {
     }
 
     /** Returns this subscription for work that runs as an attempt, which HTTP clients find in the context. */
-    public MonoSubscription within(Execution attempt) {
-        return with(Execution.class, attempt);
+    public MonoSubscription within(RunningAttempt attempt) {
+        return with(RunningAttempt.class, attempt);
     }
 
     /** The same for work under a lock, which reactive transactions further in check before they commit. */
-    public MonoSubscription within(LockScope lock) {
+    public MonoSubscription within(RunningLock lock) {
         return with(
-                LockScope.class,
+                RunningLock.class,
                 Stream.concat(locksIn(context).stream(), Stream.of(lock)).toList());
     }
 
-    static List<LockScope> locksIn(ContextView context) {
-        return requireNonNull(context.getOrDefault(LockScope.class, List.of()));
+    static List<RunningLock> locksIn(ContextView context) {
+        return requireNonNull(context.getOrDefault(RunningLock.class, List.of()));
     }
 
     private MonoSubscription with(Object key, Object value) {
@@ -110,7 +118,7 @@ public final class MonoSubscription {
             // A cancellation rolls that transaction back, and a statement that came after it would commit by itself.
             work = Mono.firstWithSignal(Mono.fromFuture(cancelled, true), work);
         }
-        Caller named = CallerScope.current();
+        Caller named = CallContext.current().caller();
         return work.contextWrite(named == null ? context : context.put(Caller.class, named))
                 .contextCapture()
                 .toFuture();

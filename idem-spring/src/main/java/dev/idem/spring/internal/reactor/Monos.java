@@ -4,19 +4,20 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.engine.Engine;
+import dev.idem.spi.Engine;
+import dev.idem.spi.RunningAttempt;
 import dev.idem.spring.CallerResolver;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 
-/** Moves work that may block off Reactor's event loops. */
+/** Moves work that may block off Reactor's event loops. Some methods declare Object for a Mono, so that their callers load without Reactor. */
 public final class Monos {
 
     /** The key under which a subscriber's context has a Mono of the HTTP request that it serves. */
@@ -44,29 +45,26 @@ public final class Monos {
 
     public static void execute(Engine engine, Runnable task) {
         try {
-            engine.arrivals().execute(task);
+            engine.callThreads().execute(task);
         } catch (RejectedExecutionException e) {
             throw new IdemException.StoreUnavailable("Too many calls are waiting for the store", e);
         }
     }
 
-    /** Returns a Mono of work that is under way, which cancelling does not stop. Callers load without Reactor. */
+    /** Returns a Mono of work that is under way, which cancelling does not stop.  */
     public static Object of(CompletableFuture<?> outcome) {
         return Mono.fromFuture(outcome, true);
     }
 
-    /**
-     * Returns the same Mono, and tells of each subscription to it.
-     *
-     * @param subscribed returns what is told how that subscription ends: null for a success, or else its failure
-     */
-    public static Object observe(@Nullable Object mono, Supplier<Consumer<@Nullable Throwable>> subscribed) {
-        Mono<?> source = cast(mono);
+    /** Returns a Mono for which each subscription is one try: it begins the try, makes its Mono, and reports the end. */
+    public static Object eachSubscription(
+            Supplier<RunningAttempt.Try> begin, Function<RunningAttempt.Try, Object> mono) {
         return Mono.defer(() -> {
-            Consumer<@Nullable Throwable> ended = subscribed.get();
-            return source.doOnSuccess(result -> ended.accept(null))
-                    .doOnError(ended)
-                    .doOnCancel(() -> ended.accept(new CancellationException("The method's Mono was cancelled")));
+            RunningAttempt.Try current = begin.get();
+            return cast(mono.apply(current))
+                    .doOnSuccess(result -> current.ended(null))
+                    .doOnError(current::ended)
+                    .doOnCancel(() -> current.ended(new CancellationException("The method's Mono was cancelled")));
         });
     }
 
@@ -79,7 +77,11 @@ public final class Monos {
         }
     }
 
-    static Mono<?> cast(@Nullable Object returned) {
-        return (Mono<?>) requireNonNull(returned, "A guarded or locked method returned null in place of a Mono");
+    public static Object require(@Nullable Object mono) {
+        return requireNonNull(mono, "A guarded or locked method returned null in place of a Mono");
+    }
+
+    static Mono<?> cast(@Nullable Object mono) {
+        return (Mono<?>) require(mono);
     }
 }

@@ -22,7 +22,7 @@ public final class ReactiveTransactionAdvice {
 
     private ReactiveTransactionAdvice() {}
 
-    /** Goes on into the advice.  */
+    /** Goes on into the advice, and has the body run inside it. */
     public static Object enter(MethodInvocation outside, Executor workers, Body body) {
         Entry entry = new Entry(workers, body);
         // An invocation that is used a second time, as by a retry that subscribes again, skips all further advice.
@@ -36,7 +36,7 @@ public final class ReactiveTransactionAdvice {
             Entry entry = context.get(Entry.class);
             WatchedTransaction transaction = ReactiveTransaction.of(context, entry.workers);
             if (transaction != null) {
-                MonoSubscription.locksIn(context).forEach(lock -> transaction.watch(lock.watcher()));
+                MonoSubscription.locksIn(context).forEach(lock -> transaction.watch(lock.watchInnerTransaction()));
             }
             return Monos.orError(() -> entry.body.run(transaction, invocation));
         });

@@ -1,4 +1,4 @@
-/** Guarded and locked methods that return a Mono. Public for the starter only; it may change in any release. */
+/** Guarded and locked methods that return a Mono. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.reactor;
 

@@ -2,16 +2,17 @@ package dev.idem.spring.internal.servlet;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.spring.internal.aop.AsyncReturnKind;
-import dev.idem.spring.internal.aop.GuardSpec;
+import dev.idem.internal.support.Causes;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.Task;
 import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.http.RequestAttempt;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.reactor.Monos;
-import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -32,7 +33,7 @@ final class AsyncWork {
     private final GuardSpec spec;
     private final CompletableFuture<@Nullable Object> end = new CompletableFuture<>();
 
-    /** Set by whichever comes first: the start of a Callable, or the end of its request. */
+    /** Set by whichever comes first: the start of a Callable, or the end of its request. The second then does nothing. */
     private final AtomicBoolean decided = new AtomicBoolean();
 
     private @Nullable Object returned;
@@ -45,39 +46,38 @@ final class AsyncWork {
 
     /** Calls the method, and returns what Spring is to wait for. */
     Object start(MethodCall method) throws Throwable {
-        Object first = attempt.run(task(method), null);
-        if (!(first instanceof Pending pending)) {
-            return wrap(spec.shown(first));
+        Object first = attempt.run(method, () -> call(method), null);
+        if (!(first instanceof Outcome.Pending pending)) {
+            return wrap(spec.resultForCaller(first));
         }
-        // Before Spring adds its own, which answer in the work's place.
+        // These must come before the handlers that Spring adds, which answer the request in place of the work.
         AsyncWebRequest request = requireNonNull(manager.getAsyncWebRequest());
         request.addTimeoutHandler(this::leaveRequest);
         request.addErrorHandler(failure -> leaveRequest());
         return returned != null ? returned : wrap(pending.end().copy());
     }
 
+    /** Takes the work's outcome on the async dispatch. Returns true if recovery found a result, for which another dispatch follows. */
     boolean resume() throws Exception {
-        Pending pending = attempt.pending();
+        Outcome.Pending pending = attempt.pending();
         if (pending == null || !pending.end().isDone()) {
             leaveRequest();
             return false;
         }
-        Object result;
-        try {
-            result = attempt.resume();
-        } catch (Throwable thrown) {
-            // Spring is about to throw the work's own failure.
-            if (thrown instanceof Exception other && !other.equals(pending.failure())) {
-                throw other;
-            }
-            return false;
+        Throwable failureOfWork = Causes.failureOf(pending.end());
+        Outcome outcome = pending.outcome().get();
+        if (outcome instanceof Outcome.Threw threw
+                && threw.failure() instanceof Exception other
+                && !other.equals(failureOfWork)) {
+            throw other;
         }
-        if (pending.failure() == null) {
+        // Spring already has the work's own result or failure.
+        if (failureOfWork == null || !(outcome instanceof Outcome.Returned recovered)) {
             return false;
         }
         Object[] context = requireNonNull(manager.getConcurrentResultContext());
         manager.clearConcurrentResult();
-        manager.startDeferredResultProcessing(ready(spec.shown(result)), context);
+        manager.startDeferredResultProcessing(ready(spec.resultForCaller(recovered.result())), context);
         return true;
     }
 
@@ -94,28 +94,22 @@ final class AsyncWork {
         } else if (returned != null && decided.compareAndSet(false, true)) {
             end.completeExceptionally(new AsyncRequestTimeoutException());
         }
-        attempt.letGo();
+        attempt.detach();
     }
 
-    private MethodTask task(MethodCall method) {
-        if (spec.asyncKind() != AsyncReturnKind.SERVLET) {
-            return new MethodTask(
-                    method, spec.asyncKind() == AsyncReturnKind.MONO ? MonoSubscription.onThisThread() : null);
-        }
-        return new MethodTask(method) {
-            @Override
-            public Pending work(List<Integer> fresh) throws Throwable {
-                return follow(super.work(fresh));
-            }
-        };
+    private @Nullable Object call(MethodCall method) throws Throwable {
+        Object result = method.proceed(
+                method.arguments(), spec.asyncKind() == AsyncReturnKind.MONO ? MonoSubscription.onThisThread() : null);
+        return spec.asyncKind() == AsyncReturnKind.SERVLET ? follow(result) : result;
     }
 
-    private Pending follow(@Nullable Object value) {
+    private Task.Async follow(@Nullable Object value) {
         returned = requireNonNull(value, "A guarded handler returned null in place of its async result");
         boolean callable = !(value instanceof DeferredResult<?>);
         if (callable) {
             manager.registerCallableInterceptor(
-                    GuardedServletExchange.ATTRIBUTE, new Called(requireNonNull(Execution.current())));
+                    GuardedServletExchange.ATTRIBUTE,
+                    new CallableInterceptor(requireNonNull(CallContext.current().attempt())));
         } else {
             manager.registerDeferredResultInterceptor(
                     GuardedServletExchange.ATTRIBUTE, new DeferredResultProcessingInterceptor() {
@@ -126,7 +120,7 @@ final class AsyncWork {
                         }
                     });
         }
-        return new Pending(end, callable);
+        return new Task.Async(end, callable);
     }
 
     private void complete(@Nullable Object result) {
@@ -159,12 +153,12 @@ final class AsyncWork {
     }
 
     /** Makes the attempt current on the Callable's thread. */
-    private final class Called implements CallableProcessingInterceptor {
-        private final Execution execution;
+    private final class CallableInterceptor implements CallableProcessingInterceptor {
+        private final RunningAttempt running;
         private Runnable leave = () -> {};
 
-        Called(Execution execution) {
-            this.execution = execution;
+        CallableInterceptor(RunningAttempt running) {
+            this.running = running;
         }
 
         @Override
@@ -172,7 +166,7 @@ final class AsyncWork {
             if (!decided.compareAndSet(false, true)) {
                 throw new AsyncRequestTimeoutException();
             }
-            leave = execution.enter();
+            leave = CallContext.current().with(running).enter();
         }
 
         @Override

@@ -2,19 +2,20 @@ package dev.idem.spring.internal.servlet;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spring.internal.http.TokenIssuer;
 
 /** Gives templates a token for a form, as <code>${&#64;idemTokens.next()}</code>. */
 public final class FormTokens {
-    private final TokenDesk desk;
+    private final TokenIssuer issuer;
 
-    public FormTokens(TokenDesk desk) {
-        this.desk = desk;
+    FormTokens(TokenIssuer issuer) {
+        this.issuer = issuer;
     }
 
     /** Issues a token to the caller of this thread's request, under the token endpoint's limit. */
     public String next() {
-        ServletView request = requireNonNull(ServletView.current(), "This thread serves no request");
-        return desk.issue(request, request.request().getRemoteAddr());
+        IncomingServletRequest request =
+                requireNonNull(IncomingServletRequest.current(), "This thread serves no request");
+        return issuer.issue(request, request.request().getRemoteAddr());
     }
 }

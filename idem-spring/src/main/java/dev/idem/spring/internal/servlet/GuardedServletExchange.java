@@ -1,18 +1,16 @@
 package dev.idem.spring.internal.servlet;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Engine;
-import dev.idem.spring.internal.aop.AsyncReturnKind;
 import dev.idem.spring.internal.aop.CallScope;
-import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.spring.internal.http.BodySpooler;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
 import dev.idem.spring.internal.http.RequestContent;
-import dev.idem.spring.internal.http.SentBody;
 import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.store.Digest;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -42,7 +40,7 @@ final class GuardedServletExchange implements AutoCloseable {
     final RequestBuffer request;
     final ResponseBuffer response;
 
-    private final ServletView view;
+    private final IncomingServletRequest incoming;
     private final RequestContent content;
     private final Object controller;
     private final ServletEarlyRenderer renderer;
@@ -51,18 +49,18 @@ final class GuardedServletExchange implements AutoCloseable {
     private boolean running;
 
     /** The handler of a request, and what renders its result. */
-    record Handling(HandlerMethod handler, RequestMappingHandlerAdapter springs, ViewRenderingInterceptor views) {}
+    record Handling(
+            HandlerMethod handler, RequestMappingHandlerAdapter springAdapter, ViewRenderingInterceptor views) {}
 
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     GuardedServletExchange(
-            Engine engine,
             HandlerRules rules,
             Handling handling,
-            ServletView original,
+            IncomingServletRequest original,
             HttpServletResponse response,
             int maxBodySize)
             throws IOException {
-        this.attempt = new RequestAttempt(engine, rules);
+        this.attempt = new RequestAttempt(rules);
         this.response = new ResponseBuffer(response);
         HttpServletRequest sent = original.request();
         this.content = rules.content(original.method(), sent.getRequestURI());
@@ -73,7 +71,7 @@ final class GuardedServletExchange implements AutoCloseable {
         try {
             InputStream body = original.isMultipart()
                     ? InputStream.nullInputStream()
-                    : SentBody.keep(
+                    : BodySpooler.keep(
                             sent.getInputStream(),
                             RequestContent.mediaType(sent.getContentType()),
                             sent.getContentLengthLong(),
@@ -83,10 +81,10 @@ final class GuardedServletExchange implements AutoCloseable {
         } catch (IdemException refusal) {
             throw rules.refused(original, refusal);
         }
-        this.view = new ServletView(request);
+        this.incoming = new IncomingServletRequest(request);
         this.controller = handling.handler.getBean();
-        this.renderer =
-                new ServletEarlyRenderer(handling.handler, handling.springs, handling.views, request, this.response);
+        this.renderer = new ServletEarlyRenderer(
+                handling.handler, handling.springAdapter, handling.views, request, this.response);
     }
 
     /** Returns whether this is the request's own call of the handler, and not one made from within. */
@@ -94,10 +92,10 @@ final class GuardedServletExchange implements AutoCloseable {
         return !running && attempt.spec().guarded().equals(guarded);
     }
 
-    /** The advice: claims the key, after security and validation, and runs the method. */
+    /** The advice: claims the key, after method security, and runs the method. */
     @Nullable
     Object advise(MethodInvocation invocation) throws Throwable {
-        if (!attempt.findKey(view, invocation, this::digest)) {
+        if (!attempt.findKey(incoming, invocation, this::digest)) {
             return MethodCall.unguarded(invocation);
         }
         running = true;
@@ -105,7 +103,9 @@ final class GuardedServletExchange implements AutoCloseable {
             return attempt.guard(invocation, method -> {
                 if (attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
                     return attempt.run(
-                            new MethodTask(method), CallScope.resultIsFinal(invocation, controller) ? renderer : null);
+                            method,
+                            () -> method.proceed(method.arguments(), null),
+                            CallScope.resultIsFinal(invocation, controller) ? renderer : null);
                 }
                 async = new AsyncWork(attempt, WebAsyncUtils.getAsyncManager(request));
                 return async.start(method);
@@ -130,7 +130,7 @@ final class GuardedServletExchange implements AutoCloseable {
         return async != null && async.resume();
     }
 
-    /** Sends the stored response, if this is a repeat. Whatever outer advice made of that is dropped. */
+    /** Sends the stored response, if this is a repeat. Anything that outer advice has written instead is dropped. */
     boolean replayTo(HttpServletResponse real) throws IOException {
         StoredResponse replay = attempt.replay();
         if (replay == null) {
@@ -142,7 +142,7 @@ final class GuardedServletExchange implements AutoCloseable {
         return true;
     }
 
-    /** Ends the attempt with the response that has been rendered,  and sends that. */
+    /** Ends the attempt with the response that has been rendered, and sends that. */
     void finish(boolean page) throws IOException {
         try {
             attempt.finish(response.snapshot(), page);
@@ -154,8 +154,8 @@ final class GuardedServletExchange implements AutoCloseable {
     }
 
     /** Prepares for an error response, as the dispatcher would. */
-    void abort() {
-        if (attempt.abort()) {
+    void prepareForError() {
+        if (attempt.expectError()) {
             response.reset();
         }
         response.resetBuffer();
@@ -168,9 +168,8 @@ final class GuardedServletExchange implements AutoCloseable {
         if (async != null) {
             async.leaveRequest();
         }
-        // There still is an attempt only if something after the handler failed.
-        attempt.leaveRequest();
-        attempt.fail(null, 500);
+        // The attempt is still open only if something after the handler failed.
+        attempt.detach();
         request.close();
     }
 
@@ -179,7 +178,7 @@ final class GuardedServletExchange implements AutoCloseable {
             Map<String, List<String>> parameters = new HashMap<>();
             request.getParameterMap().forEach((name, values) -> parameters.put(name, Arrays.asList(values)));
             content.parameters(parameters);
-            if (view.isMultipart()) {
+            if (incoming.isMultipart()) {
                 digestFiles();
             }
             digest = content.finish();

@@ -27,18 +27,18 @@ import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHan
 import org.springframework.web.util.DisconnectedClientHelper;
 
 /** Answers refusals before a catch-all exception handler can, unless the application has one written for them. */
-public final class RefusalResolver implements HandlerExceptionResolver, Ordered {
+final class RefusalResolver implements HandlerExceptionResolver, Ordered {
 
     /** Holds the outcome of exception handlers that have already run, so that they do not run twice. */
     static final String RESOLVED = RefusalResolver.class.getName();
 
-    private final Supplier<OwnHandlers> own;
+    private final Supplier<ApplicationHandlers> applicationHandlers;
 
     private final GuardedHandlers guarded;
 
-    public RefusalResolver(ApplicationContext context, GuardedHandlers guarded) {
+    RefusalResolver(ApplicationContext context, GuardedHandlers guarded) {
         this.guarded = guarded;
-        this.own = SingletonSupplier.of(() -> new OwnHandlers(context));
+        this.applicationHandlers = SingletonSupplier.of(() -> new ApplicationHandlers(context));
     }
 
     /** Just after Boot's resolver, which only notes the exception. */
@@ -60,10 +60,10 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         }
         // A refusal that the application wrapped in an exception of its own is the application's to answer.
         if (!(thrown instanceof IdemException refusal)) {
-            return passesForAHangUp(handler, thrown) ? fail(response, thrown) : null;
+            return looksLikeClientDisconnect(handler, thrown) ? fail(response, thrown) : null;
         }
         refusal.retryAfter().ifPresent(wait -> response.setHeader(HttpHeaders.RETRY_AFTER, Problems.seconds(wait)));
-        ModelAndView custom = own.get().resolveException(request, response, handler, refusal);
+        ModelAndView custom = applicationHandlers.get().resolveException(request, response, handler, refusal);
         if (custom != null) {
             return custom;
         }
@@ -76,14 +76,14 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         return new ModelAndView();
     }
 
-    /** Spring takes a broken connection to a database or a gateway for the client's own, and answers an empty 200. */
-    private boolean passesForAHangUp(@Nullable Object handler, Exception thrown) {
+    /** Spring mistakes a broken connection to a database or a gateway for the client's disconnect, and answers an empty 200. */
+    private boolean looksLikeClientDisconnect(@Nullable Object handler, Exception thrown) {
         return DisconnectedClientHelper.isClientDisconnectedException(thrown)
                 && !(thrown instanceof AsyncRequestNotUsableException)
                 && Problems.statusOf(thrown) == 500
                 && handler instanceof HandlerMethod method
                 && guarded.rulesFor(method) != null
-                && own.get().handlers.find(method, thrown) == null;
+                && applicationHandlers.get().handlers.find(method, thrown) == null;
     }
 
     private static @Nullable ModelAndView fail(HttpServletResponse response, Exception thrown) {
@@ -98,11 +98,11 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
     }
 
     /** The application's exception handlers, narrowed to those that name a refusal. */
-    private static final class OwnHandlers extends ExceptionHandlerExceptionResolver {
+    private static final class ApplicationHandlers extends ExceptionHandlerExceptionResolver {
 
         private final ExceptionHandlers handlers;
 
-        OwnHandlers(ApplicationContext context) {
+        ApplicationHandlers(ApplicationContext context) {
             this.handlers = new ExceptionHandlers(context, RefusalResolver.class);
             setApplicationContext(context);
             context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()

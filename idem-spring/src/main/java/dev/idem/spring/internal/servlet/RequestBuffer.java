@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.servlet;
 
-import dev.idem.spring.internal.http.SentBody;
+import dev.idem.spring.internal.http.BodySpooler;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.ReadListener;
 import jakarta.servlet.RequestDispatcher;
@@ -37,7 +37,7 @@ final class RequestBuffer extends HttpServletRequestWrapper {
     }
 
     void close() {
-        SentBody.discard(body);
+        BodySpooler.discard(body);
     }
 
     /** After a forward, Tomcat 11 looks through wrappers and closes the real response, which the buffer still needs. */

@@ -155,7 +155,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         close(status, clearBuffer);
     }
 
-    /** Tomcat keeps the language apart from the other headers. */
+    /** Tomcat does not list the language among the headers, so it is noted here. */
     @Override
     public void setLocale(Locale locale) {
         super.setLocale(locale);
@@ -241,7 +241,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         if (language != null) {
             headers.putIfAbsent(HttpHeaders.CONTENT_LANGUAGE, List.of(language));
         }
-        // Tomcat keeps this one apart.
+        // Tomcat does not list the content type among the headers.
         if (real.getContentType() != null) {
             headers.put(HttpHeaders.CONTENT_TYPE, List.of(real.getContentType()));
         }

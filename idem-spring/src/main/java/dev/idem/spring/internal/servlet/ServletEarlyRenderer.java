@@ -37,7 +37,7 @@ final class ServletEarlyRenderer implements EarlyRenderer {
     private static final List<Class<?>> OWN_OUTPUT = List.of(ServletResponse.class, OutputStream.class, Writer.class);
 
     private final HandlerMethod handler;
-    private final RequestMappingHandlerAdapter springs;
+    private final RequestMappingHandlerAdapter springAdapter;
     private final ViewRenderingInterceptor views;
     private final HttpServletRequest request;
     private final ResponseBuffer response;
@@ -45,12 +45,12 @@ final class ServletEarlyRenderer implements EarlyRenderer {
 
     ServletEarlyRenderer(
             HandlerMethod handler,
-            RequestMappingHandlerAdapter springs,
+            RequestMappingHandlerAdapter springAdapter,
             ViewRenderingInterceptor views,
             HttpServletRequest request,
             ResponseBuffer response) {
         this.handler = handler;
-        this.springs = springs;
+        this.springAdapter = springAdapter;
         this.views = views;
         this.request = request;
         this.response = response;
@@ -79,7 +79,7 @@ final class ServletEarlyRenderer implements EarlyRenderer {
             }
         };
         returned.setHandlerMethodReturnValueHandlers(
-                new HandlerMethodReturnValueHandlerComposite().addHandlers(springs.getReturnValueHandlers()));
+                new HandlerMethodReturnValueHandlerComposite().addHandlers(springAdapter.getReturnValueHandlers()));
         returned.invokeAndHandle(new ServletWebRequest(request, response), outcome);
         hasRenderedBody = outcome.isRequestHandled();
         return hasRenderedBody ? response.snapshot() : copyOfRedirect(outcome);

@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.servlet;
 
-import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spring.internal.http.TokenIssuer;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
@@ -13,25 +13,25 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
  * Issues tokens. It is mapped beside the application's controllers, so that their interceptors and CORS rules apply,
  * and writes its own bytes, so that no response envelope does.
  */
-public final class TokenEndpoint {
+final class TokenEndpoint {
 
-    private final TokenDesk desk;
+    private final TokenIssuer issuer;
 
-    public TokenEndpoint(TokenDesk desk) {
-        this.desk = desk;
+    TokenEndpoint(TokenIssuer issuer) {
+        this.issuer = issuer;
     }
 
-    public void mapTo(String path, RequestMappingHandlerMapping mappings) {
+    void mapTo(String path, RequestMappingHandlerMapping mappings) {
         RequestMappingInfo route = RequestMappingInfo.paths(path)
                 .methods(RequestMethod.GET, RequestMethod.POST)
                 .options(mappings.getBuilderConfiguration())
                 .build();
-        TokenDesk.requireFree(
+        TokenIssuer.requireFree(
                 path, mappings.getHandlerMethods().keySet().stream().map(RequestMappingInfo::getDirectPaths));
         mappings.registerMapping(route, this, ClassUtils.getMethod(TokenEndpoint.class, "issue", (Class<?>[]) null));
     }
 
     public void issue(HttpServletRequest request, HttpServletResponse response) throws IOException {
-        ResponseBuffer.send(desk.respond(new ServletView(request), request.getRemoteAddr()), response);
+        ResponseBuffer.send(issuer.respond(new IncomingServletRequest(request), request.getRemoteAddr()), response);
     }
 }

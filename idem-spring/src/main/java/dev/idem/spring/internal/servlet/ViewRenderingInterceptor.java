@@ -20,15 +20,15 @@ import org.springframework.web.servlet.view.DefaultRequestToViewNameTranslator;
 
 /**
  * Renders a guarded handler's view into its buffer. Spring puts mapped interceptors first, so this comes after the
- * application's own have added to the model.
+ * application's own have added to the model. It is mapped to all paths, and does nothing for a request that is not guarded.
  */
-public final class ViewRenderingInterceptor implements HandlerInterceptor {
+final class ViewRenderingInterceptor implements HandlerInterceptor {
     private static final String WAITING = ViewRenderingInterceptor.class.getName();
 
     private final Supplier<List<ViewResolver>> resolvers;
     private final Supplier<RequestToViewNameTranslator> names;
 
-    public ViewRenderingInterceptor(BeanFactory beans) {
+    ViewRenderingInterceptor(BeanFactory beans) {
         this.resolvers = SingletonSupplier.of(
                 () -> beans.getBeanProvider(ViewResolver.class).orderedStream().toList());
         this.names = SingletonSupplier.of(() -> beans.getBeanProvider(RequestToViewNameTranslator.class)
@@ -43,7 +43,7 @@ public final class ViewRenderingInterceptor implements HandlerInterceptor {
     static void drop(HttpServletRequest request) {
         if (request.getAttribute(WAITING) instanceof GuardedServletExchange exchange) {
             request.removeAttribute(WAITING);
-            exchange.abort();
+            exchange.prepareForError();
             exchange.close();
         }
     }
@@ -59,13 +59,13 @@ public final class ViewRenderingInterceptor implements HandlerInterceptor {
         request.removeAttribute(WAITING);
         try (exchange) {
             if (page.wasCleared()) {
-                exchange.attempt.letGo();
+                exchange.attempt.detach();
                 return;
             }
             try {
                 render(page, exchange.request, exchange.response);
             } catch (Exception | Error e) {
-                exchange.abort();
+                exchange.prepareForError();
                 throw e;
             }
             exchange.finish(true);

@@ -1,4 +1,4 @@
-/** The adapter for Spring MVC. Public for the starter only; it may change in any release. */
+/** The adapter for Spring MVC. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.servlet;
 

@@ -10,7 +10,10 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
-/** After an SQL error that the application swallowed, PostgreSQL's driver reports a commit although it rolled back. */
+/**
+ * After an SQL error that the application swallowed, PostgreSQL's driver reports a commit although it rolled back. JDBC
+ * shows that state only through a further statement before each commit, so this asks the driver's internal connection.
+ */
 final class AbortedTransactions {
 
     private static final ClassLoader LOADER = AbortedTransactions.class.getClassLoader();
@@ -23,7 +26,7 @@ final class AbortedTransactions {
     private AbortedTransactions() {}
 
     /**
-     * Returns whether the transaction with this resource is such a one. The driver knows without asking the server.
+     * Returns whether the transaction with this resource is aborted. The driver knows without asking the server.
      *
      * @throws InvalidDataAccessApiUsageException if its connection is not known, and one of this thread's is aborted
      */

@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.tx;
 
-import dev.idem.internal.attempt.MethodTransaction;
+import dev.idem.spi.transaction.MethodTransaction;
 import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.interceptor.TransactionAspectSupport;
 

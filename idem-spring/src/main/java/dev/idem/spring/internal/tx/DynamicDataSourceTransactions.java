@@ -2,7 +2,9 @@ package dev.idem.spring.internal.tx;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spi.CallContext;
 import java.lang.reflect.Method;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -12,21 +14,24 @@ import org.springframework.aop.Advisor;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.core.MethodClassKey;
 import org.springframework.core.annotation.MergedAnnotation;
 import org.springframework.core.annotation.MergedAnnotations;
 import org.springframework.jdbc.datasource.ConnectionHolder;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.ConcurrentReferenceHashMap;
 import org.springframework.util.ReflectionUtils;
 
 /**
  * Follows dynamic-datasource's {@code @DSTransactional}, which commits its connections without Spring. It has no listener,
- * so one interceptor stands directly outside its advice, and one directly inside.
+ * so one interceptor stands directly outside its advice, and one directly inside. That advice and its connections can only
+ * be told by the names of their classes.
  */
 public final class DynamicDataSourceTransactions {
 
     private static final String ROOT = "com.baomidou.dynamic.datasource";
-    private static final String PASS = DynamicDataSourceTransactions.class.getName();
+    private static final String ADVISED_CALL = DynamicDataSourceTransactions.class.getName();
     private static final ClassLoader LOADER = DynamicDataSourceTransactions.class.getClassLoader();
     private static final @Nullable Method GET_ID = ClassUtils.isPresent(ROOT + ".tx.TransactionContext", LOADER)
             ? ClassUtils.getMethod(ClassUtils.resolveClassName(ROOT + ".tx.TransactionContext", LOADER), "getXID")
@@ -35,16 +40,18 @@ public final class DynamicDataSourceTransactions {
     /** Among Spring's resources, a transaction also tells the database store that this thread may hold a connection. */
     private record ResourceKey(String transactionId) {}
 
+    private static final Map<MethodClassKey, MergedAnnotation<?>> ANNOTATIONS = new ConcurrentReferenceHashMap<>();
+
     private DynamicDataSourceTransactions() {}
 
-    public static boolean isTheirs(Advisor advisor) {
+    public static boolean isTransactionAdvisor(Advisor advisor) {
         return GET_ID != null
                 && advisor.getAdvice().getClass().getName().equals(ROOT + ".aop.DynamicLocalTransactionInterceptor");
     }
 
     public static @Nullable Object outsideAdvice(MethodInvocation invocation) throws Throwable {
-        Pass pass = new Pass(invocation);
-        ((ProxyMethodInvocation) invocation).setUserAttribute(PASS, pass);
+        AdvisedCall call = new AdvisedCall(invocation);
+        ((ProxyMethodInvocation) invocation).setUserAttribute(ADVISED_CALL, call);
         Throwable failure = null;
         try {
             return invocation.proceed();
@@ -52,12 +59,13 @@ public final class DynamicDataSourceTransactions {
             failure = thrown;
             throw thrown;
         } finally {
-            pass.end(failure);
+            call.end(failure);
         }
     }
 
     public static @Nullable Object insideAdvice(MethodInvocation invocation) throws Throwable {
-        return ((Pass) requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(PASS))).run(invocation);
+        return ((AdvisedCall) requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(ADVISED_CALL)))
+                .run(invocation);
     }
 
     static @Nullable WatchedTransaction current() {
@@ -67,8 +75,8 @@ public final class DynamicDataSourceTransactions {
                 : (WatchedTransaction) TransactionSynchronizationManager.getResource(new ResourceKey(id));
     }
 
-    /** Returns whether Spring's transaction has one of their connections, on which its commit and rollback do nothing. */
-    static boolean absorbSpringsTransaction() {
+    /** Returns whether Spring's transaction runs on a connection of dynamic-datasource, on which its commit and rollback do nothing. */
+    static boolean holdsSpringTransaction() {
         return current() != null
                 && TransactionSynchronizationManager.getResourceMap().values().stream()
                         .anyMatch(resource -> resource instanceof ConnectionHolder holder
@@ -87,22 +95,25 @@ public final class DynamicDataSourceTransactions {
         return GET_ID == null ? null : (String) ReflectionUtils.invokeMethod(GET_ID, null);
     }
 
-    /** One call through their advice. */
-    private static final class Pass {
+    /** One call through the advice of dynamic-datasource. */
+    private static final class AdvisedCall {
 
         private final @Nullable String callersId = currentId();
         private final MergedAnnotation<?> annotation;
         private @Nullable ResourceKey begun;
         private @Nullable Throwable thrownInside;
 
-        Pass(MethodInvocation invocation) {
+        AdvisedCall(MethodInvocation invocation) {
             Class<?> type = AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis()));
-            this.annotation = Stream.of(AopUtils.getMostSpecificMethod(invocation.getMethod(), type), type)
-                    .map(element -> MergedAnnotations.from(element, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
-                            .get(ROOT + ".annotation.DSTransactional"))
-                    .filter(MergedAnnotation::isPresent)
-                    .findFirst()
-                    .orElse(MergedAnnotation.missing());
+            this.annotation = ANNOTATIONS.computeIfAbsent(
+                    new MethodClassKey(invocation.getMethod(), type),
+                    unused -> Stream.of(AopUtils.getMostSpecificMethod(invocation.getMethod(), type), type)
+                            .map(element -> MergedAnnotations.from(
+                                            element, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
+                                    .get(ROOT + ".annotation.DSTransactional"))
+                            .filter(MergedAnnotation::isPresent)
+                            .findFirst()
+                            .orElse(MergedAnnotation.missing()));
         }
 
         @Nullable
@@ -112,7 +123,7 @@ public final class DynamicDataSourceTransactions {
                 return isNested() ? runFromSavepoint(invocation) : invocation.proceed();
             }
             WatchedTransaction transaction = new WatchedTransaction();
-            WatchedTransaction.watchersOfNewTransaction().forEach(transaction::watch);
+            CallContext.current().watchersOfNewTransaction().forEach(transaction::watch);
             begun = new ResourceKey(id);
             TransactionSynchronizationManager.bindResource(begun, transaction);
             try {
@@ -170,7 +181,7 @@ public final class DynamicDataSourceTransactions {
             return annotation.getValue("propagation").map(String::valueOf).equals(Optional.of("NESTED"));
         }
 
-        /** Their rule differs from Spring's: an Error commits, and noRollbackFor always wins. */
+        /** The library's rule differs from Spring's: an Error commits, and noRollbackFor always wins. */
         private boolean rollsBack(@Nullable Throwable thrown) {
             return thrown instanceof Exception
                     && !isListed("noRollbackFor", thrown).orElse(false)

@@ -9,7 +9,10 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.orm.jpa.EntityManagerHolder;
 import org.springframework.util.ClassUtils;
 
-/** A Hibernate session among this thread's resources. Hibernate's types are loaded only if there is one. */
+/**
+ * A Hibernate session among this thread's resources. Hibernate's types are loaded only if there is one. This uses
+ * Hibernate's SPI, because its API shows neither the queue of writes nor a connection that the session merely keeps.
+ */
 final class HibernateSession {
 
     private static final ClassLoader LOADER = HibernateSession.class.getClassLoader();
@@ -53,7 +56,7 @@ final class HibernateSession {
         new AfterFlush(session, action, commitIsNext, failed).register();
     }
 
-    /** A session that is open for a whole request keeps its connection between transactions, and takes another if it must. */
+    /** A session that is open for a whole request keeps its connection between transactions. It takes a new one when needed. */
     void releaseIdleConnection() {
         var connection = session.getJdbcCoordinator().getLogicalConnection();
         if (!session.isTransactionInProgress()

@@ -1,8 +1,8 @@
 package dev.idem.spring.internal.tx;
 
-import dev.idem.internal.TransactionOutcome;
-import dev.idem.internal.TransactionWatcher;
-import dev.idem.internal.Transactions;
+import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.spi.transaction.TransactionWatcher;
+import dev.idem.spi.transaction.Transactions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
@@ -18,19 +18,19 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
 
     @Override
     public boolean watchCurrent(TransactionWatcher watcher) {
-        WatchedTransaction foreign = DynamicDataSourceTransactions.current();
-        BlockingTransaction springs =
-                DynamicDataSourceTransactions.absorbSpringsTransaction() ? null : BlockingTransaction.open();
-        if (springs != null && foreign != null) {
+        WatchedTransaction dynamic = DynamicDataSourceTransactions.current();
+        BlockingTransaction spring =
+                DynamicDataSourceTransactions.holdsSpringTransaction() ? null : BlockingTransaction.open();
+        if (spring != null && dynamic != null) {
             TransactionWatcher both = ofTwoTransactions(watcher);
-            springs.watched.watch(both);
-            foreign.watch(both);
-        } else if (springs != null) {
-            springs.watched.watch(watcher);
-        } else if (foreign != null) {
-            foreign.watch(watcher);
+            spring.watched.watch(both);
+            dynamic.watch(both);
+        } else if (spring != null) {
+            spring.watched.watch(watcher);
+        } else if (dynamic != null) {
+            dynamic.watch(watcher);
         }
-        return springs != null || foreign != null;
+        return spring != null || dynamic != null;
     }
 
     @Override

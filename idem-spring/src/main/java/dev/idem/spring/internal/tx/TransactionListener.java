@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.tx;
 
-import dev.idem.internal.TransactionWatcher;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.transaction.TransactionWatcher;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -11,11 +12,14 @@ import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.support.ResourceTransactionManager;
 import org.springframework.util.ReflectionUtils;
 
-/** Hears of the transactions of one manager, and offers each to the attempts and locks that are around it. */
+/**
+ * Listens to one transaction manager, and offers each transaction to the attempts and locks that are around it. It must
+ * follow the transactions of unguarded code too, since a guarded call may be made inside any of them.
+ */
 final class TransactionListener implements TransactionExecutionListener {
 
-    /** Made before the begin, since a claim's mark depends on what was written before the transaction's snapshot. */
-    private static final ThreadLocal<@Nullable List<TransactionWatcher>> BEGINNING = new ThreadLocal<>();
+    /** Watchers are made before the begin, since they must know what was written before the transaction's snapshot. */
+    private final Map<TransactionExecution, List<TransactionWatcher>> beginning = new ConcurrentHashMap<>();
 
     /** A watcher's failure inside Hibernate's commit, which comes out wrapped in exceptions that hide its type. */
     private final Map<TransactionExecution, Throwable> hiddenFailures = new ConcurrentHashMap<>();
@@ -28,21 +32,23 @@ final class TransactionListener implements TransactionExecutionListener {
 
     @Override
     public void beforeBegin(TransactionExecution transaction) {
-        if (transaction.isNewTransaction() && !transaction.isReadOnly()) {
-            BEGINNING.set(WatchedTransaction.watchersOfNewTransaction());
+        List<TransactionWatcher> watchers = transaction.isNewTransaction() && !transaction.isReadOnly()
+                ? CallContext.current().watchersOfNewTransaction()
+                : List.of();
+        if (!watchers.isEmpty()) {
+            beginning.put(transaction, watchers);
         }
     }
 
     @Override
     public void afterBegin(TransactionExecution transaction, @Nullable Throwable failure) {
-        List<TransactionWatcher> watchers = BEGINNING.get();
-        BEGINNING.set(null);
+        List<TransactionWatcher> watchers = beginning.remove(transaction);
         if (failure != null || !transaction.isNewTransaction()) {
             return;
         }
         BlockingTransaction begun = BlockingTransaction.begun(
                 manager instanceof ResourceTransactionManager resources ? resources.getResourceFactory() : null);
-        if (begun != null && watchers != null && !DynamicDataSourceTransactions.absorbSpringsTransaction()) {
+        if (begun != null && watchers != null && !DynamicDataSourceTransactions.holdsSpringTransaction()) {
             watchers.forEach(begun.watched::watch);
         }
     }

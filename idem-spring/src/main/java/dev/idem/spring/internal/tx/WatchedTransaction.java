@@ -1,9 +1,7 @@
 package dev.idem.spring.internal.tx;
 
-import dev.idem.internal.TransactionOutcome;
-import dev.idem.internal.TransactionWatcher;
-import dev.idem.internal.attempt.Execution;
-import dev.idem.internal.lock.LockScope;
+import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.spi.transaction.TransactionWatcher;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
@@ -12,7 +10,12 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The watchers of one transaction, whichever library manages it. */
+/**
+ * The watchers of one transaction, whichever library manages it.
+ *
+ * <p>Design note. It is open until {@link #end}, and then has its outcome for good. A reactive transaction moves between
+ * threads, so the list is guarded by this object's monitor. Watchers are called outside the monitor, since they may block.
+ */
 public final class WatchedTransaction {
 
     private static final Logger LOG = System.getLogger(WatchedTransaction.class.getName());
@@ -24,14 +27,6 @@ public final class WatchedTransaction {
 
     private @Nullable TransactionOutcome outcome;
     private volatile boolean commitMayBeSent;
-
-    /** Returns the watchers that the attempts and locks on this thread have for a transaction that is about to begin. */
-    static List<TransactionWatcher> watchersOfNewTransaction() {
-        List<TransactionWatcher> watchers = new ArrayList<>(0);
-        LockScope.watchNewTransaction(watchers::add);
-        Execution.watchNewTransaction(watchers::add);
-        return watchers;
-    }
 
     /** Adds a watcher. A reactive transaction may have ended on another thread, and then the watcher is told at once. */
     public void watch(TransactionWatcher watcher) {
@@ -67,7 +62,7 @@ public final class WatchedTransaction {
         tell(undone, TransactionOutcome.ROLLED_BACK);
     }
 
-    /** Runs the last checks and writes. The outermost locks and claims come last, so that their check is the freshest. */
+    /** Runs the last checks and writes. The watchers that came first, the outermost locks, run last and closest to the commit. */
     void beforeCommit() {
         List<TransactionWatcher> all;
         synchronized (this) {
@@ -83,7 +78,7 @@ public final class WatchedTransaction {
         commitMayBeSent = true;
     }
 
-    /** A manager says "rolled back" after a commit whose answer was lost, so its word alone does not show a rollback. */
+    /** A manager also reports a rollback when the answer to a commit was lost, so that counts only if no commit was sent. */
     void end(boolean committed) {
         TransactionOutcome ended = committed
                 ? TransactionOutcome.COMMITTED
@@ -108,7 +103,7 @@ public final class WatchedTransaction {
             try {
                 watcher.ended().accept(outcome);
             } catch (RuntimeException | Error e) {
-                // The others still have keys and locks to let go of.
+                // The others still have keys and locks to release.
                 LOG.log(Level.ERROR, "A key or lock was not settled at the end of its transaction", e);
             }
         }

@@ -1,4 +1,4 @@
-/** Spring's transactions as the engine sees them. Public for the starter only; it may change in any release. */
+/** Spring's transactions as the engine sees them. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.tx;
 

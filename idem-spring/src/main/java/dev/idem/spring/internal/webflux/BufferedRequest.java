@@ -3,10 +3,10 @@ package dev.idem.spring.internal.webflux;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.engine.Engine;
+import dev.idem.spi.Engine;
+import dev.idem.spring.internal.http.BodySpooler;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.RequestContent;
-import dev.idem.spring.internal.http.SentBody;
 import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.store.Digest;
 import java.io.IOException;
@@ -40,7 +40,7 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
     private static final int CHUNK = 1 << 16;
     private static final int CHUNKS_AHEAD = 8;
 
-    private final ReactiveView view;
+    private final IncomingReactiveRequest incoming;
     private final RequestContent content;
     private Flux<DataBuffer> body = Flux.error(() -> new IllegalStateException(
             "A guarded handler reads an upload through @RequestPart or @ModelAttribute, not @RequestBody"));
@@ -48,42 +48,42 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
     private @Nullable InputStream kept;
     private @Nullable Digest digest;
 
-    BufferedRequest(ReactiveView view, HandlerRules rules) {
-        super(view.exchange().getRequest());
-        this.view = view;
-        this.content = rules.content(view.method(), getDelegate().getPath().value());
+    BufferedRequest(IncomingReactiveRequest incoming, HandlerRules rules) {
+        super(incoming.exchange().getRequest());
+        this.incoming = incoming;
+        this.content = rules.content(incoming.method(), getDelegate().getPath().value());
     }
 
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     Mono<Void> read(Engine engine, int limit) {
-        if (view.isMultipart()) {
-            return view.exchange()
+        if (incoming.isMultipart()) {
+            return incoming.exchange()
                     .getMultipartData()
                     .doOnNext(all -> parts = new TreeMap<>(all)
                             .values().stream().flatMap(List::stream).toList())
                     .then();
         }
-        if (view.isForm()) {
+        if (incoming.isForm()) {
             // The server has parsed the form, which counts by its fields.
             return Mono.fromRunnable(() -> keep(null, new byte[0], encodedForm()));
         }
         ServerHttpRequest sent = getDelegate();
-        MediaType type = RequestContent.mediaType(view.contentType());
+        MediaType type = RequestContent.mediaType(incoming.contentType());
         long declared = sent.getHeaders().getContentLength();
         if (declared <= limit && (declared >= 0 || RequestContent.isJson(type))) {
             return DataBufferUtils.join(sent.getBody(), limit)
-                    .onErrorMap(DataBufferLimitException.class, e -> SentBody.tooLarge(limit))
+                    .onErrorMap(DataBufferLimitException.class, e -> BodySpooler.tooLarge(limit))
                     .map(BufferedResponse::drain)
                     .defaultIfEmpty(new byte[0])
                     .doOnNext(bytes -> keep(type, bytes, bytes))
                     .then();
         }
         if (RequestContent.isJson(type)) {
-            return Mono.error(SentBody.tooLarge(limit));
+            return Mono.error(BodySpooler.tooLarge(limit));
         }
         return Monos.offload(engine, () -> {
             try (InputStream upload = DataBufferUtils.subscriberInputStream(sent.getBody(), CHUNKS_AHEAD)) {
-                InputStream again = SentBody.keep(upload, type, declared, limit, content);
+                InputStream again = BodySpooler.keep(upload, type, declared, limit, content);
                 kept = again;
                 body = DataBufferUtils.readInputStream(() -> again, DefaultDataBufferFactory.sharedInstance, CHUNK)
                         .subscribeOn(Schedulers.boundedElastic());
@@ -102,7 +102,7 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
         if (digest == null) {
             MultiValueMap<String, String> parameters = new LinkedMultiValueMap<>();
             parameters.addAll(getQueryParams());
-            parameters.addAll(view.form());
+            parameters.addAll(incoming.form());
             content.parameters(parameters);
             parts.stream().filter(part -> !content.ignores(part.name())).forEach(this::digest);
             digest = content.finish();
@@ -114,7 +114,7 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
     void close(Executor threads) {
         InputStream file = kept;
         if (file != null) {
-            threads.execute(() -> SentBody.discard(file));
+            threads.execute(() -> BodySpooler.discard(file));
         }
     }
 
@@ -144,10 +144,10 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
     }
 
     private byte[] encodedForm() {
-        MediaType type = RequestContent.mediaType(view.contentType());
+        MediaType type = RequestContent.mediaType(incoming.contentType());
         Charset charset = type == null || type.getCharset() == null ? UTF_8 : type.getCharset();
         StringJoiner form = new StringJoiner("&");
-        view.form()
+        incoming.form()
                 .forEach((name, values) -> values.forEach(value -> form.add(URLEncoder.encode(name, charset)
                         + (value == null ? "" : "=" + URLEncoder.encode(value, charset)))));
         return form.toString().getBytes(US_ASCII);

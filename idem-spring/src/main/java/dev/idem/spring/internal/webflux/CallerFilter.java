@@ -20,7 +20,7 @@ import reactor.core.publisher.Operators;
 import reactor.util.context.Context;
 
 /** Lets a guarded service find out whose request it serves. It comes last, when the principal is known. */
-public final class CallerFilter implements WebFilter, Ordered {
+final class CallerFilter implements WebFilter, Ordered {
 
     @Override
     public int getOrder() {
@@ -38,7 +38,8 @@ public final class CallerFilter implements WebFilter, Ordered {
             }
         };
         return handled.contextWrite(context -> context.put(
-                Monos.REQUEST, Mono.defer(() -> ReactiveView.of(exchange)).contextWrite(context)));
+                Monos.REQUEST,
+                Mono.defer(() -> IncomingReactiveRequest.of(exchange)).contextWrite(context)));
     }
 
     private static <T> Publisher<T> inContext(Publisher<T> signals) {

@@ -3,18 +3,16 @@ package dev.idem.spring.internal.webflux;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Engine;
-import dev.idem.internal.attempt.Pending;
-import dev.idem.internal.attempt.Task;
-import dev.idem.spring.internal.aop.AsyncReturnKind;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Outcome;
 import dev.idem.spring.internal.aop.CallScope;
-import dev.idem.spring.internal.aop.GuardedMethod;
 import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.aop.ResponseReady;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.http.EarlyRenderer;
 import dev.idem.spring.internal.http.RequestAttempt;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.reactor.Monos;
 import java.util.concurrent.CompletableFuture;
@@ -27,31 +25,41 @@ import org.springframework.web.bind.annotation.RequestBody;
 import reactor.core.publisher.Mono;
 import reactor.util.context.ContextView;
 
-/** One request to a handler that is guarded or locked, as its advice sees it. */
+/**
+ * One request to a handler that is guarded or locked, as its advice sees it.
+ *
+ * <p>Design note. The request starts on an event loop, its advice runs on one of the engine's threads, and a timeout or a
+ * cancellation can end it from a third. The advice of a Mono finds this object in the subscriber's context, and any other
+ * advice finds it on its thread. Only the advice's thread touches {@code running}. The attempt may be ended from any thread.
+ */
 final class GuardedReactiveExchange {
     private static final ThreadLocal<@Nullable GuardedReactiveExchange> CURRENT = new ThreadLocal<>();
 
     final GuardedMethod guarded;
 
-    /** Completes with a replay's signal or a refusal, which must pass the application's exception handlers by. */
-    final CompletableFuture<Throwable> shortCut = new CompletableFuture<>();
+    /** Completes with a {@link ResponseReady} or a refusal, which must not go through the application's exception handlers. */
+    final CompletableFuture<Throwable> earlyAnswer = new CompletableFuture<>();
 
     private final Engine engine;
-    private final ReactiveView view;
+    private final IncomingReactiveRequest incoming;
 
     /** Null if the request is not guarded. */
-    private final @Nullable Guarding guarding;
+    private final @Nullable GuardedRequest guardedRequest;
 
     private boolean running;
 
     /** What only a guarded request has. */
-    record Guarding(RequestAttempt attempt, BufferedRequest request, ReactiveEarlyRenderer renderer) {}
+    record GuardedRequest(RequestAttempt attempt, BufferedRequest request, ReactiveEarlyRenderer renderer) {}
 
-    GuardedReactiveExchange(Engine engine, GuardedMethod guarded, ReactiveView view, @Nullable Guarding guarding) {
+    GuardedReactiveExchange(
+            Engine engine,
+            GuardedMethod guarded,
+            IncomingReactiveRequest incoming,
+            @Nullable GuardedRequest guardedRequest) {
         this.engine = engine;
         this.guarded = guarded;
-        this.view = view;
-        this.guarding = guarding;
+        this.incoming = incoming;
+        this.guardedRequest = guardedRequest;
     }
 
     /** Returns the exchange whose own call of the handler this thread is making, or null. */
@@ -64,12 +72,12 @@ final class GuardedReactiveExchange {
 
     /** Calls a handler that returns no Mono. */
     void serve(Runnable call, ContextView context) {
-        if (guarding != null) {
-            guarding.renderer.renderIn(context);
+        if (guardedRequest != null) {
+            guardedRequest.renderer.renderIn(context);
         }
         CURRENT.set(this);
         try {
-            Callers.within(view, null, () -> {
+            Callers.withinRequest(incoming, () -> {
                 call.run();
                 return null;
             });
@@ -89,7 +97,7 @@ final class GuardedReactiveExchange {
     /** The advice of a handler that returns no Mono. */
     @Nullable
     Object advise(MethodInvocation invocation) throws Throwable {
-        Guarding keyed = findKey(invocation);
+        GuardedRequest keyed = findKey(invocation);
         running = true;
         try {
             if (keyed == null) {
@@ -98,7 +106,7 @@ final class GuardedReactiveExchange {
 
             EarlyRenderer renderer =
                     CallScope.resultIsFinal(invocation, keyed.renderer.controller()) ? keyed.renderer : null;
-            return keyed.attempt.guard(invocation, method -> run(keyed, new MethodTask(method), renderer));
+            return keyed.attempt.guard(invocation, method -> run(keyed.attempt, method, null, renderer));
         } finally {
             running = false;
         }
@@ -106,40 +114,44 @@ final class GuardedReactiveExchange {
 
     /** The advice of a handler that returns a Mono, for one subscription. */
     CompletableFuture<?> advise(MonoSubscription subscription, MethodInvocation invocation) throws Throwable {
-        Guarding keyed = findKey(invocation);
+        GuardedRequest keyed = findKey(invocation);
         MonoSubscription inside = subscription.without(GuardedReactiveExchange.class);
         return keyed == null
                 ? inside.subscribe(MethodCall.unguarded(invocation))
                 : (CompletableFuture<?>) requireNonNull(
-                        keyed.attempt.guard(invocation, method -> run(keyed, new MethodTask(method, inside), null)));
+                        keyed.attempt.guard(invocation, method -> run(keyed.attempt, method, inside, null)));
     }
 
-    /** Sees to an attempt that the request has left behind, as it does when advice further out times it out. */
+    /** Ends an attempt that has outlived its request, as when advice further out has timed the call out. */
     void leave() {
-        if (guarding != null) {
-            guarding.attempt.leaveRequest();
-            if (guarding.attempt.isOpen()) {
-                execute(guarding.attempt::letGo);
-            }
+        if (guardedRequest != null && guardedRequest.attempt.isOpen()) {
+            execute(guardedRequest.attempt::detach);
+        } else if (guardedRequest != null) {
+            // No store is called. This only makes sure that a try that is running, or has yet to begin, ends its
+            // attempt.
+            guardedRequest.attempt.detach();
         }
     }
 
     /** Returns true, and ends the request, if the failure says that the handler is not to run. */
-    boolean cutShortBy(Throwable thrown) {
-        boolean refused = thrown instanceof IdemException && (guarding == null || !guarding.attempt.isOpen());
-        return (refused || thrown instanceof ResponseReady) && shortCut.complete(thrown);
+    boolean answerEarlyWith(Throwable thrown) {
+        boolean refused =
+                thrown instanceof IdemException && (guardedRequest == null || !guardedRequest.attempt.isOpen());
+        return (refused || thrown instanceof ResponseReady) && earlyAnswer.complete(thrown);
     }
 
     /** Returns null if the request runs unguarded. */
-    private @Nullable Guarding findKey(MethodInvocation invocation) {
-        if (guarding == null) {
+    private @Nullable GuardedRequest findKey(MethodInvocation invocation) {
+        if (guardedRequest == null) {
             return null;
         }
         validate(invocation.getArguments());
-        return guarding.attempt.findKey(view, invocation, guarding.request::digest) ? guarding : null;
+        return guardedRequest.attempt.findKey(incoming, invocation, guardedRequest.request::digest)
+                ? guardedRequest
+                : null;
     }
 
-    /** Spring decodes and validates a Mono only when the handler subscribes, by when a bad one has spent its key. */
+    /** Spring validates a Mono argument only when the handler subscribes. That is done here first, so that a bad one spends no key. */
     private void validate(@Nullable Object[] arguments) {
         for (int i = 0; i < arguments.length; i++) {
             if (arguments[i] instanceof Mono<?> input
@@ -153,22 +165,22 @@ final class GuardedReactiveExchange {
     }
 
     /** Returns the handler's result, or a future of it if the handler returns a stage or a Mono. */
-    private @Nullable Object run(Guarding keyed, Task<Throwable> task, @Nullable EarlyRenderer renderer)
+    private @Nullable Object run(
+            RequestAttempt attempt,
+            MethodCall method,
+            @Nullable MonoSubscription subscription,
+            @Nullable EarlyRenderer renderer)
             throws Throwable {
-        RequestAttempt attempt = keyed.attempt;
-        Object first = attempt.run(task, renderer);
+        Object first = attempt.run(method, () -> method.proceed(method.arguments(), subscription), renderer);
         return attempt.spec().asyncKind() == AsyncReturnKind.NONE ? first : futureOf(attempt, first);
-    }
+}
 
-    private CompletableFuture<?> futureOf(RequestAttempt attempt, @Nullable Object first) {
-        CompletableFuture<?> outcome = first instanceof Pending pending
-                ? pending.then(attempt::resume, this::execute)
-                : CompletableFuture.completedFuture(first);
-        return attempt.spec().shownLater(outcome);
-    }
+private CompletableFuture<?> futureOf(RequestAttempt attempt, @Nullable Object first) {
+return attempt.spec().futureForCaller(first instanceof Outcome.Pending pending ? pending.result(this::execute) : CompletableFuture.completedFuture(first));
+}
 
     private void execute(Runnable action) {
-        if (Engine.ownsThisThread()) {
+        if (engine.ownsCurrentThread()) {
             action.run();
         } else {
             engine.workers().execute(action);

@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.webflux;
 
-import dev.idem.engine.Engine;
+import dev.idem.spi.Engine;
 import dev.idem.spring.internal.reactor.Monos;
 import reactor.core.CoreSubscriber;
 import reactor.core.Disposable;

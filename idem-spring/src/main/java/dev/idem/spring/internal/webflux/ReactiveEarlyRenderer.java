@@ -10,6 +10,7 @@ import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.reactive.BindingContext;
 import org.springframework.web.reactive.HandlerResult;
 import org.springframework.web.reactive.result.view.RedirectView;
+import org.springframework.web.reactive.result.view.Rendering;
 import org.springframework.web.reactive.result.view.UrlBasedViewResolver;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
@@ -22,7 +23,7 @@ import reactor.util.context.ContextView;
  */
 final class ReactiveEarlyRenderer implements EarlyRenderer {
 
-    private final Results results;
+    private final ResultRenderer results;
     private final ServerWebExchange exchange;
     private final Handler handler;
     private final BufferedResponse response;
@@ -30,7 +31,7 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
     private volatile boolean hasRenderedBody;
 
     ReactiveEarlyRenderer(
-            Results results, ServerWebExchange exchange, HandlerMethod handler, BufferedResponse response) {
+            ResultRenderer results, ServerWebExchange exchange, HandlerMethod handler, BufferedResponse response) {
         this.results = results;
         this.exchange = exchange;
         this.handler = new Handler(handler);
@@ -92,8 +93,7 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
     }
 
     private static boolean isRedirect(@Nullable Object result) {
-        Object view =
-                result instanceof org.springframework.web.reactive.result.view.Rendering page ? page.view() : result;
+        Object view = result instanceof Rendering page ? page.view() : result;
         return view instanceof RedirectView
                 || (view instanceof String name && name.startsWith(UrlBasedViewResolver.REDIRECT_URL_PREFIX));
     }

@@ -3,7 +3,7 @@ package dev.idem.spring.internal.webflux;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Engine;
+import dev.idem.spi.Engine;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
@@ -25,18 +25,18 @@ import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /** Stands before Spring's own handler adapter, for guarded and locked handlers only, and renders their results itself. */
-public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
+final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
     private final Engine engine;
     private final GuardedHandlers handlers;
-    private final ReactiveGuards guards;
+    private final ReactiveMethodAdapter guards;
     private final ReactiveRefusals refusals;
-    private final Results results;
+    private final ResultRenderer results;
     private final Supplier<HandlerAdapter> delegate;
 
-    public ReactiveHandlerAdapter(
+    ReactiveHandlerAdapter(
             Engine engine,
             GuardedHandlers handlers,
-            ReactiveGuards guards,
+            ReactiveMethodAdapter guards,
             ReactiveRefusals refusals,
             ApplicationContext context) {
         this.engine = engine;
@@ -44,7 +44,7 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         this.guards = guards;
         this.refusals = refusals;
         this.results = refusals.results;
-        this.delegate = SingletonSupplier.of(() -> copyOfSprings(context));
+        this.delegate = SingletonSupplier.of(() -> copyOfSpringAdapter(context));
     }
 
     @Override
@@ -58,7 +58,7 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
     }
 
     /** Does at start-up what would otherwise hold up an event loop. */
-    public void prepare() {
+    void prepare() {
         if (guards.hasGuardedMethods()) {
             requireNonNull(delegate.get());
         }
@@ -68,35 +68,44 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
     public Mono<HandlerResult> handle(ServerWebExchange exchange, Object handler) {
         HandlerMethod method = (HandlerMethod) handler;
         HandlerRules rules = handlers.rulesFor(method);
-        return ReactiveView.of(exchange)
-                .flatMap(view -> rules == null ? Mono.just(view) : view.withForm())
-                .flatMap(view -> rules == null || rules.skips(view) ? pass(view, method) : guard(view, method, rules))
+        return IncomingReactiveRequest.of(exchange)
+                .flatMap(incoming -> rules == null ? Mono.just(incoming) : incoming.withForm())
+                .flatMap(incoming -> rules == null || rules.skips(incoming)
+                        ? runUnguarded(incoming, method)
+                        : guard(incoming, method, rules))
                 .then(Mono.empty());
     }
 
-    private Mono<Void> pass(ReactiveView view, HandlerMethod handler) {
-        ServerWebExchange exchange = view.exchange();
+    private Mono<Void> runUnguarded(IncomingReactiveRequest incoming, HandlerMethod handler) {
+        ServerWebExchange exchange = incoming.exchange();
         GuardedReactiveExchange guardedExchange =
-                new GuardedReactiveExchange(engine, requireNonNull(guards.guardedMethodOf(handler)), view, null);
+                new GuardedReactiveExchange(engine, requireNonNull(guards.guardedMethodOf(handler)), incoming, null);
         Mono<Void> rendered = call(guardedExchange, exchange, handler)
                 .flatMap(result -> results.render(exchange, result)
                         .onErrorResume(thrown -> results.renderError(exchange, result, thrown)));
-        return race(guardedExchange, view, rendered).flatMap(refusal -> refusals.answer(refusal, exchange, handler));
+        return untilAnswered(guardedExchange, incoming, rendered)
+                .flatMap(refusal -> refusals.answer(refusal, exchange, handler));
     }
 
-    private Mono<Void> guard(ReactiveView view, HandlerMethod handler, HandlerRules rules) {
-        BufferedRequest request = new BufferedRequest(view, rules);
-        BufferedResponse response = new BufferedResponse(view.exchange().getResponse());
+    private Mono<Void> guard(IncomingReactiveRequest incoming, HandlerMethod handler, HandlerRules rules) {
+        BufferedRequest request = new BufferedRequest(incoming, rules);
+        BufferedResponse response = new BufferedResponse(incoming.exchange().getResponse());
         ServerWebExchange exchange =
-                view.exchange().mutate().request(request).response(response).build();
-        RequestAttempt attempt = new RequestAttempt(engine, rules);
+                incoming.exchange().mutate().request(request).response(response).build();
+        RequestAttempt attempt = new RequestAttempt(rules);
         ReactiveEarlyRenderer renderer = new ReactiveEarlyRenderer(results, exchange, handler, response);
         GuardedReactiveExchange guardedExchange = new GuardedReactiveExchange(
-                engine, rules.spec().guarded(), view, new GuardedReactiveExchange.Guarding(attempt, request, renderer));
-        Rendering rendering = new Rendering(results, exchange, handler, response, attempt, renderer, guardedExchange);
+                engine,
+                rules.spec().guarded(),
+                incoming,
+                new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer));
+        GuardedResponseWriter writer =
+                new GuardedResponseWriter(results, exchange, handler, response, attempt, renderer, guardedExchange);
 
-        Mono<Throwable> whole = race(
-                        guardedExchange, view, Mono.defer(() -> rendering.of(call(guardedExchange, exchange, handler))))
+        Mono<Throwable> whole = untilAnswered(
+                        guardedExchange,
+                        incoming,
+                        Mono.defer(() -> writer.write(call(guardedExchange, exchange, handler))))
                 .doFinally(signal -> {
                     request.close(engine.workers());
                     guardedExchange.leave();
@@ -108,15 +117,16 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
                         .doOnError(thrown -> response.releaseHead())
                         .singleOptional())
                 .onErrorResume(
-                        IdemException.TooLarge.class, refusal -> Mono.just(Optional.of(rules.refused(view, refusal))))
-                .flatMap(shortCut -> {
+                        IdemException.TooLarge.class,
+                        refusal -> Mono.just(Optional.of(rules.refused(incoming, refusal))))
+                .flatMap(earlyAnswer -> {
                     StoredResponse replay = attempt.replay();
                     if (replay != null) {
                         response.getDelegate().getHeaders().set(HttpSettings.REPLAYED, "true");
                         return BufferedResponse.send(replay, response.getDelegate());
                     }
-                    return shortCut.isPresent()
-                            ? refusals.answer(shortCut.get(), view.exchange(), handler)
+                    return earlyAnswer.isPresent()
+                            ? refusals.answer(earlyAnswer.get(), incoming.exchange(), handler)
                             : response.release();
                 });
     }
@@ -125,25 +135,28 @@ public final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
             GuardedReactiveExchange guardedExchange, ServerWebExchange exchange, HandlerMethod handler) {
         return delegate.get()
                 .handle(exchange, handler)
-                .filter(result -> !guardedExchange.shortCut.isDone())
-                .doOnNext(result -> refusals.comeFirst(result, handler));
+                .filter(result -> !guardedExchange.earlyAnswer.isDone())
+                .doOnNext(result -> refusals.answerRefusalsFirst(result, handler));
     }
 
-    /** Gives what cut the request short, or nothing once it is rendered. */
-    private static Mono<Throwable> race(
-            GuardedReactiveExchange guardedExchange, ReactiveView view, Mono<Void> rendered) {
+    /** Emits the early answer if one comes, and completes empty once the response is rendered otherwise. */
+    private static Mono<Throwable> untilAnswered(
+            GuardedReactiveExchange guardedExchange, IncomingReactiveRequest incoming, Mono<Void> rendered) {
         return Mono.firstWithSignal(
-                        Mono.fromFuture(guardedExchange.shortCut, true),
-                        rendered.then(Mono.fromSupplier(() -> guardedExchange.shortCut.getNow(null))))
+                        Mono.fromFuture(guardedExchange.earlyAnswer, true),
+                        rendered.then(Mono.fromSupplier(() -> guardedExchange.earlyAnswer.getNow(null))))
                 .contextWrite(context -> context.put(GuardedReactiveExchange.class, guardedExchange)
-                        .put(Monos.REQUEST, Mono.just(view)));
+                        .put(Monos.REQUEST, Mono.just(incoming)));
     }
 
-    private HandlerAdapter copyOfSprings(ApplicationContext context) {
+    private HandlerAdapter copyOfSpringAdapter(ApplicationContext context) {
         RequestMappingHandlerAdapter copy = new RequestMappingHandlerAdapter();
-        BeanUtils.copyProperties(RefusalAdapter.springs(context), copy);
+        BeanUtils.copyProperties(CatchAllHandlerAdapter.springAdapter(context), copy);
         copy.setApplicationContext(context);
-        // The setter takes only an executor, from which a task's subscriber is hidden.
+        // A private field, because there is no public way: the setter takes only an executor, whose tasks are wrapped
+        // so
+        // that they hide their request. A test on each Spring line fails if the field changes. Only this copy is
+        // touched.
         new DirectFieldAccessor(copy).setPropertyValue("scheduler", new HandlerScheduler(engine));
         copy.setBlockingMethodPredicate(handler -> handler.getMethod().getReturnType() != Mono.class);
         try {

@@ -1,7 +1,7 @@
 package dev.idem.spring.internal.webflux;
 
 import dev.idem.IdemException;
-import dev.idem.engine.Causes;
+import dev.idem.internal.support.Causes;
 import dev.idem.spring.internal.http.ExceptionHandlers;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.Problems;
@@ -33,22 +33,22 @@ import reactor.core.publisher.Mono;
 /** Answers refusals before a catch-all exception handler can, unless the application has one written for them. */
 @ControllerAdvice
 @Order(Ordered.HIGHEST_PRECEDENCE)
-public final class ReactiveRefusals implements SmartInitializingSingleton {
-    final ExceptionHandlers own;
-    final Results results;
+final class ReactiveRefusals implements SmartInitializingSingleton {
+    final ExceptionHandlers applicationHandlers;
+    final ResultRenderer results;
 
     private final HttpSettings settings;
 
-    public ReactiveRefusals(ApplicationContext context, HttpSettings settings) {
+    ReactiveRefusals(ApplicationContext context, HttpSettings settings) {
         this.settings = settings;
-        this.own = new ExceptionHandlers(context, ReactiveRefusals.class);
-        this.results = new Results(context);
+        this.applicationHandlers = new ExceptionHandlers(context, ReactiveRefusals.class);
+        this.results = new ResultRenderer(context);
     }
 
     /** Does at start-up what would otherwise hold up an event loop. */
     @Override
     public void afterSingletonsInstantiated() {
-        own.prepare();
+        applicationHandlers.prepare();
         results.prepare();
     }
 
@@ -67,18 +67,18 @@ public final class ReactiveRefusals implements SmartInitializingSingleton {
     }
 
     /** Keeps a refusal that comes through a handler's Mono or future from its controller's catch-all. */
-    void comeFirst(HandlerResult result, HandlerMethod handler) {
-        DispatchExceptionHandler springs = result.getExceptionHandler();
-        if (springs != null) {
+    void answerRefusalsFirst(HandlerResult result, HandlerMethod handler) {
+        DispatchExceptionHandler springHandler = result.getExceptionHandler();
+        if (springHandler != null) {
             result.setExceptionHandler((DispatchExceptionHandler) (exchange, thrown) -> thrown instanceof IdemException
                     ? answer(thrown, exchange, handler).then(Mono.empty())
-                    : springs.handleError(exchange, thrown));
+                    : springHandler.handleError(exchange, thrown));
         }
     }
 
     Mono<Void> answer(Throwable thrown, ServerWebExchange exchange, @Nullable HandlerMethod handler) {
         exchange.getAttributes().remove(HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE);
-        HandlerMethod custom = own.find(handler, thrown);
+        HandlerMethod custom = applicationHandlers.find(handler, thrown);
         if (thrown instanceof IdemException refusal) {
             if (custom == null) {
                 String language = exchange.getRequest().getHeaders().getFirst(HttpHeaders.ACCEPT_LANGUAGE);

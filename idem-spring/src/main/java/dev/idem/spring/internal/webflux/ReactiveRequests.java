@@ -7,7 +7,6 @@ import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.reactor.Monos;
 import io.micrometer.context.ContextRegistry;
 import io.micrometer.context.ThreadLocalAccessor;
-import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -20,8 +19,12 @@ import reactor.core.scheduler.Schedulers;
 /**
  * Finds the request for code that has no subscriber's context to look into, such as a blocking service. A thread has it
  * while {@link CallerFilter} leads to the handler, and while it runs a task of one of Reactor's schedulers.
+ *
+ * <p>The hook on the schedulers sees the tasks of unguarded handlers too, and must: any of them may call a guarded service
+ * after {@code publishOn}, and without its caller one user would get another's result. Reactor has no narrower hook. A task
+ * that serves no request is left as it is.
  */
-public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
+final class ReactiveRequests implements Callers.Requests, AutoCloseable {
 
     private static final ThreadLocal<@Nullable Mono<CallerResolver.Request>> CURRENT = new ThreadLocal<>();
     private static final Mono<CallerResolver.Request> NONE = Mono.empty();
@@ -29,11 +32,11 @@ public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
 
     private final String hook = "idem-" + UUID.randomUUID();
 
-    public ReactiveRequests() {
+    ReactiveRequests() {
         Schedulers.onScheduleHook(hook, task -> {
             CoreSubscriber<?> subscriber = subscriberOf(task);
             Mono<CallerResolver.Request> request = subscriber != null ? of(subscriber) : here();
-            return () -> within(request, task);
+            return request.equals(NONE) ? task : () -> within(request, task);
         });
         if (ClassUtils.isPresent(
                 "io.micrometer.context.ContextRegistry", getClass().getClassLoader())) {
@@ -79,8 +82,15 @@ public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
         return requireNonNull(subscriber.currentContext().getOrDefault(Monos.REQUEST, NONE));
     }
 
+    /** A server's event loop may be serving anyone. Reactor's own threads run only tasks that the hook has seen. */
     private static Mono<CallerResolver.Request> here() {
-        return Objects.requireNonNullElse(CURRENT.get(), Schedulers.isInNonBlockingThread() ? HIDDEN : NONE);
+        Mono<CallerResolver.Request> request = CURRENT.get();
+        if (request != null) {
+            return request;
+        }
+        boolean reactorsOwn =
+                Thread.currentThread().getClass().getPackageName().equals(Schedulers.class.getPackageName());
+        return Schedulers.isInNonBlockingThread() && !reactorsOwn ? HIDDEN : NONE;
     }
 
     private static void within(Mono<CallerResolver.Request> request, Runnable task) {
@@ -104,7 +114,7 @@ public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
             return Monos.REQUEST;
         }
 
-        /** A context takes only a real request, since it has other ways to know its caller. */
+        /** Only a real request is captured. Without one, the caller is found from the security context. */
         @Override
         public @Nullable Mono<CallerResolver.Request> getValue() {
             Mono<CallerResolver.Request> request = here();

@@ -1,7 +1,7 @@
 package dev.idem.spring.internal.webflux;
 
-import dev.idem.engine.Engine;
-import dev.idem.spring.internal.http.TokenDesk;
+import dev.idem.spi.Engine;
+import dev.idem.spring.internal.http.TokenIssuer;
 import dev.idem.spring.internal.reactor.Monos;
 import java.net.InetSocketAddress;
 import org.springframework.util.ClassUtils;
@@ -12,17 +12,17 @@ import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /** Issues tokens. It is mapped beside the application's controllers, so that their CORS rules apply. */
-public final class ReactiveTokenEndpoint {
+final class ReactiveTokenEndpoint {
     private final Engine engine;
-    private final TokenDesk desk;
+    private final TokenIssuer issuer;
 
-    public ReactiveTokenEndpoint(Engine engine, TokenDesk desk) {
+    ReactiveTokenEndpoint(Engine engine, TokenIssuer issuer) {
         this.engine = engine;
-        this.desk = desk;
+        this.issuer = issuer;
     }
 
-    public void mapTo(String path, RequestMappingHandlerMapping mappings) {
-        TokenDesk.requireFree(
+    void mapTo(String path, RequestMappingHandlerMapping mappings) {
+        TokenIssuer.requireFree(
                 path, mappings.getHandlerMethods().keySet().stream().map(RequestMappingInfo::getDirectPaths));
         mappings.registerMapping(
                 RequestMappingInfo.paths(path)
@@ -34,9 +34,9 @@ public final class ReactiveTokenEndpoint {
 
     public Mono<Void> issue(ServerWebExchange exchange) {
         InetSocketAddress client = exchange.getRequest().getRemoteAddress();
-        return ReactiveView.of(exchange)
-                .flatMap(view ->
-                        Monos.offload(engine, () -> desk.respond(view, client == null ? "" : client.getHostString())))
+        return IncomingReactiveRequest.of(exchange)
+                .flatMap(incoming -> Monos.offload(
+                        engine, () -> issuer.respond(incoming, client == null ? "" : client.getHostString())))
                 .flatMap(token -> BufferedResponse.send(token, exchange.getResponse()));
     }
 }

@@ -1,4 +1,4 @@
-/** The adapter for Spring WebFlux. */
+/** The adapter for Spring WebFlux. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.spring.internal.webflux;
 

@@ -1,0 +1,123 @@
+package dev.idem.internal;
+
+import dev.idem.Caller;
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.internal.claim.ClaimHandle;
+import dev.idem.internal.claim.LeaseRenewer;
+import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.claim.StoredIds;
+import dev.idem.internal.runtime.Scheduler;
+import dev.idem.internal.runtime.Settings;
+import dev.idem.internal.support.Backoff;
+import dev.idem.spi.Call;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** What an operator, or a shutdown, can see and do. Much of it scans the store, so it is not for hot paths. */
+public final class Admin {
+    private static final Logger LOG = System.getLogger(Admin.class.getName());
+    private static final Backoff DRAIN_PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
+
+    /** A record that was found. Its state is null if an open transaction holds it. */
+    public record FoundRecord(Digest id, Call.Kind kind, Found.@Nullable State state, int resultSize) {}
+
+    private final ClaimContext context;
+    private final Settings settings;
+
+    Admin(ClaimContext context) {
+        this.context = context;
+        this.settings = context.settings();
+    }
+
+    public List<Store.Doubt> keysInDoubt(int limit) {
+        return settings.distinctStores().stream()
+                .flatMap(store -> store.inDoubt(Label.readable(settings.namespace()), limit).stream())
+                .limit(limit)
+                .toList();
+    }
+
+    /** Takes the record over first, so that this cannot race with a late finish, a recovery or another operator. */
+    public boolean settle(Claim inDoubt, boolean done) {
+        Store store = inDoubt.token() ? settings.tokenStore() : settings.store();
+        Claim claim =
+                inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
+        boolean settled = store.takeOver(claim, inDoubt.owner())
+                && (done ? store.complete(claim, ClaimHandle.NO_RESULT) : store.release(claim));
+        if (settled) {
+            LOG.log(Level.INFO, () -> claim.label() + " was settled as " + (done ? "done" : "not done"));
+        }
+        return settled;
+    }
+
+    /** Looks a key up as each kind of key that an operator can know. Tokens are left out, since they are secrets. */
+    public List<FoundRecord> find(String operation, String key, Caller caller) {
+        List<FoundRecord> records = new ArrayList<>();
+        for (Call.Kind kind : List.of(Call.Kind.BUSINESS_KEY, Call.Kind.CLIENT_KEY, Call.Kind.MESSAGE)) {
+            Call call = new Call(operation, kind, key, caller, Digest.NONE, settings.defaults(), false);
+            Digest id = StoredIds.idOf(call, settings);
+            Found found = read(id);
+            if (found instanceof Found.Existing record) {
+                records.add(new FoundRecord(id, kind, record.state(), record.result().length));
+            } else if (found != Found.Signal.NO_SUCH_TOKEN) {
+                records.add(new FoundRecord(id, kind, null, 0));
+            }
+        }
+        return records;
+    }
+
+    /** Returns false unless the record was done and is now gone. */
+    public boolean forget(Digest id) {
+        return read(id) instanceof Found.Existing record
+                && record.state() == Found.State.DONE
+                && settings.store().release(claim(id, record.owner(), false));
+    }
+
+    public LeaseRenewer leases() {
+        return context.leases();
+    }
+
+    public long attemptsRunning() {
+        return context.attemptsRunning().sum();
+    }
+
+    /** Waits until no attempt is running, no lock is held and every outcome is stored. Returns false if time ran out. */
+    public boolean drain(Duration limit) throws InterruptedException {
+        Scheduler clock = context.scheduler();
+        long start = clock.nanoTime();
+        for (int pauses = 0; !context.isIdle(); pauses++) {
+            if (clock.nanoTime() - start >= TimeUnit.NANOSECONDS.convert(limit)) {
+                return false;
+            }
+            clock.sleep(DRAIN_PAUSES.pause(pauses).toNanos());
+        }
+        return true;
+    }
+
+    /** A store has no plain read. The claim of a token serves as one, since it makes no record where there is none. */
+    private Found read(Digest id) {
+        Store store = settings.store();
+        Claim claim = claim(id, OwnerIds.next(), true);
+        Found found = context.send(store, List.of(claim), () -> store.claim(claim));
+        if (found == Found.Signal.ACQUIRED) {
+            // The id belongs to an unspent token, which must stay unspent.
+            store.release(claim);
+        }
+        return found;
+    }
+
+    private Claim claim(Digest id, long owner, boolean token) {
+        Claim.Times times = new Claim.Times(Settings.millis(settings.lease()), 0, 0);
+        return new Claim(
+                id, owner, Digest.NONE, Digest.NONE, token, false, times, new Label(settings.namespace(), "", "", ""));
+    }
+}

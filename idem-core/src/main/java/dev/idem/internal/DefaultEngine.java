@@ -1,0 +1,153 @@
+package dev.idem.internal;
+
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.TokenService;
+import dev.idem.Work;
+import dev.idem.internal.attempt.DefaultAttemptScope;
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.internal.lock.LockScope;
+import dev.idem.internal.runtime.EngineExecutors;
+import dev.idem.internal.runtime.Scheduler;
+import dev.idem.internal.runtime.Settings;
+import dev.idem.spi.AttemptScope;
+import dev.idem.spi.Call;
+import dev.idem.spi.Engine;
+import dev.idem.spi.Framework;
+import dev.idem.spi.LockRequest;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Policy;
+import dev.idem.spi.Task;
+import dev.idem.spi.ValueCodec;
+import dev.idem.spi.transaction.Transactions;
+import dev.idem.store.Store;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one {@link Engine}. It only routes: a guarded call goes to {@link DefaultAttemptScope}, and a locked one to {@link
+ * LockScope}. Both get their keys from the package {@code claim}.
+ */
+public final class DefaultEngine implements Engine, AutoCloseable {
+    private final Settings settings;
+    private final EngineExecutors executors;
+    private final ClaimContext context;
+    private final LockScope.HeldUntilCommit locksUntilCommit;
+
+    private DefaultEngine(EngineExecutors executors, ClaimContext context, LockScope.HeldUntilCommit locksUntilCommit) {
+        this.settings = context.settings();
+        this.executors = executors;
+        this.context = context;
+        this.locksUntilCommit = locksUntilCommit;
+    }
+
+    /** Makes an engine and starts its background jobs: renewals, retries of failed writes, and purges. */
+    public static DefaultEngine start(Settings settings, EngineExecutors executors, Scheduler scheduler) {
+        for (Store store : settings.distinctStores()) {
+            scheduler.repeat("purge", settings.purgeInterval(), () -> {
+                boolean more = true;
+                while (more && !executors.isClosed()) {
+                    more = store.purge();
+                }
+            });
+        }
+        return new DefaultEngine(executors, ClaimContext.start(settings, scheduler), new LockScope.HeldUntilCommit());
+    }
+
+    /** Returns an engine that runs in a framework. It shares its threads, leases and waiters with this one. */
+    public DefaultEngine within(Framework framework) {
+        return new DefaultEngine(executors, context.within(framework), locksUntilCommit);
+    }
+
+    @Override
+    public Outcome execute(List<Call> calls, Task task) {
+        return new DefaultAttemptScope(context, workers()).runAndClose(calls, task);
+    }
+
+    @Override
+    public AttemptScope openScope() {
+        return new DefaultAttemptScope(context, workers());
+    }
+
+    @Override
+    public Outcome lock(LockRequest request, Work<?, ?> work) {
+        return new LockScope(context, locksUntilCommit, request).run(work, workers());
+    }
+
+    @Override
+    public String issueToken(Caller caller) {
+        return new Tokens(context).issue(caller);
+    }
+
+    @Override
+    public Duration tokenTtl() {
+        return settings.tokenTtl();
+    }
+
+    @Override
+    public Caller currentCaller() {
+        return context.currentCaller();
+    }
+
+    @Override
+    public void requireTenant(String operation, @Nullable String tenant) {
+        if (context.lacksTenant(tenant)) {
+            throw countRefusal(operation, new IdemException.TenantUnknown(operation));
+        }
+    }
+
+    @Override
+    public IdemException countRefusal(String operation, IdemException refusal) {
+        return context.observers().refused(operation, refusal);
+    }
+
+    @Override
+    public Policy defaultPolicy() {
+        return settings.defaults();
+    }
+
+    @Override
+    public Store storeOf(Call.Kind kind) {
+        return settings.storeOf(kind);
+    }
+
+    @Override
+    public ValueCodec values() {
+        return settings.values();
+    }
+
+    @Override
+    public Executor workers() {
+        return executors.workers();
+    }
+
+    @Override
+    public Executor callThreads() {
+        return executors.callThreads();
+    }
+
+    @Override
+    public boolean ownsCurrentThread() {
+        return executors.ownsCurrentThread();
+    }
+
+    public boolean seesTransactions() {
+        return !context.transactions().equals(Transactions.NONE);
+    }
+
+    public TokenService tokens() {
+        return new Tokens(context);
+    }
+
+    public Admin admin() {
+        return new Admin(context);
+    }
+
+    @Override
+    public void close() {
+        executors.close();
+        context.close();
+    }
+}

@@ -1,0 +1,123 @@
+package dev.idem.internal.attempt;
+
+import dev.idem.IdemException;
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.internal.claim.StoredIds;
+import dev.idem.spi.AttemptScope;
+import dev.idem.spi.Call;
+import dev.idem.spi.Outcome;
+import dev.idem.spi.Reply;
+import dev.idem.spi.Task;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/** Sends each run to the open {@link Execution} if it is a retry, and to a new one if it is not. */
+public final class DefaultAttemptScope implements AttemptScope {
+    private final ClaimContext context;
+    private final Executor workers;
+    private volatile @Nullable Execution current;
+    private volatile boolean closed;
+
+    public DefaultAttemptScope(ClaimContext context, Executor workers) {
+        this.context = context;
+        this.workers = workers;
+    }
+
+    /** Runs one try and closes this scope. An outcome that is pending comes only after its record has been written. */
+    public Outcome runAndClose(List<Call> calls, Task task) {
+        Outcome outcome = run(calls, task);
+        if (outcome instanceof Outcome.Pending pending) {
+            CompletableFuture<Outcome> stored = pending.end()
+                    .handleAsync(
+                            (result, failure) -> closeAfter(pending.outcome().get()), workers);
+            return new Outcome.Pending(stored, stored::join);
+        }
+        return closeAfter(outcome);
+    }
+
+    @Override
+    public Outcome run(List<Call> calls, Task task) {
+        Execution execution = current;
+        if (execution == null || !execution.beginRetry(calls)) {
+            try {
+                if (execution != null) {
+                    execution.end(null);
+                }
+                IdemException refusal = refusalOf(calls);
+                if (refusal != null) {
+                    return new Outcome.Refused(
+                            context.observers().refused(calls.get(0).operation(), refusal), 0);
+                }
+                execution = new Execution(context, workers, calls, task.mode());
+            } catch (RuntimeException e) {
+                return new Outcome.Threw(e, false);
+            }
+            current = execution;
+        }
+        try {
+            return execution.run(task);
+        } finally {
+            // The request may have timed out before its work began, and then no one else is left to end the attempt.
+            if (closed) {
+                execution.end(null);
+            }
+        }
+    }
+
+    @Override
+    public boolean isOpen() {
+        Execution execution = current;
+        return execution != null && execution.isOpen();
+    }
+
+    @Override
+    public void end(Reply reply) {
+        closeWith(reply);
+    }
+
+    @Override
+    public void close() {
+        closeWith(null);
+    }
+
+    @Override
+    public void abandon() {
+        Execution execution = current;
+        if (execution != null) {
+            execution.abandon();
+        }
+    }
+
+    private void closeWith(@Nullable Reply reply) {
+        closed = true;
+        Execution execution = current;
+        if (execution != null) {
+            execution.end(reply);
+        }
+    }
+
+    private Outcome closeAfter(Outcome outcome) {
+        try {
+            close();
+            return outcome;
+        } catch (RuntimeException | Error e) {
+            return new Outcome.Threw(e, outcome instanceof Outcome.Returned);
+        }
+    }
+
+    /** Makes the checks that need no store. */
+    private @Nullable IdemException refusalOf(List<Call> calls) {
+        context.transactions().requireFollowable();
+        for (Call call : calls) {
+            if (!call.global() && context.lacksTenant(call.caller().tenant())) {
+                return new IdemException.TenantUnknown(call.operation());
+            }
+            if (call.kind() == Call.Kind.TOKEN && !StoredIds.canBeToken(call.key())) {
+                return new IdemException.TokenInvalid();
+            }
+        }
+        return null;
+    }
+}

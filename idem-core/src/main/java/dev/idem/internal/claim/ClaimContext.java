@@ -1,0 +1,100 @@
+package dev.idem.internal.claim;
+
+import dev.idem.Caller;
+import dev.idem.internal.runtime.Observers;
+import dev.idem.internal.runtime.Scheduler;
+import dev.idem.internal.runtime.Settings;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.Framework;
+import dev.idem.spi.transaction.Transactions;
+import dev.idem.store.Claim;
+import dev.idem.store.Store;
+import dev.idem.store.TransactionalStore;
+import java.util.List;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** What all the claims of one engine share, whether they are for keys, tokens or locks. */
+public record ClaimContext(
+        Settings settings,
+        Scheduler scheduler,
+        Transactions transactions,
+        Observers observers,
+        boolean hasTenants,
+        LongAdder attemptsRunning,
+        SingleFlight flights,
+        LeaseRenewer leases,
+        WriteRetryQueue retries,
+        UncommittedResults uncommitted) {
+
+    /** Makes the context of an engine outside any framework, and starts renewing its leases and retrying its writes. */
+    public static ClaimContext start(Settings settings, Scheduler scheduler) {
+        LeaseRenewer leases = new LeaseRenewer(settings, scheduler);
+        WriteRetryQueue retries = new WriteRetryQueue(settings.lease(), scheduler);
+        scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
+        for (Store store : settings.distinctStores()) {
+            scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
+        }
+        return new ClaimContext(
+                settings,
+                scheduler,
+                Transactions.NONE,
+                new Observers(List.of()),
+                settings.tenantRequired(),
+                new LongAdder(),
+                new SingleFlight(settings.maxWaiters()),
+                leases,
+                retries,
+                new UncommittedResults());
+    }
+
+    public ClaimContext within(Framework framework) {
+        return new ClaimContext(
+                settings,
+                scheduler,
+                framework.transactions(),
+                new Observers(framework.observers()),
+                settings.tenantRequired() || framework.hasTenants(),
+                attemptsRunning,
+                flights,
+                leases,
+                retries,
+                uncommitted);
+    }
+
+    public Caller currentCaller() {
+        Caller named = CallContext.current().caller();
+        return named != null ? named : settings.callers().get();
+    }
+
+    public boolean lacksTenant(@Nullable String tenant) {
+        return tenant == null && hasTenants;
+    }
+
+    /** Returns an object that stands for the transaction that a claim in this store would join on this thread, or null. */
+    public @Nullable Object joinableTransaction(Store store) {
+        return store instanceof TransactionalStore database && transactions.acceptsRecords()
+                ? database.currentTransaction()
+                : null;
+    }
+
+    /** Sends claims to the store. If that fails they may have arrived, or may still arrive, so a release is queued. */
+    public <T> T send(Store store, List<Claim> claims, Supplier<T> write) {
+        try {
+            return observers.timed(store, "claim", write);
+        } catch (RuntimeException | Error e) {
+            claims.stream().filter(claim -> !claim.joined()).forEach(claim -> retries.addRelease(store, claim));
+            throw e;
+        }
+    }
+
+    public boolean isIdle() {
+        return attemptsRunning.sum() == 0 && leases.size() == 0 && !retries.hasOutcomes();
+    }
+
+    /** Gives the outcomes that are not stored yet one last try. */
+    public void close() {
+        retries.close();
+    }
+}

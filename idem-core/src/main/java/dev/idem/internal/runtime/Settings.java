@@ -1,0 +1,55 @@
+package dev.idem.internal.runtime;
+
+import dev.idem.Caller;
+import dev.idem.SetupException;
+import dev.idem.spi.Call;
+import dev.idem.spi.Policy;
+import dev.idem.spi.ValueCodec;
+import dev.idem.store.Claim;
+import dev.idem.store.Store;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/** What holds for every call of one engine. {@code Idem.Builder} explains each setting. */
+public record Settings(
+        String namespace,
+        Store store,
+        Store tokenStore,
+        Store lockStore,
+        ValueCodec values,
+        Supplier<Caller> callers,
+        boolean tenantRequired,
+        Policy defaults,
+        Duration lease,
+        Duration tokenTtl,
+        Duration purgeInterval,
+        Duration longRunningAfter,
+        int maxResultSize,
+        int maxWaiters,
+        ResultCipher cipher) {
+    public Settings {
+        Policy.requireAtLeast("lease", lease, Duration.ofMillis(100));
+        Policy.requireAtLeast("token ttl", tokenTtl, Duration.ofMillis(1));
+        Policy.requireAtLeast("purge interval", purgeInterval, Duration.ofMillis(1));
+        Policy.requireAtLeast("time after which work is long-running", longRunningAfter, Duration.ofMillis(1));
+        if (maxResultSize < 0 || maxWaiters < 0) {
+            throw new SetupException("The max result size or the max waiters is negative.", "Give 0 or more.");
+        }
+    }
+
+    /** Converts a duration for a store, which takes nothing longer than {@link Claim#FOREVER}. */
+    public static long millis(Duration duration) {
+        return Math.min(TimeUnit.MILLISECONDS.convert(duration), Claim.FOREVER);
+    }
+
+    public Store storeOf(Call.Kind kind) {
+        return kind == Call.Kind.TOKEN ? tokenStore : store;
+    }
+
+    public List<Store> distinctStores() {
+        return Stream.of(store, tokenStore, lockStore).distinct().toList();
+    }
+}

@@ -1,0 +1,31 @@
+package dev.idem.spi;
+
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import java.util.function.Consumer;
+
+/** Is told what the engine does, on the thread that does it. What it throws is logged, and changes nothing. */
+public interface Observer {
+    Consumer<String> NO_TRACE = outcome -> {};
+
+    /** What can happen to one key. */
+    enum Event {
+        REPLAYED,
+        /** An attempt has left the key in doubt, or a repeat has found it so. */
+        IN_DOUBT,
+        LEASE_LOST
+    }
+
+    /** Is told that a call has arrived, and returns what is to be told its outcome. */
+    default Consumer<String> trace(String operation) {
+        return NO_TRACE;
+    }
+
+    /** The outcome is executed, replayed, or the code of a refusal. */
+    default void outcome(String operation, String outcome) {}
+
+    /** The command is claim, renew or finish. */
+    default void storeCalled(Store store, String command, long nanos) {}
+
+    default void happened(Event event, Label label) {}
+}

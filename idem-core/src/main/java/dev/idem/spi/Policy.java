@@ -1,0 +1,95 @@
+package dev.idem.spi;
+
+import dev.idem.SetupException;
+import dev.idem.store.Claim;
+import java.time.Duration;
+import java.util.List;
+
+/**
+ * How one operation treats repeats and failures.
+ *
+ * @param ttl how long a finished record is kept
+ * @param waitFor how long a repeat waits for a running attempt
+ * @param maxRunTime when the renewals of a running attempt end
+ * @param reject whether a repeat is refused in place of being given the stored result
+ * @param effectsInTransactions whether each effect of the work is a write in a transaction that Idem sees
+ * @param retryOn the exceptions that the operation itself says have had no effect
+ * @param keepOn the exceptions that are final, even after a rollback
+ * @param sharedRetryOn the exceptions that the application names as harmless for all its operations
+ */
+public record Policy(
+        Duration ttl,
+        Duration waitFor,
+        Duration maxRunTime,
+        boolean reject,
+        InDoubt inDoubt,
+        boolean effectsInTransactions,
+        List<Class<? extends Throwable>> retryOn,
+        List<Class<? extends Throwable>> keepOn,
+        List<Class<? extends Throwable>> sharedRetryOn) {
+    public static final Duration FOREVER = Duration.ofMillis(Claim.FOREVER);
+
+    /** What a repeat does with a key in doubt. */
+    public enum InDoubt {
+        HOLD,
+        RERUN,
+        RECOVER
+    }
+
+    /** What the application's settings say of one exception or result. */
+    public enum Rule {
+        NONE,
+        /** The operation's {@code keepOn} names the exception. */
+        KEEP,
+        /** The operation's own {@code retryOn} or {@code unless} applies. */
+        FREE,
+        /** A setting for all operations applies. It knows less about this one, so a commit overrules it. */
+        FREE_UNLESS_COMMITTED
+    }
+
+    public Policy {
+        requireAtLeast("ttl", ttl, Duration.ofMillis(1));
+        requireAtLeast("time to wait", waitFor, Duration.ZERO);
+        requireAtLeast("max run time", maxRunTime, Duration.ofMillis(1));
+    }
+
+    /** Throws a {@link SetupException} that names the setting if its value is too short. */
+    public static void requireAtLeast(String setting, Duration value, Duration least) {
+        if (value.compareTo(least) < 0) {
+            throw new SetupException(
+                    "The " + setting + " is " + value.toMillis() + "ms.", "Give at least " + least.toMillis() + "ms.");
+        }
+    }
+
+    public Policy waitingAtMost(Duration limit) {
+        return waitFor.compareTo(limit) <= 0
+                ? this
+                : new Policy(
+                        ttl, limit, maxRunTime, reject, inDoubt, effectsInTransactions, retryOn, keepOn, sharedRetryOn);
+    }
+
+    /** Returns whether a repeat may take a key that is in doubt. */
+    public boolean takesOver() {
+        return inDoubt != InDoubt.HOLD;
+    }
+
+    public boolean recovers() {
+        return inDoubt == InDoubt.RECOVER;
+    }
+
+    /** Returns the rule of the listed type that is closest to the failure's own class. */
+    public Rule ruleFor(Throwable failure) {
+        for (Class<?> type = failure.getClass(); type != null; type = type.getSuperclass()) {
+            if (keepOn.contains(type)) {
+                return Rule.KEEP;
+            }
+            if (retryOn.contains(type)) {
+                return Rule.FREE;
+            }
+            if (sharedRetryOn.contains(type)) {
+                return Rule.FREE_UNLESS_COMMITTED;
+            }
+        }
+        return Rule.NONE;
+    }
+}

@@ -1,0 +1,31 @@
+package dev.idem.spi;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the caller of guarded work is told.
+ *
+ * @param bytes what a repeat is given, or null if repeats are to be refused as duplicates
+ */
+@SuppressWarnings("ArrayRecordComponent")
+public record Reply(Kind kind, byte @Nullable [] bytes) {
+    public static final Reply NO_RESULT = new Reply(Kind.RESULT, null);
+    public static final Reply UNKNOWN_ERROR = new Reply(Kind.ERROR, null);
+
+    /** What the reply says of the work. */
+    public enum Kind {
+        RESULT,
+        /** The work returned only to turn down input that had failed validation before the work began. */
+        INVALID_INPUT,
+        /** The work returned only to turn down input in which it had found a fault itself. */
+        REJECTED_INPUT,
+        /** A failure that blames the call, so that the same call would fail again. */
+        CALLER_ERROR,
+        /** Any other failure. */
+        ERROR
+    }
+
+    public boolean isError() {
+        return kind == Kind.CALLER_ERROR || kind == Kind.ERROR;
+    }
+}

@@ -1,0 +1,100 @@
+package dev.idem.spi;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.spi.transaction.MethodTransaction;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The application's code for one call, and the answers that only its adapter has. Only {@link #work} is needed. The calls
+ * of a batch are known by their indexes, and a single call has the index 0.
+ */
+@FunctionalInterface
+public interface Task {
+    /** The shapes of work. */
+    enum Mode {
+        /** One key, whose work ends when {@link #work} returns. */
+        BLOCKING,
+        /** One key, whose work returns an {@link Async}. It may outlive a transaction, so its record joins none. */
+        ASYNC,
+        /** Many keys and no result. Keys that were done before are left out, and their content is not compared. */
+        BATCH
+    }
+
+    /**
+     * What work returns in place of a result when it goes on elsewhere.
+     *
+     * @param inContext whether the rest of the work runs in its {@link CallContext}, where its transactions are seen
+     */
+    record Async(CompletableFuture<?> end, boolean inContext) {
+        /** Follows a {@link CompletionStage}. */
+        public static Async of(@Nullable Object stage) {
+            CompletableFuture<@Nullable Object> end = new CompletableFuture<>();
+            CompletionStage<?> unused = ((CompletionStage<?>)
+                            requireNonNull(stage, "Guarded or locked work returned null in place of a stage"))
+                    .whenComplete((result, failure) -> {
+                        if (failure == null) {
+                            end.complete(result);
+                        } else {
+                            end.completeExceptionally(failure);
+                        }
+                    });
+            return new Async(end, false);
+        }
+    }
+
+    /** Does the work for the calls whose keys are new. */
+    @Nullable
+    Object work(List<Integer> newCalls) throws Throwable;
+
+    default Mode mode() {
+        return Mode.BLOCKING;
+    }
+
+    /**
+     * Returns the reply to a result, or null if it is only known later and will be given to {@link AttemptScope#end}.
+     *
+     * @param committing whether the work's own transaction is about to commit, and the reply with it
+     */
+    default @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
+        return Reply.NO_RESULT;
+    }
+
+    default Reply replyToFailure(Throwable failure) {
+        return Reply.UNKNOWN_ERROR;
+    }
+
+    /** Says whether a result reports a failure, and so is not to be kept. */
+    default Policy.Rule ruleFor(@Nullable Object result) {
+        return Policy.Rule.NONE;
+    }
+
+    /** Finds the result of an earlier attempt. It is asked only under {@link Policy.InDoubt#RECOVER}. */
+    default Optional<?> recover(int index) throws Throwable {
+        return Optional.empty();
+    }
+
+    /** Returns the advice that begins the work's own transaction, if the key is to be claimed inside that. */
+    default MethodTransaction.@Nullable Advice transactionAdvice() {
+        return null;
+    }
+
+    /** Returns whether the work tells {@link RunningAttempt#beginTry} of each try. If not, it is one try as a whole. */
+    default boolean reportsTries() {
+        return false;
+    }
+
+    /** Returns whether the work, though it returned, reported one call as not handled. */
+    default boolean leftUnhandled(int index) {
+        return false;
+    }
+
+    /** Returns the call of a batch that a failure names, before which all were handled and after which none, or -1. */
+    default int indexOfFailure(Throwable failure) {
+        return -1;
+    }
+}

@@ -1,0 +1,93 @@
+package dev.idem.spi;
+
+import dev.idem.Codec;
+import dev.idem.IdemException;
+import dev.idem.spi.content.Digester;
+import dev.idem.spi.content.IgnoredFields;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.lang.reflect.Type;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/** Digests arguments and stores results that are Java values, through the application's {@link Codec}. */
+public final class ValueCodec {
+    private static final Logger LOG = System.getLogger(ValueCodec.class.getName());
+
+    // The first byte of a stored result says what follows. HTTP responses have tags of their own.
+    private static final byte NULL = 'N';
+    private static final byte VALUE = 'V';
+
+    private final Codec codec;
+
+    /** With null, only strings are handled. */
+    public ValueCodec(@Nullable Codec codec) {
+        this.codec = codec != null ? codec : new TextCodec();
+    }
+
+    public boolean handlesTextOnly() {
+        return codec instanceof TextCodec;
+    }
+
+    /** Adds an argument to a digest of content. */
+    public void describe(@Nullable Object argument, IgnoredFields ignored, Digester content) {
+        if (argument == null) {
+            content.text(null);
+        } else if (argument instanceof byte[] bytes) {
+            content.bytes(bytes);
+        } else if (argument instanceof String text) {
+            content.text(text);
+        } else {
+            try {
+                content.json(codec.describe(argument), ignored);
+            } catch (IOException e) {
+                throw new IllegalArgumentException(
+                        "An argument of " + argument.getClass() + " cannot be compared with that of an earlier call."
+                                + " Make it serialisable, or name its parameter in 'ignore'.",
+                        e);
+            }
+        }
+    }
+
+    /** Returns the reply that stores a result. The work is already done, so not even an error here may fail its call. */
+    public Reply encode(String operation, @Nullable Object result, Type type) {
+        if (result == null || type.equals(void.class)) {
+            return new Reply(Reply.Kind.RESULT, new byte[] {NULL});
+        }
+        try {
+            if (type.equals(Object.class) && !(result instanceof String || result instanceof Boolean)) {
+                throw new IOException("A result that is declared as Object would come back as another type");
+            }
+            byte[] encoded = codec.encode(result, type);
+            byte[] tagged = ByteBuffer.allocate(1 + encoded.length)
+                    .put(VALUE)
+                    .put(encoded)
+                    .array();
+            return new Reply(Reply.Kind.RESULT, tagged);
+        } catch (IOException | RuntimeException | Error e) {
+            LOG.log(Level.WARNING, "A result of " + operation + " cannot be stored; repeats will be refused", e);
+            return Reply.NO_RESULT;
+        }
+    }
+
+    /** Returns a stored result, or throws {@link IdemException.Duplicate} if it no longer decodes as the type. */
+    public @Nullable Object decode(String operation, byte[] stored, Type type) {
+        try {
+            if (type.equals(void.class)) {
+                return null;
+            }
+            if (stored[0] == VALUE) {
+                return codec.decode(Arrays.copyOfRange(stored, 1, stored.length), type);
+            }
+            if (stored[0] == NULL && !(type instanceof Class<?> raw && raw.isPrimitive())) {
+                return null;
+            }
+            throw new IOException("The stored result is not a " + type.getTypeName());
+        } catch (IOException | RuntimeException e) {
+            LOG.log(Level.WARNING, "A stored result of " + operation + " no longer decodes", e);
+            throw new IdemException.Duplicate(operation, e);
+        }
+    }
+}

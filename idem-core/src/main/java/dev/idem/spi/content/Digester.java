@@ -1,0 +1,118 @@
+package dev.idem.spi.content;
+
+import dev.idem.store.Digest;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import org.jspecify.annotations.Nullable;
+
+/** Digests a sequence of parts so that no other sequence gives the same bytes. Stored records depend on every byte. */
+public final class Digester {
+
+    private static final MessageDigest SHA_256 = prototype();
+
+    private static final int HEADER = 5;
+    private static final int BUFFERED = 256;
+
+    /** Most sequences fit the buffer and are digested in one call, so they can share a digest and need not clone one. */
+    private static final ThreadLocal<MessageDigest> SHARED = ThreadLocal.withInitial(Digester::sha256);
+
+    private @Nullable MessageDigest digest;
+
+    /** Gathers short parts, since each update of a digest costs more than their bytes do. */
+    private final ByteBuffer buffer = ByteBuffer.allocate(BUFFERED);
+
+    static MessageDigest sha256() {
+        try {
+            return (MessageDigest) SHA_256.clone();
+        } catch (CloneNotSupportedException e) {
+            return prototype();
+        }
+    }
+
+    private static MessageDigest prototype() {
+        try {
+            return MessageDigest.getInstance("SHA-256");
+        } catch (NoSuchAlgorithmException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    /** Returns the key that the attempt with this record id sends downstream, as {@code Attempt.derivedKey} describes. */
+    public static String derivedKey(Digest id, String step) {
+        return new Digester()
+                .text("derived")
+                .bytes(id.bytes())
+                .text(step)
+                .finish()
+                .asUuid();
+    }
+
+    /** Adds text as its UTF-16 units, since an encoder would merge all unpaired surrogates. */
+    public Digester text(@Nullable String text) {
+        if (text == null) {
+            room(1).put((byte) '0');
+            return this;
+        }
+        room(HEADER).put((byte) 'T').putInt(text.length() * 2);
+        for (int i = 0; i < text.length(); i++) {
+            room(2).putChar(text.charAt(i));
+        }
+        return this;
+    }
+
+    public Digester bytes(byte[] bytes) {
+        return part('B', bytes, bytes.length);
+    }
+
+    /** Adds all of a stream, in constant memory. */
+    public Digester stream(InputStream stream) throws IOException {
+        MessageDigest whole = sha256();
+        new DigestInputStream(stream, whole).transferTo(OutputStream.nullOutputStream());
+        return part('S', whole.digest(), whole.getDigestLength());
+    }
+
+    /**
+     * Adds UTF-8 JSON by its meaning, or by its bytes if it is not JSON.
+     *
+     * @throws dev.idem.IdemException.TooLarge if it is nested too deeply
+     */
+    public Digester json(byte[] json, IgnoredFields ignored) {
+        CanonicalJson canonical = CanonicalJson.of(json, ignored);
+        return canonical == null ? bytes(json) : part('J', canonical.bytes(), canonical.length());
+    }
+
+    public Digest finish() {
+        MessageDigest last = digest == null ? SHARED.get() : digest;
+        last.update(buffer.array(), 0, buffer.position());
+        return Digest.read(ByteBuffer.wrap(last.digest()));
+    }
+
+    private Digester part(char tag, byte[] bytes, int length) {
+        room(HEADER).put((byte) tag).putInt(length);
+        if (length <= BUFFERED) {
+            room(length).put(bytes, 0, length);
+        } else {
+            room(BUFFERED);
+            own().update(bytes, 0, length);
+        }
+        return this;
+    }
+
+    private ByteBuffer room(int bytes) {
+        if (buffer.remaining() < bytes) {
+            own().update(buffer.array(), 0, buffer.position());
+            buffer.clear();
+        }
+        return buffer;
+    }
+
+    private MessageDigest own() {
+        digest = digest == null ? sha256() : digest;
+        return digest;
+    }
+}

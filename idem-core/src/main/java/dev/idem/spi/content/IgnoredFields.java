@@ -1,0 +1,40 @@
+package dev.idem.spi.content;
+
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.Map;
+
+/** The JSON fields that are not content, as a tree made from dotted paths. A path passes through arrays. */
+public final class IgnoredFields {
+
+    public static final IgnoredFields NONE = new IgnoredFields();
+
+    private final Map<String, IgnoredFields> children = new HashMap<>();
+    private boolean whole;
+
+    private IgnoredFields() {}
+
+    public static IgnoredFields of(Collection<String> paths) {
+        IgnoredFields root = new IgnoredFields();
+        for (String path : paths) {
+            IgnoredFields node = root;
+            for (String name : path.split("\\.", -1)) {
+                node = node.children.computeIfAbsent(name, unused -> new IgnoredFields());
+            }
+            node.whole = true;
+        }
+        return root;
+    }
+
+    boolean isEmpty() {
+        return children.isEmpty();
+    }
+
+    boolean isWhole() {
+        return whole;
+    }
+
+    IgnoredFields below(String name) {
+        return children.getOrDefault(name, NONE);
+    }
+}

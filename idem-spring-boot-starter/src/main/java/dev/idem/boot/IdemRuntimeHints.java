@@ -1,0 +1,30 @@
+package dev.idem.boot;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aot.hint.MemberCategory;
+import org.springframework.aot.hint.RuntimeHints;
+import org.springframework.aot.hint.RuntimeHintsRegistrar;
+
+/** Tells Spring AOT of the resources and classes that Idem finds by name. */
+final class IdemRuntimeHints implements RuntimeHintsRegistrar {
+
+    @Override
+    public void registerHints(RuntimeHints hints, @Nullable ClassLoader loader) {
+        hints.resources()
+                .registerPattern("dev/idem/redis/steps.lua")
+                .registerPattern("dev/idem/jdbc/*.sql")
+                .registerPattern("dev/idem/spring/internal/http/*.properties")
+                .registerResourceBundle("dev.idem.spring.internal.http.problems");
+        for (String type : List.of(
+                "dev.idem.spring.internal.servlet.TokenEndpoint",
+                "dev.idem.spring.internal.servlet.FormTokens",
+                "dev.idem.spring.internal.webflux.ReactiveTokenEndpoint",
+                "org.postgresql.core.BaseConnection",
+                "com.baomidou.dynamic.datasource.tx.TransactionContext",
+                "io.seata.core.context.RootContext",
+                "org.apache.seata.core.context.RootContext")) {
+            hints.reflection().registerTypeIfPresent(loader, type, MemberCategory.INVOKE_PUBLIC_METHODS);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+package dev.idem.spring.client;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import dev.idem.internal.support.Backoff;
+import dev.idem.spi.DownstreamKeys;
+import dev.idem.spi.RunningAttempt;
+import dev.idem.spring.internal.http.HttpSettings;
+import dev.idem.store.Digest;
+import java.net.URI;
+import java.security.NoSuchAlgorithmException;
+import java.security.SecureRandom;
+import java.time.DateTimeException;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.ZonedDateTime;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpMethod;
+
+/** The tries of one outgoing request: their key, and whether and when another follows. */
+final class RetryState {
+    /** How much of a 409's body is searched for its code. */
+    static final int PEEK = 8192;
+
+    private static final Pattern CODE =
+            Pattern.compile("\"code\"\\s*:\\s*\"(in-progress|locked|duplicate|outcome-unknown|key-reused)\"");
+
+    // UUID.randomUUID() reads a file, which would block an event loop.
+    private static final SecureRandom RANDOM = generator();
+
+    private final RetrySettings settings;
+    private final @Nullable DownstreamKeys downstream;
+    private final Object identity;
+    private final String key;
+    private final String header;
+    private int tries;
+
+    /** Whether the request may still take effect, or may have done so unseen. */
+    private volatile boolean unanswered = true;
+
+    /** The body is whatever tells this request from others to its address. */
+    RetryState(
+            RetrySettings settings,
+            @Nullable RunningAttempt attempt,
+            HttpMethod method,
+            URI address,
+            HttpHeaders headers,
+            Object body) {
+        this.settings = settings;
+        String given = headers.getFirst(settings.header());
+        this.downstream = attempt == null || given != null ? null : attempt.downstreamKeys();
+        this.identity = List.of(method, address, body);
+        // Not the host, which a load balancer may change, nor the query, which may be signed anew.
+        this.key = downstream == null
+                ? randomKey()
+                : downstream.keyFor(method.name() + " " + address.getRawPath(), identity);
+        this.header = given != null ? given : settings.quoted() ? '"' + key + '"' : key;
+    }
+
+    static boolean needKey(HttpMethod method) {
+        return method.equals(HttpMethod.POST) || method.equals(HttpMethod.PATCH);
+    }
+
+    void addKeyTo(HttpHeaders headers) {
+        headers.set(settings.header(), header);
+    }
+
+    /** Returns the pause before the next try, or null if there is to be none. */
+    @Nullable
+    Duration afterFailure() {
+        return pause(Duration.ZERO);
+    }
+
+    /** The same after a response. Of the body, only the beginning of a 409's is needed. */
+    @Nullable
+    Duration afterResponse(int status, HttpHeaders headers, byte[] body) {
+        String retryAfter = headers.getFirst(HttpHeaders.RETRY_AFTER);
+        String code = CODE.matcher(new String(body, ISO_8859_1))
+                .results()
+                .map(match -> match.group(1))
+                .findFirst()
+                .orElse("");
+        // An application's own envelope has no code of Idem's, but keeps the header.
+        boolean busy = status == 409
+                && (code.isEmpty() ? retryAfter != null : code.equals("in-progress") || code.equals("locked"));
+        unanswered = busy || status >= 500 || code.equals("outcome-unknown");
+        boolean stored = "true".equals(headers.getFirst(HttpSettings.REPLAYED));
+        return (busy || status == 503) && !stored ? pause(asked(retryAfter)) : null;
+    }
+
+    void end() {
+        if (unanswered && downstream != null) {
+            downstream.noteUnanswered(identity, key);
+        }
+    }
+
+    private @Nullable Duration pause(Duration asked) {
+        if (++tries >= settings.maxTries() || asked.compareTo(settings.maxPause()) > 0) {
+            return null;
+        }
+        Duration own = new Backoff(settings.firstPause(), settings.maxPause()).pause(tries - 1);
+        return own.compareTo(asked) > 0 ? own : asked;
+    }
+
+    static String randomKey() {
+        return new Digest(RANDOM.nextLong(), RANDOM.nextLong()).asUuid();
+    }
+
+    private static SecureRandom generator() {
+        try {
+            return SecureRandom.getInstance("DRBG");
+        } catch (NoSuchAlgorithmException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    /** Reads a Retry-After of seconds or a date. Any other value asks for no pause. */
+    private static Duration asked(@Nullable String retryAfter) {
+        String value = retryAfter == null ? "0" : retryAfter.strip();
+        try {
+            return value.matches("\\d+")
+                    ? Duration.ofSeconds(value.length() > 9 ? Integer.MAX_VALUE : Long.parseLong(value))
+                    : Duration.between(
+                            Instant.now(),
+                            ZonedDateTime.parse(value, java.time.format.DateTimeFormatter.RFC_1123_DATE_TIME));
+        } catch (DateTimeException e) {
+            return Duration.ZERO;
+        }
+    }
+}

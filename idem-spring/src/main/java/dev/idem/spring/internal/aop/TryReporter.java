@@ -1,0 +1,95 @@
+package dev.idem.spring.internal.aop;
+
+import dev.idem.internal.support.Causes;
+import dev.idem.spi.CallContext;
+import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.Task;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
+import dev.idem.spring.internal.tx.CurrentMethodTransaction;
+import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.spring.internal.tx.WatchedTransaction;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Waits at the outer checkpoint for an attempt that has claimed its key further out, and tells it of each try that the
+ * advice in between makes. Without it, a fallback's result would pass for the method's.
+ *
+ * @param callersTransaction the reactive transaction of the subscriber to the method's Mono
+ */
+record TryReporter(
+        GuardSpec spec,
+        RunningAttempt attempt,
+        @Nullable DeclaredTransaction transaction,
+        @Nullable WatchedTransaction callersTransaction)
+        implements MethodInterceptor {
+    @Override
+    public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
+        if (transaction != null && transaction.isReactive()) {
+            return Monos.eachSubscription(() -> beginTry(true), each -> inReactiveTransaction(each, invocation));
+        }
+        RunningAttempt.Try first = beginTry(transaction != null);
+        try {
+            // The advice in between may have moved the call to another thread.
+            Object result = CallContext.current()
+                    .with(attempt)
+                    .run(() -> transaction == null
+                            ? first.runMethod(null, invocation::proceed)
+                            : CallScope.proceedToInnerCheckpoint(
+                                    invocation,
+                                    inside -> first.runMethod(new CurrentMethodTransaction(), inside::proceed)));
+            return reportEnd(first, result);
+        } catch (Throwable thrown) {
+            first.ended(thrown);
+            throw thrown;
+        }
+    }
+
+    private @Nullable Object reportEnd(RunningAttempt.Try first, @Nullable Object result) {
+        if (spec.asyncKind() == AsyncReturnKind.MONO) {
+            // A retry subscribes to the same Mono again, and each further subscription is a try of its own.
+            Object mono = Monos.require(result);
+            AtomicBoolean subscribed = new AtomicBoolean();
+            return Monos.eachSubscription(() -> subscribed.getAndSet(true) ? beginTry(false) : first, each -> mono);
+        }
+        if (spec.asyncKind() == AsyncReturnKind.STAGE) {
+            CompletableFuture<@Nullable Object> reported = new CompletableFuture<>();
+            // Not the stage that whenComplete returns, which would wrap the failure that the advice further out is to
+            // see.
+            CompletableFuture<?> unused = Task.Async.of(result).end().whenComplete((value, failure) -> {
+                first.ended(Causes.unwrap(failure));
+                if (failure == null) {
+                    reported.complete(value);
+                } else {
+                    reported.completeExceptionally(failure);
+                }
+            });
+            return reported;
+        }
+        first.ended(null);
+        return result;
+    }
+
+    private RunningAttempt.Try beginTry(boolean ownTransactionFirst) {
+        RunningAttempt.Try next = attempt.beginTry(ownTransactionFirst);
+        if (callersTransaction != null && transaction == null) {
+            callersTransaction.watch(next.watchReactiveTransaction(false));
+        }
+        return next;
+    }
+
+    private Object inReactiveTransaction(RunningAttempt.Try current, MethodInvocation invocation) {
+        return ReactiveTransactionAdvice.enter(invocation, spec.engine().workers(), (own, inside) -> {
+            if (own != null) {
+                own.watch(current.watchReactiveTransaction(true));
+            }
+            return CallContext.current().with(attempt).run(() -> current.runMethod(null, inside::proceed));
+        });
+    }
+}

@@ -1,0 +1,105 @@
+package dev.idem.spring.internal.http;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.SetupException;
+import dev.idem.spi.Engine;
+import dev.idem.spring.CallerResolver;
+import dev.idem.spring.internal.caller.Callers;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
+import org.springframework.http.MediaType;
+
+/** Hands out tokens over HTTP, and limits how many one caller can make this instance store. */
+public final class TokenIssuer {
+
+    private static final long MINUTE = TimeUnit.MINUTES.toNanos(1);
+
+    private final Engine engine;
+    private final HttpSettings settings;
+    private final Callers callers;
+    private final AtomicBoolean explained = new AtomicBoolean();
+    private final ConcurrentHashMap<Object, Minute> minutes = new ConcurrentHashMap<>();
+    private final AtomicLong sweptAt = new AtomicLong(System.nanoTime());
+    private volatile boolean anonymous;
+    private volatile boolean withoutTenant;
+
+    public TokenIssuer(Engine engine, HttpSettings settings, Callers callers) {
+        this.engine = engine;
+        this.settings = settings;
+        this.callers = callers;
+        this.anonymous = settings.anonymous();
+    }
+
+    /** If a handler takes tokens from unknown callers or without a tenant, tokens must be issued to such requests too. */
+    void register(HandlerRules handler) {
+        if (handler.takesTokens() && handler.admitsUnknownCallers()) {
+            anonymous = true;
+        }
+        if (handler.takesTokens() && handler.spec().needsNoTenant()) {
+            withoutTenant = true;
+        }
+    }
+
+    /** Refuses a path that is among those of the application's handlers. */
+    public static void requireFree(String path, Stream<Set<String>> taken) {
+        if (taken.anyMatch(paths -> paths.contains(path))) {
+            throw new SetupException(
+                    "The application has a handler of its own at " + path + ", where Idem issues tokens.",
+                    "Set idem.token.path to another path, or to nothing to turn Idem's endpoint off.");
+        }
+    }
+
+    public String issue(CallerResolver.Request request, String address) {
+        Caller caller = callers.of(request);
+        if (!withoutTenant && (anonymous || caller.id() != null)) {
+            engine.requireTenant("createToken", caller.tenant());
+        }
+        try {
+            if (!anonymous) {
+                HandlerRules.requireKnown(caller, "the token endpoint", explained);
+            }
+            count(caller.id() == null ? address : caller);
+            return engine.issueToken(caller);
+        } catch (IdemException refusal) {
+            throw engine.countRefusal("createToken", refusal);
+        }
+    }
+
+    public StoredResponse respond(CallerResolver.Request request, String address) {
+        // Taken first, so that it is never later than the store's own expiry.
+        Instant expiresAt = Instant.now().plus(engine.tokenTtl()).truncatedTo(ChronoUnit.SECONDS);
+        String json = "{\"token\":\"" + issue(request, address) + "\",\"expiresAt\":\"" + expiresAt + "\"}";
+        List<StoredResponse.Header> headers = List.of(
+                new StoredResponse.Header("Content-Type", MediaType.APPLICATION_JSON_VALUE, true),
+                new StoredResponse.Header("Cache-Control", "no-store", true));
+        return new StoredResponse(200, headers, json.getBytes(UTF_8), false);
+    }
+
+    private void count(Object who) {
+        long now = System.nanoTime();
+        long swept = sweptAt.get();
+        if (now - swept > MINUTE && sweptAt.compareAndSet(swept, now)) {
+            minutes.values().removeIf(minute -> now - minute.start >= MINUTE);
+        }
+        Minute minute = minutes.merge(
+                who,
+                new Minute(now, 1),
+                (old, fresh) -> now - old.start >= MINUTE ? fresh : new Minute(old.start, old.count + 1));
+        if (minute.count > settings.tokensPerMinute()) {
+            throw new IdemException.TooManyTokens(Duration.ofNanos(minute.start + MINUTE - now));
+        }
+    }
+
+    private record Minute(long start, long count) {}
+}

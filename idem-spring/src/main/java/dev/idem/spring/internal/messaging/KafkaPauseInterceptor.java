@@ -1,0 +1,178 @@
+package dev.idem.spring.internal.messaging;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.internal.support.Backoff;
+import dev.idem.internal.support.Causes;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.kafka.KafkaException;
+import org.springframework.kafka.listener.AbstractMessageListenerContainer;
+import org.springframework.kafka.listener.AfterRollbackProcessor;
+import org.springframework.kafka.listener.CommonErrorHandler;
+import org.springframework.kafka.listener.ContainerProperties;
+import org.springframework.kafka.listener.DefaultErrorHandler;
+import org.springframework.kafka.listener.MessageListenerContainer;
+
+/**
+ * Stands before a container's error handling, which would count a record that must wait as a failure and soon skip it.
+ * It seeks back and pauses that partition for a while; the consumer goes on polling, and so stays in its group.
+ */
+final class KafkaPauseInterceptor implements MethodInterceptor {
+
+    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(50), Duration.ofSeconds(2));
+
+    /** The record that a partition last waited for, and how many pauses it had before. */
+    private record Pause(long offset, int earlier) {}
+
+    private final Map<TopicPartition, Pause> pauses = new ConcurrentHashMap<>();
+
+    @SuppressWarnings({"unchecked", "deprecation", "removal"}) // Containers still honour the old transaction manager.
+    static <K, V> void install(AbstractMessageListenerContainer<K, V> container) {
+        KafkaPauseInterceptor pauses = new KafkaPauseInterceptor();
+        ContainerProperties properties = container.getContainerProperties();
+        CommonErrorHandler handler = container.getCommonErrorHandler();
+        boolean transactional =
+                properties.getKafkaAwareTransactionManager() != null || properties.getTransactionManager() != null;
+        // With no handler a container makes a default one, or leaves failures to what follows its rollback.
+        if (handler != null || !transactional) {
+            container.setCommonErrorHandler(
+                    pauses.before(CommonErrorHandler.class, handler != null ? handler : new DefaultErrorHandler()));
+        }
+        container.setAfterRollbackProcessor(
+                pauses.before(AfterRollbackProcessor.class, container.getAfterRollbackProcessor()));
+    }
+
+    static <T> @Nullable T causeOf(Throwable failure, Class<T> type) {
+        return Causes.of(failure, type).findFirst().orElse(null);
+    }
+
+    @Override
+    public @Nullable Object invoke(MethodInvocation call) throws Throwable {
+        Object[] arguments = call.getArguments();
+        Exception failure = argument(arguments, Exception.class);
+        RecordPostponed waiting = failure == null ? null : causeOf(failure, RecordPostponed.class);
+        if (waiting == null) {
+            try {
+                return proceed(call);
+            } catch (PostponedInRetry escape) {
+                waiting = escape.waiting;
+            }
+        }
+        String method = call.getMethod().getName();
+        Consumer<?, ?> consumer = argument(arguments, Consumer.class);
+        Iterable<?> unhandled = argument(arguments, Iterable.class);
+        if (method.equals("handleOne")) {
+            // A handler that does not seek has the container keep the record, and pause until its next try.
+            ListenerAdapter.sleep(PAUSES.first());
+            return false;
+        }
+        if (unhandled == null || consumer == null) {
+            return null;
+        }
+        seekBack(unhandled, consumer);
+        pause(waiting, requireNonNull(argument(arguments, MessageListenerContainer.class)));
+        if (method.startsWith("process")) {
+            return null;
+        }
+        // An error handler that returns has its records acknowledged.
+        throw new KafkaException("A record waits for its key", KafkaException.Level.DEBUG, waiting);
+    }
+
+    /** A batch's error handler calls the listener again itself, and must not count a wait as a try either. */
+    private static @Nullable Object proceed(MethodInvocation call) throws Throwable {
+        Object[] arguments = call.getArguments();
+        if (call.getMethod().getName().startsWith("handleBatch")
+                && arguments[arguments.length - 1] instanceof Runnable listener) {
+            arguments[arguments.length - 1] = (Runnable) () -> {
+                try {
+                    listener.run();
+                } catch (RuntimeException e) {
+                    RecordPostponed waiting = causeOf(e, RecordPostponed.class);
+                    if (waiting != null) {
+                        throw new PostponedInRetry(waiting);
+                    }
+                    throw e;
+                }
+            };
+        }
+        return call.proceed();
+    }
+
+    private static void seekBack(Iterable<?> records, Consumer<?, ?> consumer) {
+        Set<TopicPartition> assigned = new HashSet<>(consumer.assignment());
+        for (Object each : records) {
+            ConsumerRecord<?, ?> record = (ConsumerRecord<?, ?>) each;
+            TopicPartition partition = new TopicPartition(record.topic(), record.partition());
+            if (assigned.remove(partition)) {
+                consumer.seek(partition, record.offset());
+            }
+        }
+    }
+
+    private void pause(RecordPostponed waiting, MessageListenerContainer container) {
+        TopicPartition partition = waiting.partition;
+        Pause pause = pauses.merge(
+                partition,
+                new Pause(waiting.offset, 0),
+                (last, first) -> last.offset == first.offset ? new Pause(last.offset, last.earlier + 1) : first);
+        // If the application has paused the partition, only the application may resume it.
+        if (!container.isPartitionPauseRequested(partition)) {
+            container.pausePartition(partition);
+            CompletableFuture.delayedExecutor(
+                            PAUSES.pause(pause.earlier).toMillis(), TimeUnit.MILLISECONDS, Runnable::run)
+                    .execute(() -> container.resumePartition(partition));
+        }
+    }
+
+    private <T> T before(Class<T> type, Object target) {
+        ProxyFactory proxy = new ProxyFactory(type, this);
+        proxy.setTarget(target);
+        return type.cast(proxy.getProxy());
+    }
+
+    private static <T> @Nullable T argument(Object[] arguments, Class<T> type) {
+        return Stream.of(arguments)
+                .filter(type::isInstance)
+                .map(type::cast)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** Says that a record must come again. */
+    static final class RecordPostponed extends RuntimeException {
+        private static final long serialVersionUID = 1L;
+        private final TopicPartition partition;
+        private final long offset;
+
+        RecordPostponed(ConsumerRecord<?, ?> record) {
+            super("The record cannot be handled yet", null, false, false);
+            this.partition = new TopicPartition(record.topic(), record.partition());
+            this.offset = record.offset();
+        }
+    }
+
+    /** An error, because the handler's loop catches every exception. */
+    private static final class PostponedInRetry extends Error {
+        private static final long serialVersionUID = 1L;
+        private final RecordPostponed waiting;
+
+        PostponedInRetry(RecordPostponed waiting) {
+            super(null, null, false, false);
+            this.waiting = waiting;
+        }
+    }
+}

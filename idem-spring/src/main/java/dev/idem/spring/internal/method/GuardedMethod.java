@@ -1,0 +1,134 @@
+package dev.idem.spring.internal.method;
+
+import dev.idem.SetupException;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import java.lang.annotation.Annotation;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.core.DefaultParameterNameDiscoverer;
+import org.springframework.core.GenericTypeResolver;
+import org.springframework.core.MethodIntrospector;
+import org.springframework.core.ParameterNameDiscoverer;
+import org.springframework.core.ResolvableType;
+import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.core.annotation.AnnotationUtils;
+import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.stereotype.Controller;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
+
+/** An annotated method of one class, and the start-up errors that name it. */
+public record GuardedMethod(Method method, Class<?> type) {
+
+    private static final List<Class<? extends Annotation>> ANNOTATIONS =
+            List.of(Idempotent.class, DistributedLock.class);
+    private static final ParameterNameDiscoverer NAMES = new DefaultParameterNameDiscoverer();
+
+    public static GuardedMethod of(Method method, Class<?> beanType) {
+        Class<?> type = ClassUtils.getUserClass(beanType);
+        return new GuardedMethod(AopUtils.getMostSpecificMethod(method, type), type);
+    }
+
+    /** Returns the guarded and locked methods of a bean's class. */
+    public static List<GuardedMethod> allOf(Class<?> beanType) {
+        Class<?> type = ClassUtils.getUserClass(beanType);
+        if (!mayBeIn(type)) {
+            return List.of();
+        }
+        return MethodIntrospector.selectMethods(
+                        type, (ReflectionUtils.MethodFilter) method -> new GuardedMethod(method, type).isAnnotated())
+                .stream()
+                .map(method -> new GuardedMethod(method, type))
+                .toList();
+    }
+
+    public static boolean mayBeIn(Class<?> type) {
+        return AnnotationUtils.isCandidateClass(type, ANNOTATIONS);
+    }
+
+    public boolean isAnnotated() {
+        return ANNOTATIONS.stream().anyMatch(annotation -> AnnotatedElementUtils.hasAnnotation(method, annotation));
+    }
+
+    public <A extends Annotation> @Nullable A find(Class<A> annotation) {
+        return AnnotatedElementUtils.findMergedAnnotation(method, annotation);
+    }
+
+    /** Looks by name, for annotations of libraries that may be absent. */
+    public boolean has(String annotation) {
+        return MergedAnnotations.from(method, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
+                .isPresent(annotation);
+    }
+
+    public boolean hasOnMethodOrClass(String annotation) {
+        return has(annotation)
+                || MergedAnnotations.from(type, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
+                        .isPresent(annotation);
+    }
+
+    public boolean isRequestHandler() {
+        return (has("org.springframework.web.bind.annotation.RequestMapping")
+                        || has("org.springframework.web.service.annotation.HttpExchange"))
+                && AnnotatedElementUtils.hasAnnotation(type, Controller.class);
+    }
+
+    /** Returns whether a handler's result is sure not to be the name or model of a view. */
+    public boolean alwaysReturnsBody() {
+        return hasOnMethodOrClass("org.springframework.web.bind.annotation.ResponseBody")
+                || ReturnTypes.isAnyOf(returnType().toClass(), Set.of("org.springframework.http.HttpEntity"));
+    }
+
+    public ResolvableType returnType() {
+        return ResolvableType.forType(GenericTypeResolver.resolveType(method.getGenericReturnType(), type));
+    }
+
+    /** Returns no names if the build did not keep them. */
+    public List<String> parameterNames() {
+        String[] names = NAMES.getParameterNames(method);
+        return names == null ? List.of() : List.of(names);
+    }
+
+    public boolean lacksParameterNames() {
+        return parameterNames().size() < method.getParameterCount();
+    }
+
+    /** Returns a name that tells overloads apart. It is part of stored ids. */
+    public String signature() {
+        return Stream.of(method.getParameterTypes())
+                .map(Class::getSimpleName)
+                .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
+    }
+
+    public SetupException refuse(String cause, String fix) {
+        return new SetupException(signature() + " cannot be guarded: " + cause, fix);
+    }
+
+    /** Reads an attribute, and names this method if that fails. */
+    public <T> T read(Supplier<T> attribute) {
+        try {
+            return attribute.get();
+        } catch (SetupException e) {
+            throw refuse(e.problem(), e.fix());
+        } catch (IllegalArgumentException e) {
+            throw refuse(e.getMessage() + ".", "Define the property, or give the placeholder a default.");
+        }
+    }
+
+    public void requireInterceptable() {
+        int modifiers = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
+        if (modifiers != 0) {
+            String words = Modifier.toString(modifiers);
+            throw refuse(
+                    "it is " + words + ", so no proxy can intercept it.",
+                    "Remove '" + words + "', and call the method from another bean.");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+package dev.idem.spring.internal.method;
+
+import dev.idem.Caller;
+import dev.idem.IdemException;
+import dev.idem.spi.Engine;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The {@code tenant} attribute of an annotation, which names the tenant of a call in place of the caller's own. */
+public final class TenantRule {
+
+    private final Engine engine;
+    private final @Nullable MethodExpression expression;
+
+    /** The extra variables are those that the adapter gives the expression. */
+    public TenantRule(Engine engine, GuardedMethod guarded, String tenant, boolean global, Set<String> extras) {
+        if (global && !tenant.isBlank()) {
+            throw guarded.refuse("it has both tenant and global.", "Keep one.");
+        }
+        this.engine = engine;
+        this.expression = tenant.isBlank() ? null : new MethodExpression(guarded, "tenant", tenant, extras);
+    }
+
+    public boolean uses(String extra) {
+        return expression != null && expression.uses(extra);
+    }
+
+    /**
+     * Returns the caller in the tenant that the annotation names, or null if it names none.
+     *
+     * @throws IdemException.TenantUnknown if the expression gives nothing
+     */
+    public @Nullable Caller callerInTenant(
+            String operation, Caller caller, @Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+        if (expression == null) {
+            return null;
+        }
+        String tenant = KeyText.of(expression.value(arguments, extras));
+        if (tenant == null) {
+            throw engine.countRefusal(operation, new IdemException.TenantUnknown(operation));
+        }
+        return new Caller(caller.id(), tenant);
+    }
+}

@@ -1,0 +1,214 @@
+package dev.idem.spring.internal.servlet;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.spring.internal.aop.ResponseReady;
+import dev.idem.spring.internal.http.GuardedHandlers;
+import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.method.AsyncReturnKind;
+import jakarta.servlet.DispatcherType;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.core.Ordered;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.context.request.RequestAttributes;
+import org.springframework.web.context.request.RequestContextHolder;
+import org.springframework.web.context.request.ServletRequestAttributes;
+import org.springframework.web.context.request.async.WebAsyncUtils;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.servlet.HandlerAdapter;
+import org.springframework.web.servlet.HandlerExceptionResolver;
+import org.springframework.web.servlet.HandlerMapping;
+import org.springframework.web.servlet.ModelAndView;
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
+
+/**
+ * Stands before Spring's own handler adapter, for guarded handlers only. Unlike a filter it knows the handler before it
+ * buffers anything, no other filter can get inside it, and what it throws reaches the application's exception handlers.
+ */
+final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
+    /** Holds an exchange from one dispatch to the next. */
+    private static final String SUSPENDED = ServletHandlerAdapter.class.getName();
+
+    private final GuardedHandlers handlers;
+    private final ViewRenderingInterceptor views;
+    private final Supplier<RequestMappingHandlerAdapter> delegate;
+    private final Supplier<List<HandlerExceptionResolver>> resolvers;
+
+    ServletHandlerAdapter(GuardedHandlers handlers, ViewRenderingInterceptor views, BeanFactory beans) {
+
+        this.handlers = handlers;
+        this.views = views;
+        this.delegate = SingletonSupplier.of(() -> beans.getBeanProvider(RequestMappingHandlerAdapter.class)
+                .orderedStream()
+                .findFirst()
+                .orElseThrow());
+        this.resolvers = SingletonSupplier.of(() -> beans.getBeanProvider(HandlerExceptionResolver.class)
+                .orderedStream()
+                .toList());
+    }
+
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE;
+    }
+
+    @Override
+    public boolean supports(Object handler) {
+        return handler instanceof HandlerMethod method && handlers.rulesFor(method) != null;
+    }
+
+    @Override
+    public @Nullable ModelAndView handle(HttpServletRequest request, HttpServletResponse response, Object handler)
+            throws Exception {
+        if (request.getDispatcherType() == DispatcherType.ASYNC
+                && WebAsyncUtils.getAsyncManager(request).hasConcurrentResult()) {
+            return request.getAttribute(SUSPENDED) instanceof GuardedServletExchange exchange && exchange.awaitsResult()
+                    ? dispatch(exchange, true, request, response, handler)
+                    : delegate.get().handle(request, response, handler);
+        }
+        HandlerRules rules = requireNonNull(handlers.rulesFor((HandlerMethod) handler));
+        IncomingServletRequest incoming = new IncomingServletRequest(request);
+        if (rules.skips(incoming)) {
+            request.setAttribute(GuardedServletExchange.ATTRIBUTE, rules.spec().guarded());
+            return delegate.get().handle(request, response, handler);
+        }
+        GuardedServletExchange.Handling handling =
+                new GuardedServletExchange.Handling((HandlerMethod) handler, delegate.get(), views);
+        GuardedServletExchange exchange = new GuardedServletExchange(
+                rules, handling, incoming, response, handlers.settings().maxBodySize());
+        return dispatch(exchange, false, request, response, handler);
+    }
+
+    @Override
+    @SuppressWarnings("deprecation") // Spring 6 still demands it.
+    public long getLastModified(HttpServletRequest request, Object handler) {
+        return -1;
+    }
+
+    private @Nullable ModelAndView dispatch(
+            GuardedServletExchange exchange,
+            boolean resumed,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            Object handler)
+            throws Exception {
+        request.setAttribute(GuardedServletExchange.ATTRIBUTE, exchange);
+        RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
+        RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
+        boolean staysOpen = false;
+        try {
+            ModelAndView page = call(exchange, resumed, request, response, handler);
+            if (exchange.replayTo(response)) {
+                return null;
+            }
+            if (request.isAsyncStarted()) {
+                staysOpen = suspend(exchange, request);
+            } else if (page == null) {
+                exchange.finish(false);
+            } else {
+                ViewRenderingInterceptor.await(request, exchange);
+                staysOpen = true;
+            }
+            return page;
+        } finally {
+            RequestContextHolder.setRequestAttributes(outer);
+            request.removeAttribute(GuardedServletExchange.ATTRIBUTE);
+            if (!staysOpen) {
+                exchange.close();
+            }
+        }
+    }
+
+    private @Nullable ModelAndView call(
+            GuardedServletExchange exchange,
+            boolean resumed,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            Object handler)
+            throws Exception {
+        try {
+            return resumed && exchange.resume()
+                    ? null
+                    : delegate.get().handle(resumed ? request : exchange.request, exchange.response, handler);
+        } catch (Exception | Error thrown) {
+            if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) {
+                return null;
+            }
+            if (exchange.attempt.isOpen()) {
+                runExceptionHandlers(exchange, request, response, handler, thrown);
+            }
+            throw thrown;
+        }
+    }
+
+    private static boolean suspend(GuardedServletExchange exchange, HttpServletRequest request) throws IOException {
+        if (exchange.attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
+            // The handler hid an async result behind its declared type, so there is no whole response to store.
+            exchange.attempt.detach();
+            exchange.response.release();
+            return false;
+        }
+        request.setAttribute(SUSPENDED, exchange);
+        requireNonNull(WebAsyncUtils.getAsyncManager(request).getAsyncWebRequest())
+                .addCompletionHandler(exchange::close);
+        return true;
+    }
+
+    /** Runs the exception handlers here, because their response is part of the record. */
+    private void runExceptionHandlers(
+            GuardedServletExchange exchange,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            Object handler,
+            Throwable thrown)
+            throws Exception {
+        exchange.prepareForError();
+        request.removeAttribute(HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE);
+        Exception failure =
+                thrown instanceof Exception e ? e : new ServletException("Handler dispatch failed: " + thrown, thrown);
+        ModelAndView resolved = resolvers.get().stream()
+                .map(resolver -> resolver.resolveException(exchange.request, exchange.response, handler, failure))
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+        if (resolved == null) {
+            exchange.attempt.fail(thrown, exchange.response.snapshot().headers());
+            return;
+        }
+        if (!resolved.isEmpty()) {
+            views.render(resolved, exchange.request, exchange.response);
+        }
+        exchange.finish(false);
+        // The dispatcher clears a response that is not yet committed.
+        response.flushBuffer();
+        request.setAttribute(RefusalResolver.RESOLVED, resolved);
+    }
+
+    /** Gives the buffers to code that takes the request or response from the holder. Scoped beans stay where they are. */
+    private static final class BufferedAttributes extends ServletRequestAttributes {
+        private final RequestAttributes outer;
+
+        BufferedAttributes(GuardedServletExchange exchange, RequestAttributes outer) {
+            super(exchange.request, exchange.response);
+            this.outer = outer;
+        }
+
+        @Override
+        public @Nullable Object getAttribute(String name, int scope) {
+            return outer.getAttribute(name, scope);
+        }
+
+        @Override
+        public void registerDestructionCallback(String name, Runnable callback, int scope) {
+            outer.registerDestructionCallback(name, callback, scope);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+package dev.idem.spring.internal.webflux;
+
+import dev.idem.spring.internal.http.RequestAttempt;
+import org.jspecify.annotations.Nullable;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.reactive.HandlerResult;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+
+/** Renders one guarded request's result or failure into its buffer, and ends its attempt with that. */
+final class GuardedResponseWriter {
+    private final ResultRenderer results;
+    private final ServerWebExchange exchange;
+    private final HandlerMethod handler;
+    private final BufferedResponse response;
+    private final RequestAttempt attempt;
+    private final ReactiveEarlyRenderer early;
+    private final GuardedReactiveExchange guardedExchange;
+    private @Nullable HandlerResult result;
+
+    GuardedResponseWriter(
+            ResultRenderer results,
+            ServerWebExchange exchange,
+            HandlerMethod handler,
+            BufferedResponse response,
+            RequestAttempt attempt,
+            ReactiveEarlyRenderer early,
+            GuardedReactiveExchange guardedExchange) {
+        this.results = results;
+        this.exchange = exchange;
+        this.handler = handler;
+        this.response = response;
+        this.attempt = attempt;
+        this.early = early;
+        this.guardedExchange = guardedExchange;
+    }
+
+    Mono<Void> write(Mono<HandlerResult> call) {
+        return call.flatMap(this::render)
+                .onErrorResume(thrown -> whileOpen(
+                                () -> attempt.fail(thrown, response.snapshot().headers()))
+                        .then(Mono.error(thrown)))
+                .then(whileOpen(this::finish).onErrorResume(notStored -> {
+                    response.reset();
+                    return results.renderError(exchange, result, notStored);
+                }));
+    }
+
+    private Mono<Void> render(HandlerResult given) {
+        result = given;
+        // Spring has already sent a failure that was thrown at once to an exception handler.
+        boolean own = handler.getMethod().equals(((HandlerMethod) given.getHandler()).getMethod());
+        if (own && early.hasRenderedBody()) {
+            return Mono.empty();
+        }
+        return (own ? Mono.<Void>empty() : prepareForError())
+                .then(results.render(exchange, given))
+                .onErrorResume(thrown -> prepareForError().then(results.renderError(exchange, given, thrown)));
+    }
+
+    private Mono<Void> prepareForError() {
+        return whileOpen(() -> {
+            if (attempt.expectError()) {
+                response.reset();
+            }
+        });
+    }
+
+    private void finish() {
+        attempt.finish(response.snapshot(), result != null && results.isPage(result));
+    }
+
+    private Mono<Void> whileOpen(Runnable action) {
+        return Mono.defer(() -> attempt.isOpen() ? guardedExchange.offload(action) : Mono.empty());
+    }
+}
