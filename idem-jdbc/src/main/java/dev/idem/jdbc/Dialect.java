@@ -1,120 +1,109 @@
 package dev.idem.jdbc;
 
-import dev.idem.SetupException;
-import java.sql.DatabaseMetaData;
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.jdbc.SqlStatement.Parameters;
+import dev.idem.store.Claim;
+import dev.idem.store.Found;
+import java.sql.Connection;
 import java.sql.SQLException;
-import java.sql.SQLTimeoutException;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
 
-/** What differs between databases: the clock, and how a write avoids waiting for another open transaction. */
-enum Dialect {
-    POSTGRESQL("postgresql", "CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)"),
-    MARIADB("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
-    MYSQL("mysql", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)"),
-    H2("h2", "CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) * 1000 AS BIGINT)");
+/** What differs between databases: the text of statements, the meaning of errors, and the ways to write in bulk. */
+abstract class Dialect {
 
-    /** What a failed write says about another transaction. */
-    enum Conflict {
-        NONE,
-        DUPLICATE,
-        BUSY,
-        TRANSACTION_LOST
-    }
+    /** What a failed statement says about other transactions, and about its own. */
+    enum Failure {
+        DUPLICATE_KEY,
+        /** Another transaction holds the row. Only the statement has failed. */
+        ROW_LOCKED,
+        SERIALIZATION_FAILURE,
+        /** The database has aborted the statement's transaction to resolve a conflict, such as a deadlock. */
+        ABORTED_BY_CONFLICT,
+        /** The statement waited too long, and the database has aborted its whole transaction. */
+        ABORTED_BY_TIMEOUT,
+        /** An earlier error had already aborted the statement's transaction. */
+        ALREADY_ABORTED,
+        OTHER;
 
-    private final String schema;
-    final String now;
-
-    Dialect(String schema, String now) {
-        this.schema = schema;
-        this.now = now;
-    }
-
-    static Dialect of(DatabaseMetaData database) throws SQLException {
-        String product = database.getDatabaseProductName();
-        return switch (product) {
-            case "PostgreSQL" -> POSTGRESQL;
-            case "H2" -> H2;
-            // Either driver can talk to either server, and only the version is sure to name the server.
-            case "MySQL", "MariaDB" -> database.getDatabaseProductVersion().contains("MariaDB") ? MARIADB : MYSQL;
-            default ->
-                throw new SetupException(
-                        "Idem cannot keep its records in " + product + ".",
-                        "Use PostgreSQL, MySQL, MariaDB or H2, or set idem.store=redis.");
-        };
-    }
-
-    String schemaResource() {
-        return "dev/idem/jdbc/schema-" + schema + ".sql";
-    }
-
-    /** H2's clock stands still for a whole transaction, which would eat into a short ttl. It is this JVM's clock. */
-    long earliestNow() {
-        return this == H2 ? System.currentTimeMillis() : 0;
-    }
-
-    /** Returns the literal that a running record has as its result while it is free until a commit: the one byte F. */
-    String freeFlag() {
-        return this == POSTGRESQL ? "'F'::bytea" : "X'46'";
-    }
-
-    boolean isInnoDb() {
-        return this == MARIADB || this == MYSQL;
-    }
-
-    /** Ends the WHERE clause of a claim. It takes the lock's number as its one parameter. */
-    String tryLock() {
-        return this == POSTGRESQL ? " AND pg_try_advisory_xact_lock(?)" : "";
-    }
-
-    String withoutWaiting(String write) {
-        String prefix = "SET STATEMENT innodb_lock_wait_timeout = 0 FOR ";
-        return this == MARIADB && !write.startsWith(prefix) ? prefix + write : write;
-    }
-
-    /** For a holder's write, which another caller's look at the row blocks for a moment, and its open transaction for long. */
-    String waitingBriefly(String write) {
-        return this == MARIADB ? "SET STATEMENT innodb_lock_wait_timeout = 1 FOR " + write : write;
-    }
-
-    /** MySQL has no lock timeout for one statement, so the driver cancels it after the shortest time that it can. */
-    int claimTimeoutSeconds() {
-        return this == MYSQL ? 1 : 0;
-    }
-
-    /** IGNORE can hide nothing but the duplicate, because every value is known to fit its column. */
-    String insertIfAbsent(String columns, String values, boolean tryLock) {
-        String into = "INTO idem_record (" + columns + ") ";
-        return switch (this) {
-            case POSTGRESQL ->
-                "INSERT " + into + "SELECT " + values + " WHERE TRUE" + (tryLock ? tryLock() : "")
-                        + " ON CONFLICT DO NOTHING";
-            case MARIADB, MYSQL -> "INSERT IGNORE " + into + "VALUES (" + values + ")";
-            case H2 -> "INSERT " + into + "VALUES (" + values + ")";
-        };
-    }
-
-    /** Makes a SELECT see the newest row, where it would see the transaction's snapshot. */
-    String newest(String select) {
-        return switch (this) {
-            case MARIADB -> select + " LOCK IN SHARE MODE NOWAIT";
-            case MYSQL -> select + " FOR SHARE NOWAIT";
-            case POSTGRESQL, H2 -> select;
-        };
-    }
-
-    Conflict conflict(SQLException e) {
-        if (isInnoDb()) {
-            // One driver gives 40001 for a timeout as well, so only the vendor's code tells them apart.
-            return switch (e.getErrorCode()) {
-                case 1205, 1317, 3572 -> Conflict.BUSY;
-                case 1213, 1020 -> Conflict.TRANSACTION_LOST;
-                default -> e instanceof SQLTimeoutException && this == MYSQL ? Conflict.BUSY : Conflict.NONE;
-            };
+        /** True for the failures after which applications retry a transaction. */
+        boolean isRetryable() {
+            return this == SERIALIZATION_FAILURE || this == ABORTED_BY_CONFLICT;
         }
-        return switch (String.valueOf(e.getSQLState())) {
-            case "23505" -> Conflict.DUPLICATE;
-            case "HYT00", "90131" -> Conflict.BUSY;
-            case "40001", "40P01", "55P03", "57014" -> Conflict.TRANSACTION_LOST;
-            default -> Conflict.NONE;
+    }
+
+    final String schemaResource;
+
+    /** True if {@link #claimAll} and {@link #writeGroup} can write many records in one round trip. */
+    final boolean writesInBulk;
+
+    private final Map<RecordSql, SqlStatement> statements = new EnumMap<>(RecordSql.class);
+
+    Dialect(String schemaFile, boolean writesInBulk, Function<RecordSql, SqlStatement> parser) {
+        this.schemaResource = "dev/idem/jdbc/" + schemaFile;
+        this.writesInBulk = writesInBulk;
+        for (RecordSql sql : RecordSql.values()) {
+            statements.put(sql, parser.apply(sql));
+        }
+    }
+
+    abstract Failure classify(SQLException e);
+
+    final SqlStatement statement(RecordSql sql) {
+        return requireNonNull(statements.get(sql));
+    }
+
+    /** Returns the values for a claim. {@code :lifetime} is the time from a claim until its record expires. */
+    Parameters parameters(Claim claim) {
+        Claim.Times times = claim.times();
+        return name -> switch (name) {
+            case "id" -> claim.id().bytes();
+            case "owner" -> claim.owner();
+            case "content" -> claim.content().bytes();
+            case "reader" -> claim.caller().bytes();
+            case "lease" -> times.lease();
+            case "lease_and_doubt", "lifetime" -> times.lease() + times.doubt();
+            case "ttl" -> times.ttl();
+            case "namespace" -> claim.label().namespace();
+            case "operation" -> claim.label().operation();
+            case "caller" -> claim.label().caller();
+            case "key" -> claim.label().key();
+            case "free" -> claim.freeUntilCommit() ? 1 : 0;
+            case "lock" -> claim.id().high();
+            case "grouped" -> false; // GroupCommit overrides this.
+            case "result" -> new byte[0]; // A completion with a result overrides this.
+            case "earliest_now" -> 0L; // H2Dialect overrides this, because H2's clock can be behind.
+            default -> throw new IllegalArgumentException("A claim has no parameter :" + name);
         };
+    }
+
+    /** Changes a record that the claim already owns. Returns false if it does not own it. */
+    boolean writeAsOwner(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
+        return statement(sql).update(connection, values) > 0;
+    }
+
+    /** Sets the answer of each claim that a bulk statement settles. The caller makes the other claims one by one. */
+    void claimAll(Connection connection, List<Claim> claims, Found[] answers) throws SQLException {}
+
+    /** Splits a batch into the parts that {@link #completeAll} can take. */
+    List<List<Claim>> partition(List<Claim> claims) {
+        return List.of(claims);
+    }
+
+    /** Completes the claims with an empty result, and returns whether all of them still owned their records. */
+    boolean completeAll(Connection connection, List<Claim> claims) throws SQLException {
+        return statement(RecordSql.COMPLETE).updateEach(connection, parametersOfEach(claims));
+    }
+
+    /** Writes a {@link GroupCommit} in one transaction, and returns the row counts. It must fail on a locked row. */
+    int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
+        return statement(sql).batch(connection, records);
+    }
+
+    final Parameters[] parametersOfEach(List<Claim> claims) {
+        return claims.stream().map(this::parameters).toArray(Parameters[]::new);
     }
 }

@@ -1,7 +1,9 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
-import dev.idem.store.Claim;
+import dev.idem.jdbc.SqlStatement.Parameters;
+import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -13,116 +15,114 @@ import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets the writes that belong to no transaction share a round trip and a commit. Those that arrive while their statement is
- * in flight go together as the next. There is no timer, so a lone write waits for nothing.
+ * Lets concurrent writes outside transactions share one round trip and one commit. A lone write waits for nothing.
+ *
+ * <p>Design. Each statement has a queue, with at most one <em>open</em> group. Any thread may add its write to that group,
+ * under the queue's monitor. The thread that added the first write is the leader. It waits for the group before its own
+ * and for a connection, and then makes the group <em>closed</em>; a full group is closed by the next writer. Only the
+ * leader runs the writes and makes the group <em>finished</em>, by completing the future on which the others wait.
+ *
+ * <p>A group fails on a locked row instead of waiting, because the transaction that holds the row may itself be
+ * waiting for another write of the group. Each thread then runs its write alone.
  */
 final class GroupCommit {
 
-    private static final int MAX_GROUP = 64;
+    private static final int MAX_GROUP_SIZE = 64;
 
-    /** After this a group goes anyway, so that a slow commit or a silent connection holds up no other. */
-    private static final long PATIENCE_MILLIS = 2;
+    /** How long a leader waits for the group before its own, so that a slow commit or a hung connection stops no other. */
+    private static final long MAX_WAIT_MILLIS = 2;
 
-    /** What became of a write. */
     enum Result {
         WRITTEN,
         NO_ROW,
-        /** Nothing was written, and the caller must make the write by itself. */
-        LEFT
+        /** Nothing was written, and the caller must run the statement itself. */
+        NOT_RUN
     }
 
-    /** Threads that hold a connection use the side pool, and must not wait for a group that waits for theirs. */
-    private record Route(String sql, boolean aside) {}
+    /** Threads that hold a connection have queues of their own, as another leader may be waiting for that connection. */
+    private record QueueKey(RecordSql sql, boolean usesSidePool) {}
 
-    private final Connections connections;
-    private final Dialect dialect;
+    private record Group(List<Parameters> writes, CompletableFuture<IntFunction<Result>> resultByIndex) {}
+
+    private final Database database;
     private final boolean enabled;
-    private final Map<Route, Lane> lanes = new ConcurrentHashMap<>();
+    private final Map<QueueKey, WriteQueue> queues = new ConcurrentHashMap<>();
 
-    GroupCommit(Connections connections, Dialect dialect) {
-        this.connections = connections;
-        this.dialect = dialect;
-        this.enabled = GroupStatement.suits(dialect) && connections.areAlikeOnEveryThread();
+    GroupCommit(Database database, boolean enabled) {
+        this.database = database;
+        this.enabled = enabled;
     }
 
-    /** A claim's write in a transaction is left to that. */
-    Result writeFor(Claim claim, String sql, Object... parameters) {
-        return claim.joined() ? Result.LEFT : write(sql, parameters);
-    }
-
-    Result write(String sql, Object... parameters) {
-        return enabled
-                ? lanes.computeIfAbsent(
-                                new Route(sql, Connections.mayHoldOne()),
-                                route -> new Lane(new GroupStatement(dialect, sql)))
-                        .write(parameters)
-                : Result.LEFT;
-    }
-
-    private static final class Group {
-        final List<Object[]> writes = new ArrayList<>();
-        final CompletableFuture<IntFunction<Result>> results = new CompletableFuture<>();
-    }
-
-    private final class Lane {
-        private final GroupStatement statement;
-        private final Semaphore flights = new Semaphore(1);
-        private @Nullable Group gathering;
-
-        Lane(GroupStatement statement) {
-            this.statement = statement;
+    /** A write that is {@code joined} to the application's transaction must commit with that, and is never run here. */
+    Result write(boolean joined, RecordSql sql, Parameters values) {
+        if (joined || !enabled) {
+            return Result.NOT_RUN;
         }
+        QueueKey key = new QueueKey(sql, Database.threadMayHoldConnection());
+        return queues.computeIfAbsent(key, unused -> new WriteQueue()).write(sql, values.with("grouped", true));
+    }
 
-        Result write(Object[] parameters) {
+    /** True if the database refused the group. After a lost connection (SQL state 08) it may have been committed. */
+    private static boolean wasRolledBack(@Nullable Throwable failure) {
+        return failure instanceof SQLException e
+                && !(e instanceof SQLTransientConnectionException)
+                && e.getSQLState() != null
+                && !e.getSQLState().startsWith("08");
+    }
+
+    private final class WriteQueue {
+        private final Semaphore turn = new Semaphore(1);
+        private @Nullable Group open;
+
+        Result write(RecordSql sql, Parameters values) {
             Group group;
-            int place;
+            int index;
             synchronized (this) {
-                if (gathering == null || gathering.writes.size() == MAX_GROUP) {
-                    gathering = new Group();
+                if (open == null || open.writes.size() == MAX_GROUP_SIZE) {
+                    open = new Group(new ArrayList<>(), new CompletableFuture<>());
                 }
-                group = gathering;
-                place = group.writes.size();
-                group.writes.add(parameters);
+                group = open;
+                index = group.writes.size();
+                group.writes.add(values);
             }
-            if (place == 0) {
-                lead(group);
+            if (index == 0) {
+                lead(sql, group);
             }
-            return group.results.join().apply(place);
+            return group.resultByIndex.join().apply(index);
         }
 
-        private void lead(Group group) {
-            boolean permitted = awaitTurn();
+        private void lead(RecordSql sql, Group group) {
+            boolean hasTurn = awaitTurn();
             try {
-                int[] counts = connections.run(false, connection -> statement.run(connection, close(group)));
-                group.results.complete(place -> counts[place] > 0 ? Result.WRITTEN : Result.NO_ROW);
+                int[] counts = database.run(false, on -> database.dialect.writeGroup(on, sql, close(group)));
+                group.resultByIndex.complete(index -> counts[index] > 0 ? Result.WRITTEN : Result.NO_ROW);
             } catch (RuntimeException | Error e) {
                 close(group);
-                // One write that the database turns down, or that would have to wait, must not fail the others.
-                group.results.complete(
-                        GroupStatement.wasRolledBack(e.getCause())
-                                ? place -> Result.LEFT
-                                : place -> {
-                                    throw new IdemException.StoreUnavailable(String.valueOf(e.getMessage()), e);
-                                });
+                group.resultByIndex.complete(index -> {
+                    if (wasRolledBack(e.getCause())) {
+                        return Result.NOT_RUN;
+                    }
+                    throw new IdemException.StoreUnavailable(String.valueOf(e.getMessage()), e);
+                });
             } finally {
-                flights.release(permitted ? 1 : 0);
+                turn.release(hasTurn ? 1 : 0);
             }
         }
 
         private boolean awaitTurn() {
             try {
-                return flights.tryAcquire(PATIENCE_MILLIS, TimeUnit.MILLISECONDS);
+                return turn.tryAcquire(MAX_WAIT_MILLIS, TimeUnit.MILLISECONDS);
             } catch (InterruptedException e) {
                 Thread.currentThread().interrupt();
                 return false;
             }
         }
 
-        private synchronized List<Object[]> close(Group group) {
-            if (group.equals(gathering)) {
-                gathering = null;
+        private synchronized Parameters[] close(Group group) {
+            if (group.equals(open)) {
+                open = null;
             }
-            return group.writes;
+            return group.writes.toArray(Parameters[]::new);
         }
     }
 }

@@ -1,29 +1,30 @@
 package dev.idem.jdbc;
 
-import static dev.idem.jdbc.Statements.query;
-import static dev.idem.jdbc.Statements.update;
-
+import dev.idem.jdbc.Dialect.Failure;
+import dev.idem.jdbc.GroupCommit.Result;
+import dev.idem.jdbc.SqlStatement.Parameters;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.TransactionalStore;
-import java.sql.PreparedStatement;
-import java.sql.SQLException;
 import java.util.List;
+import java.util.Map;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
+import org.springframework.dao.ConcurrencyFailureException;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
-/** Records in the table {@code idem_record}, written in the application's transaction where there is one. */
+/** Keeps records in the table {@code idem_record}, and writes them in the application's transaction if there is one. */
 public final class JdbcStore implements TransactionalStore {
 
-    /** A larger result would hold up the rest of its group for longer than its own commit takes. */
+    /** A larger result would hold up the rest of a group commit for longer than a commit of its own takes. */
     private static final int MAX_GROUPED_BYTES = 16 << 10;
 
-    private final Connections connections;
+    private final Database database;
     private final Dialect dialect;
-    private final Sql sql;
-    private final GroupCommit groups;
-    private final Contests contests;
+    private final GroupCommit groupCommit;
+    private final ClaimStatements claimStatements;
 
     /**
      * Connects, and checks the table.
@@ -35,69 +36,73 @@ public final class JdbcStore implements TransactionalStore {
      * @throws dev.idem.SetupException if the database is of another kind, or has no table
      */
     public JdbcStore(DataSource dataSource, DataSource side, boolean createTable) {
-        this.connections = new Connections(dataSource, side);
-        this.dialect = connections.run(false, connection -> Dialect.of(connection.getMetaData()));
-        this.sql = new Sql(dialect);
-        this.groups = new GroupCommit(connections, dialect);
-        this.contests = new Contests(connections, dialect, sql, groups);
-        Schema.require(connections, dialect, createTable);
+        this.database = new Database(dataSource, side);
+        this.dialect = database.dialect;
+        // A group runs one thread's write on another, which is unsafe with a DataSource that routes by thread.
+        this.groupCommit = new GroupCommit(database, dialect.writesInBulk && database.hasPlainHikariPools());
+        this.claimStatements = new ClaimStatements(database, groupCommit);
+        Schema.requireTable(database, createTable);
     }
 
     @Override
     public @Nullable Object currentTransaction() {
-        return connections.transaction();
+        return database.currentTransaction();
     }
 
     @Override
     public void forbidCommit(RuntimeException reason) {
-        Connections.forbidCommit(reason);
+        if (TransactionSynchronizationManager.isSynchronizationActive()) {
+            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                @Override
+                public void beforeCommit(boolean readOnly) {
+                    throw new ConcurrencyFailureException(
+                            "The database gave up this transaction in a conflict", reason);
+                }
+            });
+        }
     }
 
     @Override
     public void issue(Digest id, long ttlMillis) {
-        // The token is handed out at once, so it must not wait for a commit, or vanish with a rollback.
-        if (groups.write(sql.issue, id.bytes(), ttlMillis) == GroupCommit.Result.LEFT) {
-            insertIfAbsent(sql.issue, id.bytes(), ttlMillis);
+        // The token is handed out at once, so it must not wait for the caller's commit, or vanish with a rollback.
+        Parameters values = Map.of("id", id.bytes(), "ttl", ttlMillis, "grouped", false)::get;
+        if (groupCommit.write(false, RecordSql.ISSUE_TOKEN, values) == Result.NOT_RUN) {
+            insertIfAbsent(RecordSql.ISSUE_TOKEN, values);
         }
     }
 
     @Override
     public long increment(int counter) {
-        Object id = new Digest(0, counter + 1L).bytes();
-        List<Long> value = connections.asideInTransaction(on ->
-                update(on, sql.increment, 0, id) ? query(on, sql.readCounter, row -> row.getLong(1), id) : List.of());
+        Parameters id = Map.of("id", new Digest(0, counter + 1L).bytes())::get;
+        SqlStatement increment = dialect.statement(RecordSql.INCREMENT_COUNTER);
+        List<Long> value = database.inTransactionOnSidePool(connection -> increment.update(connection, id) > 0
+                ? dialect.statement(RecordSql.READ_COUNTER).query(connection, (row, n) -> row.getLong(1), id)
+                : List.of());
         if (!value.isEmpty()) {
             return value.get(0);
         }
-        insertIfAbsent(sql.startCounter, id);
+        insertIfAbsent(RecordSql.CREATE_COUNTER, id);
         return increment(counter);
     }
 
     @Override
     public Found claim(Claim claim) {
-        return contests.claim(claim);
+        return claimStatements.claim(claim);
     }
 
     @Override
     public List<Found> claimAll(List<Claim> claims) {
-        return contests.all(claims);
+        return claimStatements.claimAll(claims);
     }
 
     @Override
     public Found spend(Claim claim) {
-        return contests.contend(
-                claim,
-                sql.spendToken,
-                List.of(
-                        claim.owner(),
-                        claim.content().bytes(),
-                        claim.caller().bytes(),
-                        claim.id().bytes()));
+        return claimStatements.acquire(claim, RecordSql.SPEND_TOKEN);
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        return contests.takeOver(claim, previousOwner);
+        return claimStatements.takeOver(claim, previousOwner);
     }
 
     @Override
@@ -108,110 +113,82 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public boolean renewAll(List<Claim> claims) {
         Claim first = claims.get(0);
-        if (first.joined()) {
-            // A batch, a completion or an earlier try may have written the records as done.
-            return finish(first, on -> Statements.updateEach(on, sql.reopen, 0, claims, sql::reopening));
-        }
-        return connections.aside(
-                on -> Statements.updateEach(on, sql.renew, dialect.claimTimeoutSeconds(), claims, Sql::renewal));
+        SqlStatement renew = dialect.statement(first.joined() ? RecordSql.RENEW_IN_TRANSACTION : RecordSql.RENEW);
+        Database.Work<Boolean> work = connection -> renew.updateEach(connection, dialect.parametersOfEach(claims));
+        return first.joined() ? runAsOwner(first, work) : database.onSidePool(work);
     }
 
     @Override
     public boolean markCommit(Claim claim) {
-        Object[] mark = sql.commitMark(claim);
-        if (!claim.joined()) {
-            return connections.aside(on -> update(on, sql.markCommit, dialect.claimTimeoutSeconds(), mark));
-        }
-        return finish(claim, on -> contests.writeAsHolder(on, claim, sql.markCommitJoined, List.of(mark)));
+        Parameters values = dialect.parameters(claim);
+        return claim.joined()
+                ? writeAlone(claim, RecordSql.MARK_COMMIT_IN_TRANSACTION, values)
+                : database.onSidePool(
+                        on -> dialect.statement(RecordSql.MARK_COMMIT).update(on, values) > 0);
     }
 
     @Override
     public boolean completeLater(Claim claim) {
-        return finish(claim, on -> update(on, sql.completingLater(claim), 0, sql.laterCompletion(claim)));
+        return writeAlone(claim, RecordSql.COMPLETE_LATER, dialect.parameters(claim));
     }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return finish(claim, result.length <= MAX_GROUPED_BYTES, sql.completing(claim), sql.completion(claim, result));
+        Parameters values = dialect.parameters(claim).with("result", result);
+        return result.length <= MAX_GROUPED_BYTES
+                ? writeInGroup(claim, RecordSql.COMPLETE, values)
+                : writeAlone(claim, RecordSql.COMPLETE, values);
     }
 
     @Override
     public boolean completeAll(List<Claim> claims) {
-        Claim first = claims.get(0);
-        if (dialect == Dialect.MARIADB) {
-            return MariaDbBatch.parts(claims).stream()
-                    .allMatch(part -> finish(first, on -> MariaDbBatch.complete(on, sql, part)));
-        }
-        // A statement for each, sent together. One over all their ids keeps a plan that was made for an empty table.
-        return finish(
-                first,
-                on -> (sql.endsInPlace(first) && PostgresBatch.stands(on, first))
-                        || Statements.updateEach(
-                                on, sql.completing(first), 0, claims, claim -> sql.completion(claim, new byte[0])));
+        return dialect.partition(claims).stream()
+                .allMatch(part -> runAsOwner(claims.get(0), connection -> dialect.completeAll(connection, part)));
     }
 
     @Override
     public boolean release(Claim claim) {
-        String release = claim.token() ? sql.restoreToken : sql.delete;
-        return finish(claim, true, release, claim.id().bytes(), claim.owner());
+        RecordSql release = claim.token() ? RecordSql.RELEASE_TOKEN : RecordSql.RELEASE_KEY;
+        return writeInGroup(claim, release, dialect.parameters(claim));
     }
 
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        return connections.run(false, connection -> query(connection, sql.inDoubt, Rows::doubt, namespace, limit));
+        SqlStatement list = dialect.statement(RecordSql.LIST_IN_DOUBT);
+        Parameters values = Map.of("namespace", namespace, "limit", limit)::get;
+        return database.run(false, connection -> list.query(connection, (row, n) -> RecordReader.doubt(row), values));
     }
 
     @Override
     public boolean purge() {
-        return connections.asideInTransaction(connection -> {
-            // The time goes in as a value, with which every database uses the index.
-            long now = query(connection, sql.clock, row -> row.getLong(1)).get(0);
-            List<byte[]> ids = query(connection, sql.lockExpired, row -> row.getBytes(1), now);
-            // One by one, since a list of ids can make MySQL scan, and so lock, live rows.
-            try (PreparedStatement delete = connection.prepareStatement(sql.deleteById)) {
-                for (byte[] id : ids) {
-                    delete.setBytes(1, id);
-                    delete.addBatch();
-                }
-                delete.executeBatch();
-            }
-            return ids.size() == Sql.PURGE_BATCH;
+        return database.inTransactionOnSidePool(connection -> {
+            // The time is read first and sent as a value, because only then does every database use the index.
+            List<Long> now = dialect.statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1));
+            List<Parameters> ids = dialect.statement(RecordSql.LOCK_EXPIRED)
+                    .query(connection, (row, n) -> Map.of("id", row.getBytes(1))::get, Map.of("now", now.get(0))::get);
+            // A DELETE for each id, since one with a list of ids can make MySQL scan, and so lock, live rows.
+            dialect.statement(RecordSql.DELETE_BY_ID).batch(connection, ids.toArray(Parameters[]::new));
+            return ids.size() == RecordSql.PURGE_BATCH;
         });
     }
 
-    private void insertIfAbsent(String insert, Object... parameters) {
-        connections.run(false, connection -> {
-            try {
-                return update(connection, insert, 0, parameters);
-            } catch (SQLException e) {
-                // These are H2's word for a row that is there, and PostgreSQL's for one newer than its snapshot.
-                if ("23505".equals(e.getSQLState())
-                        || (dialect == Dialect.POSTGRESQL && "40001".equals(e.getSQLState()))) {
-                    return false;
-                }
-                throw e;
-            }
-        });
+    private void insertIfAbsent(RecordSql insert, Parameters values) {
+        Database.Work<Boolean> work = connection -> dialect.statement(insert).update(connection, values) > 0;
+        // PostgreSQL reports an existing row that is newer than the snapshot as a serialization failure.
+        database.tryWrite(false, work, Failure.DUPLICATE_KEY, Failure.SERIALIZATION_FAILURE);
     }
 
-    private boolean finish(Claim claim, boolean small, String write, Object... parameters) {
-        GroupCommit.Result grouped = small ? groups.writeFor(claim, write, parameters) : GroupCommit.Result.LEFT;
-        return grouped == GroupCommit.Result.LEFT
-                ? finish(claim, on -> update(on, write, 0, parameters))
-                : grouped == GroupCommit.Result.WRITTEN;
+    private boolean writeInGroup(Claim claim, RecordSql sql, Parameters values) {
+        Result result = groupCommit.write(claim.joined(), sql, values);
+        return result == Result.NOT_RUN ? writeAlone(claim, sql, values) : result == Result.WRITTEN;
     }
 
-    private boolean finish(Claim claim, Connections.Step<Boolean> write) {
-        return connections.run(claim.joined(), connection -> {
-            try {
-                return write.run(connection);
-            } catch (SQLException e) {
-                // PostgreSQL has aborted the transaction after an earlier error, and the claim with it.
-                if ("25P02".equals(e.getSQLState())) {
-                    return false;
-                }
-                throw e;
-            }
-        });
+    private boolean writeAlone(Claim claim, RecordSql sql, Parameters values) {
+        return runAsOwner(claim, connection -> dialect.writeAsOwner(connection, sql, claim, values));
+    }
+
+    /** If an earlier error has aborted the transaction, the claim in it is gone too, so the answer is false. */
+    private boolean runAsOwner(Claim claim, Database.Work<Boolean> write) {
+        return database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
     }
 }

@@ -15,8 +15,11 @@ import org.springframework.orm.jpa.EntityManagerHolder;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
- * Keeps the entities in this thread's Hibernate sessions in step with a row whose status is changed by plain SQL. A flush
+ * Keeps the entities in this thread's Hibernate sessions in sync with a row whose status is changed by plain SQL. A flush
  * writes every column of a dirty entity, and would otherwise put the old status back.
+ *
+ * <p>It needs Hibernate's SPI, because JPA can neither list a session's entities nor change their loaded state, and
+ * {@code refresh} would discard the application's unflushed changes.
  *
  * <p>This class must not be loaded unless Hibernate and spring-orm are present.
  */
@@ -27,9 +30,9 @@ final class ManagedEntities {
     private final List<Managed> entities = new ArrayList<>(1);
 
     /**
-     * Finds the entities that stand for one row.
+     * Finds the entities that were loaded from one row.
      *
-     * @throws IllegalStateException if there may be one whose status cannot be kept in step
+     * @throws IllegalStateException if there may be one whose status cannot be kept in sync
      */
     ManagedEntities(StatusColumn column, Object id) {
         for (Object resource :
@@ -37,7 +40,7 @@ final class ManagedEntities {
             if (resource instanceof EntityManagerHolder holder
                     && holder.getEntityManager().isOpen()
                     && holder.getEntityManager().getDelegate() instanceof SessionImplementor session
-                    && mayUse(session, column.dataSource())) {
+                    && mayUseDataSource(session, column.dataSource())) {
                 collect(session, column, id);
             }
         }
@@ -46,21 +49,21 @@ final class ManagedEntities {
     /** Throws {@link IllegalStateException} unless each entity can hold the state. */
     void requireCanHold(Enum<?> state, Object stored) {
         for (Managed each : entities) {
-            for (AttributeMapping attribute : each.mapping.statusAttributes()) {
+            for (AttributeMapping attribute : each.mapping.statusAttributes) {
                 each.mapping.valueOf(attribute, state, stored, each.session);
             }
         }
     }
 
     /** Gives each entity the state that the row now has, as if it had been loaded with it. */
-    void rowHas(Enum<?> state, Object stored) {
+    void applyStatus(Enum<?> state, Object stored) {
         for (Managed each : entities) {
             // A read-only entity has no loaded state.
             Object[] loaded = each.entry.getLoadedState();
-            for (AttributeMapping attribute : each.mapping.statusAttributes()) {
+            for (AttributeMapping attribute : each.mapping.statusAttributes) {
                 Object value = each.mapping.valueOf(attribute, state, stored, each.session);
                 int position = attribute.getStateArrayPosition();
-                // If the session knew the state already, a change that the application has not flushed yet stands.
+                // If the entity was loaded with this state, any other value is the application's unflushed change.
                 if (loaded == null || !value.equals(loaded[position])) {
                     attribute.setValue(each.entity, value);
                 }
@@ -78,14 +81,14 @@ final class ManagedEntities {
             EntityEntry entry = each.getValue();
             StatusMapping mapping =
                     mappings.computeIfAbsent(entry.getPersister(), type -> new StatusMapping(type, column));
-            if (mapping.mapsStatus() && mapping.standsFor(each.getKey(), entry, id, session)) {
+            if (!mapping.statusAttributes.isEmpty() && mapping.isEntityOfRow(each.getKey(), entry, id, session)) {
                 entities.add(new Managed(session, each.getKey(), entry, mapping));
             }
         }
     }
 
-    /** Another database may have a table of the same name. A session with a database for each tenant does not say. */
-    private static boolean mayUse(SessionImplementor session, DataSource dataSource) {
+    /** Another database may have a table of the same name. A multi-tenant session names no DataSource, so it counts. */
+    private static boolean mayUseDataSource(SessionImplementor session, DataSource dataSource) {
         ConnectionProvider provider = session.getFactory().getServiceRegistry().getService(ConnectionProvider.class);
         return provider == null
                 || !provider.isUnwrappableAs(DataSource.class)

@@ -2,56 +2,48 @@ package dev.idem.jdbc;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
-import java.sql.Statement;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.jdbc.datasource.init.ScriptException;
 import org.springframework.jdbc.datasource.init.ScriptUtils;
 
-/** Finds the table at start-up, or makes it. */
+/** Checks at start-up that the table {@code idem_record} can be read, and creates it if that is allowed. */
 final class Schema {
-
-    static final String COLUMNS = "id, version, state, expires_at, owner, content, reader, lease_until, token_until,"
-            + " ttl, namespace, operation, caller, record_key, result";
-
-    private static final String PROBE = "SELECT " + COLUMNS + " FROM idem_record WHERE 1 = 0";
 
     private Schema() {}
 
-    static void require(Connections connections, Dialect dialect, boolean create) {
-        // Looking first spares a user without DDL rights, who may not even say IF NOT EXISTS.
-        RuntimeException missing = probe(connections);
-        if (missing != null && create) {
+    static void requireTable(Database database, boolean create) {
+        String script = database.dialect.schemaResource;
+        // The check comes first because a user without DDL rights may not even run CREATE TABLE IF NOT EXISTS.
+        RuntimeException failure = failureToRead(database);
+        if (failure != null && create) {
             try {
-                connections.run(false, connection -> {
+                database.run(false, connection -> {
                     ScriptUtils.executeSqlScript(
-                            connection, new ClassPathResource(dialect.schemaResource(), Schema.class.getClassLoader()));
+                            connection, new ClassPathResource(script, Schema.class.getClassLoader()));
                     return true;
                 });
-                missing = probe(connections);
+                failure = failureToRead(database);
             } catch (ScriptException | IdemException.StoreUnavailable e) {
-                // Another instance may have won the race to make it.
-                missing = probe(connections) == null ? null : e;
+                // Another instance may have created the table at the same moment.
+                failure = failureToRead(database) == null ? null : e;
             }
         }
-        if (missing != null) {
+        if (failure != null) {
             throw new SetupException(
                     "The table idem_record cannot be read" + (create ? " or created: " : ": ")
-                            + NestedExceptionUtils.getMostSpecificCause(missing).getMessage(),
-                    "Run " + dialect.schemaResource() + " from the idem-jdbc jar, by hand or in a migration, and let"
+                            + NestedExceptionUtils.getMostSpecificCause(failure).getMessage(),
+                    "Run " + script + " from the idem-jdbc jar, by hand or in a migration, and let"
                             + " this database user select, insert, update and delete.",
-                    missing);
+                    failure);
         }
     }
 
-    private static @Nullable RuntimeException probe(Connections connections) {
+    private static @Nullable RuntimeException failureToRead(Database database) {
+        SqlStatement check = database.dialect.statement(RecordSql.CHECK_TABLE);
         try {
-            connections.run(false, connection -> {
-                try (Statement statement = connection.createStatement()) {
-                    return statement.execute(PROBE);
-                }
-            });
+            database.run(false, connection -> check.query(connection, (row, n) -> n));
             return null;
         } catch (IdemException.StoreUnavailable e) {
             return e;

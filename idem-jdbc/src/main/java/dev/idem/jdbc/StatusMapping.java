@@ -21,7 +21,7 @@ final class StatusMapping {
 
     private final EntityPersister type;
     private final StatusColumn column;
-    private final List<AttributeMapping> statusAttributes;
+    final List<AttributeMapping> statusAttributes;
 
     StatusMapping(EntityPersister type, StatusColumn column) {
         this.type = type;
@@ -30,34 +30,26 @@ final class StatusMapping {
         this.statusAttributes = attributesOn(column.name(), SelectableMapping::isUpdateable);
     }
 
-    boolean mapsStatus() {
-        return !statusAttributes.isEmpty();
-    }
-
-    List<AttributeMapping> statusAttributes() {
-        return statusAttributes;
-    }
-
-    /** Returns whether the entity is that of the row with the id. */
-    boolean standsFor(Object entity, EntityEntry entry, Object id, WrapperOptions session) {
+    /** Returns whether the entity was loaded from the row that has the given id. */
+    boolean isEntityOfRow(Object entity, EntityEntry entry, Object id, WrapperOptions session) {
         if (type.getIdentifierMapping() instanceof BasicValuedModelPart key
                 && isSameName(key.getSelectionExpression(), column.idColumn())) {
-            return holds(key.getJdbcMapping(), entry.getId(), id, session);
+            return equalsId(key.getJdbcMapping(), entry.getId(), id, session);
         }
         List<AttributeMapping> keys = attributesOn(column.idColumn(), unused -> false);
         if (keys.isEmpty()) {
-            throw refusal("it does not map " + column.idColumn() + " as a basic attribute or simple id", null);
+            throw cannotMove("it does not map " + column.idColumn() + " as a basic attribute or simple id", null);
         }
         AttributeMapping key = keys.get(0);
         Object[] loaded = entry.getLoadedState();
         Object value = loaded == null ? key.getValue(entity) : loaded[key.getStateArrayPosition()];
-        return holds(key.getSingleJdbcMapping(), value, id, session);
+        return equalsId(key.getSingleJdbcMapping(), value, id, session);
     }
 
     /** Returns what the attribute holds when the column holds the stored form of the state. */
     Object valueOf(AttributeMapping attribute, Enum<?> state, Object stored, WrapperOptions session) {
         if (!(attribute instanceof BasicValuedModelPart basic)) {
-            throw refusal("its attribute " + attribute.getAttributeName() + " is not a basic one", null);
+            throw cannotMove("its attribute " + attribute.getAttributeName() + " is not a basic one", null);
         }
         JdbcMapping mapping = basic.getJdbcMapping();
         if (mapping.getMappedJavaType().getJavaTypeClass().equals(state.getDeclaringClass())) {
@@ -67,33 +59,33 @@ final class StatusMapping {
             return requireNonNull(
                     mapping.convertToDomainValue(mapping.getJdbcJavaType().wrap(stored, session)));
         } catch (RuntimeException e) {
-            throw refusal("its attribute " + attribute.getAttributeName() + " cannot hold " + stored, e);
+            throw cannotMove("its attribute " + attribute.getAttributeName() + " cannot hold " + stored, e);
         }
     }
 
     @SuppressWarnings("unchecked") // Both values are of the mapping's own JDBC type.
-    private boolean holds(JdbcMapping mapping, @Nullable Object value, Object id, WrapperOptions session) {
+    private boolean equalsId(JdbcMapping mapping, @Nullable Object value, Object id, WrapperOptions session) {
         JavaType<Object> jdbcType = (JavaType<Object>) mapping.getJdbcJavaType();
         try {
             return value != null
                     && jdbcType.areEqual(mapping.convertToRelationalValue(value), jdbcType.wrap(id, session));
         } catch (RuntimeException e) {
-            throw refusal(
+            throw cannotMove(
                     "its " + column.idColumn() + " cannot be compared with a "
                             + id.getClass().getName(),
                     e);
         }
     }
 
-    /** Returns the basic attributes on a column, and those embeddables and associations whose use of it matters. */
-    private List<AttributeMapping> attributesOn(String name, Predicate<SelectableMapping> matters) {
+    /** Returns the attributes mapped to a column: all basic ones, and the embeddables and associations that pass the test. */
+    private List<AttributeMapping> attributesOn(String name, Predicate<SelectableMapping> includeNonBasic) {
         List<AttributeMapping> found = new ArrayList<>(1);
         for (int i = 0; i < type.getNumberOfAttributeMappings(); i++) {
             AttributeMapping attribute = type.getAttributeMapping(i);
             attribute.forEachSelectable((index, selectable) -> {
                 if (isSameName(selectable.getSelectionExpression(), name)
                         && isSameName(tableOf(selectable), column.table())
-                        && (attribute instanceof BasicValuedModelPart || matters.test(selectable))) {
+                        && (attribute instanceof BasicValuedModelPart || includeNonBasic.test(selectable))) {
                     found.add(attribute);
                 }
             });
@@ -101,7 +93,7 @@ final class StatusMapping {
         return found;
     }
 
-    /** With a table for each class, an inherited attribute names its parent's table, and is stored in the entity's own. */
+    /** With TABLE_PER_CLASS, an inherited attribute names its parent's table, and is stored in the entity's own. */
     private String tableOf(SelectableMapping selectable) {
         String named = selectable.getContainingTableExpression();
         return List.of(type.getPropertySpaces()).contains(named)
@@ -120,7 +112,7 @@ final class StatusMapping {
         return name.replace("\"", "").replace("`", "").toLowerCase(Locale.ROOT);
     }
 
-    private IllegalStateException refusal(String reason, @Nullable Throwable cause) {
+    private IllegalStateException cannotMove(String reason, @Nullable Throwable cause) {
         return new IllegalStateException(
                 "The move of " + column.table() + "." + column.name() + " is refused. Hibernate has loaded a "
                         + type.getEntityName() + ", whose next flush could put the old status back, and " + reason

@@ -16,7 +16,7 @@ import org.springframework.util.ClassUtils;
 
 /**
  * The moves that a table's status column may make. Each is one conditional UPDATE in the caller's transaction, so of
- * racing calls one is applied. It is immutable and thread safe: each step of setting it up returns a new one.
+ * racing calls one is applied. It is immutable and thread safe: {@link #allow} and {@link #storedAs} return a copy.
  */
 public final class Transitions<S extends Enum<S>> {
 
@@ -69,7 +69,7 @@ public final class Transitions<S extends Enum<S>> {
             throw new IllegalArgumentException("A move from " + from + " to itself would be applied on every repeat");
         }
         Map<S, List<S>> more = new HashMap<>(sources);
-        more.put(to, Stream.concat(sourcesOf(to).stream(), Stream.of(from)).toList());
+        more.put(to, Stream.concat(allowedFrom(to).stream(), Stream.of(from)).toList());
         return new Transitions<>(column, type, stored, more);
     }
 
@@ -91,13 +91,13 @@ public final class Transitions<S extends Enum<S>> {
         if (!(move instanceof Move.NoSuchRow)) {
             // If another call has moved the row since it was loaded, a flush would undo that move too.
             S state = move instanceof Move.NotAllowed<S> refused ? refused.current() : to;
-            entities.rowHas(state, stored.apply(state));
+            entities.applyStatus(state, stored.apply(state));
         }
         return move;
     }
 
     private Move<S> moveRow(Object id, S to) {
-        List<S> from = sourcesOf(to);
+        List<S> from = allowedFrom(to);
         while (from.isEmpty() || !update(id, from, to)) {
             S current = current(id);
             if (current == null) {
@@ -126,7 +126,7 @@ public final class Transitions<S extends Enum<S>> {
         return rows == 1;
     }
 
-    /** A locking read, since a plain one would show MySQL's old snapshot. */
+    /** Reads FOR UPDATE, because on MySQL a plain SELECT would show the transaction's old snapshot. */
     private @Nullable S current(Object id) {
         String sql = "SELECT " + column.name() + " FROM " + column.table() + " WHERE " + column.idColumn()
                 + " = ? FOR UPDATE";
@@ -142,7 +142,7 @@ public final class Transitions<S extends Enum<S>> {
                         "A row of " + column.table() + " has a status that is not in " + type));
     }
 
-    private List<S> sourcesOf(S to) {
+    private List<S> allowedFrom(S to) {
         return sources.getOrDefault(to, List.of());
     }
 

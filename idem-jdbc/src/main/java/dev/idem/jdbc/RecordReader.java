@@ -9,18 +9,20 @@ import java.nio.ByteBuffer;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
-import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
-/** Reads records from rows. */
-final class Rows {
+/** Turns rows of {@code idem_record} into the store's answers. {@link RecordSql} explains the states. */
+final class RecordReader {
 
-    private Rows() {}
+    private static final int FORMAT_VERSION = 1;
 
-    /** Returns nothing for a row that has expired, or that counts as released. */
-    static Optional<Found> found(Claim claim, ResultSet row) throws SQLException {
-        long now = row.getLong(9);
+    private RecordReader() {}
+
+    /** Reads the row that was in a claim's way. Returns null if it has expired or is abandoned. */
+    static @Nullable Found found(Claim claim, ResultSet row) throws SQLException {
+        long now = row.getLong("clock");
         if (row.getLong("expires_at") <= now) {
-            return Optional.empty();
+            return null;
         }
         requireKnownVersion(row);
         String stored = row.getString("state");
@@ -28,30 +30,31 @@ final class Rows {
         Found.State state = state(row, stored.equals("D"), result != null, now);
         boolean abandoned = stored.equals("R") && state == Found.State.IN_DOUBT && result != null;
         if (stored.equals("I") || (abandoned && row.getLong("token_until") > now)) {
-            // The token is good, so the write failed because an open transaction has its row.
-            return Optional.of(Found.Signal.BUSY);
+            // The token can be claimed, so the write failed only because an open transaction holds its row.
+            return Found.Signal.BUSY;
         }
         if (abandoned) {
-            return Optional.empty();
+            return null;
         }
         long owner = row.getLong("owner");
         if (owner == claim.owner()) {
-            return Optional.of(Found.Signal.ACQUIRED);
+            return Found.Signal.ACQUIRED;
         }
-        return Optional.of(new Found.Existing(
+        return new Found.Existing(
                 state,
                 owner,
                 digest(row, "content"),
                 digest(row, "reader"),
-                state == Found.State.DONE && result != null ? result : new byte[0]));
+                state == Found.State.DONE && result != null ? result : new byte[0]);
     }
 
-    /** A row that is neither won nor seen was committed while the statement waited for it. */
+    /** Reads a row of {@link PostgresDialect}'s batch claim. */
     static Found foundInBatch(ResultSet row) throws SQLException {
-        long now = row.getLong("now");
+        long now = row.getLong("clock");
         if (row.getBoolean("won")) {
             return Found.Signal.ACQUIRED;
         }
+        // The snapshot shows no live record, so another transaction committed one while the statement waited.
         if (row.getLong("expires_at") <= now || row.getBoolean("abandoned")) {
             return Found.Signal.BUSY;
         }
@@ -83,7 +86,7 @@ final class Rows {
         return new Store.Doubt(claim, Instant.ofEpochMilli(row.getLong("lease_until")));
     }
 
-    /** The lease of a done record counts only while its result is still to come. */
+    /** A done record whose result is still to come (see {@code completeLater}) counts as running until its lease ends. */
     private static Found.State state(ResultSet row, boolean done, boolean hasResult, long now) throws SQLException {
         if (row.getLong("lease_until") > now && !(done && hasResult)) {
             return Found.State.RUNNING;
@@ -92,7 +95,7 @@ final class Rows {
     }
 
     private static void requireKnownVersion(ResultSet row) throws SQLException {
-        if (row.getInt("version") != Sql.VERSION) {
+        if (row.getInt("version") != FORMAT_VERSION) {
             throw new SQLException("A record has format " + row.getInt("version") + ", from a newer release of Idem");
         }
     }

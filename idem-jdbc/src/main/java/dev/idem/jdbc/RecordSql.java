@@ -1,0 +1,109 @@
+package dev.idem.jdbc;
+
+/**
+ * The statements on the table {@code idem_record}, in the form that most databases accept. A {@link Dialect} gives its
+ * own text where it needs another. {@code %1$s} is the database's clock in milliseconds, and {@link Dialect#parameters}
+ * gives the values of a claim's {@code :names}. The column {@code version} holds the record's format, which is 1.
+ *
+ * <p>A record's state is I (an issued token), R (running), D (done) or C (a counter). A running record whose lease has
+ * lapsed is in doubt if its result is NULL. If its result is the byte F ("free until a commit"), its work committed
+ * nothing, so the record is abandoned and counts as released.
+ *
+ * <p>{@code expires_at + 0} keeps the planner off the index on expiry, through which InnoDB would lock other keys' rows.
+ */
+enum RecordSql {
+    ISSUE_TOKEN("INSERT INTO idem_record (id, version, state, expires_at) VALUES (:id, 1, 'I', %1$s + :ttl)"),
+    CLAIM_NEW("""
+            INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
+                namespace, operation, caller, record_key, result, id, version, state)
+            VALUES (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
+                :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, 1, 'R')"""),
+    CLAIM_EXPIRED_OR_ABANDONED("""
+            UPDATE idem_record SET token_until = NULL, version = 1, state = 'R', owner = :owner, content = :content,
+                reader = :reader, lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl,
+                namespace = :namespace, operation = :operation, caller = :caller, record_key = :key,
+                result = CASE WHEN :free = 1 THEN X'46' END
+            WHERE id = :id AND (expires_at + 0 <= %1$s
+                OR (version = 1 AND state = 'R' AND result IS NOT NULL AND lease_until <= %1$s))"""),
+    /** MySQL assigns from left to right, so {@code token_until} must copy the old expiry before that is changed. */
+    CLAIM_TOKEN("""
+            UPDATE idem_record SET token_until = COALESCE(token_until, expires_at), version = 1, state = 'R',
+                owner = :owner, content = :content, reader = :reader, lease_until = %1$s + :lease,
+                expires_at = %1$s + :lifetime, ttl = :ttl, namespace = :namespace, operation = :operation,
+                caller = :caller, record_key = :key, result = CASE WHEN :free = 1 THEN X'46' END
+            WHERE id = :id AND expires_at + 0 > %1$s AND version = 1 AND (state = 'I'
+                OR (state = 'R' AND result IS NOT NULL AND lease_until <= %1$s AND token_until > %1$s))"""),
+    SPEND_TOKEN("""
+            UPDATE idem_record SET token_until = COALESCE(token_until, expires_at),
+                expires_at = COALESCE(token_until, expires_at), state = 'D', owner = :owner, content = :content,
+                reader = :reader, result = NULL, lease_until = NULL, ttl = NULL, namespace = NULL, operation = NULL,
+                caller = NULL, record_key = NULL
+            WHERE id = :id AND expires_at + 0 > %1$s AND version = 1 AND (state = 'I'
+                OR (state = 'R' AND result IS NOT NULL AND lease_until <= %1$s AND token_until > %1$s))"""),
+    /** The earlier attempt may have had an effect, so the result stays NULL: if this one dies too, the doubt returns. */
+    TAKE_OVER("""
+            UPDATE idem_record SET version = 1, state = 'R', owner = :owner, content = :content, reader = :reader,
+                lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl, namespace = :namespace,
+                operation = :operation, caller = :caller, record_key = :key, result = NULL
+            WHERE id = :id AND expires_at + 0 > %1$s AND owner = :previous_owner
+                AND state = 'R' AND result IS NULL AND lease_until <= %1$s"""),
+    RENEW("""
+            UPDATE idem_record SET lease_until = %1$s + :lease, expires_at = %1$s + :lease_and_doubt
+            WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner AND state = 'R'"""),
+    /** Makes the owner's record a running one again, since its transaction may have written it as done already. */
+    RENEW_IN_TRANSACTION("""
+            UPDATE idem_record SET version = 1, state = 'R', owner = :owner, content = :content, reader = :reader,
+                lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl, namespace = :namespace,
+                operation = :operation, caller = :caller, record_key = :key, result = CASE WHEN :free = 1 THEN X'46' END
+            WHERE id = :id AND owner = :owner"""),
+    MARK_COMMIT("""
+            UPDATE idem_record SET result = NULL, lease_until = GREATEST(%1$s, :earliest_now) + :lease,
+                expires_at = GREATEST(%1$s, :earliest_now) + :lease_and_doubt
+            WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner AND state = 'R'"""),
+    /** It has a name of its own because {@link MySqlDialect} limits the lock wait only outside a transaction. */
+    MARK_COMMIT_IN_TRANSACTION(MARK_COMMIT.standardText),
+    COMPLETE("""
+            UPDATE idem_record SET state = 'D', result = :result, lease_until = NULL, ttl = NULL, namespace = NULL,
+                operation = NULL, caller = NULL, record_key = NULL, expires_at = GREATEST(%1$s, :earliest_now) + :ttl
+            WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
+    COMPLETE_LATER("""
+            UPDATE idem_record SET state = 'D', result = NULL, ttl = NULL, namespace = NULL, operation = NULL,
+                caller = NULL, record_key = NULL, lease_until = GREATEST(%1$s, :earliest_now) + :lease,
+                expires_at = GREATEST(%1$s, :earliest_now) + :ttl
+            WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
+    RELEASE_KEY("DELETE FROM idem_record WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"),
+    RELEASE_TOKEN("""
+            UPDATE idem_record SET state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL,
+                result = NULL, lease_until = NULL, ttl = NULL, namespace = NULL, operation = NULL, caller = NULL,
+                record_key = NULL
+            WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
+    READ("""
+            SELECT version, state, owner, content, reader, result, lease_until, expires_at, %1$s AS clock, token_until
+            FROM idem_record WHERE id = :id"""),
+    /** Reads the newest row on MySQL and MariaDB, where {@link #READ} shows the transaction's snapshot. */
+    READ_NEWEST(READ.standardText),
+    LIST_IN_DOUBT("""
+            SELECT id, owner, content, reader, token_until, ttl, namespace, operation, caller, record_key, lease_until
+            FROM idem_record WHERE state = 'R' AND result IS NULL AND lease_until <= %1$s AND expires_at > %1$s
+                AND namespace = :namespace LIMIT :limit"""),
+    /** A counter keeps its value in the column {@code owner}, and never expires. */
+    CREATE_COUNTER("""
+            INSERT INTO idem_record (id, version, state, expires_at, owner)
+            VALUES (:id, 1, 'C', 9223372036854775807, 0)"""),
+    INCREMENT_COUNTER("UPDATE idem_record SET owner = owner + 1 WHERE id = :id"),
+    READ_COUNTER("SELECT owner FROM idem_record WHERE id = :id"),
+    READ_CLOCK("SELECT %1$s"),
+    LOCK_EXPIRED("SELECT id FROM idem_record WHERE expires_at <= :now ORDER BY expires_at LIMIT "
+            + RecordSql.PURGE_BATCH + " FOR UPDATE SKIP LOCKED"),
+    DELETE_BY_ID("DELETE FROM idem_record WHERE id = :id"),
+    CHECK_TABLE("""
+            SELECT id, version, state, expires_at, owner, content, reader, lease_until, token_until, ttl, namespace,
+                operation, caller, record_key, result FROM idem_record WHERE 1 = 0""");
+
+    static final int PURGE_BATCH = 500;
+    final String standardText;
+
+    RecordSql(String standardText) {
+        this.standardText = standardText;
+    }
+}
