@@ -9,85 +9,80 @@ import io.lettuce.core.protocol.AsyncCommand;
 import io.lettuce.core.protocol.Command;
 import io.lettuce.core.protocol.CommandArgs;
 import io.lettuce.core.protocol.CommandType;
-import io.lettuce.core.protocol.RedisCommand;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.springframework.core.NestedExceptionUtils;
 
-/** Turns a script's run into Lettuce's commands, which the caller may send alone or with others. */
+/** Turns a script call into Lettuce's command objects, which, unlike its async API, let several share a socket write. */
 final class LettuceCommands {
     private static final ByteArrayCodec BYTES = ByteArrayCodec.INSTANCE;
 
-    /** A way to the server. */
-    interface Route {
-        void dispatch(RedisCommand<byte[], byte[], ?> command);
+    /** Sends a command now, or collects it to be sent with others. */
+    interface Dispatcher {
+        void dispatch(AsyncCommand<byte[], byte[], ?> command);
     }
 
-    /** False once the server has turned out to be older than Redis 7. */
-    private volatile boolean setsAndGets = true;
+    /** False once the server has refused {@code SET} with both {@code NX} and {@code GET}, which needs Redis 7. */
+    private volatile boolean supportsSetNxGet = true;
 
-    /** Sends one command by the first route. If the server refuses that, the script goes by the other. */
-    @SuppressWarnings("FutureReturnValueIgnored") // The inner future is composed in the next step.
-    CompletableFuture<List<Object>> run(Script script, Route first, Route again) {
-        Step claim = script.loneClaim();
-        if (claim == null || !setsAndGets) {
-            return evalSha(script, first)
+    /** Sends one command through {@code first}. If that does not settle the call, runs the script through {@code retry}. */
+    @SuppressWarnings("FutureReturnValueIgnored") // thenCompose unwraps the future that handle returns.
+    CompletableFuture<List<Object>> run(ScriptCall call, Dispatcher first, Dispatcher retry) {
+        RedisCommand command = call.commands().get(0);
+        boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !command.probeReplicas;
+        if (!plainClaim || call.commands().size() > 1 || !supportsSetNxGet) {
+            return send(first, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
                     .exceptionallyCompose(failure ->
-                            isRefusal(failure) ? eval(script, again) : CompletableFuture.failedFuture(failure));
+                            isErrorReply(failure) ? eval(call, retry) : CompletableFuture.failedFuture(failure));
         }
-        // One command costs the server a fraction of a script. It settles a new key and a finished one.
-        CommandArgs<byte[], byte[]> set = new CommandArgs<>(BYTES)
-                .addKey(claim.key)
-                .addValue(claim.record)
+        // A SET costs Redis a fraction of a script, and settles a lone claim if the key is new or its record is done.
+        CommandArgs<byte[], byte[]> set = new CommandArgs<>(BYTES).addKey(command.key);
+        set.addValue(command.payload)
                 .add("NX")
                 .add("PX")
-                .add(claim.time)
+                .add(command.expiryMillis)
                 .add("GET");
         return send(first, CommandType.SET, new ValueOutput<>(BYTES), set)
                 .handle((old, failure) -> {
-                    if (failure == null && (old == null || Steps.isDone(old))) {
-                        return CompletableFuture.completedFuture(List.<Object>of(old == null ? Steps.YES : old));
+                    if (failure == null && (old == null || RecordCodec.isDone(old))) {
+                        return CompletableFuture.completedFuture(List.<Object>of(old == null ? ScriptCall.YES : old));
                     }
                     if (failure != null && String.valueOf(failure.getMessage()).contains("syntax error")) {
-                        setsAndGets = false;
+                        supportsSetNxGet = false;
                     }
-                    return failure == null || isRefusal(failure)
-                            ? eval(script, again)
+                    return failure == null || isErrorReply(failure)
+                            ? eval(call, retry)
                             : CompletableFuture.<List<Object>>failedFuture(failure);
                 })
-                .thenCompose(reply -> reply);
+                .thenCompose(replies -> replies);
     }
 
-    static CompletableFuture<List<Object>> eval(Script script, Route route) {
-        return evalSha(script, route)
-                .exceptionallyCompose(failure -> Script.isUnknown(failure)
-                        ? send(route, CommandType.EVAL, new NestedMultiOutput<>(BYTES), arguments(Script.BYTES, script))
+    /** Runs the script by its SHA, and sends its source if the server has forgotten it. */
+    static CompletableFuture<List<Object>> eval(ScriptCall call, Dispatcher dispatcher) {
+        return send(dispatcher, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
+                .exceptionallyCompose(failure -> ScriptCall.isNoScript(failure)
+                        ? send(dispatcher, CommandType.EVAL, ScriptCall.SOURCE_BYTES, call)
                         : CompletableFuture.failedFuture(failure));
     }
 
-    private static CompletableFuture<List<Object>> evalSha(Script script, Route route) {
-        return send(route, CommandType.EVALSHA, new NestedMultiOutput<>(BYTES), arguments(Script.SHA_BYTES, script));
-    }
-
-    private static CommandArgs<byte[], byte[]> arguments(byte[] code, Script script) {
-        return new CommandArgs<>(BYTES)
-                .add(code)
-                .add(script.keys().length)
-                .addKeys(script.keys())
-                .addValues(script.steps());
+    private static CompletableFuture<List<Object>> send(
+            Dispatcher to, CommandType type, byte[] script, ScriptCall call) {
+        CommandArgs<byte[], byte[]> args = new CommandArgs<>(BYTES).add(script).add(call.keys().length);
+        return send(
+                to,
+                type,
+                new NestedMultiOutput<>(BYTES),
+                args.addKeys(call.keys()).addValues(call.arguments()));
     }
 
     private static <T> CompletableFuture<T> send(
-            Route route,
-            CommandType type,
-            CommandOutput<byte[], byte[], T> output,
-            CommandArgs<byte[], byte[]> arguments) {
-        AsyncCommand<byte[], byte[], T> command = new AsyncCommand<>(new Command<>(type, output, arguments));
-        route.dispatch(command);
+            Dispatcher to, CommandType type, CommandOutput<byte[], byte[], T> out, CommandArgs<byte[], byte[]> args) {
+        AsyncCommand<byte[], byte[], T> command = new AsyncCommand<>(new Command<>(type, out, args));
+        to.dispatch(command);
         return command;
     }
 
-    private static boolean isRefusal(Throwable failure) {
+    private static boolean isErrorReply(Throwable failure) {
         return NestedExceptionUtils.getMostSpecificCause(failure) instanceof RedisCommandExecutionException;
     }
 }

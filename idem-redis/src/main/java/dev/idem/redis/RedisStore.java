@@ -1,9 +1,10 @@
 package dev.idem.redis;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static dev.idem.redis.RedisCommand.NO_EXPIRY;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.redis.RedisCommand.Operation;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -13,16 +14,15 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
-/** Records in Redis 6.2 or later, or Valkey, one key each. It remembers only as well as the server keeps its data. */
+/** Keeps each record under one key in Redis 6.2 or later, or Valkey. If the server loses a record, a repeat runs again. */
 public final class RedisStore implements Store, AutoCloseable {
 
     /**
      * How the store treats its server.
      *
-     * @param timeout the longest that one step waits, whatever the client's own timeouts are
+     * @param timeout the longest that one operation waits, whatever the client's own timeouts are
      * @param allowEviction whether to accept a server that drops keys when it is full
      * @param waitForReplica whether a claim waits until a replica has it, where there is one
      */
@@ -31,10 +31,10 @@ public final class RedisStore implements Store, AutoCloseable {
         public static final Options DEFAULTS = new Options(Duration.ofSeconds(2), false, true);
     }
 
-    private static final Long YES_WITH_REPLICA = 2L;
+    private static final byte[] EMPTY = {};
 
-    private final Server server;
-    private final ReplicaWatch replicas;
+    private final RedisExecutor executor;
+    private final ReplicaProbe replicaProbe;
 
     /**
      * Connects and checks the server. If it is down, calls are refused until it is up, and it is checked then.
@@ -45,35 +45,37 @@ public final class RedisStore implements Store, AutoCloseable {
         if (options.timeout().toMillis() < 1) {
             throw new SetupException("The store timeout is under 1ms.", "Give a longer one, such as 2s.");
         }
-        this.replicas = new ReplicaWatch(options.waitForReplica());
-        this.server = new Server(factory, options);
+        this.replicaProbe = new ReplicaProbe(options.waitForReplica(), System::nanoTime);
+        this.executor = new RedisExecutor(factory, options);
+        executor.warmUp(readIfInDoubt(RecordCodec.key(Digest.NONE)));
     }
 
     @Override
     public void issue(Digest id, long ttlMillis) {
-        send(Steps.issue(id, ttlMillis));
+        execute(new RedisCommand(Operation.ISSUE_TOKEN, RecordCodec.key(id), RecordCodec.issued(), ttlMillis));
     }
 
     @Override
     public Found claim(Claim claim) {
-        return claimAll(List.of(claim)).get(0);
+        return acquire(List.of(claim), List.of(claimCommand(claim))).get(0);
     }
 
     @Override
     public List<Found> claimAll(List<Claim> claims) {
-        return acquire(claims, Steps::claim);
+        return acquire(claims, claims.stream().map(RedisStore::claimCommand).toList());
     }
 
     @Override
     public Found spend(Claim claim) {
-        return acquire(List.of(claim), Steps::spend).get(0);
+        RedisCommand command = command(Operation.SPEND_TOKEN, claim, RecordCodec.done(claim, EMPTY), NO_EXPIRY);
+        return acquire(List.of(claim), List.of(command)).get(0);
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        return acquire(List.of(claim), each -> Steps.takeOver(each, previousOwner))
-                        .get(0)
-                == Found.Signal.ACQUIRED;
+        byte[] payload = RecordCodec.header(previousOwner, RecordCodec.running(claim));
+        RedisCommand command = command(Operation.TAKE_OVER, claim, payload, runningExpiry(claim));
+        return acquire(List.of(claim), List.of(command)).get(0) == Found.Signal.ACQUIRED;
     }
 
     @Override
@@ -83,43 +85,50 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        return write(Link::steps, claims, Steps::renew, server.deadline());
+        List<RedisCommand> commands = claims.stream()
+                .map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim)))
+                .toList();
+        return allYes(executor.execute(commands, executor.newDeadline()));
     }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return send(Steps.complete(claim, result)).equals(Steps.YES);
+        return execute(completeCommand(claim, result)).equals(ScriptCall.YES);
     }
 
     @Override
     public boolean completeAll(List<Claim> claims) {
-        return write(Link::steps, claims, claim -> Steps.complete(claim, new byte[0]), server.deadline());
+        List<RedisCommand> commands =
+                claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList();
+        return allYes(executor.execute(commands, executor.newDeadline()));
     }
 
     @Override
     public boolean release(Claim claim) {
-        return send(Steps.release(claim)).equals(Steps.YES);
+        Operation operation = claim.token() ? Operation.RELEASE_TOKEN : Operation.RELEASE;
+        return ScriptCall.YES.equals(execute(command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY)));
     }
 
     @Override
     public long increment(int counter) {
-        return (Long) send(Steps.increment(counter));
+        return (Long) execute(new RedisCommand(Operation.INCREMENT, RecordCodec.counterKey(counter), EMPTY, NO_EXPIRY));
     }
 
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        // A scan may give a key twice.
+        // A map, because SCAN may return a key twice.
         Map<Digest, Doubt> found = new LinkedHashMap<>();
-        server.scan(keys -> {
-            List<Step> reads = keys.stream().map(Steps::readIfInDoubt).toList();
-            List<Object> replies = server.send(Link::steps, reads, server.deadline());
+        executor.scan(RecordCodec.KEY_PATTERN, keys -> {
+            List<Object> replies = executor.execute(
+                    keys.stream().map(RedisStore::readIfInDoubt).toList(), executor.newDeadline());
             for (int i = 0; i < keys.size(); i++) {
-                if (replies.get(i) instanceof byte[] record && !Steps.isError(record)) {
-                    Doubt doubt = Steps.doubt(keys.get(i), record);
-                    // A lock has no ttl, and looks lapsed for the last instant of its life.
-                    if (doubt.claim().label().namespace().equals(namespace)
-                            && doubt.claim().times().ttl() > 0) {
-                        found.put(doubt.claim().id(), doubt);
+                if (replies.get(i) instanceof byte[] record && !ScriptCall.isError(record)) {
+                    Doubt doubt = RecordCodec.readDoubt(keys.get(i), record);
+                    Claim claim = doubt.claim();
+                    // A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond.
+                    if (claim.label().namespace().equals(namespace)
+                            && claim.times().ttl() > 0) {
+                        found.put(claim.id(), doubt);
                     }
                 }
             }
@@ -134,69 +143,76 @@ public final class RedisStore implements Store, AutoCloseable {
         return false;
     }
 
-    /** Gives the store's connections back to the factory, which is about to stop. A later step opens new ones. */
+    /** Gives the store's connections back to the factory, which is about to stop. A later call opens new ones. */
     public void disconnect() {
-        server.disconnect();
+        executor.disconnect();
     }
 
     /** Gives back the store's connections and threads. The factory stays open. */
     @Override
     public void close() {
-        server.close();
+        executor.close();
     }
 
-    private List<Found> acquire(List<Claim> claims, Function<Claim, Step> step) {
-        long deadline = server.deadline();
-        boolean ask = replicas.shouldAsk();
-        List<Object> replies =
-                server.send(Link::steps, pending(claims, ask ? step.andThen(Steps::askForReplicas) : step), deadline);
+    /** Runs one command for each claim. If the server has a replica, waits until that has the acquired records too. */
+    private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands) {
+        long deadline = executor.newDeadline();
+        boolean probe = replicaProbe.isDue();
+        commands.forEach(command -> command.probeReplicas = probe);
+        List<Object> replies = executor.execute(commands, deadline);
         List<Found> found = new ArrayList<>(claims.size());
-        List<Claim> unconfirmed = new ArrayList<>(0);
+        List<RedisCommand> rewrites = new ArrayList<>(0);
         for (int i = 0; i < claims.size(); i++) {
-            Object reply = checked(replies.get(i));
-            boolean replicated = reply.equals(YES_WITH_REPLICA);
-            if (replicated || reply.equals(Steps.YES)) {
+            Object reply = ScriptCall.requireNoError(replies.get(i));
+            boolean hasReplica = reply.equals(ScriptCall.YES_WITH_REPLICA);
+            if (hasReplica || reply.equals(ScriptCall.YES)) {
                 found.add(Found.Signal.ACQUIRED);
-                if (ask) {
-                    replicas.heard(replicated);
+                if (probe) {
+                    replicaProbe.record(hasReplica);
                 }
             } else {
-                found.add(reply instanceof byte[] record ? Steps.existing(record) : Found.Signal.NO_SUCH_TOKEN);
+                found.add(reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN);
             }
-            if (replicated) {
-                unconfirmed.add(claims.get(i));
+            if (hasReplica) {
+                Claim claim = claims.get(i);
+                rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
             }
         }
-        if (!unconfirmed.isEmpty() && !write(Link::replicated, unconfirmed, Steps::rewrite, deadline)) {
+        if (!rewrites.isEmpty() && !allYes(executor.executeAndWaitForReplica(rewrites, deadline))) {
             throw new IdemException.StoreUnavailable("Redis lost a claim in a failover", null);
         }
         return found;
     }
 
-    private boolean write(Function<Link, Lane> lane, List<Claim> claims, Function<Claim, Step> step, long deadline) {
-        return server.send(lane, pending(claims, step), deadline).stream()
-                .map(RedisStore::checked)
-                .allMatch(Steps.YES::equals);
+    private Object execute(RedisCommand command) {
+        List<Object> replies = executor.execute(List.of(command), executor.newDeadline());
+        return ScriptCall.requireNoError(replies.get(0));
     }
 
-    private Object send(Step step) {
-        return checked(
-                server.send(Link::steps, List.of(step), server.deadline()).get(0));
+    private static boolean allYes(List<Object> replies) {
+        return replies.stream().map(ScriptCall::requireNoError).allMatch(ScriptCall.YES::equals);
     }
 
-    private static List<Step> pending(List<Claim> claims, Function<Claim, Step> step) {
-        List<Step> steps = new ArrayList<>(claims.size());
-        for (Claim claim : claims) {
-            steps.add(step.apply(claim));
-        }
-        return steps;
+    private static RedisCommand claimCommand(Claim claim) {
+        Operation operation = claim.token() ? Operation.CLAIM_TOKEN : Operation.CLAIM;
+        return command(operation, claim, RecordCodec.running(claim), runningExpiry(claim));
     }
 
-    private static Object checked(Object reply) {
-        if (reply instanceof byte[] bytes && Steps.isError(bytes)) {
-            throw new IdemException.StoreUnavailable(
-                    "Redis refused: " + new String(bytes, 1, bytes.length - 1, UTF_8), null);
-        }
-        return reply;
+    private static RedisCommand completeCommand(Claim claim, byte[] result) {
+        long ttl = claim.times().ttl();
+        long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
+        return command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry);
+    }
+
+    private static RedisCommand readIfInDoubt(byte[] key) {
+        return new RedisCommand(Operation.READ_IF_IN_DOUBT, key, EMPTY, NO_EXPIRY);
+    }
+
+    private static RedisCommand command(Operation operation, Claim claim, byte[] payload, long expiryMillis) {
+        return new RedisCommand(operation, RecordCodec.key(claim.id()), payload, expiryMillis);
+    }
+
+    private static long runningExpiry(Claim claim) {
+        return claim.times().lease() + claim.times().doubt();
     }
 }

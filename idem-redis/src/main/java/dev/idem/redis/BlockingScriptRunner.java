@@ -1,0 +1,125 @@
+package dev.idem.redis;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.util.Objects.requireNonNull;
+
+import java.lang.reflect.Method;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.redisson.api.BatchOptions;
+import org.redisson.api.BatchResult;
+import org.redisson.api.RBatch;
+import org.redisson.api.RScript;
+import org.redisson.api.RedissonClient;
+import org.redisson.client.codec.ByteArrayCodec;
+import org.springframework.data.redis.connection.ClusterSlotHashUtil;
+import org.springframework.data.redis.connection.RedisClusterConnection;
+import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.RedisScriptingCommands;
+import org.springframework.data.redis.connection.ReturnType;
+import org.springframework.util.ReflectionUtils;
+import redis.clients.jedis.Connection;
+import redis.clients.jedis.Jedis;
+
+/**
+ * Runs the script through Spring Data's blocking API, for Jedis, Redisson and any other client but Lettuce. It does so on
+ * Idem's own threads, so that a caller can stop waiting whatever the client's timeouts are. Code that names one client is
+ * in a nested class, which is loaded only if that client is in use.
+ */
+record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
+
+    @Override
+    public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
+        return ScriptRunner.startEach(calls, call -> withConnection(connection -> eval(connection, call)));
+    }
+
+    @Override
+    public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
+        return withConnection(connection -> {
+            Object client = connection.getNativeConnection();
+            if (client.getClass().getName().startsWith("org.redisson.")) {
+                return RedissonWait.evalAndWait(client, call, waitMillis);
+            }
+            if (connection instanceof RedisClusterConnection) {
+                // The first run follows any redirect, from which Jedis learns which node has the slot now.
+                eval(connection, call);
+                return JedisClusterWait.evalAndWait(client, call, waitMillis);
+            }
+            // A pipeline keeps both commands on one connection. It cannot retry after NOSCRIPT, so it sends the source.
+            connection.openPipeline();
+            RedisScriptingCommands commands = connection.scriptingCommands();
+            commands.eval(ScriptCall.SOURCE_BYTES, ReturnType.MULTI, call.keys().length, call.keysAndArguments());
+            connection.execute(
+                    "WAIT", new byte[] {'1'}, Long.toString(waitMillis).getBytes(US_ASCII));
+            List<Object> results = connection.closePipeline();
+            return ScriptRunner.requireReplica(results.get(0), (Long) results.get(1));
+        });
+    }
+
+    private CompletableFuture<List<Object>> withConnection(Function<RedisConnection, List<Object>> work) {
+        return CompletableFuture.supplyAsync(
+                () -> {
+                    try (RedisConnection connection = factory.getConnection()) {
+                        return work.apply(connection);
+                    }
+                },
+                threads);
+    }
+
+    private static List<Object> eval(RedisConnection connection, ScriptCall call) {
+        RedisScriptingCommands commands = connection.scriptingCommands();
+        byte[][] arguments = call.keysAndArguments();
+        int keys = call.keys().length;
+        try {
+            return requireNonNull(commands.evalSha(ScriptCall.SHA, ReturnType.MULTI, keys, arguments));
+        } catch (RuntimeException e) {
+            if (!ScriptCall.isNoScript(e)) {
+                throw e;
+            }
+            return requireNonNull(commands.eval(ScriptCall.SOURCE_BYTES, ReturnType.MULTI, keys, arguments));
+        }
+    }
+
+    /** Uses Jedis itself, since Spring Data cannot keep two commands on the connection to one node of a Cluster. */
+    private static final class JedisClusterWait {
+        static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
+            // The method is public, but Boot 3's JedisCluster and Boot 4's RedisClusterClient each declare their own.
+            Method fromSlot =
+                    requireNonNull(ReflectionUtils.findMethod(cluster.getClass(), "getConnectionFromSlot", int.class));
+            int slot = ClusterSlotHashUtil.calculateSlot(call.keys()[0]);
+            try (var connection = (Connection) requireNonNull(ReflectionUtils.invokeMethod(fromSlot, cluster, slot))) {
+                Jedis node = new Jedis(connection);
+                Object replies = node.eval(ScriptCall.SOURCE_BYTES, call.keys().length, call.keysAndArguments());
+                return ScriptRunner.requireReplica(replies, node.waitReplicas(1, waitMillis));
+            }
+        }
+    }
+
+    /** Uses a Redisson batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. */
+    private static final class RedissonWait {
+        // Looked up by name, because Redisson 4 renamed MULTI to LIST.
+        private static final RScript.ReturnType LIST = Stream.of(RScript.ReturnType.values())
+                .filter(type -> type.name().equals("LIST") || type.name().equals("MULTI"))
+                .findAny()
+                .orElseThrow();
+
+        @SuppressWarnings("FutureReturnValueIgnored") // The batch's result holds the script's replies.
+        static List<Object> evalAndWait(Object client, ScriptCall call, long waitMillis) {
+            BatchOptions options = BatchOptions.defaults().sync(1, Duration.ofMillis(waitMillis));
+            RBatch batch = ((RedissonClient) client).createBatch(options);
+            List<Object> keys = Stream.of(call.keys())
+                    .<Object>map(key -> new String(key, US_ASCII))
+                    .toList();
+            Object[] arguments = call.arguments();
+            batch.getScript(ByteArrayCodec.INSTANCE)
+                    .evalAsync((String) keys.get(0), RScript.Mode.READ_WRITE, ScriptCall.SOURCE, LIST, keys, arguments);
+            BatchResult<?> result = batch.execute();
+            return ScriptRunner.requireReplica(result.getResponses().get(0), result.getSyncedSlaves());
+        }
+    }
+}

@@ -1,0 +1,149 @@
+package dev.idem.redis;
+
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Groups the commands that arrive while a script call is in flight into the next call. There is no timer, so a lone
+ * command is sent at once. On a Cluster each command is a call of its own, since a script's keys must share a slot.
+ *
+ * <p>Design: a command is queued, then in flight, then done. The batcher has no thread. A batch is sent by a caller that
+ * finds room for one, or by the client's thread that finishes the previous call. That thread leaves the queue alone if the
+ * caller of its first command has promised to flush, because batches grow larger that way. {@code queue} and {@code
+ * inFlight} change only under the lock; sending, and completing a sent command, happen outside it.
+ */
+final class CommandBatcher {
+    private static final int MAX_QUEUED = 10_000;
+    private static final int MAX_BATCH = 1024;
+    private static final int MAX_BATCH_BYTES = 1 << 20;
+    private static final int MAX_IN_FLIGHT_ON_CLUSTER = 256;
+
+    /** Returns a future of the replies for each call. It must neither block nor throw, and each future must complete. */
+    interface Sender {
+        List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls);
+    }
+
+    private final Sender sender;
+    private final int maxBatch;
+    private final int maxInFlight;
+    private final ReentrantLock lock = new ReentrantLock();
+    private final Queue<RedisCommand> queue = new ArrayDeque<>();
+    private final AtomicInteger inFlight = new AtomicInteger();
+
+    CommandBatcher(boolean cluster, Sender sender) {
+        this.sender = sender;
+        this.maxBatch = cluster ? 1 : MAX_BATCH;
+        this.maxInFlight = cluster ? MAX_IN_FLIGHT_ON_CLUSTER : 1;
+    }
+
+    /**
+     * Queues the commands next to each other, and sends them if there is room.
+     *
+     * @param callerWillFlush true to send nothing yet, so that other threads can add to the batch. The caller then calls
+     *     {@link #flushIfIdle} for the first command as often as it likes, and must end with {@link #handOff}.
+     */
+    void submit(List<RedisCommand> commands, boolean callerWillFlush) {
+        List<List<RedisCommand>> batches;
+        lock.lock();
+        try {
+            if (queue.size() >= MAX_QUEUED) {
+                Exception full = new RejectedExecutionException("Too many commands are waiting");
+                commands.forEach(command -> command.completeExceptionally(full));
+                return;
+            }
+            commands.get(0).callerWillFlush = callerWillFlush;
+            queue.addAll(commands);
+            batches = callerWillFlush ? List.of() : drainQueue();
+        } finally {
+            lock.unlock();
+        }
+        send(batches);
+    }
+
+    void flushIfIdle(RedisCommand command) {
+        if (command.callerWillFlush && inFlight.get() < maxInFlight) {
+            send(nextBatches(0));
+        }
+    }
+
+    /** Ends the caller's promise to flush. The command is sent now, or else when a call in flight finishes. */
+    void handOff(RedisCommand command) {
+        if (command.callerWillFlush) {
+            command.callerWillFlush = false;
+            send(nextBatches(0));
+        }
+    }
+
+    private List<List<RedisCommand>> nextBatches(int finishedCalls) {
+        lock.lock();
+        try {
+            inFlight.addAndGet(-finishedCalls);
+            RedisCommand first = queue.peek();
+            return finishedCalls > 0 && first != null && first.callerWillFlush ? List.of() : drainQueue();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private List<List<RedisCommand>> drainQueue() {
+        List<List<RedisCommand>> batches = new ArrayList<>(0);
+        while (inFlight.get() < maxInFlight && !queue.isEmpty()) {
+            List<RedisCommand> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
+            for (int bytes = 0; !queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES; ) {
+                RedisCommand next = queue.remove();
+                next.callerWillFlush = false;
+                if (!next.isDone()) { // A caller that has timed out cancels its commands.
+                    batch.add(next);
+                    bytes += next.payload.length;
+                }
+            }
+            if (!batch.isEmpty()) {
+                batches.add(batch);
+                inFlight.incrementAndGet();
+            }
+        }
+        return batches;
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the commands' own futures.
+    private void send(List<List<RedisCommand>> first) {
+        // A loop, because a sender that fails at once would otherwise recurse through the whole queue.
+        for (List<List<RedisCommand>> batches = first; !batches.isEmpty(); ) {
+            List<ScriptCall> calls = new ArrayList<>(batches.size());
+            batches.forEach(batch -> calls.add(ScriptCall.of(batch)));
+            List<CompletableFuture<List<Object>>> results = sender.send(calls);
+            int finishedCalls = 0;
+            for (int i = 0; i < batches.size(); i++) {
+                List<RedisCommand> batch = batches.get(i);
+                boolean finishedAtOnce = results.get(i).isDone();
+                finishedCalls += finishedAtOnce ? 1 : 0;
+                results.get(i).whenComplete((replies, failure) -> {
+                    if (!finishedAtOnce) {
+                        // Send the next call first, so that Redis works while this batch's callers are woken.
+                        send(nextBatches(1));
+                    }
+                    deliver(batch, replies, failure);
+                });
+            }
+            batches = finishedCalls == 0 ? List.of() : nextBatches(finishedCalls);
+        }
+    }
+
+    private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
+        for (int i = 0; i < batch.size(); i++) {
+            if (replies != null && replies.size() == batch.size()) {
+                batch.get(i).complete(replies.get(i));
+            } else {
+                batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
+            }
+        }
+    }
+}

@@ -1,0 +1,186 @@
+package dev.idem.redis;
+
+import io.lettuce.core.RedisChannelHandler;
+import io.lettuce.core.RedisConnectionStateListener;
+import io.lettuce.core.RedisURI;
+import io.lettuce.core.api.StatefulConnection;
+import io.lettuce.core.api.StatefulRedisConnection;
+import io.lettuce.core.api.async.RedisAsyncCommands;
+import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.cluster.SlotHash;
+import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
+import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
+import io.lettuce.core.protocol.AsyncCommand;
+import io.netty.util.Timeout;
+import io.netty.util.Timer;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Function;
+import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+
+/**
+ * Runs the script through Lettuce's asynchronous API, which saves a switch between threads.
+ *
+ * <p>Design: the runner borrows two dedicated connections from the application's factory, since {@code WAIT} would stall
+ * a shared one, and a shared one cannot be replaced when it goes silent. Callbacks run on Lettuce's event loop or timer
+ * and must not block, so they leave opening, closing and refreshing the Cluster's topology to {@code threads}.
+ */
+final class LettuceScriptRunner implements ScriptRunner {
+
+    private record Borrowed(RedisConnection spring, StatefulConnection<byte[], byte[]> lettuce) {}
+
+    private final LettuceConnectionFactory factory;
+    private final Executor threads;
+    private final long timeoutMillis;
+    private final Timer timer;
+    private final LazyConnection<Borrowed> scriptConnection;
+    private final LazyConnection<Borrowed> waitConnection;
+    private final LettuceCommands commands = new LettuceCommands();
+    private final AtomicBoolean refreshingTopology = new AtomicBoolean();
+
+    LettuceScriptRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
+        this.factory = (LettuceConnectionFactory) factory;
+        this.threads = threads;
+        this.timeoutMillis = timeout.toMillis();
+        // Lettuce's timer wheel, because the JDK's scheduler would wake its thread for every call.
+        this.timer = this.factory.getRequiredNativeClient().getResources().timer();
+        this.scriptConnection = new LazyConnection<>(() -> borrow(factory), open -> open.spring.close(), threads);
+        this.waitConnection = new LazyConnection<>(() -> borrow(factory), open -> open.spring.close(), threads);
+    }
+
+    /** Calls for the same node of a Cluster share a socket write. If that node refuses one, Lettuce routes the retry. */
+    @Override
+    public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
+        CompletableFuture<Borrowed> attempt = scriptConnection.get();
+        if (calls.size() == 1 || !isOpen(attempt)) {
+            return ScriptRunner.startEach(
+                    calls, call -> use(scriptConnection, via -> commands.run(call, via::dispatch, via::dispatch)));
+        }
+        StatefulConnection<byte[], byte[]> cluster = attempt.join().lettuce;
+        Map<StatefulConnection<byte[], byte[]>, List<AsyncCommand<byte[], byte[], ?>>> byNode = new HashMap<>();
+        List<CompletableFuture<List<Object>>> results = ScriptRunner.startEach(calls, call -> {
+            var primary = primaryOf(cluster, call);
+            var group = byNode.computeIfAbsent(isOpen(primary) ? primary.join() : cluster, unused -> new ArrayList<>());
+            return watch(scriptConnection, attempt, commands.run(call, group::add, cluster::dispatch));
+        });
+        byNode.forEach((node, group) -> {
+            try {
+                node.dispatch(group);
+            } catch (RuntimeException e) {
+                group.forEach(command -> command.completeExceptionally(e));
+            }
+        });
+        return results;
+    }
+
+    @Override
+    public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
+        return use(
+                waitConnection, via -> primaryOf(via, call).thenCompose(node -> evalAndWait(node, call, waitMillis)));
+    }
+
+    @Override
+    public void close() {
+        scriptConnection.disconnect();
+        waitConnection.disconnect();
+    }
+
+    private CompletableFuture<List<Object>> use(
+            LazyConnection<Borrowed> connection,
+            Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
+        CompletableFuture<Borrowed> attempt = connection.get();
+        return watch(connection, attempt, attempt.thenCompose(open -> work.apply(open.lettuce)));
+    }
+
+    /** Puts the timeout on a call. A failure may mean a failover, after which the connection leads to the wrong server. */
+    private CompletableFuture<List<Object>> watch(
+            LazyConnection<Borrowed> connection,
+            CompletableFuture<Borrowed> used,
+            CompletableFuture<List<Object>> call) {
+        Timeout timeout = timer.newTimeout(
+                unused -> call.completeExceptionally(new TimeoutException()), timeoutMillis, TimeUnit.MILLISECONDS);
+        return call.whenComplete((replies, failure) -> {
+            timeout.cancel();
+            if (isOpen(used) && (failure != null || ScriptCall.isReadOnlyError(replies.get(0)))) {
+                if (factory.isClusterAware() && factory.isRunning()) {
+                    refreshTopology(); // The connection stays, since it also serves the healthy nodes.
+                } else {
+                    connection.discard(used, threads);
+                }
+            }
+        });
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // If the refresh fails, the next failed call starts another.
+    private void refreshTopology() {
+        if (refreshingTopology.compareAndSet(false, true)) {
+            Runnable refresh = () -> ((RedisClusterClient) factory.getRequiredNativeClient()).refreshPartitions();
+            CompletableFuture.runAsync(refresh, threads).whenComplete((done, failure) -> refreshingTopology.set(false));
+        }
+    }
+
+    /** After a reconnect Lettuce sends {@code WAIT} again, on a socket that wrote nothing. That answer must not count. */
+    private static CompletableFuture<List<Object>> evalAndWait(
+            StatefulRedisConnection<byte[], byte[]> node, ScriptCall call, long waitMillis) {
+        AtomicBoolean disconnected = new AtomicBoolean();
+        RedisConnectionStateListener listener = new RedisConnectionStateListener() {
+            @Override
+            public void onRedisDisconnected(RedisChannelHandler<?, ?> connection) {
+                disconnected.set(true);
+            }
+        };
+        node.addListener(listener);
+        return LettuceCommands.eval(call, node::dispatch)
+                .thenCompose(replies -> node.async()
+                        .waitForReplication(1, waitMillis)
+                        .thenApply(count -> ScriptRunner.requireReplica(replies, disconnected.get() ? 0 : count)))
+                .whenComplete((replies, failure) -> node.removeListener(listener));
+    }
+
+    private static CompletableFuture<StatefulRedisConnection<byte[], byte[]>> primaryOf(
+            StatefulConnection<byte[], byte[]> connection, ScriptCall call) {
+        if (!(connection instanceof StatefulRedisClusterConnection<byte[], byte[]> cluster)) {
+            return CompletableFuture.completedFuture((StatefulRedisConnection<byte[], byte[]>) connection);
+        }
+        int slot = SlotHash.getSlot(call.keys()[0]);
+        RedisURI primary = cluster.getPartitions().getMasterBySlot(slot).getUri();
+        return cluster.getConnectionAsync(primary.getHost(), primary.getPort());
+    }
+
+    /**
+     * Spring Data has no public method that returns a dedicated connection, but hands one out while a pipeline is open.
+     * Connecting through the factory's Lettuce client instead would bypass the factory's pool and settings. The deprecated
+     * {@code getStatefulConnection} is the only way from Spring's native commands to their connection.
+     */
+    @SuppressWarnings({"unchecked", "deprecation"})
+    private static Borrowed borrow(RedisConnectionFactory factory) {
+        RedisConnection spring = factory.getConnection();
+        try {
+            spring.openPipeline();
+            Object async = spring.getNativeConnection();
+            spring.closePipeline();
+            return new Borrowed(
+                    spring,
+                    async instanceof RedisAdvancedClusterAsyncCommands<?, ?>
+                            ? ((RedisAdvancedClusterAsyncCommands<byte[], byte[]>) async).getStatefulConnection()
+                            : ((RedisAsyncCommands<byte[], byte[]>) async).getStatefulConnection());
+        } catch (RuntimeException e) {
+            spring.close();
+            throw e;
+        }
+    }
+
+    private static boolean isOpen(CompletableFuture<?> connection) {
+        return connection.isDone() && !connection.isCompletedExceptionally();
+    }
+}

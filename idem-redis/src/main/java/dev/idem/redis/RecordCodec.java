@@ -1,0 +1,121 @@
+package dev.idem.redis;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.idem.IdemException;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import java.nio.ByteBuffer;
+import java.time.Instant;
+import java.util.Arrays;
+import java.util.Base64;
+
+/** Writes and reads the keys and records in Redis. {@code docs/storage.md} and {@code records.lua} give the layout. */
+final class RecordCodec {
+
+    static final String KEY_PREFIX = "idem:";
+
+    /** Matches the keys of records and no others: an id takes 22 characters in Base64. */
+    static final String KEY_PATTERN = KEY_PREFIX + "?".repeat(22);
+
+    private static final byte[] KEY_PREFIX_BYTES = KEY_PREFIX.getBytes(US_ASCII);
+    private static final Base64.Encoder BASE_64 = Base64.getUrlEncoder().withoutPadding();
+    private static final byte VERSION = 1;
+    private static final byte ISSUED = 'I';
+    private static final byte RUNNING = 'R';
+    private static final byte DONE = 'D';
+    private static final byte IN_DOUBT = 'X';
+    private static final int OWNER_OFFSET = 2;
+    private static final int RESULT_OFFSET = OWNER_OFFSET + Long.BYTES + 2 * Digest.BYTES;
+
+    private RecordCodec() {}
+
+    /** Base64 has no braces, so no key has a hash tag, and a Cluster spreads the records evenly. */
+    static byte[] key(Digest id) {
+        return ByteBuffer.allocate(KEY_PATTERN.length())
+                .put(KEY_PREFIX_BYTES)
+                .put(BASE_64.encode(id.bytes()))
+                .array();
+    }
+
+    static byte[] counterKey(int counter) {
+        return (KEY_PREFIX + "counter:" + counter).getBytes(US_ASCII);
+    }
+
+    static byte[] issued() {
+        return new byte[] {VERSION, ISSUED};
+    }
+
+    static byte[] running(Claim claim) {
+        Label label = claim.label();
+        // Label masks control characters, so a line break can separate its parts.
+        byte[] text = (label.namespace() + "\n" + label.operation() + "\n" + label.caller() + "\n" + label.key())
+                .getBytes(UTF_8);
+        return startRecord(RUNNING, claim, 3 * Long.BYTES + text.length)
+                .putLong(claim.times().doubt())
+                .putLong(claim.times().ttl())
+                .putLong(0) // The token's expiry, which the script fills in.
+                .put(text)
+                .array();
+    }
+
+    static byte[] done(Claim claim, byte[] result) {
+        return startRecord(DONE, claim, result.length).put(result).array();
+    }
+
+    /** Returns the first bytes of a record, which are enough for the script to check the owner, and then the suffix. */
+    static byte[] header(long owner, byte... suffix) {
+        return startHeader(RUNNING, owner, suffix.length).put(suffix).array();
+    }
+
+    static boolean isDone(byte[] record) {
+        return record.length >= RESULT_OFFSET && record[0] == VERSION && record[1] == DONE;
+    }
+
+    /** Reads the record of another owner, which a claim has met. */
+    static Found.Existing readExisting(byte[] record) {
+        if (record.length < RESULT_OFFSET || record[0] != VERSION) {
+            throw new IdemException.StoreUnavailable("A record in Redis is damaged, or from a newer Idem", null);
+        }
+        Found.State state = switch (record[1]) {
+            case DONE -> Found.State.DONE;
+            case IN_DOUBT -> Found.State.IN_DOUBT;
+            default -> Found.State.RUNNING;
+        };
+        ByteBuffer in = ByteBuffer.wrap(record).position(OWNER_OFFSET);
+        byte[] result = isDone(record) ? Arrays.copyOfRange(record, RESULT_OFFSET, record.length) : new byte[0];
+        return new Found.Existing(state, in.getLong(), Digest.read(in), Digest.read(in), result);
+    }
+
+    /** Reads the reply to {@code READ_IF_IN_DOUBT}: a running record, followed by the time at which its lease ended. */
+    static Store.Doubt readDoubt(byte[] key, byte[] reply) {
+        byte[] id = Base64.getUrlDecoder().decode(Arrays.copyOfRange(key, KEY_PREFIX.length(), key.length));
+        int end = reply.length - Long.BYTES;
+        Instant since = Instant.ofEpochMilli(ByteBuffer.wrap(reply).getLong(end));
+        ByteBuffer in = ByteBuffer.wrap(reply, 0, end).position(OWNER_OFFSET);
+        long owner = in.getLong();
+        Digest content = Digest.read(in);
+        Digest caller = Digest.read(in);
+        Claim.Times times = new Claim.Times(0, in.getLong(), in.getLong());
+        boolean token = in.getLong() != 0;
+        String[] text = UTF_8.decode(in).toString().split("\n", -1);
+        Label label = new Label(text[0], text[1], text[2], text[3]);
+        return new Store.Doubt(
+                new Claim(Digest.read(ByteBuffer.wrap(id)), owner, content, caller, token, false, times, label), since);
+    }
+
+    private static ByteBuffer startRecord(byte state, Claim claim, int moreBytes) {
+        return startHeader(state, claim.owner(), 2 * Digest.BYTES + moreBytes)
+                .put(claim.content().bytes())
+                .put(claim.caller().bytes());
+    }
+
+    private static ByteBuffer startHeader(byte state, long owner, int moreBytes) {
+        ByteBuffer out = ByteBuffer.allocate(OWNER_OFFSET + Long.BYTES + moreBytes);
+        return out.put(VERSION).put(state).putLong(owner);
+    }
+}

@@ -1,0 +1,44 @@
+package dev.idem.redis;
+
+import java.util.concurrent.CompletableFuture;
+
+/** One operation of {@code records.lua} on one key, and the future of its reply. If cancelled early, it is never sent. */
+final class RedisCommand extends CompletableFuture<Object> {
+
+    /** The script describes each operation. Its code there is its position here, counted from 1. */
+    enum Operation {
+        CLAIM,
+        COMPLETE,
+        RELEASE,
+        ISSUE_TOKEN,
+        CLAIM_TOKEN,
+        SPEND_TOKEN,
+        RELEASE_TOKEN,
+        RENEW,
+        TAKE_OVER,
+        REWRITE,
+        INCREMENT,
+        READ_IF_IN_DOUBT
+    }
+
+    /** The expiry of a record that is kept for ever, and of an operation that sets none. */
+    static final long NO_EXPIRY = -1;
+
+    final Operation operation;
+    final byte[] key;
+    final byte[] payload;
+    final long expiryMillis;
+
+    /** Whether the reply should also say if the server has a replica. It is set before the command is submitted. */
+    boolean probeReplicas;
+
+    /** True while the command is queued and its caller has promised to send it. {@link CommandBatcher} owns this. */
+    volatile boolean callerWillFlush;
+
+    RedisCommand(Operation operation, byte[] key, byte[] payload, long expiryMillis) {
+        this.operation = operation;
+        this.key = key;
+        this.payload = payload;
+        this.expiryMillis = expiryMillis;
+    }
+}

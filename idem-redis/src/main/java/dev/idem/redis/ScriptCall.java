@@ -1,0 +1,96 @@
+package dev.idem.redis;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.idem.IdemException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.springframework.core.NestedExceptionUtils;
+import org.springframework.core.io.ClassPathResource;
+import org.springframework.data.redis.core.script.RedisScript;
+
+/** One call of {@code records.lua} for a batch of commands. The top of that file describes the arguments and replies. */
+@SuppressWarnings("ArrayRecordComponent")
+record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments) {
+
+    static final String SOURCE = loadSource();
+    static final byte[] SOURCE_BYTES = SOURCE.getBytes(UTF_8);
+    static final String SHA = RedisScript.of(SOURCE).getSha1();
+    static final byte[] SHA_BYTES = SHA.getBytes(US_ASCII);
+
+    // The script has constants with the same names and values.
+    static final Long YES = 1L;
+    static final Long YES_WITH_REPLICA = 2L;
+    static final int PROBE_REPLICAS = 64;
+    private static final byte ERROR = '!';
+
+    /** An argument costs Redis as much as a command does, so the codes share one argument, and equal expiries too. */
+    @SuppressWarnings("EnumOrdinal") // The codes are never stored, and a test compares them with the script's.
+    static ScriptCall of(List<RedisCommand> commands) {
+        byte[][] keys = new byte[commands.size()][];
+        List<byte[]> arguments = new ArrayList<>(keys.length + 4);
+        List<Long> expiries = new ArrayList<>(2);
+        ByteBuffer plan = ByteBuffer.allocate(3 * keys.length);
+        for (int i = 0; i < keys.length; i++) {
+            RedisCommand command = commands.get(i);
+            keys[i] = command.key;
+            arguments.add(command.payload);
+            int expiryIndex = expiries.indexOf(command.expiryMillis);
+            if (expiryIndex < 0) {
+                expiryIndex = expiries.size();
+                expiries.add(command.expiryMillis);
+            }
+            int code = command.operation.ordinal() + 1 + (command.probeReplicas ? PROBE_REPLICAS : 0);
+            plan.put((byte) code).putShort((short) expiryIndex);
+        }
+        arguments.add(plan.array());
+        for (long expiry : expiries) {
+            arguments.add((expiry == RedisCommand.NO_EXPIRY ? "" : Long.toString(expiry)).getBytes(US_ASCII));
+        }
+        return new ScriptCall(commands, keys, arguments.toArray(byte[][]::new));
+    }
+
+    byte[][] keysAndArguments() {
+        byte[][] all = Arrays.copyOf(keys, keys.length + arguments.length);
+        System.arraycopy(arguments, 0, all, keys.length, arguments.length);
+        return all;
+    }
+
+    static boolean isError(byte[] reply) {
+        return reply.length > 0 && reply[0] == ERROR;
+    }
+
+    /** True if a replica refused the write, which means that the connection no longer leads to the primary. */
+    static boolean isReadOnlyError(Object reply) {
+        return reply instanceof byte[] bytes && isError(bytes) && new String(bytes, UTF_8).contains("READONLY");
+    }
+
+    static Object requireNoError(Object reply) {
+        if (reply instanceof byte[] bytes && isError(bytes)) {
+            throw new IdemException.StoreUnavailable(
+                    "Redis refused: " + new String(bytes, 1, bytes.length - 1, UTF_8), null);
+        }
+        return reply;
+    }
+
+    /** True if the server has forgotten the script, as it does on a restart, a failover or {@code SCRIPT FLUSH}. */
+    static boolean isNoScript(Throwable failure) {
+        Throwable cause = NestedExceptionUtils.getMostSpecificCause(failure);
+        return String.valueOf(cause.getMessage()).contains("NOSCRIPT");
+    }
+
+    /** Drops comments and indentation, since Jedis and Redisson send the whole source before each {@code WAIT}. */
+    private static String loadSource() {
+        try {
+            String source = new ClassPathResource("records.lua", ScriptCall.class).getContentAsString(UTF_8);
+            return source.replaceAll("(?m)^ +| *--.*", "");
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

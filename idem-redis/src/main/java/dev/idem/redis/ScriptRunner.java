@@ -1,0 +1,41 @@
+package dev.idem.redis;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+
+/** Runs {@code records.lua} through one client library. Running never blocks, and each future ends in bounded time. */
+interface ScriptRunner {
+
+    /** Returns a future of the replies for each call. On a Cluster the calls may be for different nodes. */
+    List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls);
+
+    /** Runs the call and then {@code WAIT} on the same connection, and fails unless a replica has the writes. */
+    CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis);
+
+    /** Gives back the connections that the runner holds between calls, if any. */
+    default void close() {}
+
+    /** Starts each call. One that throws gets a failed future, and the others still start. */
+    static List<CompletableFuture<List<Object>>> startEach(
+            List<ScriptCall> calls, Function<ScriptCall, CompletableFuture<List<Object>>> start) {
+        List<CompletableFuture<List<Object>>> results = new ArrayList<>(calls.size());
+        for (ScriptCall call : calls) {
+            try {
+                results.add(start.apply(call));
+            } catch (RuntimeException e) {
+                results.add(CompletableFuture.failedFuture(e));
+            }
+        }
+        return results;
+    }
+
+    @SuppressWarnings("unchecked") // The script always returns a list.
+    static List<Object> requireReplica(Object replies, long confirmedReplicas) {
+        if (confirmedReplicas < 1) {
+            throw new IllegalStateException("No replica confirmed the claim in time");
+        }
+        return (List<Object>) replies;
+    }
+}

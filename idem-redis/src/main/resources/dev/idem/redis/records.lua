@@ -1,0 +1,200 @@
+-- Reads and changes Idem's records. One call runs a batch of commands, each on one key. ScriptCall.java builds the call:
+--
+--   KEYS[i]            the key of command i, for i from 1 to n
+--   ARGV[i]            its payload: the record to write, or only the header that names the owner
+--   ARGV[n + 1]        three bytes for each command: the code of its operation (1) and the index of its expiry (2)
+--   ARGV[n + 2], ...   the distinct expiries in milliseconds, where an empty one means "none"
+--
+-- The call returns one reply for each command: NO, YES, YES_WITH_REPLICA, a counter, a record, or ERROR and a message.
+-- ScriptCall removes the comments before it sends this file, so no string in it may contain two hyphens in a row.
+
+-- Returns the function of one operation. That takes a key, a payload and an expiry, and returns true, false, a counter
+-- or a record, or raises an error.
+--
+-- Redis runs this whole file on each call, and each function that it defines costs time, as does each constant that such
+-- a function uses. So only the operations that a batch needs are defined, and shared functions as late as possible.
+local function defineOperation(code)
+  -- The codes of RedisCommand.Operation.
+  local CLAIM, COMPLETE, RELEASE = 1, 2, 3
+  local ISSUE_TOKEN, CLAIM_TOKEN, SPEND_TOKEN, RELEASE_TOKEN = 4, 5, 6, 7
+  local RENEW, TAKE_OVER, REWRITE, INCREMENT, READ_IF_IN_DOUBT = 8, 9, 10, 11, 12
+
+  -- A record begins with its format version and its state. IN_DOUBT is never stored: it appears only in replies.
+  local ISSUED, RUNNING, DONE, IN_DOUBT = '\1I', '\1R', '\1D', '\1X'
+
+  -- Where each field begins, as RecordCodec.java writes it. An issued token has only the state. In a done record, the
+  -- result follows the caller, in place of the last four fields.
+  local OWNER = 3 -- 8 bytes, which end the header
+  local CONTENT = 11 -- 16 bytes
+  local CALLER = 27 -- 16 bytes
+  local DOUBT_MILLIS = 43 -- 8 bytes: how long the record stays in doubt after its lease
+  local TTL_MILLIS = 51 -- 8 bytes
+  local TOKEN_EXPIRY = 59 -- 8 bytes: when the claimed token would have expired, or 0 if this is no token
+  local LABEL = 67 -- the rest
+
+  local call = redis.call
+
+  -- Returns the state of the stored record if it has the same owner as the payload, and otherwise false.
+  local function stateIfOwned(stored, payload)
+    if not stored or #stored < CONTENT - 1 or #payload < CONTENT - 1 then return false end
+    -- The owner is read in halves, since a Lua number cannot hold 64 bits exactly.
+    local unpack = struct.unpack
+    local state, high, low = unpack('>c2i4i4', stored)
+    local _, payloadHigh, payloadLow = unpack('>c2i4i4', payload)
+    return high == payloadHigh and low == payloadLow and state
+  end
+
+  if code == COMPLETE then
+    return function(key, record, expiry)
+      local state = stateIfOwned(call('GET', key), record)
+      if state ~= RUNNING then return state == DONE end -- DONE means that this command was delivered twice.
+      if expiry == '' then call('SET', key, record) else call('SET', key, record, 'PX', expiry) end
+      return true
+    end
+  end
+
+  if code == RELEASE then
+    return function(key, header)
+      if not stateIfOwned(call('GET', key), header) then return false end
+      call('DEL', key)
+      return true
+    end
+  end
+
+  if code == RENEW then
+    return function(key, header, expiry)
+      if stateIfOwned(call('GET', key), header) ~= RUNNING then return false end
+      call('PEXPIRE', key, expiry)
+      return true
+    end
+  end
+
+  if code == REWRITE then -- Writes the same bytes again, since WAIT covers only the writes of its own connection.
+    return function(key, header)
+      local stored = call('GET', key)
+      local state = stateIfOwned(stored, header)
+      if state ~= RUNNING and state ~= DONE then return false end
+      call('SET', key, stored, 'KEEPTTL')
+      return true
+    end
+  end
+
+  -- A running record's key lives for its lease plus its time in doubt, so the key's TTL tells whether the lease is over.
+  local function isInDoubt(key, stored)
+    return stored:sub(1, #RUNNING) == RUNNING and call('PTTL', key) <= struct.unpack('>i8', stored, DOUBT_MILLIS)
+  end
+
+  -- Answers a claim that wrote nothing: with another owner's record, or with true if this claim was delivered twice.
+  local function answerConflict(key, stored, record)
+    if not stored or stored == ISSUED then return false end
+    if stateIfOwned(stored, record) then return true end
+    local readable, inDoubt = pcall(isInDoubt, key, stored) -- A damaged record goes back as it is.
+    return readable and inDoubt and IN_DOUBT .. stored:sub(OWNER) or stored
+  end
+
+  if code == CLAIM or code == ISSUE_TOKEN then -- Both write their record unless the key exists.
+    return function(key, record, expiry)
+      local written = redis.pcall('SET', key, record, 'NX', 'PX', expiry)
+      if written and not written.err then return true end
+      -- A full server refuses a SET before it looks at the key, and a repeated call must still get its stored result.
+      local stored = call('GET', key)
+      if written and not stored then error(written.err, 0) end
+      return record ~= ISSUED and answerConflict(key, stored, record)
+    end
+  end
+
+  if code == SPEND_TOKEN then -- Makes an issued token done at once.
+    return function(key, record)
+      local stored = call('GET', key)
+      if stored ~= ISSUED then return answerConflict(key, stored, record) end
+      call('SET', key, record, 'KEEPTTL')
+      return true
+    end
+  end
+
+  local function now()
+    local time = call('TIME')
+    return time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+
+  if code == CLAIM_TOKEN then -- Notes the token's expiry in the record, so that RELEASE_TOKEN can restore it.
+    return function(key, record, expiry)
+      local stored = call('GET', key)
+      if stored ~= ISSUED then return answerConflict(key, stored, record) end
+      local tokenExpiry = struct.pack('>i8', now() + call('PTTL', key))
+      call('SET', key, record:sub(1, TOKEN_EXPIRY - 1) .. tokenExpiry .. record:sub(LABEL), 'PX', expiry)
+      return true
+    end
+  end
+
+  if code == RELEASE_TOKEN then -- Makes a claimed or spent token valid again.
+    return function(key, header)
+      local stored = call('GET', key)
+      local state = stateIfOwned(stored, header)
+      if state == DONE then
+        call('SET', key, ISSUED, 'KEEPTTL')
+      elseif state == RUNNING then
+        local left = struct.unpack('>i8', stored, TOKEN_EXPIRY) - now()
+        if left > 0 then call('SET', key, ISSUED, 'PX', left) else call('DEL', key) end
+      end
+      return state == DONE or state == RUNNING
+    end
+  end
+
+  if code == TAKE_OVER then -- The payload is the previous owner's header, followed by the new owner's record.
+    return function(key, payload, expiry)
+      local stored, record = call('GET', key), payload:sub(CONTENT)
+      if stateIfOwned(stored, payload) ~= RUNNING or not isInDoubt(key, stored) then
+        return stateIfOwned(stored, record) == RUNNING -- True if this command was delivered twice.
+      end
+      local tokenExpiry = stored:sub(TOKEN_EXPIRY, LABEL - 1)
+      call('SET', key, record:sub(1, TOKEN_EXPIRY - 1) .. tokenExpiry .. record:sub(LABEL), 'PX', expiry)
+      return true
+    end
+  end
+
+  if code == INCREMENT then -- The counter never falls behind the clock, so it grows even after Redis has lost it.
+    return function(key)
+      local counter = math.max(tonumber(call('GET', key) or 0) + 1, now() * 1000)
+      call('SET', key, string.format('%.0f', counter))
+      return counter
+    end
+  end
+
+  if code == READ_IF_IN_DOUBT then -- Returns the record, followed by the time at which its lease ended.
+    return function(key)
+      local stored = call('GET', key)
+      if not stored or not isInDoubt(key, stored) then return false end
+      return stored .. struct.pack('>i8', now() + call('PTTL', key) - struct.unpack('>i8', stored, DOUBT_MILLIS))
+    end
+  end
+end
+
+local NO, YES, YES_WITH_REPLICA, ERROR = 0, 1, 2, '!'
+local PROBE_REPLICAS = 64 -- Added to a code, it asks for YES_WITH_REPLICA in place of YES if a replica is online.
+
+local KEYS, ARGV, byte, pcall = KEYS, ARGV, string.byte, pcall
+local count = #KEYS
+local plan, operations, replies, hasReplica = ARGV[count + 1], {}, {}, nil
+for i = 1, count do
+  local code, expiryHigh, expiryLow = byte(plan, 3 * i - 2, 3 * i)
+  local probe = code > PROBE_REPLICAS
+  if probe then code = code - PROBE_REPLICAS end
+  local operation = operations[code] or defineOperation(code)
+  if i < count then operations[code] = operation end -- Kept for the rest of the batch, if there is any.
+
+  -- An error becomes this command's reply, since one bad record must not fail the other commands of the batch.
+  local succeeded, result = pcall(operation, KEYS[i], ARGV[i], ARGV[count + 2 + expiryHigh * 256 + expiryLow])
+  if not succeeded then
+    replies[i] = ERROR .. (type(result) == 'table' and result.err or result)
+  elseif result == true then
+    if probe and hasReplica == nil then
+      local info = redis.pcall('INFO', 'replication')
+      hasReplica = type(info) == 'string' and string.find(info, 'state=online', 1, true) ~= nil
+    end
+    replies[i] = probe and hasReplica and YES_WITH_REPLICA or YES
+  else
+    replies[i] = result or NO
+  end
+end
+return replies
