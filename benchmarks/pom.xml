@@ -13,7 +13,7 @@
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
-    <!-- Redisson's connection factory for this Boot is from its line 3, so that stage has a JVM of its own. -->
+    <!-- Redisson's connection factory for this Boot is from its line 3, so that testbed has a JVM of its own. -->
     <redisson-3.version>3.52.0</redisson-3.version>
   </properties>
 

@@ -11,36 +11,40 @@ import java.util.stream.Stream;
 public final class Bench {
 
     private interface Suite {
-        void run(Stage stage) throws Exception;
+        void run(Testbed testbed) throws Exception;
     }
 
-    private record Entry(String group, String name, Suite suite, Set<Stage.On> stages) {
-        boolean isIn(List<String> wanted, Stage.On on) {
-            return stages.contains(on)
+    private record Entry(String group, String name, Suite suite, Set<Testbed.Backend> backends) {
+        boolean isIn(List<String> wanted, Testbed.Backend backend) {
+            return backends.contains(backend)
                     && (wanted.isEmpty()
                             || Stream.of(group, name)
                                     .anyMatch(word -> wanted.contains(word)
                                             || wanted.contains(
-                                                    word + ":" + on.name().toLowerCase(Locale.ROOT))));
+                                                    word + ":" + backend.name().toLowerCase(Locale.ROOT))));
         }
     }
 
-    private static final Set<Stage.On> STORES = EnumSet.complementOf(EnumSet.of(Stage.On.WEBFLUX));
+    private static final Set<Testbed.Backend> STORES = EnumSet.complementOf(EnumSet.of(Testbed.Backend.WEBFLUX));
 
     private static final List<Entry> ALL = List.of(
-            new Entry("targets", "calls", Targets::calls, Set.of(Stage.On.REDIS, Stage.On.CLUSTER)),
-            new Entry("targets", "tokens", Targets::tokens, Set.of(Stage.On.REDIS)),
-            new Entry("targets", "locks", Targets::locks, Set.of(Stage.On.REDIS)),
-            new Entry("targets", "http", Targets::http, Set.of(Stage.On.REDIS)),
-            new Entry("targets", "memory", Targets::memory, Set.of(Stage.On.REDIS)),
-            new Entry("targets", "transactions", Targets::transactions, Set.of(Stage.On.POSTGRESQL, Stage.On.MARIADB)),
-            new Entry("targets", "kafka", Listeners::compare, Set.of(Stage.On.POSTGRESQL)),
-            new Entry("targets", "growth", Growth::compare, Set.of(Stage.On.POSTGRESQL)),
+            new Entry("targets", "calls", Targets::calls, Set.of(Testbed.Backend.REDIS, Testbed.Backend.CLUSTER)),
+            new Entry("targets", "tokens", Targets::tokens, Set.of(Testbed.Backend.REDIS)),
+            new Entry("targets", "locks", Targets::locks, Set.of(Testbed.Backend.REDIS)),
+            new Entry("targets", "http", Targets::http, Set.of(Testbed.Backend.REDIS)),
+            new Entry("targets", "memory", Targets::memory, Set.of(Testbed.Backend.REDIS)),
+            new Entry(
+                    "targets",
+                    "transactions",
+                    Targets::transactions,
+                    Set.of(Testbed.Backend.POSTGRESQL, Testbed.Backend.MARIADB)),
+            new Entry("targets", "kafka", Listeners::compare, Set.of(Testbed.Backend.POSTGRESQL)),
+            new Entry("targets", "growth", Growth::compare, Set.of(Testbed.Backend.POSTGRESQL)),
             new Entry("wide", "features", Wide::features, STORES),
             new Entry("wide", "arguments", Wide::arguments, STORES),
-            new Entry("wide", "listeners", Listeners::compare, Set.of(Stage.On.REDIS, Stage.On.MARIADB)),
+            new Entry("wide", "listeners", Listeners::compare, Set.of(Testbed.Backend.REDIS, Testbed.Backend.MARIADB)),
             new Entry("wide", "crowds", Wide::crowds, STORES),
-            new Entry("wide", "sizes", Wide::sizes, EnumSet.complementOf(EnumSet.of(Stage.On.CLUSTER))));
+            new Entry("wide", "sizes", Wide::sizes, EnumSet.complementOf(EnumSet.of(Testbed.Backend.CLUSTER))));
 
     private Bench() {}
 
@@ -51,14 +55,14 @@ public final class Bench {
                     "%d cores, %s, Java %s. Medians, with the slowest and fastest turn.%n",
                     Runtime.getRuntime().availableProcessors(), System.getProperty("os.arch"), Runtime.version());
         }
-        for (Stage.On on : Stage.On.values()) {
+        for (Testbed.Backend backend : Testbed.Backend.values()) {
             List<Entry> entries = ALL.stream()
-                    .filter(entry -> entry.isIn(List.of(arguments), on))
+                    .filter(entry -> entry.isIn(List.of(arguments), backend))
                     .toList();
-            if (!entries.isEmpty() && redisson3 == (on == Stage.On.REDISSON)) {
-                try (Stage stage = new Stage(on)) {
+            if (!entries.isEmpty() && redisson3 == (backend == Testbed.Backend.REDISSON)) {
+                try (Testbed testbed = new Testbed(backend)) {
                     for (Entry entry : entries) {
-                        entry.suite.run(stage);
+                        entry.suite.run(testbed);
                     }
                 }
             }

@@ -11,9 +11,9 @@ final class Growth {
 
     private Growth() {}
 
-    static void compare(Stage stage) throws Exception {
-        try (ConfigurableApplicationContext small = filled(stage, 1_000_000);
-                ConfigurableApplicationContext large = filled(stage, 10_000_000)) {
+    static void compare(Testbed testbed) throws Exception {
+        try (ConfigurableApplicationContext small = filled(testbed, 1_000_000);
+                ConfigurableApplicationContext large = filled(testbed, 10_000_000)) {
             List<JdbcTemplate> tables = Stream.of(small, large)
                     .map(app -> app.getBean(JdbcTemplate.class))
                     .toList();
@@ -24,7 +24,7 @@ final class Growth {
                 table.execute("CHECKPOINT");
             }
             long heapBefore = heapInUse();
-            new Comparison(stage.on + ": a transaction with one insert, threads: 16", () -> {})
+            new Comparison(testbed.backend + ": a transaction with one insert, threads: 16", () -> {})
                     .add("1 million records", Calls.fresh(16, small.getBean(Business.class)::guardedInsert))
                     .add("10 million records", Calls.fresh(16, large.getBean(Business.class)::guardedInsert))
                     .run();
@@ -42,9 +42,9 @@ final class Growth {
     }
 
     /** The indexes are built after the rows, which is faster, and leaves room in their pages as use would. */
-    private static ConfigurableApplicationContext filled(Stage stage, int records) {
-        ConfigurableApplicationContext app = stage.start(
-                Business.class, "--spring.datasource.url=" + stage.newDatabase(), "--idem.purge-interval=1s");
+    private static ConfigurableApplicationContext filled(Testbed testbed, int records) {
+        ConfigurableApplicationContext app = testbed.start(
+                Business.class, "--spring.datasource.url=" + testbed.newDatabase(), "--idem.purge-interval=1s");
         JdbcTemplate jdbc = app.getBean(JdbcTemplate.class);
         jdbc.execute(
                 "SET maintenance_work_mem = '1GB'; ALTER TABLE idem_record DROP CONSTRAINT idem_record_pkey; DROP INDEX idem_record_expiry;"

@@ -46,8 +46,8 @@ class Listeners {
         Business.RUNS.add(orders.size());
     }
 
-    static void compare(Stage stage) throws Exception {
-        try (ConfigurableApplicationContext app = stage.start(
+    static void compare(Testbed testbed) throws Exception {
+        try (ConfigurableApplicationContext app = testbed.start(
                 Listeners.class,
                 "--spring.kafka.bootstrap-servers=" + Machine.LOOPBACK + ":" + KafkaServer.start(),
                 "--spring.kafka.consumer.auto-offset-reset=earliest",
@@ -61,17 +61,17 @@ class Listeners {
                 CompletableFuture<?> unused = kafka.send("orders", "order-" + i);
             }
             kafka.flush();
-            Map<String, Double> rates = stage.compare("Kafka records")
-                    .add("one at a time", turn(requireNonNull(containers.getListenerContainer("single")), stage))
-                    .add("500 a batch", turn(requireNonNull(containers.getListenerContainer("batch")), stage))
+            Map<String, Double> rates = testbed.compare("Kafka records")
+                    .add("one at a time", turn(requireNonNull(containers.getListenerContainer("single")), testbed))
+                    .add("500 a batch", turn(requireNonNull(containers.getListenerContainer("batch")), testbed))
                     .run();
-            if (stage.on == Stage.On.POSTGRESQL) {
+            if (testbed.backend == Testbed.Backend.POSTGRESQL) {
                 Chart.add("Kafka, 500 records a batch", rates);
             }
         }
     }
 
-    private static Comparison.Contender turn(MessageListenerContainer container, Stage stage) {
+    private static Comparison.Contender turn(MessageListenerContainer container, Testbed testbed) {
         return seconds -> {
             Business.RUNS.reset();
             container.start();
@@ -81,9 +81,9 @@ class Listeners {
             Machine.sleep(seconds * 1000L);
             double rate = (Business.RUNS.sum() - first) * 1e9 / (System.nanoTime() - start);
             container.stop();
-            Long records = stage.on == Stage.On.REDIS
-                    ? Long.valueOf(stage.redis().cli("DBSIZE"))
-                    : stage.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
+            Long records = testbed.backend == Testbed.Backend.REDIS
+                    ? Long.valueOf(testbed.redis().cli("DBSIZE"))
+                    : testbed.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
             Recipes.require(Objects.equals(records, Business.RUNS.sum()));
             return rate;
         };

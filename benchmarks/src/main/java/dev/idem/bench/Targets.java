@@ -15,33 +15,33 @@ import org.redisson.api.RedissonClient;
 final class Targets {
     private Targets() {}
 
-    static void calls(Stage stage) throws Exception {
-        for (int threads : stage.on == Stage.On.CLUSTER ? List.of(64) : List.of(64, 1)) {
+    static void calls(Testbed testbed) throws Exception {
+        for (int threads : testbed.backend == Testbed.Backend.CLUSTER ? List.of(64) : List.of(64, 1)) {
             Chart.add(
-                    "First calls, " + (stage.on == Stage.On.CLUSTER ? "Redis Cluster, " : "Redis, ") + threads
-                            + (threads == 1 ? " thread" : " threads"),
-                    stage.compare("first calls, threads: " + threads)
-                            .add("two scripts", Calls.fresh(threads, stage.bean(Recipes.class)::twoScripts))
-                            .add("@Idempotent", Calls.fresh(threads, stage.bean(Business.class)::guarded))
+                    "First calls, " + (testbed.backend == Testbed.Backend.CLUSTER ? "Redis Cluster, " : "Redis, ")
+                            + threads + (threads == 1 ? " thread" : " threads"),
+                    testbed.compare("first calls, threads: " + threads)
+                            .add("two scripts", Calls.fresh(threads, testbed.bean(Recipes.class)::twoScripts))
+                            .add("@Idempotent", Calls.fresh(threads, testbed.bean(Business.class)::guarded))
                             .run());
         }
     }
 
-    static void tokens(Stage stage) throws Exception {
+    static void tokens(Testbed testbed) throws Exception {
         Chart.add(
                 "A token made and spent, 64 threads",
-                stage.compare("a token made and spent, threads: 64")
-                        .add("token recipe", Calls.fresh(64, stage.bean(Recipes.class)::token))
-                        .add("TokenService", Calls.fresh(64, stage.bean(Business.class)::token))
+                testbed.compare("a token made and spent, threads: 64")
+                        .add("token recipe", Calls.fresh(64, testbed.bean(Recipes.class)::token))
+                        .add("TokenService", Calls.fresh(64, testbed.bean(Business.class)::token))
                         .run());
     }
 
-    static void locks(Stage stage) throws Exception {
-        LockTemplate lock4j = stage.bean(LockTemplate.class);
-        RedissonClient redisson = stage.bean(RedissonClient.class);
+    static void locks(Testbed testbed) throws Exception {
+        LockTemplate lock4j = testbed.bean(LockTemplate.class);
+        RedissonClient redisson = testbed.bean(RedissonClient.class);
         Chart.add(
                 "Lock and unlock, 64 threads",
-                stage.compare("an uncontended lock and unlock, threads: 64")
+                testbed.compare("an uncontended lock and unlock, threads: 64")
                         .add("Redisson", Calls.fresh(64, key -> {
                             RLock lock = redisson.getLock(key);
                             Recipes.require(lock.tryLock());
@@ -55,17 +55,17 @@ final class Targets {
                             Recipes.require(lock4j.releaseLock(lock));
                             return receipt;
                         }))
-                        .add("@DistributedLock", Calls.fresh(64, stage.bean(Business.class)::locked))
+                        .add("@DistributedLock", Calls.fresh(64, testbed.bean(Business.class)::locked))
                         .run());
     }
 
-    static void transactions(Stage stage) throws Exception {
-        Business business = stage.bean(Business.class);
+    static void transactions(Testbed testbed) throws Exception {
+        Business business = testbed.bean(Business.class);
         for (int threads : List.of(1, 16)) {
-            List<Double> micros = stage
+            List<Double> micros = testbed
                     .compare("a transaction with one insert, threads: " + threads)
                     .add("unguarded", Calls.fresh(threads, business::insert))
-                    .add("three commits", Calls.fresh(threads, stage.bean(Recipes.class)::threeCommits))
+                    .add("three commits", Calls.fresh(threads, testbed.bean(Recipes.class)::threeCommits))
                     .add("@Idempotent", Calls.fresh(threads, business::guardedInsert))
                     .run()
                     .values()
@@ -82,34 +82,34 @@ final class Targets {
                     peer);
             if (threads == 1) {
                 Chart.add(
-                        "Less time added, " + (stage.on == Stage.On.MARIADB ? "MariaDB" : "PostgreSQL"),
+                        "Less time added, " + (testbed.backend == Testbed.Backend.MARIADB ? "MariaDB" : "PostgreSQL"),
                         "three commits",
                         peer / idem);
             }
         }
     }
 
-    static void http(Stage stage) throws Exception {
-        Map<String, Double> rates = stage.compare("HTTP, 64 connections")
-                .add("unguarded", stage.http("/unguarded", true, 100))
-                .add("two scripts", stage.http("/two-scripts", true, 100))
-                .add("pig4cloud", stage.http("/pig4cloud", true, 100))
-                .add("@Idempotent", stage.http("/idem", true, 100))
+    static void http(Testbed testbed) throws Exception {
+        Map<String, Double> rates = testbed.compare("HTTP, 64 connections")
+                .add("unguarded", testbed.http("/unguarded", true, 100))
+                .add("two scripts", testbed.http("/two-scripts", true, 100))
+                .add("pig4cloud", testbed.http("/pig4cloud", true, 100))
+                .add("@Idempotent", testbed.http("/idem", true, 100))
                 .run();
         rates.remove("unguarded");
         Chart.add("First requests over HTTP, 64 connections", rates);
     }
 
-    static void memory(Stage stage) {
-        stage.empty();
-        Http.Reply reply = Http.post(stage.port(), "/idem")
+    static void memory(Testbed testbed) {
+        testbed.empty();
+        Http.Reply reply = Http.post(testbed.port(), "/idem")
                 .user("alice")
                 .key(UUID.randomUUID().toString())
                 .json("{}")
                 .send();
-        RedisServer redis = stage.redis();
+        RedisServer redis = testbed.redis();
         System.out.printf(
                 "%n%s: a record with a response of %d bytes takes %s bytes%n",
-                stage.on, reply.body().length(), redis.cli("MEMORY", "USAGE", redis.cli("RANDOMKEY")));
+                testbed.backend, reply.body().length(), redis.cli("MEMORY", "USAGE", redis.cli("RANDOMKEY")));
     }
 }

@@ -24,10 +24,10 @@ final class Wide {
 
     private Wide() {}
 
-    static void features(Stage stage) throws Exception {
-        Business business = stage.bean(Business.class);
-        Idem idem = stage.bean(Idem.class);
-        stage.compare("features, threads: " + THREADS)
+    static void features(Testbed testbed) throws Exception {
+        Business business = testbed.bean(Business.class);
+        Idem idem = testbed.bean(Idem.class);
+        testbed.compare("features, threads: " + THREADS)
                 .add("@Idempotent", Calls.fresh(THREADS, business::guarded))
                 .add("its replays", Calls.repeated(THREADS, business::guarded))
                 .add(
@@ -42,22 +42,22 @@ final class Wide {
                 .run();
     }
 
-    static void sizes(Stage stage) throws Exception {
+    static void sizes(Testbed testbed) throws Exception {
         for (int bytes : List.of(100, 10 << 10, 1 << 20)) {
-            Comparison comparison = stage.compare("HTTP, JSON of " + bytes + " bytes each way")
-                    .add("unguarded", stage.http("/unguarded-echo", true, bytes))
-                    .add("@Idempotent", stage.http("/idem-echo", true, bytes))
-                    .add("its replays", stage.http("/idem-echo", false, bytes));
-            if (stage.on == Stage.On.WEBFLUX) {
-                comparison.add("on a Mono", stage.http("/idem-mono", true, bytes));
+            Comparison comparison = testbed.compare("HTTP, JSON of " + bytes + " bytes each way")
+                    .add("unguarded", testbed.http("/unguarded-echo", true, bytes))
+                    .add("@Idempotent", testbed.http("/idem-echo", true, bytes))
+                    .add("its replays", testbed.http("/idem-echo", false, bytes));
+            if (testbed.backend == Testbed.Backend.WEBFLUX) {
+                comparison.add("on a Mono", testbed.http("/idem-mono", true, bytes));
             }
             comparison.run();
         }
     }
 
-    static void arguments(Stage stage) throws Exception {
-        Business business = stage.bean(Business.class);
-        Comparison comparison = stage.compare("a method's argument and result, threads: " + THREADS);
+    static void arguments(Testbed testbed) throws Exception {
+        Business business = testbed.bean(Business.class);
+        Comparison comparison = testbed.compare("a method's argument and result, threads: " + THREADS);
         for (int bytes : List.of(10 << 10, 1 << 20)) {
             // A receipt is about 35 bytes of JSON.
             List<Business.Receipt> lines = LongStream.range(0, bytes / 35)
@@ -68,11 +68,11 @@ final class Wide {
         comparison.run();
     }
 
-    static void crowds(Stage stage) throws Exception {
-        stage.empty();
-        System.out.printf("%n%s: crowds%n", stage.on);
-        waiters(stage.bean(Business.class));
-        leases(stage);
+    static void crowds(Testbed testbed) throws Exception {
+        testbed.empty();
+        System.out.printf("%n%s: crowds%n", testbed.backend);
+        waiters(testbed.bean(Business.class));
+        leases(testbed);
     }
 
     /** How long after the work has ended the last of its waiters has the result. */
@@ -98,7 +98,7 @@ final class Wide {
     }
 
     /** What one round of renewals takes. It comes every third of a lease, so a few seconds are to spare. */
-    private static void leases(Stage stage) {
+    private static void leases(Testbed stage) {
         Business business = stage.bean(Business.class);
         LongAdder renewing = new LongAdder();
         AtomicLong renewedAt = new AtomicLong();

@@ -1,6 +1,5 @@
 package dev.idem.internal.support;
 
-
 import java.time.Duration;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;

@@ -26,19 +26,19 @@ class FrameworkRetryContentionTest extends ContentionCases {
     @EnableResilientMethods(proxyTargetClass = true)
     static class RetryingBank extends Bank {
         @Override
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(includes = ConcurrencyFailureException.class, maxRetries = TRIES, delay = 15, jitter = 14)
         @Transactional
-        public int deposit(String scene, String account) throws Exception {
-            return super.deposit(scene, account);
+        public int deposit(String stubId, String account) throws Exception {
+            return super.deposit(stubId, account);
         }
 
         @Override
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(includes = ConcurrencyFailureException.class, maxRetries = TRIES, delay = 15, jitter = 14)
         @Transactional(isolation = Isolation.SERIALIZABLE)
-        public int takeNextNumber(String scene, String queue) throws Exception {
-            return super.takeNextNumber(scene, queue);
+        public int takeNextNumber(String stubId, String queue) throws Exception {
+            return super.takeNextNumber(stubId, queue);
         }
 
         @PostMapping("/accounts/{account}")
@@ -46,7 +46,7 @@ class FrameworkRetryContentionTest extends ContentionCases {
         @Retryable(includes = ConcurrencyFailureException.class, maxRetries = TRIES, delay = 15, jitter = 14)
         @Transactional
         public int handleDeposit(@RequestBody Effects.Job job, @PathVariable String account) throws Exception {
-            return super.deposit(job.scene(), account);
+            return super.deposit(job.stubId(), account);
         }
 
         @PostMapping("/queues/{queue}")
@@ -54,7 +54,7 @@ class FrameworkRetryContentionTest extends ContentionCases {
         @Retryable(includes = ConcurrencyFailureException.class, maxRetries = TRIES, delay = 15, jitter = 14)
         @Transactional(isolation = Isolation.SERIALIZABLE)
         public int handleNextNumber(@RequestBody Effects.Job job, @PathVariable String queue) throws Exception {
-            return super.takeNextNumber(job.scene(), queue);
+            return super.takeNextNumber(job.stubId(), queue);
         }
     }
 

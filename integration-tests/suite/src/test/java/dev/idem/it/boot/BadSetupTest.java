@@ -154,7 +154,8 @@ class BadSetupTest {
                         Backend.MEMORY.setup(Events.class),
                         Backend.MEMORY.setup(Many.class).on(Web.NETTY),
                         Backend.MEMORY.setup(ManyLater.class).on(Web.NETTY)))
-                .allSatisfy(setup -> assertThat(setup.refusal()).hasMessageContaining("may go on after it returns"));
+                .allSatisfy(
+                        setup -> assertThat(setup.startupFailure()).hasMessageContaining("may go on after it returns"));
     }
 
     static Stream<Arguments> methods() {
@@ -178,7 +179,7 @@ class BadSetupTest {
     @ParameterizedTest
     @MethodSource("methods")
     void aMethodThatCannotBeGuardedIsNamedWithItsFix(Class<?> bean, String fix) {
-        SetupException refusal = memory().add(bean).refusal();
+        SetupException refusal = memory().add(bean).startupFailure();
 
         assertThat(refusal.problem()).contains(bean.getName() + "#pay(");
         assertThat(refusal.fix()).contains(fix);
@@ -197,7 +198,8 @@ class BadSetupTest {
                 new URLClassLoader(new URL[] {folder.toUri().toURL()}, original)) {
             Thread.currentThread().setContextClassLoader(loader);
 
-            assertThat(memory().add(loader.loadClass("Bare")).refusal().fix()).contains("-parameters");
+            assertThat(memory().add(loader.loadClass("Bare")).startupFailure().fix())
+                    .contains("-parameters");
         } finally {
             Thread.currentThread().setContextClassLoader(original);
         }
@@ -214,10 +216,10 @@ class BadSetupTest {
     void theStoreIsNeverGuessed() {
         Setup both = new Setup().withoutWeb().with("jdbc").with("redis");
 
-        assertThat(both.refusal()).hasMessageContainingAll("both a DataSource and", "Set idem.store");
-        assertThat(new Setup().withoutWeb().refusal()).hasMessageContainingAll("neither", "idem.store=memory");
-        assertThat(memory().set("idem.store", "redis").refusal()).hasMessageContaining("RedisConnectionFactory");
-        assertThat(memory().set("idem.lease", "30").refusal()).hasMessageContaining("lease is 30ms");
+        assertThat(both.startupFailure()).hasMessageContainingAll("both a DataSource and", "Set idem.store");
+        assertThat(new Setup().withoutWeb().startupFailure()).hasMessageContainingAll("neither", "idem.store=memory");
+        assertThat(memory().set("idem.store", "redis").startupFailure()).hasMessageContaining("RedisConnectionFactory");
+        assertThat(memory().set("idem.lease", "30").startupFailure()).hasMessageContaining("lease is 30ms");
     }
 
     @Test
@@ -226,14 +228,14 @@ class BadSetupTest {
                         .setup()
                         .withoutWeb()
                         .set("idem.jdbc.create-table", false)
-                        .refusal()
+                        .startupFailure()
                         .fix())
                 .contains("dev/idem/jdbc/schema-h2.sql");
     }
 
     @Test
     void theFailureIsPrintedAsACauseAndAnAction() {
-        memory().add(Final.class).refusal();
+        memory().add(Final.class).startupFailure();
 
         assertThat(output.toString())
                 .containsSubsequence("APPLICATION FAILED TO START", "it is final", "Action:", "Remove 'final'");

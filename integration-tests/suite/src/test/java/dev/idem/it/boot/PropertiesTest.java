@@ -14,9 +14,9 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.RedisClients;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.Http;
@@ -52,10 +52,10 @@ class PropertiesTest {
                 .set("idem.token.ttl", "1s")
                 .set("idem.token.max-per-minute", 2)
                 .start()) {
-            Http order = app.post("/own-transaction", Scene.plain()).header("Who", "alice");
+            Http order = app.post("/own-transaction", Stub.plain()).header("Who", "alice");
             Http ticket = Http.get(app.port(), "/api/ticket").header("Who", "alice");
 
-            assertThat(app.keyed("/own-transaction", Scene.plain()).send().outcome())
+            assertThat(app.keyed("/own-transaction", Stub.plain()).send().outcome())
                     .isEqualTo("401 caller-unknown");
             assertThat(order.key("k").send().outcome()).isEqualTo("400 key-missing");
             assertThat(order.header("Request-Id", "k").send().outcome()).isEqualTo("201");
@@ -86,13 +86,13 @@ class PropertiesTest {
                 .set("idem.wait-for", "10m")
                 .set("idem.token.path", "")
                 .start()) {
-            Scene scene = Scene.held(Scene.failingOnce(new SocketTimeoutException()));
-            Http order = app.post("/business-key", scene).user("");
+            Stub stub = Stub.blocking(Stub.failingOnce(new SocketTimeoutException()));
+            Http order = app.post("/business-key", stub).user("");
             CompletableFuture<Http.Reply> first = order.start();
-            scene.awaitEntered();
+            stub.awaitEntered();
 
             assertThat(order.send().outcome()).isEqualTo("409 in-progress");
-            scene.letGo();
+            stub.unblock();
             assertThat(first.join().status()).isEqualTo(500);
             assertThat(order.send().outcome()).isEqualTo("201");
             await().until(() -> order.send().field("run").equals("3"));
@@ -135,14 +135,14 @@ class PropertiesTest {
                 .setup(Handlers.class)
                 .set("idem.memory.max-size", "100B")
                 .start()) {
-            app.keyed("/own-transaction", Scene.plain()).send();
-            Scene scene = Scene.plain();
+            app.keyed("/own-transaction", Stub.plain()).send();
+            Stub stub = Stub.plain();
 
-            Http.Reply refused = app.keyed("/own-transaction", scene).send();
+            Http.Reply refused = app.keyed("/own-transaction", stub).send();
 
             assertThat(refused.outcome()).isEqualTo("503 store-unavailable");
             assertThat(refused.header("Retry-After")).isEqualTo("1");
-            assertThat(scene.runs()).isZero();
+            assertThat(stub.runs()).isZero();
         }
     }
 
@@ -155,11 +155,11 @@ class PropertiesTest {
                         .redisAt(redis.port())
                         .set("idem.token.store", "redis")
                         .start()) {
-            Http byToken = app.post("/own-transaction", Scene.plain()).token(app.token("alice"));
+            Http byToken = app.post("/own-transaction", Stub.plain()).token(app.token("alice"));
 
             assertThat(byToken.send().outcome()).isEqualTo("201");
             assertThat(byToken.send().outcome()).isEqualTo("409 duplicate");
-            app.keyed("/own-transaction", Scene.plain()).send();
+            app.keyed("/own-transaction", Stub.plain()).send();
 
             assertThat(redis.cli("DBSIZE")).isEqualTo("1");
             assertThat(app.bean(JdbcTemplate.class).queryForList("SELECT state FROM idem_record", String.class))
@@ -173,7 +173,7 @@ class PropertiesTest {
         try (Idem own = Idem.builder("own", store).build();
                 App app =
                         new Setup(Handlers.class).with("jdbc").bean("own", own).start()) {
-            Http order = app.keyed("/service-transaction", Scene.of(Scene.failingOnce(new IllegalStateException())));
+            Http order = app.keyed("/service-transaction", Stub.of(Stub.failingOnce(new IllegalStateException())));
 
             assertThat(List.of(order.send().status(), order.send().status())).containsExactly(500, 201);
             assertThat(store.size()).isEqualTo(1);
@@ -201,7 +201,7 @@ class PropertiesTest {
     @Test
     void theGuardStaysOutsideATransactionAdviceThatIsOrderedFirst() {
         try (App app = Backend.H2.setup(Handlers.class, EarlyTransactions.class).start()) {
-            Http order = app.keyed("/own-transaction", Scene.plain());
+            Http order = app.keyed("/own-transaction", Stub.plain());
 
             assertThat(List.of(order.send().outcome(), order.send().outcome())).containsExactly("201", "201 replayed");
         }
@@ -218,13 +218,13 @@ class PropertiesTest {
                     .withoutWeb()
                     .set("idem.shutdown-timeout", timeout)
                     .set("idem.wait-for", "0s");
-            Scene scene = Scene.of(run -> Thread.sleep(1000));
+            Stub stub = Stub.of(run -> Thread.sleep(1000));
             CompletableFuture<Throwable> running;
             try (App app = setup.start()) {
                 Guard guard = app.bean(Idem.class).guard("operation", "key");
                 running = CompletableFuture.supplyAsync(() ->
-                        catchThrowable(() -> guard.call(String.class, () -> "run " + Scene.play(scene.id()))));
-                scene.awaitEntered();
+                        catchThrowable(() -> guard.call(String.class, () -> "run " + Stub.run(stub.id()))));
+                stub.awaitEntered();
             }
 
             assertThat(running.join()).isNull();
@@ -245,7 +245,7 @@ class PropertiesTest {
             Setup setup =
                     new Setup().withoutWeb().bean("first", first.factory()).bean("second", second.factory());
 
-            assertThat(setup.refusal().fix()).contains("idem.redis.connection-factory");
+            assertThat(setup.startupFailure().fix()).contains("idem.redis.connection-factory");
             result(setup.set("idem.redis.connection-factory", "second"), "stored");
             assertThat(chosen.cli("DBSIZE")).isEqualTo("1");
         }

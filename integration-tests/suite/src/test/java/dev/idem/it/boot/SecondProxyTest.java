@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -30,13 +30,13 @@ class SecondProxyTest {
     void aHandlerInTwoProxiesIsGuardedOnce() {
         try (App app =
                 Backend.POSTGRESQL.setup(Handlers.class, SecondCreator.class).start()) {
-            Scene scene = Scene.plain();
-            Http order = app.keyed("/own-transaction", scene);
+            Stub stub = Stub.plain();
+            Http order = app.keyed("/own-transaction", stub);
 
             assertThat(AopProxyUtils.getSingletonTarget(app.bean(Handlers.class)))
                     .isInstanceOf(Advised.class);
             assertThat(List.of(order.send().outcome(), order.send().outcome())).containsExactly("201", "201 replayed");
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.rows(stub)).isEqualTo(1);
         }
     }
 }

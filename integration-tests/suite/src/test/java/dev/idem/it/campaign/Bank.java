@@ -56,7 +56,7 @@ class Bank {
     static void createTables(String url) {
         Database.execute(
                 url,
-                "CREATE TABLE effect (scene VARCHAR(64), id VARCHAR(64))",
+                "CREATE TABLE effect (stub_id VARCHAR(64), id VARCHAR(64))",
                 "CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT, version BIGINT)",
                 "CREATE TABLE audit (ref VARCHAR(32))",
                 "CREATE TABLE transfer (ref VARCHAR(32), receipt VARCHAR(36))",

@@ -12,8 +12,8 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
@@ -76,7 +76,7 @@ class ChainTest {
         @Transactional
         String order(@RequestBody Effects.Job job, @RequestHeader(defaultValue = "false") boolean stall)
                 throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
             String payment = payments.post()
                     .uri("/own-transaction")
                     .header("User-Id", "front")
@@ -95,10 +95,10 @@ class ChainTest {
     @Test
     void stripesClientMakesOneChargeThoughItsFirstResponseIsSwallowed() throws Exception {
         App app = APPS.on(Backend.POSTGRESQL);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         try (FaultyLink link = new FaultyLink(app.port())) {
             // It retries after a timeout, but not after a closed connection.
-            link.swallowReplyTo(scene.id());
+            link.swallowReplyTo(stub.id());
             StripeClient stripe = StripeClient.builder()
                     .setApiKey("none")
                     .setApiBase("http://127.0.0.1:" + link.port())
@@ -110,24 +110,24 @@ class ChainTest {
                     .charges()
                     .create(ChargeCreateParams.builder()
                             .setAmount(1999L)
-                            .setDescription(scene.id())
+                            .setDescription(stub.id())
                             .build());
 
             assertThat(charge.getAmount()).isEqualTo(1999);
             assertThat(charge.getLastResponse().headers().firstValue("Idempotent-Replayed"))
                     .hasValue("true");
         }
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
     void aServiceKilledBetweenItsDownstreamCallAndItsCommitLeavesOneEffectInEach() {
         App back = APPS.on(Backend.POSTGRESQL);
         Setup front = Backend.POSTGRESQL.setup(Front.class).set("test.payments", "http://127.0.0.1:" + back.port());
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         try (Forked doomed = front.fork();
                 App successor = front.start()) {
-            Http order = successor.keyed("/order", scene);
+            Http order = successor.keyed("/order", stub);
             CompletableFuture<Http.Reply> lost =
                     order.at(doomed.port()).header("stall", "true").start();
             Machine.until("the payment", () -> doomed.process().output().contains("Paid, and not yet committed"));
@@ -135,7 +135,7 @@ class ChainTest {
 
             assertThatThrownBy(lost::join).hasCauseInstanceOf(IOException.class);
             assertThat(order.send().toString()).startsWith("200 {\"run\":1");
-            assertThat(List.of(successor.rows(scene), back.rows(scene))).containsExactly(1, 1);
+            assertThat(List.of(successor.rows(stub), back.rows(stub))).containsExactly(1, 1);
         }
     }
 }

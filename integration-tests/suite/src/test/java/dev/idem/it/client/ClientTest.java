@@ -8,7 +8,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.FaultyLink;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.client.IdempotencyFilter;
@@ -204,19 +204,19 @@ class ClientTest {
     @ParameterizedTest
     @EnumSource
     void aLostResponseIsFetchedAgainWithOneEffect(Client client) throws IOException {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         try (FaultyLink link = new FaultyLink(app.port())) {
-            link.loseReplyTo(scene.id());
+            link.loseReplyTo(stub.id());
 
             assertThat(client.send(
                             HttpMethod.POST,
                             "http://127.0.0.1:" + link.port() + "/own-transaction",
-                            "{\"scene\":\"" + scene.id() + "\"}",
+                            "{\"stubId\":\"" + stub.id() + "\"}",
                             QUICK))
                     .startsWith("201 {\"run\":1");
             assertThat(link.takeRoundTrips()).isEqualTo(2);
         }
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest

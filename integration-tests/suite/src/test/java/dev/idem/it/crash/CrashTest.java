@@ -10,8 +10,8 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Forked;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
@@ -65,7 +65,7 @@ class CrashTest {
                     dieIf(fault.equals("after-commit"));
                 }
             });
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/service")
@@ -73,7 +73,7 @@ class CrashTest {
         Effects.Done service(
                 @RequestBody Effects.Job job, @RequestHeader(name = "Fault", defaultValue = "") String fault)
                 throws Exception {
-            Effects.Done done = effects.makeInTransaction(job.scene());
+            Effects.Done done = effects.makeInTransaction(job.stubId());
             dieIf(fault.equals("after-commit"));
             return done;
         }
@@ -84,7 +84,7 @@ class CrashTest {
                 @RequestBody Effects.Job job, @RequestHeader(name = "Fault", defaultValue = "") String fault) {
             return transactions.execute(status -> {
                 try {
-                    Effects.Done done = effects.make(job.scene());
+                    Effects.Done done = effects.make(job.stubId());
                     if (fault.equals("pause")) {
                         Machine.run(List.of(
                                 "sh",
@@ -117,15 +117,15 @@ class CrashTest {
         Setup setup = backend.setup(Fragile.class);
         try (App survivor = setup.start()) {
             Map.of("before-commit", "200", "after-commit", "200 replayed").forEach((fault, outcome) -> {
-                Scene scene = Scene.plain();
-                Http order = survivor.keyed("/own", scene);
+                Stub stub = Stub.plain();
+                Http order = survivor.keyed("/own", stub);
                 die(setup, order, fault);
 
                 Http.Reply retry = order.send();
 
                 assertThat(retry.outcome()).isEqualTo(outcome);
                 assertThat(survivor.bean(JdbcTemplate.class)
-                                .queryForList("SELECT id FROM effect WHERE scene = ?", String.class, scene.id()))
+                                .queryForList("SELECT id FROM effect WHERE stub_id = ?", String.class, stub.id()))
                         .containsExactly(retry.field("id"));
             });
             assertThat(survivor.bean(Idem.class).keysInDoubt(10)).isEmpty();
@@ -138,21 +138,21 @@ class CrashTest {
     void elsewhereADeathLeavesTheKeyInDoubtUntilItIsSettled(Backend backend, String path, String fault, int rows) {
         Setup setup = backend.setup(Fragile.class).set("idem.lease", "1s");
         try (App survivor = setup.start()) {
-            Scene scene = Scene.plain();
-            Http order = survivor.keyed(path, scene);
+            Stub stub = Stub.plain();
+            Http order = survivor.keyed(path, stub);
             Idem idem = survivor.bean(Idem.class);
             die(setup, order, fault);
 
             assertThat(List.of(order.send().outcome(), order.send().outcome())).containsOnly("409 outcome-unknown");
-            assertThat(survivor.rows(scene)).isEqualTo(rows);
+            assertThat(survivor.rows(stub)).isEqualTo(rows);
             KeyInDoubt key = idem.keysInDoubt(10).get(0);
             assertThat(List.of(key.operation(), key.caller(), key.key()))
-                    .containsExactly("POST " + path, "alice", scene.id());
+                    .containsExactly("POST " + path, "alice", stub.id());
 
             assertThat(rows == 1 ? idem.settleAsDone(key) : idem.settleAsNotDone(key))
                     .isTrue();
             assertThat(order.send().outcome()).isEqualTo(rows == 1 ? "409 duplicate" : "200");
-            assertThat(survivor.rows(scene)).isEqualTo(1);
+            assertThat(survivor.rows(stub)).isEqualTo(1);
         }
     }
 
@@ -162,8 +162,8 @@ class CrashTest {
         Setup setup = backend.setup(Fragile.class).set("idem.lease", "1s");
         try (App second = setup.start();
                 Forked first = setup.fork()) {
-            Scene scene = Scene.plain();
-            Http order = second.keyed("/rerun", scene);
+            Stub stub = Stub.plain();
+            Http order = second.keyed("/rerun", stub);
             CompletableFuture<Http.Reply> paused =
                     order.at(first.port()).header("Fault", "pause").start();
             await().until(() -> !second.bean(Idem.class).keysInDoubt(1).isEmpty());
@@ -174,7 +174,7 @@ class CrashTest {
             assertThat(takenOver.outcome()).isEqualTo("200");
             assertThat(paused.join().outcome()).isEqualTo("409 in-progress");
             assertThat(order.at(first.port()).send().body()).isEqualTo(takenOver.body());
-            assertThat(second.rows(scene)).isEqualTo(1);
+            assertThat(second.rows(stub)).isEqualTo(1);
         }
     }
 
@@ -198,7 +198,7 @@ class CrashTest {
                         "-m",
                         "-f",
                         "+5m")) {
-            Http request = here.keyed("/clock", Scene.plain());
+            Http request = here.keyed("/clock", Stub.plain());
             Http there = request.at(ahead.port());
 
             String[] told = there.send().body().split(" ", -1);

@@ -12,9 +12,9 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Database;
@@ -73,7 +73,7 @@ class DatabaseFaultsTest {
         @Idempotent
         @Transactional
         ResponseEntity<Integer> swallow(@RequestBody Effects.Job job) throws Exception {
-            int run = effects.make(job.scene()).run();
+            int run = effects.make(job.stubId()).run();
             assertThat(catchThrowable(() -> jdbc.execute("SELECT 1 / " + (run - 1))) != null)
                     .isEqualTo(run == 1);
             return ResponseEntity.ok(run);
@@ -87,10 +87,10 @@ class DatabaseFaultsTest {
             this.effects = effects;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public Effects.Done pay(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done pay(String stubId) throws Exception {
+            return effects.make(stubId);
         }
     }
 
@@ -157,20 +157,20 @@ class DatabaseFaultsTest {
         try (App app =
                 backend.setup(Handlers.class, Careless.class, Violations.class).start()) {
             JdbcTemplate jdbc = app.bean(JdbcTemplate.class);
-            jdbc.execute("ALTER TABLE effect ADD UNIQUE (scene) DEFERRABLE INITIALLY DEFERRED");
+            jdbc.execute("ALTER TABLE effect ADD UNIQUE (stub_id) DEFERRABLE INITIALLY DEFERRED");
             for (String path : List.of("/own-transaction", "/service-transaction")) {
-                Scene scene = Scene.plain();
-                jdbc.update("INSERT INTO effect VALUES (?, 'in the way')", scene.id());
+                Stub stub = Stub.plain();
+                jdbc.update("INSERT INTO effect VALUES (?, 'in the way')", stub.id());
 
-                Http.Reply refused = app.keyed(path, scene).send();
+                Http.Reply refused = app.keyed(path, stub).send();
                 jdbc.update("DELETE FROM effect");
 
                 assertThat(refused.toString()).isEqualTo("412 violated");
                 assertThat(refused.header("Location")).isNull();
-                assertThat(app.keyed(path, scene).send().outcome()).isEqualTo("201");
+                assertThat(app.keyed(path, stub).send().outcome()).isEqualTo("201");
             }
 
-            Scene swallowed = Scene.plain();
+            Stub swallowed = Stub.plain();
             // PostgreSQL rolls this one back without a word, as it would without Idem.
             assertThat(app.keyed("/swallow", swallowed).send().toString()).isEqualTo("200 1");
             assertThat(app.rows(swallowed)).isZero();
@@ -194,12 +194,12 @@ class DatabaseFaultsTest {
                                 "spring.datasource.url",
                                 server.through(link.port(), server.create()) + "?prepareThreshold=0")
                         .start()) {
-            Scene scene = Scene.of(run -> link.loseReplyTo("COMMIT"));
+            Stub stub = Stub.of(run -> link.loseReplyTo("COMMIT"));
 
-            assertThat(app.keyed(path, scene).send().status()).isEqualTo(500);
+            assertThat(app.keyed(path, stub).send().status()).isEqualTo(500);
 
-            assertThat(app.keyed(path, scene).send().outcome()).isEqualTo(outcome);
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.keyed(path, stub).send().outcome()).isEqualTo(outcome);
+            assertThat(app.rows(stub)).isEqualTo(1);
         }
     }
 
@@ -212,13 +212,13 @@ class DatabaseFaultsTest {
                         .set("spring.datasource.url", server.through(link.port(), server.create()))
                         .set("spring.datasource.hikari.connection-timeout", 300)
                         .start()) {
-            Scene scene = Scene.plain();
+            Stub stub = Stub.plain();
             link.down(true);
 
             for (String path : List.of("/own-transaction", "/no-transaction", "/own-transaction")) {
-                assertThat(app.keyed(path, scene).send().outcome()).isEqualTo("503 store-unavailable");
+                assertThat(app.keyed(path, stub).send().outcome()).isEqualTo("503 store-unavailable");
             }
-            assertThat(scene.runs()).isZero();
+            assertThat(stub.runs()).isZero();
         }
     }
 
@@ -230,15 +230,15 @@ class DatabaseFaultsTest {
                 .set("idem.wait-for", "0s")
                 .start()) {
             Payments payments = app.bean(Payments.class);
-            Scene scene = Scene.plain();
+            Stub stub = Stub.plain();
 
             app.transactions().executeWithoutResult(status -> {
-                assertThat(app.rows(scene)).isZero();
-                Effects.Done others = Race.of(1, i -> payments.pay(scene.id())).get(0);
-                assertThat(app.rows(scene)).isZero();
+                assertThat(app.rows(stub)).isZero();
+                Effects.Done others = Race.of(1, i -> payments.pay(stub.id())).get(0);
+                assertThat(app.rows(stub)).isZero();
 
                 assertThat(catchThrowable(
-                                () -> assertThat(payments.pay(scene.id())).isEqualTo(others)))
+                                () -> assertThat(payments.pay(stub.id())).isEqualTo(others)))
                         .isNull();
             });
         }
@@ -283,10 +283,10 @@ class DatabaseFaultsTest {
                 .set("spring.datasource.hikari.maximum-pool-size", 1);
         try (App app = setup.start();
                 App watcher = setup.start()) {
-            Scene scene = Scene.held(run -> {});
+            Stub stub = Stub.blocking(run -> {});
             CompletableFuture<Http.Reply> running =
-                    app.keyed("/service-transaction", scene).start();
-            scene.awaitEntered();
+                    app.keyed("/service-transaction", stub).start();
+            stub.awaitEntered();
 
             assertThat(app.bean(DataSource.class)
                             .unwrap(HikariDataSource.class)
@@ -295,7 +295,7 @@ class DatabaseFaultsTest {
                     .isZero();
             await().during(Duration.ofMillis(1500))
                     .until(() -> watcher.bean(Idem.class).keysInDoubt(1).isEmpty());
-            scene.letGo();
+            stub.unblock();
             assertThat(running.join().outcome()).isEqualTo("201");
         }
     }
@@ -307,22 +307,22 @@ class DatabaseFaultsTest {
                 .setup(Handlers.class, TwoDatabases.class)
                 .set("orders", server.create())
                 .set("records", server.create());
-        assertThat(setup.refusal()).hasMessageContainingAll("[orders, records]", "idem.jdbc.data-source");
+        assertThat(setup.startupFailure()).hasMessageContainingAll("[orders, records]", "idem.jdbc.data-source");
 
         try (App app = setup.set("idem.jdbc.data-source", "records").start()) {
             JdbcTemplate records = new JdbcTemplate(app.context().getBean("records", DataSource.class));
-            Scene scene = Scene.of(run -> {
+            Stub stub = Stub.of(run -> {
                 // The claim is already committed, since no transaction on its own database will do that.
                 assertThat(records.queryForList("SELECT state FROM idem_record", String.class))
                         .containsExactly("R");
-                Scene.failingOnce(new IllegalStateException()).play(run);
+                Stub.failingOnce(new IllegalStateException()).run(run);
             });
 
             assertThat(Stream.generate(() ->
-                                    app.keyed("/own-transaction", scene).send().outcome())
+                                    app.keyed("/own-transaction", stub).send().outcome())
                             .limit(3))
                     .containsExactly("500", "201", "201 replayed");
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.rows(stub)).isEqualTo(1);
         }
     }
 
@@ -361,38 +361,39 @@ class DatabaseFaultsTest {
     }
 
     private static void fourInstancesRaceBehindARollback(Setup setup) {
-        Database.execute(setup.get("spring.datasource.url"), "CREATE TABLE effect (scene VARCHAR(64), id VARCHAR(64))");
+        Database.execute(
+                setup.get("spring.datasource.url"), "CREATE TABLE effect (stub_id VARCHAR(64), id VARCHAR(64))");
         List<App> instances = Stream.generate(setup::start).limit(4).toList();
         try {
             for (String path : List.of("/own-transaction", "/service-transaction")) {
-                Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
+                Stub stub = Stub.blocking(Stub.failingOnce(new IllegalStateException()));
                 CompletableFuture<Http.Reply> first =
-                        instances.get(0).keyed(path, scene).start();
-                scene.awaitEntered();
+                        instances.get(0).keyed(path, stub).start();
+                stub.awaitEntered();
                 List<CompletableFuture<Http.Reply>> rest = instances.stream()
                         .skip(1)
-                        .map(app -> app.keyed(path, scene).start())
+                        .map(app -> app.keyed(path, stub).start())
                         .toList();
                 Machine.sleep(200);
-                scene.letGo();
+                stub.unblock();
 
                 assertThat(first.join().status()).isEqualTo(500);
                 assertThat(rest)
                         .map(reply -> reply.join().outcome())
                         .containsExactlyInAnyOrder("201", "201 replayed", "201 replayed");
-                assertThat(instances.get(0).rows(scene)).isEqualTo(1);
+                assertThat(instances.get(0).rows(stub)).isEqualTo(1);
             }
             for (int round = 0; round < 20; round++) {
-                Scene scene = Scene.plain();
+                Stub stub = Stub.plain();
                 assertThat(Race.of(
                                 4,
                                 i -> instances
                                         .get(i)
-                                        .keyed("/own-transaction", scene)
+                                        .keyed("/own-transaction", stub)
                                         .send()
                                         .status()))
                         .containsOnly(201);
-                assertThat(scene.runs()).isEqualTo(1);
+                assertThat(stub.runs()).isEqualTo(1);
             }
         } finally {
             instances.forEach(App::close);

@@ -8,8 +8,8 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import java.io.UncheckedIOException;
 import org.aspectj.lang.ProceedingJoinPoint;
@@ -44,13 +44,13 @@ class OuterAdviceCrashTest {
                 .jvm("-Dtest.die=true");
         try (App survivor = setup.start();
                 Forked doomed = setup.fork()) {
-            Scene scene = Scene.plain();
-            Http order = survivor.keyed("/own-transaction", scene);
+            Stub stub = Stub.plain();
+            Http order = survivor.keyed("/own-transaction", stub);
 
             assertThatThrownBy(order.at(doomed.port())::send).isInstanceOf(UncheckedIOException.class);
 
             assertThat(order.send().outcome()).isEqualTo("409 duplicate");
-            assertThat(survivor.rows(scene)).isEqualTo(1);
+            assertThat(survivor.rows(stub)).isEqualTo(1);
             assertThat(survivor.bean(Idem.class).keysInDoubt(1)).isEmpty();
         }
     }

@@ -9,7 +9,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -39,21 +39,21 @@ class RecoveryTest {
     @RestController
     static class Gateway {
         static final Map<String, Integer> CHARGES = new ConcurrentHashMap<>();
-        static final Map<String, Scene> LOOKUPS = new ConcurrentHashMap<>();
+        static final Map<String, Stub> LOOKUPS = new ConcurrentHashMap<>();
 
         @PostMapping("/charges")
-        @Idempotent(key = "#job.scene", recover = "find")
+        @Idempotent(key = "#job.stubId", recover = "find")
         ResponseEntity<Integer> charge(
                 @RequestBody Effects.Job job, @RequestHeader(name = "Reaches", defaultValue = "true") boolean reaches)
                 throws Exception {
             if (reaches) {
                 CHARGES.merge(Attempt.current().derivedKey("charge"), 1, Integer::sum);
             }
-            return ResponseEntity.status(201).body(Scene.play(job.scene()));
+            return ResponseEntity.status(201).body(Stub.run(job.stubId()));
         }
 
         Optional<ResponseEntity<Integer>> find(Effects.Job job, boolean reaches) throws Exception {
-            Scene.play(LOOKUPS.get(job.scene()).id());
+            Stub.run(LOOKUPS.get(job.stubId()).id());
             return Optional.ofNullable(CHARGES.get(Attempt.current().derivedKey("charge")))
                     .map(ResponseEntity::ok);
         }
@@ -86,9 +86,9 @@ class RecoveryTest {
 
     @OnEachStore
     void oneCallerAtATimeRecoversAKeyAndAllGetWhatItFound(Backend backend) {
-        Scene lookup = Scene.of(run -> Thread.sleep(100));
-        Scene scene = timingOut(lookup);
-        Http charge = APPS.on(backend).post("/charges", scene);
+        Stub lookup = Stub.of(run -> Thread.sleep(100));
+        Stub stub = timingOut(lookup);
+        Http charge = APPS.on(backend).post("/charges", stub);
         List<Integer> ports =
                 List.of(APPS.on(backend).port(), APPS.other(backend).port());
         assertThat(charge.send().status()).isEqualTo(500);
@@ -97,12 +97,12 @@ class RecoveryTest {
                 Race.of(20, i -> charge.at(ports.get(i % 2)).send().outcome());
 
         assertThat(outcomes).containsOnlyOnce("200").containsOnly("200", "200 replayed");
-        assertThat(List.of(scene.runs(), lookup.runs())).containsOnly(1);
+        assertThat(List.of(stub.runs(), lookup.runs())).containsOnly(1);
     }
 
     @OnEachStore
     void whenRecoveryFindsNothingTheWorkRunsAgain(Backend backend) {
-        Http charge = APPS.on(backend).post("/charges", timingOut(Scene.plain()));
+        Http charge = APPS.on(backend).post("/charges", timingOut(Stub.plain()));
         charge.header("Reaches", "false").send();
 
         assertThat(List.of(charge.send().toString(), charge.send().toString()))
@@ -111,21 +111,21 @@ class RecoveryTest {
 
     @OnEachStore
     void aRecoveryThatFailsOrIsAnotherCallersLeavesTheKeyInDoubt(Backend backend) {
-        Scene scene = timingOut(Scene.of(Scene.failingOnce(new ResponseStatusException(HttpStatus.NOT_FOUND))));
-        Http charge = APPS.on(backend).post("/charges", scene);
+        Stub stub = timingOut(Stub.of(Stub.failingOnce(new ResponseStatusException(HttpStatus.NOT_FOUND))));
+        Http charge = APPS.on(backend).post("/charges", stub);
         charge.send();
 
         assertThat(charge.send().status()).isEqualTo(404);
         assertThat(charge.user("bob").send().outcome()).isEqualTo("409 outcome-unknown");
         assertThat(charge.send().outcome()).isEqualTo("200");
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @OnEachStore
     void withNoRecordLeftTheUniqueIndexLeadsToTheExistingRow(Backend backend) {
         App app = APPS.on(backend);
         JdbcTemplate jdbc = app.bean(JdbcTemplate.class);
-        Scene holder = Scene.plain();
+        Stub holder = Stub.plain();
         jdbc.update("INSERT INTO coupon VALUES (?, 'old')", holder.id());
 
         assertThat(app.bean(Coupons.class).grant(holder.id(), "new")).isEqualTo("old");
@@ -138,16 +138,16 @@ class RecoveryTest {
     @OnEachStore
     void aViolationOfAnotherIndexIsNotCalledADuplicate(Backend backend) {
         Coupons coupons = APPS.on(backend).bean(Coupons.class);
-        String holder = Scene.plain().id();
-        coupons.grant(Scene.plain().id(), "taken");
+        String holder = Stub.plain().id();
+        coupons.grant(Stub.plain().id(), "taken");
 
         assertThatThrownBy(() -> coupons.grant(holder, "taken")).isInstanceOf(DuplicateKeyException.class);
         assertThat(coupons.grant(holder, "free")).isEqualTo("free");
     }
 
-    private static Scene timingOut(Scene lookup) {
-        Scene scene = Scene.of(Scene.failingOnce(new SocketTimeoutException()));
-        Gateway.LOOKUPS.put(scene.id(), lookup);
-        return scene;
+    private static Stub timingOut(Stub lookup) {
+        Stub stub = Stub.of(Stub.failingOnce(new SocketTimeoutException()));
+        Gateway.LOOKUPS.put(stub.id(), lookup);
+        return stub;
     }
 }

@@ -12,8 +12,8 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.RedisClients;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Http;
@@ -107,11 +107,11 @@ class RedisFaultsTest {
                 .redisAt(link.port())
                 .set("idem.store-timeout", "300ms")
                 .start());
-        Scene scene = Scene.plain();
-        Http order = app.keyed("/own-transaction", scene);
+        Stub stub = Stub.plain();
+        Http order = app.keyed("/own-transaction", stub);
 
         assertThat(order.send().outcome()).isEqualTo("503 store-unavailable");
-        assertThat(scene.runs()).isZero();
+        assertThat(stub.runs()).isZero();
         link.down(false);
         await().until(() -> order.send().outcome().equals("201"));
 
@@ -205,7 +205,7 @@ class RedisFaultsTest {
         redis.cli("CONFIG", "SET", "maxmemory", "100mb");
         Setup setup = Backend.REDIS.setup().withoutWeb().redisAt(redis.port());
 
-        assertThat(setup.refusal().fix()).contains("idem.redis.allow-eviction");
+        assertThat(setup.startupFailure().fix()).contains("idem.redis.allow-eviction");
         assertThat(pay(
                         open(setup.set("idem.redis.allow-eviction", true).start())
                                 .bean(Idem.class),

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.spring.Idempotent;
@@ -27,11 +27,11 @@ class RetriedCommitTest {
             this.effects = effects;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(backoff = @Backoff(1))
         @Transactional
-        public Effects.Done pay(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done pay(String stubId) throws Exception {
+            return effects.make(stubId);
         }
     }
 
@@ -46,14 +46,14 @@ class RetriedCommitTest {
                                 "spring.datasource.url",
                                 server.through(link.port(), server.create()) + "?prepareThreshold=0")
                         .start()) {
-            Scene scene = Scene.of(run -> {
+            Stub stub = Stub.of(run -> {
                 if (run == 1) {
                     link.loseReplyTo("COMMIT");
                 }
             });
 
-            assertThat(app.bean(Billing.class).pay(scene.id()).run()).isEqualTo(1);
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.bean(Billing.class).pay(stub.id()).run()).isEqualTo(1);
+            assertThat(app.rows(stub)).isEqualTo(1);
         }
     }
 }

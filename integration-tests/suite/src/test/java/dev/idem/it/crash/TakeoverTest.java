@@ -7,9 +7,9 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Forked;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Http;
@@ -51,13 +51,13 @@ class TakeoverTest {
             this.transactions = transactions;
         }
 
-        /** A forked instance has no scenes, so a header, which is not part of the content, says where it hangs. */
+        /** A forked instance has no stubs, so a header, which is not part of the content, says where it hangs. */
         @PostMapping("/orders")
         @Idempotent(effects = Idempotent.Effects.TRANSACTIONS)
         Effects.Done order(@RequestBody Effects.Job job, @RequestHeader(name = "Hang", defaultValue = "") String hang) {
             Effects.Done done = transactions.execute(status -> {
                 try {
-                    Effects.Done made = effects.make(job.scene());
+                    Effects.Done made = effects.make(job.stubId());
                     hangIf(hang, "before-commit");
                     return made;
                 } catch (Exception e) {
@@ -79,11 +79,11 @@ class TakeoverTest {
     @Test
     void afterAKillTheRetryRunsOnlyIfNothingHadCommitted() {
         App survivor = APPS.on(Backend.POSTGRESQL);
-        Scene uncommitted = Scene.plain();
-        Scene committed = Scene.plain();
+        Stub uncommitted = Stub.plain();
+        Stub committed = Stub.plain();
         try (Forked doomed = beside(survivor, Backend.POSTGRESQL).fork()) {
-            Map.of("before-commit", uncommitted, "after-commit", committed).forEach((place, scene) -> {
-                CompletableFuture<?> unused = survivor.keyed("/orders", scene)
+            Map.of("before-commit", uncommitted, "after-commit", committed).forEach((place, stub) -> {
+                CompletableFuture<?> unused = survivor.keyed("/orders", stub)
                         .at(doomed.port())
                         .header("Hang", place)
                         .start();
@@ -102,22 +102,22 @@ class TakeoverTest {
     @EnumSource(names = {"POSTGRESQL", "MARIADB"})
     void aStalledWorkerCannotCommitAfterATakeover(Backend backend) throws IOException {
         App second = APPS.on(backend);
-        Scene scene = Scene.held(run -> {});
-        Http order = second.keyed("/orders", scene);
+        Stub stub = Stub.blocking(run -> {});
+        Http order = second.keyed("/orders", stub);
         try (FaultyLink link = linkToStore(backend);
                 App first = through(link, second, backend).start()) {
             CompletableFuture<Http.Reply> stalled = order.at(first.port()).start();
-            scene.awaitEntered();
+            stub.awaitEntered();
             link.freeze(true);
 
             Http.Reply takenOver = order.send();
             link.freeze(false);
-            scene.letGo();
+            stub.unblock();
 
             assertThat(takenOver.outcome()).isEqualTo("200");
             assertThat(stalled.join().outcome()).isEqualTo("409 in-progress");
             assertThat(order.at(first.port()).send().body()).isEqualTo(takenOver.body());
-            assertThat(second.rows(scene)).isEqualTo(1);
+            assertThat(second.rows(stub)).isEqualTo(1);
         }
     }
 
@@ -129,7 +129,7 @@ class TakeoverTest {
         try (FaultyLink link = linkToStore(backend);
                 App first = through(link, second, backend).start()) {
             CountDownLatch frozen = new CountDownLatch(1);
-            Scene scene = Scene.of(run -> {
+            Stub stub = Stub.of(run -> {
                 if (run == 1) {
                     TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
                         @Override
@@ -140,7 +140,7 @@ class TakeoverTest {
                     });
                 }
             });
-            Http order = second.keyed("/orders", scene);
+            Http order = second.keyed("/orders", stub);
             CompletableFuture<Http.Reply> stalled = order.at(first.port()).start();
             Machine.until("the stall", () -> frozen.getCount() == 0);
 
@@ -150,7 +150,7 @@ class TakeoverTest {
 
             assertThat(List.of(stalled.join().outcome(), repeat.join().outcome()))
                     .containsOnlyOnce("200");
-            assertThat(second.rows(scene)).isEqualTo(1);
+            assertThat(second.rows(stub)).isEqualTo(1);
         }
     }
 
@@ -158,21 +158,21 @@ class TakeoverTest {
     @Test
     void onRedisALapsedLeaseLeavesTheKeyInDoubt() throws IOException {
         App second = APPS.on(Backend.REDIS);
-        Scene scene = Scene.held(run -> {});
-        Http order = second.keyed("/orders", scene);
+        Stub stub = Stub.blocking(run -> {});
+        Http order = second.keyed("/orders", stub);
         try (FaultyLink link = linkToStore(Backend.REDIS);
                 App first = through(link, second, Backend.REDIS).start()) {
             CompletableFuture<Http.Reply> stalled = order.at(first.port()).start();
-            scene.awaitEntered();
+            stub.awaitEntered();
             link.freeze(true);
 
             Http.Reply repeat = order.send();
             link.freeze(false);
-            scene.letGo();
+            stub.unblock();
 
             assertThat(repeat.outcome()).isEqualTo("409 outcome-unknown");
             assertThat(stalled.join().outcome()).isEqualTo("200");
-            assertThat(second.rows(scene)).isEqualTo(1);
+            assertThat(second.rows(stub)).isEqualTo(1);
         }
     }
 

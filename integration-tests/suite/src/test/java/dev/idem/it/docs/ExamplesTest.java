@@ -12,7 +12,7 @@ import dev.idem.TokenService;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.Idempotent;
@@ -104,7 +104,7 @@ class ExamplesTest {
     @Test
     void aResolverKeepsTenantsApart() {
         try (App app = Backend.MEMORY.setup(Handlers.class, Logins.class).start()) {
-            Http pay = app.post("/business-key", Scene.plain());
+            Http pay = app.post("/business-key", Stub.plain());
             String northsToken = Http.get(app.port(), "/idempotent-token")
                     .user("alice")
                     .header("Tenant-Id", "north")

@@ -3,7 +3,7 @@ package dev.idem.it.docs;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -34,13 +34,13 @@ class MigrationTest {
         @Idempotent(from = Idempotent.From.TOKEN)
         @Transactional
         Effects.Done token(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/window")
         @RepeatSubmit
         Effects.Done window(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @DistributedLock(name = "stock", key = "#sku", waitFor = "3s")
@@ -58,9 +58,9 @@ class MigrationTest {
                 .setup(Moved.class)
                 .set("idem.token.header", "Submit-Token")
                 .start()) {
-            Scene byToken = Scene.plain();
-            Scene byWindow = Scene.plain();
-            Scene byLock = Scene.plain();
+            Stub byToken = Stub.plain();
+            Stub byWindow = Stub.plain();
+            Stub byLock = Stub.plain();
 
             Race.assertOneEffect(
                     app.post("/token", byToken).header("Submit-Token", app.token("alice"))::send,

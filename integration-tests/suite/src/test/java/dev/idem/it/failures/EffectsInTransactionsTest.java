@@ -6,7 +6,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.sql.Connection;
@@ -33,19 +33,19 @@ class EffectsInTransactionsTest {
             .set("spring.datasource.hikari.maximum-pool-size", POOL_SIZE)
             .set("spring.datasource.hikari.connection-timeout", 500));
 
-    /** Each handler leaves all of its work to the scene. */
+    /** Each handler leaves all of its work to the stub. */
     @RestController
     static class Orders {
         @PostMapping("/client-key")
         @Idempotent(effects = Idempotent.Effects.TRANSACTIONS)
         int clientKey(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/business-key")
-        @Idempotent(key = "#job.scene", effects = Idempotent.Effects.TRANSACTIONS)
+        @Idempotent(key = "#job.stubId", effects = Idempotent.Effects.TRANSACTIONS)
         int businessKey(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
     }
 
@@ -53,10 +53,10 @@ class EffectsInTransactionsTest {
     @CsvSource({"POSTGRESQL, /client-key", "POSTGRESQL, /business-key", "REDIS, /client-key", "REDIS, /business-key"})
     void failuresBeforeAnyCommitFreeTheKey(Backend backend, String path) {
         App app = APPS.on(backend);
-        Scene order = Scene.of(Scene.failingOnce(new IllegalStateException("The transaction rolls back")));
+        Stub order = Stub.of(Stub.failingOnce(new IllegalStateException("The transaction rolls back")));
         TransactionTemplate readOnly = app.transactions();
         readOnly.setReadOnly(true);
-        Http request = app.keyed(path, Scene.of(run -> {
+        Http request = app.keyed(path, Stub.of(run -> {
             if (run == 2) {
                 readOnly.execute(status -> app.rows(order));
             }
@@ -80,9 +80,9 @@ class EffectsInTransactionsTest {
     })
     void aRollbackAfterAnEarlierCommitFreesNothing(Backend backend, String path, String repeat) {
         App app = APPS.on(backend);
-        Scene order = Scene.plain();
-        Scene invoice = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        Http request = app.keyed(path, Scene.of(run -> {
+        Stub order = Stub.plain();
+        Stub invoice = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        Http request = app.keyed(path, Stub.of(run -> {
             app.bean(Effects.class).makeInTransaction(order.id());
             app.bean(Effects.class).makeInTransaction(invoice.id());
         }));
@@ -95,8 +95,8 @@ class EffectsInTransactionsTest {
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
     void afterThePoolTimesOutTheRetryMakesOneOrder(Backend backend) throws SQLException {
         App app = APPS.on(backend);
-        Scene order = Scene.plain();
-        Scene handler = Scene.held(run -> app.bean(Effects.class).makeInTransaction(order.id()));
+        Stub order = Stub.plain();
+        Stub handler = Stub.blocking(run -> app.bean(Effects.class).makeInTransaction(order.id()));
         Http request = app.keyed("/business-key", handler);
         CompletableFuture<Http.Reply> first = request.start();
         handler.awaitEntered();
@@ -104,7 +104,7 @@ class EffectsInTransactionsTest {
         try (Connection one = app.bean(DataSource.class).getConnection();
                 Connection other = app.bean(DataSource.class).getConnection()) {
             assertThat(List.of(one, other)).hasSize(POOL_SIZE);
-            handler.letGo();
+            handler.unblock();
             assertThat(first.join().status()).isGreaterThanOrEqualTo(500);
         }
 

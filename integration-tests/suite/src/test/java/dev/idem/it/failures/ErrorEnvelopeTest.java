@@ -7,7 +7,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Output;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.util.List;
@@ -51,14 +51,14 @@ class ErrorEnvelopeTest {
         @PostMapping("/checked-first")
         @Idempotent
         public Envelope checkedFirst(@RequestBody Effects.Job job) throws Exception {
-            Scene.play(job.scene());
-            return new Envelope(200, effects.makeInTransaction(job.scene()).run());
+            Stub.run(job.stubId());
+            return new Envelope(200, effects.makeInTransaction(job.stubId()).run());
         }
 
         @PostMapping("/failing-after-commit")
         @Idempotent
         public Envelope failingAfterCommit(@RequestBody Effects.Job job) throws Exception {
-            effects.makeInTransaction(job.scene());
+            effects.makeInTransaction(job.stubId());
             throw new BusinessException();
         }
 
@@ -71,7 +71,7 @@ class ErrorEnvelopeTest {
         @PostMapping("/declined")
         @Idempotent
         public Envelope declined(@RequestBody Effects.Job job) throws Exception {
-            return declinedOnce(Scene.play(job.scene()));
+            return declinedOnce(Stub.run(job.stubId()));
         }
 
         @PostMapping("/declined-in-map")
@@ -83,14 +83,14 @@ class ErrorEnvelopeTest {
         @PostMapping("/declined-after-commit")
         @Idempotent
         public Envelope declinedAfterCommit(@RequestBody Effects.Job job) throws Exception {
-            return declinedOnce(effects.makeInTransaction(job.scene()).run());
+            return declinedOnce(effects.makeInTransaction(job.stubId()).run());
         }
 
         @PostMapping("/declined-in-transaction")
         @Idempotent
         @Transactional
         public Envelope declinedInTransaction(@RequestBody Effects.Job job) throws Exception {
-            return declinedOnce(effects.make(job.scene()).run());
+            return declinedOnce(effects.make(job.stubId()).run());
         }
 
         @PostMapping("/own-unless")
@@ -99,25 +99,25 @@ class ErrorEnvelopeTest {
             return Map.of("code", declinedAfterCommit(job).code());
         }
 
-        @Idempotent(key = "#scene")
-        public Envelope place(String scene) throws Exception {
-            return declinedOnce(Scene.play(scene));
+        @Idempotent(key = "#stubId")
+        public Envelope place(String stubId) throws Exception {
+            return declinedOnce(Stub.run(stubId));
         }
 
-        @Idempotent(key = "#scene")
-        public Effects.Done withoutCode(String scene) throws Exception {
-            return effects.make(scene);
+        @Idempotent(key = "#stubId")
+        public Effects.Done withoutCode(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
-        @Idempotent(key = "#scene")
-        public Map<String, String> withTextCode(String scene) throws Exception {
-            return Map.of("code", "OK", "id", effects.make(scene).id());
+        @Idempotent(key = "#stubId")
+        public Map<String, String> withTextCode(String stubId) throws Exception {
+            return Map.of("code", "OK", "id", effects.make(stubId).id());
         }
 
-        @Idempotent(key = "#scene", unless = "#result.run / 0 > 1")
+        @Idempotent(key = "#stubId", unless = "#result.run / 0 > 1")
         @Transactional
-        public Effects.Done dividingByZero(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done dividingByZero(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
         @ExceptionHandler(BusinessException.class)
@@ -135,88 +135,88 @@ class ErrorEnvelopeTest {
 
     @Test
     void theSharedRetryOnFreesATokenIfNothingHasCommitted() {
-        Scene scene = Scene.of(Scene.failingOnce(new BusinessException()));
-        Http order = app.post("/checked-first", scene).token(app.token("alice"));
+        Stub stub = Stub.of(Stub.failingOnce(new BusinessException()));
+        Http order = app.post("/checked-first", stub).token(app.token("alice"));
 
         assertThat(codesOfThree(order)).containsExactly("409", "200", "duplicate");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
     void theSharedRetryOnFreesNoTokenAfterACommit() {
-        Scene scene = Scene.plain();
-        Http order = app.post("/failing-after-commit", scene).token(app.token("alice"));
+        Stub stub = Stub.plain();
+        Http order = app.post("/failing-after-commit", stub).token(app.token("alice"));
 
         List<String> codes = codesOfThree(order);
 
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
         assertThat(codes).containsExactly("409", "duplicate", "duplicate");
     }
 
     @Test
     void aMethodsOwnRetryOnIsObeyedAfterACommit() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(codesOfThree(app.keyed("/own-retry-on", scene))).containsOnly("409");
-        assertThat(app.rows(scene)).isEqualTo(3);
+        assertThat(codesOfThree(app.keyed("/own-retry-on", stub))).containsOnly("409");
+        assertThat(app.rows(stub)).isEqualTo(3);
     }
 
     @Test
     void aMethodsOwnUnlessReadsAMapsEntriesAndIsObeyedAfterACommit() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(codesOfThree(app.keyed("/own-unless", scene))).containsExactly("409", "200", "200");
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(codesOfThree(app.keyed("/own-unless", stub))).containsExactly("409", "200", "200");
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"/declined", "/declined-in-map"})
     void theSharedUnlessFreesAHandlersKeyIfNothingHasCommitted(String path) {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(codesOfThree(app.keyed(path, scene))).containsExactly("409", "200", "200");
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(codesOfThree(app.keyed(path, stub))).containsExactly("409", "200", "200");
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     void theSharedUnlessFreesAServicesKey() throws Exception {
-        String scene = Scene.plain().id();
+        String stubId = Stub.plain().id();
 
-        assertThat(List.of(orders.place(scene), orders.place(scene), orders.place(scene)))
+        assertThat(List.of(orders.place(stubId), orders.place(stubId), orders.place(stubId)))
                 .containsExactly(new Envelope(409, 1), new Envelope(200, 2), new Envelope(200, 2));
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"/declined-after-commit", "/declined-in-transaction"})
     void theSharedUnlessFreesNoKeyAfterACommit(String path) {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(codesOfThree(app.keyed(path, scene))).containsOnly("409");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(codesOfThree(app.keyed(path, stub))).containsOnly("409");
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
     void theSharedUnlessQuietlyKeepsAResultThatLacksItsProperty() throws Exception {
-        String scene = Scene.plain().id();
+        String stubId = Stub.plain().id();
 
-        assertThat(orders.withoutCode(scene)).isEqualTo(orders.withoutCode(scene));
+        assertThat(orders.withoutCode(stubId)).isEqualTo(orders.withoutCode(stubId));
         assertThat(output.toString()).doesNotContain("withoutCode");
     }
 
     @Test
     void aSharedUnlessThatFailsKeepsTheResultAndSaysWhy() throws Exception {
-        String scene = Scene.plain().id();
+        String stubId = Stub.plain().id();
 
-        assertThat(orders.withTextCode(scene)).isEqualTo(orders.withTextCode(scene));
+        assertThat(orders.withTextCode(stubId)).isEqualTo(orders.withTextCode(stubId));
         assertThat(output.toString()).contains("unless", "Cannot compare");
     }
 
     @Test
     void aMethodsOwnUnlessThatFailsKeepsTheResultAndSaysWhy() throws Exception {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(orders.dividingByZero(scene.id())).isEqualTo(orders.dividingByZero(scene.id()));
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(orders.dividingByZero(stub.id())).isEqualTo(orders.dividingByZero(stub.id()));
+        assertThat(app.rows(stub)).isEqualTo(1);
         assertThat(output.toString()).contains("unless", "by zero");
     }
 

@@ -10,8 +10,8 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import jakarta.servlet.http.HttpServletResponse;
@@ -37,10 +37,10 @@ class FatalErrorTest {
     @RegisterExtension
     static final Apps APPS = new Apps(FatalErrorTest::withOneThread);
 
-    /** Plays its scene when it is serialised. */
-    public record Report(String scene) {
+    /** Plays its stub when it is serialised. */
+    public record Report(String stubId) {
         public int getRun() throws Exception {
-            return Scene.play(scene);
+            return Stub.run(stubId);
         }
     }
 
@@ -56,14 +56,14 @@ class FatalErrorTest {
         @Idempotent
         @Transactional
         public Report handle(@RequestBody Effects.Job job) throws Exception {
-            return make(job.scene());
+            return make(job.stubId());
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public Report make(String scene) throws Exception {
-            effects.make(scene);
-            return new Report(scene);
+        public Report make(String stubId) throws Exception {
+            effects.make(stubId);
+            return new Report(stubId);
         }
 
         @PostMapping("/export")
@@ -77,19 +77,19 @@ class FatalErrorTest {
         }
     }
 
-    /** The method is the scene's first run, and the encoding of its result the second. */
+    /** The method is the stub's first run, and the encoding of its result the second. */
     @ParameterizedTest
     @CsvSource({"POSTGRESQL, 1", "POSTGRESQL, 2", "REDIS, 1", "REDIS, 2"})
     void anErrorInAHandlerOrItsResponseEndsTheAttempt(Backend backend, int failingRun) {
         App app = APPS.on(backend);
-        Scene scene = outOfMemoryIn(failingRun);
-        Http request = app.keyed("/report", scene);
+        Stub stub = outOfMemoryIn(failingRun);
+        Http request = app.keyed("/report", stub);
 
         assertThat(request.send().status()).isEqualTo(500);
 
         assertThatAnUnguardedRequestCommits(app, app.port());
         assertThat(request.send().outcome()).isIn("200", "500 replayed", "409 duplicate");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest
@@ -97,13 +97,13 @@ class FatalErrorTest {
     void anErrorInAServiceRollsBackAndFreesTheKey(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Reports reports = app.bean(Reports.class);
-        Scene scene = outOfMemoryIn(1);
+        Stub stub = outOfMemoryIn(1);
 
-        assertThatThrownBy(() -> reports.make(scene.id())).isInstanceOf(OutOfMemoryError.class);
+        assertThatThrownBy(() -> reports.make(stub.id())).isInstanceOf(OutOfMemoryError.class);
 
         assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
-        assertThat(reports.make(scene.id())).isEqualTo(new Report(scene.id()));
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(reports.make(stub.id())).isEqualTo(new Report(stub.id()));
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     /** Only Idem encodes a service's result, so a failure there must not cost the first caller that result. */
@@ -112,13 +112,13 @@ class FatalErrorTest {
     void anErrorWhileAServicesResultIsEncodedCostsOnlyTheReplay(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Reports reports = app.bean(Reports.class);
-        Scene scene = outOfMemoryIn(2);
+        Stub stub = outOfMemoryIn(2);
 
-        assertThat(reports.make(scene.id())).isEqualTo(new Report(scene.id()));
+        assertThat(reports.make(stub.id())).isEqualTo(new Report(stub.id()));
 
         assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
-        assertThatThrownBy(() -> reports.make(scene.id())).isInstanceOf(IdemException.Duplicate.class);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThatThrownBy(() -> reports.make(stub.id())).isInstanceOf(IdemException.Duplicate.class);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     /** Each copy of a growing response is a place where a small heap can run out. */
@@ -151,8 +151,8 @@ class FatalErrorTest {
                 .set("server.tomcat.threads.min-spare", 1);
     }
 
-    private static Scene outOfMemoryIn(int failingRun) {
-        return Scene.of(run -> {
+    private static Stub outOfMemoryIn(int failingRun) {
+        return Stub.of(run -> {
             if (run == failingRun) {
                 throw new OutOfMemoryError("Thrown by the test");
             }
@@ -160,8 +160,8 @@ class FatalErrorTest {
     }
 
     private static void assertThatAnUnguardedRequestCommits(App observer, int port) {
-        Scene scene = Scene.plain();
-        assertThat(observer.post("/unguarded", scene).at(port).send().status()).isEqualTo(200);
-        assertThat(observer.rows(scene)).as("rows of an unguarded request").isEqualTo(1);
+        Stub stub = Stub.plain();
+        assertThat(observer.post("/unguarded", stub).at(port).send().status()).isEqualTo(200);
+        assertThat(observer.rows(stub)).as("rows of an unguarded request").isEqualTo(1);
     }
 }

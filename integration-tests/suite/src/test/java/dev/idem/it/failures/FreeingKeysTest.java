@@ -10,7 +10,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -37,7 +37,7 @@ class FreeingKeysTest {
     @RegisterExtension
     static final Apps APPS = new Apps(backend -> backend.setup(Payments.class, Ledger.class));
 
-    /** Each method's row stands for a card's charge: no transaction covers it. Its scene is what comes after that. */
+    /** Each method's row stands for a card's charge: no transaction covers it. Its stub is what comes after that. */
     @RestController
     static class Payments {
         private final Effects effects;
@@ -49,28 +49,28 @@ class FreeingKeysTest {
         @PostMapping("/client-key")
         @Idempotent
         public Effects.Done clientKey(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/business-key")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         public Effects.Done businessKey(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
-        @Idempotent(key = "#scene")
-        public Effects.Done pay(String scene) throws Exception {
-            return effects.make(scene);
+        @Idempotent(key = "#stubId")
+        public Effects.Done pay(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
         @PostMapping("/recovering")
         @Idempotent(recover = "find", onDuplicate = Idempotent.OnDuplicate.REPLAY)
         public String recovering(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene()).id();
+            return effects.make(job.stubId()).id();
         }
 
         public Optional<String> find(Effects.Job job) {
-            return effects.count(job.scene()) > 0 ? Optional.of("found") : Optional.empty();
+            return effects.count(job.stubId()) > 0 ? Optional.of("found") : Optional.empty();
         }
     }
 
@@ -111,17 +111,17 @@ class FreeingKeysTest {
     })
     void aRollbackFurtherInThatIsAnsweredWith500FreesNothing(Backend backend, String path, String repeat) {
         App app = APPS.on(backend);
-        Scene scene = Scene.of(run -> {
+        Stub stub = Stub.of(run -> {
             if (run <= 3) {
                 app.bean(Ledger.class).failToSave(new IllegalStateException());
             }
         });
-        Http payment = app.keyed(path, scene);
+        Http payment = app.keyed(path, stub);
 
         List<String> outcomes =
                 Stream.generate(() -> payment.send().outcome()).limit(4).toList();
 
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
         assertThat(outcomes).containsExactly("500", repeat, repeat, repeat);
     }
 
@@ -130,12 +130,12 @@ class FreeingKeysTest {
     void aRollbackFurtherInLeavesAServicesKeyInDoubt(Backend backend) {
         App app = APPS.on(backend);
         Payments payments = app.bean(Payments.class);
-        Scene scene = Scene.of(run -> app.bean(Ledger.class).failToSave(new IllegalStateException()));
+        Stub stub = Stub.of(run -> app.bean(Ledger.class).failToSave(new IllegalStateException()));
 
-        assertThatThrownBy(() -> payments.pay(scene.id())).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(() -> payments.pay(stub.id())).isInstanceOf(IllegalStateException.class);
 
-        assertThatThrownBy(() -> payments.pay(scene.id())).isInstanceOf(IdemException.OutcomeUnknown.class);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThatThrownBy(() -> payments.pay(stub.id())).isInstanceOf(IdemException.OutcomeUnknown.class);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest
@@ -143,7 +143,7 @@ class FreeingKeysTest {
     void aRollbackFurtherInThatIsAnsweredWithA4xxFreesTheKey(Backend backend) {
         App app = APPS.on(backend);
         for (String path : List.of("/client-key", "/business-key", "/recovering")) {
-            Http payment = app.keyed(path, Scene.of(run -> {
+            Http payment = app.keyed(path, Stub.of(run -> {
                 if (run == 1) {
                     app.bean(Ledger.class).failToSave(new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED));
                 }
@@ -159,12 +159,11 @@ class FreeingKeysTest {
     @CsvSource({"POSTGRESQL, false", "POSTGRESQL, true", "REDIS, false", "REDIS, true"})
     void withRecoverATimeoutAfterACommitLeavesAClientsKeyInDoubt(Backend backend, boolean token) {
         App app = APPS.on(backend);
-        Scene scene = Scene.of(run -> {
+        Stub stub = Stub.of(run -> {
             app.bean(Ledger.class).save();
             throw new SocketTimeoutException();
         });
-        Http payment =
-                token ? app.post("/recovering", scene).token(app.token("alice")) : app.keyed("/recovering", scene);
+        Http payment = token ? app.post("/recovering", stub).token(app.token("alice")) : app.keyed("/recovering", stub);
         assertThat(payment.send().outcome()).isEqualTo("500");
 
         assertThat(app.bean(Idem.class).keysInDoubt(100))
@@ -172,14 +171,14 @@ class FreeingKeysTest {
                 .containsOnlyOnce("POST /recovering");
         assertThat(payment.send()).hasToString("200 found");
         assertThat(payment.send()).hasToString("200 replayed found");
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @ParameterizedTest
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
     void withRecoverA4xxAfterACommitIsStillReplayed(Backend backend) {
         App app = APPS.on(backend);
-        Http payment = app.keyed("/recovering", Scene.of(run -> {
+        Http payment = app.keyed("/recovering", Stub.of(run -> {
             app.bean(Ledger.class).save();
             throw new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED);
         }));
@@ -199,14 +198,14 @@ class FreeingKeysTest {
         Ledger ledger = app.bean(Ledger.class);
         String entry = UUID.randomUUID().toString();
         // The entry is booked in a request, so that it has the same caller as the one that is refused.
-        app.keyed(path, Scene.of(run -> ledger.book(entry, 1))).send();
-        Scene scene = Scene.of(run -> ledger.book(entry, 2));
-        Http payment = app.keyed(path, scene);
+        app.keyed(path, Stub.of(run -> ledger.book(entry, 1))).send();
+        Stub stub = Stub.of(run -> ledger.book(entry, 2));
+        Http payment = app.keyed(path, stub);
         assertThat(payment.send().outcome()).isEqualTo("422 key-reused");
 
         String outcome = payment.send().outcome();
 
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
         assertThat(outcome).isEqualTo(repeat);
     }
 
@@ -215,13 +214,13 @@ class FreeingKeysTest {
     void aBusyLockFurtherInFreesNothing(Backend backend) {
         App app = APPS.on(backend);
         String entry = UUID.randomUUID().toString();
-        Scene scene = Scene.of(run -> app.bean(Ledger.class).edit(entry));
-        Http payment = app.keyed("/business-key", scene);
+        Stub stub = Stub.of(run -> app.bean(Ledger.class).edit(entry));
+        Http payment = app.keyed("/business-key", stub);
 
         Http.Reply refused = app.bean(Idem.class).lock("ledger", entry).call(payment::send);
 
         assertThat(refused.outcome()).isEqualTo("409 locked");
         assertThat(payment.send().outcome()).isEqualTo("409 outcome-unknown");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 }

@@ -8,7 +8,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
@@ -44,10 +44,10 @@ class AsyncTest {
     @EnableAsync
     static class Mailer {
         @Async
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public CompletableFuture<Integer> send(String scene) throws Exception {
-            return CompletableFuture.completedFuture(Scene.play(scene));
+        public CompletableFuture<Integer> send(String stubId) throws Exception {
+            return CompletableFuture.completedFuture(Stub.run(stubId));
         }
     }
 
@@ -61,7 +61,7 @@ class AsyncTest {
 
         @PostMapping("/mail")
         CompletableFuture<Integer> mail(@RequestBody Effects.Job job) throws Exception {
-            return mailer.send(job.scene());
+            return mailer.send(job.stubId());
         }
     }
 
@@ -82,7 +82,7 @@ class AsyncTest {
         Callable<Effects.Done> callable(@RequestBody Effects.Job job) {
             return () -> {
                 assertThat(Attempt.current().derivedKey("seen on this thread")).hasSize(36);
-                return effects.makeInTransaction(job.scene());
+                return effects.makeInTransaction(job.stubId());
             };
         }
 
@@ -100,7 +100,7 @@ class AsyncTest {
         @Idempotent
         @Transactional
         CompletableFuture<Effects.Done> future(@RequestBody Effects.Job job) {
-            return Mono.fromCallable(() -> effects.makeInTransaction(job.scene()))
+            return Mono.fromCallable(() -> effects.makeInTransaction(job.stubId()))
                     .subscribeOn(reactor.core.scheduler.Schedulers.boundedElastic())
                     .toFuture();
         }
@@ -122,13 +122,13 @@ class AsyncTest {
         }
 
         @PostMapping("/recovering")
-        @Idempotent(key = "#job.scene", recover = "existing")
+        @Idempotent(key = "#job.stubId", recover = "existing")
         Callable<Effects.Done> recovering(@RequestBody Effects.Job job) {
-            return () -> effects.make(job.scene());
+            return () -> effects.make(job.stubId());
         }
 
         Optional<Effects.Done> existing(Effects.Job job) {
-            return Optional.of(new Effects.Done(effects.count(job.scene()), "recovered"));
+            return Optional.of(new Effects.Done(effects.count(job.stubId()), "recovered"));
         }
     }
 
@@ -136,13 +136,13 @@ class AsyncTest {
     @ValueSource(strings = {"/callable", "/deferred", "/future", "/task"})
     void theKeyIsBusyUntilTheWorkEndsAndTheReplayMatches(String path) {
         for (Backend backend : List.of(Backend.REDIS, Backend.POSTGRESQL)) {
-            Scene scene = Scene.held(run -> {});
-            Http request = APPS.on(backend).keyed(path, scene);
+            Stub stub = Stub.blocking(run -> {});
+            Http request = APPS.on(backend).keyed(path, stub);
             CompletableFuture<Http.Reply> first = request.start();
-            scene.awaitEntered();
+            stub.awaitEntered();
 
             assertThat(request.at(APPS.other(backend).port()).send().outcome()).isEqualTo("409 in-progress");
-            scene.letGo();
+            stub.unblock();
 
             assertThat(first.join().toString()).startsWith("200 {\"run\":1,\"id\":");
             assertThat(request.send().toString())
@@ -153,8 +153,8 @@ class AsyncTest {
     @ParameterizedTest
     @CsvSource({"/callable, 200", "/deferred, 400 replayed", "/future, 400 replayed"})
     void onlyARollbackThatIsSeenFreesTheKey(String path, String retry) {
-        Scene scene = Scene.of(Scene.failingOnce(new ResponseStatusException(HttpStatus.BAD_REQUEST)));
-        Http request = APPS.on(Backend.POSTGRESQL).keyed(path, scene);
+        Stub stub = Stub.of(Stub.failingOnce(new ResponseStatusException(HttpStatus.BAD_REQUEST)));
+        Http request = APPS.on(Backend.POSTGRESQL).keyed(path, stub);
 
         assertThat(List.of(request.send().outcome(), request.send().outcome())).containsExactly("400", retry);
     }
@@ -163,32 +163,32 @@ class AsyncTest {
     @CsvSource({"/task, 409 duplicate", "/deferred, 409 outcome-unknown"})
     void aTimeoutDoesNotFreeTheKey(String path, String inTheEnd) {
         App app = APPS.on(Backend.REDIS);
-        Scene scene = Scene.held(run -> {});
-        Http request = app.keyed(path, scene);
+        Stub stub = Stub.blocking(run -> {});
+        Http request = app.keyed(path, stub);
 
         assertThat(request.header("timeout", "100").send().status()).isEqualTo(503);
         assertThat(request.send().outcome()).isIn("409 in-progress", inTheEnd);
-        scene.letGo();
+        stub.unblock();
 
         await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo(inTheEnd));
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @Test
     void aRollbackBeforeTheAsyncWorkDoesNotFreeWhatThatDid() {
-        Scene scene = Scene.plain();
-        Http request = APPS.on(Backend.POSTGRESQL).keyed("/rolled-back-first", scene);
+        Stub stub = Stub.plain();
+        Http request = APPS.on(Backend.POSTGRESQL).keyed("/rolled-back-first", stub);
 
         assertThat(List.of(request.send().outcome(), request.send().outcome()))
                 .containsExactly("200", "409 outcome-unknown");
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @Test
     void recoveryAnswersForADoubtAndForAUniqueIndex() {
         App app = APPS.on(Backend.REDIS);
-        Http doubt = app.post("/recovering", Scene.of(Scene.failingOnce(new IllegalStateException())));
-        Http clash = app.post("/recovering", Scene.of(Scene.failingOnce(new SQLException("taken", "23505"))));
+        Http doubt = app.post("/recovering", Stub.of(Stub.failingOnce(new IllegalStateException())));
+        Http clash = app.post("/recovering", Stub.of(Stub.failingOnce(new SQLException("taken", "23505"))));
 
         assertThat(doubt.send().status()).isEqualTo(500);
         for (Http request : List.of(doubt, clash)) {
@@ -201,7 +201,7 @@ class AsyncTest {
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void anAsyncMethodsResultIsReplayedOnlyToItsCaller(Web server) {
         try (App own = Backend.H2.setup(Mailer.class, MailDesk.class).on(server).start()) {
-            Http request = own.post("/mail", Scene.plain());
+            Http request = own.post("/mail", Stub.plain());
 
             assertThat(Race.of(5, i -> request.send().toString())).containsOnly("200 1");
             assertThat(request.user("bob").send().outcome()).isEqualTo("409 duplicate");

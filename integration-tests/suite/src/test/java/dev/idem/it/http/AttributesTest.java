@@ -8,7 +8,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.lang.annotation.Retention;
@@ -46,7 +46,7 @@ class AttributesTest {
         @Idempotent(required = false)
         @Transactional
         boolean optional(@RequestBody Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
             return TransactionSynchronizationManager.isActualTransactionActive();
         }
 
@@ -65,7 +65,7 @@ class AttributesTest {
         @PostMapping("/brief")
         @Idempotent(ttl = "${test.ttl}", waitFor = "0s")
         void brief(@RequestBody Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
         }
 
         @PostMapping({"/coupons/{campaign}", "/v2/coupons/{campaign}"})
@@ -75,21 +75,21 @@ class AttributesTest {
 
     @OnEachStore
     void withoutAKeyAnOptionalGuardRunsEveryRequestInItsOwnTransaction(Backend backend) {
-        Scene scene = Scene.plain();
-        Http request = APPS.on(backend).post("/optional", scene);
+        Stub stub = Stub.plain();
+        Http request = APPS.on(backend).post("/optional", stub);
 
         for (Http each : List.of(request, request.user(""), request.key(""), request.key(""))) {
             assertThat(each.send().body()).isEqualTo("true");
         }
-        assertThat(scene.runs()).isEqualTo(4);
+        assertThat(stub.runs()).isEqualTo(4);
         assertThat(outcomes(request.key("k"), request.key("k"))).containsExactly("200", "200 replayed");
     }
 
     @Test
     void fromAndOnDuplicateChooseTheKeyAndTheAnswer() {
         App app = APPS.on(Backend.MEMORY);
-        Http byToken = app.post("/token-only", Scene.plain());
-        Http byHeader = app.post("/header-only", Scene.plain());
+        Http byToken = app.post("/token-only", Stub.plain());
+        Http byHeader = app.post("/header-only", Stub.plain());
         String token = app.token("alice");
 
         assertThat(outcomes(byToken.key("k"), byHeader.token(token))).containsOnly("400 key-missing");
@@ -110,7 +110,7 @@ class AttributesTest {
 
     @OnEachStore
     void theSameContentFromTheSameCallerIsRefusedForAShortWindow(Backend backend) {
-        Http click = APPS.on(backend).post("/click", Scene.plain());
+        Http click = APPS.on(backend).post("/click", Stub.plain());
 
         assertThat(outcomes(click, click, click.user("bob"), click.json("{'other':1}")))
                 .containsExactly("200", "409 duplicate", "200", "200");
@@ -119,14 +119,14 @@ class AttributesTest {
 
     @OnEachStore
     void ttlAndWaitForTakeEffect(Backend backend) {
-        Scene scene = Scene.held(run -> {});
-        Http request = APPS.on(backend).keyed("/brief", scene);
+        Stub stub = Stub.blocking(run -> {});
+        Http request = APPS.on(backend).keyed("/brief", stub);
         CompletableFuture<Http.Reply> first = request.start();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         Http.Reply impatient =
                 request.with(copy -> copy.timeout(Duration.ofSeconds(4))).send();
-        scene.letGo();
+        stub.unblock();
 
         assertThat(impatient.outcome()).isEqualTo("409 in-progress");
         assertThat(first.join().outcome()).isEqualTo("200");

@@ -3,7 +3,7 @@ package dev.idem.it.http;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
 import dev.idem.servers.Http;
@@ -52,7 +52,7 @@ class BrokenConnectionTest {
     @ParameterizedTest
     @EnumSource
     void neitherIsAnsweredOrStoredAsASuccess(Web server) {
-        Http commit = APPS.on(server).keyed("/commit-cut", Scene.plain());
+        Http commit = APPS.on(server).keyed("/commit-cut", Stub.plain());
         Http gateway = commit.path("/gateway-cut");
 
         assertThat(Stream.of(commit, gateway, gateway)

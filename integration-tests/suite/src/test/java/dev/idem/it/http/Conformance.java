@@ -10,7 +10,7 @@ import dev.idem.engine.Engine;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
 import dev.idem.servers.Http;
@@ -61,7 +61,7 @@ abstract class Conformance {
         @PostMapping({"/plain", "/plain/other"})
         @Idempotent(waitFor = "300ms")
         ResponseEntity<Effects.Done> plain(@RequestBody Effects.Job job) throws Exception {
-            Effects.Done done = effects.make(job.scene());
+            Effects.Done done = effects.make(job.stubId());
             return ResponseEntity.created(URI.create("/effects/" + done.id()))
                     .header("Set-Cookie", "seen=1")
                     .header("Tag", "a", "b")
@@ -83,13 +83,13 @@ abstract class Conformance {
         @PostMapping("/plain/brief")
         @Idempotent(ttl = "300ms", required = false)
         int briefPlain(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/mono/brief")
         @Idempotent(ttl = "300ms", required = false)
         Mono<Integer> briefMono(@RequestBody Effects.Job job) {
-            return Mono.fromCallable(() -> Scene.play(job.scene()));
+            return Mono.fromCallable(() -> Stub.run(job.stubId()));
         }
 
         @PostMapping("/future/brief")
@@ -115,20 +115,20 @@ abstract class Conformance {
     private final App app;
     private final String path;
     private final Web server;
-    private final Scene scene = Scene.plain();
+    private final Stub stub = Stub.plain();
     private final Http request;
 
     Conformance(Web server, String path) {
         this.app = APPS.on(server);
         this.path = path;
         this.server = server;
-        this.request = app.keyed(path, scene);
+        this.request = app.keyed(path, stub);
     }
 
     @Test
     void s21TheKeyIsAStructuredFieldString() {
         assertThat(Stream.of("\"a \\\"%s\\\\\"", "\"a \\\"%s\\\\\";v=1", "a \"%s\\", "\"%s", "\"%s\\x\"")
-                        .map(form -> request.key(form.replace("%s", scene.id()))
+                        .map(form -> request.key(form.replace("%s", stub.id()))
                                 .send()
                                 .outcome()))
                 .containsExactly("201", "201 replayed", "201 replayed", "400 key-invalid", "400 key-invalid");
@@ -137,15 +137,15 @@ abstract class Conformance {
     @Test
     void s22KeysMatchExactlyAndS24DifferentKeysAreDifferentRequests() {
         assertThat(Stream.of("k", "K", "k.")
-                        .map(key -> request.key(key + scene.id()).send().outcome()))
+                        .map(key -> request.key(key + stub.id()).send().outcome()))
                 .containsOnly("201");
-        assertThat(app.rows(scene)).isEqualTo(3);
+        assertThat(app.rows(stub)).isEqualTo(3);
     }
 
     @Test
     void s22AndS27AKeyWithAnotherPayloadIs422EachTimeWithoutTheFirstResult() {
         String id = request.send().field("id");
-        Http other = request.json("{'scene':'other'}");
+        Http other = request.json("{'stubId':'other'}");
 
         assertThat(List.of(other.send(), other.send(), request.path(path + "?x").send()))
                 .allSatisfy(reply -> {
@@ -193,12 +193,12 @@ abstract class Conformance {
 
     @Test
     void s26AndS27AConcurrentRetryIs409() {
-        Scene slow = Scene.held(run -> {});
+        Stub slow = Stub.blocking(run -> {});
         CompletableFuture<Http.Reply> first = app.keyed(path, slow).start();
         slow.awaitEntered();
 
         Http.Reply second = app.keyed(path, slow).send();
-        slow.letGo();
+        slow.unblock();
 
         assertProblem(second, "409 in-progress");
         assertThat(second.header("Retry-After")).isEqualTo("1");
@@ -207,8 +207,8 @@ abstract class Conformance {
 
     @Test
     void s27AMissingKeyIs400UnlessItIsOptional() {
-        assertProblem(app.post(path, scene).send(), "400 key-missing");
-        Http optional = app.post(path + "/brief", scene);
+        assertProblem(app.post(path, stub).send(), "400 key-missing");
+        Http optional = app.post(path + "/brief", stub);
         assertThat(List.of(optional.send().body(), optional.send().body())).containsExactly("1", "2");
     }
 
@@ -224,12 +224,12 @@ abstract class Conformance {
         assertThat(Race.of(50, i -> request.send().outcome()))
                 .containsOnlyOnce("201")
                 .isSubsetOf("201", "201 replayed", "409 in-progress");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
     void aTokenIsGoodOnceAndOnlyAHandlerWrittenForARefusalReplacesIt() {
-        Http byToken = app.post(path, scene).token(app.token("alice"));
+        Http byToken = app.post(path, stub).token(app.token("alice"));
 
         assertThat(byToken.user("bob").send().toString()).isEqualTo("418 our own token-invalid");
         assertThat(List.of(byToken.send().outcome(), byToken.send().outcome())).containsExactly("201", "409 duplicate");
@@ -237,7 +237,7 @@ abstract class Conformance {
 
     @Test
     void anExceptionHandlersResponseIsReplayed() {
-        Scene failing = Scene.of(Scene.failingOnce(new IllegalStateException("no")));
+        Stub failing = Stub.of(Stub.failingOnce(new IllegalStateException("no")));
         Http.Reply first = app.keyed(path, failing).send();
 
         assertThat(first.toString()).startsWith("502 no");
@@ -246,8 +246,8 @@ abstract class Conformance {
 
     @Test
     void aClientThatHangsUpNeitherFreesItsKeyNorLosesItsResponse() throws IOException {
-        Scene slow = Scene.held(run -> {});
-        String body = "{\"scene\":\"" + slow.id() + "\"}";
+        Stub slow = Stub.blocking(run -> {});
+        String body = "{\"stubId\":\"" + slow.id() + "\"}";
         try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), app.port())) {
             socket.getOutputStream()
                     .write(("POST " + path + " HTTP/1.1\r\nHost: localhost\r\nuser-id: alice\r\nIDEMPOTENCY-KEY: "
@@ -259,19 +259,19 @@ abstract class Conformance {
         }
 
         assertThat(app.keyed(path, slow).send().outcome()).isEqualTo("409 in-progress");
-        slow.letGo();
+        slow.unblock();
         await().untilAsserted(() ->
                 assertThat(app.keyed(path, slow).send().toString()).startsWith("201 replayed {\"run\":1"));
     }
 
     @Test
     void jsonThatTheApplicationReadsAsTheSameIsTheSame() {
-        String json = "{\"scene\":\"书" + scene.id() + "\"}";
+        String json = "{\"stubId\":\"书" + stub.id() + "\"}";
         // WebFlux itself reads JSON in no other charset than Unicode's.
         String other = server == Web.NETTY ? "UTF-16BE" : "GBK";
         List<Http> forms = List.of(
                 request.json("\uFEFF" + json),
-                request.json("{\r\n 'scene' : '\\u4e66" + scene.id() + "'\r\n}\r\n"),
+                request.json("{\r\n 'stubId' : '\\u4e66" + stub.id() + "'\r\n}\r\n"),
                 request.body(
                         "application/json;charset=" + other,
                         HttpRequest.BodyPublishers.ofString(json, Charset.forName(other))),

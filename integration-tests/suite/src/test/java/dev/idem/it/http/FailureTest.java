@@ -8,7 +8,7 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.io.IOException;
@@ -65,34 +65,34 @@ class FailureTest {
         @PostMapping("/after-commit")
         @Idempotent
         void afterCommit(@RequestBody Effects.Job job) throws Exception {
-            effects.makeInTransaction(job.scene());
+            effects.makeInTransaction(job.stubId());
             throw new Declined();
         }
 
         @PostMapping("/after-commit-by-business-key")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         void afterCommitByBusinessKey(@RequestBody Effects.Job job) throws Exception {
             afterCommit(job);
         }
 
         @PostMapping("/rules")
-        @Idempotent(key = "#job.scene", retryOn = IOException.class)
+        @Idempotent(key = "#job.stubId", retryOn = IOException.class)
         Effects.Done retries(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/final")
         @Idempotent(keepOn = Declined.class)
         @Transactional
         Effects.Done keeps(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/envelope")
-        @Idempotent(key = "#job.scene", unless = "#result.startsWith('error')")
+        @Idempotent(key = "#job.stubId", unless = "#result.startsWith('error')")
         String envelope(@RequestBody Effects.Job job) throws Exception {
             try {
-                return "ok " + effects.makeInTransaction(job.scene()).run();
+                return "ok " + effects.makeInTransaction(job.stubId()).run();
             } catch (Declined e) {
                 return "error";
             }
@@ -102,7 +102,7 @@ class FailureTest {
         @Idempotent
         @Transactional
         String rollbackOnly(@RequestBody Effects.Job job) throws Exception {
-            if (effects.make(job.scene()).run() == 1) {
+            if (effects.make(job.stubId()).run() == 1) {
                 TransactionAspectSupport.currentTransactionStatus().setRollbackOnly();
                 return "error";
             }
@@ -113,7 +113,7 @@ class FailureTest {
         @Idempotent
         @Transactional
         Unwritable unwritable(@RequestBody Effects.Job job) throws Exception {
-            return new Unwritable(effects.make(job.scene()).run());
+            return new Unwritable(effects.make(job.stubId()).run());
         }
     }
 
@@ -129,15 +129,15 @@ class FailureTest {
 
     @OnEachStore
     void withNoTransactionAClientsKeyGetsTheSameError(Backend backend) {
-        Scene scene = Scene.of(Scene.failingOnce(new Declined()));
-        Http order = APPS.on(backend).keyed("/no-transaction", scene);
+        Stub stub = Stub.of(Stub.failingOnce(new Declined()));
+        Http order = APPS.on(backend).keyed("/no-transaction", stub);
 
         Http.Reply first = order.send();
         Http.Reply repeat = order.send();
 
         assertThat(repeat.outcome()).isEqualTo("402 replayed");
         assertThat(repeat.body()).startsWith("declined").isEqualTo(first.body());
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @OnEachStore
@@ -145,14 +145,14 @@ class FailureTest {
         Map<Exception, String> outcomes =
                 Map.of(new IllegalStateException(), "500", new ResponseStatusException(HttpStatus.GONE, "gone"), "410");
         outcomes.forEach((failure, status) -> {
-            Scene scene = Scene.of(Scene.failingOnce(failure));
-            Http order = APPS.on(backend).keyed("/no-transaction", scene);
+            Stub stub = Stub.of(Stub.failingOnce(failure));
+            Http order = APPS.on(backend).keyed("/no-transaction", stub);
 
             assertThat(order.send().field("status")).isEqualTo(status);
             Http.Reply repeat = order.send();
             assertThat(repeat.outcome()).isEqualTo(status + " replayed");
             assertThat(repeat.field("path")).isEqualTo("/no-transaction");
-            assertThat(scene.runs()).isEqualTo(1);
+            assertThat(stub.runs()).isEqualTo(1);
         });
     }
 
@@ -166,14 +166,14 @@ class FailureTest {
     @OnEachStore
     void aThrowAfterACommitNeverRunsAgain(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.plain();
-        Http byClient = app.keyed("/after-commit", scene);
-        Http byBusiness = app.post("/after-commit-by-business-key", scene);
+        Stub stub = Stub.plain();
+        Http byClient = app.keyed("/after-commit", stub);
+        Http byBusiness = app.post("/after-commit-by-business-key", stub);
 
         assertThat(Stream.of(byClient, byClient, byBusiness, byBusiness)
                         .map(request -> request.send().outcome()))
                 .containsExactly("402", "402 replayed", "402", "409 outcome-unknown");
-        assertThat(app.rows(scene)).isEqualTo(2);
+        assertThat(app.rows(stub)).isEqualTo(2);
     }
 
     @OnEachStore
@@ -191,33 +191,33 @@ class FailureTest {
 
     @OnEachStore
     void anErrorInAnEnvelopeFreesTheKeyWithUnless(Backend backend) {
-        Http pay = APPS.on(backend).post("/envelope", Scene.of(Scene.failingOnce(new Declined())));
+        Http pay = APPS.on(backend).post("/envelope", Stub.of(Stub.failingOnce(new Declined())));
 
         assertThat(Stream.generate(() -> pay.send().body()).limit(3)).containsExactly("error", "ok 2", "ok 2");
     }
 
     @OnEachStore
     void aMethodThatMarksItsOwnRollbackIsAnsweredAndRunsAgain(Backend backend) {
-        Scene scene = Scene.plain();
-        Http order = APPS.on(backend).keyed("/rollback-only", scene);
+        Stub stub = Stub.plain();
+        Http order = APPS.on(backend).keyed("/rollback-only", stub);
 
         assertThat(Stream.generate(() -> order.send().body()).limit(3)).containsExactly("error", "ok", "ok");
-        assertThat(APPS.on(backend).rows(scene)).isEqualTo(1);
+        assertThat(APPS.on(backend).rows(stub)).isEqualTo(1);
     }
 
     @OnEachStore
     void aResponseThatCannotBeWrittenNeverLeadsToTwoRows(Backend backend) {
-        Scene scene = Scene.plain();
-        Http order = APPS.on(backend).keyed("/unwritable", scene);
+        Stub stub = Stub.plain();
+        Http order = APPS.on(backend).keyed("/unwritable", stub);
 
         assertThat(order.send().status()).isGreaterThanOrEqualTo(500);
 
         assertThat(order.send().outcome()).isEqualTo(backend.isDatabase() ? "200" : "409 duplicate");
-        assertThat(APPS.on(backend).rows(scene)).isEqualTo(1);
+        assertThat(APPS.on(backend).rows(stub)).isEqualTo(1);
     }
 
     private static List<String> twice(Backend backend, String path, Exception firstFailure) {
-        Http request = APPS.on(backend).keyed(path, Scene.of(Scene.failingOnce(firstFailure)));
+        Http request = APPS.on(backend).keyed(path, Stub.of(Stub.failingOnce(firstFailure)));
         return List.of(request.send().outcome(), request.send().outcome());
     }
 }

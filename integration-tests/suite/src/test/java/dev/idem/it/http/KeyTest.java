@@ -8,8 +8,8 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachDatabase;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.test.Race;
@@ -27,8 +27,8 @@ class KeyTest {
 
     @OnEachStore
     void aRepeatOnAnyInstanceGetsTheFirstResponse(Backend backend) {
-        Scene scene = Scene.plain();
-        Http order = APPS.on(backend).keyed("/own-transaction", scene);
+        Stub stub = Stub.plain();
+        Http order = APPS.on(backend).keyed("/own-transaction", stub);
 
         Http.Reply first = order.send();
         Http.Reply repeat = order.at(APPS.other(backend).port()).send();
@@ -38,34 +38,34 @@ class KeyTest {
         assertThat(repeat.body()).isEqualTo(first.body());
         assertThat(repeat.header("Location")).isNotNull().isEqualTo(first.header("Location"));
         assertThat(repeat.header("Content-Type")).isEqualTo(first.header("Content-Type"));
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @OnEachStore
     void aMissingOrBlankKeyRunsNothing(Backend backend) {
-        Scene scene = Scene.plain();
-        Http order = APPS.on(backend).post("/own-transaction", scene);
+        Stub stub = Stub.plain();
+        Http order = APPS.on(backend).post("/own-transaction", stub);
 
         for (Http request : List.of(order, order.key(""), order.key("\"\""), order.key("\" \""))) {
             assertThat(request.send().outcome()).isEqualTo("400 key-missing");
         }
-        assertThat(scene.runs()).isZero();
+        assertThat(stub.runs()).isZero();
     }
 
     @OnEachStore
     void operationsNeverMeetAndAnotherPathIsOtherContent(Backend backend) {
-        Scene scene = Scene.plain();
-        Http order = APPS.on(backend).keyed("/own-transaction/1", scene);
+        Stub stub = Stub.plain();
+        Http order = APPS.on(backend).keyed("/own-transaction/1", stub);
 
         assertThat(order.send().outcome()).isEqualTo("201");
         assertThat(order.path("/no-transaction").send().outcome()).isEqualTo("201");
         assertThat(order.path("/own-transaction/2").send().outcome()).isEqualTo("422 key-reused");
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @OnEachStore
     void twoUsersWithOneKeyEachSeeTheirOwnResult(Backend backend) {
-        Http order = APPS.on(backend).keyed("/own-transaction", Scene.plain());
+        Http order = APPS.on(backend).keyed("/own-transaction", Stub.plain());
 
         List<String> runs = Stream.of("alice", "bob", "alice", "bob")
                 .map(user -> order.user(user).send().field("run"))
@@ -76,7 +76,7 @@ class KeyTest {
 
     @OnEachStore
     void keysAreComparedExactlyWhetherQuotedOrBare(Backend backend) {
-        Http order = APPS.on(backend).post("/own-transaction", Scene.plain());
+        Http order = APPS.on(backend).post("/own-transaction", Stub.plain());
 
         assertThat(order.key("{Key} 1").send().outcome()).isEqualTo("201");
         assertThat(order.header("idempotency-KEY", "\"{Key} 1\";v=1").send().outcome())
@@ -88,27 +88,27 @@ class KeyTest {
 
     @OnEachStore
     void otherContentOnAnotherInstanceIsRefusedAndSpoilsNothing(Backend backend) {
-        Scene scene = Scene.plain();
-        Http pay = APPS.on(backend).keyed("/own-transaction", scene);
+        Stub stub = Stub.plain();
+        Http pay = APPS.on(backend).keyed("/own-transaction", stub);
         Http there = pay.at(APPS.other(backend).port());
-        String json = "{'scene':'" + scene.id() + "','amount':";
+        String json = "{'stubId':'" + stub.id() + "','amount':";
 
         assertThat(pay.json(json + "10}").send().outcome()).isEqualTo("201");
         assertThat(there.json(json + "99}").send().outcome()).isEqualTo("422 key-reused");
         assertThat(there.json(json + "10}").send().outcome()).isEqualTo("201 replayed");
-        assertThat(APPS.on(backend).rows(scene)).isEqualTo(1);
+        assertThat(APPS.on(backend).rows(stub)).isEqualTo(1);
     }
 
     @OnEachStore
     void fiftyAtOnceOnTwoInstancesHaveOneEffectAndOneAnswer(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
         for (String path : List.of("/own-transaction", "/service-transaction", "/no-transaction", "/business-key")) {
-            Scene scene = Scene.of(run -> Thread.sleep(50));
+            Stub stub = Stub.of(run -> Thread.sleep(50));
 
             List<Http.Reply> replies =
-                    Race.of(50, i -> instances.get(i % 2).keyed(path, scene).send());
+                    Race.of(50, i -> instances.get(i % 2).keyed(path, stub).send());
 
-            assertThat(instances.get(0).rows(scene)).isEqualTo(1);
+            assertThat(instances.get(0).rows(stub)).isEqualTo(1);
             assertThat(replies).map(Http.Reply::outcome).containsOnlyOnce("201").containsOnly("201", "201 replayed");
             assertThat(replies)
                     .map(Http.Reply::body)
@@ -121,7 +121,7 @@ class KeyTest {
         try (App app = backend.setup(Handlers.class).start()) {
             List<String> outcomes = Race.of(
                     64,
-                    i -> app.keyed("/own-transaction", Scene.of(run -> Thread.sleep(5)))
+                    i -> app.keyed("/own-transaction", Stub.of(run -> Thread.sleep(5)))
                             .send()
                             .outcome());
 
@@ -132,21 +132,21 @@ class KeyTest {
     @OnEachStore
     void whenASlowFirstCallRollsBackOneOfItsWaitersRuns(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
-        Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.blocking(Stub.failingOnce(new IllegalStateException()));
         CompletableFuture<Http.Reply> first =
-                instances.get(0).keyed("/own-transaction", scene).start();
-        scene.awaitEntered();
+                instances.get(0).keyed("/own-transaction", stub).start();
+        stub.awaitEntered();
         List<CompletableFuture<Http.Reply>> waiters = IntStream.range(0, 10)
                 .mapToObj(i ->
-                        instances.get(i % 2).keyed("/own-transaction", scene).start())
+                        instances.get(i % 2).keyed("/own-transaction", stub).start())
                 .toList();
         Machine.sleep(300);
 
-        scene.letGo();
+        stub.unblock();
 
         assertThat(first.join().status()).isEqualTo(500);
         assertThat(waiters).map(reply -> reply.join().field("run")).containsOnly("2");
-        assertThat(instances.get(0).rows(scene)).isEqualTo(1);
+        assertThat(instances.get(0).rows(stub)).isEqualTo(1);
     }
 
     @OnEachStore
@@ -155,36 +155,36 @@ class KeyTest {
         Setup setup = backend.setup(Handlers.class).set("idem.lease", "500ms").set("idem.wait-for", "50ms");
         try (App app = setup.start();
                 App other = setup.start()) {
-            Scene scene = Scene.held(run -> {});
-            Http order = app.keyed("/no-transaction", scene);
+            Stub stub = Stub.blocking(run -> {});
+            Http order = app.keyed("/no-transaction", stub);
             CompletableFuture<Http.Reply> first = order.start();
-            scene.awaitEntered();
+            stub.awaitEntered();
 
             for (long end = System.nanoTime() + 2_500_000_000L; System.nanoTime() - end < 0; ) {
                 assertThat(order.send().outcome()).isEqualTo("409 in-progress");
                 assertThat(order.at(other.port()).send().outcome()).isEqualTo("409 in-progress");
             }
-            scene.letGo();
+            stub.unblock();
 
             assertThat(first.join().outcome()).isEqualTo("201");
             assertThat(order.at(other.port()).send().outcome()).isEqualTo("201 replayed");
-            assertThat(scene.runs()).isEqualTo(1);
+            assertThat(stub.runs()).isEqualTo(1);
         }
     }
 
     @OnEachStore
     void aBusinessKeyIsSharedButItsResultIsNot(Backend backend) {
-        Scene scene = Scene.plain();
-        Http pay = APPS.on(backend).post("/business-key", scene);
+        Stub stub = Stub.plain();
+        Http pay = APPS.on(backend).post("/business-key", stub);
 
         assertThat(pay.send().outcome()).isEqualTo("201");
         assertThat(pay.user("bob").send().outcome()).isEqualTo("409 duplicate");
         assertThat(pay.user("bob")
-                        .json("{'scene':'" + scene.id() + "','guess':1}")
+                        .json("{'stubId':'" + stub.id() + "','guess':1}")
                         .send()
                         .outcome())
                 .isEqualTo("409 duplicate");
         assertThat(pay.send().outcome()).isEqualTo("201 replayed");
-        assertThat(pay.json("{'scene':null}").send().outcome()).isEqualTo("400 key-missing");
+        assertThat(pay.json("{'stubId':null}").send().outcome()).isEqualTo("400 key-missing");
     }
 }

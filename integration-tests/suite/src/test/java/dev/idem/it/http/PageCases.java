@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
 import dev.idem.servers.Http;
@@ -53,7 +53,7 @@ abstract class PageCases {
     static final WebApps APPS = new WebApps(
             server -> Backend.POSTGRESQL.setup(Shop.class).with("thymeleaf").set("server.compression.enabled", true));
 
-    record Form(String scene, @Positive Integer quantity) {}
+    record Form(String stubId, @Positive Integer quantity) {}
 
     @Controller
     @RequestMapping("/page")
@@ -97,14 +97,14 @@ abstract class PageCases {
             if (errors.hasErrors()) {
                 return "order";
             }
-            return "redirect:/orders/" + effects.make(form.scene()).id();
+            return "redirect:/orders/" + effects.make(form.stubId()).id();
         }
 
         @PostMapping("/view")
         @Idempotent
         @Transactional
         String view(@RequestBody Effects.Job job, @RequestHeader("View") String view, Model model) throws Exception {
-            model.addAttribute("id", effects.make(job.scene()).id());
+            model.addAttribute("id", effects.make(job.stubId()).id());
             return view;
         }
 
@@ -148,7 +148,7 @@ abstract class PageCases {
     }
 
     private final App app;
-    private final Scene scene = Scene.plain();
+    private final Stub stub = Stub.plain();
 
     PageCases(Web server) {
         app = APPS.on(server);
@@ -166,7 +166,7 @@ abstract class PageCases {
                 .singleElement()
                 .asString()
                 .contains("/orders/");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
@@ -184,7 +184,7 @@ abstract class PageCases {
     @ParameterizedTest
     @CsvSource({"thanks, The 书 shop thanks you", "forward:/page/target, forwarded"})
     void aPageIsReplayedAsItWasRendered(String view, String text) {
-        Http request = app.keyed("/page/view", scene).header("View", view);
+        Http request = app.keyed("/page/view", stub).header("View", view);
         Http.Reply first = request.send();
         Http.Reply again = request.send();
 
@@ -196,17 +196,17 @@ abstract class PageCases {
     @ParameterizedTest
     @CsvSource({"View, missing", "Break, yes"})
     void aPageThatFailsAfterTheCommitKeepsItsRowAndItsKey(String header, String value) {
-        Http request = app.keyed("/page/view", scene).header("View", "thanks");
+        Http request = app.keyed("/page/view", stub).header("View", "thanks");
 
         assertThat(request.header(header, value).send().status()).isEqualTo(500);
         assertThat(request.send().outcome()).isEqualTo("409 duplicate");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"error", "redirect", "page", "body", "write"})
     void howeverARequestEndsItsResponsesEqualTheUnguardedOne(String way) {
-        Http guarded = app.keyed("/page/guarded/" + way, scene);
+        Http guarded = app.keyed("/page/guarded/" + way, stub);
         List<String> expected = essence(guarded.path("/page/free/" + way).send());
         Http.Reply first = guarded.send();
         Http.Reply again = guarded.send();
@@ -217,7 +217,7 @@ abstract class PageCases {
 
     @Test
     void aReplayIsReadableWithAndWithoutGzip() throws IOException {
-        Http plain = app.keyed("/page/guarded/write", scene);
+        Http plain = app.keyed("/page/guarded/write", stub);
         Http zipped = plain.header("Accept-Encoding", "gzip");
 
         for (Http.Reply reply : List.of(zipped.send(), zipped.send())) {
@@ -235,7 +235,7 @@ abstract class PageCases {
                 .user("alice")
                 .body(
                         "application/x-www-form-urlencoded",
-                        "_idempotentToken=" + token + "&scene=" + scene.id() + "&quantity=" + quantity)
+                        "_idempotentToken=" + token + "&stubId=" + stub.id() + "&quantity=" + quantity)
                 .send();
     }
 

@@ -6,7 +6,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
@@ -31,7 +31,7 @@ class ReactivePageTest {
     static final Apps APPS =
             new Apps(backend -> backend.setup(Desk.class).with("thymeleaf").on(Web.NETTY));
 
-    record Form(String scene, @Positive Integer quantity) {}
+    record Form(String stubId, @Positive Integer quantity) {}
 
     @Controller
     static class Desk {
@@ -49,7 +49,7 @@ class ReactivePageTest {
                 model.addAttribute("id", "nothing");
                 return "thanks";
             }
-            return "redirect:/orders/" + effects.make(form.scene()).id();
+            return "redirect:/orders/" + effects.make(form.stubId()).id();
         }
 
         @PostMapping("/view")
@@ -57,13 +57,13 @@ class ReactivePageTest {
         Mono<String> view(@RequestBody Effects.Job job, Model model, WebSession session) throws Exception {
             session.start();
             model.addAttribute("shop", Mono.just("The 书 shop"))
-                    .addAttribute("id", effects.make(job.scene()).id());
+                    .addAttribute("id", effects.make(job.stubId()).id());
             return Mono.just("thanks");
         }
     }
 
     private final App app = APPS.on(Backend.POSTGRESQL);
-    private final Scene scene = Scene.plain();
+    private final Stub stub = Stub.plain();
     private final String token = app.token("alice");
 
     @Test
@@ -74,7 +74,7 @@ class ReactivePageTest {
                 .singleElement()
                 .asString()
                 .startsWith("303 /orders/");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
@@ -85,7 +85,7 @@ class ReactivePageTest {
 
     @Test
     void aPageIsReplayedAsItWasRenderedButWithoutItsCookie() {
-        Http request = app.keyed("/view", scene);
+        Http request = app.keyed("/view", stub);
 
         Http.Reply first = request.send();
         Http.Reply again = request.send();
@@ -104,7 +104,7 @@ class ReactivePageTest {
                 .user("alice")
                 .body(
                         "application/x-www-form-urlencoded",
-                        "_idempotentToken=" + token + "&scene=" + scene.id() + "&quantity=" + quantity)
+                        "_idempotentToken=" + token + "&stubId=" + stub.id() + "&quantity=" + quantity)
                 .send();
     }
 }

@@ -9,7 +9,7 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import jakarta.servlet.FilterChain;
@@ -134,7 +134,7 @@ class ReplayTest {
         @Idempotent
         @Transactional
         String large(@RequestBody Effects.Job job) throws Exception {
-            return String.valueOf(Scene.play(job.scene())).repeat(3000);
+            return String.valueOf(Stub.run(job.stubId())).repeat(3000);
         }
 
         @PostMapping("/plain")
@@ -145,7 +145,7 @@ class ReplayTest {
 
     @OnEachStore
     void aReplayHasTheBytesThatAdviceWrapped(Backend backend) {
-        Http order = APPS.on(backend).keyed("/own-transaction", Scene.plain());
+        Http order = APPS.on(backend).keyed("/own-transaction", Stub.plain());
 
         Http.Reply first = order.send();
 
@@ -155,7 +155,7 @@ class ReplayTest {
 
     @OnEachStore
     void aReplayHasTheHandlersHeadersButNoCookieAndNothingOfTheFirstRequests(Backend backend) {
-        Http request = APPS.on(backend).keyed("/rich", Scene.plain());
+        Http request = APPS.on(backend).keyed("/rich", Stub.plain());
 
         Http.Reply first = request.header("Origin", "https://a.example").send();
         Http.Reply repeat = request.header("Origin", "https://b.example").send();
@@ -179,19 +179,19 @@ class ReplayTest {
 
     @OnEachStore
     void aResultTooLargeToStoreReachesItsCallerAndIsNotMadeAgain(Backend backend) {
-        Scene scene = Scene.plain();
-        Http request = APPS.on(backend).keyed("/large", scene);
+        Stub stub = Stub.plain();
+        Http request = APPS.on(backend).keyed("/large", stub);
 
         assertThat(request.send().body()).isEqualTo("1".repeat(3000));
         assertThat(request.send().outcome()).isEqualTo("409 duplicate");
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @Test
     void aCatchAllHandlerDoesNotSwallowRefusalsAndNoEnvelopeWrapsTheToken() {
         App app = APPS.on(Backend.MEMORY);
 
-        assertThat(app.post("/own-transaction", Scene.plain()).send().outcome()).isEqualTo("400 key-missing");
+        assertThat(app.post("/own-transaction", Stub.plain()).send().outcome()).isEqualTo("400 key-missing");
         assertThat(Http.get(app.port(), "/idempotent-token")
                         .user("alice")
                         .send()
@@ -204,7 +204,7 @@ class ReplayTest {
         try (App app = Backend.MEMORY
                 .setup(Handlers.class, Wrapping.class, OwnRefusals.class)
                 .start()) {
-            Http.Reply reply = app.post("/own-transaction", Scene.plain()).send();
+            Http.Reply reply = app.post("/own-transaction", Stub.plain()).send();
 
             assertThat(reply.status()).isEqualTo(400);
             assertThat(reply.body()).contains("\"data\":{\"mine\":\"key-missing\"}");

@@ -9,7 +9,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import jakarta.validation.Valid;
@@ -65,7 +65,7 @@ class SecurityTest {
         }
     }
 
-    record Checked(@NotBlank String scene) {}
+    record Checked(@NotBlank String stubId) {}
 
     @RestController
     static class Desk {
@@ -74,15 +74,15 @@ class SecurityTest {
         @Idempotent
         @Transactional
         int refund(@Valid @RequestBody Checked job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
     }
 
     @Validated
     static class Limited {
-        @Idempotent(key = "#scene")
-        public int pay(String scene, @Max(10) int amount) throws Exception {
-            return Scene.play(scene);
+        @Idempotent(key = "#stubId")
+        public int pay(String stubId, @Max(10) int amount) throws Exception {
+            return Stub.run(stubId);
         }
     }
 
@@ -90,7 +90,7 @@ class SecurityTest {
     void aUserWhoLostARoleGetsNoStoredResponse(Backend backend) {
         App app = APPS.on(backend);
         String name = user(app, "CLERK");
-        Http refund = as(name, app.keyed("/refunds", Scene.plain()));
+        Http refund = as(name, app.keyed("/refunds", Stub.plain()));
         assertThat(refund.send().outcome()).isEqualTo("200");
         assertThat(refund.send().outcome()).isEqualTo("200 replayed");
 
@@ -105,11 +105,11 @@ class SecurityTest {
         String name = user(app, "GUEST");
         String token =
                 as(name, Http.get(app.port(), "/idempotent-token")).send().field("token");
-        Http refund = as(name, app.post("/refunds", Scene.plain())).token(token);
+        Http refund = as(name, app.post("/refunds", Stub.plain())).token(token);
 
         assertThat(refund.send().status()).isEqualTo(403);
         grant(app, name, "CLERK");
-        assertThat(refund.json("{'scene':''}").send().status()).isEqualTo(400);
+        assertThat(refund.json("{'stubId':''}").send().status()).isEqualTo(400);
         assertThat(refund.send().outcome()).isEqualTo("200");
     }
 
@@ -117,7 +117,7 @@ class SecurityTest {
     void aForgedCallerHeaderReadsNoOneElsesResponse() {
         App app = APPS.on(Backend.MEMORY);
         String victim = user(app, "CLERK");
-        Http refund = app.keyed("/refunds", Scene.plain());
+        Http refund = app.keyed("/refunds", Stub.plain());
         as(victim, refund).send();
 
         assertThat(as(user(app, "CLERK"), refund).user(victim).send().outcome()).isEqualTo("200");
@@ -126,25 +126,25 @@ class SecurityTest {
     @OnEachStore
     void aServicesValidationComesBeforeItsGuard(Backend backend) throws Exception {
         Limited service = APPS.on(backend).bean(Limited.class);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThatThrownBy(() -> service.pay(scene.id(), 11)).hasMessageContaining("amount");
-        assertThat(service.pay(scene.id(), 10)).isEqualTo(1);
+        assertThatThrownBy(() -> service.pay(stub.id(), 11)).hasMessageContaining("amount");
+        assertThat(service.pay(stub.id(), 10)).isEqualTo(1);
     }
 
     @Test
     void outsideHttpTheSecurityContextNamesTheCaller() throws Exception {
         Limited service = APPS.on(Backend.MEMORY).bean(Limited.class);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         SecurityContextHolder.getContext().setAuthentication(new TestingAuthenticationToken("alice", ""));
         try {
-            service.pay(scene.id(), 1);
-            assertThat(service.pay(scene.id(), 1)).isEqualTo(1);
+            service.pay(stub.id(), 1);
+            assertThat(service.pay(stub.id(), 1)).isEqualTo(1);
         } finally {
             SecurityContextHolder.clearContext();
         }
 
-        assertThatThrownBy(() -> service.pay(scene.id(), 1)).isInstanceOf(IdemException.Duplicate.class);
+        assertThatThrownBy(() -> service.pay(stub.id(), 1)).isInstanceOf(IdemException.Duplicate.class);
     }
 
     private static String user(App app, String role) {

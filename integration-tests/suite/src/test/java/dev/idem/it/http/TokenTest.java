@@ -12,7 +12,7 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachDatabase;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
 import java.time.Duration;
@@ -30,8 +30,8 @@ class TokenTest {
     @OnEachStore
     void onlyTheRightTokenFromTheRightUserWorksAndOnlyOnce(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.plain();
-        Http order = app.post("/own-transaction", scene);
+        Stub stub = Stub.plain();
+        Http order = app.post("/own-transaction", stub);
         String token = app.token("alice");
 
         assertThat(order.send().outcome()).isEqualTo("400 key-missing");
@@ -40,30 +40,30 @@ class TokenTest {
         Http.Reply stolen = order.user("bob").token(token).send();
         assertThat(stolen.outcome()).isEqualTo("400 token-invalid");
         assertThat(stolen.body()).isEqualTo(unknown.body());
-        assertThat(scene.runs()).isZero();
+        assertThat(stub.runs()).isZero();
 
         assertThat(order.token(token).send().outcome()).isEqualTo("201");
         assertThat(order.token(token).send().outcome()).isEqualTo("409 duplicate");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @OnEachStore
     void ofAHundredThreadsWithOneTokenOnTwoInstancesOneSucceeds(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
         for (String path : List.of("/own-transaction", "/service-transaction")) {
-            Scene scene = Scene.plain();
+            Stub stub = Stub.plain();
             String token = instances.get(0).token("alice");
 
             List<String> outcomes = Race.of(
                     100,
                     i -> instances
                             .get(i % 2)
-                            .post(path, scene)
+                            .post(path, stub)
                             .token(token)
                             .send()
                             .outcome());
 
-            assertThat(instances.get(0).rows(scene)).isEqualTo(1);
+            assertThat(instances.get(0).rows(stub)).isEqualTo(1);
             assertThat(outcomes).containsOnlyOnce("201").isSubsetOf("201", "409 duplicate", "409 in-progress");
         }
     }
@@ -72,28 +72,28 @@ class TokenTest {
     void aTokenIsGoodAgainAfterARollback(Backend backend) {
         App app = APPS.on(backend);
         for (String path : List.of("/own-transaction", "/service-transaction")) {
-            Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-            Http order = app.post(path, scene).token(app.token("alice"));
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+            Http order = app.post(path, stub).token(app.token("alice"));
 
             assertThat(order.send().status()).isEqualTo(500);
             assertThat(order.send().outcome()).isEqualTo("201");
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.rows(stub)).isEqualTo(1);
         }
     }
 
     @OnEachStore
     void aRepeatOfARunningTokenIsRefusedWithoutWaitingForIt(Backend backend) {
-        Scene scene = Scene.held(run -> {});
+        Stub stub = Stub.blocking(run -> {});
         Http order = APPS.on(backend)
-                .post("/own-transaction", scene)
+                .post("/own-transaction", stub)
                 .token(APPS.on(backend).token("alice"));
         int other = APPS.other(backend).port();
         CompletableFuture<Http.Reply> first = order.start();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         Http.Reply here = order.send();
         Http.Reply there = order.at(other).send();
-        scene.letGo();
+        stub.unblock();
 
         assertThat(List.of(here.outcome(), there.outcome())).containsOnly("409 in-progress");
         assertThat(here.header("Retry-After")).isEqualTo("1");
@@ -103,15 +103,15 @@ class TokenTest {
     @OnEachStore
     void manyTokensMayBeOpenAndEachServesOneOperation(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         String first = app.token("alice");
         String second = app.token("alice");
 
-        assertThat(app.post("/own-transaction", scene).token(second).send().outcome())
+        assertThat(app.post("/own-transaction", stub).token(second).send().outcome())
                 .isEqualTo("201");
-        assertThat(app.post("/no-transaction", scene).token(second).send().outcome())
+        assertThat(app.post("/no-transaction", stub).token(second).send().outcome())
                 .isEqualTo("422 key-reused");
-        assertThat(app.post("/no-transaction", scene).token(first).send().outcome())
+        assertThat(app.post("/no-transaction", stub).token(first).send().outcome())
                 .isEqualTo("201");
     }
 
@@ -143,7 +143,7 @@ class TokenTest {
             status.setRollbackOnly();
         });
 
-        assertThat(app.post("/own-transaction", Scene.plain())
+        assertThat(app.post("/own-transaction", Stub.plain())
                         .token(token)
                         .send()
                         .outcome())

@@ -98,7 +98,7 @@ class VirtualThreadsTest {
                                         i -> Http.post(app.port(), i % 2 == 0 ? "/own-transaction" : "/no-transaction")
                                                 .user("alice")
                                                 .key(run + i + "/" + thread / 4)
-                                                .json("{'scene':'any'}")
+                                                .json("{'stubId':'any'}")
                                                 .send()
                                                 .status())
                                 .toList()))

@@ -10,9 +10,9 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.DistributedLock;
@@ -79,19 +79,19 @@ class WebFluxTest {
             .on(Web.NETTY));
 
     static class Service {
-        @Idempotent(key = "#scene")
-        public int blocking(String scene) throws Exception {
-            return Scene.play(scene);
+        @Idempotent(key = "#stubId")
+        public int blocking(String stubId) throws Exception {
+            return Stub.run(stubId);
         }
 
-        @Idempotent(key = "#scene")
-        public CompletableFuture<Integer> stage(String scene) {
-            return play(scene).toFuture();
+        @Idempotent(key = "#stubId")
+        public CompletableFuture<Integer> stage(String stubId) {
+            return run(stubId).toFuture();
         }
 
-        @Idempotent(key = "#scene")
-        public Mono<Integer> play(String scene) {
-            return Mono.fromCallable(() -> Scene.play(scene));
+        @Idempotent(key = "#stubId")
+        public Mono<Integer> run(String stubId) {
+            return Mono.fromCallable(() -> Stub.run(stubId));
         }
     }
 
@@ -124,27 +124,27 @@ class WebFluxTest {
 
         @PostMapping("/service")
         Mono<Integer> unguarded(@RequestBody Effects.Job job) {
-            return service.play(job.scene());
+            return service.run(job.stubId());
         }
 
         @PostMapping("/stage")
         CompletableFuture<Integer> stage(@RequestBody Effects.Job job) {
-            return service.stage(job.scene());
+            return service.stage(job.stubId());
         }
 
         @PostMapping("/blocking")
         int blocking(@RequestBody Effects.Job job) throws Exception {
-            return service.blocking(job.scene());
+            return service.blocking(job.stubId());
         }
 
         @PostMapping("/stage-form")
         CompletableFuture<Integer> stageFromAForm(Effects.Job job) {
-            return service.stage(job.scene());
+            return service.stage(job.stubId());
         }
 
         @PostMapping("/elastic")
         Mono<Integer> elastic(@RequestBody Effects.Job job) {
-            return Mono.fromCallable(() -> service.blocking(job.scene())).subscribeOn(Schedulers.boundedElastic());
+            return Mono.fromCallable(() -> service.blocking(job.stubId())).subscribeOn(Schedulers.boundedElastic());
         }
 
         @PostMapping("/after-a-call")
@@ -155,7 +155,7 @@ class WebFluxTest {
                     .uri("/none")
                     .exchangeToMono(response -> response.releaseBody().thenReturn(true));
             return (hop ? called.publishOn(Schedulers.boundedElastic()) : called)
-                    .flatMap(unused -> Mono.fromFuture(service.stage(job.scene())))
+                    .flatMap(unused -> Mono.fromFuture(service.stage(job.stubId())))
                     .map(String::valueOf)
                     .onErrorResume(IllegalStateException.class, e -> Mono.just(e.getMessage()));
         }
@@ -169,20 +169,20 @@ class WebFluxTest {
         @PostMapping("/limited")
         @Idempotent(waitFor = "0")
         Mono<Integer> limited(@RequestBody Effects.Job job) throws Exception {
-            return Mono.just(Scene.play(job.scene()));
+            return Mono.just(Stub.run(job.stubId()));
         }
 
         @PostMapping("/both")
-        @DistributedLock(key = "#job.scene", waitFor = "5s")
+        @DistributedLock(key = "#job.stubId", waitFor = "5s")
         @Idempotent
         Mono<Integer> both(@RequestBody Effects.Job job) {
-            return service.play(job.scene());
+            return service.run(job.stubId());
         }
 
         @PostMapping("/locked")
-        @DistributedLock(key = "#job.scene")
+        @DistributedLock(key = "#job.stubId")
         int locked(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/direct")
@@ -199,7 +199,7 @@ class WebFluxTest {
         @Idempotent
         @Transactional
         Object unrenderable(@RequestBody Effects.Job job) throws Exception {
-            return new Broken(Scene.play(job.scene()));
+            return new Broken(Stub.run(job.stubId()));
         }
     }
 
@@ -225,13 +225,13 @@ class WebFluxTest {
 
         @PostMapping("/catching")
         Mono<Integer> unguarded(@RequestBody Effects.Job job) {
-            return service.play(job.scene());
+            return service.run(job.stubId());
         }
 
         @PostMapping("/catching-guarded")
         @Idempotent
         Mono<Integer> guarded(@RequestBody Effects.Job job) {
-            return service.play(job.scene());
+            return service.run(job.stubId());
         }
 
         @ExceptionHandler(Exception.class)
@@ -277,7 +277,7 @@ class WebFluxTest {
         @PreAuthorize("#allowed")
         @Idempotent
         Mono<Integer> refund(@RequestBody Effects.Job job, @RequestHeader(defaultValue = "true") boolean allowed) {
-            return Mono.fromCallable(() -> Scene.play(job.scene()));
+            return Mono.fromCallable(() -> Stub.run(job.stubId()));
         }
     }
 
@@ -331,19 +331,19 @@ class WebFluxTest {
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
     void aBlockingTransactionRollsBackAndIsThenCommittedOnce(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        Http request = app.keyed("/own-transaction", scene);
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        Http request = app.keyed("/own-transaction", stub);
 
         assertThat(request.send().outcome()).isEqualTo("502");
         assertThat(Race.of(20, i -> request.send().outcome()))
                 .containsOnlyOnce("201")
                 .containsOnly("201", "201 replayed");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
     void theRecordsTransactionStaysOpenUntilTheResponseIsRendered() {
-        Http request = APPS.on(Backend.POSTGRESQL).keyed("/unrenderable", Scene.plain());
+        Http request = APPS.on(Backend.POSTGRESQL).keyed("/unrenderable", Stub.plain());
 
         assertThat(Stream.generate(() -> request.send().outcome()).limit(3))
                 .containsExactly("502", "200", "200 replayed");
@@ -351,23 +351,23 @@ class WebFluxTest {
 
     @Test
     void aCallFromAnEventLoopThatHidesItsRequestRunsNothingAndNamesTheFix() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         assertThat(APPS.on(Backend.REDIS)
-                        .post("/after-a-call?hop=false", scene)
+                        .post("/after-a-call?hop=false", stub)
                         .send()
                         .body())
                 .contains("publishOn");
-        assertThat(scene.runs()).isZero();
+        assertThat(stub.runs()).isZero();
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"/service", "/stage", "/stage-form", "/blocking", "/elastic", "/after-a-call?hop=true"})
     void aGuardedServiceKnowsTheCallerOfAnUnguardedHandlerAndItsRefusalIsAProblem(String path) {
-        Scene scene = Scene.plain();
-        Http json = APPS.on(Backend.REDIS).post(path, scene);
+        Stub stub = Stub.plain();
+        Http json = APPS.on(Backend.REDIS).post(path, stub);
         Http request =
-                path.endsWith("form") ? json.body("application/x-www-form-urlencoded", "scene=" + scene.id()) : json;
+                path.endsWith("form") ? json.body("application/x-www-form-urlencoded", "stubId=" + stub.id()) : json;
 
         assertThat(List.of(request.send().toString(), request.send().toString()))
                 .containsOnly("200 1");
@@ -399,7 +399,7 @@ class WebFluxTest {
     @ValueSource(strings = {"/catching", "/catching-guarded"})
     void aControllersOwnCatchAllTakesAServicesFailureButNotItsRefusal(String path) {
         App app = APPS.on(Backend.REDIS);
-        Http request = app.keyed(path, Scene.of(Scene.failingOnce(new IOException())));
+        Http request = app.keyed(path, Stub.of(Stub.failingOnce(new IOException())));
 
         assertThat(request.send().outcome()).isEqualTo("501");
         assertThat(request.key("another").send().outcome()).isEqualTo("409 outcome-unknown");
@@ -407,13 +407,13 @@ class WebFluxTest {
 
     @Test
     void aTimeLimitAroundTheGuardNeitherFreesTheKeyNorLeavesItBusy() {
-        Scene slow = Scene.held(run -> {});
+        Stub slow = Stub.blocking(run -> {});
         Http request = APPS.on(Backend.REDIS).keyed("/limited", slow);
 
         assertThat(request.send().outcome()).isEqualTo("502");
         slow.awaitEntered();
         await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo("409 in-progress"));
-        slow.letGo();
+        slow.unblock();
 
         await().untilAsserted(() -> assertThat(request.send().outcome()).isEqualTo("409 duplicate"));
         assertThat(slow.runs()).isEqualTo(1);
@@ -421,7 +421,7 @@ class WebFluxTest {
 
     @Test
     void aStagesMethodIsGuardedWhenAnEventLoopCallsIt() {
-        Http request = APPS.on(Backend.REDIS).post("/stage", Scene.plain());
+        Http request = APPS.on(Backend.REDIS).post("/stage", Stub.plain());
 
         assertThat(Race.of(10, i -> request.send().toString())).containsOnly("200 1");
     }
@@ -429,24 +429,24 @@ class WebFluxTest {
     @Test
     void locksHoldOnHandlersAndAReplayReleasesItsLock() {
         App app = APPS.on(Backend.REDIS);
-        Http both = app.keyed("/both", Scene.plain());
+        Http both = app.keyed("/both", Stub.plain());
         assertThat(Race.of(10, i -> both.send().outcome()))
                 .containsOnlyOnce("200")
                 .containsOnly("200", "200 replayed");
 
-        Scene slow = Scene.held(run -> {});
+        Stub slow = Stub.blocking(run -> {});
         CompletableFuture<Http.Reply> first = app.post("/locked", slow).start();
         slow.awaitEntered();
         assertThat(app.post("/locked", slow).send().outcome()).isEqualTo("409 locked");
-        slow.letGo();
+        slow.unblock();
         assertThat(first.join().toString()).isEqualTo("200 1");
     }
 
     @Test
     void aDirectWriteAndAnUnhandledErrorAreReplayed() {
         App app = APPS.on(Backend.REDIS);
-        Http direct = app.keyed("/direct", Scene.plain());
-        Http failing = app.keyed("/no-transaction", Scene.of(Scene.failingOnce(new IOException())));
+        Http direct = app.keyed("/direct", Stub.plain());
+        Http failing = app.keyed("/no-transaction", Stub.of(Stub.failingOnce(new IOException())));
 
         String first = direct.send().body();
 
@@ -461,7 +461,7 @@ class WebFluxTest {
                 .with("security")
                 .on(Web.NETTY)
                 .start()) {
-            Http stranger = app.keyed("/refunds", Scene.plain()).user("");
+            Http stranger = app.keyed("/refunds", Stub.plain()).user("");
             Function<String, Http> as = name ->
                     stranger.header("Authorization", "Basic " + HttpHeaders.encodeBasicAuth(name, "secret", UTF_8));
 
@@ -497,7 +497,7 @@ class WebFluxTest {
             Http base = Http.post(app.port(), "/").user("alice");
             for (String path :
                     List.of("/mono", "/future", "/own-transaction", "/both", "/service", "/stage", "/direct")) {
-                Http request = base.path(path).json("{'scene':'one'}");
+                Http request = base.path(path).json("{'stubId':'one'}");
                 assertThat(Race.of(10, i -> request.key("k").send().status()))
                         .isSubsetOf(200, 201, 202, 409)
                         .anyMatch(status -> status < 300);
@@ -509,9 +509,9 @@ class WebFluxTest {
             }
             String part = "--b\r\nContent-Disposition: form-data; name=";
             assertThat(Stream.of(
-                                    base.path("/locked").json("{'scene':'one'}"),
+                                    base.path("/locked").json("{'stubId':'one'}"),
                                     base.path("/relay"),
-                                    base.path("/elastic").json("{'scene':'one'}"),
+                                    base.path("/elastic").json("{'stubId':'one'}"),
                                     base.path("/raw").body("text/plain", "x".repeat(100_000)),
                                     base.path("/form").body("application/x-www-form-urlencoded", "name=a"),
                                     base.path("/upload")

@@ -16,8 +16,8 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
@@ -65,52 +65,52 @@ class LockTest {
         }
 
         @PostMapping("/locked")
-        @DistributedLock(key = "#job.scene", name = "scene")
+        @DistributedLock(key = "#job.stubId", name = "stub")
         public int failFast(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/locked-once")
-        @DistributedLock(key = "#job.scene", name = "scene", waitFor = "30s")
+        @DistributedLock(key = "#job.stubId", name = "stub", waitFor = "30s")
         @Idempotent
         @Transactional
         public int once(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene()).run();
+            return effects.make(job.stubId()).run();
         }
 
-        @DistributedLock(key = "#scene", name = "scene", waitFor = "30s")
+        @DistributedLock(key = "#stubId", name = "stub", waitFor = "30s")
         @Transactional
-        public void makeIfAbsent(String scene) throws Exception {
-            if (effects.count(scene) == 0) {
-                effects.make(scene);
+        public void makeIfAbsent(String stubId) throws Exception {
+            if (effects.count(stubId) == 0) {
+                effects.make(stubId);
             }
         }
 
-        @DistributedLock(key = "{#from, #to}", name = "scene", waitFor = "30s")
+        @DistributedLock(key = "{#from, #to}", name = "stub", waitFor = "30s")
         public void both(String from, String to, Runnable work) {
             work.run();
         }
 
-        @DistributedLock(key = "#scene", name = "scene")
-        public CompletableFuture<String> later(String scene, CompletableFuture<String> work) {
+        @DistributedLock(key = "#stubId", name = "stub")
+        public CompletableFuture<String> later(String stubId, CompletableFuture<String> work) {
             return work;
         }
     }
 
     @OnEachStore
     void aBusyLockFailsAtOnceEverywhereIsRenewedAndIsFreeAfterAFailure(Backend backend) {
-        Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
-        Http request = APPS.on(backend).post("/locked", scene);
+        Stub stub = Stub.blocking(Stub.failingOnce(new IllegalStateException()));
+        Http request = APPS.on(backend).post("/locked", stub);
         Http there = request.at(APPS.other(backend).port());
         CompletableFuture<Http.Reply> holder = request.start();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         assertThat(request.send().header("Retry-After")).isEqualTo("1");
         await().during(Duration.ofMillis(1500))
                 .until(() -> there.send().outcome().equals("409 locked"));
-        assertThat(APPS.on(backend).post("/locked", Scene.plain()).send().outcome())
+        assertThat(APPS.on(backend).post("/locked", Stub.plain()).send().outcome())
                 .isEqualTo("200");
-        scene.letGo();
+        stub.unblock();
 
         assertThat(holder.join().status()).isEqualTo(500);
         assertThat(there.send().toString()).isEqualTo("200 2");
@@ -120,12 +120,12 @@ class LockTest {
     void aCheckThenWriteIsHeldUntilItsOwnOrTheOuterTransactionEnds(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
         for (boolean outer : List.of(false, true)) {
-            Scene scene = Scene.of(run -> Thread.sleep(30));
+            Stub stub = Stub.of(run -> Thread.sleep(30));
 
             Race.of(8, i -> {
                 App app = instances.get(i % 2);
                 Runnable call = () -> assertThat(
-                                catchThrowable(() -> app.bean(Locked.class).makeIfAbsent(scene.id())))
+                                catchThrowable(() -> app.bean(Locked.class).makeIfAbsent(stub.id())))
                         .isNull();
                 if (outer) {
                     app.transactions().executeWithoutResult(status -> {
@@ -139,7 +139,7 @@ class LockTest {
                 return i;
             });
 
-            assertThat(instances.get(0).rows(scene)).isEqualTo(1);
+            assertThat(instances.get(0).rows(stub)).isEqualTo(1);
         }
     }
 
@@ -147,7 +147,7 @@ class LockTest {
     void itCombinesWithTheGuard(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
         AtomicInteger inside = new AtomicInteger();
-        Scene scene = Scene.of(run -> {
+        Stub stub = Stub.of(run -> {
             assertThat(inside.incrementAndGet()).isEqualTo(1);
             Thread.sleep(20);
             inside.decrementAndGet();
@@ -157,13 +157,13 @@ class LockTest {
                 12,
                 i -> instances
                         .get(i % 2)
-                        .post("/locked-once", scene)
-                        .key(scene.id() + i / 4)
+                        .post("/locked-once", stub)
+                        .key(stub.id() + i / 4)
                         .send()
                         .body());
 
         assertThat(runs).containsOnly("1", "2", "3");
-        assertThat(instances.get(0).rows(scene)).isEqualTo(3);
+        assertThat(instances.get(0).rows(stub)).isEqualTo(3);
     }
 
     @OnEachStore
@@ -184,8 +184,8 @@ class LockTest {
 
         assertThat(unsynchronised[0]).isEqualTo(100);
         Idem there = instances.get(1).bean(Idem.class);
-        instances.get(0).bean(Idem.class).lock("scene", "b").run(() -> {
-            assertThatThrownBy(() -> there.lock("scene", List.of("a", "b")).run(() -> {}))
+        instances.get(0).bean(Idem.class).lock("stub", "b").run(() -> {
+            assertThatThrownBy(() -> there.lock("stub", List.of("a", "b")).run(() -> {}))
                     .isInstanceOf(IdemException.Locked.class);
             assertThat(isFree(instances.get(0), "a")).isTrue();
         });
@@ -195,15 +195,15 @@ class LockTest {
     void aNestedCallReentersButAnotherTaskOnTheSameThreadDoesNot(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Idem idem = app.bean(Idem.class);
-        String key = Scene.plain().id();
-        idem.lock("scene", key).run(() -> {
+        String key = Stub.plain().id();
+        idem.lock("stub", key).run(() -> {
             long outer = HeldLock.current().fencingNumber();
-            assertThat(idem.lock("scene", key).call(() -> HeldLock.current().fencingNumber()))
+            assertThat(idem.lock("stub", key).call(() -> HeldLock.current().fencingNumber()))
                     .isEqualTo(outer);
             assertThat(isFree(app, key)).isFalse();
             // This is how a fork-join thread runs other tasks while it waits.
             ForkJoinTask<?> other =
-                    ForkJoinTask.adapt(() -> idem.lock("scene", key).run(() -> {}));
+                    ForkJoinTask.adapt(() -> idem.lock("stub", key).run(() -> {}));
             assertThatThrownBy(other::invoke).isInstanceOf(IdemException.Locked.class);
         });
 
@@ -246,7 +246,7 @@ class LockTest {
             CompletableFuture<String> newHoldersWork = new CompletableFuture<>();
             AtomicReference<CompletableFuture<String>> newHolder = new AtomicReference<>();
             AtomicReference<String> key = new AtomicReference<>();
-            Scene scene = Scene.of(run -> {
+            Stub stub = Stub.of(run -> {
                 Race.of(1, i -> {
                     loseAllLocks(backend);
                     return newHolder.getAndSet(
@@ -254,17 +254,17 @@ class LockTest {
                 });
                 assertThat(HeldLock.current().isHeld()).isFalse();
             });
-            key.set(scene.id());
+            key.set(stub.id());
             Locked locked = app.bean(Locked.class);
 
             assertThatThrownBy(
                             transactional
-                                    ? () -> locked.makeIfAbsent(scene.id())
-                                    : () -> locked.failFast(new Effects.Job(scene.id())))
+                                    ? () -> locked.makeIfAbsent(stub.id())
+                                    : () -> locked.failFast(new Effects.Job(stub.id())))
                     .isInstanceOf(LockLostException.class);
 
-            assertThat(app.rows(scene)).isZero();
-            assertThat(isFree(app, scene.id())).isFalse();
+            assertThat(app.rows(stub)).isZero();
+            assertThat(isFree(app, stub.id())).isFalse();
             newHoldersWork.complete("kept");
             assertThat(newHolder.get().join()).isEqualTo("kept");
         }
@@ -279,7 +279,7 @@ class LockTest {
                 .mapToObj(i -> new Thread(() -> {
                     for (int n = 0; n < 150; n++) {
                         Thread.interrupted();
-                        Locking locking = idem.lock("scene", List.of("k" + n % 3, "k" + i % 3))
+                        Locking locking = idem.lock("stub", List.of("k" + n % 3, "k" + i % 3))
                                 .waitFor(Duration.ofSeconds(1));
                         Throwable ignored = catchThrowable(() -> locking.run(held::incrementAndGet));
                     }
@@ -334,7 +334,7 @@ class LockTest {
         return Race.of(
                         1,
                         i -> catchThrowable(() ->
-                                        app.bean(Idem.class).lock("scene", key).run(() -> {}))
+                                        app.bean(Idem.class).lock("stub", key).run(() -> {}))
                                 == null)
                 .get(0);
     }

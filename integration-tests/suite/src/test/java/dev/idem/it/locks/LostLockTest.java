@@ -8,7 +8,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.DistributedLock;
 import dev.idem.test.Race;
 import org.junit.jupiter.api.Test;
@@ -34,7 +34,7 @@ class LostLockTest {
         @DistributedLock(key = "#saved")
         public void saveAndPublish(String saved, String published) throws Exception {
             effects.makeInTransaction(saved);
-            Scene.play(published);
+            Stub.run(published);
         }
 
         @DistributedLock(key = "#saved")
@@ -48,8 +48,8 @@ class LostLockTest {
 
     @Test
     void aLockLostAfterOneCommitInsideItIsReported() {
-        Scene saved = Scene.plain();
-        Scene published = Scene.of(run -> loseAllLocks());
+        Stub saved = Stub.plain();
+        Stub published = Stub.of(run -> loseAllLocks());
 
         assertThatThrownBy(() -> app.bean(Reports.class).saveAndPublish(saved.id(), published.id()))
                 .isInstanceOf(LockLostException.class);
@@ -60,7 +60,7 @@ class LostLockTest {
     /** All of the work was done under the lock, and an exception would invite a second run. */
     @Test
     void aLockLostAfterTheMethodsOwnCommitIsNoFailure() throws Exception {
-        Scene saved = Scene.of(
+        Stub saved = Stub.of(
                 run -> TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
                     @Override
                     public void afterCommit() {

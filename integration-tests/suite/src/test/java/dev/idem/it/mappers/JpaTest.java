@@ -7,7 +7,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -51,7 +51,7 @@ class JpaTest {
         ResponseEntity<Ticket> sell(@PathVariable String seat, @RequestBody Effects.Job job) throws Exception {
             Ticket ticket = save("draft " + seat);
             ticket.seat = seat;
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
             return ResponseEntity.created(URI.create("/tickets/" + ticket.id)).body(ticket);
         }
 
@@ -73,7 +73,7 @@ class JpaTest {
     @OnEachStore
     void theStoredResponseShowsWhatTheFlushAssigned(Backend backend) {
         App app = APPS.on(backend);
-        Http sale = app.keyed("/tickets/1A", Scene.plain());
+        Http sale = app.keyed("/tickets/1A", Stub.plain());
 
         Http.Reply first = sale.send();
 
@@ -85,7 +85,7 @@ class JpaTest {
     @OnEachStore
     void aRollbackTakesTheEntityAndFreesTheKey(Backend backend) {
         App app = APPS.on(backend);
-        Http sale = app.keyed("/tickets/2A", Scene.of(Scene.failingOnce(new IllegalStateException())));
+        Http sale = app.keyed("/tickets/2A", Stub.of(Stub.failingOnce(new IllegalStateException())));
 
         assertThat(sale.send().status()).isEqualTo(500);
         assertThat(sale.send().outcome()).isEqualTo("201");
@@ -96,8 +96,8 @@ class JpaTest {
     void aFailedFlushSendsNoSuccessIsNoDuplicateAndFreesTheKey(Backend backend) {
         App app = APPS.on(backend);
         for (String path : List.of("/tickets/3A", "/repository/3B")) {
-            String holder = app.keyed(path, Scene.plain()).send().field("id");
-            Http sale = app.keyed(path, Scene.plain());
+            String holder = app.keyed(path, Stub.plain()).send().field("id");
+            Http sale = app.keyed(path, Stub.plain());
 
             Http.Reply refused = sale.send();
             app.bean(Tickets.class).deleteById(holder);
@@ -114,7 +114,7 @@ class JpaTest {
 
         List<Integer> statuses = Race.of(
                 12,
-                i -> app.post("/repository/4-" + i / 2, Scene.plain())
+                i -> app.post("/repository/4-" + i / 2, Stub.plain())
                         .json("{}")
                         .key("4-" + i / 2)
                         .send()

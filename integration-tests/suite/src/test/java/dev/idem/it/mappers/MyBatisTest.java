@@ -7,7 +7,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -27,8 +27,8 @@ class MyBatisTest {
 
     @Mapper
     interface Rows {
-        @Insert("INSERT INTO effect VALUES (#{scene}, 'mapped')")
-        void insert(String scene);
+        @Insert("INSERT INTO effect VALUES (#{stubId}, 'mapped')")
+        void insert(String stubId);
     }
 
     @RestController
@@ -44,19 +44,19 @@ class MyBatisTest {
         @Idempotent
         @Transactional
         int order(@RequestBody Effects.Job job) throws Exception {
-            rows.insert(job.scene());
-            return Scene.play(job.scene());
+            rows.insert(job.stubId());
+            return Stub.run(job.stubId());
         }
     }
 
     @OnEachStore
     void theMappersRowsAndTheRecordRollBackAndCommitTogether(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        Http order = app.keyed("/orders", scene);
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        Http order = app.keyed("/orders", stub);
 
         assertThat(order.send().status()).isEqualTo(500);
         assertThat(Race.of(10, i -> order.send().body())).containsOnly("2");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 }

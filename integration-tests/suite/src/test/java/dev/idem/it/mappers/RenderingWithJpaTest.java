@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
@@ -78,9 +78,9 @@ class RenderingWithJpaTest {
                 .with("jpa")
                 .set("spring.jpa.hibernate.ddl-auto", "update")
                 .start()) {
-            assertThat(app.keyed("/tickets/masked", Scene.plain()).send().field("seat"))
+            assertThat(app.keyed("/tickets/masked", Stub.plain()).send().field("seat"))
                     .isEqualTo("***");
-            assertThat(app.keyed("/tickets/plain", Scene.plain()).send().field("seat"))
+            assertThat(app.keyed("/tickets/plain", Stub.plain()).send().field("seat"))
                     .isEqualTo("plain");
 
             assertThat(app.bean(Tickets.class).findAll())

@@ -10,9 +10,9 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.OnEachDatabase;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
@@ -50,15 +50,15 @@ class BatchTest {
 
         @JmsListener(destination = "unused")
         @Idempotent(key = "#item", recover = "find")
-        public void load(List<String> scenes) throws Exception {
-            for (String scene : scenes) {
-                Scene.play(scene);
-                DONE.add(scene);
+        public void load(List<String> stubIds) throws Exception {
+            for (String stubId : stubIds) {
+                Stub.run(stubId);
+                DONE.add(stubId);
             }
         }
 
-        Optional<String> find(List<String> scenes) {
-            return scenes.stream().filter(DONE::contains).findAny();
+        Optional<String> find(List<String> stubIds) {
+            return stubIds.stream().filter(DONE::contains).findAny();
         }
     }
 
@@ -163,15 +163,14 @@ class BatchTest {
     @OnEachStore
     void afterAFailureOutsideATransactionEachElementIsRecoveredOnItsOwn(Backend backend) throws Exception {
         Importer importer = APPS.on(backend).bean(Importer.class);
-        List<Scene> scenes =
-                List.of(Scene.plain(), Scene.of(Scene.failingOnce(new IllegalStateException())), Scene.plain());
-        List<String> ids = scenes.stream().map(Scene::id).toList();
+        List<Stub> stubs = List.of(Stub.plain(), Stub.of(Stub.failingOnce(new IllegalStateException())), Stub.plain());
+        List<String> ids = stubs.stream().map(Stub::id).toList();
 
         assertThatThrownBy(() -> importer.load(ids)).isInstanceOf(IllegalStateException.class);
         importer.load(ids);
         importer.load(ids);
 
-        assertThat(scenes).map(Scene::runs).containsExactly(1, 2, 1);
+        assertThat(stubs).map(Stub::runs).containsExactly(1, 2, 1);
     }
 
     @ParameterizedTest

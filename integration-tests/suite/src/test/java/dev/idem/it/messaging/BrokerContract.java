@@ -6,9 +6,9 @@ import static org.awaitility.Awaitility.await;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
@@ -49,13 +49,13 @@ abstract class BrokerContract {
     static final Duration A_WHILE = Duration.ofMillis(2500);
 
     @Retention(RetentionPolicy.RUNTIME)
-    @DistributedLock(name = "scene", key = "#job.scene")
-    @Idempotent(name = "keyed", key = "#job.scene")
+    @DistributedLock(name = "stub", key = "#job.stubId")
+    @Idempotent(name = "keyed", key = "#job.stubId")
     @Transactional
     @interface Keyed {}
 
     @Retention(RetentionPolicy.RUNTIME)
-    @Idempotent(name = "held", key = "#job.scene", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+    @Idempotent(name = "held", key = "#job.stubId", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
     @interface Holding {}
 
     App app;
@@ -65,7 +65,7 @@ abstract class BrokerContract {
     abstract Setup configure(Setup base) throws Exception;
 
     /** Sends a message with a new id. */
-    abstract void send(String destination, Scene scene);
+    abstract void send(String destination, Stub stub);
 
     Duration promptShutdown() {
         return Duration.ofSeconds(10);
@@ -91,88 +91,87 @@ abstract class BrokerContract {
 
     @Test
     void oneOrderUnderTwoIdsRunsOnceAndItsCopyIsCounted() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         double before = skipped();
 
-        send("keyed", scene);
-        send("keyed", scene);
+        send("keyed", stub);
+        send("keyed", stub);
 
         eventually(() -> skipped() == before + 1);
-        assertThat(List.of(scene.runs(), app.rows(scene))).containsOnly(1);
+        assertThat(List.of(stub.runs(), app.rows(stub))).containsOnly(1);
     }
 
     @Test
     void withoutAKeyEqualMessagesAreTwo() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        send("plain", scene);
-        send("plain", scene);
+        send("plain", stub);
+        send("plain", stub);
 
-        eventually(() -> app.rows(scene) == 2);
+        eventually(() -> app.rows(stub) == 2);
     }
 
     @Test
     void twoListenersOnOneStoreEachHandleAnEventOnce() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         double before = skipped();
 
-        send("shared", scene);
-        send("shared", scene);
+        send("shared", stub);
+        send("shared", stub);
 
         eventually(() -> skipped() == before + 2);
-        assertThat(app.rows(scene)).isEqualTo(2);
+        assertThat(app.rows(stub)).isEqualTo(2);
     }
 
     @Test
     void aMessageThatFailedRunsAgainAndTakesEffectOnce() {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
-        send("plain", scene);
+        send("plain", stub);
 
-        eventually(() -> app.rows(scene) == 1);
-        assertThat(scene.runs()).isEqualTo(2);
+        eventually(() -> app.rows(stub) == 1);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     @Tag("once")
     void aCopyWaitsForTheFirstAndRunsWhenThatFails() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         app.transactions()
-                .executeWithoutResult(status -> app.bean(Idem.class)
-                        .guard("keyed", scene.id())
-                        .run(() -> {
-                            sendAndSeeItWait("keyed", scene);
+                .executeWithoutResult(
+                        status -> app.bean(Idem.class).guard("keyed", stub.id()).run(() -> {
+                            sendAndSeeItWait("keyed", stub);
                             status.setRollbackOnly();
                         }));
 
-        eventually(() -> app.rows(scene) == 1);
+        eventually(() -> app.rows(stub) == 1);
     }
 
     @Test
     @Tag("once")
     void aMessageWaitsForItsLock() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        app.bean(Idem.class).lock("scene", scene.id()).run(() -> sendAndSeeItWait("keyed", scene));
+        app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait("keyed", stub));
 
-        eventually(() -> app.rows(scene) == 1);
+        eventually(() -> app.rows(stub) == 1);
     }
 
     @Test
     @Tag("once")
     void aMessageWaitsForTheStore() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         toStore.down(true);
         try {
-            sendAndSeeItWait("plain", scene);
+            sendAndSeeItWait("plain", stub);
             Machine.sleep(1000);
         } finally {
             toStore.down(false);
         }
 
-        eventually(() -> app.rows(scene) == 1);
+        eventually(() -> app.rows(stub) == 1);
     }
 
     @Test
@@ -182,11 +181,11 @@ abstract class BrokerContract {
     }
 
     void restartWithAMessageInDoubt(String destination) {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
         double before = count("outcome-unknown");
-        send(destination, scene);
+        send(destination, stub);
         eventually(() -> count("outcome-unknown") > before + 1);
-        await().during(A_WHILE).until(() -> scene.runs() == 1);
+        await().during(A_WHILE).until(() -> stub.runs() == 1);
 
         // Meanwhile the container still runs, and a message that was handed back would use up its deliveries.
         app.context().addApplicationListener((ApplicationListener<ApplicationEvent>)
@@ -197,20 +196,20 @@ abstract class BrokerContract {
         app = setup.start();
         Idem idem = app.bean(Idem.class);
         assertThat(idem.keysInDoubt(10))
-                .filteredOn(key -> key.key().equals(scene.id()))
+                .filteredOn(key -> key.key().equals(stub.id()))
                 .singleElement()
                 .matches(idem::settleAsNotDone);
 
-        eventually(() -> scene.runs() == 2);
+        eventually(() -> stub.runs() == 2);
     }
 
-    void sendAndSeeItWait(String destination, Scene scene) {
+    void sendAndSeeItWait(String destination, Stub stub) {
         // From another thread, so that no transaction of the test's holds the message back.
         Race.of(1, i -> {
-            send(destination, scene);
+            send(destination, stub);
             return i;
         });
-        await().during(A_WHILE).until(() -> scene.runs() == 0);
+        await().during(A_WHILE).until(() -> stub.runs() == 0);
     }
 
     double skipped() {

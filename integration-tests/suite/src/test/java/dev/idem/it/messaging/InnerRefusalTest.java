@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import org.junit.jupiter.api.Test;
@@ -22,12 +22,12 @@ class InnerRefusalTest {
             this.idem = idem;
         }
 
-        /** Each run of the scene stands for a text message to a customer. */
+        /** Each run of the stub stands for a text message to a customer. */
         @JmsListener(destination = "notices")
-        @Idempotent(key = "#scene", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
-        public void notifyCustomer(String scene) throws Exception {
-            Scene.play(scene);
-            idem.lock("customer", scene).run(() -> {});
+        @Idempotent(key = "#stubId", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+        public void notifyCustomer(String stubId) throws Exception {
+            Stub.run(stubId);
+            idem.lock("customer", stubId).run(() -> {});
         }
     }
 
@@ -40,8 +40,8 @@ class InnerRefusalTest {
                 .start()) {
             Idem idem = app.bean(Idem.class);
             JmsTemplate jms = app.bean(JmsTemplate.class);
-            Scene notice = Scene.plain();
-            Scene next = Scene.plain();
+            Stub notice = Stub.plain();
+            Stub next = Stub.plain();
 
             idem.lock("customer", notice.id()).run(() -> {
                 jms.convertAndSend("notices", notice.id());

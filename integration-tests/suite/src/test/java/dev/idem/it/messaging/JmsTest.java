@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import jakarta.jms.TextMessage;
@@ -29,28 +29,28 @@ class JmsTest extends BrokerContract {
         @JmsListener(destination = "keyed")
         @Keyed
         public void keyed(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @JmsListener(destination = "plain")
         @Idempotent
         @Transactional
         public void plain(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @JmsListener(destination = "held")
         @Holding
         public void held(Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
         }
 
         @JmsListener(destination = "shared-1")
         @JmsListener(destination = "shared-2")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void shared(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @JmsListener(destination = "asks")
@@ -58,7 +58,7 @@ class JmsTest extends BrokerContract {
         @Idempotent(key = "#headers['ref']")
         @Transactional
         public String answer(Effects.Job job) throws Exception {
-            return effects.make(job.scene()).id();
+            return effects.make(job.stubId()).id();
         }
     }
 
@@ -78,9 +78,9 @@ class JmsTest extends BrokerContract {
     }
 
     @Override
-    void send(String destination, Scene scene) {
+    void send(String destination, Stub stub) {
         for (String queue : destination.equals("shared") ? List.of("shared-1", "shared-2") : List.of(destination)) {
-            app.bean(JmsTemplate.class).convertAndSend(queue, scene.id());
+            app.bean(JmsTemplate.class).convertAndSend(queue, stub.id());
         }
     }
 
@@ -88,25 +88,25 @@ class JmsTest extends BrokerContract {
     void aDuplicateGetsTheStoredReply() {
         JmsTemplate jms = app.bean(JmsTemplate.class);
         jms.setReceiveTimeout(20_000);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         for (int i = 0; i < 2; i++) {
             jms.send("asks", session -> {
-                TextMessage message = session.createTextMessage(scene.id());
+                TextMessage message = session.createTextMessage(stub.id());
                 message.setStringProperty("ref", "one");
                 return message;
             });
         }
 
         assertThat(jms.receiveAndConvert("answers")).isNotNull().isEqualTo(jms.receiveAndConvert("answers"));
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @Test
     void messagesWithoutIdsRunNothingAndTheListenerStaysUp() {
         JmsTemplate noIds = new JmsTemplate(app.bean(JmsTemplate.class).getConnectionFactory());
         noIds.setMessageIdEnabled(false);
-        Scene nameless = Scene.plain();
-        Scene next = Scene.plain();
+        Stub nameless = Stub.plain();
+        Stub next = Stub.plain();
 
         noIds.convertAndSend("plain", nameless.id());
         noIds.convertAndSend("plain", nameless.id());
@@ -118,7 +118,11 @@ class JmsTest extends BrokerContract {
 
     @Test
     void aListenerWhoseRecordIsNotInItsTransactionMustChooseAtStartUp() {
-        assertThat(Backend.MEMORY.setup(Undecided.class).withoutWeb().refusal().fix())
+        assertThat(Backend.MEMORY
+                        .setup(Undecided.class)
+                        .withoutWeb()
+                        .startupFailure()
+                        .fix())
                 .contains("whenInDoubt", "recover");
     }
 }

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.idem.Idem;
 import dev.idem.it.rig.Brokers;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.time.Duration;
@@ -108,15 +108,15 @@ class KafkaTest extends BrokerContract {
         @KafkaListener(id = "transacted", topics = "transacted", containerFactory = "transacted")
         @Keyed
         public void underOtherHandlers(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "whole-batches", topics = "whole-batches", batch = "true")
         @Idempotent
         @Transactional
-        public void wholeBatch(List<String> scenes) throws Exception {
-            for (String scene : scenes) {
-                effects.make(scene);
+        public void wholeBatch(List<String> stubIds) throws Exception {
+            for (String stubId : stubIds) {
+                effects.make(stubId);
             }
         }
 
@@ -129,7 +129,7 @@ class KafkaTest extends BrokerContract {
         @KafkaListener(id = "keyed", topics = "keyed", properties = "max.poll.interval.ms=2000")
         @Keyed
         public void keyed(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "plain", topics = "plain")
@@ -137,21 +137,21 @@ class KafkaTest extends BrokerContract {
         @Idempotent
         @Transactional
         public void plain(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "held", topics = "held")
         @Holding
         public void held(Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
         }
 
         @KafkaListener(id = "first", topics = "shared")
         @KafkaListener(id = "second", topics = "shared")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void shared(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @RetryableTopic(attempts = "2", numPartitions = "2")
@@ -159,14 +159,14 @@ class KafkaTest extends BrokerContract {
         @Idempotent
         @Transactional
         public void retried(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "by-hand", topics = "by-hand", containerFactory = "manual")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void byHand(Effects.Job job, Acknowledgment acknowledgment) throws Exception {
-            if (Scene.play(job.scene()) == 1) {
+            if (Stub.run(job.stubId()) == 1) {
                 acknowledgment.nack(Duration.ofMillis(10));
             } else {
                 acknowledgment.acknowledge();
@@ -176,16 +176,16 @@ class KafkaTest extends BrokerContract {
         @KafkaListener(id = "batches", topics = "batches", batch = "true", autoStartup = "false")
         @Idempotent(name = "batches", key = "#item")
         @Transactional
-        public void batch(List<String> scenes, @Header(KafkaHeaders.RECEIVED_KEY) List<String> keys) {
-            assertThat(keys).isNotEmpty().isEqualTo(scenes);
-            for (int i = 0; i < scenes.size(); i++) {
+        public void batch(List<String> stubIds, @Header(KafkaHeaders.RECEIVED_KEY) List<String> keys) {
+            assertThat(keys).isNotEmpty().isEqualTo(stubIds);
+            for (int i = 0; i < stubIds.size(); i++) {
                 try {
-                    effects.make(scenes.get(i));
+                    effects.make(stubIds.get(i));
                 } catch (Exception e) {
                     throw new BatchListenerFailedException("It failed", e, i);
                 }
             }
-            BATCHED.addAll(scenes);
+            BATCHED.addAll(stubIds);
         }
     }
 
@@ -203,40 +203,40 @@ class KafkaTest extends BrokerContract {
     }
 
     @Override
-    void send(String destination, Scene scene) {
-        send(destination, 0, scene);
+    void send(String destination, Stub stub) {
+        send(destination, 0, stub);
     }
 
     @Test
     void recordsAreKnownByTheirPlaceAndTimeThroughARewindAndARecreatedTopic() throws Exception {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         try (Admin admin = admin()) {
-            send("places", 0, scene);
-            send("places", 1, scene);
-            consume("places", () -> app.rows(scene) == 2);
+            send("places", 0, stub);
+            send("places", 1, stub);
+            consume("places", () -> app.rows(stub) == 2);
 
             double before = skipped();
             admin.deleteConsumerGroups(List.of("places")).all().get();
             consume("places", () -> skipped() == before + 2);
-            assertThat(scene.runs()).isEqualTo(2);
+            assertThat(stub.runs()).isEqualTo(2);
 
             admin.deleteTopics(List.of("places")).all().get();
             eventually(() -> admin.createTopics(List.of(new NewTopic("places", 2, (short) 1)))
                             .all()
                             .get()
                     == null);
-            assertThat(send("places", 0, scene)).isZero();
-            consume("places", () -> app.rows(scene) == 3);
+            assertThat(send("places", 0, stub)).isZero();
+            consume("places", () -> app.rows(stub) == 3);
         }
     }
 
     @Test
     void aRecordThatWaitsBlocksItsOwnPartitionAlone() {
-        Scene waiting = Scene.plain();
-        Scene behind = Scene.plain();
-        Scene beside = Scene.plain();
+        Stub waiting = Stub.plain();
+        Stub behind = Stub.plain();
+        Stub beside = Stub.plain();
 
-        app.bean(Idem.class).lock("scene", waiting.id()).run(() -> {
+        app.bean(Idem.class).lock("stub", waiting.id()).run(() -> {
             send("keyed", 0, waiting);
             send("keyed", 0, behind);
             Machine.sleep(300);
@@ -251,34 +251,34 @@ class KafkaTest extends BrokerContract {
     @ParameterizedTest
     @ValueSource(strings = {"not-seeking", "transacted"})
     void waitingUsesUpNoTriesOfOtherErrorHandlingEither(String topic) {
-        Scene first = Scene.plain();
-        Scene scene = Scene.plain();
+        Stub first = Stub.plain();
+        Stub stub = Stub.plain();
         send(topic, first);
         eventually(() -> app.rows(first) == 1);
 
-        app.bean(Idem.class).lock("scene", scene.id()).run(() -> sendAndSeeItWait(topic, scene));
+        app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait(topic, stub));
 
-        eventually(() -> app.rows(scene) == 1);
+        eventually(() -> app.rows(stub) == 1);
     }
 
     @Test
     @Tag("once")
     void aBatchThatMustWaitWhileItsErrorHandlerIsRetryingItIsNotGivenUp() {
-        Scene scene = Scene.of(run -> toStore.down(run == 1));
-        send("whole-batches", scene);
-        eventually(() -> scene.runs() == 1);
+        Stub stub = Stub.of(run -> toStore.down(run == 1));
+        send("whole-batches", stub);
+        eventually(() -> stub.runs() == 1);
 
         Machine.sleep(3500);
         toStore.down(false);
 
-        eventually(() -> app.rows(scene) == 1);
+        eventually(() -> app.rows(stub) == 1);
     }
 
     @Test
     void aRecordOnItsRetryTopicIsTheSameMessageAsOnItsOwn() throws Exception {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        send("retried", scene);
-        eventually(() -> app.rows(scene) == 1);
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        send("retried", stub);
+        eventually(() -> app.rows(stub) == 1);
         container("retried").stop();
         double before = skipped();
 
@@ -287,39 +287,39 @@ class KafkaTest extends BrokerContract {
         }
         consume("retried", () -> skipped() == before + 1);
 
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     void byHandWhatIsSentBackRunsAgainAndADuplicateIsAcknowledged() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        send("by-hand", scene);
-        long last = send("by-hand", 0, scene);
+        send("by-hand", stub);
+        long last = send("by-hand", 0, stub);
 
         eventually(() -> committed("by-hand") == last + 1);
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     void aBatchListenerGetsTheNewElementsInOrderAndIsNotCalledForNone() {
-        List<Scene> scenes = Stream.generate(Scene::plain).limit(4).toList();
+        List<Stub> stubs = Stream.generate(Stub::plain).limit(4).toList();
         Listeners.BATCHED.clear();
 
-        consumeBatch(scenes.get(1));
-        consumeBatch(scenes.get(3), scenes.get(1), scenes.get(0), scenes.get(3), scenes.get(2));
-        consumeBatch(scenes.get(0), scenes.get(2));
+        consumeBatch(stubs.get(1));
+        consumeBatch(stubs.get(3), stubs.get(1), stubs.get(0), stubs.get(3), stubs.get(2));
+        consumeBatch(stubs.get(0), stubs.get(2));
 
         assertThat(Listeners.BATCHED)
-                .isEqualTo(Stream.of(1, 3, 0, 2).map(i -> scenes.get(i).id()).toList());
+                .isEqualTo(Stream.of(1, 3, 0, 2).map(i -> stubs.get(i).id()).toList());
     }
 
     @Test
     void aBatchThatNamesItsFailedElementLosesThatOneAlone() {
-        Scene old = Scene.plain();
-        Scene before = Scene.plain();
-        Scene poison = Scene.of(run -> Assert.state(false, "poison"));
-        Scene after = Scene.plain();
+        Stub old = Stub.plain();
+        Stub before = Stub.plain();
+        Stub poison = Stub.of(run -> Assert.state(false, "poison"));
+        Stub after = Stub.plain();
         consumeBatch(old);
 
         consumeBatch(old, old, before, poison, after);
@@ -330,8 +330,8 @@ class KafkaTest extends BrokerContract {
     @Test
     @Tag("once")
     void aBatchWaitsForAnElementThatIsHeldElsewhere() {
-        Scene free = Scene.plain();
-        Scene busy = Scene.plain();
+        Stub free = Stub.plain();
+        Stub busy = Stub.plain();
 
         assertThatThrownBy(() -> app.bean(Idem.class)
                         .guard("batches", busy.id())
@@ -348,9 +348,9 @@ class KafkaTest extends BrokerContract {
         consume("batches", () -> app.rows(free) == 1 && app.rows(busy) == 1);
     }
 
-    private void consumeBatch(Scene... scenes) {
-        long last = Stream.of(scenes)
-                .mapToLong(scene -> send("batches", 0, scene))
+    private void consumeBatch(Stub... stubs) {
+        long last = Stream.of(stubs)
+                .mapToLong(stub -> send("batches", 0, stub))
                 .max()
                 .orElseThrow();
         consume("batches", () -> committed("batches") == last + 1);
@@ -376,9 +376,9 @@ class KafkaTest extends BrokerContract {
     }
 
     @SuppressWarnings("unchecked")
-    private long send(String topic, int partition, Scene scene) {
+    private long send(String topic, int partition, Stub stub) {
         KafkaTemplate<String, String> kafka = app.bean(KafkaTemplate.class);
-        return kafka.send(new ProducerRecord<>(topic, partition, scene.id(), scene.id()))
+        return kafka.send(new ProducerRecord<>(topic, partition, stub.id(), stub.id()))
                 .join()
                 .getRecordMetadata()
                 .offset();

@@ -113,7 +113,7 @@ class MessageCampaignTest {
             Machine.sleep(5000);
             consumers.forEach(Forked::close);
 
-            int distinct = jdbc.queryForObject("SELECT COUNT(DISTINCT scene) FROM effect", Integer.class);
+            int distinct = jdbc.queryForObject("SELECT COUNT(DISTINCT stub_id) FROM effect", Integer.class);
             System.out.println("Campaign " + broker + ": " + effects.getAsInt() + " effects of " + distinct
                     + " messages, " + KILLS + " kills");
             assertThat(List.of(effects.getAsInt(), distinct)).containsOnly(MESSAGES);

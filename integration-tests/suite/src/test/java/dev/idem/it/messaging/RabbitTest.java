@@ -9,8 +9,8 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Brokers;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.util.List;
@@ -75,36 +75,36 @@ class RabbitTest extends BrokerContract {
         @RabbitListener(queues = "keyed")
         @Keyed
         public void keyed(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @RabbitListener(queues = {"plain", "routed"})
         @Idempotent
         @Transactional
         public void plain(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @RabbitListener(queues = "held")
         @Holding
         public void held(Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
         }
 
         @RabbitListener(queues = "shared-1")
         @RabbitListener(queues = "shared-2")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void shared(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @RabbitListener(id = "by-hand", queues = "by-hand", ackMode = "MANUAL")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void byHand(Effects.Job job, Channel channel, @Header(AmqpHeaders.DELIVERY_TAG) long tag)
                 throws Exception {
-            int run = Scene.play(job.scene());
+            int run = Stub.run(job.stubId());
             if (run == 1) {
                 channel.basicNack(tag, false, true);
                 return;
@@ -116,10 +116,10 @@ class RabbitTest extends BrokerContract {
         }
 
         @RabbitListener(queues = "asks")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public String answer(Effects.Job job) throws Exception {
-            return effects.make(job.scene()).id();
+            return effects.make(job.stubId()).id();
         }
 
         @RabbitListener(queues = "batches", containerFactory = "batching")
@@ -145,7 +145,7 @@ class RabbitTest extends BrokerContract {
                                 }))
         @Holding
         public void held(Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
         }
     }
 
@@ -157,17 +157,17 @@ class RabbitTest extends BrokerContract {
     }
 
     @Override
-    void send(String destination, Scene scene) {
+    void send(String destination, Stub stub) {
         for (String queue : destination.equals("shared") ? List.of("shared-1", "shared-2") : List.of(destination)) {
-            send(queue, scene.id(), UUID.randomUUID().toString());
+            send(queue, stub.id(), UUID.randomUUID().toString());
         }
     }
 
     @Test
     @Tag("once")
     void messagesWithoutIdsRunNothingAreNotLostAndTheListenerStaysUp() {
-        Scene nameless = Scene.plain();
-        Scene next = Scene.plain();
+        Stub nameless = Stub.plain();
+        Stub next = Stub.plain();
 
         send("routed", nameless.id(), null);
         send("routed", nameless.id(), null);
@@ -182,8 +182,8 @@ class RabbitTest extends BrokerContract {
     @Test
     void aDeadLetterThatIsReplayedTwiceTakesEffectOnce() {
         AtomicBoolean broken = new AtomicBoolean(true);
-        Scene scene = Scene.of(run -> Assert.state(!broken.get(), "broken"));
-        send("routed", scene);
+        Stub stub = Stub.of(run -> Assert.state(!broken.get(), "broken"));
+        send("routed", stub);
         org.springframework.amqp.core.Message dead = deadLetter();
         broken.set(false);
         double before = skipped();
@@ -192,16 +192,16 @@ class RabbitTest extends BrokerContract {
         amqp().send("routed", dead);
 
         eventually(() -> skipped() == before + 1);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @Test
     void byHandWhatIsSentBackOrFailsAfterItsAckRunsAgainAndADuplicateIsAcknowledged() {
-        Scene scene = Scene.plain();
-        send("by-hand", scene);
-        eventually(() -> scene.runs() == 3);
+        Stub stub = Stub.plain();
+        send("by-hand", stub);
+        eventually(() -> stub.runs() == 3);
         double before = skipped();
-        send("by-hand", scene);
+        send("by-hand", stub);
         eventually(() -> skipped() > before);
 
         // Stopping gives back whatever is unacknowledged.
@@ -210,16 +210,16 @@ class RabbitTest extends BrokerContract {
                 .stop();
 
         assertThat(amqp().receive("by-hand", 500)).isNull();
-        assertThat(scene.runs()).isEqualTo(3);
+        assertThat(stub.runs()).isEqualTo(3);
     }
 
     @Test
     void aDuplicateGetsTheStoredReply() {
-        String scene = Scene.plain().id();
+        String stubId = Stub.plain().id();
 
-        assertThat(amqp().convertSendAndReceive("asks", scene))
+        assertThat(amqp().convertSendAndReceive("asks", stubId))
                 .isNotNull()
-                .isEqualTo(amqp().convertSendAndReceive("asks", scene));
+                .isEqualTo(amqp().convertSendAndReceive("asks", stubId));
     }
 
     @Test
@@ -235,11 +235,11 @@ class RabbitTest extends BrokerContract {
         try (App other = connected(Backend.H2.setup(DeadLetters.class).withoutWeb())
                 .set("idem.messaging.dead-letter-in-doubt", true)
                 .start()) {
-            Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
-            send("doubtful", scene);
+            send("doubtful", stub);
 
-            assertThat(deadLetter().getBody()).asString(UTF_8).isEqualTo(scene.id());
+            assertThat(deadLetter().getBody()).asString(UTF_8).isEqualTo(stub.id());
             assertThat(other.bean(Idem.class).keysInDoubt(10)).hasSize(1);
         }
     }

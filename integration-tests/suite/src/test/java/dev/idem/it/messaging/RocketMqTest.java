@@ -2,8 +2,8 @@ package dev.idem.it.messaging;
 
 import dev.idem.it.rig.Brokers;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
@@ -41,7 +41,7 @@ class RocketMqTest extends BrokerContract {
 
         void make(Effects.Job job) {
             try {
-                effects.make(job.scene());
+                effects.make(job.stubId());
             } catch (Exception e) {
                 throw new IllegalStateException(e);
             }
@@ -86,7 +86,7 @@ class RocketMqTest extends BrokerContract {
     @RocketMQMessageListener(topic = "shared", consumerGroup = "first")
     static class First extends Listener {
         @Override
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void onMessage(Effects.Job job) {
             make(job);
@@ -123,8 +123,8 @@ class RocketMqTest extends BrokerContract {
     }
 
     @Override
-    void send(String destination, Scene scene) {
-        app.bean(RocketMQTemplate.class).syncSend(destination, new Effects.Job(scene.id()), 20_000);
+    void send(String destination, Stub stub) {
+        app.bean(RocketMQTemplate.class).syncSend(destination, new Effects.Job(stub.id()), 20_000);
     }
 
     @Test

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import java.util.Base64;
 import java.util.List;
@@ -28,8 +28,8 @@ class EncryptionTest {
 
     @Test
     void resultsAreUnreadableInTheStoreAndOpenUnderEveryListedKeyAndNoOther() {
-        Scene plain = Scene.plain();
-        Scene sealed = Scene.plain();
+        Stub plain = Stub.plain();
+        Stub sealed = Stub.plain();
         with("", app -> send(app, plain));
         with(OLD, app -> {
             String secret = send(app, sealed).field("id");
@@ -42,7 +42,7 @@ class EncryptionTest {
         with(
                 NEW + ", " + OLD,
                 app -> assertThat(Stream.of(plain, sealed)
-                                .map(scene -> send(app, scene).outcome()))
+                                .map(stub -> send(app, stub).outcome()))
                         .containsOnly("201 replayed"));
         for (String keys : List.of(NEW, "")) {
             with(keys, app -> assertThat(send(app, sealed).outcome()).isEqualTo("409 duplicate"));
@@ -53,13 +53,13 @@ class EncryptionTest {
     @Test
     void aResultThatIsMovedToAnotherRecordOrCutIsNeitherReplayedNorRunAgain() {
         with(NEW, app -> {
-            List<Scene> scenes = List.of(Scene.plain(), Scene.plain());
-            scenes.forEach(scene -> send(app, scene));
+            List<Stub> stubs = List.of(Stub.plain(), Stub.plain());
+            stubs.forEach(stub -> send(app, stub));
             for (String value :
                     List.of("(SELECT result FROM idem_record o WHERE o.id <> r.id)", "substring(result, 1, 5)")) {
                 app.bean(JdbcTemplate.class).update("UPDATE idem_record r SET result = " + value);
 
-                assertThat(scenes.stream().map(scene -> send(app, scene).outcome() + scene.runs()))
+                assertThat(stubs.stream().map(stub -> send(app, stub).outcome() + stub.runs()))
                         .containsOnly("409 duplicate1");
             }
         });
@@ -72,7 +72,7 @@ class EncryptionTest {
                         .withoutWeb()
                         .set("idem.store", "memory")
                         .set("idem.encryption-keys", key)
-                        .refusal())
+                        .startupFailure())
                 .hasMessageContaining(cause)
                 .hasMessageNotContaining(key);
     }
@@ -83,7 +83,7 @@ class EncryptionTest {
         }
     }
 
-    private static Http.Reply send(App app, Scene scene) {
-        return app.keyed("/own-transaction", scene).send();
+    private static Http.Reply send(App app, Stub stub) {
+        return app.keyed("/own-transaction", stub).send();
     }
 }

@@ -10,7 +10,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Output;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.spring.DistributedLock;
@@ -84,9 +84,9 @@ class EndlessWorkTest {
             return work;
         }
 
-        @Idempotent(key = "#scene", maxRunTime = "100ms")
-        public int blockingWithLimit(String scene) throws Exception {
-            return Scene.play(scene);
+        @Idempotent(key = "#stubId", maxRunTime = "100ms")
+        public int blockingWithLimit(String stubId) throws Exception {
+            return Stub.run(stubId);
         }
     }
 
@@ -165,16 +165,16 @@ class EndlessWorkTest {
     @Test
     void maxRunTimeHoldsForAMethodThatBlocks() throws Exception {
         Jobs jobs = APPS.on(Backend.POSTGRESQL).bean(Jobs.class);
-        Scene scene = Scene.held(run -> {});
-        FutureTask<Integer> first = new FutureTask<>(() -> jobs.blockingWithLimit(scene.id()));
+        Stub stub = Stub.blocking(run -> {});
+        FutureTask<Integer> first = new FutureTask<>(() -> jobs.blockingWithLimit(stub.id()));
         new Thread(first).start();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         try {
-            eventually(() -> assertThatThrownBy(() -> jobs.blockingWithLimit(scene.id()))
+            eventually(() -> assertThatThrownBy(() -> jobs.blockingWithLimit(stub.id()))
                     .isInstanceOf(IdemException.OutcomeUnknown.class));
         } finally {
-            scene.letGo();
+            stub.unblock();
         }
 
         assertThat(first.get()).isEqualTo(1);

@@ -9,8 +9,8 @@ import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Output;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
@@ -116,10 +116,10 @@ class EndpointTest {
     @OnEachStore
     void aKeyIsLookedUpWithoutItsBodyAndForgotten(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.plain();
-        Http request = app.keyed("/own-transaction", scene);
+        Stub stub = Stub.plain();
+        Http request = app.keyed("/own-transaction", stub);
         Http lookUp =
-                Http.get(app.port(), "/actuator/idem?operation=POST+/own-transaction&caller=alice&key=" + scene.id());
+                Http.get(app.port(), "/actuator/idem?operation=POST+/own-transaction&caller=alice&key=" + stub.id());
         assertThat(lookUp.send().body()).contains("\"records\":[]", "only with its caller");
 
         String secret = request.send().field("id");
@@ -136,14 +136,14 @@ class EndpointTest {
     void aKeyInDoubtIsListedAndSettledEitherWay(Backend backend) {
         App app = APPS.on(backend);
         for (List<String> way : List.of(List.of("done", "409 duplicate"), List.of("not-done", "201"))) {
-            Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-            Http request = app.post("/business-key", scene);
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+            Http request = app.post("/business-key", stub);
             request.send();
 
             Http.Reply listed =
                     Http.get(app.port(), "/actuator/idem?step=charge").send();
 
-            assertThat(listed.field("key")).isEqualTo(scene.id());
+            assertThat(listed.field("key")).isEqualTo(stub.id());
             assertThat(listed.field("derivedKey"))
                     .isEqualTo(app.bean(Idem.class).keysInDoubt(1).get(0).derivedKey("charge"));
             assertThat(settle(app, listed.field("id"), way.get(0)).body()).contains("true");
@@ -154,11 +154,11 @@ class EndpointTest {
     @Test
     void aRunningKeyIsNotForgottenAndBadInputIsRefused() {
         App app = APPS.on(Backend.REDIS);
-        Scene scene = Scene.held(run -> {});
-        CompletableFuture<Http.Reply> first = app.post("/business-key", scene).start();
-        scene.awaitEntered();
+        Stub stub = Stub.blocking(run -> {});
+        CompletableFuture<Http.Reply> first = app.post("/business-key", stub).start();
+        stub.awaitEntered();
 
-        Http.Reply found = Http.get(app.port(), "/actuator/idem?operation=POST+/business-key&key=" + scene.id())
+        Http.Reply found = Http.get(app.port(), "/actuator/idem?operation=POST+/business-key&key=" + stub.id())
                 .send();
 
         assertThat(found.field("state")).isEqualTo("running");
@@ -171,7 +171,7 @@ class EndpointTest {
                 .zipSatisfy(
                         List.of("32 hex digits", "done or not-done", "both operation and key"),
                         (reply, reason) -> assertThat(reply).startsWith("400").contains(reason));
-        scene.letGo();
+        stub.unblock();
         assertThat(first.join().outcome()).isEqualTo("201");
     }
 
@@ -184,7 +184,7 @@ class EndpointTest {
                 .set("logging.level.dev.idem", "trace")
                 .start()) {
             String token = app.token("night-shift");
-            Http request = app.post("/no-transaction", Scene.plain())
+            Http request = app.post("/no-transaction", Stub.plain())
                     .user("night-shift")
                     .token(token);
             app.bean(TestStore.class).crashDuring(request::send);

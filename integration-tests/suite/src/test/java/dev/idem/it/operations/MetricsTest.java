@@ -8,8 +8,8 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.Output;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.IdemEvent;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -59,8 +59,8 @@ class MetricsTest {
 
     @Test
     void eachOutcomeIsCountedAndTracedAndNoKeyOrUserIsATag() {
-        Scene scene = Scene.plain();
-        Http request = app.keyed("/own-transaction/7", scene);
+        Stub stub = Stub.plain();
+        Http request = app.keyed("/own-transaction/7", stub);
         Stream.of(
                         request,
                         request,
@@ -82,22 +82,22 @@ class MetricsTest {
         assertThat(meters.getMeters().stream()
                         .map(meter -> meter.getId().toString())
                         .filter(id -> id.contains("idem.")))
-                .noneMatch(id -> id.contains("alice") || id.contains(scene.id()));
+                .noneMatch(id -> id.contains("alice") || id.contains(stub.id()));
         assertThat(watch.observations)
                 .filteredOn(seen -> "idem POST /own-transaction/{id}".equals(seen.getContextualName()))
                 .allMatch(seen -> seen.getParentObservation() != null)
                 .extracting(seen -> seen.getLowCardinalityKeyValue("outcome").getValue())
                 .containsExactly("executed", "replayed", "key-reused");
-        assertThat(watch.events).contains(new IdemEvent.Replayed("POST /own-transaction/{id}", scene.id(), "alice"));
+        assertThat(watch.events).contains(new IdemEvent.Replayed("POST /own-transaction/{id}", stub.id(), "alice"));
         assertThat(output.toString()).contains("Principal", "idem.caller-header", "CallerResolver");
     }
 
     @Test
     void aDoubtIsAnEventAndIsCountedAndTheLogNamesRetryOn() {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        app.post("/business-key", scene).send();
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        app.post("/business-key", stub).send();
 
-        assertThat(watch.events).contains(new IdemEvent.InDoubt("POST /business-key", scene.id(), "alice"));
+        assertThat(watch.events).contains(new IdemEvent.InDoubt("POST /business-key", stub.id(), "alice"));
         assertThat(output.toString())
                 .contains("If java.lang.IllegalStateException means that nothing happened, name it in retryOn");
         await().atMost(Duration.ofSeconds(60))
@@ -106,10 +106,9 @@ class MetricsTest {
 
     @Test
     void aRunningAttemptAndItsLostLeaseAreSeen() {
-        Scene scene = Scene.held(run -> {});
-        CompletableFuture<Http.Reply> first =
-                app.keyed("/no-transaction", scene).start();
-        scene.awaitEntered();
+        Stub stub = Stub.blocking(run -> {});
+        CompletableFuture<Http.Reply> first = app.keyed("/no-transaction", stub).start();
+        stub.awaitEntered();
         assertThat(meters.get("idem.attempts.running").gauge().value()).isEqualTo(1);
 
         Servers.REDIS
@@ -118,10 +117,9 @@ class MetricsTest {
                         "EVAL",
                         "for _, key in ipairs(redis.call('KEYS', 'idem:*')) do if string.find(redis.call('GET', key), ARGV[1], 1, true) then redis.call('DEL', key) end end",
                         "0",
-                        scene.id());
-        await().until(() ->
-                watch.events.contains(new IdemEvent.LeaseLost("POST /no-transaction", scene.id(), "alice")));
-        scene.letGo();
+                        stub.id());
+        await().until(() -> watch.events.contains(new IdemEvent.LeaseLost("POST /no-transaction", stub.id(), "alice")));
+        stub.unblock();
         first.join();
 
         assertThat(meters.get("idem.leases.lost").counter().count()).isEqualTo(1);

@@ -7,8 +7,8 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Forked;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
@@ -39,7 +39,7 @@ class RollingDeployTest {
         @Idempotent
         Effects.Done slow(@RequestBody Effects.Job job) throws Exception {
             Thread.sleep(100);
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         /** Its request times out first, so the web server's graceful shutdown does not wait for it. */
@@ -47,7 +47,7 @@ class RollingDeployTest {
         @Idempotent
         CompletableFuture<Effects.Done> outlives(@RequestBody Effects.Job job) {
             return CompletableFuture.supplyAsync(
-                    () -> new Effects.Done(1, job.scene()), CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
+                    () -> new Effects.Done(1, job.stubId()), CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
         }
     }
 
@@ -67,14 +67,14 @@ class RollingDeployTest {
                 .set("server.shutdown", "graceful")
                 .set("spring.mvc.async.request-timeout", "100ms")
                 .set("idem.lease", "1s");
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         try (Forked old = setup.fork();
                 App next = setup.start()) {
-            Http request = next.post("/slow", scene);
+            Http request = next.post("/slow", stub);
             Http outlives = request.path("/outlives").key("outlives");
             assertThat(outlives.at(old.port()).send().status()).isEqualTo(503);
             CompletableFuture<Void> stopped = CompletableFuture.runAsync(() -> {
-                Machine.until("some load", () -> next.rows(scene) >= 32);
+                Machine.until("some load", () -> next.rows(stub) >= 32);
                 old.process().terminate();
             });
 
@@ -94,7 +94,7 @@ class RollingDeployTest {
             Machine.sleep(1200);
 
             assertThat(statuses).allSatisfy(each -> assertThat(each).containsOnly(200));
-            assertThat(next.rows(scene)).isEqualTo(400);
+            assertThat(next.rows(stub)).isEqualTo(400);
             assertThat(next.bean(Idem.class).keysInDoubt(10)).isEmpty();
             assertThat(outlives.send().outcome()).isEqualTo("409 duplicate");
         }

@@ -16,22 +16,22 @@ public record App(ConfigurableApplicationContext context) implements AutoCloseab
         return context.getBean(type);
     }
 
-    /** Returns Alice's request to play a scene, with no key yet. */
-    public Http post(String path, Scene scene) {
-        return Http.post(port(), path).user("alice").json("{'scene':'" + scene.id() + "'}");
+    /** Returns Alice's request to play a stub, with no key yet. */
+    public Http post(String path, Stub stub) {
+        return Http.post(port(), path).user("alice").json("{'stubId':'" + stub.id() + "'}");
     }
 
-    /** Returns the same with the scene's id as its key. */
-    public Http keyed(String path, Scene scene) {
-        return post(path, scene).key(scene.id());
+    /** Returns the same with the stub's id as its key. */
+    public Http keyed(String path, Stub stub) {
+        return post(path, stub).key(stub.id());
     }
 
     public String token(String user) {
         return Http.get(port(), "/idempotent-token").user(user).send().field("token");
     }
 
-    public int rows(Scene scene) {
-        return bean(Effects.class).count(scene.id());
+    public int rows(Stub stub) {
+        return bean(Effects.class).count(stub.id());
     }
 
     public TransactionTemplate transactions() {

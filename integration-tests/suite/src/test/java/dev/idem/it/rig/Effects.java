@@ -9,7 +9,7 @@ import org.springframework.transaction.annotation.Transactional;
 public class Effects {
 
     /** A request's body. */
-    public record Job(String scene) {}
+    public record Job(String stubId) {}
 
     /** A response's body, which differs for every run. */
     public record Done(int run, String id) {}
@@ -18,22 +18,22 @@ public class Effects {
 
     Effects(ObjectProvider<JdbcTemplate> jdbc) {
         this.jdbc = jdbc;
-        jdbc.ifAvailable(sql -> sql.execute("CREATE TABLE IF NOT EXISTS effect (scene VARCHAR(64), id VARCHAR(64))"));
+        jdbc.ifAvailable(sql -> sql.execute("CREATE TABLE IF NOT EXISTS effect (stub_id VARCHAR(64), id VARCHAR(64))"));
     }
 
-    /** Writes a row, then plays the scene. */
-    public Done make(String scene) throws Exception {
+    /** Writes a row, then plays the stub. */
+    public Done make(String stubId) throws Exception {
         String id = UUID.randomUUID().toString();
-        jdbc.getObject().update("INSERT INTO effect VALUES (?, ?)", scene, id);
-        return new Done(Scene.play(scene), id);
+        jdbc.getObject().update("INSERT INTO effect VALUES (?, ?)", stubId, id);
+        return new Done(Stub.run(stubId), id);
     }
 
     @Transactional
-    public Done makeInTransaction(String scene) throws Exception {
-        return make(scene);
+    public Done makeInTransaction(String stubId) throws Exception {
+        return make(stubId);
     }
 
-    public int count(String scene) {
-        return jdbc.getObject().queryForObject("SELECT COUNT(*) FROM effect WHERE scene = ?", Integer.class, scene);
+    public int count(String stubId) {
+        return jdbc.getObject().queryForObject("SELECT COUNT(*) FROM effect WHERE stub_id = ?", Integer.class, stubId);
     }
 }

@@ -24,7 +24,7 @@ public class Handlers {
     @Idempotent
     @Transactional
     ResponseEntity<Effects.Done> ownTransaction(@RequestBody Effects.Job job) throws Exception {
-        Effects.Done done = effects.make(job.scene());
+        Effects.Done done = effects.make(job.stubId());
         return ResponseEntity.created(URI.create("/effects/" + done.id())).body(done);
     }
 
@@ -32,26 +32,26 @@ public class Handlers {
     @Idempotent
     @ResponseStatus(HttpStatus.CREATED)
     Effects.Done noTransaction(@RequestBody Effects.Job job) throws Exception {
-        return effects.make(job.scene());
+        return effects.make(job.stubId());
     }
 
     @PostMapping("/service-transaction")
     @Idempotent(effects = Idempotent.Effects.TRANSACTIONS)
     @ResponseStatus(HttpStatus.CREATED)
     Effects.Done serviceTransaction(@RequestBody Effects.Job job) throws Exception {
-        return effects.makeInTransaction(job.scene());
+        return effects.makeInTransaction(job.stubId());
     }
 
     @PostMapping("/business-key")
-    @Idempotent(key = "#job.scene")
+    @Idempotent(key = "#job.stubId")
     @ResponseStatus(HttpStatus.CREATED)
     Effects.Done businessKey(@RequestBody Effects.Job job) throws Exception {
-        return effects.make(job.scene());
+        return effects.make(job.stubId());
     }
 
     @PostMapping("/unguarded")
     @Transactional
     Effects.Done unguarded(@RequestBody Effects.Job job) throws Exception {
-        return effects.make(job.scene());
+        return effects.make(job.stubId());
     }
 }

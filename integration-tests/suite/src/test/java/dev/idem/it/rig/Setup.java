@@ -147,7 +147,7 @@ public final class Setup {
     }
 
     /** Returns why the application does not start. */
-    public SetupException refusal() {
+    public SetupException startupFailure() {
         return Stream.iterate(catchThrowable(() -> start().close()), Objects::nonNull, Throwable::getCause)
                 .filter(SetupException.class::isInstance)
                 .map(SetupException.class::cast)

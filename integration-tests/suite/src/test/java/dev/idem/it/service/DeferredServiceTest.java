@@ -10,7 +10,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -45,20 +45,20 @@ class DeferredServiceTest {
             new Apps(backend -> backend.setup(Later.class).withoutWeb().set("idem.wait-for", "100ms"));
 
     static class Later {
-        @Idempotent(key = "#scene")
-        public Mono<List<Effects.Done>> mono(String scene) {
-            return Mono.fromCallable(() -> List.of(new Effects.Done(Scene.play(scene), "id")))
+        @Idempotent(key = "#stubId")
+        public Mono<List<Effects.Done>> mono(String stubId) {
+            return Mono.fromCallable(() -> List.of(new Effects.Done(Stub.run(stubId), "id")))
                     .subscribeOn(Schedulers.boundedElastic());
         }
 
-        @Idempotent(key = "#scene")
-        public CompletionStage<List<Effects.Done>> stage(String scene) {
-            return mono(scene).toFuture();
+        @Idempotent(key = "#stubId")
+        public CompletionStage<List<Effects.Done>> stage(String stubId) {
+            return mono(stubId).toFuture();
         }
 
-        @Idempotent(key = "#scene")
-        public Mono<Void> nothing(String scene) {
-            return mono(scene).then();
+        @Idempotent(key = "#stubId")
+        public Mono<Void> nothing(String stubId) {
+            return mono(stubId).then();
         }
 
         @Idempotent(key = "#key", ignore = "gate")
@@ -66,9 +66,9 @@ class DeferredServiceTest {
             return Mono.just(gate.await(60, TimeUnit.SECONDS));
         }
 
-        @DistributedLock(key = "#scene")
-        public Mono<List<Effects.Done>> locked(String scene) {
-            return mono(scene);
+        @DistributedLock(key = "#stubId")
+        public Mono<List<Effects.Done>> locked(String stubId) {
+            return mono(stubId);
         }
     }
 
@@ -88,13 +88,13 @@ class DeferredServiceTest {
             this.database = DatabaseClient.create(manager.getConnectionFactory());
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional("reactive")
-        public Mono<Integer> write(String scene) {
+        public Mono<Integer> write(String stubId) {
             return database.sql("INSERT INTO effect VALUES ($1, '')")
-                    .bind(0, scene)
+                    .bind(0, stubId)
                     .then()
-                    .then(Mono.fromCallable(() -> Scene.play(scene)));
+                    .then(Mono.fromCallable(() -> Stub.run(stubId)));
         }
     }
 
@@ -102,67 +102,67 @@ class DeferredServiceTest {
     void theKeyIsHeldUntilTheWorkEndsEvenIfItsCallerCancels(Backend backend) {
         Later service = APPS.on(backend).bean(Later.class);
         List<Function<String, CompletableFuture<List<Effects.Done>>>> ways = List.of(
-                scene -> service.mono(scene).toFuture(),
-                scene -> service.stage(scene).toCompletableFuture());
+                stubId -> service.mono(stubId).toFuture(),
+                stubId -> service.stage(stubId).toCompletableFuture());
         for (var call : ways) {
-            Scene scene = Scene.held(run -> {});
-            CompletableFuture<?> first = call.apply(scene.id());
-            scene.awaitEntered();
+            Stub stub = Stub.blocking(run -> {});
+            CompletableFuture<?> first = call.apply(stub.id());
+            stub.awaitEntered();
             first.cancel(true);
 
-            assertThatThrownBy(call.apply(scene.id())::join).hasCauseInstanceOf(IdemException.InProgress.class);
-            scene.letGo();
+            assertThatThrownBy(call.apply(stub.id())::join).hasCauseInstanceOf(IdemException.InProgress.class);
+            stub.unblock();
 
             await().pollInterval(Duration.ofMillis(10))
                     .ignoreExceptions()
                     .untilAsserted(
-                            () -> assertThat(call.apply(scene.id()).join()).containsExactly(new Effects.Done(1, "id")));
-            assertThat(scene.runs()).isEqualTo(1);
+                            () -> assertThat(call.apply(stub.id()).join()).containsExactly(new Effects.Done(1, "id")));
+            assertThat(stub.runs()).isEqualTo(1);
         }
     }
 
     @Test
     void aMonoDoesNothingUntilItIsSubscribedToAndOnceHoweverOften() {
-        Scene scene = Scene.plain();
-        Mono<Void> mono = APPS.on(Backend.REDIS).bean(Later.class).nothing(scene.id());
-        assertThat(scene.runs()).isZero();
+        Stub stub = Stub.plain();
+        Mono<Void> mono = APPS.on(Backend.REDIS).bean(Later.class).nothing(stub.id());
+        assertThat(stub.runs()).isZero();
 
         assertThat(Race.of(
                         20,
                         i -> mono.onErrorComplete(IdemException.InProgress.class)
                                 .blockOptional()))
                 .containsOnly(Optional.empty());
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @Test
     void aLateFailureLeavesABusinessKeyInDoubt() {
         Later service = APPS.on(Backend.REDIS).bean(Later.class);
-        String scene = Scene.of(Scene.failingOnce(new IllegalStateException())).id();
+        String stubId = Stub.of(Stub.failingOnce(new IllegalStateException())).id();
 
-        assertThatThrownBy(service.mono(scene)::block).isInstanceOf(IllegalStateException.class);
-        assertThatThrownBy(service.mono(scene)::block).isInstanceOf(IdemException.OutcomeUnknown.class);
+        assertThatThrownBy(service.mono(stubId)::block).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(service.mono(stubId)::block).isInstanceOf(IdemException.OutcomeUnknown.class);
     }
 
     @Test
     void aStageWhoseCallersTransactionRollsBackIsNotReplayedAsASuccess() {
         App app = APPS.on(Backend.POSTGRESQL);
         Later service = app.bean(Later.class);
-        String scene = Scene.plain().id();
+        String stubId = Stub.plain().id();
 
         app.transactions().executeWithoutResult(status -> {
-            service.stage(scene).toCompletableFuture().join();
+            service.stage(stubId).toCompletableFuture().join();
             status.setRollbackOnly();
         });
 
-        await().untilAsserted(() -> assertThatThrownBy(service.stage(scene).toCompletableFuture()::join)
+        await().untilAsserted(() -> assertThatThrownBy(service.stage(stubId).toCompletableFuture()::join)
                 .hasCauseInstanceOf(IdemException.OutcomeUnknown.class));
     }
 
     @Test
     void theSubscribersSecurityContextNamesTheCaller() {
         Mono<?> call =
-                APPS.on(Backend.REDIS).bean(Later.class).mono(Scene.plain().id());
+                APPS.on(Backend.REDIS).bean(Later.class).mono(Stub.plain().id());
         Function<String, Object> as = user -> call.contextWrite(
                         ReactiveSecurityContextHolder.withAuthentication(new TestingAuthenticationToken(user, "")))
                 .block();
@@ -174,15 +174,15 @@ class DeferredServiceTest {
     @Test
     void aLockOnAMonoIsHeldUntilItEnds() {
         Later service = APPS.on(Backend.REDIS).bean(Later.class);
-        Scene scene = Scene.held(run -> {});
-        CompletableFuture<?> first = service.locked(scene.id()).toFuture();
-        scene.awaitEntered();
+        Stub stub = Stub.blocking(run -> {});
+        CompletableFuture<?> first = service.locked(stub.id()).toFuture();
+        stub.awaitEntered();
 
-        assertThatThrownBy(service.locked(scene.id())::block).isInstanceOf(IdemException.Locked.class);
-        scene.letGo();
+        assertThatThrownBy(service.locked(stub.id())::block).isInstanceOf(IdemException.Locked.class);
+        stub.unblock();
         first.join();
 
-        assertThat(service.locked(scene.id()).block()).containsExactly(new Effects.Done(2, "id"));
+        assertThat(service.locked(stub.id()).block()).containsExactly(new Effects.Done(2, "id"));
     }
 
     @Test
@@ -190,19 +190,18 @@ class DeferredServiceTest {
         try (App app =
                 Backend.REDIS.setup(Reactive.class, Rows.class).withoutWeb().start()) {
             Rows rows = app.bean(Rows.class);
-            Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException("own")));
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException("own")));
             TransactionalOperator callers = TransactionalOperator.create(app.bean(R2dbcTransactionManager.class));
 
-            assertThatThrownBy(rows.write(scene.id())::block).hasMessage("own");
+            assertThatThrownBy(rows.write(stub.id())::block).hasMessage("own");
             assertThatThrownBy(callers.transactional(
-                            rows.write(scene.id()).then(Mono.error(new IllegalStateException("caller's"))))::block)
+                            rows.write(stub.id()).then(Mono.error(new IllegalStateException("caller's"))))::block)
                     .hasMessage("caller's");
 
             assertThat(List.of(
-                            rows.write(scene.id()).block(),
-                            rows.write(scene.id()).block()))
+                            rows.write(stub.id()).block(), rows.write(stub.id()).block()))
                     .containsExactly(3, 3);
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.rows(stub)).isEqualTo(1);
         }
     }
 

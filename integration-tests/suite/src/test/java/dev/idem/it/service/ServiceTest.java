@@ -13,7 +13,7 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import java.math.BigDecimal;
@@ -39,7 +39,7 @@ class ServiceTest {
 
     record Line(String sku, BigDecimal price, Instant at) {}
 
-    record Payment(String scene, long sentAt, Set<String> tags) {}
+    record Payment(String stubId, long sentAt, Set<String> tags) {}
 
     static class Opaque {}
 
@@ -50,72 +50,72 @@ class ServiceTest {
             this.effects = effects;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public Effects.Done pay(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done pay(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
-        @Idempotent(key = "#scene")
-        public int pay(String scene, int amount) throws Exception {
-            return Scene.play(scene);
+        @Idempotent(key = "#stubId")
+        public int pay(String stubId, int amount) throws Exception {
+            return Stub.run(stubId);
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional(propagation = Propagation.REQUIRES_NEW)
-        public Effects.Done payApart(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done payApart(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
         @Idempotent(
-                key = "#payment.scene",
+                key = "#payment.stubId",
                 ignore = {"trace", "payment.sentAt"})
         public int settle(Payment payment, String trace) throws Exception {
-            return Scene.play(payment.scene());
+            return Stub.run(payment.stubId());
         }
 
         @Idempotent(key = "#a + '-' + #b")
         public void joined(String a, String b) {}
 
         @Idempotent(from = Idempotent.From.ARGUMENTS)
-        public void click(String scene) throws Exception {
-            Scene.play(scene);
+        public void click(String stubId) throws Exception {
+            Stub.run(stubId);
         }
 
-        @Idempotent(key = "#scene")
-        public void nothing(String scene) throws Exception {
-            Scene.play(scene);
+        @Idempotent(key = "#stubId")
+        public void nothing(String stubId) throws Exception {
+            Stub.run(stubId);
         }
 
-        @Idempotent(key = "#scene")
-        public String absent(String scene) throws Exception {
-            return Scene.play(scene) == 1 ? null : "again";
+        @Idempotent(key = "#stubId")
+        public String absent(String stubId) throws Exception {
+            return Stub.run(stubId) == 1 ? null : "again";
         }
 
-        @Idempotent(key = "#scene")
-        public boolean no(String scene) throws Exception {
-            return Scene.play(scene) > 1;
+        @Idempotent(key = "#stubId")
+        public boolean no(String stubId) throws Exception {
+            return Stub.run(stubId) > 1;
         }
 
-        @Idempotent(key = "#scene + #size")
-        public List<Line> lines(String scene, int size) throws Exception {
-            Scene.play(scene);
+        @Idempotent(key = "#stubId + #size")
+        public List<Line> lines(String stubId, int size) throws Exception {
+            Stub.run(stubId);
             return Collections.nCopies(size, new Line("book", new BigDecimal("1.50"), Instant.now()));
         }
 
-        @Idempotent(key = "#scene")
-        public Opaque opaque(String scene) throws Exception {
-            Scene.play(scene);
+        @Idempotent(key = "#stubId")
+        public Opaque opaque(String stubId) throws Exception {
+            Stub.run(stubId);
             return new Opaque();
         }
 
-        @Idempotent(key = "#scene", name = "changing")
-        public String before(String scene) {
+        @Idempotent(key = "#stubId", name = "changing")
+        public String before(String stubId) {
             return "text";
         }
 
-        @Idempotent(key = "#scene", name = "changing")
-        public List<Line> after(String scene) {
+        @Idempotent(key = "#stubId", name = "changing")
+        public List<Line> after(String stubId) {
             throw new AssertionError("It ran again");
         }
     }
@@ -127,50 +127,50 @@ class ServiceTest {
             this.billing = billing;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public int checkOut(String scene, String inner) throws Exception {
+        public int checkOut(String stubId, String inner) throws Exception {
             billing.pay(inner);
             billing.pay(inner);
-            return Scene.play(scene);
+            return Stub.run(stubId);
         }
     }
 
     @OnEachStore
     void everyKindOfResultIsReplayedEqualAndOfItsDeclaredType(Backend backend) throws Exception {
         Billing billing = APPS.on(backend).bean(Billing.class);
-        Scene scene = Scene.plain();
-        Scene absent = Scene.plain();
-        Scene no = Scene.plain();
-        List<Line> lines = billing.lines(scene.id(), 2);
+        Stub stub = Stub.plain();
+        Stub absent = Stub.plain();
+        Stub no = Stub.plain();
+        List<Line> lines = billing.lines(stub.id(), 2);
 
         for (int i = 0; i < 2; i++) {
-            billing.nothing(scene.id());
+            billing.nothing(stub.id());
             assertThat(billing.absent(absent.id())).isNull();
             assertThat(billing.no(no.id())).isFalse();
-            assertThat(billing.lines(scene.id(), 0)).isEmpty();
-            assertThat(billing.lines(scene.id(), 2)).isEqualTo(lines).isNotEmpty();
+            assertThat(billing.lines(stub.id(), 0)).isEmpty();
+            assertThat(billing.lines(stub.id(), 2)).isEqualTo(lines).isNotEmpty();
         }
-        assertThat(scene.runs()).isEqualTo(3);
+        assertThat(stub.runs()).isEqualTo(3);
     }
 
     @OnEachStore
     void aResultThatCannotBeStoredOrReadNeverCausesASecondRun(Backend backend) throws Exception {
         Billing billing = APPS.on(backend).bean(Billing.class);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(billing.opaque(scene.id())).isNotNull();
-        billing.before(scene.id());
+        assertThat(billing.opaque(stub.id())).isNotNull();
+        billing.before(stub.id());
 
-        assertThatThrownBy(() -> billing.opaque(scene.id())).isInstanceOf(IdemException.Duplicate.class);
-        assertThatThrownBy(() -> billing.after(scene.id())).isInstanceOf(IdemException.Duplicate.class);
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThatThrownBy(() -> billing.opaque(stub.id())).isInstanceOf(IdemException.Duplicate.class);
+        assertThatThrownBy(() -> billing.after(stub.id())).isInstanceOf(IdemException.Duplicate.class);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @OnEachStore
     void anotherCallerGetsNoResultAndAnotherTenantRuns(Backend backend) throws Exception {
         Billing billing = APPS.on(backend).bean(Billing.class);
-        String number = Scene.plain().id();
+        String number = Stub.plain().id();
         Idem idem = APPS.on(backend).bean(Idem.class);
         Work<Effects.Done, Exception> pay = () -> billing.pay(number);
         Effects.Done hers = idem.runAs(new Caller("alice", "north"), pay);
@@ -185,8 +185,8 @@ class ServiceTest {
     @OnEachStore
     void aGuardedMethodMayCallAnotherEvenTwiceInOneTransaction(Backend backend) throws Exception {
         App app = APPS.on(backend);
-        Scene outer = Scene.plain();
-        Scene inner = Scene.plain();
+        Stub outer = Stub.plain();
+        Stub inner = Stub.plain();
 
         app.bean(Checkout.class).checkOut(outer.id(), inner.id());
         app.bean(Checkout.class).checkOut(outer.id(), inner.id());
@@ -198,8 +198,8 @@ class ServiceTest {
     @OnEachStore
     void aCallInATransactionThatLaterRollsBackRunsAgain(Backend backend) throws Exception {
         App app = APPS.on(backend);
-        Scene inner = Scene.plain();
-        Scene outer = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub inner = Stub.plain();
+        Stub outer = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
         assertThatThrownBy(() -> app.bean(Checkout.class).checkOut(outer.id(), inner.id()))
                 .isInstanceOf(IllegalStateException.class);
@@ -212,62 +212,62 @@ class ServiceTest {
     void aCallThatASavepointUndidRunsAgain(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Billing billing = app.bean(Billing.class);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         TransactionTemplate nested = app.transactions();
         nested.setPropagationBehavior(TransactionDefinition.PROPAGATION_NESTED);
 
         app.transactions()
                 .executeWithoutResult(outer -> nested.executeWithoutResult(inner -> {
-                    assertThat(catchThrowable(() -> billing.pay(scene.id()))).isNull();
+                    assertThat(catchThrowable(() -> billing.pay(stub.id()))).isNull();
                     inner.setRollbackOnly();
                 }));
 
-        assertThat(billing.pay(scene.id()).run()).isEqualTo(2);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(billing.pay(stub.id()).run()).isEqualTo(2);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @OnEachStore
     void aTransactionOfItsOwnOutlivesTheCallersRollback(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Billing billing = app.bean(Billing.class);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         app.transactions().executeWithoutResult(status -> {
-            assertThat(catchThrowable(() -> billing.payApart(scene.id()))).isNull();
+            assertThat(catchThrowable(() -> billing.payApart(stub.id()))).isNull();
             status.setRollbackOnly();
         });
 
-        assertThat(billing.payApart(scene.id()).run()).isEqualTo(1);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(billing.payApart(stub.id()).run()).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @OnEachStore
     void racingCallsHaveOneEffectAndOneResult(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
-        Scene scene = Scene.of(run -> Thread.sleep(50));
+        Stub stub = Stub.of(run -> Thread.sleep(50));
 
         List<Effects.Done> results =
-                Race.of(30, i -> instances.get(i % 2).bean(Billing.class).pay(scene.id()));
+                Race.of(30, i -> instances.get(i % 2).bean(Billing.class).pay(stub.id()));
 
-        assertThat(instances.get(0).rows(scene)).isEqualTo(1);
+        assertThat(instances.get(0).rows(stub)).isEqualTo(1);
         assertThat(results).containsOnly(results.get(0));
     }
 
     @Test
     void argumentsAreContentButForThoseIgnoredAndOverloadsNeverMeet() throws Exception {
         Billing billing = APPS.on(Backend.MEMORY).bean(Billing.class);
-        String scene = Scene.plain().id();
+        String stubId = Stub.plain().id();
 
-        assertThat(billing.settle(new Payment(scene, 1, new LinkedHashSet<>(List.of("a", "b"))), "x"))
+        assertThat(billing.settle(new Payment(stubId, 1, new LinkedHashSet<>(List.of("a", "b"))), "x"))
                 .isEqualTo(1);
-        assertThat(billing.settle(new Payment(scene, 2, new LinkedHashSet<>(List.of("b", "a"))), "y"))
+        assertThat(billing.settle(new Payment(stubId, 2, new LinkedHashSet<>(List.of("b", "a"))), "y"))
                 .isEqualTo(1);
-        assertThatThrownBy(() -> billing.settle(new Payment(scene, 1, Set.of("c")), "x"))
+        assertThatThrownBy(() -> billing.settle(new Payment(stubId, 1, Set.of("c")), "x"))
                 .isInstanceOf(IdemException.KeyReused.class);
-        assertThat(billing.pay(scene).run()).isEqualTo(2);
-        assertThat(billing.pay(scene, 5)).isEqualTo(3);
-        billing.click(scene);
-        assertThatThrownBy(() -> billing.click(scene)).isInstanceOf(IdemException.Duplicate.class);
+        assertThat(billing.pay(stubId).run()).isEqualTo(2);
+        assertThat(billing.pay(stubId, 5)).isEqualTo(3);
+        billing.click(stubId);
+        assertThatThrownBy(() -> billing.click(stubId)).isInstanceOf(IdemException.Duplicate.class);
     }
 
     @Test
@@ -283,16 +283,16 @@ class ServiceTest {
     void theIdemBeanGuardsALambdaWithTheApplicationsTransactionsAndMapper(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Effects effects = app.bean(Effects.class);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
         Callable<Effects.Done> call = () -> app.bean(Idem.class)
-                .guard("lambda", scene.id())
+                .guard("lambda", stub.id())
                 .content(Map.of("amount", 10))
                 .effectsInTransactions()
-                .call(Effects.Done.class, () -> effects.makeInTransaction(scene.id()));
+                .call(Effects.Done.class, () -> effects.makeInTransaction(stub.id()));
 
         assertThatThrownBy(call::call).isInstanceOf(IllegalStateException.class);
 
         assertThat(call.call()).isEqualTo(call.call());
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 }

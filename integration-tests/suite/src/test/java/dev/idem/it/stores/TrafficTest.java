@@ -6,9 +6,9 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachDatabase;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
@@ -39,8 +39,8 @@ class TrafficTest {
         try (FaultyLink link = new FaultyLink(Servers.REDIS.get().port());
                 App app =
                         Backend.REDIS.setup(Handlers.class).redisAt(link.port()).start()) {
-            Http byKey = app.keyed("/own-transaction", Scene.plain());
-            Http byToken = app.post("/own-transaction", Scene.plain()).token(app.token("alice"));
+            Http byKey = app.keyed("/own-transaction", Stub.plain());
+            Http byToken = app.post("/own-transaction", Stub.plain()).token(app.token("alice"));
             link.takeRoundTrips();
 
             for (Http request : List.of(byKey, byToken)) {
@@ -57,16 +57,16 @@ class TrafficTest {
         Setup setup = Backend.REDIS.setup(Handlers.class);
         try (FaultyLink link = new FaultyLink(Servers.REDIS.get().port());
                 App app = setup.redisAt(link.port()).start()) {
-            Scene scene = Scene.held(run -> {});
-            Http order = app.keyed("/no-transaction", scene);
+            Stub stub = Stub.blocking(run -> {});
+            Http order = app.keyed("/no-transaction", stub);
             link.takeRoundTrips();
             List<CompletableFuture<Http.Reply>> replies =
                     Stream.generate(order::start).limit(30).toList();
-            scene.awaitEntered();
+            stub.awaitEntered();
             Machine.sleep(1000);
 
             assertThat(link.takeRoundTrips()).isEqualTo(1);
-            scene.letGo();
+            stub.unblock();
             assertThat(replies).map(reply -> reply.join().status()).containsOnly(201);
         }
     }
@@ -77,10 +77,10 @@ class TrafficTest {
         try (App app = backend.setup(Handlers.class, Counting.class)
                 .bean("counter", counter)
                 .start()) {
-            Http byKey = app.keyed("/own-transaction", Scene.plain());
-            Http byToken = app.post("/own-transaction", Scene.plain()).token(app.token("alice"));
+            Http byKey = app.keyed("/own-transaction", Stub.plain());
+            Http byToken = app.post("/own-transaction", Stub.plain()).token(app.token("alice"));
 
-            assertThat(counter.of(app.post("/unguarded", Scene.plain())))
+            assertThat(counter.of(app.post("/unguarded", Stub.plain())))
                     .containsExactly("connect", "execute", "commit");
             for (Http request : List.of(byKey, byToken)) {
                 assertThat(counter.of(request)).containsExactly("connect", "execute", "execute", "execute", "commit");
@@ -92,7 +92,7 @@ class TrafficTest {
     void aRecordWithASmallResponseTakesUnder250BytesOfRedis() {
         try (RedisServer redis = new RedisServer();
                 App app = Backend.REDIS.setup(Small.class).redisAt(redis.port()).start()) {
-            assertThat(app.keyed("/small", Scene.plain()).send().body()).hasSize(34);
+            assertThat(app.keyed("/small", Stub.plain()).send().body()).hasSize(34);
 
             assertThat(redis.cli("DBSIZE")).isEqualTo("1");
             assertThat(Integer.parseInt(redis.cli("MEMORY", "USAGE", redis.cli("RANDOMKEY"))))

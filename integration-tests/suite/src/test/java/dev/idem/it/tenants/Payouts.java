@@ -1,51 +1,51 @@
 package dev.idem.it.tenants;
 
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import reactor.core.publisher.Mono;
 
-/** Guarded and locked services, one for each way of finding the tenant. Each returns the number of its scene's run. */
+/** Guarded and locked services, one for each way of finding the tenant. Each returns the number of its stub's run. */
 class Payouts {
 
-    @Idempotent(key = "#scene")
-    public int pay(String scene) throws Exception {
-        return Scene.play(scene);
+    @Idempotent(key = "#stubId")
+    public int pay(String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 
-    @Idempotent(key = "#scene")
-    public Mono<Integer> payLater(String scene) {
-        return Mono.fromCallable(() -> Scene.play(scene));
+    @Idempotent(key = "#stubId")
+    public Mono<Integer> payLater(String stubId) {
+        return Mono.fromCallable(() -> Stub.run(stubId));
     }
 
-    @Idempotent(key = "#scene", tenant = "#merchant", ignore = "merchant")
-    public int payFor(String merchant, String scene) throws Exception {
-        return Scene.play(scene);
+    @Idempotent(key = "#stubId", tenant = "#merchant", ignore = "merchant")
+    public int payFor(String merchant, String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 
-    @Idempotent(key = "#scene", global = true)
-    public int payOnceForAll(String scene) throws Exception {
-        return Scene.play(scene);
+    @Idempotent(key = "#stubId", global = true)
+    public int payOnceForAll(String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 
     @DistributedLock(name = "balance", key = "#account")
-    public int withdraw(String account, String scene) throws Exception {
-        return Scene.play(scene);
+    public int withdraw(String account, String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 
     @DistributedLock(name = "balance", key = "#account", tenant = "#merchant")
-    public int withdrawFor(String merchant, String account, String scene) throws Exception {
-        return Scene.play(scene);
+    public int withdrawFor(String merchant, String account, String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 
     @DistributedLock(name = "balance", key = "#account")
-    @Idempotent(key = "#scene", tenant = "#merchant")
-    public int withdrawOnceFor(String merchant, String account, String scene) throws Exception {
-        return Scene.play(scene);
+    @Idempotent(key = "#stubId", tenant = "#merchant")
+    public int withdrawOnceFor(String merchant, String account, String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 
     @DistributedLock(name = "rates", key = "#currency", global = true)
-    public int updateRate(String currency, String scene) throws Exception {
-        return Scene.play(scene);
+    public int updateRate(String currency, String stubId) throws Exception {
+        return Stub.run(stubId);
     }
 }

@@ -7,7 +7,7 @@ import dev.idem.Caller;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.servers.Http;
 import dev.idem.spring.CallerResolver;
@@ -41,13 +41,13 @@ class TenantDeclarationTest {
                 .withoutWeb()
                 .start()) {
             Payouts payouts = app.bean(Payouts.class);
-            Scene scene = Scene.plain();
+            Stub stub = Stub.plain();
 
-            assertThatThrownBy(() -> payouts.pay(scene.id()))
+            assertThatThrownBy(() -> payouts.pay(stub.id()))
                     .hasMessageContainingAll("TenantResolver", "idem.tenant-header");
-            assertThatThrownBy(() -> payouts.withdraw("account", scene.id()))
+            assertThatThrownBy(() -> payouts.withdraw("account", stub.id()))
                     .hasMessageContainingAll("TenantResolver", "idem.tenant-header");
-            assertThat(scene.runs()).isZero();
+            assertThat(stub.runs()).isZero();
         }
     }
 
@@ -58,7 +58,7 @@ class TenantDeclarationTest {
                 .setup(Handlers.class, TenantsByHost.class)
                 .on(server)
                 .start()) {
-            Http payout = app.post("/business-key", Scene.plain());
+            Http payout = app.post("/business-key", Stub.plain());
 
             assertThat(Stream.of("acme.example", "globex.example", "acme.example", "")
                             .map(host -> payout.header("X-Forwarded-Host", host)

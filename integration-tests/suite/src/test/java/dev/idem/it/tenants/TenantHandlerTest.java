@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
 import dev.idem.servers.Http;
@@ -42,36 +42,36 @@ class TenantHandlerTest {
         @PostMapping("/client-key")
         @Idempotent
         int clientKey(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/business-key")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         Mono<Integer> businessKey(@RequestBody Effects.Job job) {
-            return Mono.fromCallable(() -> Scene.play(job.scene()));
+            return Mono.fromCallable(() -> Stub.run(job.stubId()));
         }
 
         @PostMapping("/service")
         Mono<Integer> service(@RequestBody Effects.Job job) {
-            return payouts.payLater(job.scene());
+            return payouts.payLater(job.stubId());
         }
 
         @PostMapping("/merchants/{merchant}")
         @Idempotent(from = Idempotent.From.HEADER, tenant = "#merchant")
         int forMerchant(@PathVariable String merchant, @RequestBody Effects.Job job) throws Exception {
-            return payouts.pay(job.scene());
+            return payouts.pay(job.stubId());
         }
 
         @PostMapping("/global")
-        @Idempotent(key = "#job.scene", global = true)
+        @Idempotent(key = "#job.stubId", global = true)
         int global(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/locked")
-        @DistributedLock(key = "#job.scene")
+        @DistributedLock(key = "#job.stubId")
         int locked(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
     }
 
@@ -79,7 +79,7 @@ class TenantHandlerTest {
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void eachTenantHasItsOwnKeys(Web server) {
         for (String path : List.of("/client-key", "/business-key", "/service")) {
-            Http payout = APPS.on(server).keyed(path, Scene.plain());
+            Http payout = APPS.on(server).keyed(path, Stub.plain());
 
             assertThat(Stream.of("acme", "globex", "acme")
                             .map(tenant -> payout.header(TENANT, tenant).send().body()))
@@ -91,9 +91,9 @@ class TenantHandlerTest {
     @ParameterizedTest
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void aRequestWithNoTenantRunsNothing(Web server) {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         for (String path : List.of("/client-key", "/business-key", "/service", "/locked")) {
-            Http payout = APPS.on(server).keyed(path, scene);
+            Http payout = APPS.on(server).keyed(path, stub);
 
             assertThat(List.of(
                             payout.send().outcome(),
@@ -101,13 +101,13 @@ class TenantHandlerTest {
                     .as(path)
                     .containsOnly("400 tenant-unknown");
         }
-        assertThat(scene.runs()).isZero();
+        assertThat(stub.runs()).isZero();
     }
 
     @ParameterizedTest
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void theAnnotationNamesTheTenantOfAHandlerAndOfTheServicesThatItCalls(Web server) {
-        Http payout = APPS.on(server).keyed("/merchants", Scene.plain());
+        Http payout = APPS.on(server).keyed("/merchants", Stub.plain());
 
         assertThat(Stream.of("acme", "globex", "acme")
                         .map(merchant ->
@@ -118,28 +118,28 @@ class TenantHandlerTest {
     @ParameterizedTest
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void aGlobalKeyRunsOnceAndItsResponseStaysWithItsCaller(Web server) {
-        Scene scene = Scene.plain();
-        Http payout = APPS.on(server).post("/global", scene);
+        Stub stub = Stub.plain();
+        Http payout = APPS.on(server).post("/global", stub);
 
         assertThat(payout.send().outcome()).isEqualTo("200");
         assertThat(payout.send().outcome()).isEqualTo("200 replayed");
         // Another tenant's user of the same name is someone else.
         assertThat(payout.header(TENANT, "globex").send().outcome()).isEqualTo("409 duplicate");
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @ParameterizedTest
     @EnumSource(names = {"TOMCAT", "NETTY"})
     void eachTenantHasItsOwnLocks(Web server) {
-        Scene scene = Scene.held(run -> {});
-        Http withdrawal = APPS.on(server).post("/locked", scene);
+        Stub stub = Stub.blocking(run -> {});
+        Http withdrawal = APPS.on(server).post("/locked", stub);
         CompletableFuture<Http.Reply> holder = withdrawal.header(TENANT, "acme").start();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         List<String> outcomes = Stream.of("acme", "globex")
                 .map(tenant -> withdrawal.header(TENANT, tenant).send().outcome())
                 .toList();
-        scene.letGo();
+        stub.unblock();
 
         assertThat(outcomes).containsExactly("409 locked", "200");
         assertThat(holder.join().outcome()).isEqualTo("200");
@@ -152,7 +152,7 @@ class TenantHandlerTest {
         Http endpoint = Http.get(app.port(), "/idempotent-token").user("alice");
         assertThat(endpoint.send().outcome()).isEqualTo("400 tenant-unknown");
 
-        Http payout = app.post("/client-key", Scene.plain())
+        Http payout = app.post("/client-key", Stub.plain())
                 .token(endpoint.header(TENANT, "acme").send().field("token"));
 
         assertThat(payout.send().outcome()).isEqualTo("400 tenant-unknown");

@@ -12,7 +12,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Output;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.Idempotent;
@@ -51,24 +51,24 @@ class TenantServiceTest {
 
     static class Listeners {
         @JmsListener(destination = "for-merchant")
-        @Idempotent(key = "#scene", tenant = "#merchant")
+        @Idempotent(key = "#stubId", tenant = "#merchant")
         @Transactional
-        public void forMerchant(String scene, @Header String merchant) throws Exception {
-            Scene.play(scene);
+        public void forMerchant(String stubId, @Header String merchant) throws Exception {
+            Stub.run(stubId);
         }
 
         @JmsListener(destination = "global")
-        @Idempotent(key = "#scene", global = true)
+        @Idempotent(key = "#stubId", global = true)
         @Transactional
-        public void global(String scene) throws Exception {
-            Scene.play(scene);
+        public void global(String stubId) throws Exception {
+            Stub.run(stubId);
         }
 
         @JmsListener(destination = "no-tenant")
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public void noTenant(String scene) throws Exception {
-            Scene.play(scene);
+        public void noTenant(String stubId) throws Exception {
+            Stub.run(stubId);
         }
     }
 
@@ -78,8 +78,8 @@ class TenantServiceTest {
     private final App app = APPS.on(Backend.POSTGRESQL);
     private final Idem idem = app.bean(Idem.class);
     private final Payouts payouts = app.bean(Payouts.class);
-    private final Scene scene = Scene.plain();
-    private final String key = scene.id();
+    private final Stub stub = Stub.plain();
+    private final String key = stub.id();
 
     @Test
     void aJobWithNoTenantCannotPayWhatARequestHasPaid() throws Exception {
@@ -90,7 +90,7 @@ class TenantServiceTest {
                 .hasMessageContainingAll("tenant = \"#merchant\"", "idem.runAs(caller, work)", "global = true");
 
         assertThat(runAs("acme", () -> payouts.pay(key))).isEqualTo(1);
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @Test
@@ -108,7 +108,7 @@ class TenantServiceTest {
     void aJobRunsOneKeyOnceForEachOfThreeTenants() throws Exception {
         List<Integer> named = new ArrayList<>();
         List<Integer> ranAs = new ArrayList<>();
-        String other = Scene.plain().id();
+        String other = Stub.plain().id();
 
         for (String tenant : List.of("acme", "globex", "initech", "globex")) {
             named.add(payouts.payFor(tenant, key));
@@ -128,18 +128,18 @@ class TenantServiceTest {
                 () -> payouts.payFor(" ", key),
                 () -> payouts.withdrawFor(null, key, key),
                 () -> runAs(null, () -> payouts.pay(key)),
-                () -> idem.guard("pay", key).call(Integer.class, () -> Scene.play(key)),
-                () -> idem.lock("balance", key).call(() -> Scene.play(key)),
+                () -> idem.guard("pay", key).call(Integer.class, () -> Stub.run(key)),
+                () -> idem.lock("balance", key).call(() -> Stub.run(key)),
                 () -> idem.forEachNew("import", List.of(key), item -> item, items -> {}),
                 () -> idem.tokens().createToken("alice"));
 
         assertThat(calls).allSatisfy(call -> assertThatThrownBy(call).isInstanceOf(IdemException.TenantUnknown.class));
-        assertThat(scene.runs()).isZero();
+        assertThat(stub.runs()).isZero();
     }
 
     @Test
     void callsFurtherInHaveTheTenantThatTheAnnotationNamed() throws Exception {
-        Scene outer = Scene.of(run -> payouts.pay(key));
+        Stub outer = Stub.of(run -> payouts.pay(key));
 
         payouts.payFor("acme", outer.id());
         payouts.payFor("globex", outer.id());
@@ -203,26 +203,26 @@ class TenantServiceTest {
     @ParameterizedTest
     @CsvSource({"for-merchant, 2", "global, 1"})
     void aListenerRunsOnceForEachTenantOrOnceForAll(String queue, int runs) {
-        Scene last = Scene.plain();
+        Stub last = Stub.plain();
 
         for (String merchant : List.of("acme", "globex", "acme")) {
-            send(queue, scene, merchant);
+            send(queue, stub, merchant);
         }
         send(queue, last, "acme");
 
         last.awaitEntered();
-        assertThat(scene.runs()).isEqualTo(runs);
+        assertThat(stub.runs()).isEqualTo(runs);
     }
 
     @Test
     void aListenerWithNoTenantRunsNothingAndItsErrorNamesTheWaysOut() {
-        send("no-tenant", scene, "acme");
+        send("no-tenant", stub, "acme");
 
-        Machine.until("the message", () -> scene.runs() > 0 || output.toString().contains("global = true"));
-        assertThat(scene.runs()).isZero();
+        Machine.until("the message", () -> stub.runs() > 0 || output.toString().contains("global = true"));
+        assertThat(stub.runs()).isZero();
     }
 
-    private void send(String queue, Scene body, String merchant) {
+    private void send(String queue, Stub body, String merchant) {
         app.bean(JmsTemplate.class).convertAndSend(queue, body.id(), message -> {
             message.setStringProperty("merchant", merchant);
             return message;
@@ -242,16 +242,16 @@ class TenantServiceTest {
         }
     }
 
-    /** Makes the checks while another thread is inside a locked call, which is given the scene that it is to play. */
+    /** Makes the checks while another thread is inside a locked call, which is given the stub that it is to play. */
     private static void whileHolding(ThrowingConsumer<String> lockedCall, ThrowingRunnable checks) throws Exception {
-        Scene holder = Scene.held(run -> {});
+        Stub holder = Stub.blocking(run -> {});
         CompletableFuture<Void> call =
                 CompletableFuture.runAsync(() -> lockedCall.accept(holder.id()), task -> new Thread(task).start());
         holder.awaitEntered();
         try {
             checks.run();
         } finally {
-            holder.letGo();
+            holder.unblock();
             call.join();
         }
     }

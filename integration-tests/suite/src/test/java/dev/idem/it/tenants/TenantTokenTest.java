@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
 import dev.idem.servers.Http;
@@ -31,13 +31,13 @@ class TenantTokenTest {
         @PostMapping("/merchants/{merchant}")
         @Idempotent(tenant = "#merchant")
         int forMerchant(@PathVariable String merchant, @RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @PostMapping("/global")
         @Idempotent(global = true)
         int global(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
     }
 
@@ -45,18 +45,18 @@ class TenantTokenTest {
     @CsvSource({"/merchants/acme, ''", "/merchants/acme, acme", "/global, ''", "/global, acme"})
     void aTokenIsGoodForOneRequestWithOrWithoutATenantOfItsOwn(String path, String tenant) {
         App app = APPS.on(Web.TOMCAT);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         String token = Http.get(app.port(), "/idempotent-token")
                 .user("alice")
                 .header(TENANT, tenant)
                 .send()
                 .field("token");
-        Http payout = app.post(path, scene).header(TENANT, tenant).token(token);
+        Http payout = app.post(path, stub).header(TENANT, tenant).token(token);
 
         assertThat(payout.send().outcome()).isEqualTo("200");
 
         assertThat(payout.send().outcome()).isEqualTo("409 duplicate");
         assertThat(payout.path("/merchants/globex").send().status()).isBetween(400, 499);
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 }

@@ -7,8 +7,8 @@ import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.circuitbreaker.annotation.CircuitBreaker;
@@ -34,24 +34,24 @@ class AsyncRetryTest {
             .set("resilience4j.retry.instances.gateway.wait-duration", "1ms"));
 
     static class Gateway {
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retry(name = "gateway")
-        public CompletableFuture<Integer> retried(String scene) {
-            return Mono.fromCallable(() -> Scene.play(scene))
+        public CompletableFuture<Integer> retried(String stubId) {
+            return Mono.fromCallable(() -> Stub.run(stubId))
                     .subscribeOn(Schedulers.boundedElastic())
                     .toFuture();
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @CircuitBreaker(name = "failing", fallbackMethod = "unknown")
-        public CompletableFuture<Integer> withFallback(String scene) {
-            return retried(scene);
+        public CompletableFuture<Integer> withFallback(String stubId) {
+            return retried(stubId);
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @CircuitBreaker(name = "open", fallbackMethod = "unknown")
-        public CompletableFuture<Integer> behindOpenBreaker(String scene) {
-            return retried(scene);
+        public CompletableFuture<Integer> behindOpenBreaker(String stubId) {
+            return retried(stubId);
         }
 
         public CompletableFuture<Integer> unknown(Exception failure) {
@@ -71,22 +71,22 @@ class AsyncRetryTest {
     @Test
     void aFutureIsRetriedUnderOneKey() {
         Gateway gateway = APPS.on(Backend.REDIS).bean(Gateway.class);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
         assertThat(List.of(
-                        gateway.retried(scene.id()).join(),
-                        gateway.retried(scene.id()).join()))
+                        gateway.retried(stub.id()).join(),
+                        gateway.retried(stub.id()).join()))
                 .containsOnly(2);
     }
 
     @Test
     void aFallbackDoesNotPassForTheResultOfAFailedFuture() {
         Gateway gateway = APPS.on(Backend.REDIS).bean(Gateway.class);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
-        assertThat(gateway.withFallback(scene.id()).join()).isEqualTo(-1);
+        assertThat(gateway.withFallback(stub.id()).join()).isEqualTo(-1);
 
-        assertThatThrownBy(() -> gateway.withFallback(scene.id()).join())
+        assertThatThrownBy(() -> gateway.withFallback(stub.id()).join())
                 .hasCauseInstanceOf(IdemException.OutcomeUnknown.class);
     }
 
@@ -95,27 +95,27 @@ class AsyncRetryTest {
         App app = APPS.on(Backend.REDIS);
         Gateway gateway = app.bean(Gateway.class);
         var breaker = app.bean(CircuitBreakerRegistry.class).circuitBreaker("open");
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         breaker.transitionToForcedOpenState();
-        assertThat(gateway.behindOpenBreaker(scene.id()).join()).isEqualTo(-1);
+        assertThat(gateway.behindOpenBreaker(stub.id()).join()).isEqualTo(-1);
 
         breaker.transitionToClosedState();
-        assertThat(gateway.behindOpenBreaker(scene.id()).join()).isEqualTo(1);
+        assertThat(gateway.behindOpenBreaker(stub.id()).join()).isEqualTo(1);
     }
 
     @Test
     void theGuardGoesOutsideARetryOfHighOrder() {
         try (App app = withRetryOfHighOrder().start()) {
-            Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
-            assertThat(app.bean(Gateway.class).retried(scene.id()).join()).isEqualTo(2);
+            assertThat(app.bean(Gateway.class).retried(stub.id()).join()).isEqualTo(2);
         }
     }
 
     @Test
     void aRetryOutsideAnAspectStopsTheStartUp() {
-        assertThat(withRetryOfHighOrder().add(Between.class).refusal())
+        assertThat(withRetryOfHighOrder().add(Between.class).startupFailure())
                 .hasMessageContaining("its retry stands outside");
     }
 

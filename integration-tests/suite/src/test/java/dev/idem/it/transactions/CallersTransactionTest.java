@@ -7,7 +7,7 @@ import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import java.net.ConnectException;
 import java.util.ArrayList;
@@ -28,16 +28,16 @@ class CallersTransactionTest {
             new Apps(backend -> backend.setup(Gateway.class).withoutWeb().set("idem.wait-for", "1s"));
 
     static class Gateway {
-        @Idempotent(key = "#scene", recover = "find", retryOn = ConnectException.class)
-        public CompletableFuture<Integer> charge(String scene) {
+        @Idempotent(key = "#stubId", recover = "find", retryOn = ConnectException.class)
+        public CompletableFuture<Integer> charge(String stubId) {
             try {
-                return CompletableFuture.completedFuture(Scene.play(scene));
+                return CompletableFuture.completedFuture(Stub.run(stubId));
             } catch (Exception e) {
                 return CompletableFuture.failedFuture(e);
             }
         }
 
-        public Optional<Integer> find(String scene) {
+        public Optional<Integer> find(String stubId) {
             return Optional.empty();
         }
     }
@@ -47,8 +47,8 @@ class CallersTransactionTest {
     void aFutureThatFreesItsKeyLetsItsCallerCommit(Backend backend) {
         App app = APPS.on(backend);
         Gateway gateway = app.bean(Gateway.class);
-        Scene charge = Scene.of(Scene.failingOnce(new ConnectException()));
-        Scene note = Scene.plain();
+        Stub charge = Stub.of(Stub.failingOnce(new ConnectException()));
+        Stub note = Stub.plain();
 
         app.transactions().executeWithoutResult(status -> {
             assertThatThrownBy(gateway.charge(charge.id())::join).hasCauseInstanceOf(ConnectException.class);

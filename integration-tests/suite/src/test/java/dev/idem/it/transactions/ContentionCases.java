@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
 import java.util.List;
@@ -31,16 +31,16 @@ abstract class ContentionCases {
         @Autowired
         private JdbcTemplate jdbc;
 
-        public int deposit(String scene, String account) throws Exception {
+        public int deposit(String stubId, String account) throws Exception {
             Account loaded = accounts.findById(account).orElseThrow();
-            Scene.play(scene);
+            Stub.run(stubId);
             return ++loaded.balance;
         }
 
-        public int takeNextNumber(String scene, String queue) throws Exception {
-            int taken = jdbc.queryForObject("SELECT COUNT(*) FROM effect WHERE scene = ?", Integer.class, queue);
-            Scene.play(scene);
-            jdbc.update("INSERT INTO effect VALUES (?, ?)", queue, scene);
+        public int takeNextNumber(String stubId, String queue) throws Exception {
+            int taken = jdbc.queryForObject("SELECT COUNT(*) FROM effect WHERE stub_id = ?", Integer.class, queue);
+            Stub.run(stubId);
+            jdbc.update("INSERT INTO effect VALUES (?, ?)", queue, stubId);
             return taken + 1;
         }
     }
@@ -57,9 +57,9 @@ abstract class ContentionCases {
         App app = app(backend);
         String account = app.bean(Accounts.class).open();
 
-        List<Object> balances = allAfterReading(scene -> handler
-                ? send(app.keyed("/accounts/" + account, scene))
-                : app.bean(Bank.class).deposit(scene.id(), account));
+        List<Object> balances = allAfterReading(stub -> handler
+                ? send(app.keyed("/accounts/" + account, stub))
+                : app.bean(Bank.class).deposit(stub.id(), account));
 
         assertThat(balances).containsExactlyInAnyOrder(1, 2, 3, 4, 5, 6, 7, 8);
         assertThat(app.bean(Accounts.class).balanceOf(account)).isEqualTo(CALLS);
@@ -69,11 +69,11 @@ abstract class ContentionCases {
     @CsvSource({"POSTGRESQL, false", "POSTGRESQL, true", "REDIS, false", "REDIS, true"})
     void eightSerializableCallsWithWriteSkewAllSucceed(Backend backend, boolean handler) {
         App app = app(backend);
-        Scene queue = Scene.plain();
+        Stub queue = Stub.plain();
 
-        List<Object> numbers = allAfterReading(scene -> handler
-                ? send(app.keyed("/queues/" + queue.id(), scene))
-                : app.bean(Bank.class).takeNextNumber(scene.id(), queue.id()));
+        List<Object> numbers = allAfterReading(stub -> handler
+                ? send(app.keyed("/queues/" + queue.id(), stub))
+                : app.bean(Bank.class).takeNextNumber(stub.id(), queue.id()));
 
         assertThat(numbers).containsExactlyInAnyOrder(1, 2, 3, 4, 5, 6, 7, 8);
         assertThat(app.rows(queue)).isEqualTo(CALLS);
@@ -85,21 +85,21 @@ abstract class ContentionCases {
     }
 
     private interface Call {
-        Object make(Scene scene) throws Exception;
+        Object make(Stub stub) throws Exception;
     }
 
     /** Lets no call write before all have read, and returns the result or the type of failure of each. */
     private static List<Object> allAfterReading(Call call) {
         CountDownLatch haveRead = new CountDownLatch(CALLS);
         return Race.of(CALLS, i -> {
-            Scene scene = Scene.of(run -> {
+            Stub stub = Stub.of(run -> {
                 if (run == 1) {
                     haveRead.countDown();
                     assertThat(haveRead.await(20, TimeUnit.SECONDS)).isTrue();
                 }
             });
             try {
-                return call.make(scene);
+                return call.make(stub);
             } catch (RuntimeException e) {
                 return e.getClass();
             }

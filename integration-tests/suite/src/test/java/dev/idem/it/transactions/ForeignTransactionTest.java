@@ -8,7 +8,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -43,15 +43,15 @@ class ForeignTransactionTest {
             jdbc.execute("CREATE TABLE counter AS SELECT 0 AS total");
         }
 
-        @Idempotent(key = "#scene")
-        public Effects.Done place(String scene) throws Exception {
-            return effects.make(scene);
+        @Idempotent(key = "#stubId")
+        public Effects.Done place(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public Effects.Done placeInTransaction(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done placeInTransaction(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
         @DistributedLock(key = "'counter'", waitFor = "30s")
@@ -70,19 +70,19 @@ class ForeignTransactionTest {
 
     @Test
     void aRollbackAroundAGuardedCallFreesItsKeyAndACommitKeepsIt() throws Exception {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         assertThatThrownBy(() -> transactions.around(() -> {
-                    orders.place(scene.id());
+                    orders.place(stub.id());
                     throw new IllegalStateException("The caller fails");
                 }))
                 .hasMessage("The caller fails");
-        assertThat(app.rows(scene)).isZero();
+        assertThat(app.rows(stub)).isZero();
 
-        Effects.Done retried = transactions.around(() -> orders.place(scene.id()));
+        Effects.Done retried = transactions.around(() -> orders.place(stub.id()));
 
-        assertThat(app.rows(scene)).isEqualTo(1);
-        assertThat(orders.place(scene.id())).isEqualTo(retried);
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(app.rows(stub)).isEqualTo(1);
+        assertThat(orders.place(stub.id())).isEqualTo(retried);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
@@ -104,16 +104,16 @@ class ForeignTransactionTest {
 
     @Test
     void aCallInsideASeataTransactionIsRefusedAndSpendsNoKey() throws Exception {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         RootContext.bind("global-transaction");
         try {
-            assertThatThrownBy(() -> orders.place(scene.id())).hasMessageContaining("Seata");
-            assertThatThrownBy(() -> orders.placeInTransaction(scene.id())).hasMessageContaining("Seata");
+            assertThatThrownBy(() -> orders.place(stub.id())).hasMessageContaining("Seata");
+            assertThatThrownBy(() -> orders.placeInTransaction(stub.id())).hasMessageContaining("Seata");
         } finally {
             RootContext.unbind();
         }
 
-        assertThat(orders.place(scene.id()).run()).isEqualTo(1);
-        assertThat(orders.placeInTransaction(scene.id()).run()).isEqualTo(2);
+        assertThat(orders.place(stub.id()).run()).isEqualTo(1);
+        assertThat(orders.placeInTransaction(stub.id()).run()).isEqualTo(2);
     }
 }

@@ -7,7 +7,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
@@ -69,7 +69,7 @@ class OpenInViewTest {
         @Transactional
         int deposit(@ModelAttribute(name = "account", binding = false) Account account, @RequestBody Effects.Job job)
                 throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
             return ++account.balance;
         }
 
@@ -97,7 +97,7 @@ class OpenInViewTest {
         @Idempotent
         @Transactional
         int slow(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @GetMapping("/balances/{number}")
@@ -133,14 +133,14 @@ class OpenInViewTest {
         App app = APPS.on(backend);
         int otherPort = APPS.other(backend).port();
         String account = app.bean(Accounts.class).open();
-        Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
-        Http deposit = app.keyed("/accounts/" + account + "/deposits", scene);
+        Stub stub = Stub.blocking(Stub.failingOnce(new IllegalStateException()));
+        Http deposit = app.keyed("/accounts/" + account + "/deposits", stub);
         CompletableFuture<Http.Reply> first = deposit.start();
-        scene.awaitEntered();
+        stub.awaitEntered();
         CompletableFuture<Http.Reply> repeat = deposit.at(otherPort).start();
         Machine.sleep(TO_BEGIN_WAITING);
 
-        scene.letGo();
+        stub.unblock();
 
         assertThat(first.join().status()).isEqualTo(500);
         assertThat(repeat.join()).hasToString("200 1");
@@ -160,13 +160,13 @@ class OpenInViewTest {
             String account = accounts.open();
             if (client < writers) {
                 for (int i = 0; i < deposits; i++) {
-                    Http deposit = app.keyed("/accounts/" + account + "/deposits", Scene.plain());
+                    Http deposit = app.keyed("/accounts/" + account + "/deposits", Stub.plain());
                     assertThat(deposit.send().outcome()).isEqualTo("200");
                 }
                 writing.countDown();
             } else {
                 // Another user's token is well formed, and unknown for this one.
-                Http stranger = app.post("/slow", Scene.plain()).token(app.token("bob"));
+                Http stranger = app.post("/slow", Stub.plain()).token(app.token("bob"));
                 for (int i = 0; i < 10 * deposits && writing.getCount() > 0; i++) {
                     assertThat(stranger.user("stranger-" + i).send().status()).isIn(400, 409);
                 }
@@ -223,13 +223,13 @@ class OpenInViewTest {
         App app = APPS.on(Backend.POSTGRESQL);
         int otherPort = APPS.other(Backend.POSTGRESQL).port();
         Http read = Http.get(otherPort, "/balances/" + app.bean(Accounts.class).open());
-        List<Scene> scenes =
-                Stream.generate(() -> Scene.held(run -> {})).limit(POOL_SIZE).toList();
+        List<Stub> stubs =
+                Stream.generate(() -> Stub.blocking(run -> {})).limit(POOL_SIZE).toList();
         List<CompletableFuture<Http.Reply>> firsts =
-                scenes.stream().map(scene -> app.keyed("/slow", scene).start()).toList();
-        scenes.forEach(Scene::awaitEntered);
-        List<CompletableFuture<Http.Reply>> repeats = scenes.stream()
-                .map(scene -> app.keyed("/slow", scene).at(otherPort).start())
+                stubs.stream().map(stub -> app.keyed("/slow", stub).start()).toList();
+        stubs.forEach(Stub::awaitEntered);
+        List<CompletableFuture<Http.Reply>> repeats = stubs.stream()
+                .map(stub -> app.keyed("/slow", stub).at(otherPort).start())
                 .toList();
         Machine.sleep(2 * TO_BEGIN_WAITING);
 
@@ -239,7 +239,7 @@ class OpenInViewTest {
                     .isEqualTo(200);
             assertThat(repeats).noneMatch(CompletableFuture::isDone);
         } finally {
-            scenes.forEach(Scene::letGo);
+            stubs.forEach(Stub::unblock);
         }
 
         assertThat(firsts).extracting(reply -> reply.join().outcome()).containsOnly("200");

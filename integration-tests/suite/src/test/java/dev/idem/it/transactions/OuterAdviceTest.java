@@ -6,7 +6,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.lang.annotation.Retention;
@@ -100,15 +100,15 @@ class OuterAdviceTest {
         @ForTenant
         @Transactional
         public Effects.Done forTenant(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @ForTenant
         @Audited
         @Transactional
-        public Effects.Done place(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done place(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
         @PostMapping("/signed")
@@ -116,7 +116,7 @@ class OuterAdviceTest {
         @Signed
         @Transactional
         public String signed(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene()).id();
+            return effects.make(job.stubId()).id();
         }
 
         @PostMapping("/failing-afterwards")
@@ -124,7 +124,7 @@ class OuterAdviceTest {
         @FailingAfterwards
         @Transactional
         public Effects.Done failingAfterwards(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/audited")
@@ -132,7 +132,7 @@ class OuterAdviceTest {
         @Audited
         @Transactional
         public Effects.Done audited(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
     }
 
@@ -141,7 +141,7 @@ class OuterAdviceTest {
     void anAfterCommitHookSeesTheTenantThatAnOuterAspectSet(Backend backend) throws Exception {
         App app = APPS.on(backend);
         List<String> seen = new CopyOnWriteArrayList<>();
-        Scene.Act hook =
+        Stub.Behaviour hook =
                 run -> TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
                     @Override
                     public void afterCommit() {
@@ -149,8 +149,8 @@ class OuterAdviceTest {
                     }
                 });
 
-        app.keyed("/for-tenant", Scene.of(hook)).send();
-        app.bean(Orders.class).place(Scene.of(hook).id());
+        app.keyed("/for-tenant", Stub.of(hook)).send();
+        app.bean(Orders.class).place(Stub.of(hook).id());
 
         assertThat(seen).containsExactly("acme", "acme");
     }
@@ -159,28 +159,28 @@ class OuterAdviceTest {
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
     void theReplayIsTheResponseAsOuterAdviceChangedIt(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.plain();
-        Http order = app.keyed("/signed", scene);
+        Stub stub = Stub.plain();
+        Http order = app.keyed("/signed", stub);
 
         String first = order.send().body();
 
         assertThat(first).contains(" signed ");
         assertThat(order.send()).hasToString("200 replayed " + first);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
     void outerAdviceThatFailsAfterTheCommitUndoesNothingAndFreesNothing(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = Scene.plain();
-        Http order = app.keyed("/failing-afterwards", scene);
+        Stub stub = Stub.plain();
+        Http order = app.keyed("/failing-afterwards", stub);
 
         assertThat(order.send().status()).isEqualTo(500);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
 
         assertThat(order.send().outcome()).isIn("500 replayed", "409 duplicate");
-        assertThat(scene.runs()).isEqualTo(1);
+        assertThat(stub.runs()).isEqualTo(1);
     }
 
     @ParameterizedTest
@@ -189,11 +189,11 @@ class OuterAdviceTest {
         App app = APPS.on(backend);
         List<Boolean> audits = app.bean(Inside.class).inTransaction;
         audits.clear();
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         for (int i = 0; i < 2; i++) {
-            assertThat(app.keyed("/audited", scene).send().status()).isEqualTo(200);
-            app.bean(Orders.class).place(scene.id());
+            assertThat(app.keyed("/audited", stub).send().status()).isEqualTo(200);
+            app.bean(Orders.class).place(stub.id());
         }
 
         assertThat(audits).containsExactly(true, true);

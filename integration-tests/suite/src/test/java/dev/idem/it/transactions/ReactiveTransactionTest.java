@@ -7,7 +7,7 @@ import dev.idem.LockLostException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -73,34 +73,34 @@ class ReactiveTransactionTest {
             this.database = DatabaseClient.create(manager.getConnectionFactory());
         }
 
-        @Idempotent(key = "#scene")
-        public Mono<Integer> guarded(String scene) {
-            return twoWrites(scene);
+        @Idempotent(key = "#stubId")
+        public Mono<Integer> guarded(String stubId) {
+            return twoWrites(stubId);
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional
-        public Mono<Integer> guardedInTransaction(String scene) {
-            return twoWrites(scene);
+        public Mono<Integer> guardedInTransaction(String stubId) {
+            return twoWrites(stubId);
         }
 
-        @DistributedLock(key = "#scene")
-        public Mono<Integer> locked(String scene) {
-            return twoWrites(scene);
+        @DistributedLock(key = "#stubId")
+        public Mono<Integer> locked(String stubId) {
+            return twoWrites(stubId);
         }
 
-        @DistributedLock(key = "#scene")
+        @DistributedLock(key = "#stubId")
         @Transactional
-        public Mono<Integer> lockedInTransaction(String scene) {
-            return twoWrites(scene);
+        public Mono<Integer> lockedInTransaction(String stubId) {
+            return twoWrites(stubId);
         }
 
-        /** Plays the scene between its two statements. */
-        private Mono<Integer> twoWrites(String scene) {
+        /** Plays the stub between its two statements. */
+        private Mono<Integer> twoWrites(String stubId) {
             Mono<Void> write = database.sql("INSERT INTO effect VALUES ($1, '')")
-                    .bind(0, scene)
+                    .bind(0, stubId)
                     .then();
-            return write.then(Mono.fromCallable(() -> Scene.play(scene)).subscribeOn(Schedulers.boundedElastic()))
+            return write.then(Mono.fromCallable(() -> Stub.run(stubId)).subscribeOn(Schedulers.boundedElastic()))
                     .flatMap(write::thenReturn);
         }
     }
@@ -113,60 +113,60 @@ class ReactiveTransactionTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void nothingStandsWhenTheSubscribersTransactionIsCancelledBetweenTwoStatements(boolean annotated) {
-        Scene scene = Scene.held(run -> {});
+        Stub stub = Stub.blocking(run -> {});
         Mono<Integer> transfer = subscribers.transactional(
-                annotated ? transfers.guardedInTransaction(scene.id()) : transfers.guarded(scene.id()));
+                annotated ? transfers.guardedInTransaction(stub.id()) : transfers.guarded(stub.id()));
         Disposable subscription = transfer.subscribe();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         subscription.dispose();
         Machine.until("the rollback", () -> openTransactions() == 0);
-        scene.letGo();
+        stub.unblock();
 
         // The retry waits for the first attempt to end, so a stray write of that attempt would be a third row.
         assertThat(transfer.block()).isEqualTo(2);
-        assertThat(app.rows(scene)).isEqualTo(2);
+        assertThat(app.rows(stub)).isEqualTo(2);
     }
 
     @Test
     void cancellingAMonoWithItsOwnTransactionNeverLeavesHalfOfIt() {
-        Scene scene = Scene.held(run -> {});
-        Mono<Integer> transfer = transfers.guardedInTransaction(scene.id());
+        Stub stub = Stub.blocking(run -> {});
+        Mono<Integer> transfer = transfers.guardedInTransaction(stub.id());
         Disposable subscription = transfer.subscribe();
-        scene.awaitEntered();
+        stub.awaitEntered();
 
         subscription.dispose();
-        scene.letGo();
+        stub.unblock();
 
-        assertThat(transfer.block()).isEqualTo(scene.runs());
-        assertThat(app.rows(scene)).isEqualTo(2);
+        assertThat(transfer.block()).isEqualTo(stub.runs());
+        assertThat(app.rows(stub)).isEqualTo(2);
     }
 
     @Test
     void aRollbackBeforeSubscribeReturnsFreesTheKey() {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException("The first run fails")));
-        Mono<Integer> transfer = transfers.guardedInTransaction(scene.id());
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException("The first run fails")));
+        Mono<Integer> transfer = transfers.guardedInTransaction(stub.id());
         // The first use of the driver loads its classes, which could outlast the delay.
-        transfers.guardedInTransaction(Scene.plain().id()).block();
+        transfers.guardedInTransaction(Stub.plain().id()).block();
         ((Connections) manager.getConnectionFactory()).delayNextSubscriber.set(true);
 
         assertThatThrownBy(transfer::block).hasMessage("The first run fails");
 
         assertThat(transfer.block()).isEqualTo(2);
-        assertThat(app.rows(scene)).isEqualTo(2);
+        assertThat(app.rows(stub)).isEqualTo(2);
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aLockLostBeforeAReactiveCommitRollsItBack(boolean ownTransaction) {
-        Scene scene = Scene.of(run -> app.bean(JdbcTemplate.class).update("DELETE FROM idem_record"));
+        Stub stub = Stub.of(run -> app.bean(JdbcTemplate.class).update("DELETE FROM idem_record"));
         Mono<Integer> transfer = ownTransaction
-                ? transfers.lockedInTransaction(scene.id())
-                : subscribers.transactional(transfers.locked(scene.id()));
+                ? transfers.lockedInTransaction(stub.id())
+                : subscribers.transactional(transfers.locked(stub.id()));
 
         assertThatThrownBy(transfer::block).isInstanceOf(LockLostException.class);
 
-        assertThat(app.rows(scene)).isZero();
+        assertThat(app.rows(stub)).isZero();
     }
 
     private int openTransactions() {

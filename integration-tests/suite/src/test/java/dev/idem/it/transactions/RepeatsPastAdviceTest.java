@@ -7,7 +7,7 @@ import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.circuitbreaker.annotation.CircuitBreaker;
@@ -43,12 +43,12 @@ class RepeatsPastAdviceTest {
     }
 
     static class Prices {
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retry(name = "prices")
         @CircuitBreaker(name = "prices", fallbackMethod = "unknown")
         @Transactional
-        public int quote(String scene, int amount) throws Exception {
-            return amount * Scene.play(scene);
+        public int quote(String stubId, int amount) throws Exception {
+            return amount * Stub.run(stubId);
         }
 
         public int unknown(Exception failure) {
@@ -68,12 +68,12 @@ class RepeatsPastAdviceTest {
     void aRefusalIsNeitherRetriedNorCountedNorGivenToAFallback(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Prices prices = app.bean(Prices.class);
-        Scene scene = Scene.plain();
-        prices.quote(scene.id(), 10);
+        Stub stub = Stub.plain();
+        prices.quote(stub.id(), 10);
 
-        assertThatThrownBy(() -> prices.quote(scene.id(), 20)).isInstanceOf(IdemException.KeyReused.class);
+        assertThatThrownBy(() -> prices.quote(stub.id(), 20)).isInstanceOf(IdemException.KeyReused.class);
 
-        assertThat(prices.quote(scene.id(), 10)).isEqualTo(10);
+        assertThat(prices.quote(stub.id(), 10)).isEqualTo(10);
         assertThat(app.bean(RetryRegistry.class).retry("prices").getMetrics().getNumberOfFailedCallsWithRetryAttempt())
                 .isZero();
         assertThat(app.bean(CircuitBreakerRegistry.class)

@@ -6,7 +6,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachServer;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.it.rig.Web;
 import dev.idem.it.rig.WebApps;
 import dev.idem.servers.Http;
@@ -79,12 +79,12 @@ class ResponseWithRowsTest {
     @OnEachServer
     void aBodyAStatusAndARedirectAreInTheTransaction(Web server) {
         App app = APPS.on(server);
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        assertThat(repeatAfterFailure(app.keyed("/body", scene)))
-                .hasToString("201 replayed {\"scene\":\"" + scene.id() + "\"}");
-        assertThat(repeatAfterFailure(app.keyed("/nothing", scene)).outcome()).isEqualTo("204 replayed");
-        Http.Reply redirect = repeatAfterFailure(app.keyed("/redirect", scene));
+        assertThat(repeatAfterFailure(app.keyed("/body", stub)))
+                .hasToString("201 replayed {\"stubId\":\"" + stub.id() + "\"}");
+        assertThat(repeatAfterFailure(app.keyed("/nothing", stub)).outcome()).isEqualTo("204 replayed");
+        Http.Reply redirect = repeatAfterFailure(app.keyed("/redirect", stub));
         assertThat(redirect.outcome()).isEqualTo(server == Web.NETTY ? "303 replayed" : "302 replayed");
         assertThat(redirect.header("Location")).endsWith("/thanks");
     }

@@ -7,7 +7,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import io.github.resilience4j.circuitbreaker.annotation.CircuitBreaker;
@@ -42,18 +42,18 @@ class RetryTest {
             this.effects = effects;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(backoff = @Backoff(1))
         @Transactional
-        public Effects.Done springRetry(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done springRetry(String stubId) throws Exception {
+            return effects.make(stubId);
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retry(name = "orders")
         @Transactional
-        public Effects.Done resilience4j(String scene) throws Exception {
-            return effects.make(scene);
+        public Effects.Done resilience4j(String stubId) throws Exception {
+            return effects.make(stubId);
         }
     }
 
@@ -70,7 +70,7 @@ class RetryTest {
         @Retryable(backoff = @Backoff(1))
         @Transactional
         public Effects.Done springRetry(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
 
         @PostMapping("/resilience4j")
@@ -78,7 +78,7 @@ class RetryTest {
         @Retry(name = "orders")
         @Transactional
         public Effects.Done resilience4j(@RequestBody Effects.Job job) throws Exception {
-            return effects.make(job.scene());
+            return effects.make(job.stubId());
         }
     }
 
@@ -90,11 +90,11 @@ class RetryTest {
             this.effects = effects;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @CircuitBreaker(name = "orders", fallbackMethod = "tryLater")
         @Transactional
-        public String place(String scene) throws Exception {
-            effects.make(scene);
+        public String place(String stubId) throws Exception {
+            effects.make(stubId);
             return "placed";
         }
 
@@ -103,7 +103,7 @@ class RetryTest {
         @CircuitBreaker(name = "orders", fallbackMethod = "tryLater")
         @Transactional
         public String handle(@RequestBody Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
             return "placed";
         }
 
@@ -117,15 +117,15 @@ class RetryTest {
     void aServiceThatFailsTwiceKeepsOnlyTheRowOfItsThirdTry(Backend backend, String library) throws Exception {
         App app = APPS.on(backend);
         Orders orders = app.bean(Orders.class);
-        Scene scene = failing(2);
+        Stub stub = failing(2);
         Callable<Effects.Done> order =
-                () -> library.equals("spring-retry") ? orders.springRetry(scene.id()) : orders.resilience4j(scene.id());
+                () -> library.equals("spring-retry") ? orders.springRetry(stub.id()) : orders.resilience4j(stub.id());
 
         Effects.Done first = order.call();
 
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
         assertThat(order.call()).isEqualTo(first);
-        assertThat(scene.runs()).isEqualTo(3);
+        assertThat(stub.runs()).isEqualTo(3);
     }
 
     @ParameterizedTest
@@ -134,14 +134,14 @@ class RetryTest {
     void aHandlerThatFailsTwiceKeepsOnlyTheRowOfItsThirdTry(Backend backend, String path) {
         App app = APPS.on(backend);
         for (boolean token : List.of(false, true)) {
-            Scene scene = failing(2);
-            Http order = token ? app.post(path, scene).token(app.token("alice")) : app.keyed(path, scene);
+            Stub stub = failing(2);
+            Http order = token ? app.post(path, stub).token(app.token("alice")) : app.keyed(path, stub);
 
             assertThat(order.send().outcome()).isEqualTo("200");
 
-            assertThat(app.rows(scene)).isEqualTo(1);
+            assertThat(app.rows(stub)).isEqualTo(1);
             assertThat(order.send().outcome()).isEqualTo(token ? "409 duplicate" : "200 replayed");
-            assertThat(scene.runs()).isEqualTo(3);
+            assertThat(stub.runs()).isEqualTo(3);
         }
     }
 
@@ -150,12 +150,12 @@ class RetryTest {
     void whenEveryTryFailsNoRowStandsAndTheKeyIsFree(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Orders orders = app.bean(Orders.class);
-        Scene scene = failing(3);
+        Stub stub = failing(3);
 
-        assertThatThrownBy(() -> orders.springRetry(scene.id())).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(() -> orders.springRetry(stub.id())).isInstanceOf(IllegalStateException.class);
 
-        assertThat(app.rows(scene)).isZero();
-        assertThat(orders.springRetry(scene.id()).run()).isEqualTo(4);
+        assertThat(app.rows(stub)).isZero();
+        assertThat(orders.springRetry(stub.id()).run()).isEqualTo(4);
     }
 
     @ParameterizedTest
@@ -163,32 +163,32 @@ class RetryTest {
     void aServicesFallbackCommitsNothingAndIsNotStored(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Fallbacks orders = app.bean(Fallbacks.class);
-        Scene scene = failing(1);
+        Stub stub = failing(1);
 
-        assertThat(orders.place(scene.id())).isEqualTo("try later");
-        assertThat(app.rows(scene)).isZero();
+        assertThat(orders.place(stub.id())).isEqualTo("try later");
+        assertThat(app.rows(stub)).isZero();
 
-        assertThat(List.of(orders.place(scene.id()), orders.place(scene.id()))).containsOnly("placed");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(List.of(orders.place(stub.id()), orders.place(stub.id()))).containsOnly("placed");
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest
     @EnumSource(names = {"POSTGRESQL", "REDIS"})
     void aHandlersFallbackCommitsNothingAndIsNotStored(Backend backend) {
         App app = APPS.on(backend);
-        Scene scene = failing(1);
-        Http order = app.keyed("/circuit-breaker", scene);
+        Stub stub = failing(1);
+        Http order = app.keyed("/circuit-breaker", stub);
 
         assertThat(order.send()).hasToString("200 try later");
-        assertThat(app.rows(scene)).isZero();
+        assertThat(app.rows(stub)).isZero();
 
         assertThat(order.send()).hasToString("200 placed");
         assertThat(order.send()).hasToString("200 replayed placed");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
-    private static Scene failing(int times) {
-        return Scene.of(run -> {
+    private static Stub failing(int times) {
+        return Stub.of(run -> {
             if (run <= times) {
                 throw new IllegalStateException("Try " + run + " fails");
             }

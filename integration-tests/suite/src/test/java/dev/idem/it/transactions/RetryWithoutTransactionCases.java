@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -20,9 +20,9 @@ abstract class RetryWithoutTransactionCases {
         @Autowired
         private Effects effects;
 
-        public Effects.Done place(String scene) throws Exception {
-            Scene.play(scene);
-            return effects.make(scene);
+        public Effects.Done place(String stubId) throws Exception {
+            Stub.run(stubId);
+            return effects.make(stubId);
         }
     }
 
@@ -32,13 +32,13 @@ abstract class RetryWithoutTransactionCases {
     @CsvSource({"POSTGRESQL, false", "POSTGRESQL, true", "REDIS, false", "REDIS, true"})
     void aHandlerThatThrowsOnceSucceeds(Backend backend, boolean token) {
         App app = app(backend);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        Http order = token ? app.post("/orders", scene).token(app.token("alice")) : app.keyed("/orders", scene);
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        Http order = token ? app.post("/orders", stub).token(app.token("alice")) : app.keyed("/orders", stub);
 
         assertThat(order.send().outcome()).isEqualTo("200");
 
         assertThat(order.send().outcome()).isEqualTo(token ? "409 duplicate" : "200 replayed");
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 
     @ParameterizedTest
@@ -46,11 +46,11 @@ abstract class RetryWithoutTransactionCases {
     void aServiceThatThrowsOnceSucceeds(Backend backend) throws Exception {
         App app = app(backend);
         Orders orders = app.bean(Orders.class);
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
-        Effects.Done first = orders.place(scene.id());
+        Effects.Done first = orders.place(stub.id());
 
-        assertThat(orders.place(scene.id())).isEqualTo(first);
-        assertThat(app.rows(scene)).isEqualTo(1);
+        assertThat(orders.place(stub.id())).isEqualTo(first);
+        assertThat(app.rows(stub)).isEqualTo(1);
     }
 }

@@ -7,7 +7,7 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
@@ -37,23 +37,23 @@ class SerializationFailureTest {
             this.effects = effects;
         }
 
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Transactional(isolation = Isolation.SERIALIZABLE)
-        public int join(String scene) throws Exception {
-            return readThenWrite(scene);
+        public int join(String stubId) throws Exception {
+            return readThenWrite(stubId);
         }
 
         @PostMapping("/queue")
         @Idempotent
         @Transactional(isolation = Isolation.SERIALIZABLE)
         public int handle(@RequestBody Effects.Job job) throws Exception {
-            return readThenWrite(job.scene());
+            return readThenWrite(job.stubId());
         }
 
         @Transactional(isolation = Isolation.SERIALIZABLE)
-        public int readThenWrite(String scene) throws Exception {
-            int before = effects.count(scene);
-            effects.make(scene);
+        public int readThenWrite(String stubId) throws Exception {
+            int before = effects.count(stubId);
+            effects.make(stubId);
             return before + 1;
         }
 
@@ -68,11 +68,11 @@ class SerializationFailureTest {
     @Test
     void aServicesCallerGetsSpringsExceptionAndCanRetry() throws Exception {
         Queue queue = app.bean(Queue.class);
-        Scene scene = overtaken();
+        Stub stub = overtaken();
 
-        assertThatThrownBy(() -> queue.join(scene.id())).isInstanceOf(ConcurrencyFailureException.class);
+        assertThatThrownBy(() -> queue.join(stub.id())).isInstanceOf(ConcurrencyFailureException.class);
 
-        assertThat(queue.join(scene.id())).isEqualTo(2);
+        assertThat(queue.join(stub.id())).isEqualTo(2);
     }
 
     @Test
@@ -85,14 +85,14 @@ class SerializationFailureTest {
     }
 
     /** A rival commits after the first run's last statement, so PostgreSQL fails whichever statement comes next. */
-    private Scene overtaken() {
+    private Stub overtaken() {
         AtomicReference<String> id = new AtomicReference<>();
-        Scene scene = Scene.of(run -> {
+        Stub stub = Stub.of(run -> {
             if (run == 1) {
                 Race.of(1, i -> app.bean(Queue.class).readThenWrite(id.get()));
             }
         });
-        id.set(scene.id());
-        return scene;
+        id.set(stub.id());
+        return stub;
     }
 }

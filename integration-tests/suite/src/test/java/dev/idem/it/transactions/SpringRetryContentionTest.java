@@ -27,25 +27,25 @@ class SpringRetryContentionTest extends ContentionCases {
     @EnableRetry(proxyTargetClass = true)
     static class RetryingBank extends Bank {
         @Override
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(
                 retryFor = ConcurrencyFailureException.class,
                 maxAttempts = TRIES,
                 backoff = @Backoff(delay = 1, maxDelay = 30))
         @Transactional
-        public int deposit(String scene, String account) throws Exception {
-            return super.deposit(scene, account);
+        public int deposit(String stubId, String account) throws Exception {
+            return super.deposit(stubId, account);
         }
 
         @Override
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(
                 retryFor = ConcurrencyFailureException.class,
                 maxAttempts = TRIES,
                 backoff = @Backoff(delay = 1, maxDelay = 30))
         @Transactional(isolation = Isolation.SERIALIZABLE)
-        public int takeNextNumber(String scene, String queue) throws Exception {
-            return super.takeNextNumber(scene, queue);
+        public int takeNextNumber(String stubId, String queue) throws Exception {
+            return super.takeNextNumber(stubId, queue);
         }
 
         @PostMapping("/accounts/{account}")
@@ -56,7 +56,7 @@ class SpringRetryContentionTest extends ContentionCases {
                 backoff = @Backoff(delay = 1, maxDelay = 30))
         @Transactional
         public int handleDeposit(@RequestBody Effects.Job job, @PathVariable String account) throws Exception {
-            return super.deposit(job.scene(), account);
+            return super.deposit(job.stubId(), account);
         }
 
         @PostMapping("/queues/{queue}")
@@ -67,7 +67,7 @@ class SpringRetryContentionTest extends ContentionCases {
                 backoff = @Backoff(delay = 1, maxDelay = 30))
         @Transactional(isolation = Isolation.SERIALIZABLE)
         public int handleNextNumber(@RequestBody Effects.Job job, @PathVariable String queue) throws Exception {
-            return super.takeNextNumber(job.scene(), queue);
+            return super.takeNextNumber(job.stubId(), queue);
         }
     }
 

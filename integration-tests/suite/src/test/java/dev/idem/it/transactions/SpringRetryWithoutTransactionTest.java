@@ -26,14 +26,14 @@ class SpringRetryWithoutTransactionTest extends RetryWithoutTransactionCases {
         @Idempotent
         @Retryable(backoff = @Backoff(1))
         public Effects.Done handle(@RequestBody Effects.Job job) throws Exception {
-            return super.place(job.scene());
+            return super.place(job.stubId());
         }
 
         @Override
-        @Idempotent(key = "#scene")
+        @Idempotent(key = "#stubId")
         @Retryable(backoff = @Backoff(1))
-        public Effects.Done place(String scene) throws Exception {
-            return super.place(scene);
+        public Effects.Done place(String stubId) throws Exception {
+            return super.place(stubId);
         }
     }
 

@@ -9,43 +9,43 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** What a guarded method does in one test. A request names its scene, which counts how often it is played. */
-public final class Scene {
+/** What a guarded method does in one test. A request names its stub, which counts how often it is played. */
+public final class Stub {
 
-    private static final Map<String, Scene> ALL = new ConcurrentHashMap<>();
+    private static final Map<String, Stub> ALL = new ConcurrentHashMap<>();
 
     /** The method's behaviour. Runs count from 1. */
-    public interface Act {
-        void play(int run) throws Exception;
+    public interface Behaviour {
+        void run(int run) throws Exception;
     }
 
     private final String id = UUID.randomUUID().toString();
     private final AtomicInteger runs = new AtomicInteger();
     private final CountDownLatch entered = new CountDownLatch(1);
     private final CountDownLatch gate = new CountDownLatch(1);
-    private final boolean held;
-    private final Act act;
+    private final boolean blocking;
+    private final Behaviour behaviour;
 
-    private Scene(boolean held, Act act) {
-        this.held = held;
-        this.act = act;
+    private Stub(boolean blocking, Behaviour behaviour) {
+        this.blocking = blocking;
+        this.behaviour = behaviour;
         ALL.put(id, this);
     }
 
-    public static Scene plain() {
+    public static Stub plain() {
         return of(run -> {});
     }
 
-    public static Scene of(Act act) {
-        return new Scene(false, act);
+    public static Stub of(Behaviour behaviour) {
+        return new Stub(false, behaviour);
     }
 
-    /** Its first run stops until it is let go, and then plays the act. */
-    public static Scene held(Act act) {
-        return new Scene(true, act);
+    /** Its first run stops until it is let go, and then plays the behaviour. */
+    public static Stub blocking(Behaviour behaviour) {
+        return new Stub(true, behaviour);
     }
 
-    public static Act failingOnce(Exception failure) {
+    public static Behaviour failingOnce(Exception failure) {
         return run -> {
             if (run == 1) {
                 throw failure;
@@ -54,18 +54,18 @@ public final class Scene {
     }
 
     /** Returns the number of this run. */
-    public static int play(String id) throws Exception {
-        Scene scene = ALL.get(id);
-        if (scene == null) {
-            // A forked instance has no scenes.
+    public static int run(String id) throws Exception {
+        Stub stub = ALL.get(id);
+        if (stub == null) {
+            // A forked instance has no stubs.
             return 1;
         }
-        int run = scene.runs.incrementAndGet();
-        scene.entered.countDown();
-        if (scene.held && run == 1 && !scene.gate.await(60, TimeUnit.SECONDS)) {
+        int run = stub.runs.incrementAndGet();
+        stub.entered.countDown();
+        if (stub.blocking && run == 1 && !stub.gate.await(60, TimeUnit.SECONDS)) {
             throw new TimeoutException();
         }
-        scene.act.play(run);
+        stub.behaviour.run(run);
         return run;
     }
 
@@ -81,7 +81,7 @@ public final class Scene {
         Machine.until("the first run", () -> entered.getCount() == 0);
     }
 
-    public void letGo() {
+    public void unblock() {
         gate.countDown();
     }
 }

@@ -22,10 +22,10 @@ import org.springframework.context.annotation.Profile;
 import org.springframework.jdbc.core.JdbcTemplate;
 
 /** One application with all contenders, on servers of its own. */
-final class Stage implements AutoCloseable {
+final class Testbed implements AutoCloseable {
 
     /** Redis is reached through Lettuce and HTTP served by Spring MVC, unless the name says otherwise. */
-    enum On {
+    enum Backend {
         REDIS,
         CLUSTER,
         POSTGRESQL,
@@ -59,26 +59,28 @@ final class Stage implements AutoCloseable {
         }
     }
 
-    final On on;
+    final Backend backend;
     private final List<RedisServer> redis = new ArrayList<>(List.of(new RedisServer()));
     private final @Nullable Database database;
     private final List<String> arguments;
     private final ConfigurableApplicationContext context;
 
-    Stage(On on) {
-        this.on = on;
-        database = on == On.POSTGRESQL ? Database.postgresql() : on == On.MARIADB ? Database.mariadb() : null;
+    Testbed(Backend backend) {
+        this.backend = backend;
+        database = backend == Backend.POSTGRESQL
+                ? Database.postgresql()
+                : backend == Backend.MARIADB ? Database.mariadb() : null;
         arguments = new ArrayList<>(List.of(
-                "--spring.profiles.active=" + on,
-                "--spring.main.web-application-type=" + (on == On.WEBFLUX ? "reactive" : "servlet"),
-                "--spring.data.redis.client-type=" + (on == On.JEDIS ? "jedis" : "lettuce"),
-                "--idem.store=" + (on == On.MEMORY ? "memory" : isDatabase() ? "jdbc" : "redis"),
+                "--spring.profiles.active=" + backend,
+                "--spring.main.web-application-type=" + (backend == Backend.WEBFLUX ? "reactive" : "servlet"),
+                "--spring.data.redis.client-type=" + (backend == Backend.JEDIS ? "jedis" : "lettuce"),
+                "--idem.store=" + (backend == Backend.MEMORY ? "memory" : isDatabase() ? "jdbc" : "redis"),
                 // The memory store cannot be emptied between turns, so its records are short-lived.
-                "--idem.ttl=" + (on == On.MEMORY ? "2s" : "24h"),
-                "--idem.token.ttl=" + (on == On.MEMORY ? "2s" : "30m"),
+                "--idem.ttl=" + (backend == Backend.MEMORY ? "2s" : "24h"),
+                "--idem.token.ttl=" + (backend == Backend.MEMORY ? "2s" : "30m"),
                 "--spring.data.redis.port=" + redis().port(),
                 "--spring.datasource.url=" + newDatabase()));
-        if (on == On.CLUSTER) {
+        if (backend == Backend.CLUSTER) {
             redis.addAll(RedisServer.cluster(0));
             arguments.add("--spring.data.redis.cluster.nodes=" + redis.get(1).address());
         }
@@ -120,7 +122,7 @@ final class Stage implements AutoCloseable {
     }
 
     Comparison compare(String title) {
-        return new Comparison(on + ": " + title, this::empty);
+        return new Comparison(backend + ": " + title, this::empty);
     }
 
     Comparison.Contender http(String path, boolean freshKeys, int bodyBytes) {
@@ -137,6 +139,6 @@ final class Stage implements AutoCloseable {
     }
 
     private boolean isDatabase() {
-        return on == On.POSTGRESQL || on == On.MARIADB || on == On.H2;
+        return backend == Backend.POSTGRESQL || backend == Backend.MARIADB || backend == Backend.H2;
     }
 }
