@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 
-/** Draws one bar for each comparison of a run: Idem over the best alternative. */
+/** Draws one bar for each comparison of a run: Idem's rate divided by that of the best alternative. */
 final class Chart {
     private static final int LEFT = 300;
     private static final int WIDTH = 360;
@@ -21,7 +21,7 @@ final class Chart {
 
     private Chart() {}
 
-    /** The last rate is Idem's. */
+    /** Adds a bar. The last entry of the map must be Idem's rate. */
     static void add(String work, Map<String, Double> rates) {
         List<Map.Entry<String, Double>> peers = new ArrayList<>(rates.entrySet());
         double idem = peers.remove(peers.size() - 1).getValue();

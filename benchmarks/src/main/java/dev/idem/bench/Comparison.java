@@ -5,7 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
 
-/** Contenders that take turns in one run. Each is printed with its ratio to the first. */
+/** Measures several implementations of the same work in alternation, and prints each one's ratio to the first. */
 final class Comparison {
 
     private static final int ROUNDS = Integer.getInteger("rounds", 5);
@@ -48,7 +48,7 @@ final class Comparison {
         }
     }
 
-    /** Returns the medians. */
+    /** Runs the comparison, prints it, and returns each contender's median of operations a second. */
     Map<String, Double> run() throws Exception {
         Map<String, double[]> rates = new LinkedHashMap<>();
         for (int round = -1; round < ROUNDS; round++) {

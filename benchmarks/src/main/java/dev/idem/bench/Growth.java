@@ -5,7 +5,7 @@ import java.util.stream.Stream;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.jdbc.core.JdbcTemplate;
 
-/** The same calls on a table of one million records and on one of ten, while each loses 2,000 a second to its purge. */
+/** Compares tables of one million and ten million records, while 2,000 records a second expire and are purged. */
 final class Growth {
     private static final String NOW = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
 

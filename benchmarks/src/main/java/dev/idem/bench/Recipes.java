@@ -13,7 +13,7 @@ import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.core.script.RedisScript;
 import org.springframework.jdbc.core.JdbcTemplate;
 
-/** What teams write by hand, written as lean as we can. */
+/** The hand-written alternatives to Idem that teams commonly use, each made as fast as we can. */
 class Recipes {
 
     private static final RedisScript<String> CLAIM = RedisScript.of(

@@ -21,10 +21,10 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Profile;
 import org.springframework.jdbc.core.JdbcTemplate;
 
-/** One application with all contenders, on servers of its own. */
+/** The application that benchmarks run in, and the servers that it needs. It holds Idem and all the alternatives. */
 final class Testbed implements AutoCloseable {
 
-    /** Redis is reached through Lettuce and HTTP served by Spring MVC, unless the name says otherwise. */
+    /** The store to measure. JEDIS, REDISSON and WEBFLUX are Redis with another client or web stack than Lettuce and MVC. */
     enum Backend {
         REDIS,
         CLUSTER,
@@ -75,7 +75,7 @@ final class Testbed implements AutoCloseable {
                 "--spring.main.web-application-type=" + (backend == Backend.WEBFLUX ? "reactive" : "servlet"),
                 "--spring.data.redis.client-type=" + (backend == Backend.JEDIS ? "jedis" : "lettuce"),
                 "--idem.store=" + (backend == Backend.MEMORY ? "memory" : isDatabase() ? "jdbc" : "redis"),
-                // The memory store cannot be emptied between turns, so its records are short-lived.
+                // The memory store cannot be emptied between measurements, so its records are short-lived.
                 "--idem.ttl=" + (backend == Backend.MEMORY ? "2s" : "24h"),
                 "--idem.token.ttl=" + (backend == Backend.MEMORY ? "2s" : "30m"),
                 "--spring.data.redis.port=" + redis().port(),

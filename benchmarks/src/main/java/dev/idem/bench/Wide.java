@@ -16,7 +16,7 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
-/** Each feature through each interface, on each store. These have no peer: they show where the worst gap is. */
+/** Measures each feature on each store, with no alternative to compare with, to show where Idem costs the most. */
 final class Wide {
     private static final int THREADS = 16;
     private static final int WAITERS = 1_000;
@@ -75,7 +75,7 @@ final class Wide {
         leases(testbed);
     }
 
-    /** How long after the work has ended the last of its waiters has the result. */
+    /** Measures the time from the end of the work until the last waiting repeat has its result. */
     private static void waiters(Business business) throws InterruptedException {
         String key = UUID.randomUUID().toString();
         CompletableFuture<Business.Receipt> work = new CompletableFuture<>();
@@ -97,7 +97,7 @@ final class Wide {
                 "  %,d waiters on one key were served in %d ms%n", WAITERS, (System.nanoTime() - start) / 1_000_000);
     }
 
-    /** What one round of renewals takes. It comes every third of a lease, so a few seconds are to spare. */
+    /** Measures one round of lease renewals. A round is due every third of a lease, so it may take a few seconds. */
     private static void leases(Testbed stage) {
         Business business = stage.bean(Business.class);
         LongAdder renewing = new LongAdder();
@@ -119,7 +119,7 @@ final class Wide {
                 .mapToObj(i -> business.pending(run + i, work))
                 .toList();
         long claimed = System.nanoTime();
-        // Each lease is due a third of 30 seconds after its claim, and is looked at every three.
+        // A lease is due for renewal 10 seconds after its claim, and Idem checks for due leases every 3 seconds.
         Machine.until(
                 "the renewals", () -> renewedAt.get() - claimed > 10e9 && System.nanoTime() - renewedAt.get() > 5e8);
         long busy = renewing.sum();

@@ -36,7 +36,11 @@ public final class Daemon implements AutoCloseable {
         awaitReady();
     }
 
-    /** Starts a main class on this JVM's class path, with a launcher that ends in a java, and waits for the port. */
+    /**
+     * Starts a main class on this JVM's class path, and waits until it listens on the port.
+     *
+     * @param launcher the path of the java program, after any wrapper command such as faketime
+     */
     public static Daemon java(
             int port, List<String> launcher, List<String> options, String main, List<String> arguments) {
         List<String> command = new ArrayList<>(launcher);

@@ -121,7 +121,7 @@ public final class Database implements AutoCloseable {
         return url(name);
     }
 
-    /** Returns a URL of this server with the port of a proxy in its place. */
+    /** Changes a JDBC URL of this server so that it connects through the proxy on the given port. */
     public String through(int proxyPort, String url) {
         return url.replace(":" + port + "/", ":" + proxyPort + "/");
     }
@@ -129,7 +129,7 @@ public final class Database implements AutoCloseable {
     /** Stops the server without a checkpoint, so that it has to recover from its log, and starts it again. */
     public void crash() {
         if (scheme.equals("postgresql")) {
-            // Its way to crash that also takes its workers down and frees their shared memory.
+            // Unlike SIGKILL, SIGQUIT also ends PostgreSQL's worker processes and frees their shared memory.
             daemon.signal("QUIT");
             daemon.awaitExit();
         }

@@ -42,29 +42,29 @@ public final class FaultyLink implements AutoCloseable {
         return listener.getLocalPort();
     }
 
-    /** Returns how often a client has spoken after the server last did, since this was last called. */
+    /** Returns the round trips since the last call. One begins when a client first sends, or sends after a reply. */
     public int takeRoundTrips() {
         return roundTrips.getAndSet(0);
     }
 
-    /** Lets the next request that holds the text through, and closes its connection in place of the reply. */
+    /** Forwards the next request that contains the text, then drops the reply and closes the connection. */
     public void loseReplyTo(String text) {
         silently = false;
         loseReplyTo.set(text);
     }
 
-    /** The same, but the connection stays open, so that the client waits in vain. */
+    /** Like {@link #loseReplyTo}, but the connection stays open, so the client waits until its timeout. */
     public void swallowReplyTo(String text) {
         silently = true;
         loseReplyTo.set(text);
     }
 
-    /** Holds all bytes back, as a network partition does, or lets them go on. */
+    /** While true, no bytes are forwarded and connections stay open, as in a network partition. */
     public void freeze(boolean value) {
         frozen = value;
     }
 
-    /** Closes all connections and refuses new ones, or accepts them again. */
+    /** True closes all connections and refuses new ones. False accepts them again. */
     public void down(boolean value) {
         down = value;
         if (value) {
@@ -72,12 +72,12 @@ public final class FaultyLink implements AutoCloseable {
         }
     }
 
-    /** Leads new connections to another server, as a managed service's address does after a failover. */
+    /** Sends new connections to another server, as a managed service's address does after a failover. */
     public void redirect(int newTarget) {
         target = newTarget;
     }
 
-    /** Closes all connections once. */
+    /** Closes the open connections. New ones are still accepted. */
     public void cut() {
         sockets.forEach(this::close);
     }
@@ -122,6 +122,7 @@ public final class FaultyLink implements AutoCloseable {
         thread.start();
     }
 
+    /** One proxied connection, with a thread for each direction. */
     private final class Pair {
 
         private final Socket client;
@@ -159,7 +160,7 @@ public final class FaultyLink implements AutoCloseable {
                     to.getOutputStream().write(buffer, 0, size);
                 }
             } catch (IOException broken) {
-                // Either end has gone, so the other goes too.
+                // One side has closed its socket. The other side is closed below.
             }
             if (!request && loseReply && silently) {
                 return;

@@ -16,7 +16,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** One request to a server on loopback. Each step returns a copy, so a request can be sent again or varied. */
+/** One request to a server on loopback. It is immutable, so a test can send it again or derive others from it. */
 public final class Http {
 
     private static final HttpClient CLIENT =

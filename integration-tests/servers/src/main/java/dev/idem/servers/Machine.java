@@ -19,7 +19,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 
-/** Free ports, scratch folders and installed programs. */
+/** What tests need from the local machine: free ports, temporary folders, installed programs and waiting. */
 public final class Machine {
 
     public static final String LOOPBACK = "127.0.0.1";
@@ -34,12 +34,12 @@ public final class Machine {
 
     private Machine() {}
 
-    /** Runs at exit, the latest first, so that a server ends before its folder goes. */
+    /** Registers a clean-up for JVM exit. They run in reverse order, so a server stops before its folder is deleted. */
     static void atExit(Runnable cleanUp) {
         AT_EXIT.push(cleanUp);
     }
 
-    /** Stays below the range that the system gives to clients, so that a restarted server gets its port back. */
+    /** Returns a free port below the ephemeral range, so that no client socket takes it while its server restarts. */
     public static int freePort() {
         for (int tries = 0; tries < 1000; tries++) {
             int port = 20_000 + NEXT_PORT.getAndIncrement() % 12_000;
@@ -52,6 +52,7 @@ public final class Machine {
         throw new IllegalStateException("No port is free");
     }
 
+    /** Creates a temporary folder that is deleted when the JVM exits. */
     public static Path scratch(String name) {
         try {
             // Not java.io.tmpdir, which on macOS is too long for a socket's path.
@@ -79,7 +80,7 @@ public final class Machine {
                 .toString();
     }
 
-    /** Makes a command that refuses to run as root run as nobody, who is given the folder. */
+    /** PostgreSQL refuses to run as root. If we are root, runs the command as nobody and gives that user the folder. */
     static List<String> unprivileged(Path folder, String... command) {
         if (!System.getProperty("user.name").equals("root")) {
             return List.of(command);
@@ -116,6 +117,7 @@ public final class Machine {
         }
     }
 
+    /** Lets real time pass. Use {@link #until} instead wherever there is a condition to wait for. */
     public static void sleep(long millis) {
         try {
             Thread.sleep(millis);
@@ -125,7 +127,7 @@ public final class Machine {
         }
     }
 
-    /** Waits up to 90 seconds. A condition that throws counts as not yet met. */
+    /** Waits until the condition is true, and fails after 90 seconds. A condition that throws counts as false. */
     public static void until(String what, Callable<Boolean> condition) {
         long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(90);
         Exception last = null;

@@ -12,7 +12,7 @@ public final class RedisServer implements AutoCloseable {
     private final int port = Machine.freePort();
     private final Daemon daemon;
 
-    /** Takes lines of redis.conf. It keeps nothing on disk unless they say so. */
+    /** Starts a server with these lines added to its redis.conf. By default it saves nothing to disk. */
     public RedisServer(String... configuration) {
         this(List.of(), configuration);
     }
@@ -29,7 +29,7 @@ public final class RedisServer implements AutoCloseable {
         daemon = new Daemon(folder, command, Map.of(), () -> cli("PING").equals("PONG"));
     }
 
-    /** Starts a sentinel that watches the primary as "main", and fails over on its own word. */
+    /** Starts a sentinel that watches the primary as "main", with a quorum of one, so it can fail over alone. */
     public static RedisServer sentinelFor(RedisServer primary) {
         return new RedisServer(
                 List.of("--sentinel"),
@@ -38,7 +38,7 @@ public final class RedisServer implements AutoCloseable {
                 "sentinel failover-timeout main 3000");
     }
 
-    /** Starts three primaries, then as many replicas for each. */
+    /** Starts a cluster of three primaries, each with the given number of replicas. The primaries come first. */
     public static List<RedisServer> cluster(int replicas) {
         List<RedisServer> nodes = Stream.generate(() -> new RedisServer(
                         "cluster-enabled yes", "cluster-port " + Machine.freePort(), "cluster-node-timeout 2000"))
@@ -69,7 +69,7 @@ public final class RedisServer implements AutoCloseable {
                 "a replica",
                 () -> cli("INFO", "replication").contains("state=online")
                         && cli("WAIT", "1", "100").equals("1"));
-        // The stream of writes starts only after the replica's first acknowledgement, which can take a second.
+        // Redis streams writes only after the replica's first acknowledgement, which it sends on a one-second timer.
         Machine.sleep(1100);
     }
 

@@ -37,7 +37,7 @@ class FatalErrorTest {
     @RegisterExtension
     static final Apps APPS = new Apps(FatalErrorTest::withOneThread);
 
-    /** Plays its stub when it is serialised. */
+    /** Runs its stub when it is serialised. */
     public record Report(String stubId) {
         public int getRun() throws Exception {
             return Stub.run(stubId);

@@ -16,20 +16,22 @@ public record App(ConfigurableApplicationContext context) implements AutoCloseab
         return context.getBean(type);
     }
 
-    /** Returns Alice's request to play a stub, with no key yet. */
+    /** Returns a request from the user alice that runs the stub. It has no idempotency key. */
     public Http post(String path, Stub stub) {
         return Http.post(port(), path).user("alice").json("{'stubId':'" + stub.id() + "'}");
     }
 
-    /** Returns the same with the stub's id as its key. */
+    /** Returns the request of {@link #post}, with the stub's id as its idempotency key. */
     public Http keyed(String path, Stub stub) {
         return post(path, stub).key(stub.id());
     }
 
+    /** Fetches a new one-time token for the user. */
     public String token(String user) {
         return Http.get(port(), "/idempotent-token").user(user).send().field("token");
     }
 
+    /** Returns the number of committed rows that the stub's runs have written through {@link Effects}. */
     public int rows(Stub stub) {
         return bean(Effects.class).count(stub.id());
     }

@@ -4,7 +4,7 @@ import java.util.UUID;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** A store, with a database for the business rows. */
+/** The store that a test application uses, together with the database that holds its {@link Effects}. */
 public enum Backend {
     MEMORY("memory", Servers::h2),
     REDIS("redis", () -> Servers.POSTGRESQL.get().create()),
@@ -22,6 +22,7 @@ public enum Backend {
         this.database = database;
     }
 
+    /** Returns the backends that {@code -Dstores=REDIS,H2} names, or all of them if it is not set. */
     static Stream<Backend> chosen() {
         String names = System.getProperty("stores", "");
         return names.isEmpty()
@@ -29,6 +30,7 @@ public enum Backend {
                 : Stream.of(names.split(",", -1)).map(Backend::valueOf);
     }
 
+    /** True if Idem's records are in the same database as the application's rows. */
     public boolean isDatabase() {
         return store.equals("jdbc");
     }

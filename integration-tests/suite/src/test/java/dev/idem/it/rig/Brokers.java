@@ -18,7 +18,7 @@ import java.util.stream.Stream;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.util.function.SingletonSupplier;
 
-/** The brokers that tests share, each in a process of its own. Each supplier gives the port. */
+/** The brokers that tests share, each in a process of its own. A supplier starts its broker on first use and returns the port. */
 public final class Brokers {
 
     public static final Supplier<Integer> KAFKA = SingletonSupplier.of(KafkaServer::start);
@@ -32,7 +32,7 @@ public final class Brokers {
         Path folder = Machine.scratch("rabbit");
         Machine.write(folder.resolve("rabbitmq.conf"), "listeners.tcp.1 = " + Machine.LOOPBACK + ":" + port + "\n");
         Machine.write(folder.resolve("plugins"), "[].\n");
-        // Erlang's port mapper, which would otherwise start by itself and outlive the tests.
+        // Start Erlang's port mapper here. If RabbitMQ started it, it would keep running after the tests.
         new Daemon(
                 Machine.scratch("epmd"),
                 List.of(Machine.program("epmd"), "-address", Machine.LOOPBACK, "-port", String.valueOf(names)),

@@ -5,13 +5,13 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;
 
-/** The business rows: one for each run that took effect. */
+/** Writes one row to the table {@code effect} for each run of a {@link Stub}, so that a test can count the commits. */
 public class Effects {
 
-    /** A request's body. */
+    /** The body of a request or message. It names the {@link Stub} to run. */
     public record Job(String stubId) {}
 
-    /** A response's body, which differs for every run. */
+    /** The body of a response: the number of the run and the id of its row. No two runs return the same. */
     public record Done(int run, String id) {}
 
     private final ObjectProvider<JdbcTemplate> jdbc;
@@ -21,7 +21,7 @@ public class Effects {
         jdbc.ifAvailable(sql -> sql.execute("CREATE TABLE IF NOT EXISTS effect (stub_id VARCHAR(64), id VARCHAR(64))"));
     }
 
-    /** Writes a row, then plays the stub. */
+    /** Writes a row and then runs the stub, in the caller's transaction if there is one. */
     public Done make(String stubId) throws Exception {
         String id = UUID.randomUUID().toString();
         jdbc.getObject().update("INSERT INTO effect VALUES (?, ?)", stubId, id);

@@ -8,9 +8,13 @@ import org.springframework.boot.autoconfigure.AutoConfigurationMetadata;
 import org.springframework.context.EnvironmentAware;
 import org.springframework.core.env.Environment;
 
-/** All starters share one class path here, so an application gets only those that {@code test.with} names. */
+/**
+ * Turns off the auto-configurations that a test application did not ask for with {@link Setup#with}. All starters are on
+ * the suite's class path, so without this filter every application would start all of them.
+ */
 public final class Features implements AutoConfigurationImportFilter, EnvironmentAware {
 
+    /** For each feature, the words that mark the class name of an auto-configuration as belonging to it. */
     private static final Map<String, List<String>> WORDS = Map.ofEntries(
             Map.entry("security", List.of("security")),
             Map.entry("jpa", List.of("jpa", "hibernate")),
@@ -27,7 +31,7 @@ public final class Features implements AutoConfigurationImportFilter, Environmen
             Map.entry("springdoc", List.of("springdoc")),
             Map.entry("actuator", List.of("actuate", "micrometer", "health")));
 
-    /** These go by their packages alone, since their class names also hold the words of other features. */
+    /** Features that are matched by package, because their class names contain the words of other features. */
     private static final Map<String, String> PACKAGES = Map.of(
             "resilience4j", "io.github.resilience4j.",
             "lock4j", "com.baomidou.lock.",

@@ -10,7 +10,7 @@ import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 
-/** The shapes of handler that most tests need. */
+/** The endpoints that most tests call. Each writes one row, and they differ in their key and their transaction. */
 @RestController
 public class Handlers {
 

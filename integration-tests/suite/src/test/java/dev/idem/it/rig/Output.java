@@ -8,7 +8,7 @@ import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
-/** Collects what one test prints, and so what it logs. */
+/** Captures standard output, which includes the log, during each test. {@link #toString} returns it. */
 public final class Output implements BeforeEachCallback, AfterEachCallback {
     private final ByteArrayOutputStream printed = new ByteArrayOutputStream();
     private final PrintStream original = System.out;

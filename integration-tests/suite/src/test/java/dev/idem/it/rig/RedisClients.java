@@ -19,13 +19,13 @@ import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
-/** The three connection factories, for any deployment. */
+/** The three Redis clients. Each opens a connection factory to one server, to a sentinel or to a cluster. */
 public enum RedisClients {
     LETTUCE,
     JEDIS,
     REDISSON;
 
-    /** An open factory. */
+    /** A started connection factory, for use in try-with-resources. */
     public record Open(RedisConnectionFactory factory) implements AutoCloseable {
         @Override
         public void close() throws Exception {

@@ -22,7 +22,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 
-/** The beans and properties of a test application. Each start makes another instance of it. */
+/** The beans and properties of a test application. Each call of {@link #start} or {@link #fork} starts a new instance. */
 public final class Setup {
 
     private final List<Class<?>> beans = new ArrayList<>(List.of(Base.class));
@@ -56,6 +56,7 @@ public final class Setup {
         return String.valueOf(properties.get(name));
     }
 
+    /** Turns on the auto-configurations of one of the {@link Features}, such as "jpa" or "kafka". */
     public Setup with(String feature) {
         properties.merge("test.with", feature, (old, added) -> old + "," + added);
         return this;
@@ -140,13 +141,13 @@ public final class Setup {
         application.addInitializers(context -> singletons.forEach(context.getBeanFactory()::registerSingleton));
         ConfigurableApplicationContext context = application.run(arguments().toArray(String[]::new));
         if ("memory".equals(properties.get("idem.store"))) {
-            // So that a second instance shares it, as it would a server.
+            // Later instances get the same MemoryStore, just as they would all reach the same Redis or database.
             singletons.putIfAbsent("sharedStore", context.getBean(Store.class));
         }
         return new App(context);
     }
 
-    /** Returns why the application does not start. */
+    /** Starts an application that Idem must reject, and returns the exception that stopped it. */
     public SetupException startupFailure() {
         return Stream.iterate(catchThrowable(() -> start().close()), Objects::nonNull, Throwable::getCause)
                 .filter(SetupException.class::isInstance)
@@ -155,12 +156,12 @@ public final class Setup {
                 .orElseThrow(() -> new AssertionError("Idem did not refuse the set-up"));
     }
 
-    /** What every test application has. */
+    /** The configuration that every test application has. */
     @EnableAutoConfiguration
     @Import(Effects.class)
     public static class Base {
 
-        /** With -Dguard=off, every test that counts effects must fail. */
+        /** With -Dguard=off, removes Idem's advice. That shows whether a test fails when nothing guards the method. */
         @Bean
         static BeanDefinitionRegistryPostProcessor guardSwitch(Environment environment) {
             return registry -> {

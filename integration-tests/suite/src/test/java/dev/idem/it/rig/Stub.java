@@ -9,12 +9,15 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** What a guarded method does in one test. A request names its stub, which counts how often it is played. */
+/**
+ * Stands in for the work of a guarded method. A test makes a stub and sends its {@link #id} in a request or message. The
+ * guarded method passes that id to {@link #run}, which counts the run and then does what the test asked for.
+ */
 public final class Stub {
 
     private static final Map<String, Stub> ALL = new ConcurrentHashMap<>();
 
-    /** The method's behaviour. Runs count from 1. */
+    /** What a stub does when it runs. It is given the number of the run, which is 1 for the first. */
     public interface Behaviour {
         void run(int run) throws Exception;
     }
@@ -32,6 +35,7 @@ public final class Stub {
         ALL.put(id, this);
     }
 
+    /** Returns a stub that only counts its runs. */
     public static Stub plain() {
         return of(run -> {});
     }
@@ -40,11 +44,12 @@ public final class Stub {
         return new Stub(false, behaviour);
     }
 
-    /** Its first run stops until it is let go, and then plays the behaviour. */
+    /** Returns a stub whose first run waits for {@link #unblock} before it runs the behaviour. */
     public static Stub blocking(Behaviour behaviour) {
         return new Stub(true, behaviour);
     }
 
+    /** Returns a behaviour that throws on the first run and succeeds on later ones. */
     public static Behaviour failingOnce(Exception failure) {
         return run -> {
             if (run == 1) {
@@ -53,11 +58,11 @@ public final class Stub {
         };
     }
 
-    /** Returns the number of this run. */
+    /** Runs the stub that has this id, and returns the number of the run. */
     public static int run(String id) throws Exception {
         Stub stub = ALL.get(id);
         if (stub == null) {
-            // A forked instance has no stubs.
+            // Stubs exist only in the test's own JVM. In a forked one, the work does nothing.
             return 1;
         }
         int run = stub.runs.incrementAndGet();
@@ -77,10 +82,12 @@ public final class Stub {
         return runs.get();
     }
 
+    /** Waits until the first run has begun. */
     public void awaitEntered() {
         Machine.until("the first run", () -> entered.getCount() == 0);
     }
 
+    /** Lets the first run of a {@link #blocking} stub go on. */
     public void unblock() {
         gate.countDown();
     }

@@ -5,11 +5,11 @@ import org.springframework.beans.factory.support.RootBeanDefinition;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.util.ClassUtils;
 
-/** The web servers. All share one class path, so an application is handed the one that it is to use. */
+/** The web servers. All are on the class path and Boot would pick Tomcat, so {@link #install} registers the others. */
 public enum Web {
     TOMCAT("", ""),
     JETTY("web.embedded.jetty.JettyServletWebServerFactory", "jetty.servlet.JettyServletWebServerFactory"),
-    /** With WebFlux. */
+    /** Runs WebFlux. The other two run Spring MVC. */
     NETTY("web.embedded.netty.NettyReactiveWebServerFactory", "reactor.netty.NettyReactiveWebServerFactory");
 
     private final String onBoot3;

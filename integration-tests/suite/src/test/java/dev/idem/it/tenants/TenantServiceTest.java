@@ -242,7 +242,7 @@ class TenantServiceTest {
         }
     }
 
-    /** Makes the checks while another thread is inside a locked call, which is given the stub that it is to play. */
+    /** Makes the checks while another thread is inside a locked call, which is given the id of the stub to run. */
     private static void whileHolding(ThrowingConsumer<String> lockedCall, ThrowingRunnable checks) throws Exception {
         Stub holder = Stub.blocking(run -> {});
         CompletableFuture<Void> call =

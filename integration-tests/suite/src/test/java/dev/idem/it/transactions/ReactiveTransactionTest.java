@@ -95,7 +95,7 @@ class ReactiveTransactionTest {
             return twoWrites(stubId);
         }
 
-        /** Plays the stub between its two statements. */
+        /** Runs the stub between its two statements. */
         private Mono<Integer> twoWrites(String stubId) {
             Mono<Void> write = database.sql("INSERT INTO effect VALUES ($1, '')")
                     .bind(0, stubId)
