@@ -30,7 +30,7 @@ public final class Race {
 
     /**
      * Makes one call on 32 threads at once, and then once more, and asserts that all of that had one effect. A call that
-     * is refused as a repeat counts as fine.
+     * Idem refuses as a duplicate, in progress or locked does not fail the test.
      *
      * @param effects counts the effects so far, such as the rows of a table
      * @throws AssertionError if the count did not grow by one, or a call threw anything else
@@ -57,7 +57,7 @@ public final class Race {
     }
 
     /**
-     * Returns the results, in the order of their indexes.
+     * Starts the runner on all threads at once, and returns the results in the order of the threads' indexes.
      *
      * @throws AssertionError if a call throws, or takes more than two minutes
      */

@@ -4,6 +4,7 @@ import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Found.Signal.NO_SUCH_TOKEN;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -16,18 +17,20 @@ import java.util.List;
 import java.util.Random;
 import java.util.UUID;
 import java.util.concurrent.Callable;
-import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Predicate;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** What every store must do. Extend it, and give it a store on a real server. */
+/** The tests that every {@link Store} must pass. Extend this class, and give it a store on a real server. */
 public abstract class StoreContract {
 
     private static final long LONG = 600_000;
     private static final long SHORT = 300;
+    private static final Duration TICK = Duration.ofMillis(20);
     private static final Claim.Times LASTING = new Claim.Times(LONG, LONG, LONG);
+    private static final Random RANDOM = new Random();
     private static final byte[] RESULT = {0, 1, -1, '\n', 0};
 
     private Digest id = random();
@@ -35,6 +38,11 @@ public abstract class StoreContract {
 
     /** Returns the same store on every call. It may hold other records. */
     protected abstract Store store();
+
+    /** Lets time pass on the store's clock, by sleeping. Override it if your test can move that clock. */
+    protected void letTimePass(Duration time) throws InterruptedException {
+        Thread.sleep(time.toMillis());
+    }
 
     @BeforeEach
     void useAFreshKey() {
@@ -54,42 +62,36 @@ public abstract class StoreContract {
 
     @Test
     void aTokensClaimOnlyReadsAKeyAndItsOwnerCanReleaseItOnceDone() {
-        Claim first = held(key(LASTING));
+        Claim first = acquire(key(LASTING));
         store().complete(first, RESULT);
 
         assertThat(existing(claim(id, true, LASTING)).state()).isEqualTo(Found.State.DONE);
         assertThat(store().release(key(LASTING))).isFalse();
         assertThat(store().release(first)).isTrue();
-        assertThat(store().claim(claim(id, true, LASTING))).isEqualTo(Found.Signal.NO_SUCH_TOKEN);
-        held(key(LASTING));
+        assertThat(store().claim(claim(id, true, LASTING))).isEqualTo(NO_SUCH_TOKEN);
+        acquire(key(LASTING));
     }
 
     @Test
     void aCrowdOnManyKeysWinsEachOnceAndReadsItsOwnResults() {
         List<Digest> keys = Stream.generate(StoreContract::random).limit(160).toList();
+        Predicate<Digest> wins = each -> {
+            Claim claim = claim(each, false, LASTING);
+            return store().claim(claim) == ACQUIRED && store().complete(claim, each.bytes());
+        };
 
         List<List<Digest>> won = Race.of(
-                32,
-                thread -> keys.stream()
-                        .skip(thread / 2 * 10L)
-                        .limit(10)
-                        .filter(each -> {
-                            Claim claim = claim(each, false, LASTING);
-                            return store().claim(claim) == Found.Signal.ACQUIRED
-                                    && store().complete(claim, each.bytes());
-                        })
-                        .toList());
+                32, i -> keys.stream().skip(i / 2 * 10L).limit(10).filter(wins).toList());
 
         assertThat(won.stream().flatMap(List::stream)).containsExactlyInAnyOrderElementsOf(keys);
-        assertThat(keys)
-                .allSatisfy(
-                        each -> assertThat(existing(claim(each, false, LASTING)).result())
-                                .isEqualTo(each.bytes()));
+        for (Digest each : keys) {
+            assertThat(existing(claim(each, false, LASTING)).result()).isEqualTo(each.bytes());
+        }
     }
 
     @Test
     void aSecondClaimSeesTheFirstRunning() {
-        Claim first = held(key(LASTING));
+        Claim first = acquire(key(LASTING));
 
         Found.Existing seen = existing(key(LASTING));
 
@@ -104,7 +106,7 @@ public abstract class StoreContract {
         for (int size : new int[] {0, 1, 1 << 20}) {
             byte[] result = new byte[size];
             new Random(size).nextBytes(result);
-            Claim first = held(claim(random(), false, LASTING));
+            Claim first = acquire(claim(random(), false, LASTING));
 
             assertThat(store().complete(first, result)).isTrue();
 
@@ -117,7 +119,7 @@ public abstract class StoreContract {
 
     @Test
     void aWriteThatIsDeliveredTwiceIsRecognised() {
-        Claim claim = held(key(LASTING));
+        Claim claim = acquire(key(LASTING));
 
         assertThat(store().claim(claim)).isEqualTo(ACQUIRED);
         assertThat(store().complete(claim, RESULT)).isTrue();
@@ -126,9 +128,9 @@ public abstract class StoreContract {
 
     @Test
     void aReleaseFreesTheKeyAndItsRedeliveryLeavesTheNextOwnerAlone() {
-        Claim first = held(key(LASTING));
+        Claim first = acquire(key(LASTING));
         assertThat(store().release(first)).isTrue();
-        Claim second = held(key(LASTING));
+        Claim second = acquire(key(LASTING));
 
         assertThat(store().release(first)).isFalse();
         assertThat(store().renew(first)).isFalse();
@@ -139,7 +141,7 @@ public abstract class StoreContract {
 
     @Test
     void aLateRenewalLeavesAFinishedRecordAlone() {
-        Claim claim = held(key(LASTING));
+        Claim claim = acquire(key(LASTING));
         store().complete(claim, RESULT);
 
         assertThat(store().renew(claim.lapsed())).isFalse();
@@ -149,7 +151,7 @@ public abstract class StoreContract {
 
     @Test
     void aLapsedLeaseIsInDoubtUntilItsOwnerReturns() {
-        Claim claim = held(key(new Claim.Times(SHORT, LONG, LONG)));
+        Claim claim = acquire(key(new Claim.Times(SHORT, LONG, LONG)));
         eventually(() -> existing(key(LASTING)).state() == Found.State.IN_DOUBT);
 
         assertThat(store().renew(claim.by(claim.owner(), LASTING))).isTrue();
@@ -162,9 +164,9 @@ public abstract class StoreContract {
 
     @Test
     void keysInDoubtAreListedForTheirNamespace() {
-        Claim lapsed = held(key(LASTING));
+        Claim lapsed = acquire(key(LASTING));
         store().renew(lapsed.lapsed());
-        held(claim(random(), false, LASTING));
+        acquire(claim(random(), false, LASTING));
 
         List<Store.Doubt> doubts = store().inDoubt(namespace, 10);
 
@@ -177,7 +179,7 @@ public abstract class StoreContract {
 
     @Test
     void onlyARecordInDoubtCanBeTakenOverAndOnlyByOne() {
-        Claim first = held(key(LASTING));
+        Claim first = acquire(key(LASTING));
         assertThat(store().takeOver(key(LASTING), first.owner())).isFalse();
         store().renew(first.lapsed());
         assertThat(store().takeOver(key(LASTING), first.owner() + 1)).isFalse();
@@ -192,7 +194,7 @@ public abstract class StoreContract {
 
     @Test
     void anExpiredRecordIsAbsentBeforeAnyPurge() {
-        store().complete(held(key(new Claim.Times(LONG, LONG, SHORT))), RESULT);
+        store().complete(acquire(key(new Claim.Times(LONG, LONG, SHORT))), RESULT);
         eventually(() -> store().claim(key(new Claim.Times(SHORT, 1, LONG))) == ACQUIRED);
 
         eventually(() -> store().claim(key(LASTING)) == ACQUIRED);
@@ -202,8 +204,8 @@ public abstract class StoreContract {
 
     @Test
     void aPurgeSparesLiveRecordsAndThoseKeptForEver() {
-        store().complete(held(key(new Claim.Times(LONG, Claim.FOREVER, Claim.FOREVER))), RESULT);
-        Claim inDoubt = held(claim(random(), false, LASTING));
+        store().complete(acquire(key(new Claim.Times(LONG, Claim.FOREVER, Claim.FOREVER))), RESULT);
+        Claim inDoubt = acquire(claim(random(), false, LASTING));
         store().renew(inDoubt.lapsed());
 
         eventually(() -> !store().purge());
@@ -229,13 +231,13 @@ public abstract class StoreContract {
     @Test
     void aReleasedTokenIsGoodAgainUntilItsFirstExpiry() throws InterruptedException {
         store().issue(id, 1500);
-        assertThat(store().release(held(token()))).isTrue();
+        assertThat(store().release(acquire(token()))).isTrue();
         Claim spender = token();
         assertThat(store().spend(spender)).isEqualTo(ACQUIRED);
         assertThat(store().release(spender)).isTrue();
-        Claim last = held(token());
+        Claim last = acquire(token());
 
-        Thread.sleep(1600);
+        letTimePass(Duration.ofMillis(1600));
         assertThat(existing(token()).state()).isEqualTo(Found.State.RUNNING);
         store().release(last);
 
@@ -249,16 +251,15 @@ public abstract class StoreContract {
                 .mapToObj(i -> claim(new Digest(i, id.low()), false, LASTING))
                 .map(one -> new Claim(one.id(), one.owner(), one.content(), caller, false, false, LASTING, one.label()))
                 .toList();
-        store().complete(held(claim(claims.get(1).id(), false, LASTING)), RESULT);
-        held(claim(claims.get(2).id(), false, LASTING));
-        store().complete(held(claim(claims.get(3).id(), false, new Claim.Times(LONG, LONG, 1))), RESULT);
-        Thread.sleep(20);
+        store().complete(acquire(claim(claims.get(1).id(), false, LASTING)), RESULT);
+        acquire(claim(claims.get(2).id(), false, LASTING));
+        store().complete(acquire(claim(claims.get(3).id(), false, new Claim.Times(LONG, LONG, 1))), RESULT);
+        letTimePass(TICK);
 
         List<Found> found = store().claimAll(claims);
 
-        assertThat(found.subList(1, 3))
-                .map(each -> ((Found.Existing) each).state())
-                .containsExactly(Found.State.DONE, Found.State.RUNNING);
+        assertThat(((Found.Existing) found.get(1)).state()).isEqualTo(Found.State.DONE);
+        assertThat(((Found.Existing) found.get(2)).state()).isEqualTo(Found.State.RUNNING);
         assertThat(found.subList(3, 40)).containsOnly(ACQUIRED);
         assertThat(store().renewAll(claims)).isFalse();
         assertThat(store().renewAll(claims.subList(3, 40))).isTrue();
@@ -280,8 +281,8 @@ public abstract class StoreContract {
 
     @Test
     void ofManyRacingClaimsOnAnExpiredRecordNoTwoWin() throws InterruptedException {
-        store().complete(held(key(new Claim.Times(LONG, LONG, 1))), RESULT);
-        Thread.sleep(20);
+        store().complete(acquire(key(new Claim.Times(LONG, LONG, 1))), RESULT);
+        letTimePass(TICK);
 
         List<Found> found = Race.of(16, i -> {
             Claim claim = key(LASTING);
@@ -316,27 +317,26 @@ public abstract class StoreContract {
 
     private Claim claim(Digest of, boolean token, Claim.Times times) {
         Label label = new Label(namespace, "POST /订单", "o'brien", "\0{k}\n" + "é".repeat(300));
-        return new Claim(of, ThreadLocalRandom.current().nextLong(), random(), random(), token, false, times, label);
+        return new Claim(of, RANDOM.nextLong(), random(), random(), token, false, times, label);
     }
 
-    private Claim held(Claim claim) {
+    private Claim acquire(Claim claim) {
         assertThat(store().claim(claim)).isEqualTo(ACQUIRED);
         return claim;
     }
 
     private Found.Existing existing(Claim claim) {
-        Found found = store().claim(claim);
-        assertThat(found).isInstanceOf(Found.Existing.class);
-        return (Found.Existing) found;
+        return assertInstanceOf(Found.Existing.class, store().claim(claim));
     }
 
-    private static void eventually(Callable<Boolean> condition) {
-        await().pollInterval(Duration.ofMillis(20)).until(condition);
+    private void eventually(Callable<Boolean> condition) {
+        await().pollInSameThread().pollInterval(Duration.ofMillis(1)).until(() -> {
+            letTimePass(TICK);
+            return condition.call();
+        });
     }
 
     private static Digest random() {
-        return new Digest(
-                ThreadLocalRandom.current().nextLong(),
-                ThreadLocalRandom.current().nextLong());
+        return new Digest(RANDOM.nextLong(), RANDOM.nextLong());
     }
 }

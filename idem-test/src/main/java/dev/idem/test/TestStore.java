@@ -14,7 +14,7 @@ import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * A store in memory in which a test can move time and crash workers. Declare it as a bean, and it replaces the
- * application's. It shares no transaction, so every method gets the promise that it would get on Redis.
+ * application's. It joins no transaction, so every method has the same guarantee as on Redis.
  */
 public final class TestStore implements Store {
     private static final long MAX_BYTES = 64L << 20;
@@ -54,7 +54,7 @@ public final class TestStore implements Store {
 
     @Override
     public boolean release(Claim claim) {
-        // A lock has no ttl, and a dead holder's is simply free.
+        // A claim with no ttl is a lock. A crash frees a lock, and does not leave it in doubt.
         return (crashing && claim.times().ttl() > 0) ? crash(claim) : records.release(claim);
     }
 

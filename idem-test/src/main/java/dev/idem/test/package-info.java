@@ -1,4 +1,4 @@
-/** What tests of stores and of applications need. */
+/** Tools for testing an application that uses Idem, or a store of your own. */
 @NullMarked
 package dev.idem.test;
 

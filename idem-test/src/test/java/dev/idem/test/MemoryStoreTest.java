@@ -9,23 +9,29 @@ import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.InstantSource;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
 class MemoryStoreTest extends StoreContract {
 
-    private final Store store = new MemoryStore();
+    private final AtomicLong now = new AtomicLong(1);
+    private final InstantSource clock = () -> Instant.ofEpochMilli(now.get());
+    private final Store store = new MemoryStore(64L << 20, clock);
 
     @Override
     protected Store store() {
         return store;
     }
 
+    @Override
+    protected void letTimePass(Duration time) {
+        now.addAndGet(time.toMillis());
+    }
+
     @Test
     void aFullStoreRefusesNewWorkButKeepsItsRecordsUntilTheyExpire() {
-        AtomicLong now = new AtomicLong(1);
-        try (Idem idem = Idem.builder("test", new MemoryStore(10_000, () -> Instant.ofEpochMilli(now.get())))
-                .build()) {
+        try (Idem idem = Idem.builder("test", new MemoryStore(10_000, clock)).build()) {
             idem.guard("op", "big").call(String.class, () -> "x".repeat(10_000));
 
             assertThatThrownBy(() -> idem.guard("op", "next").run(() -> {}))
@@ -33,7 +39,7 @@ class MemoryStoreTest extends StoreContract {
             assertThat(idem.guard("op", "big").call(String.class, () -> "again"))
                     .hasSize(10_000);
 
-            now.addAndGet(Duration.ofDays(2).toMillis());
+            letTimePass(Duration.ofDays(2));
             assertThat(idem.guard("op", "next").call(String.class, () -> "ran")).isEqualTo("ran");
         }
     }
