@@ -20,13 +20,14 @@ import dev.idem.it.rig.Stub;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.Http;
-import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
+import dev.idem.test.TestStore;
 import java.io.IOException;
 import java.lang.reflect.Type;
 import java.net.SocketTimeoutException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.UUID;
@@ -42,8 +43,10 @@ class PropertiesTest {
 
     @Test
     void theNamesAndLimitsOfHttpCanBeChanged() {
+        TestStore store = new TestStore();
         try (App app = Backend.MEMORY
                 .setup(Handlers.class)
+                .bean("sharedStore", store)
                 .set("idem.caller-header", "Who")
                 .set("idem.key-header", "Request-Id")
                 .set("idem.max-body-size", "100B")
@@ -69,7 +72,7 @@ class PropertiesTest {
                             .outcome())
                     .isEqualTo("201");
             String stale = ticket.send().field("token");
-            Machine.sleep(1100);
+            store.advance(Duration.ofMillis(1100));
             assertThat(order.header("Ticket", stale).send().outcome()).isEqualTo("400 token-invalid");
             assertThat(ticket.send().outcome()).isEqualTo("429 too-many-tokens");
         }
@@ -218,6 +221,7 @@ class PropertiesTest {
                     .withoutWeb()
                     .set("idem.shutdown-timeout", timeout)
                     .set("idem.wait-for", "0s");
+            // The length of the work is what is tested: it lies between the two timeouts.
             Stub stub = Stub.of(run -> Thread.sleep(1000));
             CompletableFuture<Throwable> running;
             try (App app = setup.start()) {

@@ -99,6 +99,7 @@ final class Campaign {
             // Every key once more, which shows those that the store has forgotten.
             started.set(0);
             join(everyTransfer(pool));
+            deployment.awaitDrained();
             return check(struck);
         } finally {
             pool.shutdownNow();
@@ -145,6 +146,7 @@ final class Campaign {
             if (answered) {
                 return;
             }
+            // The back-off of a real client, which is part of the load.
             Machine.sleep(Math.min(attempt * 20L, 200));
         }
         throw new AssertionError(transfer + " got no answer; the last was " + lastOutcome.get(transfer.ref()));

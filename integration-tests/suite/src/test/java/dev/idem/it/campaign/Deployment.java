@@ -3,11 +3,13 @@ package dev.idem.it.campaign;
 import dev.idem.Idem;
 import dev.idem.KeyInDoubt;
 import dev.idem.it.rig.App;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Setup;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
+import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
 import java.util.ArrayList;
@@ -51,7 +53,7 @@ final class Deployment implements AutoCloseable {
         url = database.create();
         Bank.createTables(url);
         toDatabase = new FaultyLink(database.port());
-        setup = new Setup(Bank.class)
+        setup = new Setup(Bank.class, OpenRequests.class)
                 .with("jdbc")
                 .set("idem.store", "jdbc")
                 .set("idem.lease", LEASE_MILLIS + "ms")
@@ -95,6 +97,7 @@ final class Deployment implements AutoCloseable {
             }
             case 1, 8, 14 -> {
                 instance.signal("STOP");
+                // The length of the pause is the fault, measured against the lease on the store's clock.
                 // No lock can stop a holder that stalls for a whole lease between its last check and its commit.
                 Machine.sleep(kind == Kind.LOCKS ? LEASE_MILLIS / 4 : LEASE_MILLIS + 300);
                 instance.signal("CONT");
@@ -118,6 +121,14 @@ final class Deployment implements AutoCloseable {
             default -> {
                 return cut(store);
             }
+        }
+    }
+
+    /** Waits until neither instance is handling a request. One whose client has timed out could still commit. */
+    void awaitDrained() {
+        for (Forked instance : instances) {
+            Http openRequests = Http.get(instance.port(), OpenRequests.PATH);
+            Drain.until(() -> openRequests.send().body().equals("0")).awaitDrained();
         }
     }
 
@@ -155,6 +166,7 @@ final class Deployment implements AutoCloseable {
     /** The replica falls 300 ms behind, and is then promoted. */
     private String failOver() {
         replication.freeze(true);
+        // The time for which writes miss the replica is the fault.
         Machine.sleep(300);
         redis.close();
         replication.down(true);

@@ -86,7 +86,7 @@ class ChainTest {
                     .body(String.class);
             if (stall) {
                 System.out.println("Paid, and not yet committed");
-                Thread.sleep(60_000);
+                Forked.hangUntilKilled();
             }
             return payment;
         }

@@ -10,6 +10,7 @@ import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.Servers;
@@ -363,18 +364,20 @@ class DatabaseFaultsTest {
     private static void fourInstancesRaceBehindARollback(Setup setup) {
         Database.execute(
                 setup.get("spring.datasource.url"), "CREATE TABLE effect (stub_id VARCHAR(64), id VARCHAR(64))");
-        List<App> instances = Stream.generate(setup::start).limit(4).toList();
+        List<App> instances =
+                Stream.generate(setup.add(CallMonitor.class)::start).limit(4).toList();
         try {
             for (String path : List.of("/own-transaction", "/service-transaction")) {
                 Stub stub = Stub.blocking(Stub.failingOnce(new IllegalStateException()));
                 CompletableFuture<Http.Reply> first =
                         instances.get(0).keyed(path, stub).start();
                 stub.awaitEntered();
-                List<CompletableFuture<Http.Reply>> rest = instances.stream()
-                        .skip(1)
-                        .map(app -> app.keyed(path, stub).start())
-                        .toList();
-                Machine.sleep(200);
+                List<CompletableFuture<Http.Reply>> rest = new ArrayList<>();
+                for (App other : instances.subList(1, 4)) {
+                    long claims = other.monitor().claims();
+                    rest.add(other.keyed(path, stub).start());
+                    other.monitor().awaitClaims(claims + 1);
+                }
                 stub.unblock();
 
                 assertThat(first.join().status()).isEqualTo(500);

@@ -7,6 +7,7 @@ import dev.idem.Attempt;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Stub;
@@ -17,6 +18,7 @@ import java.net.SocketTimeoutException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.dao.DuplicateKeyException;
@@ -34,7 +36,7 @@ import org.springframework.web.server.ResponseStatusException;
 class RecoveryTest {
 
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(Gateway.class, Coupons.class));
+    static final Apps APPS = new Apps(backend -> backend.setup(Gateway.class, Coupons.class, CallMonitor.class));
 
     @RestController
     static class Gateway {
@@ -86,15 +88,25 @@ class RecoveryTest {
 
     @OnEachStore
     void oneCallerAtATimeRecoversAKeyAndAllGetWhatItFound(Backend backend) {
-        Stub lookup = Stub.of(run -> Thread.sleep(100));
+        Stub lookup = Stub.blocking(run -> {});
         Stub stub = timingOut(lookup);
         Http charge = APPS.on(backend).post("/charges", stub);
         List<Integer> ports =
                 List.of(APPS.on(backend).port(), APPS.other(backend).port());
         assertThat(charge.send().status()).isEqualTo(500);
 
-        List<String> outcomes =
-                Race.of(20, i -> charge.at(ports.get(i % 2)).send().outcome());
+        CallMonitor here = APPS.on(backend).monitor();
+        CallMonitor there = APPS.other(backend).monitor();
+        int arrivedHere = here.arrivals();
+        int arrivedThere = there.arrivals();
+
+        CompletableFuture<List<String>> race = CompletableFuture.supplyAsync(() ->
+                Race.of(20, i -> charge.at(ports.get(i % 2)).send().outcome()));
+        lookup.awaitEntered();
+        here.awaitArrivals(arrivedHere + 10);
+        there.awaitArrivals(arrivedThere + 10);
+        lookup.unblock();
+        List<String> outcomes = race.join();
 
         assertThat(outcomes).containsOnlyOnce("200").containsOnly("200", "200 replayed");
         assertThat(List.of(stub.runs(), lookup.runs())).containsOnly(1);

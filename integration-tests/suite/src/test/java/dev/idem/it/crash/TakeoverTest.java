@@ -71,7 +71,7 @@ class TakeoverTest {
         private static void hangIf(String wanted, String place) {
             if (wanted.equals(place)) {
                 System.out.println("Hanging " + place);
-                Machine.sleep(60_000);
+                Forked.hangUntilKilled();
             }
         }
     }
@@ -145,6 +145,7 @@ class TakeoverTest {
             Machine.until("the stall", () -> frozen.getCount() == 0);
 
             CompletableFuture<Http.Reply> repeat = order.start();
+            // The lease must lapse on the database's own clock while the commit is held back.
             Machine.sleep(2 * LEASE_MILLIS);
             link.freeze(false);
 

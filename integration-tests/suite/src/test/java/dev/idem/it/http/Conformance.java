@@ -262,6 +262,7 @@ abstract class Conformance {
         slow.unblock();
         await().untilAsserted(() ->
                 assertThat(app.keyed(path, slow).send().toString()).startsWith("201 replayed {\"run\":1"));
+        assertThat(slow.runs()).isEqualTo(1);
     }
 
     @Test

@@ -5,16 +5,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.OnEachDatabase;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
-import dev.idem.servers.Machine;
 import dev.idem.test.Race;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
@@ -23,7 +25,8 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 class KeyTest {
 
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(Handlers.class).set("idem.wait-for", "20s"));
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Handlers.class, CallMonitor.class).set("idem.wait-for", "20s"));
 
     @OnEachStore
     void aRepeatOnAnyInstanceGetsTheFirstResponse(Backend backend) {
@@ -103,7 +106,7 @@ class KeyTest {
     void fiftyAtOnceOnTwoInstancesHaveOneEffectAndOneAnswer(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
         for (String path : List.of("/own-transaction", "/service-transaction", "/no-transaction", "/business-key")) {
-            Stub stub = Stub.of(run -> Thread.sleep(50));
+            Stub stub = Stub.of(CallMonitor.awaitingRepeatsOn(instances));
 
             List<Http.Reply> replies =
                     Race.of(50, i -> instances.get(i % 2).keyed(path, stub).send());
@@ -119,9 +122,11 @@ class KeyTest {
     @OnEachDatabase
     void differentKeysNeverGetInEachOthersWayOnANewTable(Backend backend) {
         try (App app = backend.setup(Handlers.class).start()) {
+            // A transaction ends only when three others are open too.
+            CyclicBarrier together = new CyclicBarrier(4);
             List<String> outcomes = Race.of(
                     64,
-                    i -> app.keyed("/own-transaction", Stub.of(run -> Thread.sleep(5)))
+                    i -> app.keyed("/own-transaction", Stub.of(run -> together.await(20, TimeUnit.SECONDS)))
                             .send()
                             .outcome());
 
@@ -136,11 +141,18 @@ class KeyTest {
         CompletableFuture<Http.Reply> first =
                 instances.get(0).keyed("/own-transaction", stub).start();
         stub.awaitEntered();
+        CallMonitor here = instances.get(0).monitor();
+        CallMonitor there = instances.get(1).monitor();
+        int arrivedHere = here.arrivals();
+        int arrivedThere = there.arrivals();
+        long claimsThere = there.claims();
         List<CompletableFuture<Http.Reply>> waiters = IntStream.range(0, 10)
                 .mapToObj(i ->
                         instances.get(i % 2).keyed("/own-transaction", stub).start())
                 .toList();
-        Machine.sleep(300);
+        here.awaitArrivals(arrivedHere + 5);
+        there.awaitArrivals(arrivedThere + 5);
+        there.awaitClaims(claimsThere + 1);
 
         stub.unblock();
 

@@ -14,8 +14,12 @@ import java.time.Duration;
 import java.util.Queue;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import jdk.jfr.Event;
+import jdk.jfr.Name;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingStream;
 import org.junit.jupiter.api.Tag;
@@ -32,17 +36,25 @@ class VirtualThreadsTest {
 
     @RestController
     static class Pins {
+        /** The recorder delivers events late but in order. When a marker has arrived, so have all earlier pins. */
+        @Name("idem.test.Marker")
+        static class Marker extends Event {}
+
         private final Queue<RecordedEvent> pins = new ConcurrentLinkedQueue<>();
+        private final Semaphore markers = new Semaphore(0);
 
         Pins() {
             RecordingStream events = new RecordingStream();
             events.enable("jdk.VirtualThreadPinned").withStackTrace().withThreshold(Duration.ZERO);
-            events.onEvent(pins::add);
+            events.enable(Marker.class);
+            events.onEvent("jdk.VirtualThreadPinned", pins::add);
+            events.onEvent("idem.test.Marker", marker -> markers.release());
             events.startAsync();
         }
 
         @GetMapping("/pins")
-        String pins() {
+        String pins() throws InterruptedException {
+            awaitEarlierEvents();
             return pins.stream()
                     .map(pin -> pin.getStackTrace().getFrames().stream()
                             .map(frame -> frame.getMethod().getType().getName())
@@ -53,9 +65,15 @@ class VirtualThreadsTest {
 
         /** A thread that sleeps in a class initialiser is pinned, which shows that pins are seen. */
         @PostMapping("/pin")
-        String pin() {
+        String pin() throws InterruptedException {
+            awaitEarlierEvents();
             pins.clear();
             return Slow.NAME + Thread.currentThread();
+        }
+
+        private void awaitEarlierEvents() throws InterruptedException {
+            new Marker().commit();
+            assertThat(markers.tryAcquire(30, TimeUnit.SECONDS)).isTrue();
         }
     }
 
@@ -63,6 +81,7 @@ class VirtualThreadsTest {
         static final String NAME = name();
 
         private static String name() {
+            // This sleep is the pin that the recorder must report.
             Machine.sleep(20);
             return "slow";
         }
@@ -78,10 +97,8 @@ class VirtualThreadsTest {
             Http pins = Http.get(app.port(), "/pins");
             // Loading a class can pin any code, so the first round only warms up.
             load(app);
-            Machine.sleep(2000);
             assertThat(Http.post(app.port(), "/pin").send().body()).contains("VirtualThread");
             load(app);
-            Machine.sleep(2000);
 
             assertThat(pins.send().body().lines())
                     .isNotEmpty()

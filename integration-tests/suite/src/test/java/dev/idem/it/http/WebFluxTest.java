@@ -319,6 +319,7 @@ class WebFluxTest {
         @GetMapping("/blocked")
         String blocked(@RequestParam boolean sleep) throws InterruptedException {
             if (sleep) {
+                // This sleep is the blocking call that BlockHound must report.
                 Thread.sleep(1);
             }
             return found.stream()

@@ -33,6 +33,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ForkJoinTask;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
@@ -120,6 +121,7 @@ class LockTest {
     void aCheckThenWriteIsHeldUntilItsOwnOrTheOuterTransactionEnds(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
         for (boolean outer : List.of(false, true)) {
+            // The sleeps give a second holder time to get in. With a working lock none does, so no event can end them.
             Stub stub = Stub.of(run -> Thread.sleep(30));
 
             Race.of(8, i -> {
@@ -149,6 +151,7 @@ class LockTest {
         AtomicInteger inside = new AtomicInteger();
         Stub stub = Stub.of(run -> {
             assertThat(inside.incrementAndGet()).isEqualTo(1);
+            // Time for a second holder to get in, if the lock allowed it.
             Thread.sleep(20);
             inside.decrementAndGet();
         });
@@ -175,6 +178,7 @@ class LockTest {
             for (int n = 0; n < 25; n++) {
                 instances.get(i / 2).bean(Locked.class).both(i % 2 == 0 ? "a" : "b", i % 2 == 0 ? "b" : "a", () -> {
                     int before = unsynchronised[0];
+                    // Time for a second holder to read the same value, if the lock allowed it.
                     Machine.sleep(1);
                     unsynchronised[0] = before + 1;
                 });
@@ -289,6 +293,7 @@ class LockTest {
         Random random = new Random(4);
         for (int n = 0; n < 100_000 && callers.stream().anyMatch(Thread::isAlive); n++) {
             callers.get(random.nextInt(callers.size())).interrupt();
+            // The random delay chooses the point at which the next interrupt lands.
             LockSupport.parkNanos(random.nextInt(400_000));
         }
         for (Thread caller : callers) {
@@ -316,13 +321,23 @@ class LockTest {
             List<Integer> order = new CopyOnWriteArrayList<>();
             link.takeRoundTrips();
 
-            Race.of(5, i -> {
-                Thread.sleep(i * 100L);
-                return idem.lock("line", "key").waitFor(Duration.ofSeconds(10)).call(() -> {
-                    Thread.sleep(i == 0 ? 700 : 0);
-                    return order.add(i);
-                });
+            Locking line = idem.lock("line", "key").waitFor(Duration.ofSeconds(10));
+            List<FutureTask<Boolean>> waiters = IntStream.range(1, 5)
+                    .mapToObj(i -> new FutureTask<>(() -> line.call(() -> order.add(i))))
+                    .toList();
+            line.run(() -> {
+                for (FutureTask<Boolean> waiter : waiters) {
+                    Thread thread = new Thread(waiter);
+                    thread.start();
+                    Machine.until("the waiter to queue", () -> thread.getState() == Thread.State.TIMED_WAITING);
+                }
+                // That time passes with no poll is what is tested.
+                Machine.sleep(500);
+                order.add(0);
             });
+            for (FutureTask<Boolean> waiter : waiters) {
+                waiter.get();
+            }
 
             assertThat(order).containsExactly(0, 1, 2, 3, 4);
             assertThat(link.takeRoundTrips()).isEqualTo(10);

@@ -145,6 +145,7 @@ class BatchTest {
             Idem idem = app.bean(Idem.class);
             long start = System.currentTimeMillis();
 
+            // The expiry comes from the database's own clock, so real time must pass in the transaction.
             app.transactions()
                     .executeWithoutResult(status -> idem.forEachNew(
                             "slow",

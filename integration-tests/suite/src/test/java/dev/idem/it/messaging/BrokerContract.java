@@ -6,6 +6,8 @@ import static org.awaitility.Awaitility.await;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
@@ -15,14 +17,10 @@ import dev.idem.servers.Machine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
-import io.micrometer.core.instrument.Counter;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.io.IOException;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.time.Duration;
-import java.util.List;
 import java.util.concurrent.Callable;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -67,6 +65,16 @@ abstract class BrokerContract {
     /** Sends a message with a new id. */
     abstract void send(String destination, Stub stub);
 
+    /** Returns how to tell that the destination has no message left. Sentinels suit brokers that deliver in order. */
+    Drain drain(String destination) {
+        Drain sentinels = Drain.bySentinel(destination.equals("shared") ? 2 : 1, stub -> send(destination, stub));
+        return () -> {
+            sentinels.awaitDrained();
+            // The last sentinel must commit before the next test, which may cut off the store.
+            eventually(() -> !app.monitor().isAnAttemptRunning());
+        };
+    }
+
     Duration promptShutdown() {
         return Duration.ofSeconds(10);
     }
@@ -76,7 +84,7 @@ abstract class BrokerContract {
         Database server = Servers.POSTGRESQL.get();
         toStore = new FaultyLink(server.port());
         setup = configure(Backend.POSTGRESQL
-                .setup(SimpleMeterRegistry.class)
+                .setup(CallMonitor.class)
                 .withoutWeb()
                 .set("spring.datasource.url", server.through(toStore.port(), server.create()))
                 .set("spring.datasource.hikari.connection-timeout", 250));
@@ -92,13 +100,14 @@ abstract class BrokerContract {
     @Test
     void oneOrderUnderTwoIdsRunsOnceAndItsCopyIsCounted() {
         Stub stub = Stub.plain();
-        double before = skipped();
+        int before = skipped();
 
         send("keyed", stub);
         send("keyed", stub);
 
-        eventually(() -> skipped() == before + 1);
-        assertThat(List.of(stub.runs(), app.rows(stub))).containsOnly(1);
+        assertFinalRows("keyed", stub, 1);
+        assertThat(stub.runs()).isEqualTo(1);
+        assertThat(skipped()).isEqualTo(before + 1);
     }
 
     @Test
@@ -108,19 +117,19 @@ abstract class BrokerContract {
         send("plain", stub);
         send("plain", stub);
 
-        eventually(() -> app.rows(stub) == 2);
+        assertFinalRows("plain", stub, 2);
     }
 
     @Test
     void twoListenersOnOneStoreEachHandleAnEventOnce() {
         Stub stub = Stub.plain();
-        double before = skipped();
+        int before = skipped();
 
         send("shared", stub);
         send("shared", stub);
 
-        eventually(() -> skipped() == before + 2);
-        assertThat(app.rows(stub)).isEqualTo(2);
+        assertFinalRows("shared", stub, 2);
+        assertThat(skipped()).isEqualTo(before + 2);
     }
 
     @Test
@@ -129,7 +138,7 @@ abstract class BrokerContract {
 
         send("plain", stub);
 
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows("plain", stub, 1);
         assertThat(stub.runs()).isEqualTo(2);
     }
 
@@ -145,7 +154,7 @@ abstract class BrokerContract {
                             status.setRollbackOnly();
                         }));
 
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows("keyed", stub, 1);
     }
 
     @Test
@@ -155,7 +164,7 @@ abstract class BrokerContract {
 
         app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait("keyed", stub));
 
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows("keyed", stub, 1);
     }
 
     @Test
@@ -166,12 +175,13 @@ abstract class BrokerContract {
         toStore.down(true);
         try {
             sendAndSeeItWait("plain", stub);
+            // The length of the outage is what is tested. Each try also waits 250 ms for the pool, so allow more.
             Machine.sleep(1000);
         } finally {
             toStore.down(false);
         }
 
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows("plain", stub, 1);
     }
 
     @Test
@@ -182,12 +192,13 @@ abstract class BrokerContract {
 
     void restartWithAMessageInDoubt(String destination) {
         Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
-        double before = count("outcome-unknown");
+        int before = count("outcome-unknown");
         send(destination, stub);
         eventually(() -> count("outcome-unknown") > before + 1);
         await().during(A_WHILE).until(() -> stub.runs() == 1);
 
-        // Meanwhile the container still runs, and a message that was handed back would use up its deliveries.
+        // A slow shutdown is what is tested. The container still runs during this sleep, so a message that was handed
+        // back too early would use up its deliveries.
         app.context().addApplicationListener((ApplicationListener<ApplicationEvent>)
                 event -> Machine.sleep(event instanceof ContextClosedEvent ? 1500 : 0));
         long start = System.nanoTime();
@@ -200,7 +211,12 @@ abstract class BrokerContract {
                 .singleElement()
                 .matches(idem::settleAsNotDone);
 
-        eventually(() -> stub.runs() == 2);
+        drain(destination).assertFinalCount(stub::runs, 2);
+    }
+
+    /** Asserts how many rows the stub has written once the destination has no message left. */
+    void assertFinalRows(String destination, Stub stub, int rows) {
+        drain(destination).assertFinalCount(() -> app.rows(stub), rows);
     }
 
     void sendAndSeeItWait(String destination, Stub stub) {
@@ -212,14 +228,12 @@ abstract class BrokerContract {
         await().during(A_WHILE).until(() -> stub.runs() == 0);
     }
 
-    double skipped() {
+    int skipped() {
         return count("replayed") + count("duplicate");
     }
 
-    double count(String outcome) {
-        return app.bean(MeterRegistry.class).find("idem.calls").tag("outcome", outcome).counters().stream()
-                .mapToDouble(Counter::count)
-                .sum();
+    int count(String outcome) {
+        return app.monitor().outcomes(outcome);
     }
 
     static void eventually(Callable<Boolean> condition) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
@@ -41,7 +42,6 @@ class InnerRefusalTest {
             Idem idem = app.bean(Idem.class);
             JmsTemplate jms = app.bean(JmsTemplate.class);
             Stub notice = Stub.plain();
-            Stub next = Stub.plain();
 
             idem.lock("customer", notice.id()).run(() -> {
                 jms.convertAndSend("notices", notice.id());
@@ -52,9 +52,8 @@ class InnerRefusalTest {
             assertThat(notice.runs()).isEqualTo(1);
 
             assertThat(idem.settleAsDone(idem.keysInDoubt(1).get(0))).isTrue();
-            jms.convertAndSend("notices", next.id());
-            next.awaitEntered();
-            assertThat(notice.runs()).isEqualTo(1);
+            Drain.bySentinel(1, sentinel -> jms.convertAndSend("notices", sentinel.id()))
+                    .assertFinalCount(notice::runs, 1);
         }
     }
 }

@@ -98,6 +98,7 @@ class JmsTest extends BrokerContract {
         }
 
         assertThat(jms.receiveAndConvert("answers")).isNotNull().isEqualTo(jms.receiveAndConvert("answers"));
+        // Both messages have been answered, so neither is still under way.
         assertThat(stub.runs()).isEqualTo(1);
     }
 
@@ -112,7 +113,7 @@ class JmsTest extends BrokerContract {
         noIds.convertAndSend("plain", nameless.id());
         send("plain", next);
 
-        eventually(() -> app.rows(next) == 1);
+        assertFinalRows("plain", next, 1);
         assertThat(nameless.runs()).isZero();
     }
 

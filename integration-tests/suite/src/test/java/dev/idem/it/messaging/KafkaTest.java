@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.Idem;
 import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
@@ -13,9 +14,9 @@ import dev.idem.spring.Idempotent;
 import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
+import java.util.function.IntSupplier;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
@@ -207,17 +208,34 @@ class KafkaTest extends BrokerContract {
         send(destination, 0, stub);
     }
 
+    /** Waits until every listener of the topic, and of its retry topics, has committed all records. */
+    @Override
+    Drain drain(String topic) {
+        List<KafkaLag.Subscription> subscriptions =
+                app.bean(KafkaListenerEndpointRegistry.class).getListenerContainers().stream()
+                        .map(each -> new KafkaLag.Subscription(
+                                each.getGroupId(), each.getContainerProperties().getTopics()[0]))
+                        .filter(each -> each.topic().startsWith(topic))
+                        .toList();
+        assertThat(subscriptions).isNotEmpty();
+        return () -> {
+            try (Admin admin = admin()) {
+                Drain.until(() -> KafkaLag.isZero(admin, subscriptions)).awaitDrained();
+            }
+        };
+    }
+
     @Test
     void recordsAreKnownByTheirPlaceAndTimeThroughARewindAndARecreatedTopic() throws Exception {
         Stub stub = Stub.plain();
         try (Admin admin = admin()) {
             send("places", 0, stub);
             send("places", 1, stub);
-            consume("places", () -> app.rows(stub) == 2);
+            consume("places", () -> app.rows(stub), 2);
 
-            double before = skipped();
+            int before = skipped();
             admin.deleteConsumerGroups(List.of("places")).all().get();
-            consume("places", () -> skipped() == before + 2);
+            consume("places", this::skipped, before + 2);
             assertThat(stub.runs()).isEqualTo(2);
 
             admin.deleteTopics(List.of("places")).all().get();
@@ -226,7 +244,7 @@ class KafkaTest extends BrokerContract {
                             .get()
                     == null);
             assertThat(send("places", 0, stub)).isZero();
-            consume("places", () -> app.rows(stub) == 3);
+            consume("places", () -> app.rows(stub), 3);
         }
     }
 
@@ -235,17 +253,19 @@ class KafkaTest extends BrokerContract {
         Stub waiting = Stub.plain();
         Stub behind = Stub.plain();
         Stub beside = Stub.plain();
+        int before = count("locked");
 
         app.bean(Idem.class).lock("stub", waiting.id()).run(() -> {
             send("keyed", 0, waiting);
             send("keyed", 0, behind);
-            Machine.sleep(300);
+            eventually(() -> count("locked") > before);
             send("keyed", 1, beside);
             eventually(() -> app.rows(beside) == 1);
             assertThat(behind.runs()).isZero();
         });
 
-        eventually(() -> app.rows(waiting) == 1 && app.rows(behind) == 1);
+        assertFinalRows("keyed", waiting, 1);
+        assertThat(List.of(app.rows(behind), app.rows(beside))).containsOnly(1);
     }
 
     @ParameterizedTest
@@ -254,11 +274,11 @@ class KafkaTest extends BrokerContract {
         Stub first = Stub.plain();
         Stub stub = Stub.plain();
         send(topic, first);
-        eventually(() -> app.rows(first) == 1);
+        assertFinalRows(topic, first, 1);
 
         app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait(topic, stub));
 
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows(topic, stub, 1);
     }
 
     @Test
@@ -268,24 +288,25 @@ class KafkaTest extends BrokerContract {
         send("whole-batches", stub);
         eventually(() -> stub.runs() == 1);
 
+        // The length of the outage is what is tested: it outlasts all ten tries of the error handler.
         Machine.sleep(3500);
         toStore.down(false);
 
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows("whole-batches", stub, 1);
     }
 
     @Test
     void aRecordOnItsRetryTopicIsTheSameMessageAsOnItsOwn() throws Exception {
         Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
         send("retried", stub);
-        eventually(() -> app.rows(stub) == 1);
+        assertFinalRows("retried", stub, 1);
         container("retried").stop();
-        double before = skipped();
+        int before = skipped();
 
         try (Admin admin = admin()) {
             admin.deleteConsumerGroups(List.of("retried")).all().get();
         }
-        consume("retried", () -> skipped() == before + 1);
+        consume("retried", this::skipped, before + 1);
 
         assertThat(stub.runs()).isEqualTo(2);
     }
@@ -340,12 +361,14 @@ class KafkaTest extends BrokerContract {
                             send("batches", free);
                             container("batches").start();
                             sendAndSeeItWait("batches", busy);
+                            // The length of the wait is what is tested: the error handler must not give the batch up.
                             Machine.sleep(1500);
                             throw new IllegalStateException();
                         }))
                 .isInstanceOf(IllegalStateException.class);
 
-        consume("batches", () -> app.rows(free) == 1 && app.rows(busy) == 1);
+        consume("batches", () -> app.rows(busy), 1);
+        assertThat(app.rows(free)).isEqualTo(1);
     }
 
     private void consumeBatch(Stub... stubs) {
@@ -353,23 +376,26 @@ class KafkaTest extends BrokerContract {
                 .mapToLong(stub -> send("batches", 0, stub))
                 .max()
                 .orElseThrow();
-        consume("batches", () -> committed("batches") == last + 1);
+        consume("batches", () -> (int) committed("batches"), (int) last + 1);
     }
 
-    private void consume(String listener, Callable<Boolean> until) {
+    /** Runs the listener until its topic is drained, and asserts the count at that point. */
+    private void consume(String listener, IntSupplier count, int expected) {
         container(listener).start();
         try {
-            eventually(until);
+            drain(listener).assertFinalCount(count, expected);
         } finally {
             container(listener).stop();
         }
     }
 
-    private long committed(String groupAndTopic) throws Exception {
+    private long committed(String groupAndTopic) {
         try (Admin admin = admin()) {
             OffsetAndMetadata offset = admin.listConsumerGroupOffsets(groupAndTopic)
                     .partitionsToOffsetAndMetadata()
-                    .get()
+                    .toCompletionStage()
+                    .toCompletableFuture()
+                    .join()
                     .get(new TopicPartition(groupAndTopic, 0));
             return offset == null ? 0 : offset.offset();
         }

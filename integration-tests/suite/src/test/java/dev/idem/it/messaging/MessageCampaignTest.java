@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
@@ -12,6 +13,7 @@ import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
+import java.time.Duration;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
@@ -20,14 +22,17 @@ import java.util.function.Function;
 import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.amqp.core.AmqpAdmin;
 import org.springframework.amqp.core.AmqpTemplate;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.core.KafkaAdmin;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.transaction.annotation.Transactional;
 
@@ -80,8 +85,7 @@ class MessageCampaignTest {
                                     "campaign", UUID.randomUUID().toString(), ref))
                     : ref -> sender.bean(AmqpTemplate.class).convertAndSend("campaign", ref);
             if (broker.equals("rabbit")) {
-                sender.bean(org.springframework.amqp.core.AmqpAdmin.class)
-                        .declareQueue(new org.springframework.amqp.core.Queue("campaign"));
+                sender.bean(AmqpAdmin.class).declareQueue(new org.springframework.amqp.core.Queue("campaign"));
             }
             // Fixed members keep their partitions over a restart, so that no rebalance waits for the dead.
             List<Forked> consumers = Stream.of("a", "b")
@@ -104,19 +108,36 @@ class MessageCampaignTest {
                 Machine.until("the consumers", () -> effects.getAsInt() >= underWay);
                 if (kill == KILLS / 2) {
                     toStore.down(true);
+                    // The length of the outage is what is tested.
                     Machine.sleep(30_000);
                     toStore.down(false);
                 }
                 consumers.get(random.nextInt(2)).process().restart();
             }
             Machine.until("the last message", () -> effects.getAsInt() >= MESSAGES);
-            Machine.sleep(5000);
+            awaitDrained(broker, sender);
             consumers.forEach(Forked::close);
 
             int distinct = jdbc.queryForObject("SELECT COUNT(DISTINCT stub_id) FROM effect", Integer.class);
             System.out.println("Campaign " + broker + ": " + effects.getAsInt() + " effects of " + distinct
                     + " messages, " + KILLS + " kills");
             assertThat(List.of(effects.getAsInt(), distinct)).containsOnly(MESSAGES);
+        }
+    }
+
+    private static void awaitDrained(String broker, App sender) {
+        if (broker.equals("kafka")) {
+            try (Admin admin = Admin.create(sender.bean(KafkaAdmin.class).getConfigurationProperties())) {
+                Drain.until(() -> KafkaLag.isZero(admin, List.of(new KafkaLag.Subscription("campaign", "campaign"))))
+                        .awaitDrained();
+            }
+        } else {
+            // AMQP does not count the messages that consumers have fetched and not yet acknowledged.
+            AmqpAdmin admin = sender.bean(AmqpAdmin.class);
+            Drain.untilQuietFor(
+                            Duration.ofSeconds(5),
+                            () -> admin.getQueueInfo("campaign").getMessageCount() == 0)
+                    .awaitDrained();
         }
     }
 }

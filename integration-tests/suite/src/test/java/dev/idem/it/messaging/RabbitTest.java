@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -173,7 +174,7 @@ class RabbitTest extends BrokerContract {
         send("routed", nameless.id(), null);
         send("routed", next);
 
-        eventually(() -> app.rows(next) == 1);
+        assertFinalRows("routed", next, 1);
         assertThat(List.of(deadLetter().getBody(), deadLetter().getBody()))
                 .containsOnly(nameless.id().getBytes(UTF_8));
         assertThat(nameless.runs()).isZero();
@@ -186,13 +187,13 @@ class RabbitTest extends BrokerContract {
         send("routed", stub);
         org.springframework.amqp.core.Message dead = deadLetter();
         broken.set(false);
-        double before = skipped();
+        int before = skipped();
 
         amqp().send("routed", dead);
         amqp().send("routed", dead);
 
-        eventually(() -> skipped() == before + 1);
-        assertThat(app.rows(stub)).isEqualTo(1);
+        assertFinalRows("routed", stub, 1);
+        assertThat(skipped()).isEqualTo(before + 1);
     }
 
     @Test
@@ -200,7 +201,7 @@ class RabbitTest extends BrokerContract {
         Stub stub = Stub.plain();
         send("by-hand", stub);
         eventually(() -> stub.runs() == 3);
-        double before = skipped();
+        int before = skipped();
         send("by-hand", stub);
         eventually(() -> skipped() > before);
 
@@ -226,8 +227,13 @@ class RabbitTest extends BrokerContract {
     void aBatchLosesItsRepeats() {
         Stream.of("a", "b", "a", "b", "c", "c").forEach(id -> send("batches", id, id));
 
-        eventually(
-                () -> Listeners.BATCHES.stream().flatMap(List::stream).toList().equals(List.of("a", "b", "c")));
+        Supplier<List<String>> received =
+                () -> Listeners.BATCHES.stream().flatMap(List::stream).toList();
+        // A full batch of sentinels comes behind them, so no repeat is left in the queue when its last one has arrived.
+        Stream.of("x", "y", "z").forEach(id -> send("batches", id, id));
+        eventually(() -> received.get().contains("z"));
+
+        assertThat(received.get()).containsExactly("a", "b", "c", "x", "y", "z");
     }
 
     @Test
@@ -241,6 +247,7 @@ class RabbitTest extends BrokerContract {
 
             assertThat(deadLetter().getBody()).asString(UTF_8).isEqualTo(stub.id());
             assertThat(other.bean(Idem.class).keysInDoubt(10)).hasSize(1);
+            assertThat(stub.runs()).isEqualTo(1);
         }
     }
 

@@ -1,6 +1,9 @@
 package dev.idem.it.messaging;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
@@ -9,12 +12,18 @@ import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
+import java.util.Set;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.consumer.store.ReadOffsetType;
+import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.spring.annotation.ConsumeMode;
 import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
 import org.apache.rocketmq.spring.core.RocketMQListener;
 import org.apache.rocketmq.spring.core.RocketMQPushConsumerLifecycleListener;
 import org.apache.rocketmq.spring.core.RocketMQTemplate;
+import org.apache.rocketmq.spring.support.DefaultRocketMQListenerContainer;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -125,6 +134,43 @@ class RocketMqTest extends BrokerContract {
     @Override
     void send(String destination, Stub stub) {
         app.bean(RocketMQTemplate.class).syncSend(destination, new Effects.Job(stub.id()), 20_000);
+    }
+
+    /**
+     * Its consumers run messages in parallel, so a sentinel proves nothing. A message that failed is in no consumer's
+     * queue during the second before its retry, so the lag must stay zero for longer than that.
+     */
+    @Override
+    Drain drain(String topic) {
+        List<DefaultMQPushConsumer> consumers =
+                app.context().getBeansOfType(DefaultRocketMQListenerContainer.class).values().stream()
+                        .filter(container -> container.getTopic().equals(topic))
+                        .map(DefaultRocketMQListenerContainer::getConsumer)
+                        .toList();
+        assertThat(consumers).isNotEmpty();
+        return Drain.untilQuietFor(Duration.ofMillis(1300), () -> {
+            for (DefaultMQPushConsumer consumer : consumers) {
+                if (hasLag(consumer)) {
+                    return false;
+                }
+            }
+            return true;
+        });
+    }
+
+    @SuppressWarnings("deprecation") // The offsets are otherwise only in the admin tools, which are another artifact.
+    private static boolean hasLag(DefaultMQPushConsumer consumer) throws MQClientException {
+        Set<MessageQueue> assigned = consumer.getDefaultMQPushConsumerImpl()
+                .getRebalanceImpl()
+                .getProcessQueueTable()
+                .keySet();
+        for (MessageQueue queue : assigned) {
+            long handled = consumer.getOffsetStore().readOffset(queue, ReadOffsetType.READ_FROM_MEMORY);
+            if (Math.max(handled, 0) < consumer.maxOffset(queue)) {
+                return true;
+            }
+        }
+        return assigned.isEmpty();
     }
 
     @Test

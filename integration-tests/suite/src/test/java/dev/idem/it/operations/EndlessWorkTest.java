@@ -111,6 +111,7 @@ class EndlessWorkTest {
                 .extracting(entry -> entry.get("operation"))
                 .containsExactlyInAnyOrderElementsOf(calls.keySet()));
         eventually(() -> assertThat(output.toString()).contains(calls.keySet()));
+        // A whole lease passes on the store's own clock, so only renewals can have kept the keys.
         Machine.sleep(LEASE.toMillis());
         calls.forEach((name, call) ->
                 assertThat(outcomeOf(call)).isEqualTo(name.startsWith("locked") ? "locked" : "in-progress"));
@@ -151,6 +152,7 @@ class EndlessWorkTest {
                 outcomeOf(work -> jobs.lockedWithLimit(key, work)));
         CompletableFuture<String> guarded = jobs.guardedWithLimit(key, endless);
         CompletableFuture<String> locked = jobs.lockedWithLimit(key, endless);
+        // A whole lease passes on the store's own clock, but not yet maxRunTime.
         Machine.sleep(LEASE.toMillis() + 100);
         assertThat(repeats.get()).containsExactly("in-progress", "locked");
 

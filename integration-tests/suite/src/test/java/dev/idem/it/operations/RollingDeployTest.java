@@ -38,6 +38,7 @@ class RollingDeployTest {
         @PostMapping("/slow")
         @Idempotent
         Effects.Done slow(@RequestBody Effects.Job job) throws Exception {
+            // The work takes time, so that the shutdown always finds some of it running.
             Thread.sleep(100);
             return effects.make(job.stubId());
         }
@@ -91,6 +92,7 @@ class RollingDeployTest {
                                     .join())
                             .toList());
             stopped.join();
+            // A lease that the old instance left behind must lapse on the store's own clock to show as in doubt.
             Machine.sleep(1200);
 
             assertThat(statuses).allSatisfy(each -> assertThat(each).containsOnly(200));

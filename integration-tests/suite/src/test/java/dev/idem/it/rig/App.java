@@ -36,6 +36,10 @@ public record App(ConfigurableApplicationContext context) implements AutoCloseab
         return bean(Effects.class).count(stub.id());
     }
 
+    public CallMonitor monitor() {
+        return bean(CallMonitor.class);
+    }
+
     public TransactionTemplate transactions() {
         return new TransactionTemplate(bean(PlatformTransactionManager.class));
     }

@@ -1,7 +1,7 @@
 package dev.idem.it.rig;
 
-import dev.idem.servers.Machine;
 import dev.idem.servers.Daemon;
+import dev.idem.servers.Machine;
 
 /** A test application that runs in a JVM of its own, so that a test can kill or pause it. */
 public record Forked(int port, Daemon process) implements AutoCloseable {

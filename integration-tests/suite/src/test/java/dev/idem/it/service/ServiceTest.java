@@ -11,6 +11,7 @@ import dev.idem.Work;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Stub;
@@ -34,8 +35,8 @@ import org.springframework.transaction.support.TransactionTemplate;
 class ServiceTest {
 
     @RegisterExtension
-    static final Apps APPS =
-            new Apps(backend -> backend.setup(Billing.class, Checkout.class).withoutWeb());
+    static final Apps APPS = new Apps(backend ->
+            backend.setup(Billing.class, Checkout.class, CallMonitor.class).withoutWeb());
 
     record Line(String sku, BigDecimal price, Instant at) {}
 
@@ -244,7 +245,7 @@ class ServiceTest {
     @OnEachStore
     void racingCallsHaveOneEffectAndOneResult(Backend backend) {
         List<App> instances = List.of(APPS.on(backend), APPS.other(backend));
-        Stub stub = Stub.of(run -> Thread.sleep(50));
+        Stub stub = Stub.of(CallMonitor.awaitingRepeatsOn(instances));
 
         List<Effects.Done> results =
                 Race.of(30, i -> instances.get(i % 2).bean(Billing.class).pay(stub.id()));

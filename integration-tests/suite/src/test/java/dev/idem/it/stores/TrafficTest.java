@@ -63,6 +63,7 @@ class TrafficTest {
             List<CompletableFuture<Http.Reply>> replies =
                     Stream.generate(order::start).limit(30).toList();
             stub.awaitEntered();
+            // That time passes with no poll is what is tested.
             Machine.sleep(1000);
 
             assertThat(link.takeRoundTrips()).isEqualTo(1);

@@ -11,6 +11,7 @@ import dev.idem.Work;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Output;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
@@ -203,15 +204,11 @@ class TenantServiceTest {
     @ParameterizedTest
     @CsvSource({"for-merchant, 2", "global, 1"})
     void aListenerRunsOnceForEachTenantOrOnceForAll(String queue, int runs) {
-        Stub last = Stub.plain();
-
         for (String merchant : List.of("acme", "globex", "acme")) {
             send(queue, stub, merchant);
         }
-        send(queue, last, "acme");
 
-        last.awaitEntered();
-        assertThat(stub.runs()).isEqualTo(runs);
+        Drain.bySentinel(1, sentinel -> send(queue, sentinel, "acme")).assertFinalCount(stub::runs, runs);
     }
 
     @Test

@@ -6,10 +6,10 @@ import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
-import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import jakarta.persistence.EntityManager;
@@ -38,16 +38,14 @@ import org.springframework.web.bind.annotation.RestController;
 class OpenInViewTest {
     private static final int POOL_SIZE = 10;
 
-    /** Nothing shows that a repeat has begun to wait, so tests allow it this many milliseconds. */
-    private static final long TO_BEGIN_WAITING = 500;
-
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(LoadedAccounts.class, Teller.class, Receipts.class)
-            .with("jpa")
-            .set("spring.jpa.open-in-view", true)
-            .set("spring.jpa.hibernate.ddl-auto", "update")
-            .set("spring.datasource.hikari.maximum-pool-size", POOL_SIZE)
-            .set("idem.wait-for", "30s"));
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(LoadedAccounts.class, Teller.class, Receipts.class, CallMonitor.class)
+                    .with("jpa")
+                    .set("spring.jpa.open-in-view", true)
+                    .set("spring.jpa.hibernate.ddl-auto", "update")
+                    .set("spring.datasource.hikari.maximum-pool-size", POOL_SIZE)
+                    .set("idem.wait-for", "30s"));
 
     /** Its handlers get an entity that was loaded before their transaction began. */
     @RestController
@@ -137,8 +135,11 @@ class OpenInViewTest {
         Http deposit = app.keyed("/accounts/" + account + "/deposits", stub);
         CompletableFuture<Http.Reply> first = deposit.start();
         stub.awaitEntered();
+        CallMonitor other = APPS.other(backend).monitor();
+        long claims = other.claims();
         CompletableFuture<Http.Reply> repeat = deposit.at(otherPort).start();
-        Machine.sleep(TO_BEGIN_WAITING);
+        // A second claim shows that the repeat has found the key busy and has waited once.
+        other.awaitClaims(claims + 2);
 
         stub.unblock();
 
@@ -228,10 +229,14 @@ class OpenInViewTest {
         List<CompletableFuture<Http.Reply>> firsts =
                 stubs.stream().map(stub -> app.keyed("/slow", stub).start()).toList();
         stubs.forEach(Stub::awaitEntered);
+        CallMonitor other = APPS.other(Backend.POSTGRESQL).monitor();
+        int arrivals = other.arrivals();
         List<CompletableFuture<Http.Reply>> repeats = stubs.stream()
                 .map(stub -> app.keyed("/slow", stub).at(otherPort).start())
                 .toList();
-        Machine.sleep(2 * TO_BEGIN_WAITING);
+        other.awaitArrivals(arrivals + POOL_SIZE);
+        // Enough further claims for every repeat to have found its key busy, and to have waited.
+        other.awaitClaims(other.claims() + 2 * POOL_SIZE);
 
         try {
             assertThat(read.start().thenApply(Http.Reply::status))

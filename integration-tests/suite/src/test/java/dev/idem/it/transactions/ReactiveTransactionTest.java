@@ -51,6 +51,7 @@ class ReactiveTransactionTest {
             return Mono.<io.r2dbc.spi.Connection>from(subscriber -> {
                 super.create().subscribe(subscriber);
                 if (delayNextSubscriber.getAndSet(false)) {
+                    // This delay is what is tested. No event shows that the end of the transaction has reached Idem.
                     Machine.sleep(1000);
                 }
             });
