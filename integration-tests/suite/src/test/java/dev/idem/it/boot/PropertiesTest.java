@@ -14,19 +14,20 @@ import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.RedisClients;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.Http;
-import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
+import dev.idem.test.TestStore;
 import java.io.IOException;
 import java.lang.reflect.Type;
 import java.net.SocketTimeoutException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.UUID;
@@ -42,8 +43,10 @@ class PropertiesTest {
 
     @Test
     void theNamesAndLimitsOfHttpCanBeChanged() {
+        TestStore store = new TestStore();
         try (App app = Backend.MEMORY
                 .setup(Handlers.class)
+                .bean("sharedStore", store)
                 .set("idem.caller-header", "Who")
                 .set("idem.key-header", "Request-Id")
                 .set("idem.max-body-size", "100B")
@@ -52,10 +55,10 @@ class PropertiesTest {
                 .set("idem.token.ttl", "1s")
                 .set("idem.token.max-per-minute", 2)
                 .start()) {
-            Http order = app.post("/own-transaction", Scene.plain()).header("Who", "alice");
+            Http order = app.post("/own-transaction", Stub.plain()).header("Who", "alice");
             Http ticket = Http.get(app.port(), "/api/ticket").header("Who", "alice");
 
-            assertThat(app.keyed("/own-transaction", Scene.plain()).send().outcome())
+            assertThat(app.keyed("/own-transaction", Stub.plain()).send().outcome())
                     .isEqualTo("401 caller-unknown");
             assertThat(order.key("k").send().outcome()).isEqualTo("400 key-missing");
             assertThat(order.header("Request-Id", "k").send().outcome()).isEqualTo("201");
@@ -69,7 +72,7 @@ class PropertiesTest {
                             .outcome())
                     .isEqualTo("201");
             String stale = ticket.send().field("token");
-            Machine.sleep(1100);
+            store.advance(Duration.ofMillis(1100));
             assertThat(order.header("Ticket", stale).send().outcome()).isEqualTo("400 token-invalid");
             assertThat(ticket.send().outcome()).isEqualTo("429 too-many-tokens");
         }
@@ -86,13 +89,13 @@ class PropertiesTest {
                 .set("idem.wait-for", "10m")
                 .set("idem.token.path", "")
                 .start()) {
-            Scene scene = Scene.held(Scene.failingOnce(new SocketTimeoutException()));
-            Http order = app.post("/business-key", scene).user("");
+            Stub stub = Stub.blocking(Stub.failingOnce(new SocketTimeoutException()));
+            Http order = app.post("/business-key", stub).user("");
             CompletableFuture<Http.Reply> first = order.start();
-            scene.awaitEntered();
+            stub.awaitEntered();
 
             assertThat(order.send().outcome()).isEqualTo("409 in-progress");
-            scene.letGo();
+            stub.unblock();
             assertThat(first.join().status()).isEqualTo(500);
             assertThat(order.send().outcome()).isEqualTo("201");
             await().until(() -> order.send().field("run").equals("3"));
@@ -135,14 +138,14 @@ class PropertiesTest {
                 .setup(Handlers.class)
                 .set("idem.memory.max-size", "100B")
                 .start()) {
-            app.keyed("/own-transaction", Scene.plain()).send();
-            Scene scene = Scene.plain();
+            app.keyed("/own-transaction", Stub.plain()).send();
+            Stub stub = Stub.plain();
 
-            Http.Reply refused = app.keyed("/own-transaction", scene).send();
+            Http.Reply refused = app.keyed("/own-transaction", stub).send();
 
             assertThat(refused.outcome()).isEqualTo("503 store-unavailable");
             assertThat(refused.header("Retry-After")).isEqualTo("1");
-            assertThat(scene.runs()).isZero();
+            assertThat(stub.runs()).isZero();
         }
     }
 
@@ -155,11 +158,11 @@ class PropertiesTest {
                         .redisAt(redis.port())
                         .set("idem.token.store", "redis")
                         .start()) {
-            Http byToken = app.post("/own-transaction", Scene.plain()).token(app.token("alice"));
+            Http byToken = app.post("/own-transaction", Stub.plain()).token(app.token("alice"));
 
             assertThat(byToken.send().outcome()).isEqualTo("201");
             assertThat(byToken.send().outcome()).isEqualTo("409 duplicate");
-            app.keyed("/own-transaction", Scene.plain()).send();
+            app.keyed("/own-transaction", Stub.plain()).send();
 
             assertThat(redis.cli("DBSIZE")).isEqualTo("1");
             assertThat(app.bean(JdbcTemplate.class).queryForList("SELECT state FROM idem_record", String.class))
@@ -173,7 +176,7 @@ class PropertiesTest {
         try (Idem own = Idem.builder("own", store).build();
                 App app =
                         new Setup(Handlers.class).with("jdbc").bean("own", own).start()) {
-            Http order = app.keyed("/service-transaction", Scene.of(Scene.failingOnce(new IllegalStateException())));
+            Http order = app.keyed("/service-transaction", Stub.of(Stub.failingOnce(new IllegalStateException())));
 
             assertThat(List.of(order.send().status(), order.send().status())).containsExactly(500, 201);
             assertThat(store.size()).isEqualTo(1);
@@ -201,7 +204,7 @@ class PropertiesTest {
     @Test
     void theGuardStaysOutsideATransactionAdviceThatIsOrderedFirst() {
         try (App app = Backend.H2.setup(Handlers.class, EarlyTransactions.class).start()) {
-            Http order = app.keyed("/own-transaction", Scene.plain());
+            Http order = app.keyed("/own-transaction", Stub.plain());
 
             assertThat(List.of(order.send().outcome(), order.send().outcome())).containsExactly("201", "201 replayed");
         }
@@ -218,13 +221,14 @@ class PropertiesTest {
                     .withoutWeb()
                     .set("idem.shutdown-timeout", timeout)
                     .set("idem.wait-for", "0s");
-            Scene scene = Scene.of(run -> Thread.sleep(1000));
+            // The length of the work is what is tested: it lies between the two timeouts.
+            Stub stub = Stub.of(run -> Thread.sleep(1000));
             CompletableFuture<Throwable> running;
             try (App app = setup.start()) {
                 Guard guard = app.bean(Idem.class).guard("operation", "key");
                 running = CompletableFuture.supplyAsync(() ->
-                        catchThrowable(() -> guard.call(String.class, () -> "run " + Scene.play(scene.id()))));
-                scene.awaitEntered();
+                        catchThrowable(() -> guard.call(String.class, () -> "run " + Stub.run(stub.id()))));
+                stub.awaitEntered();
             }
 
             assertThat(running.join()).isNull();
@@ -245,7 +249,7 @@ class PropertiesTest {
             Setup setup =
                     new Setup().withoutWeb().bean("first", first.factory()).bean("second", second.factory());
 
-            assertThat(setup.refusal().fix()).contains("idem.redis.connection-factory");
+            assertThat(setup.startupFailure().fix()).contains("idem.redis.connection-factory");
             result(setup.set("idem.redis.connection-factory", "second"), "stored");
             assertThat(chosen.cli("DBSIZE")).isEqualTo("1");
         }

@@ -6,23 +6,21 @@ import static org.awaitility.Awaitility.await;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.CallMonitor;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
-import io.micrometer.core.instrument.Counter;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.io.IOException;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.time.Duration;
-import java.util.List;
 import java.util.concurrent.Callable;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -49,13 +47,13 @@ abstract class BrokerContract {
     static final Duration A_WHILE = Duration.ofMillis(2500);
 
     @Retention(RetentionPolicy.RUNTIME)
-    @DistributedLock(name = "scene", key = "#job.scene")
-    @Idempotent(name = "keyed", key = "#job.scene")
+    @DistributedLock(name = "stub", key = "#job.stubId")
+    @Idempotent(name = "keyed", key = "#job.stubId")
     @Transactional
     @interface Keyed {}
 
     @Retention(RetentionPolicy.RUNTIME)
-    @Idempotent(name = "held", key = "#job.scene", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+    @Idempotent(name = "held", key = "#job.stubId", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
     @interface Holding {}
 
     App app;
@@ -65,7 +63,17 @@ abstract class BrokerContract {
     abstract Setup configure(Setup base) throws Exception;
 
     /** Sends a message with a new id. */
-    abstract void send(String destination, Scene scene);
+    abstract void send(String destination, Stub stub);
+
+    /** Returns how to tell that the destination has no message left. Sentinels suit brokers that deliver in order. */
+    Drain drain(String destination) {
+        Drain sentinels = Drain.bySentinel(destination.equals("shared") ? 2 : 1, stub -> send(destination, stub));
+        return () -> {
+            sentinels.awaitDrained();
+            // The last sentinel must commit before the next test, which may cut off the store.
+            eventually(() -> !app.monitor().isAnAttemptRunning());
+        };
+    }
 
     Duration promptShutdown() {
         return Duration.ofSeconds(10);
@@ -76,7 +84,7 @@ abstract class BrokerContract {
         Database server = Servers.POSTGRESQL.get();
         toStore = new FaultyLink(server.port());
         setup = configure(Backend.POSTGRESQL
-                .setup(SimpleMeterRegistry.class)
+                .setup(CallMonitor.class)
                 .withoutWeb()
                 .set("spring.datasource.url", server.through(toStore.port(), server.create()))
                 .set("spring.datasource.hikari.connection-timeout", 250));
@@ -91,88 +99,89 @@ abstract class BrokerContract {
 
     @Test
     void oneOrderUnderTwoIdsRunsOnceAndItsCopyIsCounted() {
-        Scene scene = Scene.plain();
-        double before = skipped();
+        Stub stub = Stub.plain();
+        int before = skipped();
 
-        send("keyed", scene);
-        send("keyed", scene);
+        send("keyed", stub);
+        send("keyed", stub);
 
-        eventually(() -> skipped() == before + 1);
-        assertThat(List.of(scene.runs(), app.rows(scene))).containsOnly(1);
+        assertFinalRows("keyed", stub, 1);
+        assertThat(stub.runs()).isEqualTo(1);
+        assertThat(skipped()).isEqualTo(before + 1);
     }
 
     @Test
     void withoutAKeyEqualMessagesAreTwo() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        send("plain", scene);
-        send("plain", scene);
+        send("plain", stub);
+        send("plain", stub);
 
-        eventually(() -> app.rows(scene) == 2);
+        assertFinalRows("plain", stub, 2);
     }
 
     @Test
     void twoListenersOnOneStoreEachHandleAnEventOnce() {
-        Scene scene = Scene.plain();
-        double before = skipped();
+        Stub stub = Stub.plain();
+        int before = skipped();
 
-        send("shared", scene);
-        send("shared", scene);
+        send("shared", stub);
+        send("shared", stub);
 
-        eventually(() -> skipped() == before + 2);
-        assertThat(app.rows(scene)).isEqualTo(2);
+        assertFinalRows("shared", stub, 2);
+        assertThat(skipped()).isEqualTo(before + 2);
     }
 
     @Test
     void aMessageThatFailedRunsAgainAndTakesEffectOnce() {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
 
-        send("plain", scene);
+        send("plain", stub);
 
-        eventually(() -> app.rows(scene) == 1);
-        assertThat(scene.runs()).isEqualTo(2);
+        assertFinalRows("plain", stub, 1);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     @Tag("once")
     void aCopyWaitsForTheFirstAndRunsWhenThatFails() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         app.transactions()
-                .executeWithoutResult(status -> app.bean(Idem.class)
-                        .guard("keyed", scene.id())
-                        .run(() -> {
-                            sendAndSeeItWait("keyed", scene);
+                .executeWithoutResult(
+                        status -> app.bean(Idem.class).guard("keyed", stub.id()).run(() -> {
+                            sendAndSeeItWait("keyed", stub);
                             status.setRollbackOnly();
                         }));
 
-        eventually(() -> app.rows(scene) == 1);
+        assertFinalRows("keyed", stub, 1);
     }
 
     @Test
     @Tag("once")
     void aMessageWaitsForItsLock() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        app.bean(Idem.class).lock("scene", scene.id()).run(() -> sendAndSeeItWait("keyed", scene));
+        app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait("keyed", stub));
 
-        eventually(() -> app.rows(scene) == 1);
+        assertFinalRows("keyed", stub, 1);
     }
 
     @Test
     @Tag("once")
     void aMessageWaitsForTheStore() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
         toStore.down(true);
         try {
-            sendAndSeeItWait("plain", scene);
+            sendAndSeeItWait("plain", stub);
+            // The length of the outage is what is tested. Each try also waits 250 ms for the pool, so allow more.
             Machine.sleep(1000);
         } finally {
             toStore.down(false);
         }
 
-        eventually(() -> app.rows(scene) == 1);
+        assertFinalRows("plain", stub, 1);
     }
 
     @Test
@@ -182,13 +191,14 @@ abstract class BrokerContract {
     }
 
     void restartWithAMessageInDoubt(String destination) {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        double before = count("outcome-unknown");
-        send(destination, scene);
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        int before = count("outcome-unknown");
+        send(destination, stub);
         eventually(() -> count("outcome-unknown") > before + 1);
-        await().during(A_WHILE).until(() -> scene.runs() == 1);
+        await().during(A_WHILE).until(() -> stub.runs() == 1);
 
-        // Meanwhile the container still runs, and a message that was handed back would use up its deliveries.
+        // A slow shutdown is what is tested. The container still runs during this sleep, so a message that was handed
+        // back too early would use up its deliveries.
         app.context().addApplicationListener((ApplicationListener<ApplicationEvent>)
                 event -> Machine.sleep(event instanceof ContextClosedEvent ? 1500 : 0));
         long start = System.nanoTime();
@@ -197,30 +207,33 @@ abstract class BrokerContract {
         app = setup.start();
         Idem idem = app.bean(Idem.class);
         assertThat(idem.keysInDoubt(10))
-                .filteredOn(key -> key.key().equals(scene.id()))
+                .filteredOn(key -> key.key().equals(stub.id()))
                 .singleElement()
                 .matches(idem::settleAsNotDone);
 
-        eventually(() -> scene.runs() == 2);
+        drain(destination).assertFinalCount(stub::runs, 2);
     }
 
-    void sendAndSeeItWait(String destination, Scene scene) {
+    /** Asserts how many rows the stub has written once the destination has no message left. */
+    void assertFinalRows(String destination, Stub stub, int rows) {
+        drain(destination).assertFinalCount(() -> app.rows(stub), rows);
+    }
+
+    void sendAndSeeItWait(String destination, Stub stub) {
         // From another thread, so that no transaction of the test's holds the message back.
         Race.of(1, i -> {
-            send(destination, scene);
+            send(destination, stub);
             return i;
         });
-        await().during(A_WHILE).until(() -> scene.runs() == 0);
+        await().during(A_WHILE).until(() -> stub.runs() == 0);
     }
 
-    double skipped() {
+    int skipped() {
         return count("replayed") + count("duplicate");
     }
 
-    double count(String outcome) {
-        return app.bean(MeterRegistry.class).find("idem.calls").tag("outcome", outcome).counters().stream()
-                .mapToDouble(Counter::count)
-                .sum();
+    int count(String outcome) {
+        return app.monitor().outcomes(outcome);
     }
 
     static void eventually(Callable<Boolean> condition) {

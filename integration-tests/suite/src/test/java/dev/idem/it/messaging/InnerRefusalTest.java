@@ -5,7 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Drain;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import org.junit.jupiter.api.Test;
@@ -22,12 +23,12 @@ class InnerRefusalTest {
             this.idem = idem;
         }
 
-        /** Each run of the scene stands for a text message to a customer. */
+        /** Each run of the stub stands for a text message to a customer. */
         @JmsListener(destination = "notices")
-        @Idempotent(key = "#scene", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
-        public void notifyCustomer(String scene) throws Exception {
-            Scene.play(scene);
-            idem.lock("customer", scene).run(() -> {});
+        @Idempotent(key = "#stubId", whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+        public void notifyCustomer(String stubId) throws Exception {
+            Stub.run(stubId);
+            idem.lock("customer", stubId).run(() -> {});
         }
     }
 
@@ -40,8 +41,7 @@ class InnerRefusalTest {
                 .start()) {
             Idem idem = app.bean(Idem.class);
             JmsTemplate jms = app.bean(JmsTemplate.class);
-            Scene notice = Scene.plain();
-            Scene next = Scene.plain();
+            Stub notice = Stub.plain();
 
             idem.lock("customer", notice.id()).run(() -> {
                 jms.convertAndSend("notices", notice.id());
@@ -52,9 +52,8 @@ class InnerRefusalTest {
             assertThat(notice.runs()).isEqualTo(1);
 
             assertThat(idem.settleAsDone(idem.keysInDoubt(1).get(0))).isTrue();
-            jms.convertAndSend("notices", next.id());
-            next.awaitEntered();
-            assertThat(notice.runs()).isEqualTo(1);
+            Drain.bySentinel(1, sentinel -> jms.convertAndSend("notices", sentinel.id()))
+                    .assertFinalCount(notice::runs, 1);
         }
     }
 }

@@ -5,17 +5,18 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.Idem;
 import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
+import java.util.function.IntSupplier;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
@@ -108,15 +109,15 @@ class KafkaTest extends BrokerContract {
         @KafkaListener(id = "transacted", topics = "transacted", containerFactory = "transacted")
         @Keyed
         public void underOtherHandlers(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "whole-batches", topics = "whole-batches", batch = "true")
         @Idempotent
         @Transactional
-        public void wholeBatch(List<String> scenes) throws Exception {
-            for (String scene : scenes) {
-                effects.make(scene);
+        public void wholeBatch(List<String> stubIds) throws Exception {
+            for (String stubId : stubIds) {
+                effects.make(stubId);
             }
         }
 
@@ -129,7 +130,7 @@ class KafkaTest extends BrokerContract {
         @KafkaListener(id = "keyed", topics = "keyed", properties = "max.poll.interval.ms=2000")
         @Keyed
         public void keyed(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "plain", topics = "plain")
@@ -137,21 +138,21 @@ class KafkaTest extends BrokerContract {
         @Idempotent
         @Transactional
         public void plain(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "held", topics = "held")
         @Holding
         public void held(Effects.Job job) throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
         }
 
         @KafkaListener(id = "first", topics = "shared")
         @KafkaListener(id = "second", topics = "shared")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void shared(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @RetryableTopic(attempts = "2", numPartitions = "2")
@@ -159,14 +160,14 @@ class KafkaTest extends BrokerContract {
         @Idempotent
         @Transactional
         public void retried(Effects.Job job) throws Exception {
-            effects.make(job.scene());
+            effects.make(job.stubId());
         }
 
         @KafkaListener(id = "by-hand", topics = "by-hand", containerFactory = "manual")
-        @Idempotent(key = "#job.scene")
+        @Idempotent(key = "#job.stubId")
         @Transactional
         public void byHand(Effects.Job job, Acknowledgment acknowledgment) throws Exception {
-            if (Scene.play(job.scene()) == 1) {
+            if (Stub.run(job.stubId()) == 1) {
                 acknowledgment.nack(Duration.ofMillis(10));
             } else {
                 acknowledgment.acknowledge();
@@ -176,16 +177,16 @@ class KafkaTest extends BrokerContract {
         @KafkaListener(id = "batches", topics = "batches", batch = "true", autoStartup = "false")
         @Idempotent(name = "batches", key = "#item")
         @Transactional
-        public void batch(List<String> scenes, @Header(KafkaHeaders.RECEIVED_KEY) List<String> keys) {
-            assertThat(keys).isNotEmpty().isEqualTo(scenes);
-            for (int i = 0; i < scenes.size(); i++) {
+        public void batch(List<String> stubIds, @Header(KafkaHeaders.RECEIVED_KEY) List<String> keys) {
+            assertThat(keys).isNotEmpty().isEqualTo(stubIds);
+            for (int i = 0; i < stubIds.size(); i++) {
                 try {
-                    effects.make(scenes.get(i));
+                    effects.make(stubIds.get(i));
                 } catch (Exception e) {
                     throw new BatchListenerFailedException("It failed", e, i);
                 }
             }
-            BATCHED.addAll(scenes);
+            BATCHED.addAll(stubIds);
         }
     }
 
@@ -203,123 +204,143 @@ class KafkaTest extends BrokerContract {
     }
 
     @Override
-    void send(String destination, Scene scene) {
-        send(destination, 0, scene);
+    void send(String destination, Stub stub) {
+        send(destination, 0, stub);
+    }
+
+    /** Waits until every listener of the topic, and of its retry topics, has committed all records. */
+    @Override
+    Drain drain(String topic) {
+        List<KafkaLag.Subscription> subscriptions =
+                app.bean(KafkaListenerEndpointRegistry.class).getListenerContainers().stream()
+                        .map(each -> new KafkaLag.Subscription(
+                                each.getGroupId(), each.getContainerProperties().getTopics()[0]))
+                        .filter(each -> each.topic().startsWith(topic))
+                        .toList();
+        assertThat(subscriptions).isNotEmpty();
+        return () -> {
+            try (Admin admin = admin()) {
+                Drain.until(() -> KafkaLag.isZero(admin, subscriptions)).awaitDrained();
+            }
+        };
     }
 
     @Test
     void recordsAreKnownByTheirPlaceAndTimeThroughARewindAndARecreatedTopic() throws Exception {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
         try (Admin admin = admin()) {
-            send("places", 0, scene);
-            send("places", 1, scene);
-            consume("places", () -> app.rows(scene) == 2);
+            send("places", 0, stub);
+            send("places", 1, stub);
+            consume("places", () -> app.rows(stub), 2);
 
-            double before = skipped();
+            int before = skipped();
             admin.deleteConsumerGroups(List.of("places")).all().get();
-            consume("places", () -> skipped() == before + 2);
-            assertThat(scene.runs()).isEqualTo(2);
+            consume("places", this::skipped, before + 2);
+            assertThat(stub.runs()).isEqualTo(2);
 
             admin.deleteTopics(List.of("places")).all().get();
             eventually(() -> admin.createTopics(List.of(new NewTopic("places", 2, (short) 1)))
                             .all()
                             .get()
                     == null);
-            assertThat(send("places", 0, scene)).isZero();
-            consume("places", () -> app.rows(scene) == 3);
+            assertThat(send("places", 0, stub)).isZero();
+            consume("places", () -> app.rows(stub), 3);
         }
     }
 
     @Test
     void aRecordThatWaitsBlocksItsOwnPartitionAlone() {
-        Scene waiting = Scene.plain();
-        Scene behind = Scene.plain();
-        Scene beside = Scene.plain();
+        Stub waiting = Stub.plain();
+        Stub behind = Stub.plain();
+        Stub beside = Stub.plain();
+        int before = count("locked");
 
-        app.bean(Idem.class).lock("scene", waiting.id()).run(() -> {
+        app.bean(Idem.class).lock("stub", waiting.id()).run(() -> {
             send("keyed", 0, waiting);
             send("keyed", 0, behind);
-            Machine.sleep(300);
+            eventually(() -> count("locked") > before);
             send("keyed", 1, beside);
             eventually(() -> app.rows(beside) == 1);
             assertThat(behind.runs()).isZero();
         });
 
-        eventually(() -> app.rows(waiting) == 1 && app.rows(behind) == 1);
+        assertFinalRows("keyed", waiting, 1);
+        assertThat(List.of(app.rows(behind), app.rows(beside))).containsOnly(1);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"not-seeking", "transacted"})
     void waitingUsesUpNoTriesOfOtherErrorHandlingEither(String topic) {
-        Scene first = Scene.plain();
-        Scene scene = Scene.plain();
+        Stub first = Stub.plain();
+        Stub stub = Stub.plain();
         send(topic, first);
-        eventually(() -> app.rows(first) == 1);
+        assertFinalRows(topic, first, 1);
 
-        app.bean(Idem.class).lock("scene", scene.id()).run(() -> sendAndSeeItWait(topic, scene));
+        app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait(topic, stub));
 
-        eventually(() -> app.rows(scene) == 1);
+        assertFinalRows(topic, stub, 1);
     }
 
     @Test
     @Tag("once")
     void aBatchThatMustWaitWhileItsErrorHandlerIsRetryingItIsNotGivenUp() {
-        Scene scene = Scene.of(run -> toStore.down(run == 1));
-        send("whole-batches", scene);
-        eventually(() -> scene.runs() == 1);
+        Stub stub = Stub.of(run -> toStore.down(run == 1));
+        send("whole-batches", stub);
+        eventually(() -> stub.runs() == 1);
 
+        // The length of the outage is what is tested: it outlasts all ten tries of the error handler.
         Machine.sleep(3500);
         toStore.down(false);
 
-        eventually(() -> app.rows(scene) == 1);
+        assertFinalRows("whole-batches", stub, 1);
     }
 
     @Test
     void aRecordOnItsRetryTopicIsTheSameMessageAsOnItsOwn() throws Exception {
-        Scene scene = Scene.of(Scene.failingOnce(new IllegalStateException()));
-        send("retried", scene);
-        eventually(() -> app.rows(scene) == 1);
+        Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+        send("retried", stub);
+        assertFinalRows("retried", stub, 1);
         container("retried").stop();
-        double before = skipped();
+        int before = skipped();
 
         try (Admin admin = admin()) {
             admin.deleteConsumerGroups(List.of("retried")).all().get();
         }
-        consume("retried", () -> skipped() == before + 1);
+        consume("retried", this::skipped, before + 1);
 
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     void byHandWhatIsSentBackRunsAgainAndADuplicateIsAcknowledged() {
-        Scene scene = Scene.plain();
+        Stub stub = Stub.plain();
 
-        send("by-hand", scene);
-        long last = send("by-hand", 0, scene);
+        send("by-hand", stub);
+        long last = send("by-hand", 0, stub);
 
         eventually(() -> committed("by-hand") == last + 1);
-        assertThat(scene.runs()).isEqualTo(2);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test
     void aBatchListenerGetsTheNewElementsInOrderAndIsNotCalledForNone() {
-        List<Scene> scenes = Stream.generate(Scene::plain).limit(4).toList();
+        List<Stub> stubs = Stream.generate(Stub::plain).limit(4).toList();
         Listeners.BATCHED.clear();
 
-        consumeBatch(scenes.get(1));
-        consumeBatch(scenes.get(3), scenes.get(1), scenes.get(0), scenes.get(3), scenes.get(2));
-        consumeBatch(scenes.get(0), scenes.get(2));
+        consumeBatch(stubs.get(1));
+        consumeBatch(stubs.get(3), stubs.get(1), stubs.get(0), stubs.get(3), stubs.get(2));
+        consumeBatch(stubs.get(0), stubs.get(2));
 
         assertThat(Listeners.BATCHED)
-                .isEqualTo(Stream.of(1, 3, 0, 2).map(i -> scenes.get(i).id()).toList());
+                .isEqualTo(Stream.of(1, 3, 0, 2).map(i -> stubs.get(i).id()).toList());
     }
 
     @Test
     void aBatchThatNamesItsFailedElementLosesThatOneAlone() {
-        Scene old = Scene.plain();
-        Scene before = Scene.plain();
-        Scene poison = Scene.of(run -> Assert.state(false, "poison"));
-        Scene after = Scene.plain();
+        Stub old = Stub.plain();
+        Stub before = Stub.plain();
+        Stub poison = Stub.of(run -> Assert.state(false, "poison"));
+        Stub after = Stub.plain();
         consumeBatch(old);
 
         consumeBatch(old, old, before, poison, after);
@@ -330,8 +351,8 @@ class KafkaTest extends BrokerContract {
     @Test
     @Tag("once")
     void aBatchWaitsForAnElementThatIsHeldElsewhere() {
-        Scene free = Scene.plain();
-        Scene busy = Scene.plain();
+        Stub free = Stub.plain();
+        Stub busy = Stub.plain();
 
         assertThatThrownBy(() -> app.bean(Idem.class)
                         .guard("batches", busy.id())
@@ -340,45 +361,50 @@ class KafkaTest extends BrokerContract {
                             send("batches", free);
                             container("batches").start();
                             sendAndSeeItWait("batches", busy);
+                            // The length of the wait is what is tested: the error handler must not give the batch up.
                             Machine.sleep(1500);
                             throw new IllegalStateException();
                         }))
                 .isInstanceOf(IllegalStateException.class);
 
-        consume("batches", () -> app.rows(free) == 1 && app.rows(busy) == 1);
+        consume("batches", () -> app.rows(busy), 1);
+        assertThat(app.rows(free)).isEqualTo(1);
     }
 
-    private void consumeBatch(Scene... scenes) {
-        long last = Stream.of(scenes)
-                .mapToLong(scene -> send("batches", 0, scene))
+    private void consumeBatch(Stub... stubs) {
+        long last = Stream.of(stubs)
+                .mapToLong(stub -> send("batches", 0, stub))
                 .max()
                 .orElseThrow();
-        consume("batches", () -> committed("batches") == last + 1);
+        consume("batches", () -> (int) committed("batches"), (int) last + 1);
     }
 
-    private void consume(String listener, Callable<Boolean> until) {
+    /** Runs the listener until its topic is drained, and asserts the count at that point. */
+    private void consume(String listener, IntSupplier count, int expected) {
         container(listener).start();
         try {
-            eventually(until);
+            drain(listener).assertFinalCount(count, expected);
         } finally {
             container(listener).stop();
         }
     }
 
-    private long committed(String groupAndTopic) throws Exception {
+    private long committed(String groupAndTopic) {
         try (Admin admin = admin()) {
             OffsetAndMetadata offset = admin.listConsumerGroupOffsets(groupAndTopic)
                     .partitionsToOffsetAndMetadata()
-                    .get()
+                    .toCompletionStage()
+                    .toCompletableFuture()
+                    .join()
                     .get(new TopicPartition(groupAndTopic, 0));
             return offset == null ? 0 : offset.offset();
         }
     }
 
     @SuppressWarnings("unchecked")
-    private long send(String topic, int partition, Scene scene) {
+    private long send(String topic, int partition, Stub stub) {
         KafkaTemplate<String, String> kafka = app.bean(KafkaTemplate.class);
-        return kafka.send(new ProducerRecord<>(topic, partition, scene.id(), scene.id()))
+        return kafka.send(new ProducerRecord<>(topic, partition, stub.id(), stub.id()))
                 .join()
                 .getRecordMetadata()
                 .offset();

@@ -5,35 +5,35 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;
 
-/** The business rows: one for each run that took effect. */
+/** Writes one row to the table {@code effect} for each run of a {@link Stub}, so that a test can count the commits. */
 public class Effects {
 
-    /** A request's body. */
-    public record Job(String scene) {}
+    /** The body of a request or message. It names the {@link Stub} to run. */
+    public record Job(String stubId) {}
 
-    /** A response's body, which differs for every run. */
+    /** The body of a response: the number of the run and the id of its row. No two runs return the same. */
     public record Done(int run, String id) {}
 
     private final ObjectProvider<JdbcTemplate> jdbc;
 
     Effects(ObjectProvider<JdbcTemplate> jdbc) {
         this.jdbc = jdbc;
-        jdbc.ifAvailable(sql -> sql.execute("CREATE TABLE IF NOT EXISTS effect (scene VARCHAR(64), id VARCHAR(64))"));
+        jdbc.ifAvailable(sql -> sql.execute("CREATE TABLE IF NOT EXISTS effect (stub_id VARCHAR(64), id VARCHAR(64))"));
     }
 
-    /** Writes a row, then plays the scene. */
-    public Done make(String scene) throws Exception {
+    /** Writes a row and then runs the stub, in the caller's transaction if there is one. */
+    public Done make(String stubId) throws Exception {
         String id = UUID.randomUUID().toString();
-        jdbc.getObject().update("INSERT INTO effect VALUES (?, ?)", scene, id);
-        return new Done(Scene.play(scene), id);
+        jdbc.getObject().update("INSERT INTO effect VALUES (?, ?)", stubId, id);
+        return new Done(Stub.run(stubId), id);
     }
 
     @Transactional
-    public Done makeInTransaction(String scene) throws Exception {
-        return make(scene);
+    public Done makeInTransaction(String stubId) throws Exception {
+        return make(stubId);
     }
 
-    public int count(String scene) {
-        return jdbc.getObject().queryForObject("SELECT COUNT(*) FROM effect WHERE scene = ?", Integer.class, scene);
+    public int count(String stubId) {
+        return jdbc.getObject().queryForObject("SELECT COUNT(*) FROM effect WHERE stub_id = ?", Integer.class, stubId);
     }
 }

@@ -6,10 +6,10 @@ import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Scene;
+import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
-import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
 import jakarta.persistence.EntityManager;
@@ -38,16 +38,14 @@ import org.springframework.web.bind.annotation.RestController;
 class OpenInViewTest {
     private static final int POOL_SIZE = 10;
 
-    /** Nothing shows that a repeat has begun to wait, so tests allow it this many milliseconds. */
-    private static final long TO_BEGIN_WAITING = 500;
-
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(LoadedAccounts.class, Teller.class, Receipts.class)
-            .with("jpa")
-            .set("spring.jpa.open-in-view", true)
-            .set("spring.jpa.hibernate.ddl-auto", "update")
-            .set("spring.datasource.hikari.maximum-pool-size", POOL_SIZE)
-            .set("idem.wait-for", "30s"));
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(LoadedAccounts.class, Teller.class, Receipts.class, CallMonitor.class)
+                    .with("jpa")
+                    .set("spring.jpa.open-in-view", true)
+                    .set("spring.jpa.hibernate.ddl-auto", "update")
+                    .set("spring.datasource.hikari.maximum-pool-size", POOL_SIZE)
+                    .set("idem.wait-for", "30s"));
 
     /** Its handlers get an entity that was loaded before their transaction began. */
     @RestController
@@ -69,7 +67,7 @@ class OpenInViewTest {
         @Transactional
         int deposit(@ModelAttribute(name = "account", binding = false) Account account, @RequestBody Effects.Job job)
                 throws Exception {
-            Scene.play(job.scene());
+            Stub.run(job.stubId());
             return ++account.balance;
         }
 
@@ -97,7 +95,7 @@ class OpenInViewTest {
         @Idempotent
         @Transactional
         int slow(@RequestBody Effects.Job job) throws Exception {
-            return Scene.play(job.scene());
+            return Stub.run(job.stubId());
         }
 
         @GetMapping("/balances/{number}")
@@ -133,14 +131,17 @@ class OpenInViewTest {
         App app = APPS.on(backend);
         int otherPort = APPS.other(backend).port();
         String account = app.bean(Accounts.class).open();
-        Scene scene = Scene.held(Scene.failingOnce(new IllegalStateException()));
-        Http deposit = app.keyed("/accounts/" + account + "/deposits", scene);
+        Stub stub = Stub.blocking(Stub.failingOnce(new IllegalStateException()));
+        Http deposit = app.keyed("/accounts/" + account + "/deposits", stub);
         CompletableFuture<Http.Reply> first = deposit.start();
-        scene.awaitEntered();
+        stub.awaitEntered();
+        CallMonitor other = APPS.other(backend).monitor();
+        long claims = other.claims();
         CompletableFuture<Http.Reply> repeat = deposit.at(otherPort).start();
-        Machine.sleep(TO_BEGIN_WAITING);
+        // A second claim shows that the repeat has found the key busy and has waited once.
+        other.awaitClaims(claims + 2);
 
-        scene.letGo();
+        stub.unblock();
 
         assertThat(first.join().status()).isEqualTo(500);
         assertThat(repeat.join()).hasToString("200 1");
@@ -160,13 +161,13 @@ class OpenInViewTest {
             String account = accounts.open();
             if (client < writers) {
                 for (int i = 0; i < deposits; i++) {
-                    Http deposit = app.keyed("/accounts/" + account + "/deposits", Scene.plain());
+                    Http deposit = app.keyed("/accounts/" + account + "/deposits", Stub.plain());
                     assertThat(deposit.send().outcome()).isEqualTo("200");
                 }
                 writing.countDown();
             } else {
                 // Another user's token is well formed, and unknown for this one.
-                Http stranger = app.post("/slow", Scene.plain()).token(app.token("bob"));
+                Http stranger = app.post("/slow", Stub.plain()).token(app.token("bob"));
                 for (int i = 0; i < 10 * deposits && writing.getCount() > 0; i++) {
                     assertThat(stranger.user("stranger-" + i).send().status()).isIn(400, 409);
                 }
@@ -223,15 +224,19 @@ class OpenInViewTest {
         App app = APPS.on(Backend.POSTGRESQL);
         int otherPort = APPS.other(Backend.POSTGRESQL).port();
         Http read = Http.get(otherPort, "/balances/" + app.bean(Accounts.class).open());
-        List<Scene> scenes =
-                Stream.generate(() -> Scene.held(run -> {})).limit(POOL_SIZE).toList();
+        List<Stub> stubs =
+                Stream.generate(() -> Stub.blocking(run -> {})).limit(POOL_SIZE).toList();
         List<CompletableFuture<Http.Reply>> firsts =
-                scenes.stream().map(scene -> app.keyed("/slow", scene).start()).toList();
-        scenes.forEach(Scene::awaitEntered);
-        List<CompletableFuture<Http.Reply>> repeats = scenes.stream()
-                .map(scene -> app.keyed("/slow", scene).at(otherPort).start())
+                stubs.stream().map(stub -> app.keyed("/slow", stub).start()).toList();
+        stubs.forEach(Stub::awaitEntered);
+        CallMonitor other = APPS.other(Backend.POSTGRESQL).monitor();
+        int arrivals = other.arrivals();
+        List<CompletableFuture<Http.Reply>> repeats = stubs.stream()
+                .map(stub -> app.keyed("/slow", stub).at(otherPort).start())
                 .toList();
-        Machine.sleep(2 * TO_BEGIN_WAITING);
+        other.awaitArrivals(arrivals + POOL_SIZE);
+        // Enough further claims for every repeat to have found its key busy, and to have waited.
+        other.awaitClaims(other.claims() + 2 * POOL_SIZE);
 
         try {
             assertThat(read.start().thenApply(Http.Reply::status))
@@ -239,7 +244,7 @@ class OpenInViewTest {
                     .isEqualTo(200);
             assertThat(repeats).noneMatch(CompletableFuture::isDone);
         } finally {
-            scenes.forEach(Scene::letGo);
+            stubs.forEach(Stub::unblock);
         }
 
         assertThat(firsts).extracting(reply -> reply.join().outcome()).containsOnly("200");
