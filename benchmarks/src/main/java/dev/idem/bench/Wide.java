@@ -1,20 +1,20 @@
 package dev.idem.bench;
 
 import dev.idem.Idem;
-import dev.idem.engine.Engine;
-import dev.idem.engine.Observer;
 import dev.idem.servers.Machine;
+import dev.idem.spi.Observer;
 import dev.idem.store.Store;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Import;
 
 /** Measures each feature on each store, with no alternative to compare with, to show where Idem costs the most. */
 final class Wide {
@@ -98,19 +98,28 @@ final class Wide {
     }
 
     /** Measures one round of lease renewals. A round is due every third of a lease, so it may take a few seconds. */
-    private static void leases(Testbed stage) {
-        Business business = stage.bean(Business.class);
-        LongAdder renewing = new LongAdder();
-        AtomicLong renewedAt = new AtomicLong();
-        Engine.of(stage.bean(Idem.class)).observe(new Observer() {
-            @Override
-            public void storeStep(Store store, String step, long nanos) {
-                if (step.equals("renew")) {
-                    renewing.add(nanos);
-                    renewedAt.set(System.nanoTime());
-                }
+    private static void leases(Testbed testbed) {
+        try (ConfigurableApplicationContext observed =
+                testbed.start(RenewalTimer.class, "--spring.main.web-application-type=none")) {
+            leases(observed.getBean(Business.class), observed.getBean(RenewalTimer.class));
+        }
+    }
+
+    @Import(Business.class)
+    static final class RenewalTimer implements Observer {
+        private final LongAdder nanosRenewing = new LongAdder();
+        private volatile long renewedAt;
+
+        @Override
+        public void storeCalled(Store store, String command, long nanos) {
+            if (command.equals("renew")) {
+                nanosRenewing.add(nanos);
+                renewedAt = System.nanoTime();
             }
-        });
+        }
+    }
+
+    private static void leases(Business business, RenewalTimer timer) {
         String run = UUID.randomUUID().toString();
         CompletableFuture<Business.Receipt> work = new CompletableFuture<>();
         long start = System.nanoTime();
@@ -121,8 +130,8 @@ final class Wide {
         long claimed = System.nanoTime();
         // A lease is due for renewal 10 seconds after its claim, and Idem checks for due leases every 3 seconds.
         Machine.until(
-                "the renewals", () -> renewedAt.get() - claimed > 10e9 && System.nanoTime() - renewedAt.get() > 5e8);
-        long busy = renewing.sum();
+                "the renewals", () -> timer.renewedAt - claimed > 10e9 && System.nanoTime() - timer.renewedAt > 5e8);
+        long busy = timer.nanosRenewing.sum();
         long ending = System.nanoTime();
         work.complete(Business.work());
         attempts.forEach(CompletableFuture::join);

@@ -3,6 +3,7 @@ package dev.idem.boot;
 import dev.idem.spi.Observer;
 import dev.idem.spring.IdemEvent;
 import dev.idem.store.Label;
+import jdk.jfr.Event;
 import org.springframework.context.ApplicationEventPublisher;
 
 /** Publishes what happens to a key as an application event. */

@@ -11,6 +11,7 @@ import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
+import jdk.jfr.Event;
 
 /** Idem's meters. No key or user ever becomes a tag. */
 final class MetricsObserver implements Observer {

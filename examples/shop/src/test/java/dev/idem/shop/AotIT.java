@@ -37,6 +37,6 @@ class AotIT {
                         Files.readString(
                                 Path.of(
                                         "target/spring-aot/main/resources/META-INF/native-image/dev.idem/shop/reachability-metadata.json")))
-                .contains("steps.lua", "\"charged\"", "dev.idem.spring.internal.http.problems");
+                .contains("records.lua", "\"charged\"", "dev.idem.spring.internal.http.problems");
     }
 }

@@ -29,6 +29,7 @@ final class Recovery {
         if (result.toClass() != void.class && !result.isAssignableFrom(given)) {
             throw guarded.refuse("its recover method gives " + given + ", not " + result + ".", wanted);
         }
+        // The application has named this method, which may be private.
         ReflectionUtils.makeAccessible(found);
         this.method = found;
     }

@@ -173,11 +173,15 @@ final class GuardedReactiveExchange {
             throws Throwable {
         Object first = attempt.run(method, () -> method.proceed(method.arguments(), subscription), renderer);
         return attempt.spec().asyncKind() == AsyncReturnKind.NONE ? first : futureOf(attempt, first);
-}
+    }
 
-private CompletableFuture<?> futureOf(RequestAttempt attempt, @Nullable Object first) {
-return attempt.spec().futureForCaller(first instanceof Outcome.Pending pending ? pending.result(this::execute) : CompletableFuture.completedFuture(first));
-}
+    private CompletableFuture<?> futureOf(RequestAttempt attempt, @Nullable Object first) {
+        return attempt.spec()
+                .futureForCaller(
+                        first instanceof Outcome.Pending pending
+                                ? pending.result(this::execute)
+                                : CompletableFuture.completedFuture(first));
+    }
 
     private void execute(Runnable action) {
         if (engine.ownsCurrentThread()) {

@@ -6,7 +6,6 @@ import static org.awaitility.Awaitility.await;
 
 import dev.idem.Idem;
 import dev.idem.IdemException;
-import dev.idem.engine.Engine;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
@@ -168,11 +167,7 @@ abstract class Conformance {
         assertThat(Files.readString(Path.of("../../docs/http.md")))
                 .contains("## The same request")
                 .containsPattern("kept for "
-                        + Engine.of(app.bean(Idem.class))
-                                .settings()
-                                .defaults()
-                                .ttl()
-                                .toHours() + "\\s+hours");
+                        + app.bean(Idem.class).engine().defaultPolicy().ttl().toHours() + "\\s+hours");
     }
 
     @Test

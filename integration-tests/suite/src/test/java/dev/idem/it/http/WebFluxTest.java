@@ -285,8 +285,8 @@ class WebFluxTest {
     @RestController
     static class Hound {
         /** All of a request's work has the two classes that carry its caller on its stack. */
-        private static final Pattern OURS =
-                Pattern.compile("dev\\.idem\\.(engine|spring(?!\\.webflux\\.(CallerFilter|ReactiveRequests)))");
+        private static final Pattern OURS = Pattern.compile(
+                "dev\\.idem\\.(internal|spi\\.|spring(?!\\.internal\\.webflux\\.(CallerFilter|ReactiveRequests)))");
 
         private final Queue<String> found = new ConcurrentLinkedQueue<>();
         private final WebClient client =

@@ -10,7 +10,7 @@ import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.LockLostException;
 import dev.idem.Locking;
-import dev.idem.engine.Engine;
+import dev.idem.internal.DefaultEngine;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
@@ -32,6 +32,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.ForkJoinTask;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -205,11 +206,20 @@ class LockTest {
             assertThat(idem.lock("stub", key).call(() -> HeldLock.current().fencingNumber()))
                     .isEqualTo(outer);
             assertThat(isFree(app, key)).isFalse();
-            // This is how a fork-join thread runs other tasks while it waits.
-            ForkJoinTask<?> other =
-                    ForkJoinTask.adapt(() -> idem.lock("stub", key).run(() -> {}));
-            assertThatThrownBy(other::invoke).isInstanceOf(IdemException.Locked.class);
         });
+
+        ForkJoinPool oneWorker = new ForkJoinPool(1);
+        Throwable seenByOtherTask = oneWorker
+                .submit(() -> {
+                    ForkJoinTask<Throwable> other = ForkJoinTask.adapt(() ->
+                                    catchThrowable(() -> idem.lock("stub", key).run(() -> {})))
+                            .fork();
+                    // The worker runs the other task while it waits for it.
+                    return idem.lock("stub", key).call(other::join);
+                })
+                .get();
+        oneWorker.shutdown();
+        assertThat(seenByOtherTask).isInstanceOf(IdemException.Locked.class);
 
         ExecutorService oneThread = Executors.newSingleThreadExecutor();
         CompletableFuture<String> work = new CompletableFuture<>();
@@ -301,7 +311,7 @@ class LockTest {
         }
 
         assertThat(held).hasPositiveValue();
-        assertThat(Engine.of(idem).leasesHeld()).isZero();
+        assertThat(app.bean(DefaultEngine.class).admin().leases().size()).isZero();
         await().atMost(Duration.ofSeconds(3))
                 .until(() -> Stream.of("k0", "k1", "k2").allMatch(key -> isFree(app, key)));
     }

@@ -62,10 +62,11 @@ class RenderingWithJpaTest {
                 Class<? extends HttpMessageConverter<?>> converter,
                 ServerHttpRequest request,
                 ServerHttpResponse response) {
-            if (body.seat.equals("masked")) {
+            if (!body.seat.equals("masked")) {
+                tickets.save(ticketFor("receipt for " + body.seat));
+            }
+            if (!body.seat.equals("plain")) {
                 body.seat = "***";
-            } else {
-                tickets.save(ticketFor("receipt"));
             }
             return body;
         }
@@ -82,10 +83,12 @@ class RenderingWithJpaTest {
                     .isEqualTo("***");
             assertThat(app.keyed("/tickets/plain", Stub.plain()).send().field("seat"))
                     .isEqualTo("plain");
+            assertThat(app.keyed("/tickets/both", Stub.plain()).send().field("seat"))
+                    .isEqualTo("***");
 
             assertThat(app.bean(Tickets.class).findAll())
                     .extracting(ticket -> ticket.seat)
-                    .containsExactlyInAnyOrder("masked", "plain", "receipt");
+                    .containsExactlyInAnyOrder("masked", "plain", "receipt for plain", "both", "receipt for both");
         }
     }
 

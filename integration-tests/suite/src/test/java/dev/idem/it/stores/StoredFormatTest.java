@@ -7,12 +7,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.TokenService;
-import dev.idem.engine.Digester;
-import dev.idem.engine.Downstream;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Http;
+import dev.idem.spi.DownstreamKeys;
+import dev.idem.spi.content.Digester;
 import dev.idem.spring.Idempotent;
 import dev.idem.store.Digest;
 import dev.idem.store.Store;
@@ -101,8 +101,8 @@ class StoredFormatTest {
             assertThat(app.bean(Golden.class).pay("k", Map.of("long", "x".repeat(300))))
                     .isEqualTo(7);
         }
-        Downstream requests =
-                new Downstream(step -> Digester.derivedKey(Digest.read(ByteBuffer.wrap(HEX.parseHex(VALUE.id))), step));
+        DownstreamKeys requests = new DownstreamKeys(
+                step -> Digester.derivedKey(Digest.read(ByteBuffer.wrap(HEX.parseHex(VALUE.id))), step));
         assertThat(requests.keyFor("POST /charges", "")).isEqualTo("bc7fb8f8-a357-4d11-99bd-91587c4984b4");
     }
 
