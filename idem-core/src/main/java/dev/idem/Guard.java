@@ -56,7 +56,7 @@ public final class Guard {
     public Guard content(@Nullable Object... values) {
         Digester digester = new Digester();
         for (Object value : values) {
-            engine.values().describe(value, IgnoredFields.NONE, digester);
+            engine.values().digestInto(value, IgnoredFields.NONE, digester);
         }
         this.content = digester.finish();
         return this;

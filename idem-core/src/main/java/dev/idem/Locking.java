@@ -77,9 +77,7 @@ public final class Locking {
 
     private LockRequest request() {
         String tenant = global ? null : engine.currentCaller().tenant();
-        if (!global) {
-            engine.requireTenant(name, tenant);
-        }
-        return new LockRequest(name, keys, tenant, waitFor, maxRunTime, false);
+
+        return new LockRequest(name, keys, tenant, global, waitFor, maxRunTime, false);
     }
 }

@@ -52,7 +52,7 @@ public final class Admin {
         Claim claim =
                 inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
         boolean settled = store.takeOver(claim, inDoubt.owner())
-                && (done ? store.complete(claim, ClaimHandle.NO_RESULT) : store.release(claim));
+                && (done ? store.complete(claim, ClaimHandle.EMPTY_RESULT) : store.release(claim));
         if (settled) {
             LOG.log(Level.INFO, () -> claim.label() + " was settled as " + (done ? "done" : "not done"));
         }

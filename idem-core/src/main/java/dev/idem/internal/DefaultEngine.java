@@ -24,7 +24,6 @@ import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The one {@link Engine}. It only routes: a guarded call goes to {@link DefaultAttemptScope}, and a locked one to {@link
@@ -92,10 +91,8 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     @Override
-    public void requireTenant(String operation, @Nullable String tenant) {
-        if (context.lacksTenant(tenant)) {
-            throw countRefusal(operation, new IdemException.TenantUnknown(operation));
-        }
+    public boolean hasTenants() {
+        return context.hasTenants();
     }
 
     @Override

@@ -5,8 +5,9 @@ import java.util.List;
 /**
  * Keeps an attempt open after its task has run, for as long as one request or one method call lasts.
  *
- * <p>Its methods may be called in any order, any number of times and from any thread. The adapter's one duty is to close
- * or end the scope. The first end of an attempt counts, and later ones change nothing.
+ * <p>The adapter's one duty is to end or close the scope. No order of calls can run the work twice or leave a key held:
+ * the first end of an attempt counts, and a run that comes after it ends by itself. Any thread may end the scope, except
+ * that a run inside an open transaction must be ended on that transaction's thread.
  */
 public interface AttemptScope extends AutoCloseable {
     /**

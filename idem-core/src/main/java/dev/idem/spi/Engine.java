@@ -7,7 +7,6 @@ import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Idem as an adapter sees it, from {@code Idem.engine()}. An adapter finds a call's key, caller and content, and turns its
@@ -35,8 +34,8 @@ public interface Engine {
     /** Returns the caller that the {@link CallContext} names, or else the one that the application's resolver finds. */
     Caller currentCaller();
 
-    /** Throws {@link IdemException.TenantUnknown} if the application has tenants and this one is null. */
-    void requireTenant(String operation, @Nullable String tenant);
+    /** Returns whether the application has tenants, so that a call needs one unless it is global. */
+    boolean hasTenants();
 
     /** Reports a refusal that the adapter itself makes, such as a missing key, and returns it to be thrown. */
     IdemException countRefusal(String operation, IdemException refusal);

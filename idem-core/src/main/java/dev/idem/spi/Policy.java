@@ -15,7 +15,7 @@ import java.util.List;
  * @param effectsInTransactions whether each effect of the work is a write in a transaction that Idem sees
  * @param retryOn the exceptions that the operation itself says have had no effect
  * @param keepOn the exceptions that are final, even after a rollback
- * @param sharedRetryOn the exceptions that the application names as harmless for all its operations
+ * @param sharedRetryOn those of the application's harmless exceptions that apply to this operation
  */
 public record Policy(
         Duration ttl,
@@ -29,7 +29,7 @@ public record Policy(
         List<Class<? extends Throwable>> sharedRetryOn) {
     public static final Duration FOREVER = Duration.ofMillis(Claim.FOREVER);
 
-    /** What a repeat does with a key in doubt. */
+    /** What a repeat does with a key whose attempt may or may not have had an effect: it is refused, runs, or asks first. */
     public enum InDoubt {
         HOLD,
         RERUN,

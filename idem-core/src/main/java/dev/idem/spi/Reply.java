@@ -5,7 +5,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What the caller of guarded work is told.
  *
- * @param bytes what a repeat is given, or null if repeats are to be refused as duplicates
+ * @param bytes what a repeat is given. With null or no bytes, repeats are refused as duplicates, so begin with a tag byte.
  */
 @SuppressWarnings("ArrayRecordComponent")
 public record Reply(Kind kind, byte @Nullable [] bytes) {
@@ -16,9 +16,9 @@ public record Reply(Kind kind, byte @Nullable [] bytes) {
     public enum Kind {
         RESULT,
         /** The work returned only to turn down input that had failed validation before the work began. */
-        INVALID_INPUT,
+        INVALID_BEFORE_WORK,
         /** The work returned only to turn down input in which it had found a fault itself. */
-        REJECTED_INPUT,
+        INVALID_DURING_WORK,
         /** A failure that blames the call, so that the same call would fail again. */
         CALLER_ERROR,
         /** Any other failure. */

@@ -1,7 +1,9 @@
 package dev.idem.spi;
 
+import org.aopalliance.aop.Advice;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.transaction.MethodTransaction;
 import java.util.List;
 import java.util.Optional;
@@ -10,8 +12,9 @@ import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The application's code for one call, and the answers that only its adapter has. Only {@link #work} is needed. The calls
- * of a batch are known by their indexes, and a single call has the index 0.
+ * The application's code for one call, and the answers that only its adapter has. With {@link #work} alone it runs once
+ * and repeats are refused; add {@link #replyToResult} to have them replayed. The calls of a batch are known by their
+ * indexes, and a single call has the index 0.
  */
 @FunctionalInterface
 public interface Task {
@@ -33,17 +36,8 @@ public interface Task {
     record Async(CompletableFuture<?> end, boolean inContext) {
         /** Follows a {@link CompletionStage}. */
         public static Async of(@Nullable Object stage) {
-            CompletableFuture<@Nullable Object> end = new CompletableFuture<>();
-            CompletionStage<?> unused = ((CompletionStage<?>)
-                            requireNonNull(stage, "Guarded or locked work returned null in place of a stage"))
-                    .whenComplete((result, failure) -> {
-                        if (failure == null) {
-                            end.complete(result);
-                        } else {
-                            end.completeExceptionally(failure);
-                        }
-                    });
-            return new Async(end, false);
+            Object given = requireNonNull(stage, "Guarded or locked work returned null in place of a stage");
+            return new Async(Futures.follow((CompletionStage<?>) given, failure -> {}), false);
         }
     }
 
@@ -56,7 +50,7 @@ public interface Task {
     }
 
     /**
-     * Returns the reply to a result, or null if it is only known later and will be given to {@link AttemptScope#end}.
+     * Returns the reply to a result, or null if it is only known later. It is then stored if {@link AttemptScope#end} gets it.
      *
      * @param committing whether the work's own transaction is about to commit, and the reply with it
      */
@@ -78,12 +72,12 @@ public interface Task {
         return Optional.empty();
     }
 
-    /** Returns the advice that begins the work's own transaction, if the key is to be claimed inside that. */
+    /** For work that begins a transaction of its own: returns the advice that does so, and the key is claimed inside it. */
     default MethodTransaction.@Nullable Advice transactionAdvice() {
         return null;
     }
 
-    /** Returns whether the work tells {@link RunningAttempt#beginTry} of each try. If not, it is one try as a whole. */
+    /** For work that may retry its method or fall back: returns true, and tells {@link RunningAttempt#beginTry} of each try. */
     default boolean reportsTries() {
         return false;
     }

@@ -1,5 +1,7 @@
 package dev.idem.spi;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.idem.Codec;
 import dev.idem.IdemException;
 import dev.idem.spi.content.Digester;
@@ -32,7 +34,7 @@ public final class ValueCodec {
     }
 
     /** Adds an argument to a digest of content. */
-    public void describe(@Nullable Object argument, IgnoredFields ignored, Digester content) {
+    public void digestInto(@Nullable Object argument, IgnoredFields ignored, Digester content) {
         if (argument == null) {
             content.text(null);
         } else if (argument instanceof byte[] bytes) {
@@ -88,6 +90,31 @@ public final class ValueCodec {
         } catch (IOException | RuntimeException e) {
             LOG.log(Level.WARNING, "A stored result of " + operation + " no longer decodes", e);
             throw new IdemException.Duplicate(operation, e);
+        }
+    }
+
+    /** The codec of an engine that was given none. It handles strings only. */
+    private static final class TextCodec implements Codec {
+
+        @Override
+        public byte[] encode(Object value, Type type) throws IOException {
+            if (value instanceof String text) {
+                return text.getBytes(UTF_8);
+            }
+            throw notText(type);
+        }
+
+        @Override
+        public Object decode(byte[] bytes, Type type) throws IOException {
+            if (type.equals(String.class)) {
+                return new String(bytes, UTF_8);
+            }
+            throw notText(type);
+        }
+
+        private static IOException notText(Type type) {
+            return new IOException("Only strings are handled without a Codec, not " + type.getTypeName()
+                    + ". Give Idem a Codec; in Spring Boot, add Jackson.");
         }
     }
 }

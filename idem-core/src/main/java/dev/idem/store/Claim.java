@@ -4,6 +4,7 @@ package dev.idem.store;
  * One attempt's hold on one record.
  *
  * @param owner the attempt's own random id, which every write checks
+ * @param caller the digest of who may read the result
  * @param token whether the record must exist as an issued token, which it becomes again when it is released
  * @param joined whether the writes go into the calling thread's transaction, see {@link TransactionalStore}
  * @param freeUntilCommit whether the record counts as released once its lease has lapsed, unless a commit has {@linkplain

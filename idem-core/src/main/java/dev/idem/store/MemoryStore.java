@@ -61,47 +61,25 @@ public final class MemoryStore implements Store {
 
     @Override
     public Found spend(Claim claim) {
-        return found(
-                claim,
-                change(
-                        claim.id(),
-                        (entry, now) -> entry != null && entry.claim == null
-                                ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt)
-                                : entry));
+        Change spend = (entry, now) -> entry != null && entry.claim == null ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt) : entry;
+return found(claim, change(claim.id(), spend));
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        return runs(
-                claim.owner(),
-                change(
-                        claim.id(),
-                        (entry, now) -> entry != null && runs(previousOwner, entry) && entry.leaseUntil <= now
-                                ? Entry.running(claim, now, entry.tokenUntil)
-                                : entry));
+        return startLease(claim, previousOwner, true);
     }
 
     @Override
     public boolean renew(Claim claim) {
-        return runs(
-                claim.owner(),
-                change(
-                        claim.id(),
-                        (entry, now) -> entry != null && runs(claim.owner(), entry)
-                                ? Entry.running(claim, now, entry.tokenUntil)
-                                : entry));
+        return startLease(claim, claim.owner(), false);
     }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return holds(
-                claim.owner(),
-                change(
-                        claim.id(),
-                        (entry, now) -> runs(claim.owner(), entry)
-                                ? new Entry(
-                                        claim, result, 0, 0, now + claim.times().ttl())
-                                : entry));
+        long ttl = claim.times().ttl();
+Change complete = (entry, now) -> runs(claim.owner(), entry) ? new Entry(claim, result, 0, 0, now + ttl) : entry;
+return holds(claim.owner(), change(claim.id(), complete));
     }
 
     @Override
@@ -145,7 +123,12 @@ public final class MemoryStore implements Store {
         return false;
     }
 
-    private void requireRoom(Digest id) {
+    private boolean startLease(Claim claim, long currentOwner, boolean onlyIfLapsed) {
+Change start = (entry, now) -> entry != null && runs(currentOwner, entry) && (!onlyIfLapsed || entry.leaseUntil <= now) ? Entry.running(claim, now, entry.tokenUntil) : entry;
+return runs(claim.owner(), change(claim.id(), start));
+}
+
+private void requireRoom(Digest id) {
         if (bytes.get() < maxBytes || entries.containsKey(id)) {
             return;
         }

@@ -24,7 +24,10 @@ public interface Store {
     /** Gives the claim a record that {@code previousOwner} left in doubt. Returns false if it is no longer so. */
     boolean takeOver(Claim claim, long previousOwner);
 
-    /** Starts the lease anew, even if it has lapsed. Returns false if the claim holds no running record. */
+    /**
+     * Starts the lease anew, even if it has lapsed. With a {@linkplain Claim#lapsed lapsed} claim, that puts the record in
+     * doubt. Returns false if the claim holds no running record, unless its own open transaction has completed that.
+     */
     boolean renew(Claim claim);
 
     /** Makes the record done, with a result that may be empty. Returns false if the claim does not hold it. */

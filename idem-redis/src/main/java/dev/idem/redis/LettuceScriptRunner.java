@@ -61,17 +61,17 @@ final class LettuceScriptRunner implements ScriptRunner {
     /** Calls for the same node of a Cluster share a socket write. If that node refuses one, Lettuce routes the retry. */
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
-        CompletableFuture<Borrowed> attempt = scriptConnection.get();
-        if (calls.size() == 1 || !isOpen(attempt)) {
+        CompletableFuture<Borrowed> connecting = scriptConnection.get();
+        if (calls.size() == 1 || !isOpen(connecting)) {
             return ScriptRunner.startEach(
                     calls, call -> use(scriptConnection, via -> commands.run(call, via::dispatch, via::dispatch)));
         }
-        StatefulConnection<byte[], byte[]> cluster = attempt.join().lettuce;
+        StatefulConnection<byte[], byte[]> cluster = connecting.join().lettuce;
         Map<StatefulConnection<byte[], byte[]>, List<AsyncCommand<byte[], byte[], ?>>> byNode = new HashMap<>();
         List<CompletableFuture<List<Object>>> results = ScriptRunner.startEach(calls, call -> {
             var primary = primaryOf(cluster, call);
             var group = byNode.computeIfAbsent(isOpen(primary) ? primary.join() : cluster, unused -> new ArrayList<>());
-            return watch(scriptConnection, attempt, commands.run(call, group::add, cluster::dispatch));
+            return watch(scriptConnection, connecting, commands.run(call, group::add, cluster::dispatch));
         });
         byNode.forEach((node, group) -> {
             try {
@@ -98,8 +98,8 @@ final class LettuceScriptRunner implements ScriptRunner {
     private CompletableFuture<List<Object>> use(
             LazyConnection<Borrowed> connection,
             Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
-        CompletableFuture<Borrowed> attempt = connection.get();
-        return watch(connection, attempt, attempt.thenCompose(open -> work.apply(open.lettuce)));
+        CompletableFuture<Borrowed> connecting = connection.get();
+        return watch(connection, connecting, connecting.thenCompose(open -> work.apply(open.lettuce)));
     }
 
     /** Puts the timeout on a call. A failure may mean a failover, after which the connection leads to the wrong server. */

@@ -1,5 +1,6 @@
 package dev.idem.boot;
 
+import dev.idem.spring.internal.http.StoredResponse;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Engine;
@@ -58,7 +59,7 @@ class AdviceConfiguration {
     ServiceAdapter idemServiceAdapter(Engine engine) {
         boolean web = ClassUtils.isPresent(
                 "org.springframework.web.ErrorResponse", AdviceConfiguration.class.getClassLoader());
-        return new ServiceAdapter(engine, thrown -> web && Problems.isClientError(Problems.statusOf(thrown)));
+        return new ServiceAdapter(engine, thrown -> web && StoredResponse.error(thrown, List.of()).isClientError());
     }
 
     @Bean

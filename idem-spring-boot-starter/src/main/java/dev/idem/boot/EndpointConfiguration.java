@@ -2,7 +2,7 @@ package dev.idem.boot;
 
 import dev.idem.internal.DefaultEngine;
 import dev.idem.spring.internal.aop.GuardedMethods;
-import dev.idem.spring.internal.http.Routes;
+import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import java.util.stream.Stream;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
 import org.springframework.beans.factory.ObjectProvider;

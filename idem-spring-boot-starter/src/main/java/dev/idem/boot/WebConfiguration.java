@@ -1,24 +1,31 @@
 package dev.idem.boot;
 
+import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.servlet.ServletAdapterConfiguration;
 import dev.idem.spring.internal.webflux.ReactiveAdapterConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 
 /** Picks the adapter for the application's web stack, if it has one. */
 @Configuration(proxyBeanMethods = false)
 class WebConfiguration {
+    @Bean
+    HttpSettings idemHttpSettings(IdemProperties properties) {
+        return properties.http();
+    }
+
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
     @ConditionalOnClass(name = "org.springframework.web.servlet.DispatcherServlet")
-    @Import({HttpConfiguration.class, ServletAdapterConfiguration.class})
+    @Import(ServletAdapterConfiguration.class)
     static class Servlet {}
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
     @ConditionalOnClass(name = "org.springframework.web.reactive.DispatcherHandler")
-    @Import({HttpConfiguration.class, ReactiveAdapterConfiguration.class})
+    @Import(ReactiveAdapterConfiguration.class)
     static class Reactive {}
 }

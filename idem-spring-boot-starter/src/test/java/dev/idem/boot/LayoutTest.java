@@ -34,6 +34,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.ServiceLoader;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -236,6 +237,18 @@ class LayoutTest {
                 .isNotEmpty()
                 .allSatisfy(field ->
                         assertThat(section).contains("| `" + field.getOwner().getSimpleName() + "` |"));
+    }
+
+    @Test
+    void eachClassThatTheArchitecturePageNamesExists() throws IOException {
+        List<String> classes = sourceFiles().map(JavaClass::getSimpleName).toList();
+
+        assertThat(Pattern.compile("`([A-Z][a-z]\\w+)[`.]")
+                        .matcher(Files.readString(Path.of("../docs/architecture.md")))
+                        .results()
+                        .map(match -> match.group(1))
+                        .filter(name -> !classes.contains(name)))
+                .containsOnly("Mono", "LayoutTest");
     }
 
     @Test

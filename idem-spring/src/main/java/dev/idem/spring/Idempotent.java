@@ -8,7 +8,7 @@ import java.lang.annotation.Target;
 import org.springframework.aot.hint.annotation.Reflective;
 
 /**
- * Makes a repeated call to a controller or service method have the effect of one call. It also works as a
+ * Makes a repeated call to a controller, service or listener method have the effect of one call. It also works as a
  * meta-annotation. Durations are strings such as {@code 30s} or {@code 24h}, and take <code>${placeholders}</code>.
  *
  * <p>The guard is a proxy's advice, so a call through {@code this} is not guarded.
@@ -21,7 +21,7 @@ public @interface Idempotent {
 
     /**
      * A business key, in SpEL over the parameters, such as {@code #order.orderNo}. Handlers also have the caller's id
-     * as {@code #caller}. A null or blank value is refused.
+     * as {@code #caller}, and listeners have {@code #headers} and, in a batch, {@code #item}. A null or blank value is refused.
      */
     String key() default "";
 
@@ -127,7 +127,7 @@ public @interface Idempotent {
 
     /** The answer to a key whose attempt may or may not have taken effect. */
     enum WhenInDoubt {
-        /** The same as {@link #HOLD}. */
+        /** The same as {@link #HOLD}. A listener whose record is not in its transaction must make a choice, or recover. */
         AUTO,
         /** Refuse repeats until the key is settled. */
         HOLD,

@@ -12,7 +12,7 @@ import java.util.Objects;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The tries of one attempt and the answers of its recovery, from which the verdict on each key follows. */
+/** The claims and tries of one attempt, and the answers of its recovery, from which the verdict on each key follows. */
 final class AttemptLog {
 
     private final Call call;
@@ -23,6 +23,7 @@ final class AttemptLog {
 
     private volatile TryLog current;
     private volatile boolean blamedOnCaller;
+    private volatile @Nullable ClaimHandle handle;
 
     AttemptLog(Call call) {
         this.call = call;
@@ -45,8 +46,8 @@ final class AttemptLog {
     /** Notes what the caller is told, and returns the bytes that a repeat may be given, or null. */
     byte @Nullable [] noteReply(Reply reply) {
         blamedOnCaller = reply.kind() == Reply.Kind.CALLER_ERROR;
-        if (reply.kind() == Reply.Kind.INVALID_INPUT || reply.kind() == Reply.Kind.REJECTED_INPUT) {
-            current.rejectedInput(reply.kind() == Reply.Kind.INVALID_INPUT);
+        if (reply.kind() == Reply.Kind.INVALID_BEFORE_WORK || reply.kind() == Reply.Kind.INVALID_DURING_WORK) {
+            current.rejectedInput(reply.kind() == Reply.Kind.INVALID_BEFORE_WORK);
         }
         if (reply.isError()) {
             // An error that came after the work had succeeded, such as one in rendering, says nothing about the work.
@@ -57,8 +58,16 @@ final class AttemptLog {
         return current.hasThrown() && !call.kind().chosenByClient() ? null : reply.bytes();
     }
 
-    void claimed(ClaimHandle handle) {
-        for (ClaimHandle.Key key : handle.keys()) {
+    /** Returns the claims of the latest try that made any, or null. */
+    @Nullable
+    ClaimHandle handle() {
+        return handle;
+    }
+
+    void claimed(ClaimHandle claims) {
+        handle = claims;
+        nextTry();
+        for (ClaimHandle.Key key : claims.keys()) {
             if (key.takenOver()) {
                 inDoubt.put(key.index(), false);
             }
@@ -76,7 +85,7 @@ final class AttemptLog {
 
     /** Returns the verdict on each key. A transaction that is still open is taken to commit. */
     IntFunction<Verdict> verdicts() {
-        Verdict last = OutcomeClassifier.classify(current.facts(blamedOnCaller));
+        Verdict last = current.facts(blamedOnCaller).verdict();
         Verdict before = verdictOfEarlierTries();
         IntFunction<@Nullable Verdict> items = current.itemVerdicts();
         return index -> {
@@ -94,10 +103,11 @@ final class AttemptLog {
         Throwable last = current.failure();
         Verdict verdict = Verdict.FREE;
         for (int i = earlier.size() - 1; i >= 0 && verdict == Verdict.FREE; i--) {
-            // Only the last failure is answered, and its answer holds for the earlier ones of its class.
+            // Only the last failure has a reply. If that blames the caller, so would one to an earlier failure of its
+            // class.
             Throwable failure = earlier.get(i).failure();
             boolean alike = last != null && failure != null && failure.getClass() == last.getClass();
-            verdict = OutcomeClassifier.classify(earlier.get(i).facts(blamedOnCaller && alike));
+            verdict = earlier.get(i).facts(blamedOnCaller && alike).verdict();
         }
         return verdict;
     }

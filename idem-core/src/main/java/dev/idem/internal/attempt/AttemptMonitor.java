@@ -29,27 +29,23 @@ import org.jspecify.annotations.Nullable;
  * checks the claim before each commit. It only watches transactions, and never begins or ends one.
  */
 final class AttemptMonitor implements RunningAttempt {
-    private final ClaimContext context;
-    private final Call call;
-    private final Task.Mode mode;
+    private final Execution attempt;
+private final Call call;
     private final AttemptLog log;
     private final @Nullable RunningAttempt outer = CallContext.current().attempt();
 
     /** The latest try that was begun through {@link #beginTry}, until it ends. */
     private final AtomicReference<@Nullable ReportedTry> openTry = new AtomicReference<>();
 
-    private volatile @Nullable ClaimHandle handle;
-
     /** Whether the next transaction to begin is the method's own, which counts as enclosing the work and not as inside it. */
     private volatile boolean ownTransactionIsNext;
 
-    private volatile boolean ended;
+    
 
-    AttemptMonitor(ClaimContext context, Call call, Task.Mode mode, AttemptLog log) {
-        this.context = context;
-        this.call = call;
-        this.mode = mode;
-        this.log = log;
+    AttemptMonitor(Execution attempt) {
+this.attempt = attempt;
+this.call = attempt.call;
+this.log = attempt.log;
     }
 
     @Override
@@ -58,11 +54,11 @@ final class AttemptMonitor implements RunningAttempt {
             throw new IllegalStateException(call.operation() + " is keyed by its arguments, so it has no lasting"
                     + " identity to derive a key from. Give it a key, a token or an Idempotency-Key.");
         }
-        if (mode == Task.Mode.BATCH) {
+        if (attempt.mode == Task.Mode.BATCH) {
             throw new IllegalStateException(call.operation()
                     + " runs a batch, whose members differ between retries. Derive keys from each element's own id.");
         }
-        return Digester.derivedKey(StoredIds.idOf(call, context.settings()), step);
+        return Digester.derivedKey(StoredIds.idOf(call, attempt.context.settings()), step);
     }
 
     @Override
@@ -85,12 +81,12 @@ final class AttemptMonitor implements RunningAttempt {
 
     @Override
     public List<TransactionWatcher> watchInnerTransaction() {
-        ClaimHandle claims = handle;
+        ClaimHandle claims = log.handle();
         if (claims == null || ownTransactionIsNext) {
             return List.of();
         }
         Consumer<TransactionOutcome> logEnd = log.current()::innerTransactionEnded;
-        return claims.first().freeUntilCommit() && !claims.isReleased()
+        return claims.first().freeUntilCommit() && !claims.isClosed()
                 ? List.of(claims.markOnCommit(this::refuseStaleCommit), new TransactionWatcher(() -> {}, logEnd))
                 : List.of(new TransactionWatcher(this::checkClaim, logEnd));
     }
@@ -98,10 +94,6 @@ final class AttemptMonitor implements RunningAttempt {
     @Override
     public @Nullable RunningAttempt outer() {
         return outer;
-    }
-
-    void claimed(ClaimHandle claims) {
-        handle = claims;
     }
 
     void expectOwnTransaction() {
@@ -116,9 +108,7 @@ final class AttemptMonitor implements RunningAttempt {
         }
     }
 
-    void attemptEnded() {
-        ended = true;
-    }
+    
 
     /** Watches the blocking transaction that the method runs in, if there is one. If {@code own} is null, it is a caller's. */
     void watchEnclosing(TryLog facts, @Nullable MethodTransaction own, Runnable beforeCommit) {
@@ -132,22 +122,22 @@ final class AttemptMonitor implements RunningAttempt {
                 throw e;
             }
         };
-        if (context.transactions().watchCurrent(new TransactionWatcher(logged, end::complete))) {
+        if (attempt.context.transactions().watchCurrent(new TransactionWatcher(logged, end::complete))) {
             facts.runsIn(end, own);
         }
     }
 
     /** Stops the commit of a worker that has stalled for so long that another has taken its key. */
     void checkClaim() {
-        ClaimHandle claims = requireNonNull(handle);
-        if (claims.isJoined() || claims.isReleased()) {
+        ClaimHandle claims = requireNonNull(log.handle());
+        if (claims.isJoined() || claims.isClosed()) {
             return;
         }
         boolean held = claims.first().freeUntilCommit()
                 ? claims.markCommit(false)
                 : !call.policy().takesOver() || claims.confirm();
         // Work on another thread may have ended, and freed the key itself, while the store was being asked.
-        if (!held && !claims.isReleased()) {
+        if (!held && !claims.isClosed()) {
             refuseStaleCommit();
         }
     }
@@ -158,7 +148,7 @@ final class AttemptMonitor implements RunningAttempt {
 
     /** Advice that has timed out may still have the call in a queue, after the key was freed because it never began. */
     private void requireNotEnded() {
-        if (ended) {
+        if (attempt.hasEnded()) {
             throw new CancellationException("The guarded call has ended before its method began");
         }
     }
@@ -186,7 +176,7 @@ final class AttemptMonitor implements RunningAttempt {
             if (own != null && own.isNew() && result instanceof Future<?> future && future.isDone()) {
                 facts.doneInOwnTransaction();
             }
-            if (mode == Task.Mode.ASYNC) {
+            if (attempt.mode == Task.Mode.ASYNC) {
                 facts.goesOnElsewhere(false);
             } else {
                 facts.methodReturned();

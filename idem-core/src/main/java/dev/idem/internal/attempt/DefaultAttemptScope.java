@@ -40,7 +40,7 @@ public final class DefaultAttemptScope implements AttemptScope {
     @Override
     public Outcome run(List<Call> calls, Task task) {
         Execution execution = current;
-        if (execution == null || !execution.beginRetry(calls)) {
+        if (execution == null || !execution.beginRetry(calls, task.mode())) {
             try {
                 if (execution != null) {
                     execution.end(null);

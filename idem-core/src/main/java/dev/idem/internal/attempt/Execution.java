@@ -7,7 +7,7 @@ import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.ClaimRequest;
 import dev.idem.internal.claim.StoredIds;
-import dev.idem.internal.support.Causes;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
@@ -56,38 +56,49 @@ final class Execution {
 
     private static final Logger LOG = System.getLogger(Execution.class.getName());
 
-    private final List<Call> calls;
+    // These parts outlast each try, and its TryRunner uses them.
+final ClaimContext context;
+final Call call;
+final Task.Mode mode;
+final Store store;
+final ClaimAcquirer acquirer;
+final AttemptLog log;
+final AttemptMonitor monitor;
+final VerdictWriter writer;
+final CallMeter meter;
+
+private final List<Call> calls;
     private final Executor workers;
-    private final TryRunner.Parts parts;
+    
     private State state = State.RUNNING;
     private boolean endRequested;
     private volatile @Nullable TryRunner latestTry;
     private volatile Outcome.@Nullable Pending pending;
 
     Execution(ClaimContext context, Executor workers, List<Call> calls, Task.Mode mode) {
-        Call call = calls.get(0);
-        Store store = context.settings().storeOf(call.kind());
-        AttemptLog log = new AttemptLog(call);
-        this.calls = calls;
-        this.workers = workers;
-        this.parts = new TryRunner.Parts(
-                context,
-                call,
-                mode,
-                store,
-                new ClaimAcquirer(context, store, claimRequest(context, calls, mode, store)),
-                log,
-                new AttemptMonitor(context, call, mode, log),
-                new OutcomeWriter(context, log),
-                new CallMeter(context, call.operation(), calls.size()));
+        this.context = context;
+this.workers = workers;
+this.calls = calls;
+this.call = calls.get(0);
+this.mode = mode;
+this.store = context.settings().storeOf(call.kind());
+this.acquirer = new ClaimAcquirer(context, store, claimRequest());
+this.log = new AttemptLog(call);
+this.monitor = new AttemptMonitor(this);
+this.writer = new VerdictWriter(context, log);
+this.meter = new CallMeter(context, call.operation(), calls.size());
     }
 
     /** Returns true if {@link #run} may be called again, because this attempt waits for a retry of these very calls. */
-    synchronized boolean beginRetry(List<Call> retry) {
-        return calls.equals(retry) && move(State.TRIED, State.RUNNING);
+    synchronized boolean beginRetry(List<Call> retry, Task.Mode retryMode) {
+return calls.equals(retry) && mode == retryMode && move(State.TRIED, State.RUNNING);
     }
 
-    synchronized boolean isOpen() {
+    synchronized boolean hasEnded() {
+return state == State.ENDED;
+}
+
+synchronized boolean isOpen() {
         return (state == State.TRIED || state == State.PENDING) && !endRequested;
     }
 
@@ -95,7 +106,7 @@ final class Execution {
     Outcome run(Task task) {
         State next = State.TRIED;
         try {
-            TryRunner runner = new TryRunner(parts, task);
+            TryRunner runner = new TryRunner(this, task);
             latestTry = runner;
             Outcome outcome = runner.run();
             if (!runner.hasClaimed()) {
@@ -134,19 +145,18 @@ final class Execution {
 
     void abandon() {
         if (move(State.PENDING, State.ENDED)) {
-            parts.monitor().attemptEnded();
-            ClaimHandle handle = requireNonNull(parts.writer().handle());
+            ClaimHandle handle = requireNonNull(log.handle());
             LOG.log(
                     Level.WARNING,
                     () -> handle.first().label() + " has not ended and cannot be followed; it will be in doubt");
-            handle.release(null);
-            parts.meter().ended(null);
+            handle.close(null);
+            meter.ended(null);
         }
     }
 
     /** The first thread to ask gets the outcome of pending work, and any other waits for that. */
     private Outcome resolve(Outcome.Pending work, CompletableFuture<Outcome> resolved) {
-        Throwable unused = Causes.failureOf(work.end());
+        Throwable unused = Futures.failureOf(work.end());
         boolean first;
         synchronized (this) {
             first = !resolved.isDone() && move(State.PENDING, State.RUNNING);
@@ -195,23 +205,23 @@ final class Execution {
      * @param unclaimed the outcome of a last try that claimed nothing, or null
      */
     private void finish(@Nullable Reply given, @Nullable Outcome unclaimed) {
-        parts.monitor().attemptEnded();
+        
         Reply reply = Reply.UNKNOWN_ERROR;
         try {
             reply = given != null ? given : requireNonNull(latestTry).ownReply();
         } finally {
             try {
-                parts.writer().finish(parts.log().noteReply(reply), parts.mode() != Task.Mode.ASYNC);
+                writer.finish(log.noteReply(reply), mode != Task.Mode.ASYNC);
             } finally {
-                parts.meter().ended(unclaimed);
+                meter.ended(unclaimed);
             }
         }
     }
 
-    private static ClaimRequest claimRequest(ClaimContext context, List<Call> calls, Task.Mode mode, Store store) {
+    private ClaimRequest claimRequest() {
         List<Claim> claims = new ArrayList<>(calls.size());
-        calls.forEach(call -> claims.add(StoredIds.claimOf(call, context.settings())));
-        Policy policy = calls.get(0).policy();
+        calls.forEach(each -> claims.add(StoredIds.claimOf(each, context.settings())));
+        Policy policy = call.policy();
         boolean batch = mode == Task.Mode.BATCH;
         return new ClaimRequest(
                 batch ? ClaimRequest.Kind.BATCH : ClaimRequest.Kind.KEY,

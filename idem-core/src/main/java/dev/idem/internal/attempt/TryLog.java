@@ -23,14 +23,14 @@ import org.jspecify.annotations.Nullable;
  * Collects the facts of one try at the work. Retry advice makes several tries in one attempt, and each has a log of its own.
  *
  * <p>Design note. The work's thread and the threads that end its transactions write to the log one after the other, never
- * at once, so its fields are only volatile. The verdict is computed from an {@link AttemptFacts}, which is a snapshot.
+ * at once, so its fields are only volatile. The verdict is computed from an {@link TryFacts}, which is a snapshot.
  */
 final class TryLog {
 
     private final Call call;
     private final AtomicReference<@Nullable DownstreamKeys> downstream = new AtomicReference<>();
 
-    private volatile AttemptFacts.Progress progress = AttemptFacts.Progress.NOT_STARTED;
+    private volatile TryFacts.Progress progress = TryFacts.Progress.NOT_STARTED;
     private volatile Policy.Rule resultRule = Policy.Rule.NONE;
     private volatile @Nullable Throwable failure;
     /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
@@ -62,11 +62,11 @@ final class TryLog {
     }
 
     boolean hasStarted() {
-        return progress != AttemptFacts.Progress.NOT_STARTED;
+        return progress != TryFacts.Progress.NOT_STARTED;
     }
 
     boolean hasReturned() {
-        return progress == AttemptFacts.Progress.RETURNED;
+        return progress == TryFacts.Progress.RETURNED;
     }
 
     /** Returns whether the method gave a result, even if its commit then failed. */
@@ -79,7 +79,7 @@ final class TryLog {
     }
 
     boolean hasThrown() {
-        return progress == AttemptFacts.Progress.THREW;
+        return progress == TryFacts.Progress.THREW;
     }
 
     @Nullable
@@ -89,7 +89,7 @@ final class TryLog {
 
     void started() {
         if (!hasStarted()) {
-            progress = AttemptFacts.Progress.UNFINISHED;
+            progress = TryFacts.Progress.UNFINISHED;
         }
     }
 
@@ -97,14 +97,14 @@ final class TryLog {
     void returned(Policy.Rule rule) {
         gaveResult = true;
         resultRule = rule;
-        if (progress == AttemptFacts.Progress.UNFINISHED) {
-            progress = AttemptFacts.Progress.RETURNED;
+        if (progress == TryFacts.Progress.UNFINISHED) {
+            progress = TryFacts.Progress.RETURNED;
         }
     }
 
     /** Notes that recovery has found the result, after the work had failed on a unique index. */
     void recovered() {
-        progress = AttemptFacts.Progress.RETURNED;
+        progress = TryFacts.Progress.RETURNED;
     }
 
     /** Notes an item that the work, though it returned, reported as not handled. */
@@ -120,7 +120,7 @@ final class TryLog {
     /** A failure before the method has started, as when its transaction cannot begin, changes nothing. */
     void threw(Throwable thrown) {
         if (hasStarted()) {
-            progress = AttemptFacts.Progress.THREW;
+            progress = TryFacts.Progress.THREW;
             resultRule = Policy.Rule.NONE;
             failure = thrown;
         }
@@ -245,13 +245,13 @@ final class TryLog {
         };
     }
 
-    AttemptFacts facts(boolean blamedOnCaller) {
+    TryFacts facts(boolean blamedOnCaller) {
         Throwable thrown = failure;
         Policy policy = call.policy();
         boolean callerError = blamedOnCaller
                 && thrown != null
                 && Causes.of(thrown, IdemException.class).findAny().isEmpty();
-        return new AttemptFacts(
+        return new TryFacts(
                 progress,
                 thrown == null || resultRule != Policy.Rule.NONE ? resultRule : policy.ruleFor(thrown),
                 callerError,

@@ -9,7 +9,7 @@ import dev.idem.internal.claim.ClaimAcquirer.Placement;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Verdict;
-import dev.idem.internal.support.Causes;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Outcome;
@@ -34,21 +34,11 @@ import org.jspecify.annotations.Nullable;
  * that were in doubt, and runs the work. It never throws: whatever happens is its {@link Outcome}.
  */
 final class TryRunner {
-    /** The parts of the attempt, which outlast each try. */
-    record Parts(
-            ClaimContext context,
-            Call call,
-            Task.Mode mode,
-            Store store,
-            ClaimAcquirer acquirer,
-            AttemptLog log,
-            AttemptMonitor monitor,
-            OutcomeWriter writer,
-            CallMeter meter) {}
+    
 
     private static final Logger LOG = System.getLogger(TryRunner.class.getName());
 
-    private final Parts attempt;
+    private final Execution attempt;
     private final AttemptLog log;
     private final Task task;
 
@@ -70,8 +60,8 @@ final class TryRunner {
     private @Nullable Reply replyToResult;
     private @Nullable Throwable failure;
 
-    TryRunner(Parts attempt, Task task) {
-        this.attempt = attempt;
+    TryRunner(Execution attempt, Task task) {
+this.attempt = attempt;
         this.log = attempt.log;
         this.task = task;
     }
@@ -101,7 +91,7 @@ final class TryRunner {
     }
 
     private Outcome claimAndWork() throws Throwable {
-        ClaimHandle earlier = attempt.writer.handle();
+        ClaimHandle earlier = log.handle();
         if (earlier != null && !earlier.isJoined()) {
             // A lease outlasts a try, so a retry still has it.
             handle = earlier;
@@ -109,7 +99,7 @@ final class TryRunner {
             runAdvised(() -> work(null));
         } else {
             earlierClaim = earlier != null && log.current().leavesItsRecord() ? earlier.first() : null;
-            byte[] stored = attempt.acquirer.acquire(() -> runAdvised(this::pollAndWork));
+            byte[] stored = attempt.acquirer.pollUntilDecided(() -> runAdvised(this::pollAndWork));
             if (stored != null) {
                 return new Outcome.Replayed(stored);
             }
@@ -117,7 +107,7 @@ final class TryRunner {
         Object value = result == null ? null : result.result();
         if (value instanceof Task.Async async) {
             log.current().goesOnElsewhere(async.inContext());
-            CompletableFuture<?> end = async.end().whenComplete((unused, thrown) -> attempt.monitor.workReturned());
+            CompletableFuture<?> end = Futures.follow(async.end(), thrown -> attempt.monitor.workReturned());
             return new Outcome.Pending(end, () -> afterAsyncEnd(async));
         }
         return hasClaimed() ? returned(value) : new Outcome.Returned(null);
@@ -174,13 +164,11 @@ final class TryRunner {
         if (claimed == null) {
             return false;
         }
-        attempt.writer.claimed(claimed);
-        handle = claimed;
-        log.nextTry();
         log.claimed(claimed);
-        attempt.monitor.claimed(claimed);
+        handle = claimed;
+        attempt.writer.forgetWrites();
         attempt.meter.claimed(claimed.keys().size());
-        claimed.hold(attempt.call.policy().maxRunTime(), () -> {
+        claimed.keepAlive(attempt.call.policy().maxRunTime(), () -> {
             attempt.writer.reportExpiry();
             attempt.meter.ended(null);
         });
@@ -191,6 +179,7 @@ final class TryRunner {
     private @Nullable Object work(@Nullable MethodTransaction own) throws Throwable {
         boolean methodIsNext = own != null || !task.reportsTries();
         if (placement == Placement.NEW_TRANSACTION) {
+            // The framework calls this back just before the commit, which is how the result commits with the rows.
             attempt.monitor.watchEnclosing(log.current(), own, () -> writeInTransaction(true));
         } else if (methodIsNext || placement == Placement.CALLERS_TRANSACTION) {
             attempt.monitor.watchEnclosing(log.current(), own, attempt.monitor::checkClaim);
@@ -204,6 +193,9 @@ final class TryRunner {
         }
         try {
             Object value = task.work(newCalls);
+            if (value instanceof Task.Async && attempt.mode != Task.Mode.ASYNC) {
+                throw new IllegalStateException("A task whose work returns a Task.Async must have the mode ASYNC");
+            }
             if (!(value instanceof Task.Async)) {
                 attempt.monitor.workReturned();
                 log.current().returned(task.ruleFor(value));
@@ -282,7 +274,7 @@ final class TryRunner {
 
     private void writeInTransaction(boolean committing) {
         if (attempt.mode == Task.Mode.BATCH) {
-            attempt.writer.writeInTransaction(ClaimHandle.NO_RESULT);
+            attempt.writer.writeInTransaction(ClaimHandle.EMPTY_RESULT);
             return;
         }
         if (result != null && !log.current().hasThrown() && log.verdicts().apply(0) == Verdict.KEEP) {
@@ -291,13 +283,13 @@ final class TryRunner {
         attempt.writer.writeInTransaction(
                 replyToResult == null
                         ? null
-                        : Objects.requireNonNullElse(log.noteReply(replyToResult), ClaimHandle.NO_RESULT));
+                        : Objects.requireNonNullElse(log.noteReply(replyToResult), ClaimHandle.EMPTY_RESULT));
     }
 
     private Outcome afterAsyncEnd(Task.Async async) {
         TryLog current = log.current();
         current.goesOnElsewhere(async.inContext());
-        Throwable thrown = Causes.failureOf(async.end());
+        Throwable thrown = Futures.failureOf(async.end());
         if (thrown != null) {
             current.threw(thrown);
             return afterFailure(thrown);
@@ -340,8 +332,7 @@ final class TryRunner {
         }
         Optional<?> recovered = Optional.empty();
         try {
-            recovered =
-                    requireNonNull(CallContext.current().with(attempt.monitor).run(() -> task.recover(0)));
+            recovered = requireNonNull(CallContext.current().with(attempt.monitor).run(() -> task.recover(0)));
         } catch (Throwable e) {
             LOG.log(
                     Level.WARNING,

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import dev.idem.internal.support.Backoff;
+import java.time.Duration;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -36,7 +38,9 @@ public final class ClaimAcquirer {
         CALLERS_TRANSACTION
     }
 
-    /** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait polls for this long. */
+    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
+
+/** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait polls for this long. */
     private static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
 
     /** The wait for a leader's first poll needs a limit, since the leader may need a connection that the waiter holds. */
@@ -57,6 +61,8 @@ public final class ClaimAcquirer {
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
     private @Nullable ClaimHandle acquired;
+private long waitingSince;
+private int pauses;
 
     public ClaimAcquirer(ClaimContext context, Store store, ClaimRequest request) {
         this.context = context;
@@ -70,7 +76,7 @@ public final class ClaimAcquirer {
 
     /** Acquires a lock or spends a token, which are never replayed. Throws an {@link IdemException} if that is refused. */
     public ClaimHandle acquire(Placement placement) {
-        acquire(() -> poll(placement, null));
+        pollUntilDecided(() -> poll(placement, null));
         return requireNonNull(acquired);
     }
 
@@ -81,18 +87,19 @@ public final class ClaimAcquirer {
      * @param eachPoll calls {@link #poll} once, perhaps in a transaction, in which it then also runs the work
      * @return the stored result if the call is a repeat, or else null
      */
-    public <E extends Throwable> byte @Nullable [] acquire(Work<?, E> eachPoll) throws E {
-        BackoffDeadline deadline = new BackoffDeadline(request.waitFor(), context.scheduler());
+    public <E extends Throwable> byte @Nullable [] pollUntilDecided(Work<?, E> eachPoll) throws E {
+        waitingSince = context.scheduler().nanoTime();
+pauses = 0;
         acquired = null;
         try {
-            byte[] stored = awaitTurn(deadline);
+            byte[] stored = awaitTurn();
             while (stored == null) {
                 obstacle = null;
                 eachPoll.call();
                 if (acquired != null || obstacle == null) {
                     return null;
                 }
-                stored = answerOrPause(obstacle, deadline);
+                stored = answerOrPause(obstacle);
             }
             return stored;
         } catch (Throwable thrown) {
@@ -143,11 +150,11 @@ public final class ClaimAcquirer {
     }
 
     /** Waits until no other call in this JVM deals with the key. Returns the stored result if that call had one. */
-    private byte @Nullable [] awaitTurn(BackoffDeadline deadline) {
+    private byte @Nullable [] awaitTurn() {
         Claim claim = keys.get(0).claim();
         if (request.kind() == ClaimRequest.Kind.LOCK) {
             SingleFlight.Flight mine = context.flights().create(claim.id());
-            requireInTime(() -> mine.leadInTurn(deadline.nanosLeft(), context.transactions()::releaseIdleConnections));
+            requireInTime(() -> mine.leadInTurn(nanosLeft(0), context.transactions()::releaseIdleConnections));
             flight = mine;
         }
         // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
@@ -161,26 +168,26 @@ public final class ClaimAcquirer {
             if (leader == null) {
                 flight = mine;
             } else {
-                stored = follow(claim, leader, deadline);
+                stored = follow(claim, leader);
             }
         }
         return stored;
     }
 
     /** Returns null when the leader has ended without an answer for this call. */
-    private byte @Nullable [] follow(Claim claim, SingleFlight.Flight leader, BackoffDeadline deadline) {
+    private byte @Nullable [] follow(Claim claim, SingleFlight.Flight leader) {
         context.transactions().releaseIdleConnections();
-        Found found = await(() -> leader.awaitFirstPoll(deadline.nanosLeft() + FIRST_POLL_GRACE));
+        Found found = await(() -> leader.awaitFirstPoll(nanosLeft(0) + FIRST_POLL_GRACE));
         byte[] stored = request.answer(claim, found, context);
         if (stored != null || leader.hasEnded()) {
             return stored;
         }
-        requireInTime(() -> leader.awaitEnd(deadline.nanosLeft()));
+        requireInTime(() -> leader.awaitEnd(nanosLeft(0)));
         return request.answer(claim, leader.lastFound(), context);
     }
 
     /** Returns the stored result, or null after a pause, when another poll is to follow. */
-    private byte @Nullable [] answerOrPause(Obstacle last, BackoffDeadline deadline) {
+    private byte @Nullable [] answerOrPause(Obstacle last) {
         Claim claim = last.key.claim();
         if (flight != null && request.isFinal(claim, last.found)) {
             // What the caller's transaction sees may be its own write, which can still roll back, so it is not shared.
@@ -192,7 +199,7 @@ public final class ClaimAcquirer {
         if (stored == null) {
             boolean holderSeen = !batch && last.found instanceof Found.Existing;
             context.transactions().releaseIdleConnections();
-            requireInTime(() -> deadline.pause(holderSeen ? 0 : BUSY_GRACE));
+            requireInTime(() -> pause(holderSeen ? 0 : BUSY_GRACE));
         }
         return stored;
     }
@@ -251,7 +258,21 @@ public final class ClaimAcquirer {
         return List.copyOf(distinct.values());
     }
 
-    private void requireInTime(Work<Boolean, InterruptedException> wait) {
+    /** Sleeps, or returns false if the time to wait is up and at least {@code leastNanos} have passed since it began. */
+private boolean pause(long leastNanos) throws InterruptedException {
+    long left = nanosLeft(leastNanos);
+    if (left > 0) {
+        context.scheduler().sleep(Math.min(left, PAUSES.pause(pauses++).toNanos()));
+    }
+    return left > 0;
+}
+
+private long nanosLeft(long leastNanos) {
+    long limit = Math.min(TimeUnit.NANOSECONDS.convert(request.waitFor()), Long.MAX_VALUE / 2);
+    return Math.max(limit, leastNanos) - (context.scheduler().nanoTime() - waitingSince);
+}
+
+private void requireInTime(Work<Boolean, InterruptedException> wait) {
         if (!Boolean.TRUE.equals(await(wait))) {
             throw request.stillHeld();
         }

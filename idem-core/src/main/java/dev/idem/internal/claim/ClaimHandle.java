@@ -26,11 +26,11 @@ import org.jspecify.annotations.Nullable;
  * The claims that one poll was granted, for a key, a batch or a lock, until their last state is written. They are either
  * writes in a transaction of the application ("joined"), or stand outside any transaction under a {@link Lease}.
  *
- * <p>Design note. A handle is held and then released, once. The thread that ends the work, or its transaction, writes the
- * verdicts and releases it. The lease's own threads only renew or expire the claims, and never write a verdict.
+ * <p>Design note. A handle is kept alive and then closed, once. The thread that ends the work, or its transaction, writes the
+ * verdicts and closes it. The lease's own threads only renew or expire the claims, and never write a verdict.
  */
 public final class ClaimHandle {
-    public static final byte[] NO_RESULT = {};
+    public static final byte[] EMPTY_RESULT = {};
 
     private static final Logger LOG = System.getLogger(ClaimHandle.class.getName());
 
@@ -48,7 +48,7 @@ public final class ClaimHandle {
     private final List<Claim> claims;
     private final SingleFlight.@Nullable Flight flight;
     private volatile @Nullable Lease lease;
-    private volatile boolean released;
+    private volatile boolean closed;
 
     ClaimHandle(ClaimContext context, Store store, List<Key> keys, SingleFlight.@Nullable Flight flight) {
         this.context = context;
@@ -71,15 +71,15 @@ public final class ClaimHandle {
      *
      * @param whenExpired runs if the renewals are ended before the work ends
      */
-    public void hold(Duration maxRunTime, Runnable whenExpired) {
+    public void keepAlive(Duration maxRunTime, Runnable whenExpired) {
         if (!isJoined()) {
-            lease = context.leases().hold(store, claims, context.observers(), maxRunTime, () -> {
+            lease = context.leases().start(store, claims, context.observers(), maxRunTime, () -> {
                 endFlight(null);
                 whenExpired.run();
             });
         }
         if (flight != null) {
-            flight.share(record(first(), Found.State.RUNNING, NO_RESULT));
+            flight.share(record(first(), Found.State.RUNNING, EMPTY_RESULT));
         }
     }
 
@@ -96,9 +96,9 @@ public final class ClaimHandle {
         return first().joined();
     }
 
-    /** Returns whether the handle is released, or has begun the write after which it will be. */
-    public boolean isReleased() {
-        return released;
+    /** Returns whether the handle is closed, or has begun the write after which it will be. */
+    public boolean isClosed() {
+        return closed;
     }
 
     public boolean allHave(Verdict verdict, IntFunction<Verdict> verdicts) {
@@ -182,13 +182,13 @@ public final class ClaimHandle {
     }
 
     /**
-     * Writes outside any transaction, and releases this handle. The work is over, so a write that fails is retried in the
+     * Writes outside any transaction, and closes this handle. The work is over, so a write that fails is retried in the
      * background and does not reach the caller.
      *
      * @return false if a claim turns out to have been lost
      */
-    public boolean writeAndRelease(IntFunction<Verdict> verdicts, byte[] result) {
-        return writeAndRelease(verdicts, result, (claim, verdict) -> {
+    public boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result) {
+        return writeAndClose(verdicts, result, (claim, verdict) -> {
             boolean written = write(claim, verdict, result) || recreate(claim, verdict, result);
             if (!written && verdict == Verdict.KEEP && !isJoined()) {
                 LOG.log(
@@ -200,8 +200,8 @@ public final class ClaimHandle {
     }
 
     /** The same for joined claims whose transaction has rolled back, and has taken their records with it. */
-    public void recreateAndRelease(IntFunction<Verdict> verdicts, byte[] result) {
-        writeAndRelease(verdicts, result, (claim, verdict) -> recreate(claim, verdict, result));
+    public void recreateAndClose(IntFunction<Verdict> verdicts, byte[] result) {
+        writeAndClose(verdicts, result, (claim, verdict) -> recreate(claim, verdict, result));
     }
 
     /** Puts each record back as it was found, for a batch that could not get all its keys. */
@@ -210,13 +210,13 @@ public final class ClaimHandle {
                 keys.stream().filter(Key::takenOver).map(Key::index).collect(Collectors.toSet());
         IntFunction<Verdict> asBefore = index -> takenOver.contains(index) ? Verdict.DOUBT : Verdict.FREE;
         if (isJoined()) {
-            writeInTransaction(asBefore, NO_RESULT);
+            writeInTransaction(asBefore, EMPTY_RESULT);
         } else {
-            writeAndRelease(asBefore, NO_RESULT);
+            writeAndClose(asBefore, EMPTY_RESULT);
         }
     }
 
-    /** Lets a repeat in this thread's open transaction have the result, until this handle is released. */
+    /** Lets a repeat in this thread's open transaction have the result, until this handle is closed. */
     public void shareWithThisTransaction(IntFunction<Verdict> verdicts, byte[] result) {
         for (Key key : keys) {
             if (verdicts.apply(key.index) == Verdict.KEEP) {
@@ -230,8 +230,8 @@ public final class ClaimHandle {
      *
      * @param result what the waiters are given, or null if they must ask the store
      */
-    public void release(byte @Nullable [] result) {
-        released = true;
+    public void close(byte @Nullable [] result) {
+        closed = true;
         Lease own = lease;
         if (own != null) {
             own.drop();
@@ -240,9 +240,8 @@ public final class ClaimHandle {
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
     }
 
-    private boolean writeAndRelease(
-            IntFunction<Verdict> verdicts, byte[] result, BiPredicate<Claim, Verdict> writeOne) {
-        released = true;
+    private boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result, BiPredicate<Claim, Verdict> writeOne) {
+        closed = true;
         Lease own = lease;
         if (own != null) {
             own.stopRenewing();
@@ -268,7 +267,7 @@ public final class ClaimHandle {
         } finally {
             // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
             writes.forEach(context.retries()::addOutcome);
-            release(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
+            close(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
         }
         return held;
     }

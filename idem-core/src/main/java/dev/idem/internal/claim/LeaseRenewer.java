@@ -44,7 +44,7 @@ public final class LeaseRenewer {
     }
 
     /** Starts renewing. The action runs if the renewals are ended by {@code maxRunTime} or by an operator. */
-    Lease hold(Store store, List<Claim> claims, Observers observers, Duration maxRunTime, Runnable whenExpired) {
+    Lease start(Store store, List<Claim> claims, Observers observers, Duration maxRunTime, Runnable whenExpired) {
         Lease lease = new Lease(store, claims, observers, scheduler, whenExpired, held::remove);
         held.add(lease);
         if (maxRunTime.compareTo(Policy.FOREVER) < 0) {

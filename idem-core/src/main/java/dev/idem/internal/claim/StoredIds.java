@@ -69,7 +69,7 @@ public final class StoredIds {
                 .text(settings.namespace())
                 .text("lock")
                 .text(request.name())
-                .text(request.tenant())
+                .text(request.global() ? null : request.tenant())
                 .text(key)
                 .finish();
         Claim.Times times = new Claim.Times(Settings.millis(settings.lease()), 0, 0);

@@ -29,7 +29,7 @@ final class Lock {
                 new Lock(new ClaimAcquirer(context, context.settings().lockStore(), ClaimRequest.toLock(claim, waitFor))
                         .acquire(ClaimAcquirer.Placement.NO_TRANSACTION));
         try {
-            lock.handle.hold(maxRunTime, () -> lock.expired = true);
+            lock.handle.keepAlive(maxRunTime, () -> lock.expired = true);
             return lock;
         } catch (RuntimeException | Error e) {
             lock.release();
@@ -52,7 +52,7 @@ final class Lock {
 
     /** Returns false if the lock turns out to have been lost. */
     boolean release() {
-        return (users.decrementAndGet() > 0 || handle.writeAndRelease(index -> Verdict.FREE, ClaimHandle.NO_RESULT))
+        return (users.decrementAndGet() > 0 || handle.writeAndClose(index -> Verdict.FREE, ClaimHandle.EMPTY_RESULT))
                 && !expired;
     }
 }

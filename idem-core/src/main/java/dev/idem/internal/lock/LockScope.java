@@ -7,7 +7,7 @@ import dev.idem.LockLostException;
 import dev.idem.Work;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.StoredIds;
-import dev.idem.internal.support.Causes;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.LockRequest;
 import dev.idem.spi.Outcome;
@@ -125,6 +125,9 @@ public final class LockScope implements RunningLock {
 
     /** All calls take their locks in the order of the keys, so they cannot deadlock. */
     private void acquireAll() {
+        if (!request.global() && context.lacksTenant(request.tenant())) {
+            throw context.observers().refused(request.name(), new IdemException.TenantUnknown(request.name()));
+        }
         context.transactions().requireFollowable();
         long start = context.scheduler().nanoTime();
         List<String> keys = request.keys();
@@ -200,7 +203,7 @@ public final class LockScope implements RunningLock {
     private Outcome finishWork(@Nullable Object result, @Nullable Throwable failure) {
         boolean held = finishOne();
         if (failure != null) {
-            return new Outcome.Threw(requireNonNull(Causes.unwrap(failure)), false);
+            return new Outcome.Threw(requireNonNull(Futures.unwrap(failure)), false);
         }
         // A loss after the checked commit that ends the work has harmed nothing, and a failure would invite a second
         // run.

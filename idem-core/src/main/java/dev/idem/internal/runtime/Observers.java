@@ -30,9 +30,9 @@ public final class Observers {
         for (Observer observer : all) {
             try {
                 Consumer<String> trace = observer.trace(bounded(operation));
-                traces = trace.equals(Observer.NO_TRACE)
-                        ? traces
-                        : traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
+                if (!trace.equals(Observer.NO_TRACE)) {
+traces = traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
+}
             } catch (RuntimeException | Error e) {
                 log(e);
             }

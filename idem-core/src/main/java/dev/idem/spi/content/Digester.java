@@ -13,12 +13,10 @@ import org.jspecify.annotations.Nullable;
 /** Digests a sequence of parts so that no other sequence gives the same bytes. Stored records depend on every byte. */
 public final class Digester {
 
-    private static final MessageDigest SHA_256 = prototype();
-
     private static final int HEADER = 5;
     private static final int BUFFERED = 256;
 
-    /** Most sequences fit the buffer and are digested in one call, so they can share a digest and need not clone one. */
+    /** Most sequences fit the buffer and are digested in one call, so they can share a digest and need not make one. */
     private static final ThreadLocal<MessageDigest> SHARED = ThreadLocal.withInitial(Digester::sha256);
 
     private @Nullable MessageDigest digest;
@@ -27,14 +25,7 @@ public final class Digester {
     private final ByteBuffer buffer = ByteBuffer.allocate(BUFFERED);
 
     static MessageDigest sha256() {
-        try {
-            return (MessageDigest) SHA_256.clone();
-        } catch (CloneNotSupportedException e) {
-            return prototype();
-        }
-    }
 
-    private static MessageDigest prototype() {
         try {
             return MessageDigest.getInstance("SHA-256");
         } catch (NoSuchAlgorithmException e) {

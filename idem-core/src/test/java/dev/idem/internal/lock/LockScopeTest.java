@@ -91,7 +91,7 @@ class LockScopeTest {
 
     @Test
     void aLossAfterTheCommitThatEndsTheWorkHarmsNothing() {
-        LockRequest request = new LockRequest("account", List.of("1"), null, Duration.ZERO, Idem.FOREVER, true);
+        LockRequest request = new LockRequest("account", List.of("1"), null, false, Duration.ZERO, Idem.FOREVER, true);
 
         Object result = instance.engine
                 .lock(request, () -> {

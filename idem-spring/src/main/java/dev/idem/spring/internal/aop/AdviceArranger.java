@@ -26,7 +26,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
     private static final MethodInterceptor INSIDE_DS_TRANSACTION = DynamicDataSourceTransactions::insideAdvice;
 
     private final BeanFactory beans;
-    private final Map<GuardedMethod, AdviceLayout> layouts = new ConcurrentHashMap<>();
+    private final Map<GuardedMethod, AdviceChain.Layout> layouts = new ConcurrentHashMap<>();
 
     public AdviceArranger(BeanFactory beans) {
         this.beans = beans;
@@ -46,8 +46,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
     }
 
     /** Returns null if no bean with this method has been made yet. */
-    @Nullable
-    AdviceLayout layoutOf(GuardedMethod guarded) {
+    AdviceChain.@Nullable Layout layoutOf(GuardedMethod guarded) {
         return layouts.get(guarded);
     }
 

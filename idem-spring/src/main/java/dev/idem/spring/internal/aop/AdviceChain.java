@@ -87,10 +87,10 @@ final class AdviceChain {
     }
 
     /** Adds Idem's advice for this method, from the outside in. */
-    AdviceLayout arrange() {
+    Layout arrange() {
         int first = kinds.indexOf(AdviceKind.ASYNC) + 1;
         int gate = placeOfGate(first);
-        AdviceLayout layout = new AdviceLayout(transaction, resultIsFinal());
+        Layout layout = new Layout(transaction, resultIsFinal());
         if (first > 0) {
             carryCallerAcross(first - 1);
         }
@@ -213,10 +213,16 @@ final class AdviceChain {
     /** An advisor that Idem has added for a guarded or locked method. */
     static final class IdemAdvisor extends DefaultPointcutAdvisor {
 
-        private static final long serialVersionUID = 1L;
-
         IdemAdvisor(Pointcut pointcut, MethodInterceptor advice) {
             super(pointcut, advice);
         }
     }
+
+    /**
+     * What stands around one guarded method in its proxy.
+     *
+     * @param transaction null if no transaction advice applies to the method
+     * @param resultIsFinal whether nothing outside the transaction can change what the method returns
+     */
+    record Layout(@Nullable DeclaredTransaction transaction, boolean resultIsFinal) {}
 }

@@ -74,7 +74,8 @@ final class ArgumentContent {
                     content.stream(bytes);
                 }
             } else if (fields != null) {
-                values.describe(arguments[i] instanceof Principal who ? who.getName() : arguments[i], fields, content);
+                values.digestInto(
+                        arguments[i] instanceof Principal who ? who.getName() : arguments[i], fields, content);
             }
         }
         return content.finish();

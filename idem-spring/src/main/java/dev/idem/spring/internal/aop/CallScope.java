@@ -9,6 +9,7 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
 
 /**
  * What the parts of Idem's advice share during one call of a guarded method. It keeps the attempt open until all advice
@@ -29,10 +30,10 @@ public final class CallScope {
     private static final ThreadLocal<@Nullable CallScope> CURRENT = new ThreadLocal<>();
 
     private static final class Shared {
-        final AdviceLayout layout;
+        final AdviceChain.Layout layout;
         volatile @Nullable MethodInterceptor atOuterCheckpoint;
 
-        Shared(AdviceLayout layout) {
+        Shared(AdviceChain.Layout layout) {
             this.layout = layout;
         }
     }
@@ -41,14 +42,14 @@ public final class CallScope {
     private final Shared shared;
     private @Nullable MethodInterceptor atOuterCheckpoint;
     private @Nullable MethodInterceptor atInnerCheckpoint;
-    private @Nullable AttemptScope attempt;
+    private @Nullable AttemptScope attemptScope;
 
     private CallScope(Shared shared) {
         this.shared = shared;
     }
 
     /** Marks an invocation that has reached the first of Idem's advice, and returns it. */
-    static MethodInvocation begin(MethodInvocation invocation, AdviceLayout layout) {
+    static MethodInvocation begin(MethodInvocation invocation, AdviceChain.Layout layout) {
         ProxyMethodInvocation call = (ProxyMethodInvocation) invocation;
         if (call.getUserAttribute(SHARED) == null) {
             call.setUserAttribute(SHARED, new Shared(layout));
@@ -56,7 +57,7 @@ public final class CallScope {
         return invocation;
     }
 
-    /** Returns whether no advice stands between the method's transaction and the bean that its caller holds. */
+    /** Returns whether nothing between the method's transaction and the caller of this bean can change the result. */
     public static boolean resultIsFinal(MethodInvocation invocation, Object bean) {
         @SuppressWarnings("ReferenceEquality") // Two proxies of one target can be equal.
         boolean outermost = ((ProxyMethodInvocation) invocation).getProxy() == bean;
@@ -106,7 +107,9 @@ public final class CallScope {
             scope.atOuterCheckpoint = next;
             scope.shared.atOuterCheckpoint = next;
             try {
-                return EventLoops.proceed(invocation);
+                // The call may have changed threads, and AspectJ advice further in looks the invocation up on its
+                // thread.
+                return ExposeInvocationInterceptor.INSTANCE.invoke(invocation);
             } finally {
                 scope.atOuterCheckpoint = before;
             }
@@ -136,14 +139,14 @@ public final class CallScope {
         return scope == null ? null : scope.atInnerCheckpoint;
     }
 
-    AttemptScope attempt(Engine engine) {
-        attempt = attempt != null ? attempt : engine.openScope();
-        return attempt;
+    AttemptScope attemptScope(Engine engine) {
+        attemptScope = attemptScope != null ? attemptScope : engine.openScope();
+        return attemptScope;
     }
 
     private void endAttempt() {
-        AttemptScope ending = attempt;
-        attempt = null;
+        AttemptScope ending = attemptScope;
+        attemptScope = null;
         if (ending != null) {
             ending.close();
         }

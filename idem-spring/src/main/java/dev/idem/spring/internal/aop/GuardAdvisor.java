@@ -12,12 +12,10 @@ import org.springframework.core.Ordered;
 import org.springframework.util.function.SingletonSupplier;
 
 /**
- * Makes Spring proxy the beans that have annotated methods, and marks the place of the gate for the {@link AdviceArranger},
- * which replaces it. It is made early, so it holds nothing but a lazy reference.
+ * Makes Spring proxy the beans that have annotated methods, and marks the place where Idem's advice begins (the gate of
+ * {@link AdviceChain}). The {@link AdviceArranger} then replaces it. It is made early, so it holds nothing but a lazy reference.
  */
 public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor implements SmartInitializingSingleton {
-
-    private static final long serialVersionUID = 1L;
 
     /** Inside method security, which ends at 600, and outside transactions and caching. */
     private static final int ORDER = Ordered.LOWEST_PRECEDENCE - 1000;

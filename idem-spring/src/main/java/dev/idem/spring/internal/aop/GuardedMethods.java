@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.aop;
 
+import org.springframework.util.ClassUtils;
+import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -18,6 +20,7 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.Advisor;
 import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
@@ -80,7 +83,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
             return false;
         }
         beans.getBean(name);
-        AdviceLayout layout = arranger.layoutOf(guarded);
+        AdviceChain.Layout layout = arranger.layoutOf(guarded);
         return layout != null && layout.resultIsFinal();
     }
 
@@ -98,10 +101,11 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
         Idempotent idempotent = guarded.find(Idempotent.class);
         DistributedLock lock = guarded.find(DistributedLock.class);
-        MethodInterceptor guard = idempotent == null ? EventLoops::proceed : guard(guarded, idempotent, placeholders);
+        MethodInterceptor guard =
+                idempotent == null ? ExposeInvocationInterceptor.INSTANCE : guard(guarded, idempotent, placeholders);
         MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, guarded, lock, placeholders, guard);
         if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.STAGE) {
-            whole = EventLoops.offload(engine, whole);
+            whole = offEventLoop(whole);
         }
         for (MethodAdapter adapter : adapters) {
             whole = adapter.around(guarded, whole);
@@ -109,7 +113,13 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         return whole;
     }
 
-    private MethodInterceptor guard(GuardedMethod guarded, Idempotent annotation, UnaryOperator<String> placeholders) {
+    /** Moves the advice of a method that returns a stage off Reactor's event loops, since it may wait. */
+private MethodInterceptor offEventLoop(MethodInterceptor advice) {
+    boolean reactor = ClassUtils.isPresent("reactor.core.scheduler.Schedulers", getClass().getClassLoader());
+    return reactor ? invocation -> Monos.stageOffEventLoop(engine, () -> advice.invoke(invocation)) : advice;
+}
+
+private MethodInterceptor guard(GuardedMethod guarded, Idempotent annotation, UnaryOperator<String> placeholders) {
         GuardSpec spec;
         try {
             spec = new GuardSpec(engine, guarded, annotation, placeholders, sharedUnless, transactionOf(guarded));
@@ -128,7 +138,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
 
     /** A lazy or scoped bean has no proxy yet, so this asks the advisors that it is going to get. */
     private @Nullable DeclaredTransaction transactionOf(GuardedMethod guarded) {
-        AdviceLayout layout = arranger.layoutOf(guarded);
+        AdviceChain.Layout layout = arranger.layoutOf(guarded);
         if (layout != null) {
             return layout.transaction();
         }

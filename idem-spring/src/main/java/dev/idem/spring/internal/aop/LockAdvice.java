@@ -108,12 +108,15 @@ final class LockAdvice implements MethodInterceptor {
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", caller.id());
         List<String> keys = keys(key.value(invocation.getArguments(), extras));
         Caller inTenant = tenant.callerInTenant(name, caller, invocation.getArguments(), extras);
-        String tenantOfLock = global ? null : (inTenant != null ? inTenant : caller).tenant();
-        if (!global) {
-            engine.requireTenant(name, tenantOfLock);
-        }
+
         LockRequest request = new LockRequest(
-                name, keys, tenantOfLock, waitFor, maxRunTime, endsWithCommit(CallScope.transactionOf(invocation)));
+                name,
+                keys,
+                (inTenant != null ? inTenant : caller).tenant(),
+                global,
+                waitFor,
+                maxRunTime,
+                endsWithCommit(CallScope.transactionOf(invocation)));
         return CallContext.runAs(inTenant, () -> engine.lock(request, work).<Throwable>getOrFuture());
     }
 

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import org.aopalliance.aop.Advice;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -12,7 +13,6 @@ import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.reactor.MonoSubscription;
-import dev.idem.spring.internal.tx.CurrentMethodTransaction;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.TransactionalStore;
 import java.util.List;
@@ -80,7 +80,7 @@ public final class MethodCall {
                 return CallScope.proceedToOuterCheckpoint(
                         ((ProxyMethodInvocation) invocation).invocableClone(), runGuard);
             } finally {
-                scope.bypass.rethrowRefusal();
+                scope.bypass.rethrowEarlyAnswer();
             }
         });
     }
@@ -92,7 +92,7 @@ public final class MethodCall {
 
     /** Makes one try of an attempt that stays open until all the method's advice has returned. */
     public Outcome runInScope(List<Call> calls, Task task) {
-        return scope.attempt(spec.engine()).run(calls, task);
+        return scope.attemptScope(spec.engine()).run(calls, task);
     }
 
     public @Nullable Object[] arguments() {
@@ -143,7 +143,7 @@ public final class MethodCall {
         try {
             return CallScope.proceedToInnerCheckpoint(start.invocableClone(), inside -> {
                 inTransaction = (ProxyMethodInvocation) inside;
-                return body.run(new CurrentMethodTransaction());
+                return body.run(DeclaredTransaction.current());
             });
         } catch (CannotCreateTransactionException e) {
             throw inTransaction == null ? DeclaredTransaction.storeUnavailable(e) : e;

@@ -12,14 +12,16 @@ import org.jspecify.annotations.Nullable;
  */
 final class RepeatBypass {
 
-    private @Nullable RuntimeException refusal;
+    /** A refusal, or the {@link ResponseReady} of a replayed request. */
+    private @Nullable RuntimeException earlyAnswer;
+
     private boolean replayed;
 
     /** The answer, while the advice in between is shown something else. */
     private @Nullable Work<?, Throwable> hidden;
 
     void reset() {
-        refusal = null;
+        earlyAnswer = null;
         replayed = false;
     }
 
@@ -31,14 +33,14 @@ final class RepeatBypass {
     void noteFailureBeforeWork(RuntimeException failure) {
         if (failure instanceof ResponseReady
                 || (failure instanceof IdemException && !(failure instanceof IdemException.StoreUnavailable))) {
-            refusal = failure;
+            earlyAnswer = failure;
         }
     }
 
-    /** Throws the refusal again, whatever advice has made of it. */
-    void rethrowRefusal() {
-        if (refusal != null) {
-            throw refusal;
+    /** Throws the early answer again, whatever advice has made of it. */
+    void rethrowEarlyAnswer() {
+        if (earlyAnswer != null) {
+            throw earlyAnswer;
         }
     }
 
@@ -48,7 +50,7 @@ final class RepeatBypass {
         try {
             return bypass.hidden != null ? null : invocation.proceed();
         } catch (RuntimeException e) {
-            if (!e.equals(bypass.refusal)) {
+            if (!e.equals(bypass.earlyAnswer)) {
                 throw e;
             }
             bypass.hidden = () -> {

@@ -3,8 +3,6 @@ package dev.idem.spring.internal.aop;
 /** Is thrown out of a handler's advice in place of a result when Idem already has the bytes of the response, so that Spring renders nothing. */
 public final class ResponseReady extends RuntimeException {
 
-    private static final long serialVersionUID = 1L;
-
     public ResponseReady() {
         super("Idem has the response to this request", null, false, false);
     }

@@ -30,16 +30,12 @@ import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.function.SingletonSupplier;
 
-/** Guards plain methods, whose content is their arguments and whose result is their return value. */
-public final class ServiceAdapter implements MethodAdapter {
-    private final Engine engine;
-    private final Predicate<Throwable> clientError;
-
-    /** The predicate matches the exceptions that the web layer answers with a 4xx. */
-    public ServiceAdapter(Engine engine, Predicate<Throwable> clientError) {
-        this.engine = engine;
-        this.clientError = clientError;
-    }
+/**
+ * Guards plain methods, whose content is their arguments and whose result is their return value.
+ *
+ * @param clientError matches the exceptions that the web layer answers with a 4xx
+ */
+public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) implements MethodAdapter {
 
     @Override
     public MethodInterceptor adviceFor(GuardSpec spec) {

@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.internal.support.Causes;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.RunningAttempt;
 import dev.idem.spi.Task;
@@ -8,10 +8,8 @@ import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
-import dev.idem.spring.internal.tx.CurrentMethodTransaction;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.spring.internal.tx.WatchedTransaction;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -43,7 +41,7 @@ record TryReporter(
                             ? first.runMethod(null, invocation::proceed)
                             : CallScope.proceedToInnerCheckpoint(
                                     invocation,
-                                    inside -> first.runMethod(new CurrentMethodTransaction(), inside::proceed)));
+                                    inside -> first.runMethod(DeclaredTransaction.current(), inside::proceed)));
             return reportEnd(first, result);
         } catch (Throwable thrown) {
             first.ended(thrown);
@@ -59,18 +57,7 @@ record TryReporter(
             return Monos.eachSubscription(() -> subscribed.getAndSet(true) ? beginTry(false) : first, each -> mono);
         }
         if (spec.asyncKind() == AsyncReturnKind.STAGE) {
-            CompletableFuture<@Nullable Object> reported = new CompletableFuture<>();
-            // Not the stage that whenComplete returns, which would wrap the failure that the advice further out is to
-            // see.
-            CompletableFuture<?> unused = Task.Async.of(result).end().whenComplete((value, failure) -> {
-                first.ended(Causes.unwrap(failure));
-                if (failure == null) {
-                    reported.complete(value);
-                } else {
-                    reported.completeExceptionally(failure);
-                }
-            });
-            return reported;
+            return Futures.follow(Task.Async.of(result).end(), first::ended);
         }
         first.ended(null);
         return result;

@@ -118,10 +118,6 @@ public final class Callers implements Supplier<Caller> {
         return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
     }
 
-    public boolean hasTenants() {
-        return tenants != null;
-    }
-
     public Caller of(CallerResolver.Request request) {
 
         Caller caller = Objects.requireNonNullElse(resolver.resolve(request), Caller.NONE);

@@ -24,7 +24,7 @@ public final class BodySpooler {
             InputStream sent, @Nullable MediaType type, long declared, int limit, RequestContent content)
             throws IOException {
         // Memory grows with what arrives, not with what the client says it will send.
-        byte[] head = declared > limit ? new byte[0] : read(sent, declared, limit);
+        byte[] head = declared > limit ? new byte[0] : sent.readNBytes(limit + 1);
         if (declared <= limit && head.length <= limit) {
             content.body(type, head);
             return new ByteArrayInputStream(head);
@@ -49,20 +49,7 @@ public final class BodySpooler {
         return new IdemException.TooLarge("The body is larger than " + limit + " bytes");
     }
 
-    /** A wrapper that decompresses may give more than was declared, so that is only the size of the first read. */
-    private static byte[] read(InputStream sent, long declared, int limit) throws IOException {
-        byte[] head = sent.readNBytes(declared < 0 ? limit + 1 : (int) declared);
-        int next = head.length > limit ? -1 : sent.read();
-        if (next < 0) {
-            return head;
-        }
-        byte[] rest = sent.readNBytes(limit - head.length);
-        return ByteBuffer.allocate(head.length + 1 + rest.length)
-                .put(head)
-                .put((byte) next)
-                .put(rest)
-                .array();
-    }
+    
 
     private static InputStream spool(InputStream sent, RequestContent content) throws IOException {
         FileChannel file = FileChannel.open(

@@ -4,8 +4,11 @@ import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.ReturnTypes;
+import java.util.Collection;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.BridgeMethodResolver;
 import org.springframework.core.MethodClassKey;
@@ -51,5 +54,24 @@ public final class GuardedHandlers {
 
     public HttpSettings settings() {
         return settings;
+    }
+
+    /** The HTTP methods and patterns that lead to guarded handlers. */
+    public interface Routes {
+
+        Stream<Route> all();
+
+        record Route(HandlerRules rules, String method, String pattern) {
+
+            /** Gives none for a handler that is not guarded, and a star for one that takes any HTTP method. */
+            public static Stream<Route> of(
+                    @Nullable HandlerRules rules, Set<? extends Enum<?>> methods, Collection<?> patterns) {
+                return rules == null
+                        ? Stream.empty()
+                        : (methods.isEmpty() ? Stream.of("*") : methods.stream().map(Enum::name))
+                                .flatMap(method ->
+                                        patterns.stream().map(pattern -> new Route(rules, method, pattern.toString())));
+            }
+        }
     }
 }

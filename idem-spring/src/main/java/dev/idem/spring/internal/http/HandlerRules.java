@@ -100,7 +100,7 @@ public final class HandlerRules {
                         takesTokens() ? new IdemException.TokenInvalid() : null,
                         admitsUnknownCallers() ? null : new IdemException.CallerUnknown(),
                         !spec.annotation().tenant().isBlank()
-                                        || (callers.hasTenants()
+                                        || (spec.engine().hasTenants()
                                                 && !spec.annotation().global())
                                 ? new IdemException.TenantUnknown("")
                                 : null,

@@ -76,8 +76,6 @@ final class HandlerTask extends MethodTask {
 
     /** Carries a failure, which may be a checked one, out through the commit, and so rolls the transaction back. */
     private static final class RenderingFailed extends RuntimeException {
-        private static final long serialVersionUID = 1L;
-
         RenderingFailed(Exception cause) {
             super(cause);
         }

@@ -81,9 +81,7 @@ public final class Problems {
         return declared == null ? 500 : declared.code().value();
     }
 
-    public static boolean isClientError(int status) {
-        return status >= 400 && status < 500;
-    }
+    
 
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
     private static void logOutage(IdemException refusal) {

@@ -125,7 +125,7 @@ public final class RequestAttempt {
     }
 
     /** Ends the attempt, if it is still open, with no response to store. Work that goes on keeps its key until it ends. */
-    public void detach() {
+    public void endWithoutResponse() {
         scope.end(Reply.NO_RESULT);
     }
 
@@ -137,14 +137,14 @@ public final class RequestAttempt {
     Reply resultReply(StoredResponse rendered, boolean page) {
         // A form with errors is shown again as a page with the status 200.
         boolean turnedDown =
-                (Problems.isClientError(rendered.status()) || (page && rendered.status() == 200)) && hasBindingErrors();
-        Reply.Kind badInput = invalidBeforeWork ? Reply.Kind.INVALID_INPUT : Reply.Kind.REJECTED_INPUT;
+                (rendered.isClientError() || (page && rendered.status() == 200)) && hasBindingErrors();
+        Reply.Kind badInput = invalidBeforeWork ? Reply.Kind.INVALID_BEFORE_WORK : Reply.Kind.INVALID_DURING_WORK;
         return new Reply(turnedDown ? badInput : Reply.Kind.RESULT, rendered.encode());
     }
 
     static Reply errorReply(StoredResponse answer) {
         return new Reply(
-                Problems.isClientError(answer.status()) ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR, answer.encode());
+                answer.isClientError() ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR, answer.encode());
     }
 
     private Outcome note(Outcome latest) {

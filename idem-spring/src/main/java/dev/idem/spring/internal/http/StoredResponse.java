@@ -54,7 +54,11 @@ public record StoredResponse(int status, List<Header> headers, byte[] body, bool
                 Problems.statusOf(thrown), headers, reason == null ? new byte[0] : reason.getBytes(UTF_8), true);
     }
 
-    public @Nullable String errorMessage() {
+    public boolean isClientError() {
+return status >= 400 && status < 500;
+}
+
+public @Nullable String errorMessage() {
         return body.length == 0 ? null : new String(body, UTF_8);
     }
 

@@ -51,8 +51,9 @@ public final class TokenIssuer {
         }
     }
 
-    /** Refuses a path that is among those of the application's handlers. */
-    public static void requireFree(String path, Stream<Set<String>> taken) {
+    /** Stops the start-up if the token path is among the paths of the application's handlers. */
+    public void requireFreePath(Stream<Set<String>> taken) {
+        String path = settings.tokenPath();
         if (taken.anyMatch(paths -> paths.contains(path))) {
             throw new SetupException(
                     "The application has a handler of its own at " + path + ", where Idem issues tokens.",
@@ -62,10 +63,13 @@ public final class TokenIssuer {
 
     public String issue(CallerResolver.Request request, String address) {
         Caller caller = callers.of(request);
-        if (!withoutTenant && (anonymous || caller.id() != null)) {
-            engine.requireTenant("createToken", caller.tenant());
-        }
         try {
+            if (engine.hasTenants()
+                    && caller.tenant() == null
+                    && !withoutTenant
+                    && (anonymous || caller.id() != null)) {
+                throw new IdemException.TenantUnknown("createToken");
+            }
             if (!anonymous) {
                 HandlerRules.requireKnown(caller, "the token endpoint", explained);
             }

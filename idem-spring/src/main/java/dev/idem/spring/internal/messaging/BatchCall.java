@@ -57,7 +57,7 @@ final class BatchCall {
                 call = guard.call(invocation.getArguments(), delivery, aligned ? i : 0, items.get(i));
             } catch (IdemException.KeyMissing | IdemException.TenantUnknown e) {
                 // The failure names this message, so that the error handler gives up no other.
-                throw aligned && delivery.namesFailures() ? failAt(i, e) : e;
+                throw aligned && delivery.namesFailures() ? rerunEarlierThenFailAt(i, e) : e;
             }
             calls.add(call != null ? call : guard.unkeyed(delivery));
         }
@@ -66,7 +66,7 @@ final class BatchCall {
             result = runNew(calls);
         } catch (Throwable failure) {
             int failed = failedAt(failure);
-            throw failed < 0 ? failure : failAt(failed, failure);
+            throw failed < 0 ? failure : rerunEarlierThenFailAt(failed, failure);
         }
         Set<Integer> handled = Set.copyOf(given);
         if (handled.size() < items.size() || items.isEmpty()) {
@@ -85,14 +85,14 @@ final class BatchCall {
      * The error handler will commit the offsets before the message that is named. A rollback has undone those, so they
      * run again first; any that took effect are skipped as duplicates.
      */
-    private Throwable failAt(int index, Throwable failure) throws Throwable {
+    private Throwable rerunEarlierThenFailAt(int index, Throwable failure) throws Throwable {
         try {
             delivery.dropAcknowledgments();
             runNew(calls.subList(0, index));
             return delivery.failureAt(index, failure);
         } catch (Throwable earlier) {
             int failed = failedAt(earlier);
-            return failed < 0 || failed >= index ? earlier : failAt(failed, earlier);
+            return failed < 0 || failed >= index ? earlier : rerunEarlierThenFailAt(failed, earlier);
         } finally {
             delivery.dropAcknowledgments();
         }

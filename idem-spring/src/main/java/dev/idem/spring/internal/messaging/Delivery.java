@@ -16,8 +16,11 @@ import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
 
-/** One call of a listener by its container, with one message or a batch. Each broker has its own kind. */
-abstract class Delivery {
+/**
+ * One call of a listener by its container, with one message or a batch. Each broker has a subclass. This class itself
+ * stands for a direct call of the listener's method by other code, such as a test, which has no message.
+ */
+class Delivery {
 
     private static final ThreadLocal<@Nullable Delivery> CURRENT = new ThreadLocal<>();
 
@@ -34,10 +37,14 @@ abstract class Delivery {
     private volatile boolean holdingBack;
 
     /** Returns this thread's delivery once, so that a listener that the listener calls does not take it for its own. */
-    static @Nullable Delivery take() {
+    static Delivery take() {
         Delivery delivery = CURRENT.get();
         CURRENT.remove();
-        return delivery;
+        return delivery != null ? delivery : new Delivery();
+    }
+
+    final boolean isDirectCall() {
+        return getClass() == Delivery.class;
     }
 
     /** Runs the container's call of its listener. */
@@ -61,20 +68,29 @@ abstract class Delivery {
     }
 
     /** Returns the configured group or queue, which has a key space of its own. */
-    abstract String group();
+    String group() {
+        return "";
+    }
 
     /** Returns null if the message has no id. */
-    abstract @Nullable String id(int index);
+    @Nullable
+    String id(int index) {
+        return null;
+    }
 
     /** Returns how to give messages an id. */
     String idAdvice() {
-        return "send it with an id";
+        return isDirectCall() ? "call it through a container that was registered at start-up" : "send it with an id";
     }
 
-    abstract Map<String, Object> headers(int index);
+    Map<String, Object> headers(int index) {
+        return Map.of();
+    }
 
     /** Returns whether the listener's thread should go on waiting, or else hand the message back to the container. */
-    abstract boolean waitsInPlace(IdemException why, Duration waited);
+    boolean waitsInPlace(IdemException why, Duration waited) {
+        return false;
+    }
 
     /**
      * Returns whether to hand a waiting message back as soon as the application begins to close. A container that still
@@ -117,7 +133,7 @@ abstract class Delivery {
     }
 
     /** Returns what to throw for a message that the container's own error handling is to deal with. */
-    RuntimeException reject(IdemException why, boolean deadLetter) {
+    RuntimeException handToContainer(IdemException why, boolean deadLetter) {
         return why;
     }
 

@@ -3,9 +3,7 @@ package dev.idem.spring.internal.messaging;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.IdemException;
 import java.math.BigInteger;
-import java.time.Duration;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -108,11 +106,6 @@ final class KafkaDelivery extends Delivery {
             }
         }
         return headers;
-    }
-
-    @Override
-    boolean waitsInPlace(IdemException why, Duration waited) {
-        return false;
     }
 
     @Override

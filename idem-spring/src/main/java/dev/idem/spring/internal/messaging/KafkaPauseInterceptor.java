@@ -154,7 +154,6 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     /** Says that a record must come again. */
     static final class RecordPostponed extends RuntimeException {
-        private static final long serialVersionUID = 1L;
         private final TopicPartition partition;
         private final long offset;
 
@@ -167,7 +166,6 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     /** An error, because the handler's loop catches every exception. */
     private static final class PostponedInRetry extends Error {
-        private static final long serialVersionUID = 1L;
         private final RecordPostponed waiting;
 
         PostponedInRetry(RecordPostponed waiting) {

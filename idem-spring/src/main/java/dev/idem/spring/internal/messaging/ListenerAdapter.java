@@ -15,8 +15,6 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.IdentityHashMap;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -74,11 +72,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         return invocation -> {
             ProxyMethodInvocation call = (ProxyMethodInvocation) invocation;
             // Retry advice further out comes here again with the same delivery.
-            Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known
-                    ? known
-                    : Objects.requireNonNullElseGet(Delivery.take(), DirectCall::new);
+            Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known ? known : Delivery.take();
             call.setUserAttribute(DELIVERY, delivery);
-            return delivery instanceof DirectCall ? advice.invoke(call) : deliver(guarded, advice, call, delivery);
+            return delivery.isDirectCall() ? advice.invoke(call) : deliver(guarded, advice, call, delivery);
         };
     }
 
@@ -125,7 +121,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
                 delivery.dropAcknowledgments();
                 boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
                 if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
-                    throw delivery.reject(refusal, deadLetterInDoubt);
+                    throw delivery.handToContainer(refusal, deadLetterInDoubt);
                 }
                 log(guarded, refusal);
                 if ((closing && delivery.leavesOnClosing())
@@ -155,35 +151,6 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             return true;
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
-            return false;
-        }
-    }
-
-    /** A call of a listener's method by other code, such as a test. */
-    private static final class DirectCall extends Delivery {
-        @Override
-        String group() {
-            return "";
-        }
-
-        @Override
-        @Nullable
-        String id(int index) {
-            return null;
-        }
-
-        @Override
-        String idAdvice() {
-            return "call it through a container that was registered at start-up";
-        }
-
-        @Override
-        Map<String, Object> headers(int index) {
-            return Map.of();
-        }
-
-        @Override
-        boolean waitsInPlace(IdemException why, Duration waited) {
             return false;
         }
     }

@@ -140,7 +140,7 @@ final class RabbitDelivery extends Delivery {
     }
 
     @Override
-    RuntimeException reject(IdemException why, boolean deadLetter) {
+    RuntimeException handToContainer(IdemException why, boolean deadLetter) {
         boolean requeue = !deadLetter || !(why instanceof IdemException.OutcomeUnknown);
         if (requeue) {
             // By default the container requeues at once, and would spin on this message.

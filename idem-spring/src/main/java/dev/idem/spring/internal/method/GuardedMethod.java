@@ -25,7 +25,7 @@ import org.springframework.stereotype.Controller;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
-/** An annotated method of one class, and the start-up errors that name it. */
+/** A method of one class that is guarded, locked or both, and the start-up errors that name it. */
 public record GuardedMethod(Method method, Class<?> type) {
 
     private static final List<Class<? extends Annotation>> ANNOTATIONS =

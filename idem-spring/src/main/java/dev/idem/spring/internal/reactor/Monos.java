@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.reactor;
 
+import dev.idem.spi.Task;
+import dev.idem.Caller;
+import dev.idem.spi.CallContext;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -43,7 +46,16 @@ public final class Monos {
         })));
     }
 
-    public static void execute(Engine engine, Runnable task) {
+    /** Runs work that returns a stage, on another thread if this one is an event loop. */
+public static @Nullable Object stageOffEventLoop(Engine engine, Work<?, Throwable> work) throws Throwable {
+    if (!Schedulers.isInNonBlockingThread()) {
+        return work.call();
+    }
+    Caller named = CallContext.current().caller();
+    return offload(engine, () -> Task.Async.of(CallContext.runAs(named, work))).toFuture().thenCompose(Task.Async::end);
+}
+
+public static void execute(Engine engine, Runnable task) {
         try {
             engine.callThreads().execute(task);
         } catch (RejectedExecutionException e) {

@@ -2,7 +2,7 @@ package dev.idem.spring.internal.servlet;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.internal.support.Causes;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.RunningAttempt;
@@ -64,7 +64,7 @@ final class AsyncWork {
             leaveRequest();
             return false;
         }
-        Throwable failureOfWork = Causes.failureOf(pending.end());
+        Throwable failureOfWork = Futures.failureOf(pending.end());
         Outcome outcome = pending.outcome().get();
         if (outcome instanceof Outcome.Threw threw
                 && threw.failure() instanceof Exception other
@@ -94,7 +94,7 @@ final class AsyncWork {
         } else if (returned != null && decided.compareAndSet(false, true)) {
             end.completeExceptionally(new AsyncRequestTimeoutException());
         }
-        attempt.detach();
+        attempt.endWithoutResponse();
     }
 
     private @Nullable Object call(MethodCall method) throws Throwable {

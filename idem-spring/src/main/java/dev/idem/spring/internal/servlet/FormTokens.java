@@ -5,12 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.spring.internal.http.TokenIssuer;
 
 /** Gives templates a token for a form, as <code>${&#64;idemTokens.next()}</code>. */
-public final class FormTokens {
-    private final TokenIssuer issuer;
-
-    FormTokens(TokenIssuer issuer) {
-        this.issuer = issuer;
-    }
+public record FormTokens(TokenIssuer issuer) {
 
     /** Issues a token to the caller of this thread's request, under the token endpoint's limit. */
     public String next() {

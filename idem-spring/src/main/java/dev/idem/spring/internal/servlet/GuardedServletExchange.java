@@ -169,7 +169,7 @@ final class GuardedServletExchange implements AutoCloseable {
             async.leaveRequest();
         }
         // The attempt is still open only if something after the handler failed.
-        attempt.detach();
+        attempt.endWithoutResponse();
         request.close();
     }
 

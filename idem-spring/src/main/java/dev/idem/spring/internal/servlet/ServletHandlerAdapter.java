@@ -152,7 +152,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
     private static boolean suspend(GuardedServletExchange exchange, HttpServletRequest request) throws IOException {
         if (exchange.attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
             // The handler hid an async result behind its declared type, so there is no whole response to store.
-            exchange.attempt.detach();
+            exchange.attempt.endWithoutResponse();
             exchange.response.release();
             return false;
         }

@@ -14,14 +14,7 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 
 /** Guards the methods that Spring MVC calls. */
-final class ServletMethodAdapter implements MethodAdapter {
-    private final GuardedHandlers handlers;
-    private final ServiceAdapter services;
-
-    ServletMethodAdapter(GuardedHandlers handlers, ServiceAdapter services) {
-        this.handlers = handlers;
-        this.services = services;
-    }
+record ServletMethodAdapter(GuardedHandlers handlers, ServiceAdapter services) implements MethodAdapter {
 
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {

@@ -1,9 +1,13 @@
 package dev.idem.spring.internal.servlet;
 
+import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.TokenIssuer;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.util.ClassUtils;
 import org.springframework.web.bind.annotation.RequestMethod;
 import org.springframework.web.servlet.mvc.method.RequestMappingInfo;
@@ -13,22 +17,23 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
  * Issues tokens. It is mapped beside the application's controllers, so that their interceptors and CORS rules apply,
  * and writes its own bytes, so that no response envelope does.
  */
-final class TokenEndpoint {
-
-    private final TokenIssuer issuer;
-
-    TokenEndpoint(TokenIssuer issuer) {
-        this.issuer = issuer;
-    }
-
-    void mapTo(String path, RequestMappingHandlerMapping mappings) {
-        RequestMappingInfo route = RequestMappingInfo.paths(path)
-                .methods(RequestMethod.GET, RequestMethod.POST)
-                .options(mappings.getBuilderConfiguration())
-                .build();
-        TokenIssuer.requireFree(
-                path, mappings.getHandlerMethods().keySet().stream().map(RequestMappingInfo::getDirectPaths));
-        mappings.registerMapping(route, this, ClassUtils.getMethod(TokenEndpoint.class, "issue", (Class<?>[]) null));
+record TokenEndpoint(
+        TokenIssuer issuer,
+        HttpSettings settings,
+        @Qualifier("requestMappingHandlerMapping") ObjectProvider<RequestMappingHandlerMapping> mappings)
+        implements SmartInitializingSingleton {
+    @Override
+    public void afterSingletonsInstantiated() {
+        RequestMappingHandlerMapping mapping = mappings.getIfAvailable();
+        if (mapping != null && !settings.tokenPath().isBlank()) {
+            issuer.requireFreePath(
+                    mapping.getHandlerMethods().keySet().stream().map(RequestMappingInfo::getDirectPaths));
+            RequestMappingInfo route = RequestMappingInfo.paths(settings.tokenPath())
+                    .methods(RequestMethod.GET, RequestMethod.POST)
+                    .options(mapping.getBuilderConfiguration())
+                    .build();
+            mapping.registerMapping(route, this, ClassUtils.getMethod(getClass(), "issue", (Class<?>[]) null));
+        }
     }
 
     public void issue(HttpServletRequest request, HttpServletResponse response) throws IOException {

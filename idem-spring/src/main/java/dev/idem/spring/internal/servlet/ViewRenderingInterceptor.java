@@ -59,7 +59,7 @@ final class ViewRenderingInterceptor implements HandlerInterceptor {
         request.removeAttribute(WAITING);
         try (exchange) {
             if (page.wasCleared()) {
-                exchange.attempt.detach();
+                exchange.attempt.endWithoutResponse();
                 return;
             }
             try {

@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.tx;
 
+import dev.idem.spi.transaction.MethodTransaction;
+import org.springframework.transaction.TransactionStatus;
+import org.springframework.transaction.interceptor.TransactionAspectSupport;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -72,7 +75,12 @@ public final class DeclaredTransaction {
         }
     }
 
-    /** A claim that was to be made in a transaction cannot be made without it. */
+    /** Returns the transaction that Spring's advice has just begun or joined. Call it directly inside that advice. */
+public static MethodTransaction current() {
+return new Current(TransactionAspectSupport.currentTransactionStatus());
+}
+
+/** A claim that was to be made in a transaction cannot be made without it. */
     public static IdemException storeUnavailable(CannotCreateTransactionException cause) {
         return new IdemException.StoreUnavailable("The transaction could not begin: " + cause.getMessage(), cause);
     }
@@ -89,4 +97,26 @@ public final class DeclaredTransaction {
             return requireNonNull(determineTransactionManager(attribute, type));
         }
     }
+
+private record Current(TransactionStatus status) implements MethodTransaction {
+
+    @Override
+    public boolean isNew() {
+        return status.isNewTransaction();
+    }
+
+    @Override
+    public boolean isRollbackOnly() {
+        // Inside a transaction of dynamic-datasource, Spring's rollback may do nothing.
+        return status.isRollbackOnly() && DynamicDataSourceTransactions.current() == null;
+    }
+
+    @Override
+    public void leaveUnused() {
+        BlockingTransaction transaction = isNew() ? BlockingTransaction.open() : null;
+        if (transaction != null) {
+            transaction.leaveUnused();
+        }
+    }
+}
 }

@@ -2,9 +2,13 @@ package dev.idem.spring.internal.tx;
 
 import jakarta.transaction.Synchronization;
 import java.sql.Connection;
+import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.hibernate.FlushMode;
 import org.hibernate.engine.spi.SessionImplementor;
+import org.hibernate.engine.spi.Status;
 import org.jspecify.annotations.Nullable;
 import org.springframework.orm.jpa.EntityManagerHolder;
 import org.springframework.util.ClassUtils;
@@ -83,9 +87,25 @@ final class HibernateSession {
             }
             // Rendering a response may have saved a row. It may also have masked a field, which must not be written.
             if (session.getActionQueue().areInsertionsOrDeletionsQueued()) {
-                session.flush();
+                flushNewAndDeletedRows();
             }
             commitIsNext.run();
+        }
+
+        /** A flush skips the changes of read-only entities, so those that have a row are made read-only while it runs. */
+        private void flushNewAndDeletedRows() {
+            List<Object> stored = Stream.of(
+                            session.getPersistenceContextInternal().reentrantSafeEntityEntries())
+                    .filter(each -> each.getValue().getStatus() == Status.MANAGED
+                            && each.getValue().isExistsInDatabase())
+                    .map(Map.Entry::getKey)
+                    .toList();
+            stored.forEach(entity -> session.setReadOnly(entity, true));
+            try {
+                session.flush();
+            } finally {
+                stored.forEach(entity -> session.setReadOnly(entity, false));
+            }
         }
 
         @Override

@@ -3,15 +3,19 @@ package dev.idem.spring.internal.tx;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.spi.transaction.Transactions;
+import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.transaction.ConfigurableTransactionManager;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionExecutionListener;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
 
 /** Shows the engine the transactions that run around and inside its attempts, by listening to every manager bean. */
 public final class SpringTransactions implements Transactions, BeanPostProcessor {
@@ -83,5 +87,28 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
                 watcher.ended().accept(other == outcome ? outcome : TransactionOutcome.UNKNOWN);
             }
         });
+    }
+
+    /** Seata can undo a committed transaction later, from another process, where Idem does not see it. */
+    private static final class SeataTransactions {
+
+        private static final ClassLoader LOADER = SeataTransactions.class.getClassLoader();
+        private static final List<Method> IS_ACTIVE = Stream.of("io.seata", "org.apache.seata")
+                .map(root -> root + ".core.context.RootContext")
+                .filter(name -> ClassUtils.isPresent(name, LOADER))
+                .map(name -> ClassUtils.getMethod(ClassUtils.resolveClassName(name, LOADER), "inGlobalTransaction"))
+                .toList();
+
+        private SeataTransactions() {}
+
+        static void requireNone() {
+            for (Method isActive : IS_ACTIVE) {
+                if (Boolean.TRUE.equals(ReflectionUtils.invokeMethod(isActive, null))) {
+                    throw new IllegalStateException(
+                            "A guarded or locked call was made inside a Seata global transaction,"
+                                    + " whose rollback Idem cannot see. Guard a method that calls the @GlobalTransactional one.");
+                }
+            }
+        }
     }
 }

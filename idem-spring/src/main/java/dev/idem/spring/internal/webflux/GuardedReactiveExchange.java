@@ -125,11 +125,11 @@ final class GuardedReactiveExchange {
     /** Ends an attempt that has outlived its request, as when advice further out has timed the call out. */
     void leave() {
         if (guardedRequest != null && guardedRequest.attempt.isOpen()) {
-            execute(guardedRequest.attempt::detach);
+            execute(guardedRequest.attempt::endWithoutResponse);
         } else if (guardedRequest != null) {
             // No store is called. This only makes sure that a try that is running, or has yet to begin, ends its
             // attempt.
-            guardedRequest.attempt.detach();
+            guardedRequest.attempt.endWithoutResponse();
         }
     }
 

@@ -1,5 +1,11 @@
 package dev.idem.spring.internal.webflux;
 
+import dev.idem.spi.Engine;
+import dev.idem.spring.internal.reactor.Monos;
+import reactor.core.CoreSubscriber;
+import reactor.core.Disposable;
+import reactor.core.scheduler.Scheduler;
+import reactor.core.scheduler.Schedulers;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -14,6 +20,7 @@ import java.util.Optional;
 import java.util.function.Supplier;
 import org.springframework.beans.BeanUtils;
 import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.context.ApplicationContext;
 import org.springframework.core.Ordered;
 import org.springframework.util.function.SingletonSupplier;
@@ -25,13 +32,13 @@ import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /** Stands before Spring's own handler adapter, for guarded and locked handlers only, and renders their results itself. */
-final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
+final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInitializingSingleton {
     private final Engine engine;
     private final GuardedHandlers handlers;
     private final ReactiveMethodAdapter guards;
     private final ReactiveRefusals refusals;
-    private final ResultRenderer results;
-    private final Supplier<HandlerAdapter> delegate;
+    private final ApplicationContext context;
+    private final Supplier<HandlerAdapter> delegate = SingletonSupplier.of(this::copyOfSpringAdapter);
 
     ReactiveHandlerAdapter(
             Engine engine,
@@ -43,8 +50,7 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         this.handlers = handlers;
         this.guards = guards;
         this.refusals = refusals;
-        this.results = refusals.results;
-        this.delegate = SingletonSupplier.of(() -> copyOfSpringAdapter(context));
+        this.context = context;
     }
 
     @Override
@@ -58,8 +64,9 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
     }
 
     /** Does at start-up what would otherwise hold up an event loop. */
-    void prepare() {
-        if (guards.hasGuardedMethods()) {
+    @Override
+    public void afterSingletonsInstantiated() {
+        if (guards.hasGuardedMethods() && context.getBeanNamesForType(RequestMappingHandlerAdapter.class).length > 0) {
             requireNonNull(delegate.get());
         }
     }
@@ -81,8 +88,9 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         GuardedReactiveExchange guardedExchange =
                 new GuardedReactiveExchange(engine, requireNonNull(guards.guardedMethodOf(handler)), incoming, null);
         Mono<Void> rendered = call(guardedExchange, exchange, handler)
-                .flatMap(result -> results.render(exchange, result)
-                        .onErrorResume(thrown -> results.renderError(exchange, result, thrown)));
+                .flatMap(result -> refusals.results
+                        .render(exchange, result)
+                        .onErrorResume(thrown -> refusals.results.renderError(exchange, result, thrown)));
         return untilAnswered(guardedExchange, incoming, rendered)
                 .flatMap(refusal -> refusals.answer(refusal, exchange, handler));
     }
@@ -93,14 +101,14 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         ServerWebExchange exchange =
                 incoming.exchange().mutate().request(request).response(response).build();
         RequestAttempt attempt = new RequestAttempt(rules);
-        ReactiveEarlyRenderer renderer = new ReactiveEarlyRenderer(results, exchange, handler, response);
+        ReactiveEarlyRenderer renderer = new ReactiveEarlyRenderer(refusals.results, exchange, handler, response);
         GuardedReactiveExchange guardedExchange = new GuardedReactiveExchange(
                 engine,
                 rules.spec().guarded(),
                 incoming,
                 new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer));
-        GuardedResponseWriter writer =
-                new GuardedResponseWriter(results, exchange, handler, response, attempt, renderer, guardedExchange);
+        GuardedResponseWriter writer = new GuardedResponseWriter(
+                refusals.results, exchange, handler, response, attempt, renderer, guardedExchange);
 
         Mono<Throwable> whole = untilAnswered(
                         guardedExchange,
@@ -112,8 +120,8 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
                 });
         return request.read(engine, handlers.settings().maxBodySize())
                 // A client that hangs up cancels the request, but neither the work nor the storing of its response.
-                .then(Mono.deferContextual(context ->
-                                Mono.fromFuture(whole.contextWrite(context).toFuture(), true))
+                .then(Mono.deferContextual(subscriber ->
+                                Mono.fromFuture(whole.contextWrite(subscriber).toFuture(), true))
                         .doOnError(thrown -> response.releaseHead())
                         .singleOptional())
                 .onErrorResume(
@@ -145,11 +153,12 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         return Mono.firstWithSignal(
                         Mono.fromFuture(guardedExchange.earlyAnswer, true),
                         rendered.then(Mono.fromSupplier(() -> guardedExchange.earlyAnswer.getNow(null))))
-                .contextWrite(context -> context.put(GuardedReactiveExchange.class, guardedExchange)
+                .contextWrite(subscriber -> subscriber
+                        .put(GuardedReactiveExchange.class, guardedExchange)
                         .put(Monos.REQUEST, Mono.just(incoming)));
     }
 
-    private HandlerAdapter copyOfSpringAdapter(ApplicationContext context) {
+    private HandlerAdapter copyOfSpringAdapter() {
         RequestMappingHandlerAdapter copy = new RequestMappingHandlerAdapter();
         BeanUtils.copyProperties(CatchAllHandlerAdapter.springAdapter(context), copy);
         copy.setApplicationContext(context);
@@ -166,4 +175,30 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered {
         }
         return copy;
     }
+
+/**
+ * Calls a handler that returns no Mono on a thread that may block. Its advice has no context to look into, so this finds
+ * the request in that of the task's subscriber.
+ */
+private record HandlerScheduler(Engine engine) implements Scheduler {
+
+    @Override
+    public Disposable schedule(Runnable task) {
+        CoreSubscriber<?> subscriber = ReactiveRequests.subscriberOf(task);
+        if (subscriber == null) {
+            throw new IllegalStateException(
+                    "Idem does not know this version of Reactor. Let the handler return a Mono.");
+        }
+        GuardedReactiveExchange guardedExchange = subscriber.currentContext().get(GuardedReactiveExchange.class);
+        Monos.execute(engine, Schedulers.onSchedule(() -> guardedExchange.serve(task, subscriber.currentContext())));
+        // Work that has begun is never interrupted.
+        return () -> {};
+    }
+
+    /** Spring asks for one to subscribe on, which needs no other thread. */
+    @Override
+    public Worker createWorker() {
+        return Schedulers.immediate().createWorker();
+    }
+}
 }

@@ -52,7 +52,7 @@ final class ReactiveRefusals implements SmartInitializingSingleton {
         results.prepare();
     }
 
-    /** No exception handler took the first failure, so none may take its replay. */
+    /** Replays an error past the application's exception handlers, since none of them took it on the first request. */
     @ExceptionHandler
     Mono<Void> passOn(StoredError replay, ServerWebExchange exchange) {
         return Mono.error(replay);
@@ -106,8 +106,6 @@ final class ReactiveRefusals implements SmartInitializingSingleton {
 
     /** The replay of a failure that the server's own error handling answered. */
     static final class StoredError extends ResponseStatusException {
-        private static final long serialVersionUID = 1L;
-
         StoredError(HttpStatusCode status, @Nullable String reason) {
             super(status, reason);
         }

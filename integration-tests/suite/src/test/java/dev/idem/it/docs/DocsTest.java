@@ -22,9 +22,13 @@ class DocsTest {
 
     @Test
     void everyJavaBlockStandsInTheShopOrInATest() throws IOException {
-        String sources =
-                squeezed(read(".java", "examples/shop/src", "integration-tests/suite/src", "integration-tests/outside")
-                        + read(".html", "integration-tests/suite/src"));
+        String sources = squeezed(read(
+                        ".java",
+                        "examples/shop/src",
+                        "integration-tests/suite/src",
+                        "integration-tests/outside",
+                        "idem-core/src/test")
+                + read(".html", "integration-tests/suite/src"));
         List<String> blocks = Pattern.compile("```(?:java|html)\n(.*?)```", Pattern.DOTALL)
                 .matcher(read(".md", "README.md", "README.zh-CN.md", "docs"))
                 .results()

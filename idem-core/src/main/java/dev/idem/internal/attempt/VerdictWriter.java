@@ -1,6 +1,6 @@
 package dev.idem.internal.attempt;
 
-import static dev.idem.internal.claim.ClaimHandle.NO_RESULT;
+import static dev.idem.internal.claim.ClaimHandle.EMPTY_RESULT;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.claim.ClaimContext;
@@ -17,8 +17,8 @@ import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Writes the verdict of one attempt: in the transaction that holds its claims, or outside any once that is safe. */
-final class OutcomeWriter {
-    private static final Logger LOG = System.getLogger(OutcomeWriter.class.getName());
+final class VerdictWriter {
+    private static final Logger LOG = System.getLogger(VerdictWriter.class.getName());
 
     /** What was written into the transaction. The result, plain and as stored, is null if it was still to come. */
     @SuppressWarnings("ArrayRecordComponent")
@@ -26,23 +26,17 @@ final class OutcomeWriter {
 
     private final ClaimContext context;
     private final AttemptLog log;
-    private volatile @Nullable ClaimHandle handle;
+
     private @Nullable Written written;
 
-    OutcomeWriter(ClaimContext context, AttemptLog log) {
+    VerdictWriter(ClaimContext context, AttemptLog log) {
         this.context = context;
         this.log = log;
     }
 
-    /** Takes the claims of the latest try. */
-    void claimed(ClaimHandle claims) {
-        handle = claims;
+    /** Forgets what an earlier try wrote, since new claims have replaced its records. */
+    void forgetWrites() {
         written = null;
-    }
-
-    @Nullable
-    ClaimHandle handle() {
-        return handle;
     }
 
     /** Reports that the lease was given up while the work may still be going on. */
@@ -69,7 +63,7 @@ final class OutcomeWriter {
      * @param onCallersThread whether a transaction that is still open is this thread's
      */
     void finish(byte @Nullable [] result, boolean onCallersThread) {
-        if (handle == null) {
+        if (log.handle() == null) {
             return;
         }
         try {
@@ -83,14 +77,14 @@ final class OutcomeWriter {
                 if (written != null && !isWritten(log.verdicts(), plain)) {
                     writeInTransaction(plain);
                 }
-                held().release(null);
+                held().close(null);
             } else if (onCallersThread) {
                 held().shareWithThisTransaction(log.verdicts(), storable(plain));
             }
             CompletableFuture<?> unused = open.thenRun(() -> settle(plain));
         } catch (RuntimeException | Error e) {
             // Without renewals the key falls into doubt, where it would otherwise be held for ever.
-            held().release(null);
+            held().close(null);
             throw e;
         }
     }
@@ -101,7 +95,7 @@ final class OutcomeWriter {
         return before == null
                         || before.plain == null
                         || log.current().enclosingOutcome() == TransactionOutcome.ROLLED_BACK
-                ? NO_RESULT
+                ? EMPTY_RESULT
                 : before.plain;
     }
 
@@ -117,15 +111,15 @@ final class OutcomeWriter {
             reportDoubt(verdicts);
             if (held().isJoined() && transaction == TransactionOutcome.ROLLED_BACK) {
                 if (!held().allHave(Verdict.FREE, verdicts)) {
-                    held().recreateAndRelease(verdicts, storable(plain));
+                    held().recreateAndClose(verdicts, storable(plain));
                 }
             } else if (isWritten(verdicts, plain)) {
-                held().release(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
+                held().close(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
             } else {
-                held().writeAndRelease(verdicts, storable(plain));
+                held().writeAndClose(verdicts, storable(plain));
             }
         } finally {
-            held().release(null);
+            held().close(null);
         }
     }
 
@@ -158,7 +152,7 @@ final class OutcomeWriter {
     }
 
     private ClaimHandle held() {
-        return requireNonNull(handle);
+        return requireNonNull(log.handle());
     }
 
     private byte[] storable(byte[] plain) {
@@ -167,7 +161,7 @@ final class OutcomeWriter {
                     Level.WARNING,
                     () -> "The result of " + held().first().label() + " is over the max result size, at " + plain.length
                             + " bytes. Repeats will be refused as duplicates.");
-            return NO_RESULT;
+            return EMPTY_RESULT;
         }
         return plain.length == 0
                 ? plain

@@ -5,7 +5,7 @@ import static dev.idem.spi.transaction.TransactionOutcome.NONE;
 import static dev.idem.spi.transaction.TransactionOutcome.ROLLED_BACK;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.idem.internal.attempt.AttemptFacts.Progress;
+import dev.idem.internal.attempt.TryFacts.Progress;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.spi.Policy;
 import dev.idem.spi.transaction.TransactionOutcome;
@@ -20,7 +20,7 @@ import net.jqwik.api.Provide;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class OutcomeClassifierTest {
+class VerdictTest {
 
     private static final List<String> TRAITS = List.of("4xx", "own", "unseen", "client", "recover", "transactions");
 
@@ -91,24 +91,24 @@ class OutcomeClassifierTest {
         Set<String> named = traits.equals("-") ? Set.of() : Set.of(traits.split(" ", -1));
         assertThat(TRAITS).containsAll(named);
 
-        assertThat(OutcomeClassifier.classify(facts(progress, rule, enclosing, inner, named)))
+        assertThat(verdictOn(facts(progress, rule, enclosing, inner, named)))
                 .isEqualTo(verdict);
     }
 
     @Provide
-    Arbitrary<AttemptFacts> anyFacts() {
+    Arbitrary<TryFacts> anyFacts() {
         return Combinators.combine(
                         Arbitraries.of(Progress.class),
                         Arbitraries.of(Policy.Rule.class),
                         Arbitraries.of(TransactionOutcome.class),
                         Arbitraries.of(TransactionOutcome.class),
                         Arbitraries.subsetOf(TRAITS))
-                .as(OutcomeClassifierTest::facts)
+                .as(VerdictTest::facts)
                 .filter(facts -> !facts.ownTransaction() || facts.enclosing() != NONE);
     }
 
     @Property(seed = "12", tries = 10_000)
-    void onlyProofFreesAKey(@ForAll("anyFacts") AttemptFacts facts) {
+    void onlyProofFreesAKey(@ForAll("anyFacts") TryFacts facts) {
         boolean committed =
                 facts.enclosing().mayHaveCommitted() || facts.inner().mayHaveCommitted();
         boolean undone = facts.enclosing() == ROLLED_BACK
@@ -123,33 +123,33 @@ class OutcomeClassifierTest {
                 || undone
                 || (facts.progress() == Progress.THREW && (blamesRequest || nothingCommitted));
 
-        assertThat(OutcomeClassifier.classify(facts)).matches(verdict -> proof || verdict != Verdict.FREE);
+        assertThat(verdictOn(facts)).matches(verdict -> proof || verdict != Verdict.FREE);
     }
 
     @Property(seed = "12", tries = 10_000)
-    void aSuccessIsKeptExactlyIfItStands(@ForAll("anyFacts") AttemptFacts any) {
-        AttemptFacts success = changed(any, Progress.RETURNED, Policy.Rule.NONE, any.inner());
+    void aSuccessIsKeptExactlyIfItStands(@ForAll("anyFacts") TryFacts any) {
+        TryFacts success = changed(any, Progress.RETURNED, Policy.Rule.NONE, any.inner());
 
-        assertThat(OutcomeClassifier.classify(success) == Verdict.KEEP)
+        assertThat(verdictOn(success) == Verdict.KEEP)
                 .isEqualTo(any.enclosing() == NONE || any.enclosing() == COMMITTED);
     }
 
     @Property(seed = "12", tries = 10_000)
-    void oneMoreCommitNeverFreesAKey(@ForAll("anyFacts") AttemptFacts facts) {
-        AttemptFacts withCommit =
+    void oneMoreCommitNeverFreesAKey(@ForAll("anyFacts") TryFacts facts) {
+        TryFacts withCommit =
                 changed(facts, facts.progress(), facts.rule(), facts.inner().and(COMMITTED));
 
-        assertThat(OutcomeClassifier.classify(withCommit))
-                .matches(verdict -> verdict != Verdict.FREE || OutcomeClassifier.classify(facts) == Verdict.FREE);
+        assertThat(verdictOn(withCommit))
+                .matches(verdict -> verdict != Verdict.FREE || verdictOn(facts) == Verdict.FREE);
     }
 
-    private static AttemptFacts facts(
+    private static TryFacts facts(
             Progress progress,
             Policy.Rule rule,
             TransactionOutcome enclosing,
             TransactionOutcome inner,
             Set<String> traits) {
-        return new AttemptFacts(
+        return new TryFacts(
                 progress,
                 rule,
                 traits.contains("4xx"),
@@ -162,9 +162,8 @@ class OutcomeClassifierTest {
                 traits.contains("transactions"));
     }
 
-    private static AttemptFacts changed(
-            AttemptFacts facts, Progress progress, Policy.Rule rule, TransactionOutcome inner) {
-        return new AttemptFacts(
+    private static TryFacts changed(TryFacts facts, Progress progress, Policy.Rule rule, TransactionOutcome inner) {
+        return new TryFacts(
                 progress,
                 rule,
                 facts.callerError(),
@@ -176,4 +175,8 @@ class OutcomeClassifierTest {
                 facts.recovers(),
                 facts.effectsInTransactions());
     }
+
+private static Verdict verdictOn(TryFacts facts) {
+return facts.verdict();
+}
 }
