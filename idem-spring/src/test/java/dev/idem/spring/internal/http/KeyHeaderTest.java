@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.http;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
 import java.util.List;
@@ -10,9 +11,9 @@ import net.jqwik.api.Arbitrary;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.Provide;
-import net.jqwik.api.constraints.IntRange;
+import org.junit.jupiter.api.Test;
 
-class HttpFormatsTest {
+class KeyHeaderTest {
 
     @Provide
     Arbitrary<String> keys() {
@@ -28,17 +29,17 @@ class HttpFormatsTest {
         return Arbitraries.strings().withChars("\"\\; ,a\té").ofMaxLength(8);
     }
 
-    @Property(seed = "1")
+    @Property(seed = "1", tries = 200)
     void everyKeySurvivesQuoting(@ForAll("keys") String key) {
         String quoted = '"' + key.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
 
-        assertThat(KeyHeader.parse(List.of(quoted, " " + quoted + ";a=1"))).isEqualTo(key);
+        assertThat(parse(quoted, " " + quoted + ";a=1")).isEqualTo(key);
     }
 
     @Property(seed = "2")
     void anyHeaderIsAPrintableKeyOrAbsentOrRefused(@ForAll("noise") String header) {
         try {
-            assertThat(Objects.requireNonNullElse(KeyHeader.parse(List.of(header)), "absent"))
+            assertThat(Objects.requireNonNullElse(parse(header), "absent"))
                     .matches("[ -~]{1,255}")
                     .isNotBlank();
         } catch (IdemException e) {
@@ -46,19 +47,27 @@ class HttpFormatsTest {
         }
     }
 
-    @Property(seed = "3", tries = 200)
-    void aResponseSurvivesStorage(
-            @ForAll @IntRange(min = 100, max = 599) int status,
-            @ForAll List<String> values,
-            @ForAll byte[] body,
-            @ForAll boolean flag) {
-        List<StoredResponse.Header> headers = values.stream()
-                .map(value -> new StoredResponse.Header("Name", value, flag))
-                .toList();
-        StoredResponse response = new StoredResponse(status, headers, body, flag);
+    @Test
+    void blankLinesHoldNoKey() {
+        assertThat(parse(" ", "\"\"")).isNull();
+        assertThat(parse("", "order-1")).isEqualTo("order-1");
+    }
 
-        assertThat(StoredResponse.decode(response.encode(), "op"))
-                .usingRecursiveComparison()
-                .isEqualTo(response);
+    @Test
+    void twoLinesMustHoldTheSameKey() {
+        assertThat(parse("order-1", "\"order-1\"")).isEqualTo("order-1");
+        assertThatThrownBy(() -> parse("order-1", "order-2")).isInstanceOf(IdemException.KeyInvalid.class);
+    }
+
+    @Test
+    void aMalformedOrOverlongKeyIsRefusedAndNotIgnored() {
+        assertThat(parse("k".repeat(255))).hasSize(255);
+        for (String header : List.of("k".repeat(256), "\"open", "\"a\"b", "\"a\\n\"", "café", "a\tb")) {
+            assertThatThrownBy(() -> parse(header), "%s", header).isInstanceOf(IdemException.KeyInvalid.class);
+        }
+    }
+
+    private static String parse(String... lines) {
+        return KeyHeader.parse(List.of(lines));
     }
 }
