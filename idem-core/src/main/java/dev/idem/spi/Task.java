@@ -1,6 +1,5 @@
 package dev.idem.spi;
 
-import org.aopalliance.aop.Advice;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.support.Futures;

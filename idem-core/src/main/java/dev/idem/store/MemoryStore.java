@@ -61,8 +61,10 @@ public final class MemoryStore implements Store {
 
     @Override
     public Found spend(Claim claim) {
-        Change spend = (entry, now) -> entry != null && entry.claim == null ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt) : entry;
-return found(claim, change(claim.id(), spend));
+        Change spend = (entry, now) -> entry != null && entry.claim == null
+                ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt)
+                : entry;
+        return found(claim, change(claim.id(), spend));
     }
 
     @Override
@@ -78,8 +80,9 @@ return found(claim, change(claim.id(), spend));
     @Override
     public boolean complete(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
-Change complete = (entry, now) -> runs(claim.owner(), entry) ? new Entry(claim, result, 0, 0, now + ttl) : entry;
-return holds(claim.owner(), change(claim.id(), complete));
+        Change complete =
+                (entry, now) -> runs(claim.owner(), entry) ? new Entry(claim, result, 0, 0, now + ttl) : entry;
+        return holds(claim.owner(), change(claim.id(), complete));
     }
 
     @Override
@@ -124,11 +127,14 @@ return holds(claim.owner(), change(claim.id(), complete));
     }
 
     private boolean startLease(Claim claim, long currentOwner, boolean onlyIfLapsed) {
-Change start = (entry, now) -> entry != null && runs(currentOwner, entry) && (!onlyIfLapsed || entry.leaseUntil <= now) ? Entry.running(claim, now, entry.tokenUntil) : entry;
-return runs(claim.owner(), change(claim.id(), start));
-}
+        Change start =
+                (entry, now) -> entry != null && runs(currentOwner, entry) && (!onlyIfLapsed || entry.leaseUntil <= now)
+                        ? Entry.running(claim, now, entry.tokenUntil)
+                        : entry;
+        return runs(claim.owner(), change(claim.id(), start));
+    }
 
-private void requireRoom(Digest id) {
+    private void requireRoom(Digest id) {
         if (bytes.get() < maxBytes || entries.containsKey(id)) {
             return;
         }

@@ -1,6 +1,5 @@
 package dev.idem.boot;
 
-import dev.idem.spring.internal.http.StoredResponse;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Engine;
@@ -9,7 +8,7 @@ import dev.idem.spring.internal.aop.GuardAdvisor;
 import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
-import dev.idem.spring.internal.http.Problems;
+import dev.idem.spring.internal.http.StoredResponse;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.tx.SpringTransactions;
@@ -59,7 +58,8 @@ class AdviceConfiguration {
     ServiceAdapter idemServiceAdapter(Engine engine) {
         boolean web = ClassUtils.isPresent(
                 "org.springframework.web.ErrorResponse", AdviceConfiguration.class.getClassLoader());
-        return new ServiceAdapter(engine, thrown -> web && StoredResponse.error(thrown, List.of()).isClientError());
+        return new ServiceAdapter(
+                engine, thrown -> web && StoredResponse.error(thrown, List.of()).isClientError());
     }
 
     @Bean

@@ -1,17 +1,13 @@
 package dev.idem.boot;
 
-import dev.idem.spi.Observer;
-import io.micrometer.observation.Observation;
-import io.micrometer.observation.ObservationRegistry;
-import java.util.Optional;
-import java.util.function.Consumer;
-import java.util.function.Supplier;
 import dev.idem.internal.DefaultEngine;
 import dev.idem.spi.Observer;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationRegistry;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -51,20 +47,20 @@ class MetricsConfiguration {
         return SingletonSupplier.of(() -> Optional.ofNullable(registry.getIfUnique()));
     }
 
-/** One observation for each call, from its arrival to its outcome. */
-private record TracingObserver(Supplier<Optional<ObservationRegistry>> registry) implements Observer {
+    /** One observation for each call, from its arrival to its outcome. */
+    private record TracingObserver(Supplier<Optional<ObservationRegistry>> registry) implements Observer {
 
-    @Override
-    public Consumer<String> trace(String operation) {
-        ObservationRegistry observations = registry.get().orElse(null);
-        if (observations == null) {
-            return NO_TRACE;
+        @Override
+        public Consumer<String> trace(String operation) {
+            ObservationRegistry observations = registry.get().orElse(null);
+            if (observations == null) {
+                return NO_TRACE;
+            }
+            Observation call = Observation.createNotStarted("idem.guard", observations)
+                    .contextualName("idem " + operation)
+                    .lowCardinalityKeyValue("operation", operation)
+                    .start();
+            return outcome -> call.lowCardinalityKeyValue("outcome", outcome).stop();
         }
-        Observation call = Observation.createNotStarted("idem.guard", observations)
-                .contextualName("idem " + operation)
-                .lowCardinalityKeyValue("operation", operation)
-                .start();
-        return outcome -> call.lowCardinalityKeyValue("outcome", outcome).stop();
     }
-}
 }

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.StoredIds;
 import dev.idem.spi.Call;
@@ -30,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class AttemptMonitor implements RunningAttempt {
     private final Execution attempt;
-private final Call call;
+    private final Call call;
     private final AttemptLog log;
     private final @Nullable RunningAttempt outer = CallContext.current().attempt();
 
@@ -40,12 +39,10 @@ private final Call call;
     /** Whether the next transaction to begin is the method's own, which counts as enclosing the work and not as inside it. */
     private volatile boolean ownTransactionIsNext;
 
-    
-
     AttemptMonitor(Execution attempt) {
-this.attempt = attempt;
-this.call = attempt.call;
-this.log = attempt.log;
+        this.attempt = attempt;
+        this.call = attempt.call;
+        this.log = attempt.log;
     }
 
     @Override
@@ -107,8 +104,6 @@ this.log = attempt.log;
             open.ended(new CancellationException("Advice has answered in the method's place"));
         }
     }
-
-    
 
     /** Watches the blocking transaction that the method runs in, if there is one. If {@code own} is null, it is a caller's. */
     void watchEnclosing(TryLog facts, @Nullable MethodTransaction own, Runnable beforeCommit) {

@@ -57,19 +57,19 @@ final class Execution {
     private static final Logger LOG = System.getLogger(Execution.class.getName());
 
     // These parts outlast each try, and its TryRunner uses them.
-final ClaimContext context;
-final Call call;
-final Task.Mode mode;
-final Store store;
-final ClaimAcquirer acquirer;
-final AttemptLog log;
-final AttemptMonitor monitor;
-final VerdictWriter writer;
-final CallMeter meter;
+    final ClaimContext context;
+    final Call call;
+    final Task.Mode mode;
+    final Store store;
+    final ClaimAcquirer acquirer;
+    final AttemptLog log;
+    final AttemptMonitor monitor;
+    final VerdictWriter writer;
+    final CallMeter meter;
 
-private final List<Call> calls;
+    private final List<Call> calls;
     private final Executor workers;
-    
+
     private State state = State.RUNNING;
     private boolean endRequested;
     private volatile @Nullable TryRunner latestTry;
@@ -77,28 +77,28 @@ private final List<Call> calls;
 
     Execution(ClaimContext context, Executor workers, List<Call> calls, Task.Mode mode) {
         this.context = context;
-this.workers = workers;
-this.calls = calls;
-this.call = calls.get(0);
-this.mode = mode;
-this.store = context.settings().storeOf(call.kind());
-this.acquirer = new ClaimAcquirer(context, store, claimRequest());
-this.log = new AttemptLog(call);
-this.monitor = new AttemptMonitor(this);
-this.writer = new VerdictWriter(context, log);
-this.meter = new CallMeter(context, call.operation(), calls.size());
+        this.workers = workers;
+        this.calls = calls;
+        this.call = calls.get(0);
+        this.mode = mode;
+        this.store = context.settings().storeOf(call.kind());
+        this.acquirer = new ClaimAcquirer(context, store, claimRequest());
+        this.log = new AttemptLog(call);
+        this.monitor = new AttemptMonitor(this);
+        this.writer = new VerdictWriter(context, log);
+        this.meter = new CallMeter(context, call.operation(), calls.size());
     }
 
     /** Returns true if {@link #run} may be called again, because this attempt waits for a retry of these very calls. */
     synchronized boolean beginRetry(List<Call> retry, Task.Mode retryMode) {
-return calls.equals(retry) && mode == retryMode && move(State.TRIED, State.RUNNING);
+        return calls.equals(retry) && mode == retryMode && move(State.TRIED, State.RUNNING);
     }
 
     synchronized boolean hasEnded() {
-return state == State.ENDED;
-}
+        return state == State.ENDED;
+    }
 
-synchronized boolean isOpen() {
+    synchronized boolean isOpen() {
         return (state == State.TRIED || state == State.PENDING) && !endRequested;
     }
 
@@ -205,7 +205,7 @@ synchronized boolean isOpen() {
      * @param unclaimed the outcome of a last try that claimed nothing, or null
      */
     private void finish(@Nullable Reply given, @Nullable Outcome unclaimed) {
-        
+
         Reply reply = Reply.UNKNOWN_ERROR;
         try {
             reply = given != null ? given : requireNonNull(latestTry).ownReply();

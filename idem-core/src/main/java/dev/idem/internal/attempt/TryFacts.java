@@ -39,7 +39,7 @@ record TryFacts(
     }
 
     /** Decides what becomes of the key. Only proof frees it: where an effect cannot be ruled out, there may be one. */
-Verdict verdict() {
+    Verdict verdict() {
         return switch (progress) {
             case NOT_STARTED -> Verdict.FREE;
             case UNFINISHED -> Verdict.DOUBT;
@@ -52,20 +52,17 @@ Verdict verdict() {
         if (rule == Policy.Rule.KEEP) {
             return Verdict.KEEP;
         }
-        if (rule == Policy.Rule.FREE
-                || (rule == Policy.Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
+        if (rule == Policy.Rule.FREE || (rule == Policy.Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
             return Verdict.FREE;
         }
         // What a transactional method commits in other transactions, such as an audit row, follows its own transaction.
-        TransactionOutcome decisive =
-                ownTransaction && !effectsInTransactions ? enclosing : all;
+        TransactionOutcome decisive = ownTransaction && !effectsInTransactions ? enclosing : all;
         boolean rolledBack = decisive == TransactionOutcome.ROLLED_BACK && !unseenWork;
         if (rolledBack && enclosing == TransactionOutcome.ROLLED_BACK) {
             return Verdict.FREE;
         }
         if (progress == Progress.RETURNED) {
-            boolean stands =
-                    enclosing == TransactionOutcome.NONE || enclosing == TransactionOutcome.COMMITTED;
+            boolean stands = enclosing == TransactionOutcome.NONE || enclosing == TransactionOutcome.COMMITTED;
             return stands ? Verdict.KEEP : Verdict.DOUBT;
         }
         if (decisive == TransactionOutcome.UNKNOWN) {
@@ -80,7 +77,6 @@ Verdict verdict() {
 
     /** Judges a failure with no commit. An inner rollback alone proves nothing, since a card may have been charged before it. */
     private boolean showsThatNothingHappened(boolean rolledBack) {
-        return (effectsInTransactions && !unseenWork)
-                || (callerError && (rolledBack || !clientKey));
+        return (effectsInTransactions && !unseenWork) || (callerError && (rolledBack || !clientKey));
     }
 }

@@ -4,13 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.internal.claim.ClaimAcquirer;
 import dev.idem.internal.claim.ClaimAcquirer.Placement;
-import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.internal.support.Futures;
-import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Reply;
@@ -18,7 +15,6 @@ import dev.idem.spi.Task;
 import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.store.Claim;
-import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -34,7 +30,6 @@ import org.jspecify.annotations.Nullable;
  * that were in doubt, and runs the work. It never throws: whatever happens is its {@link Outcome}.
  */
 final class TryRunner {
-    
 
     private static final Logger LOG = System.getLogger(TryRunner.class.getName());
 
@@ -61,7 +56,7 @@ final class TryRunner {
     private @Nullable Throwable failure;
 
     TryRunner(Execution attempt, Task task) {
-this.attempt = attempt;
+        this.attempt = attempt;
         this.log = attempt.log;
         this.task = task;
     }
@@ -332,7 +327,8 @@ this.attempt = attempt;
         }
         Optional<?> recovered = Optional.empty();
         try {
-            recovered = requireNonNull(CallContext.current().with(attempt.monitor).run(() -> task.recover(0)));
+            recovered =
+                    requireNonNull(CallContext.current().with(attempt.monitor).run(() -> task.recover(0)));
         } catch (Throwable e) {
             LOG.log(
                     Level.WARNING,

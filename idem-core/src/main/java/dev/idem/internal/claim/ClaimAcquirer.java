@@ -1,17 +1,17 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.support.Backoff;
-import java.time.Duration;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
+import dev.idem.internal.support.Backoff;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionLostException;
 import dev.idem.store.TransactionalStore;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -40,7 +40,7 @@ public final class ClaimAcquirer {
 
     private static final Backoff PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
 
-/** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait polls for this long. */
+    /** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait polls for this long. */
     private static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
 
     /** The wait for a leader's first poll needs a limit, since the leader may need a connection that the waiter holds. */
@@ -61,8 +61,8 @@ public final class ClaimAcquirer {
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
     private @Nullable ClaimHandle acquired;
-private long waitingSince;
-private int pauses;
+    private long waitingSince;
+    private int pauses;
 
     public ClaimAcquirer(ClaimContext context, Store store, ClaimRequest request) {
         this.context = context;
@@ -89,7 +89,7 @@ private int pauses;
      */
     public <E extends Throwable> byte @Nullable [] pollUntilDecided(Work<?, E> eachPoll) throws E {
         waitingSince = context.scheduler().nanoTime();
-pauses = 0;
+        pauses = 0;
         acquired = null;
         try {
             byte[] stored = awaitTurn();
@@ -259,20 +259,20 @@ pauses = 0;
     }
 
     /** Sleeps, or returns false if the time to wait is up and at least {@code leastNanos} have passed since it began. */
-private boolean pause(long leastNanos) throws InterruptedException {
-    long left = nanosLeft(leastNanos);
-    if (left > 0) {
-        context.scheduler().sleep(Math.min(left, PAUSES.pause(pauses++).toNanos()));
+    private boolean pause(long leastNanos) throws InterruptedException {
+        long left = nanosLeft(leastNanos);
+        if (left > 0) {
+            context.scheduler().sleep(Math.min(left, PAUSES.pause(pauses++).toNanos()));
+        }
+        return left > 0;
     }
-    return left > 0;
-}
 
-private long nanosLeft(long leastNanos) {
-    long limit = Math.min(TimeUnit.NANOSECONDS.convert(request.waitFor()), Long.MAX_VALUE / 2);
-    return Math.max(limit, leastNanos) - (context.scheduler().nanoTime() - waitingSince);
-}
+    private long nanosLeft(long leastNanos) {
+        long limit = Math.min(TimeUnit.NANOSECONDS.convert(request.waitFor()), Long.MAX_VALUE / 2);
+        return Math.max(limit, leastNanos) - (context.scheduler().nanoTime() - waitingSince);
+    }
 
-private void requireInTime(Work<Boolean, InterruptedException> wait) {
+    private void requireInTime(Work<Boolean, InterruptedException> wait) {
         if (!Boolean.TRUE.equals(await(wait))) {
             throw request.stillHeld();
         }

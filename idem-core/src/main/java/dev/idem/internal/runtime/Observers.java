@@ -31,8 +31,8 @@ public final class Observers {
             try {
                 Consumer<String> trace = observer.trace(bounded(operation));
                 if (!trace.equals(Observer.NO_TRACE)) {
-traces = traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
-}
+                    traces = traces.andThen(outcome -> tell(trace, to -> to.accept(outcome)));
+                }
             } catch (RuntimeException | Error e) {
                 log(e);
             }

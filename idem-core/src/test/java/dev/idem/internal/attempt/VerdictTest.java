@@ -91,8 +91,7 @@ class VerdictTest {
         Set<String> named = traits.equals("-") ? Set.of() : Set.of(traits.split(" ", -1));
         assertThat(TRAITS).containsAll(named);
 
-        assertThat(verdictOn(facts(progress, rule, enclosing, inner, named)))
-                .isEqualTo(verdict);
+        assertThat(verdictOn(facts(progress, rule, enclosing, inner, named))).isEqualTo(verdict);
     }
 
     @Provide
@@ -176,7 +175,7 @@ class VerdictTest {
                 facts.effectsInTransactions());
     }
 
-private static Verdict verdictOn(TryFacts facts) {
-return facts.verdict();
-}
+    private static Verdict verdictOn(TryFacts facts) {
+        return facts.verdict();
+    }
 }

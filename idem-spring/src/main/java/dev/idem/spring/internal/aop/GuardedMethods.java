@@ -1,7 +1,5 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.util.ClassUtils;
-import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -9,6 +7,7 @@ import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.SharedUnless;
+import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.util.Collection;
 import java.util.List;
@@ -25,6 +24,7 @@ import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
 
 /** Builds each annotated method's advice once, at start-up, so that a bad one stops the application. */
 public final class GuardedMethods implements SmartInitializingSingleton {
@@ -114,12 +114,13 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     }
 
     /** Moves the advice of a method that returns a stage off Reactor's event loops, since it may wait. */
-private MethodInterceptor offEventLoop(MethodInterceptor advice) {
-    boolean reactor = ClassUtils.isPresent("reactor.core.scheduler.Schedulers", getClass().getClassLoader());
-    return reactor ? invocation -> Monos.stageOffEventLoop(engine, () -> advice.invoke(invocation)) : advice;
-}
+    private MethodInterceptor offEventLoop(MethodInterceptor advice) {
+        boolean reactor = ClassUtils.isPresent(
+                "reactor.core.scheduler.Schedulers", getClass().getClassLoader());
+        return reactor ? invocation -> Monos.stageOffEventLoop(engine, () -> advice.invoke(invocation)) : advice;
+    }
 
-private MethodInterceptor guard(GuardedMethod guarded, Idempotent annotation, UnaryOperator<String> placeholders) {
+    private MethodInterceptor guard(GuardedMethod guarded, Idempotent annotation, UnaryOperator<String> placeholders) {
         GuardSpec spec;
         try {
             spec = new GuardSpec(engine, guarded, annotation, placeholders, sharedUnless, transactionOf(guarded));

@@ -1,6 +1,5 @@
 package dev.idem.spring.internal.aop;
 
-import org.aopalliance.aop.Advice;
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;

@@ -7,7 +7,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.SequenceInputStream;
 import java.lang.System.Logger.Level;
-import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -48,8 +47,6 @@ public final class BodySpooler {
     public static IdemException tooLarge(int limit) {
         return new IdemException.TooLarge("The body is larger than " + limit + " bytes");
     }
-
-    
 
     private static InputStream spool(InputStream sent, RequestContent content) throws IOException {
         FileChannel file = FileChannel.open(

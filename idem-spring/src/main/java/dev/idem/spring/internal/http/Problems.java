@@ -81,8 +81,6 @@ public final class Problems {
         return declared == null ? 500 : declared.code().value();
     }
 
-    
-
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
     private static void logOutage(IdemException refusal) {
         if (refusal.status() >= 500 && OUTAGES.tryAcquire()) {

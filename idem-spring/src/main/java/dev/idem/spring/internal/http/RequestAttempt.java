@@ -136,15 +136,13 @@ public final class RequestAttempt {
 
     Reply resultReply(StoredResponse rendered, boolean page) {
         // A form with errors is shown again as a page with the status 200.
-        boolean turnedDown =
-                (rendered.isClientError() || (page && rendered.status() == 200)) && hasBindingErrors();
+        boolean turnedDown = (rendered.isClientError() || (page && rendered.status() == 200)) && hasBindingErrors();
         Reply.Kind badInput = invalidBeforeWork ? Reply.Kind.INVALID_BEFORE_WORK : Reply.Kind.INVALID_DURING_WORK;
         return new Reply(turnedDown ? badInput : Reply.Kind.RESULT, rendered.encode());
     }
 
     static Reply errorReply(StoredResponse answer) {
-        return new Reply(
-                answer.isClientError() ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR, answer.encode());
+        return new Reply(answer.isClientError() ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR, answer.encode());
     }
 
     private Outcome note(Outcome latest) {

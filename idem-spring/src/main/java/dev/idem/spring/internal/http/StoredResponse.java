@@ -55,10 +55,10 @@ public record StoredResponse(int status, List<Header> headers, byte[] body, bool
     }
 
     public boolean isClientError() {
-return status >= 400 && status < 500;
-}
+        return status >= 400 && status < 500;
+    }
 
-public @Nullable String errorMessage() {
+    public @Nullable String errorMessage() {
         return body.length == 0 ? null : new String(body, UTF_8);
     }
 

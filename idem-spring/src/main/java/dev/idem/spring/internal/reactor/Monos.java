@@ -1,14 +1,14 @@
 package dev.idem.spring.internal.reactor;
 
-import dev.idem.spi.Task;
-import dev.idem.Caller;
-import dev.idem.spi.CallContext;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.Work;
+import dev.idem.spi.CallContext;
 import dev.idem.spi.Engine;
 import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.Task;
 import dev.idem.spring.CallerResolver;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
@@ -47,15 +47,17 @@ public final class Monos {
     }
 
     /** Runs work that returns a stage, on another thread if this one is an event loop. */
-public static @Nullable Object stageOffEventLoop(Engine engine, Work<?, Throwable> work) throws Throwable {
-    if (!Schedulers.isInNonBlockingThread()) {
-        return work.call();
+    public static @Nullable Object stageOffEventLoop(Engine engine, Work<?, Throwable> work) throws Throwable {
+        if (!Schedulers.isInNonBlockingThread()) {
+            return work.call();
+        }
+        Caller named = CallContext.current().caller();
+        return offload(engine, () -> Task.Async.of(CallContext.runAs(named, work)))
+                .toFuture()
+                .thenCompose(Task.Async::end);
     }
-    Caller named = CallContext.current().caller();
-    return offload(engine, () -> Task.Async.of(CallContext.runAs(named, work))).toFuture().thenCompose(Task.Async::end);
-}
 
-public static void execute(Engine engine, Runnable task) {
+    public static void execute(Engine engine, Runnable task) {
         try {
             engine.callThreads().execute(task);
         } catch (RejectedExecutionException e) {

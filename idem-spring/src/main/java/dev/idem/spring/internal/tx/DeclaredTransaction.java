@@ -1,11 +1,9 @@
 package dev.idem.spring.internal.tx;
 
-import dev.idem.spi.transaction.MethodTransaction;
-import org.springframework.transaction.TransactionStatus;
-import org.springframework.transaction.interceptor.TransactionAspectSupport;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
+import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.reflect.Method;
@@ -16,6 +14,7 @@ import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.TransactionManager;
+import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.interceptor.TransactionAspectSupport;
 import org.springframework.transaction.interceptor.TransactionAttribute;
 import org.springframework.transaction.interceptor.TransactionAttributeSource;
@@ -76,11 +75,11 @@ public final class DeclaredTransaction {
     }
 
     /** Returns the transaction that Spring's advice has just begun or joined. Call it directly inside that advice. */
-public static MethodTransaction current() {
-return new Current(TransactionAspectSupport.currentTransactionStatus());
-}
+    public static MethodTransaction current() {
+        return new Current(TransactionAspectSupport.currentTransactionStatus());
+    }
 
-/** A claim that was to be made in a transaction cannot be made without it. */
+    /** A claim that was to be made in a transaction cannot be made without it. */
     public static IdemException storeUnavailable(CannotCreateTransactionException cause) {
         return new IdemException.StoreUnavailable("The transaction could not begin: " + cause.getMessage(), cause);
     }
@@ -98,25 +97,25 @@ return new Current(TransactionAspectSupport.currentTransactionStatus());
         }
     }
 
-private record Current(TransactionStatus status) implements MethodTransaction {
+    private record Current(TransactionStatus status) implements MethodTransaction {
 
-    @Override
-    public boolean isNew() {
-        return status.isNewTransaction();
-    }
+        @Override
+        public boolean isNew() {
+            return status.isNewTransaction();
+        }
 
-    @Override
-    public boolean isRollbackOnly() {
-        // Inside a transaction of dynamic-datasource, Spring's rollback may do nothing.
-        return status.isRollbackOnly() && DynamicDataSourceTransactions.current() == null;
-    }
+        @Override
+        public boolean isRollbackOnly() {
+            // Inside a transaction of dynamic-datasource, Spring's rollback may do nothing.
+            return status.isRollbackOnly() && DynamicDataSourceTransactions.current() == null;
+        }
 
-    @Override
-    public void leaveUnused() {
-        BlockingTransaction transaction = isNew() ? BlockingTransaction.open() : null;
-        if (transaction != null) {
-            transaction.leaveUnused();
+        @Override
+        public void leaveUnused() {
+            BlockingTransaction transaction = isNew() ? BlockingTransaction.open() : null;
+            if (transaction != null) {
+                transaction.leaveUnused();
+            }
         }
     }
-}
 }
