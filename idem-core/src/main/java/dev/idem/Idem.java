@@ -63,15 +63,10 @@ public final class Idem implements AutoCloseable {
     public <T> void forEachNew(
             String operation, List<T> items, Function<T, @Nullable String> key, Consumer<List<T>> work) {
         Caller caller = new Caller(null, engine.currentCaller().tenant());
+        Policy policy = engine.defaultPolicy();
         List<Call> calls = items.stream()
-                .map(item -> new Call(
-                        operation,
-                        Call.Kind.BUSINESS_KEY,
-                        required(operation, key.apply(item)),
-                        caller,
-                        Digest.NONE,
-                        engine.defaultPolicy(),
-                        false))
+                .map(item -> required(operation, key.apply(item)))
+                .map(text -> new Call(operation, Call.Kind.BUSINESS_KEY, text, caller, Digest.NONE, policy, false))
                 .toList();
         Task batch = new Task() {
             @Override

@@ -76,8 +76,7 @@ public final class Locking {
     }
 
     private LockRequest request() {
-        String tenant = global ? null : engine.currentCaller().tenant();
-
-        return new LockRequest(name, keys, tenant, global, waitFor, maxRunTime, false);
+        return new LockRequest(
+                name, keys, global ? null : engine.currentCaller().tenant(), global, waitFor, maxRunTime, false);
     }
 }

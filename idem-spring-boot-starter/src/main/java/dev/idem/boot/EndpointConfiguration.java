@@ -24,7 +24,7 @@ class EndpointConfiguration {
 
     @Bean
     IdemEndpoint idemEndpoint(DefaultEngine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
-        return new IdemEndpoint(
-                engine.admin(), () -> GuaranteeReport.of(engine, methods, routes.getIfAvailable(() -> Stream::empty)));
+        GuaranteeReport report = new GuaranteeReport(engine, methods);
+        return new IdemEndpoint(engine.admin(), () -> report.of(routes.getIfAvailable(() -> Stream::empty)));
     }
 }

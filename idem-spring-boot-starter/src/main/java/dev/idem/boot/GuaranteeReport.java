@@ -21,8 +21,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Says of each guarded operation, for each kind of key that it takes, where its records are and what they promise. */
-final class GuaranteeReport {
-    private GuaranteeReport() {}
+record GuaranteeReport(Engine engine, GuardedMethods methods) {
 
     /** {@code resultStored} says whether a crash just after the commit can cost a repeat its replay. */
     record Operation(
@@ -34,7 +33,7 @@ final class GuaranteeReport {
             String because,
             String resultStored) {}
 
-    static List<Operation> of(Engine engine, GuardedMethods methods, Routes routes) {
+    List<Operation> of(Routes routes) {
         Stream<Operation> handlers = routes.all().flatMap(route -> {
             HandlerRules rules = route.rules();
             String name = rules.operation(route.method(), route.pattern());
@@ -43,19 +42,12 @@ final class GuaranteeReport {
                             rules.takesKeys() ? Call.Kind.CLIENT_KEY : null,
                             ownKind(rules.spec()))
                     .filter(Objects::nonNull)
-                    .map(kind -> describe(engine, methods, rules.spec(), name, kind));
+                    .map(kind -> describe(rules.spec(), name, kind));
         });
         Stream<Operation> others = methods.all().stream()
                 .filter(spec -> !spec.guarded().isRequestHandler())
-                .map(spec -> describe(
-                        engine,
-                        methods,
-                        spec,
-                        Objects.requireNonNullElse(
-                                spec.name(),
-                                spec.guarded().signature()
-                                        + (ListenerAdapter.isListener(spec.guarded()) ? " <group or queue>" : "")),
-                        Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE)));
+                .map(spec ->
+                        describe(spec, nameOf(spec), Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE)));
         return Stream.concat(handlers, others)
                 .sorted(Comparator.comparing(Operation::operation))
                 .toList();
@@ -66,6 +58,11 @@ final class GuaranteeReport {
         return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
+    private static String nameOf(GuardSpec spec) {
+        String suffix = ListenerAdapter.isListener(spec.guarded()) ? " <group or queue>" : "";
+        return Objects.requireNonNullElse(spec.name(), spec.guarded().signature() + suffix);
+    }
+
     private static Call.@Nullable Kind ownKind(GuardSpec spec) {
         if (!spec.annotation().key().isBlank()) {
             return Call.Kind.BUSINESS_KEY;
@@ -73,8 +70,7 @@ final class GuaranteeReport {
         return spec.annotation().from() == Idempotent.From.ARGUMENTS ? Call.Kind.ARGUMENTS : null;
     }
 
-    private static Operation describe(
-            Engine engine, GuardedMethods methods, GuardSpec spec, String name, Call.Kind kind) {
+    private Operation describe(GuardSpec spec, String name, Call.Kind kind) {
         Store store = engine.storeOf(kind);
         boolean once = spec.isExactlyOnce(store);
         return new Operation(
@@ -84,10 +80,10 @@ final class GuaranteeReport {
                 StoreFactory.nameOf(store),
                 once ? "exactly-once" : "never-again-by-guesswork",
                 once ? "The record commits with the method's transaction." : whyNot(spec, store),
-                once ? whenResultIsStored(methods, spec.guarded()) : "after-the-work");
+                once ? whenResultIsStored(spec.guarded()) : "after-the-work");
     }
 
-    private static String whenResultIsStored(GuardedMethods methods, GuardedMethod guarded) {
+    private String whenResultIsStored(GuardedMethod guarded) {
         if (!guarded.isRequestHandler()) {
             return "with-the-rows";
         }

@@ -26,7 +26,6 @@ import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
-import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportRuntimeHints;
@@ -40,6 +39,7 @@ import org.springframework.util.StringUtils;
 @Import({
     AdviceConfiguration.class,
     WebConfiguration.class,
+    EventPublishingObserver.class,
     MetricsConfiguration.class,
     EndpointConfiguration.class,
     OpenApiConfiguration.class
@@ -122,11 +122,6 @@ public final class IdemAutoConfiguration {
         boolean hasTenants = beans.getBeanNamesForType(TenantResolver.class).length > 0
                 || StringUtils.hasText(properties.tenantHeader());
         return new Framework(transactions, observers, hasTenants);
-    }
-
-    @Bean
-    Observer idemEvents(ApplicationEventPublisher publisher) {
-        return new EventPublishingObserver(publisher);
     }
 
     /** Replaces an application's own Idem bean with one that sees Spring's transactions, tenants and observers. */

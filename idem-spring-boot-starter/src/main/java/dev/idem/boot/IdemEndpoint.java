@@ -6,6 +6,7 @@ import dev.idem.spi.content.Digester;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Label;
+import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.nio.ByteBuffer;
@@ -54,7 +55,19 @@ final class IdemEndpoint {
             String key,
             String caller,
             String since,
-            @Nullable String derivedKey) {}
+            @Nullable String derivedKey) {
+        static Doubt of(Store.Doubt doubt, @Nullable String derivedKey) {
+            String id = doubt.claim().id().toString();
+            Label label = doubt.claim().label();
+            return new Doubt(
+                    id,
+                    label.operation(),
+                    label.key(),
+                    label.caller(),
+                    doubt.since().toString(),
+                    derivedKey);
+        }
+    }
 
     record LongRunning(String id, String kind, String operation, String key, String caller, String since) {}
 
@@ -76,17 +89,7 @@ final class IdemEndpoint {
         Function<Digest, @Nullable String> derived = id -> step == null ? null : Digester.derivedKey(id, step);
         if (operation == null && key == null) {
             List<Doubt> doubts = admin.keysInDoubt(LISTED).stream()
-                    .map(doubt -> {
-                        Digest id = doubt.claim().id();
-                        Label label = doubt.claim().label();
-                        return new Doubt(
-                                id.toString(),
-                                label.operation(),
-                                label.key(),
-                                label.caller(),
-                                doubt.since().toString(),
-                                derived.apply(id));
-                    })
+                    .map(doubt -> Doubt.of(doubt, derived.apply(doubt.claim().id())))
                     .toList();
             return body(Map.of("keysInDoubt", doubts, "longRunning", longRunning(), "operations", operations.get()));
         }

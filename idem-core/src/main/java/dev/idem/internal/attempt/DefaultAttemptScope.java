@@ -72,14 +72,19 @@ public final class DefaultAttemptScope implements AttemptScope {
         return execution != null && execution.isOpen();
     }
 
+    /** With null, the task's own reply counts. */
     @Override
-    public void end(Reply reply) {
-        closeWith(reply);
+    public void end(@Nullable Reply reply) {
+        closed = true;
+        Execution execution = current;
+        if (execution != null) {
+            execution.end(reply);
+        }
     }
 
     @Override
     public void close() {
-        closeWith(null);
+        end(null);
     }
 
     @Override
@@ -87,14 +92,6 @@ public final class DefaultAttemptScope implements AttemptScope {
         Execution execution = current;
         if (execution != null) {
             execution.abandon();
-        }
-    }
-
-    private void closeWith(@Nullable Reply reply) {
-        closed = true;
-        Execution execution = current;
-        if (execution != null) {
-            execution.end(reply);
         }
     }
 

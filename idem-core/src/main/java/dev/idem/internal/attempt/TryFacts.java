@@ -1,7 +1,7 @@
 package dev.idem.internal.attempt;
 
 import dev.idem.internal.claim.Verdict;
-import dev.idem.spi.Policy;
+import dev.idem.spi.Policy.Rule;
 import dev.idem.spi.transaction.TransactionOutcome;
 
 /**
@@ -19,7 +19,7 @@ import dev.idem.spi.transaction.TransactionOutcome;
  */
 record TryFacts(
         Progress progress,
-        Policy.Rule rule,
+        Rule rule,
         boolean callerError,
         TransactionOutcome enclosing,
         boolean ownTransaction,
@@ -49,10 +49,10 @@ record TryFacts(
 
     private Verdict afterEnd() {
         TransactionOutcome all = enclosing.and(inner);
-        if (rule == Policy.Rule.KEEP) {
+        if (rule == Rule.KEEP) {
             return Verdict.KEEP;
         }
-        if (rule == Policy.Rule.FREE || (rule == Policy.Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
+        if (rule == Rule.FREE || (rule == Rule.FREE_UNLESS_COMMITTED && !all.mayHaveCommitted())) {
             return Verdict.FREE;
         }
         // What a transactional method commits in other transactions, such as an audit row, follows its own transaction.

@@ -8,6 +8,7 @@ import dev.idem.internal.support.Causes;
 import dev.idem.spi.Call;
 import dev.idem.spi.DownstreamKeys;
 import dev.idem.spi.Policy;
+import dev.idem.spi.Policy.Rule;
 import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spi.transaction.TransactionOutcome;
 import java.util.BitSet;
@@ -31,7 +32,7 @@ final class TryLog {
     private final AtomicReference<@Nullable DownstreamKeys> downstream = new AtomicReference<>();
 
     private volatile TryFacts.Progress progress = TryFacts.Progress.NOT_STARTED;
-    private volatile Policy.Rule resultRule = Policy.Rule.NONE;
+    private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
     /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
     private volatile @Nullable Throwable maskedFailure;
@@ -94,7 +95,7 @@ final class TryLog {
     }
 
     /** Notes a result. If the method has thrown, the result is a fallback's, and the try has still failed. */
-    void returned(Policy.Rule rule) {
+    void returned(Rule rule) {
         gaveResult = true;
         resultRule = rule;
         if (progress == TryFacts.Progress.UNFINISHED) {
@@ -121,7 +122,7 @@ final class TryLog {
     void threw(Throwable thrown) {
         if (hasStarted()) {
             progress = TryFacts.Progress.THREW;
-            resultRule = Policy.Rule.NONE;
+            resultRule = Rule.NONE;
             failure = thrown;
         }
     }
@@ -161,7 +162,7 @@ final class TryLog {
     void rejectedInput(boolean knownBefore) {
         boolean innerCommit = inner.mayHaveCommitted() || unknownInnerCommits.get() > 0;
         if (hasReturned() && !innerCommit && (knownBefore || !ownTransaction)) {
-            resultRule = Policy.Rule.FREE;
+            resultRule = Rule.FREE;
         }
     }
 
@@ -253,7 +254,7 @@ final class TryLog {
                 && Causes.of(thrown, IdemException.class).findAny().isEmpty();
         return new TryFacts(
                 progress,
-                thrown == null || resultRule != Policy.Rule.NONE ? resultRule : policy.ruleFor(thrown),
+                thrown == null || resultRule != Rule.NONE ? resultRule : policy.ruleFor(thrown),
                 callerError,
                 enclosingOutcome(),
                 ownTransaction,

@@ -19,6 +19,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiPredicate;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntFunction;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -161,15 +163,12 @@ public final class ClaimHandle {
      * @param result null if it is not known yet, and will be written after the commit
      */
     public void writeInTransaction(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
+        Predicate<Key> writeOne = key -> write(key.claim, verdicts.apply(key.index), result);
+        Supplier<Boolean> writeAll = () ->
+                (result != null && completeTogether(verdicts)) || keys.stream().allMatch(writeOne);
         boolean held;
         try {
-            held = context.observers()
-                    .timed(
-                            store,
-                            "finish",
-                            () -> (result != null && completeTogether(verdicts))
-                                    || keys.stream()
-                                            .allMatch(key -> write(key.claim, verdicts.apply(key.index), result)));
+            held = context.observers().timed(store, "finish", writeAll);
         } catch (RuntimeException e) {
             // The database may have undone the earlier writes. A caller that catches this must not commit the rest.
             ((TransactionalStore) store).forbidCommit(e);

@@ -42,25 +42,17 @@ public final class StoredIds {
         long ttl = Settings.millis(call.policy().ttl());
         Caller caller = call.caller();
         String who = (caller.tenant() == null ? "" : caller.tenant() + "/") + (caller.id() == null ? "" : caller.id());
-        return new Claim(
-                idOf(call, settings),
-                0,
-                // The id of a token leaves out the operation, so the content has to hold it.
-                token
-                        ? new Digester()
-                                .text(call.operation())
-                                .bytes(call.content().bytes())
-                                .finish()
-                        : call.content(),
-                readerOf(call),
-                token,
-                false,
-                // Equal arguments are a new operation once the ttl is over, even if the first call is still in doubt.
-                call.kind() == Call.Kind.ARGUMENTS
-                        ? new Claim.Times(Settings.millis(settings.lease()), ttl, ttl)
-                        : timesOf(ttl, settings),
-                // A released token can be spent again, so it stays a secret and is kept out of the label.
-                new Label(settings.namespace(), call.operation(), who, token ? "" : call.key()));
+        // A released token can be spent again, so it stays a secret and is kept out of the label.
+        Label label = new Label(settings.namespace(), call.operation(), who, token ? "" : call.key());
+        // Equal arguments are a new operation once the ttl is over, even if the first call is still in doubt.
+        Claim.Times times = call.kind() == Call.Kind.ARGUMENTS
+                ? new Claim.Times(Settings.millis(settings.lease()), ttl, ttl)
+                : timesOf(ttl, settings);
+        byte[] sent = token ? call.content().bytes() : null;
+        // The id of a token leaves out the operation, so the content has to hold it.
+        Digest content =
+                sent != null ? new Digester().text(call.operation()).bytes(sent).finish() : call.content();
+        return new Claim(idOf(call, settings), 0, content, readerOf(call), token, false, times, label);
     }
 
     /** Returns the claim on one lock, with no owner yet. It expires with its lease, and is never in doubt. */

@@ -27,12 +27,11 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
         setOrder(ORDER);
         setClassFilter(GuardedMethod::mayBeIn);
         setAdvice((MethodInterceptor) invocation -> {
-            throw GuardedMethod.of(
-                            invocation.getMethod(),
-                            requireNonNull(invocation.getThis()).getClass())
-                    .refuse(
-                            "it was called while the post-processors were still being made.",
-                            "Do not let a BeanPostProcessor depend on its bean.");
+            GuardedMethod early = GuardedMethod.of(
+                    invocation.getMethod(), requireNonNull(invocation.getThis()).getClass());
+            throw early.refuse(
+                    "it was called while the post-processors were still being made.",
+                    "Do not let a BeanPostProcessor depend on its bean.");
         });
     }
 

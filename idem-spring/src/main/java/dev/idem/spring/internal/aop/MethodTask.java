@@ -7,7 +7,9 @@ import dev.idem.spi.Reply;
 import dev.idem.spi.Task;
 import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.reactor.MonoSubscription;
+import java.lang.reflect.Type;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -15,26 +17,23 @@ import org.jspecify.annotations.Nullable;
 /** A guarded method as the engine's task. It stores the return value; adapters override what their calls do otherwise. */
 public class MethodTask implements Task {
     private final MethodCall method;
-    private final Call call;
+    private final GuardSpec spec;
+    private final String operation;
     private final @Nullable MonoSubscription subscription;
 
     /** The subscription is that to the method's Mono, if it returns one. */
     public MethodTask(MethodCall method, Call call, @Nullable MonoSubscription subscription) {
         this.method = method;
-        this.call = call;
+        this.spec = method.spec;
+        this.operation = call.operation();
         this.subscription = subscription;
     }
 
     /** Returns or throws as the method would. A replay is decoded, and pending work gives a future. */
     public final @Nullable Object resultOf(Outcome outcome) throws Throwable {
+        Type type = spec.result().getType();
         return outcome instanceof Outcome.Replayed replay
-                ? method.spec
-                        .engine()
-                        .values()
-                        .decode(
-                                call.operation(),
-                                replay.stored(),
-                                method.spec.result().getType())
+                ? spec.engine().values().decode(operation, replay.stored(), type)
                 : outcome.<Throwable>getOrFuture();
     }
 
@@ -45,20 +44,17 @@ public class MethodTask implements Task {
 
     @Override
     public Mode mode() {
-        return method.spec.asyncKind() == AsyncReturnKind.NONE ? Mode.BLOCKING : Mode.ASYNC;
+        return spec.asyncKind() == AsyncReturnKind.NONE ? Mode.BLOCKING : Mode.ASYNC;
     }
 
     @Override
     public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
-        return method.spec
-                .engine()
-                .values()
-                .encode(call.operation(), result, method.spec.result().getType());
+        return spec.engine().values().encode(operation, result, spec.result().getType());
     }
 
     @Override
     public Policy.Rule ruleFor(@Nullable Object result) {
-        return method.spec.ruleFor(result, method.arguments());
+        return spec.ruleFor(result, method.arguments());
     }
 
     @Override

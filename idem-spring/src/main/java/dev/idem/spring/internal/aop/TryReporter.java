@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import dev.idem.Work;
 import dev.idem.internal.support.Futures;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.RunningAttempt;
@@ -33,16 +34,13 @@ record TryReporter(
             return Monos.eachSubscription(() -> beginTry(true), each -> inReactiveTransaction(each, invocation));
         }
         RunningAttempt.Try first = beginTry(transaction != null);
+        MethodInterceptor inTransaction = inside -> first.runMethod(DeclaredTransaction.current(), inside::proceed);
+        Work<?, Throwable> method = () -> transaction == null
+                ? first.runMethod(null, invocation::proceed)
+                : CallScope.proceedToInnerCheckpoint(invocation, inTransaction);
         try {
             // The advice in between may have moved the call to another thread.
-            Object result = CallContext.current()
-                    .with(attempt)
-                    .run(() -> transaction == null
-                            ? first.runMethod(null, invocation::proceed)
-                            : CallScope.proceedToInnerCheckpoint(
-                                    invocation,
-                                    inside -> first.runMethod(DeclaredTransaction.current(), inside::proceed)));
-            return reportEnd(first, result);
+            return reportEnd(first, CallContext.current().with(attempt).run(method));
         } catch (Throwable thrown) {
             first.ended(thrown);
             throw thrown;

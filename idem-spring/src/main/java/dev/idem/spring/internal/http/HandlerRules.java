@@ -15,7 +15,6 @@ import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -76,6 +75,10 @@ public final class HandlerRules {
         return spec;
     }
 
+    public int maxBodySize() {
+        return settings.maxBodySize();
+    }
+
     public boolean takesTokens() {
         return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.TOKEN);
     }
@@ -91,30 +94,27 @@ public final class HandlerRules {
 
     /** Returns the codes with which a request can be refused, by status. */
     public Map<Integer, List<String>> refusals() {
-        Map<Integer, List<String>> codes = new TreeMap<>();
-        Stream.of(
-                        spec.annotation().required() && from != Idempotent.From.ARGUMENTS
-                                ? new IdemException.KeyMissing("")
-                                : null,
+        Idempotent annotation = spec.annotation();
+        boolean byArguments = from == Idempotent.From.ARGUMENTS;
+        boolean needsTenant = !annotation.tenant().isBlank() || (spec.engine().hasTenants() && !annotation.global());
+        return Stream.of(
+                        annotation.required() && !byArguments ? new IdemException.KeyMissing("") : null,
                         takesKeys() ? new IdemException.KeyInvalid("") : null,
                         takesTokens() ? new IdemException.TokenInvalid() : null,
                         admitsUnknownCallers() ? null : new IdemException.CallerUnknown(),
-                        !spec.annotation().tenant().isBlank()
-                                        || (spec.engine().hasTenants()
-                                                && !spec.annotation().global())
-                                ? new IdemException.TenantUnknown("")
-                                : null,
+                        needsTenant ? new IdemException.TenantUnknown("") : null,
                         new IdemException.Duplicate(""),
                         new IdemException.InProgress(""),
                         new IdemException.OutcomeUnknown(""),
                         spec.guarded().find(DistributedLock.class) == null ? null : new IdemException.Locked(""),
                         new IdemException.TooLarge(""),
-                        from == Idempotent.From.ARGUMENTS ? null : new IdemException.KeyReused(""),
+                        byArguments ? null : new IdemException.KeyReused(""),
                         new IdemException.StoreUnavailable("", null))
                 .filter(Objects::nonNull)
-                .forEach(refusal -> codes.computeIfAbsent(refusal.status(), unused -> new ArrayList<>())
-                        .add(refusal.code()));
-        return codes;
+                .collect(Collectors.groupingBy(
+                        IdemException::status,
+                        TreeMap::new,
+                        Collectors.mapping(IdemException::code, Collectors.toList())));
     }
 
     boolean admitsUnknownCallers() {
@@ -152,12 +152,29 @@ public final class HandlerRules {
     KeyedRequest read(IncomingRequest request, @Nullable Object[] arguments, Supplier<Digest> content) {
         Caller ofRequest = callers.of(request);
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", ofRequest.id());
-        Key found;
+        Call.Kind kind;
+        String text;
         Digest digest;
         try {
-            found = findKey(request, ofRequest, arguments, extras);
-            if (found == null) {
+            if (key != null) {
+                kind = Call.Kind.BUSINESS_KEY;
+                text = KeyText.of(key.value(arguments, extras));
+            } else if (from == Idempotent.From.ARGUMENTS) {
+                kind = Call.Kind.ARGUMENTS;
+                text = "";
+            } else {
+                String token = token(request);
+                kind = token != null ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
+                text = token != null ? token : clientKey(request);
+            }
+            if (text == null && !spec.annotation().required()) {
                 return null;
+            }
+            if (ofRequest.id() == null && !admitsUnknownCallers()) {
+                requireKnown(ofRequest, spec.guarded().signature(), explained);
+            }
+            if (text == null) {
+                throw new IdemException.KeyMissing(source());
             }
             digest = content.get();
         } catch (IdemException refusal) {
@@ -167,40 +184,8 @@ public final class HandlerRules {
         Caller current = Objects.requireNonNullElse(CallContext.current().caller(), ofRequest);
         Caller inTenant = tenant.callerInTenant(operation, current, arguments, extras);
         // A token belongs to the caller that the token endpoint saw.
-        Caller caller = found.kind == Call.Kind.TOKEN ? ofRequest : inTenant != null ? inTenant : current;
-        return new KeyedRequest(spec.call(operation, found.kind, found.text, caller, digest), inTenant);
-    }
-
-    private record Key(Call.Kind kind, String text) {}
-
-    private @Nullable Key findKey(
-            IncomingRequest request,
-            Caller caller,
-            @Nullable Object[] arguments,
-            Map<String, @Nullable Object> extras) {
-        Call.Kind kind;
-        String text;
-        if (key != null) {
-            kind = Call.Kind.BUSINESS_KEY;
-            text = KeyText.of(key.value(arguments, extras));
-        } else if (from == Idempotent.From.ARGUMENTS) {
-            kind = Call.Kind.ARGUMENTS;
-            text = "";
-        } else {
-            String token = token(request);
-            kind = token != null ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
-            text = token != null ? token : clientKey(request);
-        }
-        if (text == null && !spec.annotation().required()) {
-            return null;
-        }
-        if (caller.id() == null && !admitsUnknownCallers()) {
-            requireKnown(caller, spec.guarded().signature(), explained);
-        }
-        if (text == null) {
-            throw new IdemException.KeyMissing(source());
-        }
-        return new Key(kind, text);
+        Caller caller = kind == Call.Kind.TOKEN ? ofRequest : inTenant != null ? inTenant : current;
+        return new KeyedRequest(spec.call(operation, kind, text, caller, digest), inTenant);
     }
 
     private @Nullable String token(IncomingRequest request) {

@@ -4,6 +4,7 @@ import dev.idem.Caller;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spi.Policy;
+import dev.idem.spi.Policy.Rule;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.Digest;
@@ -141,23 +142,19 @@ public final class GuardSpec {
     }
 
     /** The work is done when this is asked, so an expression that fails must not fail the call. */
-    public Policy.Rule ruleFor(@Nullable Object result, @Nullable Object[] arguments) {
+    public Rule ruleFor(@Nullable Object result, @Nullable Object[] arguments) {
         try {
             if (unless != null) {
-                return unless.test(arguments, Collections.singletonMap("result", result))
-                        ? Policy.Rule.FREE
-                        : Policy.Rule.NONE;
+                return unless.test(arguments, Collections.singletonMap("result", result)) ? Rule.FREE : Rule.NONE;
             }
-            return sharedUnless != null && sharedUnless.test(result)
-                    ? Policy.Rule.FREE_UNLESS_COMMITTED
-                    : Policy.Rule.NONE;
+            return sharedUnless != null && sharedUnless.test(result) ? Rule.FREE_UNLESS_COMMITTED : Rule.NONE;
         } catch (RuntimeException e) {
+            String setting = unless != null ? "unless" : "idem.unless";
             LOG.log(
                     Level.WARNING,
-                    (unless != null ? "unless" : "idem.unless") + " failed on a result of " + guarded.signature()
-                            + ", so that result is kept",
+                    setting + " failed on a result of " + guarded.signature() + ", so that result is kept",
                     e);
-            return Policy.Rule.NONE;
+            return Rule.NONE;
         }
     }
 

@@ -61,15 +61,12 @@ public final class MonoSubscription {
                     : context.getOrDefault(Caller.class, CallContext.current().caller());
             Work<CompletableFuture<?>, Throwable> start = () -> CallContext.runAs(
                     caller, () -> advice.run(subscription, ((ProxyMethodInvocation) invocation).invocableClone()));
+            Work<CompletableFuture<?>, Throwable> withoutRequest =
+                    () -> here != null ? Callers.withinCaller(here, start) : Callers.withinThisThread(start);
             return requestOf(context)
-                    .singleOptional()
-                    .flatMap(request -> Monos.offload(
-                            engine,
-                            () -> request.isPresent()
-                                    ? Callers.withinRequest(request.get(), start)
-                                    : here != null
-                                            ? Callers.withinCaller(here, start)
-                                            : Callers.withinThisThread(start)))
+                    .<Work<CompletableFuture<?>, Throwable>>map(request -> () -> Callers.withinRequest(request, start))
+                    .defaultIfEmpty(withoutRequest)
+                    .flatMap(work -> Monos.offload(engine, work))
                     .flatMap(outcome -> Mono.fromFuture(outcome, true))
                     .doOnCancel(() -> subscription.cancelled.completeExceptionally(
                             new IllegalStateException("The subscriber has cancelled")));

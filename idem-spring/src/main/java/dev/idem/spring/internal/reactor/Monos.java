@@ -48,13 +48,11 @@ public final class Monos {
 
     /** Runs work that returns a stage, on another thread if this one is an event loop. */
     public static @Nullable Object stageOffEventLoop(Engine engine, Work<?, Throwable> work) throws Throwable {
-        if (!Schedulers.isInNonBlockingThread()) {
-            return work.call();
-        }
         Caller named = CallContext.current().caller();
-        return offload(engine, () -> Task.Async.of(CallContext.runAs(named, work)))
-                .toFuture()
-                .thenCompose(Task.Async::end);
+        Work<Task.Async, Throwable> start = () -> Task.Async.of(CallContext.runAs(named, work));
+        return Schedulers.isInNonBlockingThread()
+                ? offload(engine, start).toFuture().thenCompose(Task.Async::end)
+                : work.call();
     }
 
     public static void execute(Engine engine, Runnable task) {

@@ -27,6 +27,7 @@ import java.util.Map;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
+import org.springframework.http.MediaType;
 import org.springframework.web.context.request.async.WebAsyncUtils;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.multipart.MultipartException;
@@ -48,17 +49,14 @@ final class GuardedServletExchange implements AutoCloseable {
     private @Nullable AsyncWork async;
     private boolean running;
 
-    /** The handler of a request, and what renders its result. */
-    record Handling(
-            HandlerMethod handler, RequestMappingHandlerAdapter springAdapter, ViewRenderingInterceptor views) {}
-
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     GuardedServletExchange(
             HandlerRules rules,
-            Handling handling,
             IncomingServletRequest original,
             HttpServletResponse response,
-            int maxBodySize)
+            HandlerMethod handler,
+            RequestMappingHandlerAdapter springAdapter,
+            ViewRenderingInterceptor views)
             throws IOException {
         this.attempt = new RequestAttempt(rules);
         this.response = new ResponseBuffer(response);
@@ -69,22 +67,18 @@ final class GuardedServletExchange implements AutoCloseable {
             sent.getParameterMap();
         }
         try {
+            MediaType type = RequestContent.mediaType(sent.getContentType());
             InputStream body = original.isMultipart()
                     ? InputStream.nullInputStream()
                     : BodySpooler.keep(
-                            sent.getInputStream(),
-                            RequestContent.mediaType(sent.getContentType()),
-                            sent.getContentLengthLong(),
-                            maxBodySize,
-                            content);
+                            sent.getInputStream(), type, sent.getContentLengthLong(), rules.maxBodySize(), content);
             this.request = new RequestBuffer(sent, response, body);
         } catch (IdemException refusal) {
             throw rules.refused(original, refusal);
         }
         this.incoming = new IncomingServletRequest(request);
-        this.controller = handling.handler.getBean();
-        this.renderer = new ServletEarlyRenderer(
-                handling.handler, handling.springAdapter, handling.views, request, this.response);
+        this.controller = handler.getBean();
+        this.renderer = new ServletEarlyRenderer(handler, springAdapter, views, request, this.response);
     }
 
     /** Returns whether this is the request's own call of the handler, and not one made from within. */

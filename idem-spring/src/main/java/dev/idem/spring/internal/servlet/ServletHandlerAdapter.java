@@ -71,7 +71,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
         if (request.getDispatcherType() == DispatcherType.ASYNC
                 && WebAsyncUtils.getAsyncManager(request).hasConcurrentResult()) {
             return request.getAttribute(SUSPENDED) instanceof GuardedServletExchange exchange && exchange.awaitsResult()
-                    ? dispatch(exchange, true, request, response, handler)
+                    ? new Dispatch(this, exchange, request, response, handler).run(true)
                     : delegate.get().handle(request, response, handler);
         }
         HandlerRules rules = requireNonNull(handlers.rulesFor((HandlerMethod) handler));
@@ -80,11 +80,9 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
             request.setAttribute(GuardedServletExchange.ATTRIBUTE, rules.spec().guarded());
             return delegate.get().handle(request, response, handler);
         }
-        GuardedServletExchange.Handling handling =
-                new GuardedServletExchange.Handling((HandlerMethod) handler, delegate.get(), views);
-        GuardedServletExchange exchange = new GuardedServletExchange(
-                rules, handling, incoming, response, handlers.settings().maxBodySize());
-        return dispatch(exchange, false, request, response, handler);
+        GuardedServletExchange exchange =
+                new GuardedServletExchange(rules, incoming, response, (HandlerMethod) handler, delegate.get(), views);
+        return new Dispatch(this, exchange, request, response, handler).run(false);
     }
 
     @Override
@@ -93,103 +91,97 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
         return -1;
     }
 
-    private @Nullable ModelAndView dispatch(
-            GuardedServletExchange exchange,
-            boolean resumed,
-            HttpServletRequest request,
-            HttpServletResponse response,
-            Object handler)
-            throws Exception {
-        request.setAttribute(GuardedServletExchange.ATTRIBUTE, exchange);
-        RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
-        RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
-        boolean staysOpen = false;
-        try {
-            ModelAndView page = call(exchange, resumed, request, response, handler);
-            if (exchange.replayTo(response)) {
-                return null;
-            }
-            if (request.isAsyncStarted()) {
-                staysOpen = suspend(exchange, request);
-            } else if (page == null) {
-                exchange.finish(false);
-            } else {
-                ViewRenderingInterceptor.await(request, exchange);
-                staysOpen = true;
-            }
-            return page;
-        } finally {
-            RequestContextHolder.setRequestAttributes(outer);
-            request.removeAttribute(GuardedServletExchange.ATTRIBUTE);
-            if (!staysOpen) {
-                exchange.close();
-            }
-        }
-    }
-
-    private @Nullable ModelAndView call(
-            GuardedServletExchange exchange,
-            boolean resumed,
-            HttpServletRequest request,
-            HttpServletResponse response,
-            Object handler)
-            throws Exception {
-        try {
-            return resumed && exchange.resume()
-                    ? null
-                    : delegate.get().handle(resumed ? request : exchange.request, exchange.response, handler);
-        } catch (Exception | Error thrown) {
-            if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) {
-                return null;
-            }
-            if (exchange.attempt.isOpen()) {
-                runExceptionHandlers(exchange, request, response, handler, thrown);
-            }
-            throw thrown;
-        }
-    }
-
-    private static boolean suspend(GuardedServletExchange exchange, HttpServletRequest request) throws IOException {
-        if (exchange.attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
-            // The handler hid an async result behind its declared type, so there is no whole response to store.
-            exchange.attempt.endWithoutResponse();
-            exchange.response.release();
-            return false;
-        }
-        request.setAttribute(SUSPENDED, exchange);
-        requireNonNull(WebAsyncUtils.getAsyncManager(request).getAsyncWebRequest())
-                .addCompletionHandler(exchange::close);
-        return true;
-    }
-
-    /** Runs the exception handlers here, because their response is part of the record. */
-    private void runExceptionHandlers(
+    /** One pass of a request through the dispatcher. An async request makes several, which share its exchange. */
+    private record Dispatch(
+            ServletHandlerAdapter adapter,
             GuardedServletExchange exchange,
             HttpServletRequest request,
             HttpServletResponse response,
-            Object handler,
-            Throwable thrown)
-            throws Exception {
-        exchange.prepareForError();
-        request.removeAttribute(HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE);
-        Exception failure =
-                thrown instanceof Exception e ? e : new ServletException("Handler dispatch failed: " + thrown, thrown);
-        ModelAndView resolved = resolvers.get().stream()
-                .map(resolver -> resolver.resolveException(exchange.request, exchange.response, handler, failure))
-                .filter(Objects::nonNull)
-                .findFirst()
-                .orElse(null);
-        if (resolved == null) {
-            exchange.attempt.fail(thrown, exchange.response.snapshot().headers());
-            return;
+            Object handler) {
+        @Nullable
+        ModelAndView run(boolean resumed) throws Exception {
+            request.setAttribute(GuardedServletExchange.ATTRIBUTE, exchange);
+            RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
+            RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
+            boolean staysOpen = false;
+            try {
+                ModelAndView page = callHandler(resumed);
+                if (exchange.replayTo(response)) {
+                    return null;
+                }
+                if (request.isAsyncStarted()) {
+                    staysOpen = suspend();
+                } else if (page == null) {
+                    exchange.finish(false);
+                } else {
+                    ViewRenderingInterceptor.await(request, exchange);
+                    staysOpen = true;
+                }
+                return page;
+            } finally {
+                RequestContextHolder.setRequestAttributes(outer);
+                request.removeAttribute(GuardedServletExchange.ATTRIBUTE);
+                if (!staysOpen) {
+                    exchange.close();
+                }
+            }
         }
-        if (!resolved.isEmpty()) {
-            views.render(resolved, exchange.request, exchange.response);
+
+        private @Nullable ModelAndView callHandler(boolean resumed) throws Exception {
+            try {
+                return resumed && exchange.resume()
+                        ? null
+                        : adapter.delegate
+                                .get()
+                                .handle(resumed ? request : exchange.request, exchange.response, handler);
+            } catch (Exception | Error thrown) {
+                if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) {
+                    return null;
+                }
+                if (exchange.attempt.isOpen()) {
+                    runExceptionHandlers(thrown);
+                }
+                throw thrown;
+            }
         }
-        exchange.finish(false);
-        // The dispatcher clears a response that is not yet committed.
-        response.flushBuffer();
-        request.setAttribute(RefusalResolver.RESOLVED, resolved);
+
+        private boolean suspend() throws IOException {
+            if (exchange.attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
+                // The handler hid an async result behind its declared type, so there is no whole response to store.
+                exchange.attempt.endWithoutResponse();
+                exchange.response.release();
+                return false;
+            }
+            request.setAttribute(SUSPENDED, exchange);
+            requireNonNull(WebAsyncUtils.getAsyncManager(request).getAsyncWebRequest())
+                    .addCompletionHandler(exchange::close);
+            return true;
+        }
+
+        /** Runs the exception handlers here, because their response is part of the record. */
+        private void runExceptionHandlers(Throwable thrown) throws Exception {
+            exchange.prepareForError();
+            request.removeAttribute(HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE);
+            Exception failure = thrown instanceof Exception e
+                    ? e
+                    : new ServletException("Handler dispatch failed: " + thrown, thrown);
+            ModelAndView resolved = adapter.resolvers.get().stream()
+                    .map(resolver -> resolver.resolveException(exchange.request, exchange.response, handler, failure))
+                    .filter(Objects::nonNull)
+                    .findFirst()
+                    .orElse(null);
+            if (resolved == null) {
+                exchange.attempt.fail(thrown, exchange.response.snapshot().headers());
+                return;
+            }
+            if (!resolved.isEmpty()) {
+                adapter.views.render(resolved, exchange.request, exchange.response);
+            }
+            exchange.finish(false);
+            // The dispatcher clears a response that is not yet committed.
+            response.flushBuffer();
+            request.setAttribute(RefusalResolver.RESOLVED, resolved);
+        }
     }
 
     /** Gives the buffers to code that takes the request or response from the holder. Scoped beans stay where they are. */

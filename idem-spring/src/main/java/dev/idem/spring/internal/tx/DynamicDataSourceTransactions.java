@@ -107,13 +107,15 @@ public final class DynamicDataSourceTransactions {
             Class<?> type = AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis()));
             this.annotation = ANNOTATIONS.computeIfAbsent(
                     new MethodClassKey(invocation.getMethod(), type),
-                    unused -> Stream.of(AopUtils.getMostSpecificMethod(invocation.getMethod(), type), type)
-                            .map(element -> MergedAnnotations.from(
-                                            element, MergedAnnotations.SearchStrategy.TYPE_HIERARCHY)
-                                    .get(ROOT + ".annotation.DSTransactional"))
-                            .filter(MergedAnnotation::isPresent)
-                            .findFirst()
-                            .orElse(MergedAnnotation.missing()));
+                    unused -> annotationOf(invocation.getMethod(), type));
+        }
+
+        private static MergedAnnotation<?> annotationOf(Method method, Class<?> type) {
+            MergedAnnotations.Search search = MergedAnnotations.search(MergedAnnotations.SearchStrategy.TYPE_HIERARCHY);
+            String name = ROOT + ".annotation.DSTransactional";
+            MergedAnnotation<?> onMethod =
+                    search.from(AopUtils.getMostSpecificMethod(method, type)).get(name);
+            return onMethod.isPresent() ? onMethod : search.from(type).get(name);
         }
 
         @Nullable

@@ -100,23 +100,18 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                 incoming.exchange().mutate().request(request).response(response).build();
         RequestAttempt attempt = new RequestAttempt(rules);
         ReactiveEarlyRenderer renderer = new ReactiveEarlyRenderer(refusals.results, exchange, handler, response);
-        GuardedReactiveExchange guardedExchange = new GuardedReactiveExchange(
-                engine,
-                rules.spec().guarded(),
-                incoming,
-                new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer));
+        var parts = new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer);
+        var guardedExchange = new GuardedReactiveExchange(engine, rules.spec().guarded(), incoming, parts);
         GuardedResponseWriter writer = new GuardedResponseWriter(
                 refusals.results, exchange, handler, response, attempt, renderer, guardedExchange);
 
-        Mono<Throwable> whole = untilAnswered(
-                        guardedExchange,
-                        incoming,
-                        Mono.defer(() -> writer.write(call(guardedExchange, exchange, handler))))
+        Mono<Void> rendered = Mono.defer(() -> writer.write(call(guardedExchange, exchange, handler)));
+        Mono<Throwable> whole = untilAnswered(guardedExchange, incoming, rendered)
                 .doFinally(signal -> {
                     request.close(engine.workers());
                     guardedExchange.leave();
                 });
-        return request.read(engine, handlers.settings().maxBodySize())
+        return request.read(engine, rules.maxBodySize())
                 // A client that hangs up cancels the request, but neither the work nor the storing of its response.
                 .then(Mono.deferContextual(subscriber ->
                                 Mono.fromFuture(whole.contextWrite(subscriber).toFuture(), true))
