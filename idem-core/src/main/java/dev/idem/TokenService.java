@@ -13,7 +13,7 @@ public interface TokenService {
     String createToken(String userId);
 
     /**
-     * Checks and spends a token in one atomic step. In a transaction on the database that holds the tokens, a rollback
+     * Checks and spends a token atomically. In a transaction on the database that holds the tokens, a rollback
      * makes the token good again. Anywhere else it stays spent.
      *
      * @throws IdemException.KeyMissing if the token is null or blank

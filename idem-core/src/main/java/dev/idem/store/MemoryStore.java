@@ -193,7 +193,6 @@ public final class MemoryStore implements Store {
     @SuppressWarnings("ArrayRecordComponent")
     private record Entry(
             @Nullable Claim claim, byte @Nullable [] result, long leaseUntil, long tokenUntil, long expiresAt) {
-
         static Entry issued(long expiresAt) {
             return new Entry(null, null, 0, 0, expiresAt);
         }

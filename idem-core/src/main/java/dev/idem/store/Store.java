@@ -40,9 +40,9 @@ public interface Store {
     boolean release(Claim claim);
 
     /**
-     * Makes many claims, for a store that can do so in fewer round trips. They are not tokens, are sorted by id, and differ
-     * only in id, owner, content, caller and label. It may wait a few seconds for another such call, but must not deadlock with it.
-     * Of an existing record, only the state and owner need be given.
+     * Makes many claims, for a store that can do so in fewer round trips. They are not tokens, are sorted by id, and
+     * differ only in id, owner, content, caller and label. It may wait a few seconds for another such call, but must
+     * not deadlock with it. Of an existing record, only the state and owner need be given.
      */
     default List<Found> claimAll(List<Claim> claims) {
         return claims.stream().map(this::claim).toList();

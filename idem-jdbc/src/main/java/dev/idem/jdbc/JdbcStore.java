@@ -15,7 +15,10 @@ import org.springframework.dao.ConcurrencyFailureException;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
-/** Keeps records in the table {@code idem_record}, and writes {@linkplain Claim#joined joined} ones in the application's transaction. */
+/**
+ * Keeps records in the table {@code idem_record}, and writes {@linkplain Claim#joined joined} ones in the application's
+ * transaction.
+ */
 public final class JdbcStore implements TransactionalStore {
 
     /** A larger result would hold up the rest of a group commit for longer than a commit of its own takes. */

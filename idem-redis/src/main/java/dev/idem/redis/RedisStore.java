@@ -27,7 +27,6 @@ public final class RedisStore implements Store, AutoCloseable {
      * @param waitForReplica whether a claim waits until a replica has it, where there is one
      */
     public record Options(Duration timeout, boolean allowEviction, boolean waitForReplica) {
-
         public static final Options DEFAULTS = new Options(Duration.ofSeconds(2), false, true);
     }
 

@@ -78,7 +78,10 @@ final class IdemEndpoint {
             int resultSize,
             @Nullable String derivedKey) {}
 
-    /** Lists the operations, the keys in doubt and long-running work, or looks one key up. Boot 3 knows only Spring's own Nullable. */
+    /**
+     * Lists the operations, the keys in doubt and long-running work, or looks one key up. Boot 3 knows only Spring's
+     * own Nullable.
+     */
     @ReadOperation
     public Object read(
             @org.springframework.lang.Nullable String operation,

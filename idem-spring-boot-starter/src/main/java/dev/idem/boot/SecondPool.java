@@ -21,7 +21,7 @@ final class SecondPool {
 
     /** Returns the data source itself if it cannot be copied. */
     static DataSource beside(DataSource main) {
-        // A router's copy would reach only one of its databases.
+        // A copy of a routing DataSource would reach only one of its databases.
         if (main instanceof EmbeddedDatabase
                 || main instanceof AbstractDriverBasedDataSource
                 || DataSourceUnwrapper.unwrap(main, AbstractRoutingDataSource.class) != null) {

@@ -19,7 +19,10 @@ import org.springframework.beans.factory.config.NamedBeanHolder;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.util.ClassUtils;
 
-/** Opens the stores that the properties name. It looks for beans only when asked, so the order of auto-configurations does not matter. */
+/**
+ * Opens the stores that the properties name. It looks for beans only when asked, so the order of auto-configurations
+ * does not matter.
+ */
 final class StoreFactory implements AutoCloseable {
 
     private static final String REDIS_FACTORY = "org.springframework.data.redis.connection.RedisConnectionFactory";

@@ -205,7 +205,6 @@ final class Execution {
      * @param unclaimed the outcome of a last try that claimed nothing, or null
      */
     private void finish(@Nullable Reply given, @Nullable Outcome unclaimed) {
-
         Reply reply = Reply.UNKNOWN_ERROR;
         try {
             reply = given != null ? given : requireNonNull(latestTry).ownReply();

@@ -25,7 +25,6 @@ public final class Digester {
     private final ByteBuffer buffer = ByteBuffer.allocate(BUFFERED);
 
     static MessageDigest sha256() {
-
         try {
             return MessageDigest.getInstance("SHA-256");
         } catch (NoSuchAlgorithmException e) {

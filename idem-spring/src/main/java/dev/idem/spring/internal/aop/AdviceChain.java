@@ -175,7 +175,6 @@ final class AdviceChain {
     }
 
     private boolean resultIsFinal() {
-
         return IntStream.range(0, Math.max(0, transactionAt))
                         .allMatch(i -> kinds.get(i).isPassive() || chain.get(i).equals(marker))
                 && RESULT_CHANGERS.stream().noneMatch(guarded::hasOnMethodOrClass);

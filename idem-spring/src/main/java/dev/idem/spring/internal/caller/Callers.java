@@ -119,7 +119,6 @@ public final class Callers implements Supplier<Caller> {
     }
 
     public Caller of(CallerResolver.Request request) {
-
         Caller caller = Objects.requireNonNullElse(resolver.resolve(request), Caller.NONE);
         if (caller.tenant() == null) {
             return tenants == null ? caller : new Caller(caller.id(), tenants.resolve(request));

@@ -17,7 +17,10 @@ import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.method.annotation.ExceptionHandlerMappingInfo;
 import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
 
-/** Finds the application's exception handlers. An {@link IdemException} goes only to one that names such a type, and never to a catch-all. */
+/**
+ * Finds the application's exception handlers. An {@link IdemException} goes only to one that names such a type, and
+ * never to a catch-all.
+ */
 public final class ExceptionHandlers {
     private final Map<Class<?>, ExceptionHandlerMethodResolver> methods = new ConcurrentHashMap<>();
     private final Supplier<List<ControllerAdviceBean>> advice;

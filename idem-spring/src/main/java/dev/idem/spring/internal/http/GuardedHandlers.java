@@ -25,7 +25,6 @@ public final class GuardedHandlers {
     private final Map<MethodClassKey, HandlerRules> handlers = new ConcurrentHashMap<>();
 
     public GuardedHandlers(HttpSettings settings, Callers callers, TokenIssuer tokens) {
-
         this.settings = settings;
         this.callers = callers;
         this.tokens = tokens;
@@ -62,8 +61,7 @@ public final class GuardedHandlers {
         Stream<Route> all();
 
         record Route(HandlerRules rules, String method, String pattern) {
-
-            /** Gives none for a handler that is not guarded, and a star for one that takes any HTTP method. */
+            /** Returns no routes for a handler that is not guarded. The method is "*" if the handler takes any. */
             public static Stream<Route> of(
                     @Nullable HandlerRules rules, Set<? extends Enum<?>> methods, Collection<?> patterns) {
                 return rules == null

@@ -47,7 +47,6 @@ public final class HandlerRules {
     record KeyedRequest(Call call, @Nullable Caller innerCaller) {}
 
     HandlerRules(GuardSpec spec, HttpSettings settings, Callers callers) {
-
         this.spec = spec;
         this.settings = settings;
         this.callers = callers;

@@ -92,7 +92,10 @@ public final class RequestAttempt {
         return scope.isOpen();
     }
 
-    /** Notes that an error response follows. If this returns true, the handler had returned, and its response must be discarded. */
+    /**
+     * Notes that an error response follows. If this returns true, the handler had returned, and its response must be
+     * discarded.
+     */
     public boolean expectError() {
         errorFollows = true;
         return isOpen()
@@ -106,7 +109,6 @@ public final class RequestAttempt {
      * @param page whether a view rendered it
      */
     public void finish(StoredResponse rendered, boolean page) {
-
         try {
             scope.end(
                     errorFollows || outcome instanceof Outcome.Threw

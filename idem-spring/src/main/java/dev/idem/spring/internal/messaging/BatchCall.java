@@ -36,7 +36,6 @@ final class BatchCall {
     private List<Integer> given = List.of();
 
     BatchCall(GuardSpec spec, ListenerGuard guard, ProxyMethodInvocation invocation, Delivery delivery, int payloads) {
-
         this.spec = spec;
         this.guard = guard;
         this.invocation = invocation;
@@ -159,7 +158,7 @@ final class BatchCall {
             return failedAt(failure);
         }
 
-        /** Lists of headers run beside the list of payloads, and are cut down with it. */
+        /** A list of headers has one entry for each payload, so it must lose the same entries as the payloads. */
         private @Nullable Object[] argumentsFor(List<Integer> indexes) {
             return Stream.of(method.arguments())
                     .map(argument -> argument instanceof List<?> list && list.size() == items.size()

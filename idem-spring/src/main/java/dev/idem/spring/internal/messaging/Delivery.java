@@ -36,7 +36,7 @@ class Delivery {
     private final List<MethodInvocation> heldBack = new ArrayList<>();
     private volatile boolean holdingBack;
 
-    /** Returns this thread's delivery once, so that a listener that the listener calls does not take it for its own. */
+    /** Returns this thread's delivery and removes it, so that a nested call of another listener counts as a direct one. */
     static Delivery take() {
         Delivery delivery = CURRENT.get();
         CURRENT.remove();
@@ -57,7 +57,7 @@ class Delivery {
         }
     }
 
-    /** Puts advice around a container's listener, which keeps its class, since containers look at that. */
+    /** Puts advice around a container's listener, keeping its class, since containers decide by that how to call it. */
     static Object advise(Object listener, MethodInterceptor advice) {
         ProxyFactory proxy = new ProxyFactory(listener);
         proxy.setProxyTargetClass(!(listener instanceof Advised));
@@ -153,8 +153,8 @@ class Delivery {
     }
 
     /**
-     * Puts a proxy around the parameter through which the listener acknowledges. An acknowledgement must wait for the commit, and a message that is
-     * sent back must not be recorded as done, or its redelivery would be skipped.
+     * Puts a proxy around the parameter through which the listener acknowledges. An acknowledgement must wait for the
+     * commit, and a message that is sent back must not be recorded as done, or its redelivery would be skipped.
      */
     final void interceptAcknowledgments(Method method, @Nullable Object[] arguments, List<Integer> given) {
         Class<?> type = acknowledgmentType();

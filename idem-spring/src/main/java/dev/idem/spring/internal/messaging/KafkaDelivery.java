@@ -71,7 +71,7 @@ final class KafkaDelivery extends Delivery {
                     throw e;
                 }
             }
-            // Even if the listener's own error handler has swallowed the refusal.
+            // The record must come again, even if the listener's own error handler has swallowed the refusal.
             throw new KafkaPauseInterceptor.RecordPostponed(delivery.record(delivery.blockedAt));
         }));
         KafkaPauseInterceptor.install(container);
@@ -88,7 +88,7 @@ final class KafkaDelivery extends Delivery {
         ConsumerRecord<?, ?> record = record(index);
         Header original = onRetryTopic ? record.headers().lastHeader(KafkaHeaders.ORIGINAL_TOPIC) : null;
         String topic = original == null ? null : new String(original.value(), UTF_8);
-        // Such headers may also have been copied along from some other listener's retries.
+        // The headers of an original topic may also have been copied from the retries of some other listener.
         if (topic == null || !record.topic().startsWith(topic)) {
             return record.topic() + ":" + record.partition() + ":" + record.offset() + ":" + record.timestamp();
         }
@@ -135,7 +135,8 @@ final class KafkaDelivery extends Delivery {
 
     @Override
     void acknowledge(List<Integer> skipped, boolean all) {
-        // Offsets are committed in order, so the listener's own acknowledgement covers those that it was spared.
+        // Offsets are committed in order, so the listener's own acknowledgement also covers the records that were
+        // skipped.
         if (all && manualAck != null) {
             manualAck.acknowledge();
         }

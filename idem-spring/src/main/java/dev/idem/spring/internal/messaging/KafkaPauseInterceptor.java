@@ -47,7 +47,8 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         CommonErrorHandler handler = container.getCommonErrorHandler();
         boolean transactional =
                 properties.getKafkaAwareTransactionManager() != null || properties.getTransactionManager() != null;
-        // With no handler a container makes a default one, or leaves failures to what follows its rollback.
+        // A container with no error handler makes a default one, unless it is transactional and uses its
+        // AfterRollbackProcessor.
         if (handler != null || !transactional) {
             container.setCommonErrorHandler(
                     pauses.before(CommonErrorHandler.class, handler != null ? handler : new DefaultErrorHandler()));
@@ -88,7 +89,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         if (method.startsWith("process")) {
             return null;
         }
-        // An error handler that returns has its records acknowledged.
+        // This must throw, since the container acknowledges the records of an error handler that returns.
         throw new KafkaException("A record waits for its key", KafkaException.Level.DEBUG, waiting);
     }
 
@@ -164,7 +165,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         }
     }
 
-    /** An error, because the handler's loop catches every exception. */
+    /** This is an Error, because the retry loop of a batch's error handler catches every Exception. */
     private static final class PostponedInRetry extends Error {
         private final RecordPostponed waiting;
 

@@ -42,7 +42,6 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     private volatile boolean closing;
 
     public ListenerAdapter(ListableBeanFactory beans, boolean deadLetterInDoubt) {
-
         this.beans = beans;
         this.deadLetterInDoubt = deadLetterInDoubt;
     }
@@ -137,7 +136,6 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     }
 
     private void log(GuardedMethod guarded, IdemException refusal) {
-
         boolean serious =
                 refusal instanceof IdemException.StoreUnavailable || refusal instanceof IdemException.OutcomeUnknown;
         LOG.log(

@@ -52,7 +52,6 @@ final class ListenerGuard {
         Idempotent annotation = spec.annotation();
         this.key = spec.key(Set.of("item", "headers"));
         this.tenant = spec.tenant(Set.of("item", "headers"));
-
         this.signature = guarded.signature();
         List<Class<?>> types = List.of(guarded.method().getParameterTypes());
         this.payloads = types.indexOf(List.class);

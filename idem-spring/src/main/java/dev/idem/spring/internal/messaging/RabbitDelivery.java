@@ -31,7 +31,7 @@ final class RabbitDelivery extends Delivery {
     private static final String POSTPONED = RabbitDelivery.class.getName();
     private static final Duration BEFORE_REQUEUE = Duration.ofSeconds(1);
 
-    // Under the half hour after which the broker closes the channel of an unacknowledged message.
+    // This is less than the half hour after which the broker closes the channel of an unacknowledged message.
     private static final Duration LONGEST_WAIT = Duration.ofMinutes(25);
 
     private final AbstractMessageListenerContainer container;
@@ -60,7 +60,7 @@ final class RabbitDelivery extends Delivery {
                     chain.add((MethodInterceptor)
                             call -> new RabbitDelivery(container, call.getArguments()).innermost(call));
                     container.setAdviceChain(chain.toArray(Advice[]::new));
-                    // It has not started. This only makes it build its proxy anew when it does.
+                    // The container has not started yet. This call only makes it rebuild its proxy when it does.
                     container.shutdown();
                 }
             }
@@ -190,7 +190,7 @@ final class RabbitDelivery extends Delivery {
         }
     }
 
-    /** What the listener acknowledged has not taken effect, and no one else would send it back. */
+    /** The work has failed, so an acknowledgement becomes a requeue. In manual mode the container would send none. */
     @Override
     void afterFailure(MethodInvocation heldBack) throws Throwable {
         if (heldBack.getMethod().getName().equals("basicAck")) {

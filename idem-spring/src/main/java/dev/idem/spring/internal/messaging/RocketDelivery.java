@@ -103,7 +103,7 @@ final class RocketDelivery extends Delivery {
 
     @Override
     boolean waitsInPlace(IdemException why, Duration waited) {
-        // The client sends a message back by itself a quarter of an hour after this time.
+        // This time is reset, since the client gives up on a message 15 minutes after it.
         MessageAccessor.setConsumeStartTimeStamp(message, String.valueOf(System.currentTimeMillis()));
         return container.isRunning();
     }
@@ -123,8 +123,8 @@ final class RocketDelivery extends Delivery {
             message.setReconsumeTimes(-1);
         } else {
             // The client has no public way to leave a message unconsumed at no cost to its retries. So this drops the
-            // queue
-            // as a rebalance would: the client then fetches no more from it, and ignores what the listener answers.
+            // queue as a rebalance would: the client then fetches no more from it, and ignores what the listener
+            // answers.
             ProcessQueue fetched = container
                     .getConsumer()
                     .getDefaultMQPushConsumerImpl()

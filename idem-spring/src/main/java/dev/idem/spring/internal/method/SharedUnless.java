@@ -25,7 +25,10 @@ public final class SharedUnless {
         this.expression = MethodExpression.ofProperty("idem.unless", text, Set.of("result"));
     }
 
-    /** Returns false for a result that lacks a property that the expression names. Of an {@code HttpEntity}, the body is tested. */
+    /**
+     * Returns false for a result that lacks a property that the expression names. Of an {@code HttpEntity}, the body is
+     * tested.
+     */
     boolean test(@Nullable Object result) {
         Object judged = WEB && result instanceof HttpEntity<?> entity ? entity.getBody() : result;
         try {

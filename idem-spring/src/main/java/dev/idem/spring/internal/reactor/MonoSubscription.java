@@ -73,7 +73,7 @@ public final class MonoSubscription {
         });
     }
 
-    /** For a caller that is not reactive itself, whose thread has the context. */
+    /** Returns a subscription for Spring MVC, which has no subscriber's context and keeps its own on the thread. */
     public static MonoSubscription onThisThread() {
         return new MonoSubscription(Context.empty(), null, new CompletableFuture<>());
     }

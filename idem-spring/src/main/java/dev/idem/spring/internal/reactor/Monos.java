@@ -20,7 +20,10 @@ import org.jspecify.annotations.Nullable;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 
-/** Moves work that may block off Reactor's event loops. Some methods declare Object for a Mono, so that their callers load without Reactor. */
+/**
+ * Moves work that may block off Reactor's event loops. Some methods declare Object for a Mono, so that their callers
+ * load without Reactor.
+ */
 public final class Monos {
 
     /** The key under which a subscriber's context has a Mono of the HTTP request that it serves. */
@@ -63,7 +66,7 @@ public final class Monos {
         }
     }
 
-    /** Returns a Mono of work that is under way, which cancelling does not stop.  */
+    /** Returns a Mono of work that is under way, which cancelling does not stop. */
     public static Object of(CompletableFuture<?> outcome) {
         return Mono.fromFuture(outcome, true);
     }

@@ -25,7 +25,7 @@ public final class ReactiveTransactionAdvice {
     /** Goes on into the advice, and has the body run inside it. */
     public static Object enter(MethodInvocation outside, Executor workers, Body body) {
         Entry entry = new Entry(workers, body);
-        // An invocation that is used a second time, as by a retry that subscribes again, skips all further advice.
+        // Each subscription needs a clone, since an invocation that is used a second time skips all further advice.
         return Mono.defer(() -> Monos.orError(((ProxyMethodInvocation) outside).invocableClone()::proceed))
                 .contextWrite(context -> context.put(Entry.class, entry));
     }

@@ -57,7 +57,10 @@ final class AsyncWork {
         return returned != null ? returned : wrap(pending.end().copy());
     }
 
-    /** Takes the work's outcome on the async dispatch. Returns true if recovery found a result, for which another dispatch follows. */
+    /**
+     * Takes the work's outcome on the async dispatch. Returns true if recovery found a result, for which another
+     * dispatch follows.
+     */
     boolean resume() throws Exception {
         Outcome.Pending pending = attempt.pending();
         if (pending == null || !pending.end().isDone()) {
@@ -87,7 +90,7 @@ final class AsyncWork {
         }
         if (returned instanceof DeferredResult<?>) {
             if (!end.isDone()) {
-                // Spring drops a result that is set from now on, and tells no one.
+                // Spring silently drops a result that is set on a DeferredResult after its request has ended.
                 attempt.abandon();
                 return;
             }
@@ -131,7 +134,7 @@ final class AsyncWork {
         }
     }
 
-    /** Gives a result, or a future of one, the handler's return type. */
+    /** Wraps a result, or a future of one, in the handler's return type. */
     private Object wrap(@Nullable Object result) {
         Class<?> type = spec.guarded().returnType().toClass();
         if (spec.asyncKind() == AsyncReturnKind.SERVLET) {

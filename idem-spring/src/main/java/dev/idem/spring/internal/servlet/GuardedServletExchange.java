@@ -63,7 +63,7 @@ final class GuardedServletExchange implements AutoCloseable {
         HttpServletRequest sent = original.request();
         this.content = rules.content(original.method(), sent.getRequestURI());
         if (original.isForm() || original.isMultipart()) {
-            // The container parses these from the stream, and must get to it first.
+            // The container parses a form from the request's stream, and must do so before that stream is read here.
             sent.getParameterMap();
         }
         try {
@@ -114,7 +114,7 @@ final class GuardedServletExchange implements AutoCloseable {
         return !running && renderer.hasRenderedBody();
     }
 
-    /** Returns false if the request has timed out, so that what it is answered is not the work's result. */
+    /** Returns false if the request has timed out, since Spring's result is then the timeout and not the work's. */
     boolean awaitsResult() {
         return async == null || attempt.isOpen();
     }

@@ -69,7 +69,7 @@ final class RequestBuffer extends HttpServletRequestWrapper {
 
     @Override
     public ServletInputStream getInputStream() {
-        // An outer filter may have made the body readable more than once, and this wrapper hides that one.
+        // This wrapper hides that of any outer filter, which may have let the handler read the body more than once.
         if (readToEnd && body instanceof ByteArrayInputStream inMemory) {
             inMemory.reset();
             readToEnd = false;

@@ -106,7 +106,7 @@ final class ServletEarlyRenderer implements EarlyRenderer {
         try {
             views.render(page, new WithoutFlashAttributes(request), redirect);
         } catch (Exception e) {
-            // An interceptor may yet add what its address needs.
+            // The redirect's URL may need a model attribute that an interceptor has yet to add.
             return null;
         }
         return redirect.location == null

@@ -43,7 +43,6 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
     private final Supplier<List<HandlerExceptionResolver>> resolvers;
 
     ServletHandlerAdapter(GuardedHandlers handlers, ViewRenderingInterceptor views, BeanFactory beans) {
-
         this.handlers = handlers;
         this.views = views;
         this.delegate = SingletonSupplier.of(() -> beans.getBeanProvider(RequestMappingHandlerAdapter.class)
@@ -178,13 +177,17 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                 adapter.views.render(resolved, exchange.request, exchange.response);
             }
             exchange.finish(false);
-            // The dispatcher clears a response that is not yet committed.
+            // The exception is thrown again, and the DispatcherServlet would then clear a response that is not
+            // committed.
             response.flushBuffer();
             request.setAttribute(RefusalResolver.RESOLVED, resolved);
         }
     }
 
-    /** Gives the buffers to code that takes the request or response from the holder. Scoped beans stay where they are. */
+    /**
+     * Gives the buffers to code that takes the request or response from RequestContextHolder. Scoped beans stay in the
+     * outer attributes.
+     */
     private static final class BufferedAttributes extends ServletRequestAttributes {
         private final RequestAttributes outer;
 

@@ -55,7 +55,7 @@ final class ViewRenderingInterceptor implements HandlerInterceptor {
         if (page == null || !(request.getAttribute(WAITING) instanceof GuardedServletExchange exchange)) {
             return;
         }
-        // A view may forward to another handler.
+        // This is removed first, since a view may forward to another handler, which passes this interceptor again.
         request.removeAttribute(WAITING);
         try (exchange) {
             if (page.wasCleared()) {
@@ -78,7 +78,7 @@ final class ViewRenderingInterceptor implements HandlerInterceptor {
         drop(request);
     }
 
-    /** Does what the dispatcher would, and leaves it nothing to do. */
+    /** Renders the view as the DispatcherServlet would, and clears it so that the servlet does not render it again. */
     void render(ModelAndView page, HttpServletRequest request, HttpServletResponse response) throws Exception {
         Locale locale = RequestContextUtils.getLocale(request);
         response.setLocale(locale);

@@ -75,7 +75,10 @@ public final class DynamicDataSourceTransactions {
                 : (WatchedTransaction) TransactionSynchronizationManager.getResource(new ResourceKey(id));
     }
 
-    /** Returns whether Spring's transaction runs on a connection of dynamic-datasource, on which its commit and rollback do nothing. */
+    /**
+     * Returns whether Spring's transaction runs on a connection of dynamic-datasource, on which its commit and rollback
+     * do nothing.
+     */
     static boolean holdsSpringTransaction() {
         return current() != null
                 && TransactionSynchronizationManager.getResourceMap().values().stream()

@@ -64,7 +64,7 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
                     .then();
         }
         if (incoming.isForm()) {
-            // The server has parsed the form, which counts by its fields.
+            // The server has already parsed the form. Its fields are digested as parameters, and not as a body.
             return Mono.fromRunnable(() -> keep(null, new byte[0], encodedForm()));
         }
         ServerHttpRequest sent = getDelegate();
@@ -119,7 +119,7 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
     }
 
     private void digest(Part part) {
-        // Copies, since a small part gives every reader its one buffer.
+        // The buffers are copied, since a small part gives the same buffer to every reader, the handler too.
         Flux<DataBuffer> copies = part.content().map(buffer -> {
             ByteBuffer copy = ByteBuffer.allocate(buffer.readableByteCount());
             buffer.toByteBuffer(copy);

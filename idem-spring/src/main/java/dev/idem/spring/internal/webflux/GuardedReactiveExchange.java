@@ -151,7 +151,10 @@ final class GuardedReactiveExchange {
                 : null;
     }
 
-    /** Spring validates a Mono argument only when the handler subscribes. That is done here first, so that a bad one spends no key. */
+    /**
+     * Spring validates a Mono argument only when the handler subscribes. That is done here first, so that a bad one
+     * spends no key.
+     */
     private void validate(@Nullable Object[] arguments) {
         for (int i = 0; i < arguments.length; i++) {
             if (arguments[i] instanceof Mono<?> input

@@ -48,7 +48,7 @@ final class GuardedResponseWriter {
 
     private Mono<Void> render(HandlerResult given) {
         result = given;
-        // Spring has already sent a failure that was thrown at once to an exception handler.
+        // If the handler threw, Spring has already called an exception handler, and this is that one's result.
         boolean own = handler.getMethod().equals(((HandlerMethod) given.getHandler()).getMethod());
         if (own && early.hasRenderedBody()) {
             return Mono.empty();

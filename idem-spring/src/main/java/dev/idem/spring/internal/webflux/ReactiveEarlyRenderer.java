@@ -86,7 +86,7 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
         BufferedResponse copy = response.copy();
         return results.render(exchange.mutate().response(copy).build(), returned)
                 .then(Mono.fromSupplier(copy::snapshot))
-                // The real model may have what its address needs.
+                // The redirect's URL may need an attribute that only the real model has.
                 .onErrorComplete()
                 .contextWrite(context)
                 .block();

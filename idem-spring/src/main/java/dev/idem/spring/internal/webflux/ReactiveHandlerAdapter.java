@@ -156,8 +156,7 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
         BeanUtils.copyProperties(CatchAllHandlerAdapter.springAdapter(context), copy);
         copy.setApplicationContext(context);
         // A private field, because there is no public way: the setter takes only an executor, whose tasks are wrapped
-        // so
-        // that they hide their request. A test on each Spring line fails if the field changes. Only this copy is
+        // so that they hide their request. A test on each Spring line fails if the field changes. Only this copy is
         // touched.
         new DirectFieldAccessor(copy).setPropertyValue("scheduler", new HandlerScheduler(engine));
         copy.setBlockingMethodPredicate(handler -> handler.getMethod().getReturnType() != Mono.class);
@@ -190,7 +189,7 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
             return () -> {};
         }
 
-        /** Spring asks for one to subscribe on, which needs no other thread. */
+        /** Spring uses a worker only to subscribe, which needs no other thread. */
         @Override
         public Worker createWorker() {
             return Schedulers.immediate().createWorker();

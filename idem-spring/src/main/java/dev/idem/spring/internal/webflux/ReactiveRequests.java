@@ -44,7 +44,7 @@ final class ReactiveRequests implements Callers.Requests, AutoCloseable {
         }
     }
 
-    /** Returns whom a task of one of Reactor's operators works for, or null for any other task. */
+    /** Returns the subscriber for which one of Reactor's operators has scheduled the task, or null for any other task. */
     static @Nullable CoreSubscriber<?> subscriberOf(Runnable task) {
         return Scannable.from(task).scanUnsafe(Scannable.Attr.ACTUAL) instanceof CoreSubscriber<?> subscriber
                 ? subscriber
@@ -62,7 +62,7 @@ final class ReactiveRequests implements Callers.Requests, AutoCloseable {
         }
         CompletableFuture<CallerResolver.Request> request = here().toFuture();
         if (!request.isDone() && Schedulers.isInNonBlockingThread()) {
-            // The principal may have to come through this very event loop.
+            // Waiting here could deadlock, since the principal may have to arrive through this event loop.
             throw Callers.hidden();
         }
         return request.join();
