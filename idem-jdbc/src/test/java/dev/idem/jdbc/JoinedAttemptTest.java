@@ -135,6 +135,20 @@ class JoinedAttemptTest {
     }
 
     @Test
+    void aTokenThatCannotBeSpentKeepsTheCallersTransactionFromCommitting() {
+        String token = idem.tokens().createToken("alice");
+        jdbc.execute("ALTER TABLE idem_record ADD CHECK (state <> 'D')");
+
+        assertThatThrownBy(() -> inTransaction(unused -> {
+                    pay();
+                    return catchThrowable(() -> idem.tokens().validateAndConsumeToken(token, "alice"));
+                }))
+                .isInstanceOf(ConcurrencyFailureException.class);
+
+        assertThat(payments()).isZero();
+    }
+
+    @Test
     void whatRecoveryFindsAfterARefusedCommitIsStoredInPlaceOfTheResultThatRolledBack() throws Exception {
         Call recovering = call(Policy.InDoubt.RECOVER, List.of(), false);
 

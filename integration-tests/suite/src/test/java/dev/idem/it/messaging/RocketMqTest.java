@@ -105,14 +105,38 @@ class RocketMqTest extends BrokerContract {
     @RocketMQMessageListener(topic = "shared", consumerGroup = "second", consumeMode = ConsumeMode.ORDERLY)
     static class Second extends First {}
 
+    @RocketMQMessageListener(topic = "unguarded", consumerGroup = "unguarded")
+    static class Unguarded extends Listener {
+        @Override
+        public void onMessage(Effects.Job job) {
+            make(job);
+        }
+    }
+
     @Override
     Setup configure(Setup base) throws IOException {
         int port = Machine.freePort();
         System.setProperty(
                 "rocketmq.log.root", Machine.scratch("rocketmq-client").toString());
         broker = Brokers.rocketMq(
-                port, "keyed", "plain", "held", "in-order", "shared", "%RETRY%keyed", "%RETRY%plain", "%RETRY%held");
-        return base.add(ByKey.class, ById.class, Parked.class, ParkedInOrder.class, First.class, Second.class)
+                port,
+                "keyed",
+                "plain",
+                "held",
+                "in-order",
+                "shared",
+                "unguarded",
+                "%RETRY%keyed",
+                "%RETRY%plain",
+                "%RETRY%held");
+        return base.add(
+                        ByKey.class,
+                        ById.class,
+                        Parked.class,
+                        ParkedInOrder.class,
+                        First.class,
+                        Second.class,
+                        Unguarded.class)
                 .with("rocketmq")
                 .set("rocketmq.name-server", Machine.LOOPBACK + ":" + port)
                 .set("rocketmq.producer.group", "tests");
@@ -171,6 +195,21 @@ class RocketMqTest extends BrokerContract {
             }
         }
         return assigned.isEmpty();
+    }
+
+    @Test
+    void theConsumerOfAnUnguardedListenerIsLeftAsItIs() {
+        assertThat(app.context()
+                        .getBeansOfType(DefaultRocketMQListenerContainer.class)
+                        .values())
+                .filteredOn(container -> !container
+                        .getConsumer()
+                        .getMessageListener()
+                        .getClass()
+                        .getName()
+                        .startsWith("dev.idem"))
+                .extracting(DefaultRocketMQListenerContainer::getTopic)
+                .containsExactly("unguarded");
     }
 
     @Test

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.baomidou.dynamic.datasource.annotation.DSTransactional;
+import com.baomidou.dynamic.datasource.tx.DsPropagation;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
@@ -12,6 +13,7 @@ import dev.idem.it.rig.Stub;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.test.Race;
+import java.util.List;
 import java.util.concurrent.Callable;
 import org.apache.seata.core.context.RootContext;
 import org.junit.jupiter.api.Test;
@@ -29,6 +31,11 @@ class ForeignTransactionTest {
     static class DynamicTransactions {
         @DSTransactional
         public <T> T around(Callable<T> work) throws Exception {
+            return work.call();
+        }
+
+        @DSTransactional(propagation = DsPropagation.NESTED)
+        public <T> T fromSavepoint(Callable<T> work) throws Exception {
             return work.call();
         }
     }
@@ -83,6 +90,25 @@ class ForeignTransactionTest {
         assertThat(app.rows(stub)).isEqualTo(1);
         assertThat(orders.place(stub.id())).isEqualTo(retried);
         assertThat(stub.runs()).isEqualTo(2);
+    }
+
+    @Test
+    void aRollbackToASavepointFreesOnlyTheKeysThatCameAfterIt() throws Exception {
+        Stub before = Stub.plain();
+        Stub after = Stub.plain();
+
+        transactions.around(() -> {
+            orders.place(before.id());
+            return assertThatThrownBy(() -> transactions.fromSavepoint(() -> {
+                        orders.place(after.id());
+                        throw new IllegalStateException("The nested call fails");
+                    }))
+                    .hasMessage("The nested call fails");
+        });
+
+        assertThat(orders.place(before.id()).run()).isEqualTo(1);
+        assertThat(orders.place(after.id()).run()).isEqualTo(2);
+        assertThat(List.of(app.rows(before), app.rows(after))).containsExactly(1, 1);
     }
 
     @Test
