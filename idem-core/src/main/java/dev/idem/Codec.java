@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.lang.reflect.Type;
 import org.jspecify.annotations.Nullable;
 
-/** Turns results and arguments into bytes, and results back. It must be thread safe. The starter's uses Jackson. */
+/** Turns results and arguments into bytes, and results back. It must be thread safe. The starter's goes by their fields. */
 public interface Codec {
 
     /** Encodes a result of the declared type. If this throws, the result is not stored. */

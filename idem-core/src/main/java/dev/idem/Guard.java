@@ -28,7 +28,9 @@ public final class Guard {
     private Digest content = Digest.NONE;
     private Duration ttl;
     private Duration waitFor;
+    private @Nullable Object @Nullable [] compared;
     private boolean reject;
+    private boolean sharesResult;
     private Duration maxRunTime = Idem.FOREVER;
     private boolean rerun;
     private boolean global;
@@ -56,9 +58,10 @@ public final class Guard {
     public Guard content(@Nullable Object... values) {
         Digester digester = new Digester();
         for (Object value : values) {
-            engine.values().digestInto(value, IgnoredFields.NONE, digester);
+            engine.values().digestInto(value, Object.class, IgnoredFields.NONE, digester);
         }
         this.content = digester.finish();
+        this.compared = values.clone();
         return this;
     }
 
@@ -99,6 +102,12 @@ public final class Guard {
                     "Use the Idem bean of the Spring Boot starter, or name the harmless exceptions in retryOn.");
         }
         this.effectsInTransactions = true;
+        return this;
+    }
+
+    /** Gives the stored result to any caller. The default is to refuse all callers but the first as duplicates. */
+    public Guard shared() {
+        this.sharesResult = true;
         return this;
     }
 
@@ -172,9 +181,18 @@ public final class Guard {
         Policy.InDoubt inDoubt =
                 recover != null ? Policy.InDoubt.RECOVER : rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD;
         List<Class<? extends Throwable>> shared = engine.defaultPolicy().sharedRetryOn();
-        Policy policy =
-                new Policy(ttl, waitFor, maxRunTime, reject, inDoubt, effectsInTransactions, retryOn, keepOn, shared);
-        Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, global);
+        Policy policy = new Policy(
+                ttl,
+                waitFor,
+                maxRunTime,
+                reject,
+                sharesResult,
+                inDoubt,
+                effectsInTransactions,
+                retryOn,
+                keepOn,
+                shared);
+        Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, global, format1());
         Outcome outcome = engine.execute(List.of(call), new Task() {
             @Override
             public @Nullable Object work(List<Integer> newCalls) throws E {
@@ -195,6 +213,20 @@ public final class Guard {
                 (outcome instanceof Outcome.Replayed replay
                         ? engine.values().decode(operation, replay.stored(), type)
                         : outcome.<E>get());
+    }
+
+    private Call.@Nullable Format1 format1() {
+        @Nullable Object[] values = compared;
+        if (values == null || !engine.values().digestsState()) {
+            return null;
+        }
+        return new Call.Format1(operation, key, () -> {
+            Digester digester = new Digester();
+            for (Object value : values) {
+                engine.values().digestAsFormat1(value, IgnoredFields.NONE, digester);
+            }
+            return digester.finish();
+        });
     }
 
     private static <T> List<T> plus(List<T> list, T element) {

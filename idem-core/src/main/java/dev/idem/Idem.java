@@ -192,6 +192,7 @@ public final class Idem implements AutoCloseable {
         private List<Class<? extends Throwable>> retryOn = List.of();
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
+        private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
 
         private Builder(String namespace, Store store) {
@@ -285,6 +286,15 @@ public final class Idem implements AutoCloseable {
             return this;
         }
 
+        /**
+         * Sets whether a call whose id was another in storage format 1 also holds that id, which costs a round trip. The
+         * default is true. Turn it off once no instance writes format 1 and its records have expired.
+         */
+        public Builder format1Keys(boolean format1Keys) {
+            this.format1Keys = format1Keys;
+            return this;
+        }
+
         /** Encrypts results under the first key, and reads those under any. Each is 32 bytes. The default is none. */
         public Builder encryptionKeys(List<byte[]> keys) {
             this.encryptionKeys = List.copyOf(keys);
@@ -310,13 +320,24 @@ public final class Idem implements AutoCloseable {
                     new ValueCodec(codec),
                     callers,
                     tenantRequired,
-                    new Policy(ttl, waitFor, FOREVER, false, Policy.InDoubt.HOLD, false, List.of(), List.of(), retryOn),
+                    new Policy(
+                            ttl,
+                            waitFor,
+                            FOREVER,
+                            false,
+                            false,
+                            Policy.InDoubt.HOLD,
+                            false,
+                            List.of(),
+                            List.of(),
+                            retryOn),
                     lease,
                     tokenTtl,
                     purgeInterval,
                     longRunningAfter,
                     maxResultSize,
                     maxWaiters,
+                    format1Keys,
                     new ResultCipher(encryptionKeys));
         }
     }

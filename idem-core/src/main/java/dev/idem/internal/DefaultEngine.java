@@ -76,6 +76,11 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     @Override
+    public boolean holdsFormat1Locks() {
+        return settings.holdsFormat1Keys(settings.lockStore());
+    }
+
+    @Override
     public String issueToken(Caller caller) {
         return new Tokens(context).issue(caller);
     }

@@ -26,6 +26,9 @@ public interface Engine {
     /** Runs work under locks. If it returns a {@link Task.Async}, the locks are held until that ends. */
     Outcome lock(LockRequest request, Work<?, ?> work);
 
+    /** Returns whether a lock whose key had another text in storage format 1 must be taken under that text too. */
+    boolean holdsFormat1Locks();
+
     /** Stores a new one-time token that only this caller can spend, and returns it. */
     String issueToken(Caller caller);
 

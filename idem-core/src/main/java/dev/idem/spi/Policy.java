@@ -12,6 +12,7 @@ import java.util.List;
  * @param waitFor how long a repeat waits for a running attempt
  * @param maxRunTime when the renewals of a running attempt end
  * @param reject whether a repeat is refused in place of being given the stored result
+ * @param sharesResult whether any caller is given the stored result of a business key
  * @param effectsInTransactions whether each effect of the work is a write in a transaction that Idem sees
  * @param retryOn the exceptions that the operation itself says have had no effect
  * @param keepOn the exceptions that are final, even after a rollback
@@ -22,6 +23,7 @@ public record Policy(
         Duration waitFor,
         Duration maxRunTime,
         boolean reject,
+        boolean sharesResult,
         InDoubt inDoubt,
         boolean effectsInTransactions,
         List<Class<? extends Throwable>> retryOn,
@@ -65,7 +67,16 @@ public record Policy(
         return waitFor.compareTo(limit) <= 0
                 ? this
                 : new Policy(
-                        ttl, limit, maxRunTime, reject, inDoubt, effectsInTransactions, retryOn, keepOn, sharedRetryOn);
+                        ttl,
+                        limit,
+                        maxRunTime,
+                        reject,
+                        sharesResult,
+                        inDoubt,
+                        effectsInTransactions,
+                        retryOn,
+                        keepOn,
+                        sharedRetryOn);
     }
 
     /** Returns whether a repeat may take a key that is in doubt. */

@@ -12,6 +12,7 @@ import java.lang.System.Logger.Level;
 import java.lang.reflect.Type;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Digests arguments and stores results that are Java values, through the application's {@link Codec}. */
@@ -21,20 +22,57 @@ public final class ValueCodec {
     // The first byte of a stored result says what follows. HTTP responses have tags of their own.
     private static final byte NULL = 'N';
     private static final byte VALUE = 'V';
+    private static final byte STATE = 'S';
 
+    /** Handles all values if there is no state codec, and otherwise those of storage format 1. */
     private final Codec codec;
 
+    private final @Nullable StateCodec states;
+
     /** With null, only strings are handled. */
-    public ValueCodec(@Nullable Codec codec) {
-        this.codec = codec != null ? codec : new TextCodec();
+    public ValueCodec(@Nullable Codec given) {
+        this.states = given instanceof StateCodec stateCodec ? stateCodec : null;
+        this.codec = Objects.requireNonNullElseGet(states != null ? states.format1() : given, TextCodec::new);
     }
 
     public boolean handlesTextOnly() {
-        return codec instanceof TextCodec;
+        return states == null && codec instanceof TextCodec;
     }
 
-    /** Adds an argument to a digest of content. */
-    public void digestInto(@Nullable Object argument, IgnoredFields ignored, Digester content) {
+    /** Returns whether arguments are digested by their state, and so not always as in storage format 1. */
+    public boolean digestsState() {
+        return states != null;
+    }
+
+    /** Returns why no result of this type can be replayed, or null if that is not known. */
+    public @Nullable String whyNeverReplayed(Type result) {
+        return states == null || result.equals(void.class) ? null : states.whyNeverReplayed(result);
+    }
+
+    /**
+     * Adds an argument to a digest of content.
+     *
+     * @return false if a part of it was not loaded, which {@link #digestAsFormat1} would have to load
+     */
+    public boolean digestInto(@Nullable Object argument, Type declared, IgnoredFields ignored, Digester content) {
+        if (states == null || argument == null || argument instanceof String || argument instanceof byte[]) {
+            digestAsFormat1(argument, ignored, content);
+            return true;
+        }
+        if (argument instanceof Long || argument instanceof Integer || argument instanceof Boolean) {
+            // JSON loses nothing of these, and a call whose digest stays that of format 1 has only one id to hold.
+            content.json(argument.toString().getBytes(UTF_8), IgnoredFields.NONE);
+            return true;
+        }
+        try {
+            return states.digestInto(argument, declared, ignored, content);
+        } catch (IOException e) {
+            throw cannotCompare(argument, e);
+        }
+    }
+
+    /** Adds an argument as the {@link Codec} describes it. */
+    public void digestAsFormat1(@Nullable Object argument, IgnoredFields ignored, Digester content) {
         if (argument == null) {
             content.text(null);
         } else if (argument instanceof byte[] bytes) {
@@ -45,12 +83,16 @@ public final class ValueCodec {
             try {
                 content.json(codec.describe(argument), ignored);
             } catch (IOException e) {
-                throw new IllegalArgumentException(
-                        "An argument of " + argument.getClass() + " cannot be compared with that of an earlier call."
-                                + " Make it serialisable, or name its parameter in 'ignore'.",
-                        e);
+                throw cannotCompare(argument, e);
             }
         }
+    }
+
+    private static IllegalArgumentException cannotCompare(Object argument, IOException cause) {
+        return new IllegalArgumentException(
+                "An argument of " + argument.getClass() + " cannot be compared with that of an earlier call: "
+                        + cause.getMessage() + ". Name that part in 'ignore', or say in 'content' what is compared.",
+                cause);
     }
 
     /** Returns the reply that stores a result. The work is already done, so not even an error here may fail its call. */
@@ -59,12 +101,14 @@ public final class ValueCodec {
             return new Reply(Reply.Kind.RESULT, new byte[] {NULL});
         }
         try {
-            if (type.equals(Object.class) && !(result instanceof String || result instanceof Boolean)) {
+            if (states == null
+                    && type.equals(Object.class)
+                    && !(result instanceof String || result instanceof Boolean)) {
                 throw new IOException("A result that is declared as Object would come back as another type");
             }
-            byte[] encoded = codec.encode(result, type);
+            byte[] encoded = (states != null ? states : codec).encode(result, type);
             byte[] tagged = ByteBuffer.allocate(1 + encoded.length)
-                    .put(VALUE)
+                    .put(states != null ? STATE : VALUE)
                     .put(encoded)
                     .array();
             return new Reply(Reply.Kind.RESULT, tagged);
@@ -80,8 +124,9 @@ public final class ValueCodec {
             if (type.equals(void.class)) {
                 return null;
             }
-            if (stored[0] == VALUE) {
-                return codec.decode(Arrays.copyOfRange(stored, 1, stored.length), type);
+            Codec reader = stored[0] == STATE ? states : stored[0] == VALUE ? codec : null;
+            if (reader != null) {
+                return reader.decode(Arrays.copyOfRange(stored, 1, stored.length), type);
             }
             if (stored[0] == NULL && !(type instanceof Class<?> raw && raw.isPrimitive())) {
                 return null;

@@ -24,7 +24,16 @@ public final class Calls {
 
     public static Policy policy(Policy.InDoubt inDoubt, Duration waitFor) {
         return new Policy(
-                TTL, waitFor, Idem.FOREVER, false, inDoubt, false, List.of(IOException.class), List.of(), List.of());
+                TTL,
+                waitFor,
+                Idem.FOREVER,
+                false,
+                false,
+                inDoubt,
+                false,
+                List.of(IOException.class),
+                List.of(),
+                List.of());
     }
 
     public static Call call(String key, Policy policy) {

@@ -353,6 +353,7 @@ class JoinedAttemptTest {
                 Duration.ZERO,
                 Idem.FOREVER,
                 false,
+                false,
                 inDoubt,
                 effectsInTransactions,
                 List.of(),

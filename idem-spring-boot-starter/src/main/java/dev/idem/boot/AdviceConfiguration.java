@@ -82,7 +82,7 @@ class AdviceConfiguration {
                 arranger,
                 adapters.stream().sorted(Comparator.comparing(services::equals)).toList(),
                 StringUtils.hasText(properties.unless())
-                        ? new SharedUnless(requireNonNull(properties.unless()))
+                        ? new SharedUnless(beans, requireNonNull(properties.unless()))
                         : null);
     }
 

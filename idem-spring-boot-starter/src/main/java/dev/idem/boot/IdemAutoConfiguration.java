@@ -104,6 +104,7 @@ public final class IdemAutoConfiguration {
                 .purgeInterval(properties.purgeInterval())
                 .longRunningAfter(properties.longRunningAfter())
                 .retryOn(properties.retryOn())
+                .format1Keys(properties.format1Keys())
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());

@@ -30,6 +30,8 @@ import org.springframework.util.unit.DataSize;
  * @param longRunningAfter When work that still holds its key or lock is logged, and listed for the operator.
  * @param retryOn Exceptions that free a key, for methods that name none, unless a transaction of the attempt has committed.
  * @param unless SpEL over #result that does the same for results, if they have the properties that it names.
+ * @param format1Keys Whether a call whose id was another in storage format 1 also holds that id. Turn it off once no
+ *     instance writes format 1 and its records have expired.
  * @param encryptionKeys Keys of 32 bytes in Base64. Results are encrypted under the first, and read under any.
  * @param anonymous Whether all guarded handlers admit requests with no known caller.
  * @param callerHeader The header that names the caller. Set it only behind a gateway that overwrites the header.
@@ -54,6 +56,7 @@ public record IdemProperties(
         @DefaultValue("1h") Duration longRunningAfter,
         @DefaultValue List<Class<? extends Throwable>> retryOn,
         @Nullable String unless,
+        @DefaultValue("true") boolean format1Keys,
         @DefaultValue List<String> encryptionKeys,
         @DefaultValue("false") boolean anonymous,
         @Nullable String callerHeader,

@@ -269,7 +269,7 @@ class LayoutTest {
                                                         .matches(
                                                                 ".*(DirectFieldAccessor|[sS]etAccessible|makeAccessible|StackWalker|getStackTrace).*")))
                         .map(JavaClass::getSimpleName))
-                .containsExactlyInAnyOrder("ReactiveHandlerAdapter", "RabbitDelivery", "Recovery");
+                .containsExactlyInAnyOrder("ReactiveHandlerAdapter", "RabbitDelivery", "Recovery", "Types", "Getters");
     }
 
     private static Stream<JavaClass> sourceFiles() {

@@ -19,11 +19,24 @@ import org.springframework.aot.hint.annotation.Reflective;
 @Target({ElementType.METHOD, ElementType.ANNOTATION_TYPE})
 public @interface Idempotent {
 
+    /** The {@link #content} with which nothing is compared, so that the key alone says which calls are repeats. */
+    String NONE = "none";
+
     /**
      * A business key, in SpEL over the parameters, such as {@code #order.orderNo}. Handlers also have the caller's id
      * as {@code #caller}, and listeners have {@code #headers} and, in a batch, {@code #item}. A null or blank value is refused.
+     * It may name beans. For several parts write a list, such as <code>{#userId, #couponId}</code>.
      */
     String key() default "";
+
+    /**
+     * SpEL over the parameters for what a repeat must have in common with the first call, such as {@code #order.amount}, or
+     * {@link #NONE}. The default is the request as it was sent, or the state of a service's arguments.
+     */
+    String content() default "";
+
+    /** Whether any caller gets the result of a business key. The default is to refuse other callers as duplicates. */
+    boolean shared() default false;
 
     /** Where the key comes from if there is no {@link #key}. */
     From from() default From.AUTO;
@@ -49,7 +62,7 @@ public @interface Idempotent {
     /** Admits requests with no known caller, which share one scope. {@code idem.anonymous} does so for all handlers. */
     boolean anonymous() default false;
 
-    /** Parameters, or JSON fields as dotted paths from the top, that differ between retries. */
+    /** Parameters, or fields as dotted paths from the top, that differ between retries. */
     String[] ignore() default {};
 
     /** Where the method's effects are, which says what proves that a failed attempt has had none. */

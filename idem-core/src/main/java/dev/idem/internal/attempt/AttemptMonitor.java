@@ -55,7 +55,10 @@ final class AttemptMonitor implements RunningAttempt {
             throw new IllegalStateException(call.operation()
                     + " runs a batch, whose members differ between retries. Derive keys from each element's own id.");
         }
-        return Digester.derivedKey(StoredIds.idOf(call, attempt.context.settings()), step);
+        // The claim's id is not the call's own if the attempt has taken over a record of storage format 1.
+        ClaimHandle held = log.handle();
+        return Digester.derivedKey(
+                held != null ? held.first().id() : StoredIds.idOf(call, attempt.context.settings()), step);
     }
 
     @Override

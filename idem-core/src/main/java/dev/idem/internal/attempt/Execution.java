@@ -6,6 +6,7 @@ import dev.idem.internal.claim.ClaimAcquirer;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.ClaimRequest;
+import dev.idem.internal.claim.Format1Records;
 import dev.idem.internal.claim.StoredIds;
 import dev.idem.internal.support.Futures;
 import dev.idem.spi.Call;
@@ -227,8 +228,10 @@ final class Execution {
                 claims,
                 policy.reject() && !batch ? Duration.ZERO : policy.waitFor(),
                 policy.reject(),
+                policy.sharesResult(),
                 policy.takesOver(),
                 // Async work may commit on a thread whose transactions are not watched.
-                policy.effectsInTransactions() && mode != Task.Mode.ASYNC && store instanceof TransactionalStore);
+                policy.effectsInTransactions() && mode != Task.Mode.ASYNC && store instanceof TransactionalStore,
+                Format1Records.of(calls, context.settings()));
     }
 }

@@ -47,7 +47,7 @@ public final class ClaimAcquirer {
     private static final long FIRST_POLL_GRACE = TimeUnit.SECONDS.toNanos(5);
 
     /** All batches claim in this order, so that two of them cannot each hold what the other needs next. */
-    private static final Comparator<Digest> BY_ID =
+    static final Comparator<Digest> BY_ID =
             Comparator.comparingLong(Digest::high).thenComparingLong(Digest::low);
 
     /** The key that the last poll could not claim, and what it found there. */
@@ -57,7 +57,7 @@ public final class ClaimAcquirer {
     private final Store store;
     private final ClaimRequest request;
     private final boolean batch;
-    private final List<ClaimHandle.Key> keys;
+    private List<ClaimHandle.Key> keys = List.of();
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
     private @Nullable ClaimHandle acquired;
@@ -69,9 +69,6 @@ public final class ClaimAcquirer {
         this.store = store;
         this.request = request;
         this.batch = request.kind() == ClaimRequest.Kind.BATCH;
-        this.keys = batch
-                ? distinctInClaimOrder(request.claims())
-                : List.of(new ClaimHandle.Key(0, request.claims().get(0), false));
     }
 
     /** Acquires a lock or spends a token, which are never replayed. Throws an {@link IdemException} if that is refused. */
@@ -95,6 +92,7 @@ public final class ClaimAcquirer {
             byte[] stored = awaitTurn();
             while (stored == null) {
                 obstacle = null;
+                chooseKeys();
                 eachPoll.call();
                 if (acquired != null || obstacle == null) {
                     return null;
@@ -149,9 +147,21 @@ public final class ClaimAcquirer {
         return obstacle == null ? 0 : obstacle.key.index();
     }
 
+    /** Decides under which ids the next poll claims. It runs before any transaction that is begun for the poll. */
+    private void chooseKeys() {
+        List<Claim> claims = request.format1().choose(request.claims(), store, context);
+        keys = batch ? distinctInClaimOrder(claims) : List.of(new ClaimHandle.Key(0, claims.get(0), false));
+        if (flight != null && !claims.get(0).id().equals(request.claims().get(0).id())) {
+            // A result is encrypted for its record's id, so the waiters in this JVM have to find that record
+            // themselves.
+            flight.end(null);
+            flight = null;
+        }
+    }
+
     /** Waits until no other call in this JVM deals with the key. Returns the stored result if that call had one. */
     private byte @Nullable [] awaitTurn() {
-        Claim claim = keys.get(0).claim();
+        Claim claim = request.claims().get(0);
         if (request.kind() == ClaimRequest.Kind.LOCK) {
             SingleFlight.Flight mine = context.flights().create(claim.id());
             requireInTime(() -> mine.leadInTurn(nanosLeft(0), context.transactions()::releaseIdleConnections));

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param claims one for each key, with no owner yet. Only a batch has several.
  * @param rejectsRepeats whether a record that is done is refused as a duplicate, even if it has a result
+ * @param sharesResult whether another caller may have the result, or take the record over
  * @param takesOver whether a record that is in doubt may be claimed
  * @param freeUntilCommit see {@link Claim#freeUntilCommit}
  */
@@ -21,8 +22,10 @@ public record ClaimRequest(
         List<Claim> claims,
         Duration waitFor,
         boolean rejectsRepeats,
+        boolean sharesResult,
         boolean takesOver,
-        boolean freeUntilCommit) {
+        boolean freeUntilCommit,
+        Format1Records format1) {
     /** The things that are claimed. */
     public enum Kind {
         /** The key or token of one guarded call. */
@@ -35,11 +38,12 @@ public record ClaimRequest(
     }
 
     public static ClaimRequest toLock(Claim claim, Duration waitFor) {
-        return new ClaimRequest(Kind.LOCK, List.of(claim), waitFor, false, false, false);
+        return new ClaimRequest(Kind.LOCK, List.of(claim), waitFor, false, false, false, false, Format1Records.NONE);
     }
 
     public static ClaimRequest toSpend(Claim claim) {
-        return new ClaimRequest(Kind.SPEND, List.of(claim), Duration.ZERO, true, false, false);
+        return new ClaimRequest(
+                Kind.SPEND, List.of(claim), Duration.ZERO, true, false, false, false, Format1Records.NONE);
     }
 
     /**
@@ -55,12 +59,12 @@ public record ClaimRequest(
         if (kind == Kind.SPEND) {
             throw isFinal(claim, found) ? new IdemException.Duplicate(operation()) : stillHeld();
         }
-        if (!(found instanceof Found.Existing record)) {
+        if (!(found instanceof Found.Existing record) || Format1Records.isPlaceholder(record)) {
             return null;
         }
         // Another caller must not even learn whether the content matches.
-        boolean sameCaller = record.caller().equals(claim.caller());
-        if (kind == Kind.KEY && sameCaller && !record.content().equals(claim.content())) {
+        boolean mayRead = mayRead(claim, record);
+        if (kind == Kind.KEY && mayRead && !hasSameContent(claim, record)) {
             throw new IdemException.KeyReused(operation());
         }
         if (!isFinal(claim, record)) {
@@ -70,7 +74,7 @@ public record ClaimRequest(
             context.observers().happened(Observer.Event.IN_DOUBT, claim.label());
             throw new IdemException.OutcomeUnknown(operation());
         }
-        if (!sameCaller || rejectsRepeats || record.result().length == 0) {
+        if (!mayRead || rejectsRepeats || record.result().length == 0) {
             throw new IdemException.Duplicate(operation());
         }
         byte[] result = context.settings().cipher().decrypt(claim, record.result());
@@ -89,9 +93,15 @@ public record ClaimRequest(
     boolean mayTakeOver(Claim claim, Found.Existing record) {
         return takesOver
                 && record.state() == Found.State.IN_DOUBT
-                && (kind == Kind.BATCH
-                        || (record.caller().equals(claim.caller())
-                                && record.content().equals(claim.content())));
+                && (kind == Kind.BATCH || (mayRead(claim, record) && hasSameContent(claim, record)));
+    }
+
+    private boolean mayRead(Claim claim, Found.Existing record) {
+        return sharesResult || record.caller().equals(claim.caller());
+    }
+
+    private boolean hasSameContent(Claim claim, Found.Existing record) {
+        return record.content().equals(claim.content()) || format1.hadContent(record.content());
     }
 
     /** Returns the refusal for a call that can wait no longer. */

@@ -6,6 +6,7 @@ import dev.idem.spi.Call;
 import dev.idem.spi.Policy;
 import dev.idem.spi.ValueCodec;
 import dev.idem.store.Claim;
+import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
@@ -29,6 +30,7 @@ public record Settings(
         Duration longRunningAfter,
         int maxResultSize,
         int maxWaiters,
+        boolean format1Keys,
         ResultCipher cipher) {
     public Settings {
         Policy.requireAtLeast("lease", lease, Duration.ofMillis(100));
@@ -47,6 +49,11 @@ public record Settings(
 
     public Store storeOf(Call.Kind kind) {
         return kind == Call.Kind.TOKEN ? tokenStore : store;
+    }
+
+    /** Returns whether calls hold their ids of format 1 in this store. No other release can have written to memory. */
+    public boolean holdsFormat1Keys(Store in) {
+        return format1Keys && !(in instanceof MemoryStore);
     }
 
     public List<Store> distinctStores() {

@@ -19,7 +19,11 @@ public final class Digester {
     /** Most sequences fit the buffer and are digested in one call, so they can share a digest and need not make one. */
     private static final ThreadLocal<MessageDigest> SHARED = ThreadLocal.withInitial(Digester::sha256);
 
+    /** Stands in the last 32 bits of each digest of content that storage format 1 could not have made. */
+    private static final int FORMAT_2_MARK = 0x1D_E3_F0_02;
+
     private @Nullable MessageDigest digest;
+    private boolean marked;
 
     /** Gathers short parts, since each update of a digest costs more than their bytes do. */
     private final ByteBuffer buffer = ByteBuffer.allocate(BUFFERED);
@@ -76,10 +80,26 @@ public final class Digester {
         return canonical == null ? bytes(json) : part('J', canonical.bytes(), canonical.length());
     }
 
+    /** Adds the state of an object, as a {@link dev.idem.spi.StateCodec} has written it. */
+    public Digester state(byte[] state, int length) {
+        return part('O', state, length).markAsFormat2();
+    }
+
+    /** Makes the digest show that it is of format 2, so that it is never compared with content that is digested as format 1. */
+    public Digester markAsFormat2() {
+        marked = true;
+        return this;
+    }
+
+    public static boolean isMarkedAsFormat2(Digest content) {
+        return (int) content.low() == FORMAT_2_MARK;
+    }
+
     public Digest finish() {
         MessageDigest last = digest == null ? SHARED.get() : digest;
         last.update(buffer.array(), 0, buffer.position());
-        return Digest.read(ByteBuffer.wrap(last.digest()));
+        ByteBuffer whole = ByteBuffer.wrap(last.digest());
+        return Digest.read(marked ? whole.putInt(Digest.BYTES - Integer.BYTES, FORMAT_2_MARK) : whole);
     }
 
     private Digester part(char tag, byte[] bytes, int length) {

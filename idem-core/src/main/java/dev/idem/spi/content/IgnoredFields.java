@@ -4,7 +4,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 
-/** The JSON fields that are not content, as a tree made from dotted paths. A path passes through arrays. */
+/** The fields that are not content, as a tree made from dotted paths. A path passes through arrays. */
 public final class IgnoredFields {
 
     public static final IgnoredFields NONE = new IgnoredFields();
@@ -26,15 +26,16 @@ public final class IgnoredFields {
         return root;
     }
 
-    boolean isEmpty() {
+    public boolean isEmpty() {
         return children.isEmpty();
     }
 
-    boolean isWhole() {
+    /** Returns whether a path ends here, so that all below is ignored. */
+    public boolean isWhole() {
         return whole;
     }
 
-    IgnoredFields below(String name) {
+    public IgnoredFields below(String name) {
         return children.getOrDefault(name, NONE);
     }
 }

@@ -4,7 +4,9 @@ import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.tx.DynamicDataSourceTransactions;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
@@ -12,6 +14,7 @@ import org.springframework.aop.Advisor;
 import org.springframework.aop.PointcutAdvisor;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.scope.ScopedProxyUtils;
 import org.springframework.aop.support.DefaultPointcutAdvisor;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.SmartInstantiationAwareBeanPostProcessor;
@@ -28,6 +31,9 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
     private final BeanFactory beans;
     private final Map<GuardedMethod, AdviceChain.Layout> layouts = new ConcurrentHashMap<>();
 
+    /** The names of the beans that have each method. */
+    private final Map<GuardedMethod, Set<String>> owners = new ConcurrentHashMap<>();
+
     public AdviceArranger(BeanFactory beans) {
         this.beans = beans;
     }
@@ -40,7 +46,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
 
     @Override
     public Object postProcessAfterInitialization(Object bean, String name) {
-        arrange(bean);
+        arrange(bean, name);
         proxiesOf(bean).forEach(AdviceArranger::followDynamicDataSource);
         return bean;
     }
@@ -51,7 +57,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
     }
 
     /** Returns false if the bean has no proxy that guards it. It does nothing the second time. */
-    boolean arrange(Object bean) {
+    boolean arrange(Object bean, String name) {
         boolean arranged = false;
         for (Advised proxy : proxiesOf(bean)) {
             for (Advisor advisor : proxy.getAdvisors()) {
@@ -59,7 +65,7 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
                 if (advisor instanceof GuardAdvisor marker) {
                     // With two proxy creators, each proxy has all the advice. A second guard would wait for the first.
                     if (!arranged) {
-                        arrange(proxy, marker);
+                        arrange(proxy, marker, name);
                     }
                     proxy.removeAdvisor(marker);
                     arranged = true;
@@ -69,11 +75,24 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
         return arranged;
     }
 
-    private void arrange(Advised proxy, GuardAdvisor marker) {
+    /** Notes that a bean has the method. Returns what tells it from other beans that have it, or null while there are none. */
+    Supplier<@Nullable String> noteOwner(GuardedMethod guarded, String beanName) {
+        // An inner bean, or an object that the application has had initialized, has no name that lasts.
+        if (!beans.containsBean(beanName)) {
+            return () -> null;
+        }
+        String name =
+                ScopedProxyUtils.isScopedTarget(beanName) ? ScopedProxyUtils.getOriginalBeanName(beanName) : beanName;
+        Set<String> names = owners.computeIfAbsent(guarded, unused -> ConcurrentHashMap.newKeySet());
+        names.add(name);
+        return () -> names.size() > 1 ? name : null;
+    }
+
+    private void arrange(Advised proxy, GuardAdvisor marker, String name) {
         for (GuardedMethod guarded : GuardedMethod.allOf(AopProxyUtils.ultimateTargetClass(proxy))) {
             layouts.merge(
                     guarded,
-                    new AdviceChain(beans, proxy, marker, guarded).arrange(),
+                    new AdviceChain(beans, proxy, marker, guarded).arrange(noteOwner(guarded, name)),
                     (known, other) -> known.resultIsFinal() ? other : known);
         }
     }

@@ -11,6 +11,7 @@ import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.lang.reflect.Method;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -87,10 +88,10 @@ final class AdviceChain {
     }
 
     /** Adds Idem's advice for this method, from the outside in. */
-    Layout arrange() {
+    Layout arrange(Supplier<@Nullable String> twinName) {
         int first = kinds.indexOf(AdviceKind.ASYNC) + 1;
         int gate = placeOfGate(first);
-        Layout layout = new Layout(transaction, resultIsFinal());
+        Layout layout = new Layout(transaction, resultIsFinal(), twinName);
         if (first > 0) {
             carryCallerAcross(first - 1);
         }
@@ -222,6 +223,8 @@ final class AdviceChain {
      *
      * @param transaction null if no transaction advice applies to the method
      * @param resultIsFinal whether nothing outside the transaction can change what the method returns
+     * @param twinName gives the name of the bean if another bean has the same method, and otherwise null
      */
-    record Layout(@Nullable DeclaredTransaction transaction, boolean resultIsFinal) {}
+    record Layout(
+            @Nullable DeclaredTransaction transaction, boolean resultIsFinal, Supplier<@Nullable String> twinName) {}
 }

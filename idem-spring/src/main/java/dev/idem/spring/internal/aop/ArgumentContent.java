@@ -1,35 +1,36 @@
 package dev.idem.spring.internal.aop;
 
+import dev.idem.IdemException;
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
-import dev.idem.spring.internal.method.ReturnTypes;
+import dev.idem.spring.internal.value.Uncomparable;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.lang.reflect.Type;
 import java.security.Principal;
 import java.util.List;
-import java.util.Set;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.ResolvableType;
+import org.springframework.core.io.ByteArrayResource;
 import org.springframework.core.io.InputStreamSource;
+import org.springframework.core.io.Resource;
 
 /** Digests a service method's arguments, by position so that parameters can be renamed. */
 final class ArgumentContent {
 
-    private static final Set<String> NOT_CONTENT = Set.of(
-            "java.io.InputStream",
-            "java.io.OutputStream",
-            "java.io.Reader",
-            "java.io.Writer",
-            "java.util.Iterator",
-            "java.util.stream.BaseStream",
-            "jakarta.servlet.ServletRequest",
-            "jakarta.servlet.ServletResponse");
+    private static final int MAX_BUFFERED = 64 << 20;
+
+    /** A digest, and whether all that the arguments refer to was loaded. */
+    record Digested(Digest digest, boolean isLoaded) {}
 
     private final ValueCodec values;
+    private final Class<?>[] classes;
+    private final Type[] types;
 
     /** Null where the whole parameter is ignored. */
     private final @Nullable IgnoredFields[] ignored;
@@ -41,7 +42,8 @@ final class ArgumentContent {
         if (!paths.isEmpty() && guarded.lacksParameterNames()) {
             throw guarded.refuse("ignore needs the names of its parameters.", "Compile with -parameters.");
         }
-        Class<?>[] types = guarded.method().getParameterTypes();
+        this.classes = guarded.method().getParameterTypes();
+        this.types = guarded.method().getGenericParameterTypes();
         this.ignored = new IgnoredFields[types.length];
         for (int i = 0; i < types.length; i++) {
             String name = guarded.lacksParameterNames()
@@ -50,34 +52,101 @@ final class ArgumentContent {
             if (paths.contains(name)) {
                 continue;
             }
-            if (ReturnTypes.isAnyOf(types[i], NOT_CONTENT)
-                    || types[i].getPackageName().equals("java.util.function")
-                    || types[i] == Runnable.class) {
-                throw guarded.refuse(
-                        "its parameter '" + name + "' cannot be compared between calls.",
-                        "Add ignore = \"" + name + "\".");
-            }
             String prefix = name + ".";
-            ignored[i] = IgnoredFields.of(paths.stream()
-                    .flatMap(path ->
-                            path.startsWith(prefix) ? Stream.of(path.substring(prefix.length())) : Stream.of(path))
+            IgnoredFields fields = IgnoredFields.of(paths.stream()
+                    .map(path -> path.startsWith(prefix) ? path.substring(prefix.length()) : path)
                     .toList());
+            ignored[i] = fields;
+            String path =
+                    spec.annotation().content().isBlank() ? uncomparable(guarded.parameterType(i), name, fields) : null;
+            if (path != null) {
+                throw guarded.refuse(
+                        "its parameter '" + path + "' cannot be compared between calls.",
+                        "Add ignore = \"" + path + "\", or say in content what is compared.");
+            }
         }
     }
 
-    Digest of(@Nullable Object[] arguments) throws IOException {
+    /** A resource that can be read only once is replaced in the array with one that holds its bytes. */
+    Digested of(@Nullable Object[] arguments) throws IOException {
         Digester content = new Digester();
+        boolean loaded = true;
         for (int i = 0; i < arguments.length; i++) {
             IgnoredFields fields = ignored[i];
-            if (fields != null && arguments[i] instanceof InputStreamSource upload) {
-                try (InputStream bytes = upload.getInputStream()) {
-                    content.stream(bytes);
-                }
-            } else if (fields != null) {
-                values.digestInto(
-                        arguments[i] instanceof Principal who ? who.getName() : arguments[i], fields, content);
+            if (fields == null) {
+                continue;
+            }
+            if (arguments[i] instanceof Resource once && once.isOpen() && classes[i].isAssignableFrom(Buffered.class)) {
+                arguments[i] = new Buffered(once);
+            }
+            if (values.digestsState()) {
+                loaded &= values.digestInto(arguments[i], types[i], fields, content);
+            } else {
+                describe(arguments[i], fields, content);
             }
         }
+        return new Digested(content.finish(), loaded);
+    }
+
+    Digest inFormat1(@Nullable Object[] arguments) {
+        Digester content = new Digester();
+        try {
+            for (int i = 0; i < arguments.length; i++) {
+                IgnoredFields fields = ignored[i];
+                if (fields != null) {
+                    describe(arguments[i], fields, content);
+                }
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
         return content.finish();
+    }
+
+    private void describe(@Nullable Object argument, IgnoredFields fields, Digester content) throws IOException {
+        if (argument instanceof Resource once && once.isOpen()) {
+            throw new IOException(once + " can be read only once. Name its parameter in 'ignore'.");
+        }
+        if (argument instanceof InputStreamSource upload) {
+            try (InputStream bytes = upload.getInputStream()) {
+                content.stream(bytes);
+            }
+        } else {
+            values.digestAsFormat1(argument instanceof Principal who ? who.getName() : argument, fields, content);
+        }
+    }
+
+    /** An application's own codec may well leave out a field that cannot be compared. */
+    private @Nullable String uncomparable(ResolvableType type, String name, IgnoredFields fields) {
+        if (Uncomparable.isParameter(type.toClass())) {
+            return name;
+        }
+        return values.digestsState() ? Uncomparable.pathIn(type, name, fields) : null;
+    }
+
+    /** The bytes of a resource that could be read only once. */
+    private static final class Buffered extends ByteArrayResource {
+
+        private final Resource original;
+
+        Buffered(Resource original) throws IOException {
+            super(read(original), original.getDescription());
+            this.original = original;
+        }
+
+        private static byte[] read(Resource original) throws IOException {
+            try (InputStream stream = original.getInputStream()) {
+                byte[] bytes = stream.readNBytes(MAX_BUFFERED + 1);
+                if (bytes.length > MAX_BUFFERED) {
+                    throw new IdemException.TooLarge("A resource that can be read only once is over 64 MiB");
+                }
+                return bytes;
+            }
+        }
+
+        @Override
+        public @Nullable String getFilename() {
+            return original.getFilename();
+        }
     }
 }

@@ -69,6 +69,11 @@ public final class CallScope {
         return sharedOf(invocation).layout.transaction();
     }
 
+    /** Returns the name of the bean that is called if another bean has the same method, and otherwise null. */
+    static @Nullable String twinNameOf(MethodInvocation invocation) {
+        return sharedOf(invocation).layout.twinName().get();
+    }
+
     /** Runs work in the call's scope. If this thread has none yet, it makes one, which ends its attempt after the work. */
     static @Nullable Object within(MethodInvocation invocation, ScopedWork work) throws Throwable {
         CallScope outer = CURRENT.get();

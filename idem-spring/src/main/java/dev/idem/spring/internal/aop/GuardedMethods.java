@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
@@ -61,8 +62,12 @@ public final class GuardedMethods implements SmartInitializingSingleton {
             for (GuardedMethod guarded : type == null ? List.<GuardedMethod>of() : GuardedMethod.allOf(type)) {
                 guarded.requireInterceptable();
                 beanNames.put(guarded, name);
+                if (bean == null) {
+                    // A lazy or scoped bean is a twin of the others before it is made.
+                    Supplier<?> unused = arranger.noteOwner(guarded, name);
+                }
                 // A bean that a post-processor depends on may have been proxied before the arranger was there.
-                if (bean != null && !arranger.arrange(bean)) {
+                if (bean != null && !arranger.arrange(bean, name)) {
                     throw guarded.refuse(
                             "the bean '" + name + "' has no proxy that guards it.",
                             "Let Spring create the bean, after the post-processors and not as a dependency of one.");
@@ -103,7 +108,8 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         DistributedLock lock = guarded.find(DistributedLock.class);
         MethodInterceptor guard =
                 idempotent == null ? ExposeInvocationInterceptor.INSTANCE : guard(guarded, idempotent, placeholders);
-        MethodInterceptor whole = lock == null ? guard : new LockAdvice(engine, guarded, lock, placeholders, guard);
+        MethodInterceptor whole =
+                lock == null ? guard : new LockAdvice(beans, engine, guarded, lock, placeholders, guard);
         if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.STAGE) {
             whole = offEventLoop(whole);
         }
@@ -123,7 +129,8 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     private MethodInterceptor guard(GuardedMethod guarded, Idempotent annotation, UnaryOperator<String> placeholders) {
         GuardSpec spec;
         try {
-            spec = new GuardSpec(engine, guarded, annotation, placeholders, sharedUnless, transactionOf(guarded));
+            spec = new GuardSpec(
+                    beans, engine, guarded, annotation, placeholders, sharedUnless, transactionOf(guarded));
         } catch (NoSuchBeanDefinitionException e) {
             throw guarded.refuse(
                     "its transaction manager is not clear: " + e.getMessage() + ".",

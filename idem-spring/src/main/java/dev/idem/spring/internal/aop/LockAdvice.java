@@ -15,32 +15,30 @@ import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.Durations;
 import dev.idem.spring.internal.method.GuardedMethod;
-import dev.idem.spring.internal.method.KeyText;
-import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.spring.internal.tx.WatchedTransaction;
 import java.time.Duration;
-import java.util.Arrays;
-import java.util.Collection;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 
 /** The advice of {@link DistributedLock}, around whatever guard the method has. */
 final class LockAdvice implements MethodInterceptor {
 
     private final Engine engine;
-    private final MethodExpression key;
+    private final KeyExpression key;
     private final TenantRule tenant;
     private final boolean global;
     private final String name;
@@ -50,6 +48,7 @@ final class LockAdvice implements MethodInterceptor {
     private final MethodInterceptor inner;
 
     LockAdvice(
+            BeanFactory beans,
             Engine engine,
             GuardedMethod guarded,
             DistributedLock lock,
@@ -61,10 +60,11 @@ final class LockAdvice implements MethodInterceptor {
             throw guarded.refuse("its lock has no key.", "Write one such as #orderNo.");
         }
         // Unlike a guard's key this may be a constant, which is one lock for all calls.
-        this.key = new MethodExpression(guarded, "key", lock.key(), Set.of("caller"));
+        this.key = new KeyExpression(beans, guarded, "key", lock.key(), Set.of("caller"));
         Idempotent guard = guarded.find(Idempotent.class);
         boolean inherits = guard != null && lock.tenant().isBlank() && !lock.global();
         this.tenant = new TenantRule(
+                beans,
                 engine,
                 guarded,
                 inherits ? requireNonNull(guard).tenant() : lock.tenant(),
@@ -106,7 +106,7 @@ final class LockAdvice implements MethodInterceptor {
     private @Nullable Object locked(MethodInvocation invocation, Work<?, Throwable> work) throws Throwable {
         Caller caller = engine.currentCaller();
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", caller.id());
-        List<String> keys = keys(key.value(invocation.getArguments(), extras));
+        List<String> keys = textsOf(key.ofEach(invocation.getArguments(), extras));
         Caller inTenant = tenant.callerInTenant(name, caller, invocation.getArguments(), extras);
 
         LockRequest request = new LockRequest(
@@ -126,15 +126,17 @@ final class LockAdvice implements MethodInterceptor {
                 && (asyncKind == AsyncReturnKind.NONE || transaction.isReactive());
     }
 
-    private List<String> keys(@Nullable Object value) {
-        Collection<?> values = value instanceof Collection<?> many
-                ? many
-                : value instanceof Object[] array ? Arrays.asList(array) : Collections.singleton(value);
-        List<String> keys =
-                values.stream().map(KeyText::of).filter(Objects::nonNull).toList();
-        if (keys.isEmpty() || keys.size() < values.size()) {
+    private List<String> textsOf(List<KeyExpression.Key> keys) {
+        if (keys.isEmpty()) {
             throw engine.countRefusal(name, new IdemException.KeyMissing(key.text()));
         }
-        return keys;
+        List<String> texts = new ArrayList<>(keys.size());
+        for (KeyExpression.Key each : keys) {
+            texts.add(each.text());
+            if (each.differsInFormat1() && engine.holdsFormat1Locks()) {
+                texts.add(each.format1Text());
+            }
+        }
+        return texts;
     }
 }

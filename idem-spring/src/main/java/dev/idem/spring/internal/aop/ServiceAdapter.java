@@ -10,13 +10,16 @@ import dev.idem.spi.Outcome;
 import dev.idem.spi.Reply;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.ContentExpression;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
-import dev.idem.spring.internal.method.KeyText;
-import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -37,6 +40,11 @@ import org.springframework.util.function.SingletonSupplier;
  */
 public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) implements MethodAdapter {
 
+    private static final Logger LOG = System.getLogger(ServiceAdapter.class.getName());
+
+    /** The key of a call that its arguments stand for. */
+    private static final KeyExpression.Key NO_KEY = new KeyExpression.Key("", "");
+
     @Override
     public MethodInterceptor adviceFor(GuardSpec spec) {
         if (!spec.guarded().isRequestHandler()) {
@@ -50,10 +58,12 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
 
     private final class Advice implements MethodInterceptor {
         private final GuardSpec spec;
-        private final @Nullable MethodExpression key;
+        private final @Nullable KeyExpression key;
         private final TenantRule tenant;
+        private final @Nullable ContentExpression ownContent;
         private final ArgumentContent content;
         private final String operation;
+        private final String format1Operation;
 
         Advice(GuardSpec spec) {
             this.spec = spec;
@@ -68,8 +78,11 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
             ReturnTypes.requireFinished(
                     guarded, spec.asyncKind() == AsyncReturnKind.SERVLET ? guarded.returnType() : spec.result());
             requireCodec();
+            warnIfNeverReplayed();
+            this.ownContent = spec.content(Set.of());
             this.content = new ArgumentContent(engine.values(), spec);
-            this.operation = Objects.requireNonNullElse(spec.name(), guarded.signature());
+            this.operation = Objects.requireNonNullElse(spec.name(), guarded.operation());
+            this.format1Operation = Objects.requireNonNullElse(spec.name(), guarded.signature());
         }
 
         @Override
@@ -85,20 +98,19 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
         private @Nullable Object guard(MethodInvocation invocation, @Nullable MonoSubscription subscription)
                 throws Throwable {
             @Nullable Object[] arguments = invocation.getArguments();
-            String text = key == null ? "" : KeyText.of(key.value(arguments, Map.of()));
-            if (text == null && spec.annotation().required()) {
+            KeyExpression.Key found = key == null ? NO_KEY : key.of(arguments, Map.of());
+            if (found == null && spec.annotation().required()) {
                 throw engine.countRefusal(
                         operation,
                         new IdemException.KeyMissing(spec.annotation().key()));
             }
-            if (text == null) {
+            if (found == null) {
                 Object result = MethodCall.unguarded(invocation);
                 return subscription == null ? result : subscription.subscribe(result);
             }
             Caller caller = engine.currentCaller();
             Caller inTenant = tenant.callerInTenant(operation, caller, arguments, Map.of());
-            Call.Kind kind = key == null ? Call.Kind.ARGUMENTS : Call.Kind.BUSINESS_KEY;
-            Call call = spec.call(operation, kind, text, inTenant != null ? inTenant : caller, content.of(arguments));
+            Call call = callOf(invocation, found, inTenant != null ? inTenant : caller);
             return MethodCall.guard(spec, invocation, call, inTenant, method -> {
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
@@ -112,6 +124,39 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
                         ? task.resultOf(method.runInScope(List.of(call), task))
                         : spec.futureForCaller(futureOf(task, engine.execute(List.of(call), task)));
             });
+        }
+
+        private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller) throws IOException {
+            @Nullable Object[] arguments = invocation.getArguments();
+            String twin = spec.name() == null ? CallScope.twinNameOf(invocation) : null;
+            String name = twin == null ? operation : operation + " @" + twin;
+            Call.Kind kind = key == null ? Call.Kind.ARGUMENTS : Call.Kind.BUSINESS_KEY;
+            ArgumentContent.Digested digested = ownContent == null
+                    ? content.of(arguments)
+                    : new ArgumentContent.Digested(ownContent.of(null, arguments, Map.of()), true);
+            // Under ARGUMENTS each call is digested in both formats. That must not load what the method has not loaded.
+            boolean hasFormat1 = key != null || (ownContent == null && digested.isLoaded());
+            return spec.call(name, kind, found.text(), caller, digested.digest())
+                    .withFormat1(new Call.Format1(
+                            format1Operation,
+                            found.format1Text(),
+                            () -> hasFormat1 ? content.inFormat1(arguments) : null));
+        }
+
+        private void warnIfNeverReplayed() {
+            Idempotent.OnDuplicate onDuplicate = spec.annotation().onDuplicate();
+            boolean replays = onDuplicate == Idempotent.OnDuplicate.REPLAY
+                    || (onDuplicate == Idempotent.OnDuplicate.AUTO && key != null);
+            String reason =
+                    replays ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
+            if (reason != null) {
+                LOG.log(
+                        Level.WARNING,
+                        () -> "The result of " + spec.guarded().signature()
+                                + " can never be replayed, so repeats will be"
+                                + " refused as duplicates: " + reason + ". Return a type that holds only data, or say"
+                                + " onDuplicate = REJECT.");
+            }
         }
 
         /** A refusal comes through the future, but a missing tenant is thrown at once, as a missing key is. */
@@ -137,8 +182,8 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
             if (engine.values().handlesTextOnly() && !textOnly) {
                 throw spec.guarded()
                         .refuse(
-                                "there is no Jackson to compare its arguments and store its result.",
-                                "Add spring-boot-starter-json, or declare a dev.idem.Codec bean.");
+                                "the application's own Idem bean has no codec to compare its arguments and store its result.",
+                                "Give its builder a dev.idem.Codec.");
             }
         }
     }

@@ -8,9 +8,9 @@ import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.method.ContentExpression;
 import dev.idem.spring.internal.method.GuardSpec;
-import dev.idem.spring.internal.method.KeyText;
-import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
@@ -36,7 +36,8 @@ public final class HandlerRules {
     private final GuardSpec spec;
     private final HttpSettings settings;
     private final Callers callers;
-    private final @Nullable MethodExpression key;
+    private final @Nullable KeyExpression key;
+    private final @Nullable ContentExpression ownContent;
     private final TenantRule tenant;
     private final Idempotent.From from;
     private final Set<String> ignoredNames;
@@ -51,6 +52,7 @@ public final class HandlerRules {
         this.settings = settings;
         this.callers = callers;
         this.key = spec.key(Set.of("caller"));
+        this.ownContent = spec.content(Set.of("caller"));
         this.tenant = spec.tenant(Set.of("caller"));
         this.from = spec.annotation().from();
         this.ignoredNames = RequestContent.ignoredNames(spec.annotation().ignore(), settings);
@@ -154,10 +156,12 @@ public final class HandlerRules {
         Call.Kind kind;
         String text;
         Digest digest;
+        KeyExpression.Key businessKey = null;
         try {
             if (key != null) {
                 kind = Call.Kind.BUSINESS_KEY;
-                text = KeyText.of(key.value(arguments, extras));
+                businessKey = key.of(arguments, extras);
+                text = businessKey == null ? null : businessKey.text();
             } else if (from == Idempotent.From.ARGUMENTS) {
                 kind = Call.Kind.ARGUMENTS;
                 text = "";
@@ -175,7 +179,10 @@ public final class HandlerRules {
             if (text == null) {
                 throw new IdemException.KeyMissing(source());
             }
-            digest = content.get();
+            // A business key may be shared by several routes. Any other key is for one resource, which the path names.
+            digest = ownContent == null
+                    ? content.get()
+                    : ownContent.of(key != null ? null : request.method() + " " + request.path(), arguments, extras);
         } catch (IdemException refusal) {
             throw refused(request, refusal);
         }
@@ -184,7 +191,14 @@ public final class HandlerRules {
         Caller inTenant = tenant.callerInTenant(operation, current, arguments, extras);
         // A token belongs to the caller that the token endpoint saw.
         Caller caller = kind == Call.Kind.TOKEN ? ofRequest : inTenant != null ? inTenant : current;
-        return new KeyedRequest(spec.call(operation, kind, text, caller, digest), inTenant);
+        Call call = spec.call(operation, kind, text, caller, digest);
+        String format1Text = businessKey != null ? businessKey.format1Text() : text;
+        // Format 1 had no content attribute, so it has no record under an id that is made from one.
+        if (!format1Text.equals(text) || (ownContent != null && kind != Call.Kind.ARGUMENTS)) {
+            call = call.withFormat1(
+                    new Call.Format1(operation, format1Text, ownContent == null ? call::content : content::get));
+        }
+        return new KeyedRequest(call, inTenant);
     }
 
     private @Nullable String token(IncomingRequest request) {

@@ -13,6 +13,9 @@ public interface IncomingRequest extends CallerResolver.Request {
     /** Returns the pattern of the handler's mapping, such as <code>/orders/{id}</code>. */
     String route();
 
+    /** Returns the path as it was sent, without the query. */
+    String path();
+
     List<String> headers(String name);
 
     /** Returns a field of a form or multipart body, and null for any other body. */

@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.internal.support.LogRateLimiter;
-import dev.idem.spring.internal.method.ReturnTypes;
+import dev.idem.spring.internal.value.Types;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.URI;
@@ -69,12 +69,10 @@ public final class Problems {
             return response.getStatusCode().value();
         }
         // Spring Security answers these in its filter, after the handler is left.
-        if (ReturnTypes.isAnyOf(
-                thrown.getClass(), Set.of("org.springframework.security.access.AccessDeniedException"))) {
+        if (Types.isAnyOf(thrown.getClass(), Set.of("org.springframework.security.access.AccessDeniedException"))) {
             return 403;
         }
-        if (ReturnTypes.isAnyOf(
-                thrown.getClass(), Set.of("org.springframework.security.core.AuthenticationException"))) {
+        if (Types.isAnyOf(thrown.getClass(), Set.of("org.springframework.security.core.AuthenticationException"))) {
             return 401;
         }
         ResponseStatus declared = AnnotatedElementUtils.findMergedAnnotation(thrown.getClass(), ResponseStatus.class);

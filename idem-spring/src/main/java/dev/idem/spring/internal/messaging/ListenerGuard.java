@@ -9,9 +9,9 @@ import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
-import dev.idem.spring.internal.method.KeyText;
-import dev.idem.spring.internal.method.MethodExpression;
+import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.TenantRule;
+import dev.idem.spring.internal.value.KeyText;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.lang.System.Logger;
@@ -37,7 +37,7 @@ final class ListenerGuard {
 
     private final Engine engine;
     private final GuardSpec spec;
-    private final @Nullable MethodExpression key;
+    private final @Nullable KeyExpression key;
     private final TenantRule tenant;
 
     private final String signature;
@@ -58,6 +58,11 @@ final class ListenerGuard {
         if (annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
                     "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
+        }
+        if (!annotation.content().isBlank() && !annotation.content().equals(Idempotent.NONE)) {
+            throw guarded.refuse(
+                    "messages are not compared by content, since one that is refused would be lost.",
+                    "Remove content, or make what must be the same a part of the key.");
         }
         if (tenant.uses("item") && !isPerItem() && payloads < 0) {
             throw guarded.refuse(
@@ -124,7 +129,8 @@ final class ListenerGuard {
         Map<String, @Nullable Object> extras = new HashMap<>();
         extras.put("item", item);
         extras.put("headers", usesHeaders() ? delivery.headers(index) : null);
-        String text = KeyText.of(key == null ? delivery.id(index) : key.value(arguments, extras));
+        KeyExpression.Key found = key == null ? null : key.of(arguments, extras);
+        String text = found != null ? found.text() : key == null ? KeyText.of(delivery.id(index)) : null;
         if (text == null) {
             if (spec.annotation().required()) {
                 String source = key != null
@@ -137,7 +143,10 @@ final class ListenerGuard {
         }
         Caller own = new Caller(null, engine.currentCaller().tenant());
         Caller inTenant = tenant.callerInTenant(operation(delivery), own, arguments, extras);
-        return call(delivery, text, inTenant != null ? inTenant : own);
+        Call call = call(delivery, text, inTenant != null ? inTenant : own);
+        return found != null && found.differsInFormat1()
+                ? call.withFormat1(new Call.Format1(call.operation(), found.format1Text(), () -> Digest.NONE))
+                : call;
     }
 
     /** Returns the caller for guarded calls inside the listener, if the annotation names one tenant for all these calls. */
@@ -163,14 +172,7 @@ final class ListenerGuard {
     private Call call(Delivery delivery, String text, Caller caller) {
         Call.Kind kind = key == null ? Call.Kind.MESSAGE : Call.Kind.BUSINESS_KEY;
         Call call = spec.call(operation(delivery), kind, text, caller, Digest.NONE);
-        return new Call(
-                call.operation(),
-                kind,
-                text,
-                caller,
-                Digest.NONE,
-                call.policy().waitingAtMost(LONGEST_WAIT),
-                call.global());
+        return call.withPolicy(call.policy().waitingAtMost(LONGEST_WAIT));
     }
 
     void skipped(Delivery delivery, List<Integer> indexes, boolean all) throws IOException {

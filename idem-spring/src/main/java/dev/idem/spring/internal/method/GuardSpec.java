@@ -20,6 +20,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.core.ResolvableType;
 
 /** What {@link Idempotent} says of one method, read and checked once. */
@@ -28,6 +29,7 @@ public final class GuardSpec {
     private static final Logger LOG = System.getLogger(GuardSpec.class.getName());
     private static final Duration DOUBLE_CLICK = Duration.ofSeconds(5);
 
+    private final BeanFactory beans;
     private final Engine engine;
     private final GuardedMethod guarded;
     private final Idempotent annotation;
@@ -43,6 +45,7 @@ public final class GuardSpec {
     private final @Nullable DeclaredTransaction transaction;
 
     public GuardSpec(
+            BeanFactory beans,
             Engine engine,
             GuardedMethod guarded,
             Idempotent annotation,
@@ -50,6 +53,7 @@ public final class GuardSpec {
             @Nullable SharedUnless sharedUnless,
             @Nullable DeclaredTransaction transaction) {
         Policy defaults = engine.defaultPolicy();
+        this.beans = beans;
         this.engine = engine;
         this.sharedUnless = sharedUnless;
         this.guarded = guarded;
@@ -64,7 +68,7 @@ public final class GuardSpec {
         requireConsistent();
         this.unless = annotation.unless().isBlank()
                 ? null
-                : new MethodExpression(guarded, "unless", annotation.unless(), Set.of("result"));
+                : new MethodExpression(beans, guarded, "unless", annotation.unless(), Set.of("result"));
         this.recovery = annotation.recover().isBlank() ? null : new Recovery(guarded, annotation.recover(), result);
     }
 
@@ -82,13 +86,20 @@ public final class GuardSpec {
     }
 
     /** Returns the business key's expression, which may also use the adapter's own variables. */
-    public @Nullable MethodExpression key(Set<String> extras) {
-        return annotation.key().isBlank() ? null : MethodExpression.key(guarded, annotation.key(), extras);
+    public @Nullable KeyExpression key(Set<String> extras) {
+        return annotation.key().isBlank() ? null : KeyExpression.ofGuard(beans, guarded, annotation.key(), extras);
+    }
+
+    /** Returns null if the adapter's default content is compared. */
+    public @Nullable ContentExpression content(Set<String> extras) {
+        return annotation.content().isBlank()
+                ? null
+                : new ContentExpression(beans, engine.values(), guarded, annotation, extras);
     }
 
     /** Returns the rule for the tenant, whose expression may also use the adapter's own variables. */
     public TenantRule tenant(Set<String> extras) {
-        return new TenantRule(engine, guarded, annotation.tenant(), annotation.global(), extras);
+        return new TenantRule(beans, engine, guarded, annotation.tenant(), annotation.global(), extras);
     }
 
     public AsyncReturnKind asyncKind() {
@@ -167,6 +178,7 @@ public final class GuardSpec {
                         : Durations.parse("waitFor", placeholders.apply(annotation.waitFor())),
                 Durations.maxRunTime(placeholders.apply(annotation.maxRunTime())),
                 reject,
+                annotation.shared(),
                 inDoubt(),
                 annotation.effects() == Idempotent.Effects.TRANSACTIONS,
                 List.of(annotation.retryOn()),
@@ -193,6 +205,9 @@ public final class GuardSpec {
         if (!annotation.key().isBlank() && annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
                     "it has both key and from.", "Keep one. To stack them, guard the handler and its service.");
+        }
+        if (annotation.shared() && annotation.key().isBlank()) {
+            throw guarded.refuse("it is shared, but only a business key can be.", "Give it a key, or remove shared.");
         }
         if (name == null && replaying.ttl().compareTo(Policy.FOREVER) >= 0) {
             throw guarded.refuse(

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.method;
 import dev.idem.SetupException;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.value.Types;
 import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
@@ -83,11 +84,15 @@ public record GuardedMethod(Method method, Class<?> type) {
     /** Returns whether a handler's result is sure not to be the name or model of a view. */
     public boolean alwaysReturnsBody() {
         return hasOnMethodOrClass("org.springframework.web.bind.annotation.ResponseBody")
-                || ReturnTypes.isAnyOf(returnType().toClass(), Set.of("org.springframework.http.HttpEntity"));
+                || Types.isAnyOf(returnType().toClass(), Set.of("org.springframework.http.HttpEntity"));
     }
 
     public ResolvableType returnType() {
         return ResolvableType.forType(GenericTypeResolver.resolveType(method.getGenericReturnType(), type));
+    }
+
+    public ResolvableType parameterType(int index) {
+        return ResolvableType.forMethodParameter(method, index, type);
     }
 
     /** Returns no names if the build did not keep them. */
@@ -104,6 +109,19 @@ public record GuardedMethod(Method method, Class<?> type) {
     public String signature() {
         return Stream.of(method.getParameterTypes())
                 .map(Class::getSimpleName)
+                .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
+    }
+
+    /** Returns the default name of a service's operation. It is the signature, unless an overload has the same one. */
+    public String operation() {
+        if (allOf(type).stream()
+                        .filter(other -> other.signature().equals(signature()))
+                        .count()
+                < 2) {
+            return signature();
+        }
+        return Stream.of(method.getParameterTypes())
+                .map(Class::getTypeName)
                 .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
     }
 

@@ -1,7 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import dev.idem.spring.internal.value.Types;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.KotlinDetector;
 import org.springframework.core.ReactiveAdapterRegistry;
@@ -26,23 +26,15 @@ public final class ReturnTypes {
 
     private ReturnTypes() {}
 
-    /** Goes by names, for types of libraries that may be absent. */
-    public static boolean isAnyOf(@Nullable Class<?> type, Set<String> names) {
-        return type != null
-                && (names.contains(type.getName())
-                        || isAnyOf(type.getSuperclass(), names)
-                        || Stream.of(type.getInterfaces()).anyMatch(each -> isAnyOf(each, names)));
-    }
-
     /** Returns whether a result is of such a type, which the declared type of its method may not show. */
     public static boolean isUnfinished(@Nullable Object result) {
         return result != null
-                && (isAnyOf(result.getClass(), DEFERRED)
+                && (Types.isAnyOf(result.getClass(), DEFERRED)
                         || ReactiveAdapterRegistry.getSharedInstance().getAdapter(result.getClass()) != null);
     }
 
     public static void requireFinished(GuardedMethod guarded, ResolvableType result) {
-        if (isAnyOf(result.toClass(), DEFERRED) || KotlinDetector.isSuspendingFunction(guarded.method())) {
+        if (Types.isAnyOf(result.toClass(), DEFERRED) || KotlinDetector.isSuspendingFunction(guarded.method())) {
             throw guarded.refuse(
                     "its work may go on after it returns " + result + ".",
                     "Return the finished result or a single future one, or guard the method that does the work.");

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.method;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.expression.spel.SpelEvaluationException;
 import org.springframework.expression.spel.SpelMessage;
 import org.springframework.http.HttpEntity;
@@ -21,8 +22,8 @@ public final class SharedUnless {
 
     private final MethodExpression expression;
 
-    public SharedUnless(String text) {
-        this.expression = MethodExpression.ofProperty("idem.unless", text, Set.of("result"));
+    public SharedUnless(BeanFactory beans, String text) {
+        this.expression = MethodExpression.ofProperty(beans, "idem.unless", text, Set.of("result"));
     }
 
     /**

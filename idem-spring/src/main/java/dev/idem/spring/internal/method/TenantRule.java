@@ -6,20 +6,27 @@ import dev.idem.spi.Engine;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 
 /** The {@code tenant} attribute of an annotation, which names the tenant of a call in place of the caller's own. */
 public final class TenantRule {
 
     private final Engine engine;
-    private final @Nullable MethodExpression expression;
+    private final @Nullable KeyExpression expression;
 
     /** The extra variables are those that the adapter gives the expression. */
-    public TenantRule(Engine engine, GuardedMethod guarded, String tenant, boolean global, Set<String> extras) {
+    public TenantRule(
+            BeanFactory beans,
+            Engine engine,
+            GuardedMethod guarded,
+            String tenant,
+            boolean global,
+            Set<String> extras) {
         if (global && !tenant.isBlank()) {
             throw guarded.refuse("it has both tenant and global.", "Keep one.");
         }
         this.engine = engine;
-        this.expression = tenant.isBlank() ? null : new MethodExpression(guarded, "tenant", tenant, extras);
+        this.expression = tenant.isBlank() ? null : new KeyExpression(beans, guarded, "tenant", tenant, extras);
     }
 
     public boolean uses(String extra) {
@@ -36,10 +43,13 @@ public final class TenantRule {
         if (expression == null) {
             return null;
         }
-        String tenant = KeyText.of(expression.value(arguments, extras));
+        KeyExpression.Key tenant = expression.of(arguments, extras);
         if (tenant == null) {
             throw engine.countRefusal(operation, new IdemException.TenantUnknown(operation));
         }
-        return new Caller(caller.id(), tenant);
+        // The tenant is in the ids of all calls further in, so it keeps its text of format 1 unless that leaves
+        // something out.
+        return new Caller(
+                caller.id(), tenant.format1Text().contains(tenant.text()) ? tenant.format1Text() : tenant.text());
     }
 }

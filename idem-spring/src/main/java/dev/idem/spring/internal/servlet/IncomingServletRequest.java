@@ -30,6 +30,11 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
     }
 
     @Override
+    public String path() {
+        return request.getRequestURI();
+    }
+
+    @Override
     public String route() {
         return String.valueOf(request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE));
     }

@@ -51,6 +51,11 @@ record IncomingReactiveRequest(
     }
 
     @Override
+    public String path() {
+        return exchange.getRequest().getPath().value();
+    }
+
+    @Override
     public String route() {
         return String.valueOf(exchange.getAttributes().get(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE));
     }

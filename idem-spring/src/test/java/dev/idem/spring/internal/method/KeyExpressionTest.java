@@ -10,9 +10,10 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.beans.factory.support.DefaultListableBeanFactory;
 import org.springframework.util.ClassUtils;
 
-class MethodExpressionTest {
+class KeyExpressionTest {
 
     public record Order(String number) {}
 
@@ -49,11 +50,13 @@ class MethodExpressionTest {
     }
 
     private static Object value(String text, Order order, String shop) {
-        return key(text).value(new Object[] {order, shop}, Map.of("caller", "alice"));
+        KeyExpression.Key key = key(text).of(new Object[] {order, shop}, Map.of("caller", "alice"));
+        return key == null ? null : key.text();
     }
 
-    private static MethodExpression key(String text) {
+    private static KeyExpression key(String text) {
         Method place = ClassUtils.getMethod(Orders.class, "place", Order.class, String.class);
-        return MethodExpression.key(GuardedMethod.of(place, Orders.class), text, Set.of("caller"));
+        return KeyExpression.ofGuard(
+                new DefaultListableBeanFactory(), GuardedMethod.of(place, Orders.class), text, Set.of("caller"));
     }
 }

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.method;
+package dev.idem.spring.internal.value;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -51,6 +51,6 @@ class KeyTextTest {
 
     @Test
     void anObjectWithoutATextOfItsOwnIsRefused() {
-        assertThatThrownBy(() -> KeyText.of(List.of(new Object()))).hasMessageContaining("has no toString()");
+        assertThatThrownBy(() -> KeyText.of(List.of(new Object()))).hasMessageContaining("No key can be made");
     }
 }

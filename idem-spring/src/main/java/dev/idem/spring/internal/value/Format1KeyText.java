@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.method;
+package dev.idem.spring.internal.value;
 
 import static java.util.Objects.requireNonNull;
 
@@ -14,21 +14,19 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.CollectionUtils;
 import org.springframework.util.ReflectionUtils;
 
-/** Turns the value of a key expression into text that is the same on every JVM. It is part of stored ids. */
-public final class KeyText {
+/** The text that storage format 1 made of a key. It trusted {@code toString()}, so it can be the same for different values. */
+public final class Format1KeyText {
 
-    private static final ClassValue<Boolean> HAS_TEXT = new ClassValue<>() {
-        @Override
-        protected Boolean computeValue(Class<?> type) {
-            return !requireNonNull(ReflectionUtils.findMethod(type, "toString"))
-                    .getDeclaringClass()
-                    .equals(Object.class);
-        }
-    };
+    /** The text of protobuf's bytes holds their identity, as that of a plain object does, so no repeat could have had it. */
+    private static final ClassValue<Boolean> HAS_TEXT =
+            Types.cache(type -> !Types.is(type, "com.google.protobuf.ByteString")
+                    && !requireNonNull(ReflectionUtils.findMethod(type, "toString"))
+                            .getDeclaringClass()
+                            .equals(Object.class));
 
-    private KeyText() {}
+    private Format1KeyText() {}
 
-    /** Returns null if the value, or any element of it, is null or blank. */
+    /** Returns null if the value, or any element of it, is null or blank, or had no lasting text. */
     public static @Nullable String of(@Nullable Object value) {
         if (value == null) {
             return null;
@@ -51,11 +49,7 @@ public final class KeyText {
         if (value instanceof Collection<?> || value.getClass().isArray()) {
             return join(value instanceof Collection<?> parts ? parts : CollectionUtils.arrayToList(value));
         }
-        if (!HAS_TEXT.get(value.getClass())) {
-            throw new IllegalArgumentException("A key of " + value.getClass() + " has no toString(), so it would differ"
-                    + " on every call. Point the key at a field, such as an order number.");
-        }
-        return of(value.toString());
+        return HAS_TEXT.get(value.getClass()) ? of(value.toString()) : null;
     }
 
     private static @Nullable String join(Collection<?> parts) {

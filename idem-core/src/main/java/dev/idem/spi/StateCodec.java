@@ -1,0 +1,30 @@
+package dev.idem.spi;
+
+import dev.idem.Codec;
+import dev.idem.spi.content.Digester;
+import dev.idem.spi.content.IgnoredFields;
+import java.io.IOException;
+import java.lang.reflect.Type;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A codec that goes by the state of objects, and not by how they are shown to others. What it decodes equals what it has
+ * encoded, or else one of the two throws.
+ */
+public interface StateCodec extends Codec {
+
+    /**
+     * Adds an argument to a digest of content, without using it up or loading any part of it.
+     *
+     * @return false if a part of it was not loaded, which {@link #format1()} would have to load
+     */
+    boolean digestInto(Object argument, Type declared, IgnoredFields ignored, Digester content) throws IOException;
+
+    /** Returns why no result of this type can be replayed, or null if some can. */
+    @Nullable
+    String whyNeverReplayed(Type result);
+
+    /** Returns the codec with which storage format 1 described arguments and stored results, or null if there was none. */
+    @Nullable
+    Codec format1();
+}

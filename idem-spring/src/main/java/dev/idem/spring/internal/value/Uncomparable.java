@@ -1,0 +1,79 @@
+package dev.idem.spring.internal.value;
+
+import dev.idem.spi.content.IgnoredFields;
+import java.lang.reflect.Field;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.ResolvableType;
+
+/** The types whose data cannot be looked at without using it up, or waiting for it. */
+public final class Uncomparable {
+
+    private static final Set<String> SOURCES = Set.of(
+            "java.io.InputStream",
+            "java.io.OutputStream",
+            "java.io.Reader",
+            "java.io.Writer",
+            "java.nio.channels.Channel",
+            "java.util.Iterator",
+            "java.util.stream.BaseStream",
+            "java.util.concurrent.Future",
+            "java.util.concurrent.CompletionStage",
+            "java.util.concurrent.Flow$Publisher",
+            "org.reactivestreams.Publisher",
+            "jakarta.servlet.ServletRequest",
+            "jakarta.servlet.ServletResponse",
+            "org.springframework.core.io.InputStreamResource",
+            "org.springframework.http.codec.multipart.FilePart",
+            "org.springframework.web.server.ServerWebExchange");
+
+    private Uncomparable() {}
+
+    /** Returns whether a parameter of this type is refused. A function is too, since only running it shows what it asks for. */
+    public static boolean isParameter(Class<?> type) {
+        return is(type) || type.getPackageName().equals("java.util.function") || type == Runnable.class;
+    }
+
+    /** Returns the dotted path of a field of such a type that is not ignored, or null if the declared types show none. */
+    public static @Nullable String pathIn(ResolvableType type, String name, IgnoredFields ignored) {
+        return pathIn(type, name, ignored, new HashSet<>());
+    }
+
+    static boolean is(Class<?> type) {
+        return Types.isAnyOf(type, SOURCES);
+    }
+
+    private static @Nullable String pathIn(ResolvableType type, String path, IgnoredFields ignored, Set<String> seen) {
+        Class<?> raw = type.toClass();
+        if (is(raw)) {
+            return path;
+        }
+        if (raw.isArray()) {
+            return pathIn(type.getComponentType(), path, ignored, seen);
+        }
+        // Deep in a type that refers to itself, the type arguments could grow without end.
+        if (path.length() > 200 || (ignored.isEmpty() && !seen.add(type.toString()))) {
+            return null;
+        }
+        if (Collection.class.isAssignableFrom(raw) || raw == Optional.class) {
+            return pathIn((raw == Optional.class ? type : type.asCollection()).getGeneric(0), path, ignored, seen);
+        }
+        if (Map.class.isAssignableFrom(raw) || !LibraryViews.goesByFields(raw)) {
+            return null;
+        }
+        for (Field field : Types.stateOf(raw)) {
+            IgnoredFields below = FieldNames.of(field).ignoredIn(ignored);
+            String found = below.isWhole()
+                    ? null
+                    : pathIn(ResolvableType.forField(field, type), path + "." + field.getName(), below, seen);
+            if (found != null) {
+                return found;
+            }
+        }
+        return null;
+    }
+}

@@ -1,0 +1,5 @@
+/** Java values as keys, as content and as stored results. Stored records depend on every byte that is made here. */
+@NullMarked
+package dev.idem.spring.internal.value;
+
+import org.jspecify.annotations.NullMarked;
