@@ -85,8 +85,7 @@ public final class IdemAutoConfiguration {
             StoreFactory stores,
             IdemProperties properties,
             Callers callers,
-            ObjectProvider<Codec> codecs,
-            BeanFactory beans,
+            ObjectProvider<Codec> codecs, ConfigurableListableBeanFactory beans,
             Framework framework,
             Environment environment) {
         String namespace = Objects.requireNonNullElseGet(
@@ -109,8 +108,7 @@ public final class IdemAutoConfiguration {
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
 
-        Codec codec = Optional.ofNullable(codecs.getIfAvailable()).orElseGet(() -> Codecs.find(beans));
-        return (codec == null ? builder : builder.codec(codec)).build().within(framework);
+        return builder.codec(codecs.getIfAvailable(() -> Codecs.of(beans))).build().within(framework);
     }
 
     /** This asks only whether there is a {@link TenantResolver}, and does not create it, since it may depend on Idem. */

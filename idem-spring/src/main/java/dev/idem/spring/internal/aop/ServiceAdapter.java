@@ -152,10 +152,9 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
             if (reason != null) {
                 LOG.log(
                         Level.WARNING,
-                        () -> "The result of " + spec.guarded().signature()
-                                + " can never be replayed, so repeats will be"
-                                + " refused as duplicates: " + reason + ". Return a type that holds only data, or say"
-                                + " onDuplicate = REJECT.");
+                        () -> "The result of " + spec.guarded().signature() + " has a type that can never be replayed: "
+                                + reason
+                                + ". Where a result holds one, repeats are refused as duplicates. Return plain data, or say onDuplicate = REJECT.");
             }
         }
 

@@ -196,7 +196,7 @@ public final class HandlerRules {
         // Format 1 had no content attribute, so it has no record under an id that is made from one.
         if (!format1Text.equals(text) || (ownContent != null && kind != Call.Kind.ARGUMENTS)) {
             call = call.withFormat1(
-                    new Call.Format1(operation, format1Text, ownContent == null ? call::content : content::get));
+                    new Call.Format1(operation, format1Text, ownContent == null ? call::content : content));
         }
         return new KeyedRequest(call, inTenant);
     }

@@ -1,16 +1,19 @@
 package dev.idem.spring.internal.json;
 
 import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.databind.DeserializationConfig;
 import com.fasterxml.jackson.databind.JsonSerializer;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.ObjectWriter;
 import com.fasterxml.jackson.databind.SerializationFeature;
 import com.fasterxml.jackson.databind.SerializerProvider;
+import com.fasterxml.jackson.databind.introspect.AnnotatedClass;
+import com.fasterxml.jackson.databind.jsontype.NamedType;
 import com.fasterxml.jackson.databind.module.SimpleModule;
-import dev.idem.Codec;
 import java.io.IOException;
 import java.lang.reflect.Type;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -20,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 
 /** The codec on Boot 3's Jackson. */
-final class Jackson2Codec implements Codec {
+final class Jackson2Codec implements JsonCodec {
 
     private final ObjectMapper results;
     private final ObjectMapper arguments;
@@ -38,12 +41,12 @@ final class Jackson2Codec implements Codec {
                 .registerModule(new SimpleModule("idem-sets").addSerializer(Set.class, new SortedSets()));
     }
 
-    static @Nullable Codec ofBean(BeanFactory beans) {
+    static @Nullable JsonCodec ofBean(BeanFactory beans) {
         ObjectMapper mapper = beans.getBeanProvider(ObjectMapper.class).getIfUnique();
         return mapper == null ? null : new Jackson2Codec(mapper);
     }
 
-    static Codec plain() {
+    static JsonCodec plain() {
         return new Jackson2Codec(new ObjectMapper().findAndRegisterModules());
     }
 
@@ -61,6 +64,15 @@ final class Jackson2Codec implements Codec {
     @Override
     public byte[] describe(Object argument) throws IOException {
         return arguments.writeValueAsBytes(argument);
+    }
+
+    @Override
+    public Collection<Class<?>> subtypesOf(Class<?> type) {
+        DeserializationConfig config = results.getDeserializationConfig();
+        AnnotatedClass annotated = config.introspectClassAnnotations(type).getClassInfo();
+        return config.getSubtypeResolver().collectAndResolveSubtypesByClass(config, annotated).stream()
+                .<Class<?>>map(NamedType::getType)
+                .toList();
     }
 
     /** A set's order may differ from JVM to JVM. */

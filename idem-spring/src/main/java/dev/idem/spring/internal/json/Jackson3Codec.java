@@ -1,8 +1,8 @@
 package dev.idem.spring.internal.json;
 
-import dev.idem.Codec;
 import java.io.IOException;
 import java.lang.reflect.Type;
+import java.util.Collection;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -11,15 +11,18 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonGenerator;
+import tools.jackson.databind.DeserializationConfig;
 import tools.jackson.databind.ObjectWriter;
 import tools.jackson.databind.SerializationContext;
 import tools.jackson.databind.SerializationFeature;
 import tools.jackson.databind.ValueSerializer;
+import tools.jackson.databind.introspect.AnnotatedClass;
 import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.jsontype.NamedType;
 import tools.jackson.databind.module.SimpleModule;
 
 /** The codec on Boot 4's Jackson. */
-final class Jackson3Codec implements Codec {
+final class Jackson3Codec implements JsonCodec {
 
     private final JsonMapper results;
     private final JsonMapper arguments;
@@ -39,12 +42,12 @@ final class Jackson3Codec implements Codec {
                 .build();
     }
 
-    static @Nullable Codec ofBean(BeanFactory beans) {
+    static @Nullable JsonCodec ofBean(BeanFactory beans) {
         JsonMapper mapper = beans.getBeanProvider(JsonMapper.class).getIfUnique();
         return mapper == null ? null : new Jackson3Codec(mapper);
     }
 
-    static Codec plain() {
+    static JsonCodec plain() {
         return new Jackson3Codec(JsonMapper.builder().findAndAddModules().build());
     }
 
@@ -66,6 +69,16 @@ final class Jackson3Codec implements Codec {
         } catch (JacksonException e) {
             throw new IOException(e);
         }
+    }
+
+    @Override
+    public Collection<Class<?>> subtypesOf(Class<?> type) {
+        DeserializationConfig config = results.deserializationConfig();
+        AnnotatedClass annotated =
+                config.classIntrospectorInstance().introspectClassAnnotations(results.constructType(type));
+        return config.getSubtypeResolver().collectAndResolveSubtypesByClass(config, annotated).stream()
+                .<Class<?>>map(NamedType::getType)
+                .toList();
     }
 
     /** A set's order may differ from JVM to JVM. */

@@ -62,6 +62,7 @@ final class LibraryViews {
             "tools.jackson.databind.ObjectMapper",
             "org.apache.commons.logging.Log",
             "org.apache.logging.log4j.Logger",
+            "kotlin.Lazy",
             "org.slf4j.Logger",
             "org.springframework.beans.factory.BeanFactory",
             "org.springframework.kafka.support.Acknowledgment",
@@ -130,7 +131,7 @@ final class LibraryViews {
 
     /** Returns null if objects of the class are compared as they are. */
     static @Nullable View of(Class<?> type) {
-        if (type == Object.class || Types.isAnyOf(type, TOOLS)) {
+        if (type == Object.class || (type.isHidden() && Types.isJdk(type)) || Types.isAnyOf(type, TOOLS)) {
             return value -> null;
         }
         return VIEWS.entrySet().stream()

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.value;
 
+import dev.idem.spi.content.Digester;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.lang.reflect.RecordComponent;
@@ -7,7 +8,9 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.springframework.util.ReflectionUtils;
@@ -66,6 +69,29 @@ public final class Types {
         return STATE.get(type);
     }
 
+    /** Returns the objects that a class holds of its own type in constants, by the names of those. */
+    static Map<String, Object> constantsOf(Class<?> type) {
+        Map<String, Object> constants = new TreeMap<>();
+        for (Field field : type.getDeclaredFields()) {
+            int modifiers = field.getModifiers();
+            if (Modifier.isStatic(modifiers)
+                    && Modifier.isFinal(modifiers)
+                    && field.getType().isAssignableFrom(type)) {
+                ReflectionUtils.makeAccessible(field);
+                Object constant = ReflectionUtils.getField(field, null);
+                if (constant != null && constant.getClass() == type) {
+                    constants.put(field.getName(), constant);
+                }
+            }
+        }
+        return constants;
+    }
+
+    /** Returns 64 bits that stand for a name in stored bytes. */
+    static long tagOf(String name) {
+        return new Digester().text(name).finish().high();
+    }
+
     /** Returns all instance fields outside the JDK superclasses, those of subclasses first. */
     static List<Field> fieldsOf(Class<?> type) {
         List<Field> fields = new ArrayList<>();
@@ -94,10 +120,15 @@ public final class Types {
                 .toList();
     }
 
-    /** A transient field is a cache or a helper, unless the class shows it. Enhancers add fields for their own books. */
+    /** Returns whether a persistence library has added the field to keep its own books. */
+    static boolean isBookkeeping(Field field) {
+        return field.getName().startsWith("$$_hibernate_") || field.getName().startsWith("_persistence_");
+    }
+
+    /** A transient field is a cache or a helper, unless the class shows it. The instance around an inner one is not part of it. */
     private static boolean isState(Field field) {
         String name = field.getName();
-        if (name.startsWith("$$_hibernate_") || name.startsWith("_persistence_") || name.startsWith("CGLIB$")) {
+        if (isBookkeeping(field) || (field.isSynthetic() && name.startsWith("this$"))) {
             return false;
         }
         if (!Modifier.isTransient(field.getModifiers()) || Modifier.isPublic(field.getModifiers())) {

@@ -1,0 +1,275 @@
+package dev.idem.spring.internal.value;
+
+import static java.util.Objects.requireNonNull;
+
+import com.esotericsoftware.kryo.kryo5.Kryo;
+import com.esotericsoftware.kryo.kryo5.KryoException;
+import com.esotericsoftware.kryo.kryo5.Serializer;
+import com.esotericsoftware.kryo.kryo5.io.Input;
+import com.esotericsoftware.kryo.kryo5.io.Output;
+import java.lang.reflect.Modifier;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Hashtable;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.LinkedList;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.SortedSet;
+import java.util.Stack;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.Vector;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CopyOnWriteArraySet;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stores the JDK's collections and maps by their elements, so that each comes back as the class that it was. Kryo's own
+ * serializers lack the unmodifiable ones, and leave a hash table broken if its elements are part of a cycle.
+ */
+@SuppressWarnings({"JdkObsolete", "rawtypes", "unchecked"})
+final class Containers {
+
+    /** The orders that a sorted collection can be given again. Their places here are stored. */
+    private static final List<@Nullable Comparator<?>> ORDERS =
+            Arrays.asList(null, Comparator.naturalOrder(), Comparator.reverseOrder(), String.CASE_INSENSITIVE_ORDER);
+
+    /** These put collections of their own into an application's objects, in place of the JDK's. */
+    private static final List<String> REPLACING_LIBRARIES =
+            List.of("org.hibernate.", "org.eclipse.persistence.", "org.apache.avro.", "com.google.protobuf.");
+
+    private static final List<String> OTHER_LIBRARIES = List.of(
+            "com.alibaba.",
+            "com.fasterxml.",
+            "com.google.",
+            "io.vavr.",
+            "it.unimi.",
+            "kotlin.",
+            "org.apache.",
+            "org.bson.",
+            "org.eclipse.",
+            "org.springframework.",
+            "scala.",
+            "tools.jackson.");
+
+    /** Makes an empty container in an order, and then perhaps turns the filled one into its final form. */
+    private record Recipe(
+            Function<@Nullable Comparator, Object> empty,
+            @Nullable UnaryOperator<Object> finish) {}
+
+    private static final Map<Class<?>, Recipe> RECIPES = new HashMap<>();
+
+    static {
+        Stream.<Supplier<Object>>of(
+                        ArrayList::new,
+                        LinkedList::new,
+                        ArrayDeque::new,
+                        Vector::new,
+                        Stack::new,
+                        CopyOnWriteArrayList::new,
+                        ConcurrentLinkedQueue::new,
+                        HashSet::new,
+                        LinkedHashSet::new,
+                        CopyOnWriteArraySet::new,
+                        HashMap::new,
+                        LinkedHashMap::new,
+                        ConcurrentHashMap::new,
+                        Hashtable::new,
+                        Properties::new)
+                .forEach(empty -> RECIPES.put(empty.get().getClass(), new Recipe(order -> empty.get(), null)));
+        RECIPES.put(TreeSet.class, new Recipe(order -> new TreeSet<>(order), null));
+        RECIPES.put(TreeMap.class, new Recipe(order -> new TreeMap<>(order), null));
+        RECIPES.put(ConcurrentSkipListMap.class, new Recipe(order -> new ConcurrentSkipListMap<>(order), null));
+
+        // Each of these is given a sample, and is the recipe for the class that it makes of it.
+        Object one = Thread.State.NEW;
+        Object other = Thread.State.RUNNABLE;
+        for (List<Object> sample : List.of(List.of(), List.of(one), List.of(one, other, Thread.State.BLOCKED))) {
+            addList(sample, List::copyOf);
+            addSet(sample, Set::copyOf);
+            addMap(sample, Map::copyOf);
+        }
+        addList(List.of(one), list -> list.stream().toList());
+        addList(List.of(one), list -> Arrays.asList(list.toArray()));
+        addList(List.of(one), list -> Collections.singletonList(list.get(0)));
+        addList(List.of(), list -> Collections.emptyList());
+        addList(List.of(), Collections::unmodifiableList);
+        addList(List.of(), list -> Collections.unmodifiableList(new LinkedList<>(list)));
+        addList(List.of(), Collections::unmodifiableCollection);
+        addList(List.of(), Collections::synchronizedList);
+        addSet(List.of(one), set -> Collections.singleton(set.iterator().next()));
+        addSet(List.of(one), set -> EnumSet.copyOf((Set) set));
+        addSet(List.of(), set -> Collections.emptySet());
+        addSet(List.of(), Collections::unmodifiableSet);
+        addSet(List.of(), Collections::synchronizedSet);
+        addMap(
+                List.of(one),
+                map -> Collections.singletonMap(
+                        map.keySet().iterator().next(), map.values().iterator().next()));
+        addMap(List.of(one), map -> new EnumMap(map));
+        addMap(List.of(), map -> Collections.emptyMap());
+        addMap(List.of(), Collections::unmodifiableMap);
+        addMap(List.of(), Collections::synchronizedMap);
+    }
+
+    private Containers() {}
+
+    static Set<Class<?>> types() {
+        return RECIPES.keySet();
+    }
+
+    static boolean isContainer(Class<?> type) {
+        return Collection.class.isAssignableFrom(type) || Map.class.isAssignableFrom(type);
+    }
+
+    /** Returns whether the fields of a collection are only the means by which a well-known library holds its elements. */
+    static boolean isFromLibrary(Class<?> type) {
+        return Stream.concat(REPLACING_LIBRARIES.stream(), OTHER_LIBRARIES.stream())
+                .anyMatch(type.getName()::startsWith);
+    }
+
+    /** Returns whether an application knows a collection of this class only as a list, a set or a map, as it does a sublist. */
+    static boolean isAnonymous(Class<?> type) {
+        boolean unnamed = !Modifier.isPublic(type.getModifiers()) && (Types.isJdk(type) || isFromLibrary(type));
+        return isContainer(type)
+                && (unnamed
+                        || (type.isAnonymousClass() && Types.stateOf(type).isEmpty())
+                        || REPLACING_LIBRARIES.stream().anyMatch(type.getName()::startsWith));
+    }
+
+    /** Returns whether the recipe of a container's class cannot make it again, as it would not know the class of its keys. */
+    static boolean isEmptyOfEnums(Object value) {
+        return (value instanceof EnumSet<?> set && set.isEmpty())
+                || (value instanceof EnumMap<?, ?> map && map.isEmpty());
+    }
+
+    /** Returns a plain container with the same elements in the same order. */
+    static Object plainCopyOf(Object container) {
+        if (container instanceof Map<?, ?> map) {
+            return new LinkedHashMap<>(map);
+        }
+        return container instanceof Set<?> set ? new LinkedHashSet<>(set) : new ArrayList<>((Collection<?>) container);
+    }
+
+    static Serializer<Object> serializerOf(Class<?> type) {
+        Recipe recipe = requireNonNull(RECIPES.get(type));
+        return new Serializer<>() {
+            @Override
+            public void write(Kryo kryo, Output out, Object container) {
+                Comparator<?> order = container instanceof SortedSet<?> set
+                        ? set.comparator()
+                        : container instanceof SortedMap<?, ?> map ? map.comparator() : null;
+                if (!ORDERS.contains(order)) {
+                    throw new KryoException("a " + type.getName() + " has a comparator, which is code and not data");
+                }
+                out.writeByte(ORDERS.indexOf(order));
+                writeElements(kryo, out, container);
+            }
+
+            @Override
+            public Object read(Kryo kryo, Input in, Class<?> unused) {
+                Object container = recipe.empty.apply(ORDERS.get(in.readByte()));
+                if (recipe.finish == null) {
+                    kryo.reference(container);
+                }
+                return readElements((ResultKryo) kryo, in, container, recipe.finish);
+            }
+        };
+    }
+
+    static void writeElements(Kryo kryo, Output out, Object container) {
+        Object[] elements =
+                container instanceof Map<?, ?> map ? map.entrySet().toArray() : ((Collection<?>) container).toArray();
+        out.writeVarInt(elements.length, true);
+        for (Object element : elements) {
+            if (container instanceof Map) {
+                kryo.writeClassAndObject(out, ((Map.Entry<?, ?>) element).getKey());
+                kryo.writeClassAndObject(out, ((Map.Entry<?, ?>) element).getValue());
+            } else {
+                kryo.writeClassAndObject(out, element);
+            }
+        }
+    }
+
+    static Object readElements(ResultKryo kryo, Input in, Object empty, @Nullable UnaryOperator<Object> finish) {
+        int size = in.readVarInt(true);
+        int referencesBefore = kryo.referencesRead();
+        List<Object> keys = new ArrayList<>(Math.min(size, in.limit()));
+        List<Object> values = new ArrayList<>();
+        for (int i = 0; i < size; i++) {
+            keys.add(kryo.readClassAndObject(in));
+            if (empty instanceof Map) {
+                values.add(kryo.readClassAndObject(in));
+            }
+        }
+        fill(empty, keys, values);
+        Object container = finish == null ? empty : finish.apply(empty);
+        if (container instanceof Set || container instanceof Map) {
+            Set<?> found = container instanceof Map<?, ?> map ? map.keySet() : (Set<?>) container;
+            if (found.size() != size || kryo.referencesRead() != referencesBefore) {
+                // An element may have been hashed while an object that it refers to was still being read.
+                kryo.afterRead(() -> refillUnlessAllAreFound(container, found, keys, values));
+            }
+        }
+        return container;
+    }
+
+    private static void refillUnlessAllAreFound(
+            Object container, Set<?> found, List<Object> keys, List<Object> values) {
+        if (found.size() != keys.size() || !found.containsAll(keys)) {
+            found.clear();
+            fill(container, keys, values);
+        }
+        if (found.size() != keys.size()) {
+            throw new KryoException("elements that were different have become equal");
+        }
+    }
+
+    private static void fill(Object container, List<Object> keys, List<Object> values) {
+        if (container instanceof Map map) {
+            for (int i = 0; i < keys.size(); i++) {
+                map.put(keys.get(i), values.get(i));
+            }
+        } else {
+            ((Collection) container).addAll(keys);
+        }
+    }
+
+    private static void addList(List<Object> sample, Function<List<Object>, Object> finish) {
+        add(ArrayList::new, sample, filled -> finish.apply((List<Object>) filled));
+    }
+
+    private static void addSet(List<Object> sample, Function<Set<Object>, Object> finish) {
+        add(LinkedHashSet::new, sample, filled -> finish.apply((Set<Object>) filled));
+    }
+
+    private static void addMap(List<Object> sample, Function<Map<Object, Object>, Object> finish) {
+        add(LinkedHashMap::new, sample, filled -> finish.apply((Map<Object, Object>) filled));
+    }
+
+    private static void add(Supplier<Object> empty, List<Object> sample, UnaryOperator<Object> finish) {
+        Object filled = empty.get();
+        fill(filled, sample, sample);
+        RECIPES.put(finish.apply(filled).getClass(), new Recipe(order -> empty.get(), finish));
+    }
+}

@@ -1,0 +1,99 @@
+package dev.idem.spring.internal.value;
+
+import com.esotericsoftware.kryo.kryo5.KryoException;
+import com.esotericsoftware.kryo.kryo5.util.Pool;
+import dev.idem.Codec;
+import dev.idem.spi.StateCodec;
+import dev.idem.spi.content.Digester;
+import dev.idem.spi.content.IgnoredFields;
+import java.io.IOException;
+import java.lang.reflect.Type;
+import java.util.Collection;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.core.ResolvableType;
+
+/** The starter's codec. It compares arguments and stores results by their fields, whatever the web's JSON mapper shows. */
+public final class FieldCodec implements StateCodec {
+
+    private final Singletons singletons;
+    private final @Nullable Codec format1;
+    private final Function<Class<?>, Collection<Class<?>>> registeredSubtypes;
+    private final Map<Type, Shape.Declared> parameters = new ConcurrentHashMap<>();
+    private final Map<Type, KryoPool> results = new ConcurrentHashMap<>();
+
+    /** The registered subtypes of a class are those that the application has told its JSON mapper of. */
+    public FieldCodec(
+            ConfigurableListableBeanFactory beans,
+            @Nullable Codec format1,
+            Function<Class<?>, Collection<Class<?>>> registeredSubtypes) {
+        this.singletons = new Singletons(beans);
+        this.format1 = format1;
+        this.registeredSubtypes = registeredSubtypes;
+    }
+
+    @Override
+    public boolean digestInto(Object argument, Type declared, IgnoredFields ignored, Digester content)
+            throws IOException {
+        Shape.Declared parameter =
+                parameters.computeIfAbsent(declared, type -> Shape.Declared.of(ResolvableType.forType(type)));
+        return new StateDigest(singletons).addTo(content, argument, parameter, ignored);
+    }
+
+    @Override
+    public byte[] encode(Object value, Type type) throws IOException {
+        return poolOf(type).use(kryo -> kryo.encode(value));
+    }
+
+    @Override
+    public Object decode(byte[] bytes, Type type) throws IOException {
+        return poolOf(type).use(kryo -> kryo.decode(bytes));
+    }
+
+    @Override
+    public @Nullable String whyNeverReplayed(Type result) {
+        return poolOf(result).types.whyNeverReplayed();
+    }
+
+    @Override
+    public @Nullable Codec format1() {
+        return format1;
+    }
+
+    private KryoPool poolOf(Type type) {
+        KryoPool known = results.get(type);
+        return known != null
+                ? known
+                : results.computeIfAbsent(type, unused -> new KryoPool(new ResultTypes(type, registeredSubtypes)));
+    }
+
+    private static final class KryoPool extends Pool<ResultKryo> {
+
+        private final ResultTypes types;
+
+        KryoPool(ResultTypes types) {
+            super(true, false);
+            this.types = types;
+        }
+
+        @Override
+        protected ResultKryo create() {
+            return new ResultKryo(types);
+        }
+
+        /** An instance that has thrown is left half way through a result, so it is not given back. */
+        <T> T use(Function<ResultKryo, T> work) throws IOException {
+            try {
+                ResultKryo kryo = obtain();
+                T result = work.apply(kryo);
+                free(kryo);
+                return result;
+            } catch (KryoException e) {
+                throw new IOException("A replay would not equal the result: " + e.getMessage(), e);
+            }
+        }
+    }
+}

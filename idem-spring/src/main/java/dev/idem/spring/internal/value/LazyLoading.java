@@ -1,0 +1,33 @@
+package dev.idem.spring.internal.value;
+
+import java.util.Arrays;
+import java.util.List;
+import org.hibernate.Hibernate;
+import org.hibernate.proxy.HibernateProxy;
+import org.hibernate.proxy.LazyInitializer;
+import org.jspecify.annotations.Nullable;
+
+/** Looks at Hibernate's proxies and collections without loading them. Hibernate's types are loaded only if there is one. */
+final class LazyLoading {
+
+    private LazyLoading() {}
+
+    static boolean appliesTo(Class<?> type) {
+        return Types.is(type, "org.hibernate.proxy.HibernateProxy")
+                || Types.is(type, "org.hibernate.collection.spi.PersistentCollection");
+    }
+
+    /** Returns the entity behind a proxy, or a collection itself, or null if it is not loaded. */
+    static @Nullable Object loaded(Object lazy) {
+        return Hibernate.isInitialized(lazy) ? Hibernate.unproxy(lazy) : null;
+    }
+
+    /** Returns what says which entity a proxy stands for. An unloaded collection is known by its owner. */
+    static List<@Nullable Object> identityOf(Object lazy) {
+        if (!(lazy instanceof HibernateProxy proxy)) {
+            return List.of();
+        }
+        LazyInitializer entity = proxy.getHibernateLazyInitializer();
+        return Arrays.asList(entity.getEntityName(), entity.getInternalIdentifier());
+    }
+}
