@@ -103,6 +103,8 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     }
 
     private MethodInterceptor build(GuardedMethod guarded) {
+        // Spring calls a @Bean method before afterSingletonsInstantiated can check it.
+        guarded.requireInterceptable();
         UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
         Idempotent idempotent = guarded.find(Idempotent.class);
         DistributedLock lock = guarded.find(DistributedLock.class);

@@ -14,6 +14,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.context.annotation.Bean;
 import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.core.GenericTypeResolver;
 import org.springframework.core.MethodIntrospector;
@@ -141,6 +142,11 @@ public record GuardedMethod(Method method, Class<?> type) {
     }
 
     public void requireInterceptable() {
+        if (find(Bean.class) != null) {
+            throw refuse(
+                    "it is a @Bean method, so the annotation would cover the making of the bean and none of the calls to it.",
+                    "Move the annotation to a method of another bean, and call that method from the bean that is made here, as in return payments::pay.");
+        }
         int modifiers = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
         if (modifiers != 0) {
             String words = Modifier.toString(modifiers);
