@@ -10,10 +10,10 @@ import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.method.GuardSpec;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +26,9 @@ final class BatchCall {
     private final ListenerGuard guard;
     private final ProxyMethodInvocation invocation;
     private final Delivery delivery;
+    /** The index of the parameter that has the items. */
+    private final int payloads;
+
     private final List<?> items;
     private final List<Call> calls = new ArrayList<>();
 
@@ -40,7 +43,8 @@ final class BatchCall {
         this.guard = guard;
         this.invocation = invocation;
         this.delivery = delivery;
-        this.items = (List<?>) requireNonNull(invocation.getArguments()[payloads]);
+        this.payloads = payloads;
+        this.items = new ArrayList<>((Collection<?>) requireNonNull(invocation.getArguments()[payloads]));
         this.aligned = delivery.batchSize() == items.size();
         if (!aligned && delivery.batchSize() >= 0 && guard.needsMessages()) {
             throw spec.guarded()
@@ -158,13 +162,13 @@ final class BatchCall {
             return failedAt(failure);
         }
 
-        /** A list of headers has one entry for each payload, so it must lose the same entries as the payloads. */
         private @Nullable Object[] argumentsFor(List<Integer> indexes) {
-            return Stream.of(method.arguments())
-                    .map(argument -> argument instanceof List<?> list && list.size() == items.size()
-                            ? indexes.stream().map(list::get).collect(Collectors.toCollection(ArrayList::new))
-                            : argument)
-                    .toArray();
+            @Nullable Object[] whole = method.arguments().clone();
+            whole[payloads] = new ArrayList<>((Collection<?>) requireNonNull(whole[payloads]));
+            BatchArguments part = new BatchArguments(items.size(), indexes);
+            // If one message holds the whole list, an array or a map among its headers is that message's own value.
+            boolean oneMessage = !aligned && !delivery.isDirectCall();
+            return Stream.of(whole).map(oneMessage ? part::cutList : part::cut).toArray();
         }
     }
 }

@@ -42,7 +42,7 @@ final class ListenerGuard {
 
     private final String signature;
 
-    /** The first parameter that is a list, or -1. */
+    /** The index of the parameter that has the list of payloads, or -1. */
     private final int payloads;
 
     ListenerGuard(GuardSpec spec) {
@@ -54,7 +54,7 @@ final class ListenerGuard {
         this.tenant = spec.tenant(Set.of("item", "headers"));
         this.signature = guarded.signature();
         List<Class<?>> types = List.of(guarded.method().getParameterTypes());
-        this.payloads = types.indexOf(List.class);
+        this.payloads = BatchArguments.indexOfPayloads(guarded.method());
         if (annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
                     "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
