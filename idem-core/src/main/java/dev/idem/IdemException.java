@@ -1,10 +1,16 @@
 package dev.idem;
 
 import java.time.Duration;
+import java.util.Locale;
 import java.util.Optional;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** A refusal: the guarded work had no effect on this call. Over HTTP it becomes an RFC 9457 problem. */
+/**
+ * A refusal: the guarded work had no effect on this call. Over HTTP it becomes an RFC 9457 problem.
+ *
+ * <p>{@link #getMessage} is for the log, and may name methods or quote SQL. Show users {@link #userMessage}.
+ */
 public abstract sealed class IdemException extends RuntimeException {
 
     private static final long serialVersionUID = 1L;
@@ -12,6 +18,7 @@ public abstract sealed class IdemException extends RuntimeException {
 
     private final int status;
     private final String code;
+    private transient volatile @Nullable Function<Locale, Optional<String>> customMessage;
 
     private IdemException(int status, String code, String message, @Nullable Throwable cause) {
         super(message, cause);
@@ -27,6 +34,25 @@ public abstract sealed class IdemException extends RuntimeException {
     /** Returns the stable name of this refusal, such as {@code key-reused}. */
     public String code() {
         return code;
+    }
+
+    /**
+     * Returns text to show to an end user: the {@link #customMessage} if there is one, or else Idem's own, in Chinese for
+     * a Chinese locale and in English for any other. Idem's text holds nothing of the call or of the cause.
+     */
+    public String userMessage(Locale locale) {
+        return customMessage(locale).orElseGet(() -> UserMessages.of(code, locale));
+    }
+
+    /** Returns the application's own text for this refusal, such as the {@code message} of an annotation. */
+    public Optional<String> customMessage(Locale locale) {
+        Function<Locale, Optional<String>> texts = customMessage;
+        return texts == null ? Optional.empty() : texts.apply(locale);
+    }
+
+    /** Sets the application's own text for each locale. It is not serialized with the exception. */
+    public void useCustomMessage(Function<Locale, Optional<String>> texts) {
+        customMessage = texts;
     }
 
     /** Returns when to try the same call again, or nothing if that would not help. */

@@ -30,6 +30,9 @@ public @interface DistributedLock {
     /** How long to wait for a busy lock, such as {@code 5s}. The default is not at all. */
     String waitFor() default "";
 
+    /** What a user is told when the lock is busy: plain text, or a code of the {@code MessageSource} in braces. */
+    String message() default "";
+
     /** How long the method may run before the lock is no longer renewed, and lapses. The default is no limit. */
     String maxRunTime() default "";
 

@@ -56,6 +56,12 @@ public @interface Idempotent {
     /** What a repeat gets. */
     OnDuplicate onDuplicate() default OnDuplicate.AUTO;
 
+    /**
+     * What a user is told when a repeat is refused as {@code duplicate} or {@code in-progress}: plain text, or a code of
+     * the {@code MessageSource} in braces, such as <code>{order.placed}</code>. See {@link dev.idem.IdemException#userMessage}.
+     */
+    String message() default "";
+
     /** If false, a call without a key runs as if there were no annotation. */
     boolean required() default true;
 

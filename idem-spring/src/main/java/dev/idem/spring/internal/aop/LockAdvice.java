@@ -8,6 +8,7 @@ import dev.idem.Work;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Engine;
 import dev.idem.spi.LockRequest;
+import dev.idem.spi.Outcome;
 import dev.idem.spi.RunningLock;
 import dev.idem.spi.Task;
 import dev.idem.spring.DistributedLock;
@@ -16,6 +17,7 @@ import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.Durations;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.KeyExpression;
+import dev.idem.spring.internal.method.RefusalMessage;
 import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
@@ -44,6 +46,7 @@ final class LockAdvice implements MethodInterceptor {
     private final String name;
     private final Duration waitFor;
     private final Duration maxRunTime;
+    private final RefusalMessage message;
     private final AsyncReturnKind asyncKind;
     private final MethodInterceptor inner;
 
@@ -76,6 +79,7 @@ final class LockAdvice implements MethodInterceptor {
                 ? Duration.ZERO
                 : guarded.read(() -> Durations.parse("waitFor", placeholders.apply(lock.waitFor())));
         this.maxRunTime = guarded.read(() -> Durations.maxRunTime(placeholders.apply(lock.maxRunTime())));
+        this.message = new RefusalMessage(beans, guarded, lock.message(), placeholders);
         this.asyncKind = AsyncReturnKind.of(guarded.returnType());
         if (asyncKind != AsyncReturnKind.STAGE && asyncKind != AsyncReturnKind.MONO) {
             ReturnTypes.requireFinished(guarded, guarded.returnType());
@@ -117,7 +121,13 @@ final class LockAdvice implements MethodInterceptor {
                 waitFor,
                 maxRunTime,
                 endsWithCommit(CallScope.transactionOf(invocation)));
-        return CallContext.runAs(inTenant, () -> engine.lock(request, work).<Throwable>getOrFuture());
+        return CallContext.runAs(inTenant, () -> {
+            Outcome outcome = engine.lock(request, work);
+            if (outcome instanceof Outcome.Refused refused) {
+                message.addTo(refused.refusal());
+            }
+            return outcome.<Throwable>getOrFuture();
+        });
     }
 
     private boolean endsWithCommit(@Nullable DeclaredTransaction transaction) {

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.aop;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Outcome;
@@ -16,6 +17,7 @@ import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.store.TransactionalStore;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
@@ -43,6 +45,7 @@ public final class MethodCall {
     private @Nullable ProxyMethodInvocation inTransaction;
 
     private boolean workHasBegun;
+    private boolean recoveryHasBegun;
 
     private MethodCall(
             GuardSpec spec,
@@ -115,6 +118,7 @@ public final class MethodCall {
     }
 
     public Optional<?> recover(@Nullable Object[] arguments) throws Throwable {
+        recoveryHasBegun = true;
         return requireNonNull(CallContext.runAs(innerCaller, () -> spec.recover(start.invocableClone(arguments))));
     }
 
@@ -128,13 +132,24 @@ public final class MethodCall {
             Object result = guard.run(this);
             if (!workHasBegun) {
                 scope.bypass.noteReplay();
+                if (result instanceof CompletableFuture<?> future && future.isCompletedExceptionally()) {
+                    addMessageTo(Futures.failureOf(future));
+                }
             }
             return result;
         } catch (RuntimeException e) {
             if (!workHasBegun) {
                 scope.bypass.noteFailureBeforeWork(e);
+                addMessageTo(e);
             }
             throw e;
+        }
+    }
+
+    /** A refusal that comes once the recover method has run is that of a call further in, and keeps its own message. */
+    private void addMessageTo(@Nullable Throwable failureBeforeWork) {
+        if (!recoveryHasBegun) {
+            spec.message().addTo(failureBeforeWork);
         }
     }
 

@@ -11,23 +11,27 @@ import java.lang.System.Logger.Level;
 import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.ResourceBundle;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.MediaType;
 import org.springframework.web.ErrorResponse;
 import org.springframework.web.bind.annotation.ResponseStatus;
 
-/** Writes refusals as RFC 9457 problems. They hold none of the client's text. */
+/** Writes refusals as RFC 9457 problems. They hold none of the client's text, and nothing of the application's code. */
 public final class Problems {
 
     private static final Logger LOG = System.getLogger(Problems.class.getName());
     private static final String BUNDLE = "dev.idem.spring.internal.http.problems";
     private static final ResourceBundle ENGLISH = ResourceBundle.getBundle(BUNDLE, Locale.ENGLISH);
     private static final ResourceBundle CHINESE = ResourceBundle.getBundle(BUNDLE, Locale.CHINESE);
+    private static final Pattern NEEDS_ESCAPE = Pattern.compile("[\"\\\\\\p{Cntrl}]");
     private static final LogRateLimiter OUTAGES = new LogRateLimiter(Duration.ofSeconds(5));
 
     private Problems() {}
@@ -37,13 +41,20 @@ public final class Problems {
         requireNonNull(ENGLISH);
     }
 
-    public static StoredResponse of(IdemException refusal, @Nullable String acceptLanguage, HttpSettings settings) {
+    /**
+     * Returns the problem of a refusal.
+     *
+     * @param acceptLanguage chooses between Idem's English and Chinese
+     * @param locale is what the application makes of the request, and chooses among its own messages
+     */
+    public static StoredResponse of(
+            IdemException refusal, @Nullable String acceptLanguage, Locale locale, HttpSettings settings) {
         logOutage(refusal);
         boolean chinese = prefersChinese(acceptLanguage);
         ResourceBundle text = chinese ? CHINESE : ENGLISH;
         String code = refusal.code();
-        String detail = text.getString(code + ".detail")
-                .replace("{0}", refusal instanceof IdemException.KeyMissing missing ? escape(missing.source()) : "");
+        Optional<String> custom = refusal.customMessage(locale);
+        String detail = escape(custom.orElseGet(() -> detail(refusal, text, settings)));
         URI page = settings.documentation();
         String type = page == null
                 ? "urn:idem:problem:" + code
@@ -52,7 +63,10 @@ public final class Problems {
                 + refusal.status() + ",\"detail\":\"" + detail + "\",\"code\":\"" + code + "\"}";
         List<StoredResponse.Header> headers = new ArrayList<>();
         headers.add(new StoredResponse.Header("Content-Type", MediaType.APPLICATION_PROBLEM_JSON_VALUE, true));
-        headers.add(new StoredResponse.Header("Content-Language", chinese ? "zh" : "en", true));
+        // Idem cannot know the language of the application's own message.
+        if (custom.isEmpty()) {
+            headers.add(new StoredResponse.Header("Content-Language", chinese ? "zh" : "en", true));
+        }
         refusal.retryAfter()
                 .ifPresent(wait -> headers.add(new StoredResponse.Header("Retry-After", seconds(wait), true)));
         return new StoredResponse(refusal.status(), headers, json.getBytes(UTF_8), false);
@@ -79,6 +93,16 @@ public final class Problems {
         return declared == null ? 500 : declared.code().value();
     }
 
+    /** Says where a missing key belongs only if that is a header. Any other source is an expression or an operation. */
+    private static String detail(IdemException refusal, ResourceBundle text, HttpSettings settings) {
+        List<String> keyHeaders = List.of(settings.tokenHeader(), settings.keyHeader());
+        if (refusal instanceof IdemException.KeyMissing missing
+                && keyHeaders.containsAll(List.of(missing.source().split(", ", -1)))) {
+            return text.getString("key-missing.headers").replace("{0}", missing.source());
+        }
+        return text.getString(refusal.code() + ".detail");
+    }
+
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
     private static void logOutage(IdemException refusal) {
         if (refusal.status() >= 500 && OUTAGES.tryAcquire()) {
@@ -98,6 +122,9 @@ public final class Problems {
     }
 
     private static String escape(String text) {
-        return text.replace("\\", "\\\\").replace("\"", "\\\"").replaceAll("\\p{Cntrl}", " ");
+        return NEEDS_ESCAPE
+                .matcher(text)
+                .replaceAll(found ->
+                        "\\\\u" + HexFormat.of().toHexDigits(found.group().charAt(0)));
     }
 }

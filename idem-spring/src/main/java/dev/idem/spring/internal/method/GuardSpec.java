@@ -39,6 +39,7 @@ public final class GuardSpec {
     private final ResolvableType result;
     private final Policy replaying;
     private final Policy rejecting;
+    private final RefusalMessage message;
     private final @Nullable MethodExpression unless;
     private final @Nullable SharedUnless sharedUnless;
     private final @Nullable Recovery recovery;
@@ -65,6 +66,7 @@ public final class GuardSpec {
         this.name = annotation.name().isBlank() ? null : guarded.read(() -> placeholders.apply(annotation.name()));
         this.replaying = guarded.read(() -> policy(defaults, placeholders, false));
         this.rejecting = policy(defaults, placeholders, true);
+        this.message = new RefusalMessage(beans, guarded, annotation.message(), placeholders);
         requireConsistent();
         this.unless = annotation.unless().isBlank()
                 ? null
@@ -100,6 +102,10 @@ public final class GuardSpec {
     /** Returns the rule for the tenant, whose expression may also use the adapter's own variables. */
     public TenantRule tenant(Set<String> extras) {
         return new TenantRule(beans, engine, guarded, annotation.tenant(), annotation.global(), extras);
+    }
+
+    public RefusalMessage message() {
+        return message;
     }
 
     public AsyncReturnKind asyncKind() {

@@ -24,6 +24,7 @@ import org.springframework.web.servlet.ModelAndView;
 import org.springframework.web.servlet.handler.HandlerExceptionResolverComposite;
 import org.springframework.web.servlet.mvc.method.annotation.ExceptionHandlerExceptionResolver;
 import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
+import org.springframework.web.servlet.support.RequestContextUtils;
 import org.springframework.web.util.DisconnectedClientHelper;
 
 /** Answers refusals before a catch-all exception handler can, unless the application has one written for them. */
@@ -68,8 +69,10 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
             return custom;
         }
         try {
+            String language = request.getHeader(HttpHeaders.ACCEPT_LANGUAGE);
             ResponseBuffer.send(
-                    Problems.of(refusal, request.getHeader(HttpHeaders.ACCEPT_LANGUAGE), guarded.settings()), response);
+                    Problems.of(refusal, language, RequestContextUtils.getLocale(request), guarded.settings()),
+                    response);
         } catch (IOException e) {
             System.getLogger(RefusalResolver.class.getName()).log(Level.DEBUG, "The client has gone", e);
         }

@@ -6,10 +6,12 @@ import dev.idem.spring.internal.http.ExceptionHandlers;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.Problems;
 import java.util.List;
+import java.util.Locale;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.i18n.LocaleContextHolder;
 import org.springframework.core.Ordered;
 import org.springframework.core.ReactiveAdapterRegistry;
 import org.springframework.core.annotation.Order;
@@ -82,13 +84,23 @@ final class ReactiveRefusals implements SmartInitializingSingleton {
         if (thrown instanceof IdemException refusal) {
             if (custom == null) {
                 String language = exchange.getRequest().getHeaders().getFirst(HttpHeaders.ACCEPT_LANGUAGE);
-                return BufferedResponse.send(Problems.of(refusal, language, settings), exchange.getResponse());
+                return BufferedResponse.send(
+                        Problems.of(refusal, language, localeOf(exchange), settings), exchange.getResponse());
             }
             refusal.retryAfter()
                     .ifPresent(wait ->
                             exchange.getResponse().getHeaders().set(HttpHeaders.RETRY_AFTER, Problems.seconds(wait)));
         }
         return custom == null ? Mono.error(thrown) : invoke(custom, thrown, exchange, handler);
+    }
+
+    private static Locale localeOf(ServerWebExchange exchange) {
+        try {
+            return LocaleContextHolder.getLocale(exchange.getLocaleContext());
+        } catch (IndexOutOfBoundsException malformed) {
+            // The JDK throws this for an Accept-Language such as "-", and Spring lets it through.
+            return Locale.getDefault();
+        }
     }
 
     private Mono<Void> invoke(
