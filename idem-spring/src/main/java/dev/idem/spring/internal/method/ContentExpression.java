@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import dev.idem.spring.internal.value.Uncomparable;
+
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
@@ -21,7 +23,7 @@ public final class ContentExpression {
     /** Null for {@link Idempotent#NONE}. */
     private final @Nullable MethodExpression expression;
 
-    private final Type declared;
+    private final Class<?> declared;
 
     ContentExpression(
             BeanFactory beans, ValueCodec values, GuardedMethod guarded, Idempotent annotation, Set<String> extras) {
@@ -35,6 +37,11 @@ public final class ContentExpression {
                 : new ExpressionTypes(beans, guarded, expression)
                         .of(expression.root())
                         .toClass();
+        if (Uncomparable.isParameter(declared)) {
+            throw guarded.refuse(
+                    "its content is a " + declared.getName() + ", which cannot be compared between calls.",
+                    "Let the method take the value itself, or remove content.");
+        }
         if (annotation.from() == Idempotent.From.ARGUMENTS && (expression == null || expression.isConstant())) {
             throw guarded.refuse(
                     "its content is its key, and is the same for all calls.", "Write content over the parameters.");

@@ -9,7 +9,9 @@ import com.esotericsoftware.kryo.kryo5.io.Output;
 import com.esotericsoftware.kryo.kryo5.serializers.EnumNameSerializer;
 import com.esotericsoftware.kryo.kryo5.util.DefaultClassResolver;
 import com.esotericsoftware.kryo.kryo5.util.MapReferenceResolver;
+import java.lang.reflect.Array;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -73,8 +75,8 @@ final class ResultKryo extends Kryo {
         if (type.isEnum()) {
             return new EnumNameSerializer((Class) type);
         }
-        if (type.isArray()) {
-            return super.getDefaultSerializer(type);
+        if (Object[].class.isAssignableFrom(type)) {
+            return new ArraySerializer();
         }
         if (Containers.types().contains(type)) {
             return Containers.serializerOf(type);
@@ -84,10 +86,24 @@ final class ResultKryo extends Kryo {
                 : new ObjectSerializer(type);
     }
 
-    /** Kryo would otherwise leave out the class of an array's elements, and so miss that it has changed. */
-    @Override
-    public boolean isFinal(Class type) {
-        return false;
+    /** Kryo's own serializer leaves out the class of the elements if that is final, and so would miss that it has changed. */
+    private static final class ArraySerializer extends Serializer<Object[]> {
+
+        @Override
+        public void write(Kryo kryo, Output out, Object[] array) {
+            out.writeVarInt(array.length, true);
+            for (Object element : array) {
+                kryo.writeClassAndObject(out, element);
+            }
+        }
+
+        @Override
+        public Object[] read(Kryo kryo, Input in, Class<? extends Object[]> type) {
+            Object[] array = (Object[]) Array.newInstance(type.getComponentType(), in.readVarInt(true));
+            kryo.reference(array);
+            Arrays.setAll(array, index -> kryo.readClassAndObject(in));
+            return array;
+        }
     }
 
     /** Writes each class once in a result, and after that its number. */

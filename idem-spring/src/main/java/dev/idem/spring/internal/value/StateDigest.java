@@ -91,6 +91,13 @@ final class StateDigest {
     private void write(Object value, Shape shape, Declared declared, IgnoredFields ignored) throws IOException {
         switch (shape.kind()) {
             case NUMBER -> writeNumber((Number) value);
+            case TEXT -> {
+                if (value instanceof String) {
+                    writeOnce(value, shape, declared, IgnoredFields.NONE);
+                } else {
+                    write(value.toString(), declared, ignored);
+                }
+            }
             case SCALAR -> writeText('X', (String) requireNonNull(shape.view().of(value)));
             case ENUM -> {
                 writeClass(shape, declared);

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.SetupException;
 import java.lang.reflect.Method;
+import java.util.Date;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
@@ -15,7 +17,29 @@ import org.springframework.util.ClassUtils;
 
 class KeyExpressionTest {
 
-    public record Order(String number) {}
+    public record Order(String number) {
+        public long user() {
+            return 1;
+        }
+
+        public Object coupon() {
+            return 2;
+        }
+
+        @SuppressWarnings("JavaUtilDate")
+        public Date time() {
+            return new Date(200);
+        }
+
+        public List<Address> addresses() {
+            return List.of();
+        }
+    }
+
+    public static class Address {
+        public String street;
+        public String town;
+    }
 
     static class Orders {
         public void place(Order order, String shop) {}
@@ -28,6 +52,11 @@ class KeyExpressionTest {
             '#shop + #ordre' | Use one of [order, shop, caller]
             '#p2'            | uses #p2
             '42'             | all calls would share it
+            '#order.user + #order.user'        | Write a list
+            '#shop + #order.user + #order.user()' | Write a list
+            '{#shop, #order.addresses[0]}'     | KeyExpressionTest$Address
+            '#shop + #order.addresses'         | KeyExpressionTest$Address
+            '@nights.tonight()'                | not the name of a bean
             """)
     void aBadKeyIsRefusedAtStartUpWithTheMethodAndTheReason(String text, String reason) {
         assertThatThrownBy(() -> key(text))
@@ -47,6 +76,21 @@ class KeyExpressionTest {
         assertThat(value("#shop + ':' + #order.number", new Order(null), "north"))
                 .isNull();
         assertThat(value("{#shop, #order.number}", new Order("7"), " ")).isNull();
+    }
+
+    @Test
+    void aValueThatIsJoinedIntoAKeyKeepsAllOfItsPrecision() {
+        KeyExpression.Key key = key("#shop + ':' + #order.time").of(new Object[] {new Order("7"), "north"}, Map.of());
+
+        assertThat(key.text()).isEqualTo("north:1970-01-01T00:00:00.200Z");
+        assertThat(key.format1Text()).isEqualTo("north:" + new Order("7").time());
+        assertThat(value("#order.user + 1", new Order("7"), "north")).isEqualTo("2");
+    }
+
+    @Test
+    void aSumThatOnlyTheValuesShowIsRefusedAtTheCall() {
+        assertThatThrownBy(() -> value("#order.user + #order.coupon", new Order("7"), "north"))
+                .hasMessageContaining("Write a list");
     }
 
     private static Object value(String text, Order order, String shop) {

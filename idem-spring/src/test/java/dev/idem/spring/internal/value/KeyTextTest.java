@@ -3,17 +3,26 @@ package dev.idem.spring.internal.value;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.protobuf.ByteString;
 import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.sql.Timestamp;
+import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
+import java.util.Date;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import net.jqwik.api.Arbitraries;
 import net.jqwik.api.Arbitrary;
+import net.jqwik.api.Combinators;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.Provide;
+import org.apache.avro.util.Utf8;
+import org.apache.kafka.common.utils.Bytes;
 import org.junit.jupiter.api.Test;
 
 class KeyTextTest {
@@ -52,5 +61,59 @@ class KeyTextTest {
     @Test
     void anObjectWithoutATextOfItsOwnIsRefused() {
         assertThatThrownBy(() -> KeyText.of(List.of(new Object()))).hasMessageContaining("No key can be made");
+    }
+
+    record Pair(String first, List<String> rest) {}
+
+    record Reading(String sensor, long number) {}
+
+    static final class Phone {
+        final String number;
+
+        Phone(String number) {
+            this.number = number;
+        }
+
+        @Override
+        public String toString() {
+            return "138****";
+        }
+    }
+
+    @Provide
+    Arbitrary<List<Pair>> differentRecords() {
+        Arbitrary<String> part = Arbitraries.of("", " ", ",", "[", "]", "\\", "\\0", "null", ", rest=[")
+                .injectNull(0.1);
+        return Combinators.combine(part, part.list().ofMaxSize(2).injectNull(0.1))
+                .as(Pair::new)
+                .list()
+                .uniqueElements()
+                .ofSize(60);
+    }
+
+    @Property(seed = "14", tries = 50)
+    void differentRecordsNeverShareAKey(@ForAll("differentRecords") List<Pair> records) {
+        assertThat(records.stream().map(KeyText::of)).doesNotContainNull().doesNotHaveDuplicates();
+    }
+
+    @Test
+    @SuppressWarnings("JavaUtilDate")
+    void valuesWhoseOwnTextLeavesSomethingOutHaveAFixedTextThatDoesNot() {
+        ByteBuffer buffer = ByteBuffer.wrap(new byte[] {0, 1, -1}).position(1);
+
+        assertThat(Stream.of(buffer, buffer, ByteString.copyFrom(new byte[] {1, -1}), Bytes.wrap(new byte[] {1, -1}))
+                        .map(KeyText::of))
+                .containsOnly("01ff");
+        assertThat(KeyText.of(new Date(200))).isEqualTo("1970-01-01T00:00:00.200Z");
+        assertThat(KeyText.of(Timestamp.from(Instant.ofEpochSecond(0, 1)))).isEqualTo("1970-01-01T00:00:00.000000001Z");
+        assertThat(KeyText.of(new Phone("1380001"))).isEqualTo("1380001");
+        assertThat(KeyText.of(new Utf8("a"))).isEqualTo("a");
+    }
+
+    @Test
+    void aRecordOfPlainValuesHasTheTextThatItHadInFormat1() {
+        assertThat(KeyText.of(new Reading("a", 1)))
+                .isEqualTo(Format1KeyText.of(new Reading("a", 1)))
+                .isEqualTo("Reading[sensor=a, number=1]");
     }
 }

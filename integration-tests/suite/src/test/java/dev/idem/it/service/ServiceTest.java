@@ -42,7 +42,9 @@ class ServiceTest {
 
     record Payment(String stubId, long sentAt, Set<String> tags) {}
 
-    static class Opaque {}
+    static class Opaque {
+final Thread maker = Thread.currentThread();
+}
 
     static class Billing {
         private final Effects effects;

@@ -1,0 +1,65 @@
+package dev.idem.spring.internal.value;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.idem.IdemException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import org.junit.jupiter.api.Test;
+
+class GraphPropertiesTest {
+
+    @Property(seed = "14", tries = 200)
+    void equalValuesGiveEqualKeysAndDigestsHoweverTheyWereBuilt(@ForAll long seed, @ForAll long variant) {
+        assertThat(KeyText.of(Graphs.key(seed, variant))).isNotNull().isEqualTo(KeyText.of(Graphs.key(seed, 0)));
+        assertThat(Values.digest(Graphs.graph(seed, variant))).isEqualTo(Values.digest(Graphs.graph(seed, 0)));
+    }
+
+    @Property(seed = "14", tries = 30)
+    void aChangeToAnyFieldChangesTheDigest(@ForAll long seed) {
+        assertThat(Graphs.eachChange(seed).stream().map(Values::digest))
+                .hasSizeGreaterThan(5)
+                .doesNotHaveDuplicates()
+                .doesNotContain(Values.digest(Graphs.graph(seed, 0)));
+    }
+
+    @Property(seed = "14", tries = 100)
+    void aReplayEqualsItsResultFieldByFieldAndTypeByType(@ForAll long seed, @ForAll long variant) {
+        Graphs.Node result = Graphs.graph(seed, variant);
+
+        Object replay = Values.replay(result, Graphs.Node.class);
+
+        assertThat(replay).usingRecursiveComparison().withStrictTypeChecking().isEqualTo(result);
+        assertThat(Values.digest(replay)).isEqualTo(Values.digest(result));
+    }
+
+    @Property(seed = "14", tries = 100)
+    void aStoredResultThatIsCutShortIsRefused(@ForAll long seed) {
+        byte[] stored = Values.store(Graphs.graph(seed, 0), Graphs.Node.class);
+        byte[] cut = Arrays.copyOf(stored, 1 + Math.floorMod(seed, stored.length - 1));
+
+        assertThatThrownBy(() -> Values.CODEC.decode("test", cut, Graphs.Node.class))
+                .isInstanceOf(IdemException.Duplicate.class);
+    }
+
+    @Test
+    void anotherJvmInAnotherZoneAndLanguageMakesTheSameKeysAndDigests() throws Exception {
+        Process other = new ProcessBuilder(
+                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                        "-Duser.timezone=Asia/Kathmandu",
+                        "-Duser.language=tr",
+                        "-XX:TieredStopAtLevel=1",
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        Graphs.class.getName(),
+                        "200")
+                .redirectError(ProcessBuilder.Redirect.DISCARD)
+                .start();
+
+        assertThat(new String(other.getInputStream().readAllBytes(), UTF_8)).isEqualTo(Graphs.describe(200, 0));
+    }
+}

@@ -1,0 +1,128 @@
+package dev.idem.it.upgrade;
+
+import org.springframework.util.FileSystemUtils;
+
+import java.nio.file.DirectoryStream;
+
+import java.io.IOException;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Forked;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Machine;
+import dev.idem.servers.RedisServer;
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Runs commit a95963c and this release on one store. It builds that commit, so it needs the project's git history. */
+@Tag("soak")
+class SideBySideTest {
+
+    private static final String FIRST_RELEASE = "a95963c";
+    private static final List<String> MODULES = List.of("core", "jdbc", "redis", "spring", "spring-boot-starter");
+
+    private static String firstClassPath;
+
+    @BeforeAll
+    static void buildTheFirstRelease() throws IOException {
+        Path folder = Machine.scratch("first-release");
+        String archive = folder.resolve("source.tar").toString();
+        Machine.run(List.of(
+                "git",
+                "-C",
+                Path.of("../..").toAbsolutePath().toString(),
+                "archive",
+                "--output",
+                archive,
+                FIRST_RELEASE));
+        Machine.run(List.of("tar", "-xf", archive, "-C", folder.toString()));
+        Machine.run(List.of(
+                "mvn",
+                "--batch-mode",
+                "--quiet",
+                "-f",
+                folder.toString(),
+                "-pl",
+                "idem-spring-boot-starter",
+                "-am",
+                "compile"));
+        // Spring scans the rig's package, where the first release cannot read the annotations of the shared handlers.
+        Path tests = folder.resolve("tests");
+        FileSystemUtils.copyRecursively(Path.of("target/test-classes"), tests);
+        try (DirectoryStream<Path> handlers = Files.newDirectoryStream(tests.resolve("dev/idem/it/rig"), "Handlers*")) {
+            for (Path file : handlers) {
+                Files.delete(file);
+            }
+        }
+        Stream<String> libraries = Stream.of(
+                        System.getProperty("java.class.path").split(File.pathSeparator, -1))
+                .filter(entry -> MODULES.stream().noneMatch(module -> entry.contains("/idem-" + module + "/")))
+.map(entry -> entry.endsWith("test-classes") ? tests.toString() : entry);
+        firstClassPath = Stream.concat(
+                        MODULES.stream().map(module -> folder + "/idem-" + module + "/target/classes"), libraries)
+                .collect(Collectors.joining(File.pathSeparator));
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB", "H2"})
+    void neitherReleaseRunsWhatTheOtherHasClaimedOrDone(Backend backend) throws Exception {
+        try (RedisServer redis = new RedisServer()) {
+            Setup setup = backend.setup(BothReleases.class)
+                    .set("idem.namespace", "upgrade")
+                    .redisAt(redis.port());
+            if (backend == Backend.H2) {
+                setup.set("spring.datasource.url", "jdbc:h2:" + Machine.scratch("h2") + "/db;AUTO_SERVER=TRUE");
+            }
+            try (Forked first = setup.set("test.release", "old")
+                            .jvm("-Dh2.bindAddress=" + Machine.LOOPBACK, "-cp", firstClassPath)
+                            .fork();
+                    App app = setup.set("test.release", "new").start()) {
+                BothReleases.CALLS.forEach(call -> BothReleases.call(first.port(), call, 1, 10));
+                List<String> written = StoredRecords.read(app, backend);
+                Path copy = Path.of("target", StoredRecords.fileOf(backend));
+                Files.createDirectories(copy.getParent());
+                Files.write(copy, written);
+
+                for (String call : BothReleases.CALLS) {
+                    assertThat(whileHeld(first.port(), app.port(), call, 2))
+                            .as(call)
+                            .containsExactly("in-progress", "old");
+                    assertThat(whileHeld(app.port(), first.port(), call, 3))
+                            .as(call)
+                            .isSubsetOf("in-progress", "key-reused");
+                }
+                assertThat(whileHeld(first.port(), app.port(), "locked", 2)).containsExactly("locked", "new");
+                assertThat(whileHeld(app.port(), first.port(), "locked", 3)).containsExactly("locked", "old");
+                String derivedKey = BothReleases.call(first.port(), "charge", 4, 10);
+                assertThat(BothReleases.call(app.port(), "charge", 4, 10))
+                        .hasSize(36)
+                        .isEqualTo(derivedKey);
+                assertThat(written).isEqualTo(StoredRecords.ofFirstRelease(backend));
+            }
+        }
+    }
+
+    /** Returns what the other instance answers while one is running the call, and once that has finished. */
+    private static List<String> whileHeld(int holder, int other, String call, int number) {
+        int runs = BothReleases.control(holder, "hold");
+        CompletableFuture<String> held =
+                CompletableFuture.supplyAsync(() -> BothReleases.call(holder, call, number, 10));
+        Machine.until("the call to run", () -> BothReleases.control(holder, "count") > runs);
+        String during = BothReleases.call(other, call, number, 10);
+        BothReleases.control(holder, "resume");
+        held.join();
+        return List.of(during, BothReleases.call(other, call, number, 10));
+    }
+}
