@@ -16,6 +16,18 @@ import org.springframework.http.MediaType;
 
 /** Reads a body for its digest, and keeps it to be read again. */
 public final class BodySpooler {
+    /** A body that was within the limit. */
+    public static final class InMemory extends ByteArrayInputStream {
+        InMemory(byte[] body) {
+            super(body);
+        }
+
+        /** Returns the whole body, however much of it has been read. */
+        public byte[] whole() {
+            return buf;
+        }
+    }
+
     private BodySpooler() {}
 
     /** JSON past the limit is refused. Any other body past it is an upload, and goes to a temporary file. */
@@ -26,7 +38,7 @@ public final class BodySpooler {
         byte[] head = declared > limit ? new byte[0] : sent.readNBytes(limit + 1);
         if (declared <= limit && head.length <= limit) {
             content.body(type, head);
-            return new ByteArrayInputStream(head);
+            return new InMemory(head);
         }
         if (RequestContent.isJson(type)) {
             throw tooLarge(limit);

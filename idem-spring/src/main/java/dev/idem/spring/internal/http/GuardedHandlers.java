@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.core.BridgeMethodResolver;
 import org.springframework.core.MethodClassKey;
 import org.springframework.core.ResolvableType;
@@ -22,12 +23,14 @@ public final class GuardedHandlers {
     private final HttpSettings settings;
     private final Callers callers;
     private final TokenIssuer tokens;
+    private final TwinHandlers twins;
     private final Map<MethodClassKey, HandlerRules> handlers = new ConcurrentHashMap<>();
 
-    public GuardedHandlers(HttpSettings settings, Callers callers, TokenIssuer tokens) {
+    public GuardedHandlers(HttpSettings settings, Callers callers, TokenIssuer tokens, ObjectProvider<Routes> routes) {
         this.settings = settings;
         this.callers = callers;
         this.tokens = tokens;
+        this.twins = new TwinHandlers(() -> routes.getObject().all());
         Problems.load();
     }
 
@@ -42,7 +45,8 @@ public final class GuardedHandlers {
         boolean entity = HttpEntity.class.isAssignableFrom(result.toClass());
         ReturnTypes.requireFinished(
                 guarded, entity ? result.as(HttpEntity.class).getGeneric(0) : result);
-        HandlerRules rules = new HandlerRules(spec, settings, callers);
+        IgnoredParameters.check(guarded, spec.annotation().ignore());
+        HandlerRules rules = new HandlerRules(spec, settings, callers, twins);
         tokens.register(rules);
         handlers.put(new MethodClassKey(guarded.method(), guarded.type()), rules);
     }
@@ -60,15 +64,25 @@ public final class GuardedHandlers {
 
         Stream<Route> all();
 
-        record Route(HandlerRules rules, String method, String pattern) {
-            /** Returns no routes for a handler that is not guarded. The method is "*" if the handler takes any. */
+        record Route(HandlerRules rules, String method, String pattern, TwinHandlers.Conditions conditions) {
+
+            static final String ANY_METHOD = "*";
+
+            /** Returns no routes for a handler that is not guarded. The mapping is its {@code RequestMappingInfo}. */
             public static Stream<Route> of(
-                    @Nullable HandlerRules rules, Set<? extends Enum<?>> methods, Collection<?> patterns) {
-                return rules == null
-                        ? Stream.empty()
-                        : (methods.isEmpty() ? Stream.of("*") : methods.stream().map(Enum::name))
-                                .flatMap(method ->
-                                        patterns.stream().map(pattern -> new Route(rules, method, pattern.toString())));
+                    @Nullable HandlerRules rules,
+                    Object mapping,
+                    Set<? extends Enum<?>> methods,
+                    Collection<?> patterns) {
+                if (rules == null) {
+                    return Stream.empty();
+                }
+                TwinHandlers.Conditions conditions = TwinHandlers.Conditions.of(mapping);
+                return (methods.isEmpty()
+                                ? Stream.of(ANY_METHOD)
+                                : methods.stream().map(Enum::name))
+                        .flatMap(method -> patterns.stream()
+                                .map(pattern -> new Route(rules, method, pattern.toString(), conditions)));
             }
         }
     }

@@ -4,6 +4,7 @@ import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
+import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -36,6 +37,7 @@ public final class HandlerRules {
     private final GuardSpec spec;
     private final HttpSettings settings;
     private final Callers callers;
+    private final TwinHandlers twins;
     private final @Nullable KeyExpression key;
     private final @Nullable ContentExpression ownContent;
     private final TenantRule tenant;
@@ -47,10 +49,11 @@ public final class HandlerRules {
     /** The inner caller is that of guarded and locked calls further in, if the annotation names a tenant. */
     record KeyedRequest(Call call, @Nullable Caller innerCaller) {}
 
-    HandlerRules(GuardSpec spec, HttpSettings settings, Callers callers) {
+    HandlerRules(GuardSpec spec, HttpSettings settings, Callers callers, TwinHandlers twins) {
         this.spec = spec;
         this.settings = settings;
         this.callers = callers;
+        this.twins = twins;
         this.key = spec.key(Set.of("caller"));
         this.ownContent = spec.content(Set.of("caller"));
         this.tenant = spec.tenant(Set.of("caller"));
@@ -89,6 +92,10 @@ public final class HandlerRules {
     }
 
     public String operation(String method, String route) {
+        return format1Operation(method, route) + twins.suffix(this, method, route);
+    }
+
+    private String format1Operation(String method, String route) {
         String name = spec.name();
         return name != null ? name : method + " " + route;
     }
@@ -150,7 +157,7 @@ public final class HandlerRules {
      * @throws IdemException if the caller or the key is missing or malformed
      */
     @Nullable
-    KeyedRequest read(IncomingRequest request, @Nullable Object[] arguments, Supplier<Digest> content) {
+    KeyedRequest read(IncomingRequest request, @Nullable Object[] arguments, Supplier<RequestContent.Digests> content) {
         Caller ofRequest = callers.of(request);
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", ofRequest.id());
         Call.Kind kind;
@@ -167,8 +174,9 @@ public final class HandlerRules {
                 text = "";
             } else {
                 String token = token(request);
-                kind = token != null ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
-                text = token != null ? token : clientKey(request);
+                boolean passedOn = token != null && request.hasSpent(token);
+                kind = token != null && !passedOn ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
+                text = token == null ? clientKey(request) : passedOn ? keyFromSpent(token) : token;
             }
             if (text == null && !spec.annotation().required()) {
                 return null;
@@ -181,7 +189,7 @@ public final class HandlerRules {
             }
             // A business key may be shared by several routes. Any other key is for one resource, which the path names.
             digest = ownContent == null
-                    ? content.get()
+                    ? content.get().current()
                     : ownContent.of(key != null ? null : request.method() + " " + request.path(), arguments, extras);
         } catch (IdemException refusal) {
             throw refused(request, refusal);
@@ -193,12 +201,33 @@ public final class HandlerRules {
         Caller caller = kind == Call.Kind.TOKEN ? ofRequest : inTenant != null ? inTenant : current;
         Call call = spec.call(operation, kind, text, caller, digest);
         String format1Text = businessKey != null ? businessKey.format1Text() : text;
+        return new KeyedRequest(withFormat1(call, request, format1Text, content), inTenant);
+    }
+
+    /** Adds what storage format 1 made of the call, if that may differ. */
+    private Call withFormat1(
+            Call call, IncomingRequest request, String format1Key, Supplier<RequestContent.Digests> content) {
         // Format 1 had no content attribute, so it has no record under an id that is made from one.
-        if (!format1Text.equals(text) || (ownContent != null && kind != Call.Kind.ARGUMENTS)) {
-            call = call.withFormat1(
-                    new Call.Format1(operation, format1Text, ownContent == null ? call::content : content::get));
+        if (ownContent != null && call.kind() == Call.Kind.ARGUMENTS) {
+            return call;
         }
-        return new KeyedRequest(call, inTenant);
+        String operation = format1Operation(request.method(), request.route());
+        boolean same = ownContent == null
+                && operation.equals(call.operation())
+                && format1Key.equals(call.key())
+                && content.get().format1().equals(call.content());
+        return same
+                ? call
+                : call.withFormat1(new Call.Format1(
+                        operation, format1Key, () -> content.get().format1()));
+    }
+
+    /**
+     * A token has one record, which belongs to the first handler of its request. A handler that the request is passed on to
+     * gets a record of its own under this key. It is a digest, because keys are logged and tokens are secret.
+     */
+    private static String keyFromSpent(String token) {
+        return "token " + new Digester().text(token).finish();
     }
 
     private @Nullable String token(IncomingRequest request) {

@@ -37,6 +37,7 @@ final class HandlerTask extends MethodTask {
 
     @Override
     public @Nullable Object work(List<Integer> newCalls) throws Throwable {
+        request.noteWork();
         return work.call();
     }
 

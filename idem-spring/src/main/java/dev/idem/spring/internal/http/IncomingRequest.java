@@ -22,6 +22,11 @@ public interface IncomingRequest extends CallerResolver.Request {
     @Nullable
     String formField(String name);
 
+    /** Returns whether a guarded handler has accepted this token from this very request, and then passed the request on. */
+    default boolean hasSpent(String token) {
+        return false;
+    }
+
     @Override
     default @Nullable String header(String name) {
         List<String> values = headers(name);

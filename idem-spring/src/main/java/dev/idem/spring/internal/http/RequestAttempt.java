@@ -10,7 +10,6 @@ import dev.idem.spi.Reply;
 import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.ResponseReady;
 import dev.idem.spring.internal.method.GuardSpec;
-import dev.idem.store.Digest;
 import java.util.List;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
@@ -30,6 +29,7 @@ public final class RequestAttempt {
     private volatile @Nullable Outcome outcome;
     private volatile @Nullable StoredResponse replay;
     private volatile boolean errorFollows;
+    private volatile boolean workHasBegun;
 
     public RequestAttempt(HandlerRules rules) {
         this.rules = rules;
@@ -41,7 +41,8 @@ public final class RequestAttempt {
     }
 
     /** Finds the key. Returns false if it is optional and absent, and throws an {@code IdemException} if it is refused. */
-    public boolean findKey(IncomingRequest request, MethodInvocation invocation, Supplier<Digest> content) {
+    public boolean findKey(
+            IncomingRequest request, MethodInvocation invocation, Supplier<RequestContent.Digests> content) {
         arguments = invocation.getArguments();
         invalidBeforeWork = hasBindingErrors();
         keyed = rules.read(request, arguments, content);
@@ -86,6 +87,15 @@ public final class RequestAttempt {
 
     public @Nullable StoredResponse replay() {
         return replay;
+    }
+
+    public boolean hasToken() {
+        return keyed != null && keyed.call().kind() == Call.Kind.TOKEN;
+    }
+
+    /** Returns whether this is the attempt's token, and the store has accepted it. */
+    public boolean hasSpent(String token) {
+        return hasToken() && requireNonNull(keyed).call().key().equals(token) && (workHasBegun || replay != null);
     }
 
     public boolean isOpen() {
@@ -134,6 +144,10 @@ public final class RequestAttempt {
     /** Gives up on pending work whose end will never be reported. */
     public void abandon() {
         scope.abandon();
+    }
+
+    void noteWork() {
+        workHasBegun = true;
     }
 
     Reply resultReply(StoredResponse rendered, boolean page) {

@@ -8,6 +8,9 @@ import dev.idem.store.Digest;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
 import java.util.List;
 import java.util.Map;
@@ -20,19 +23,35 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.http.InvalidMediaTypeException;
 import org.springframework.http.MediaType;
 
-/** Digests a request as its client sent it. The parts go in this order: the body, the parameters, the files. */
+/**
+ * Digests a request as its client sent it. The parts go in this order: the body, the parameters, the files. What those parts
+ * cannot tell apart, such as bytes that are not valid in their charset, is digested on top of their digest.
+ */
 public final class RequestContent {
 
     private static final String CSRF = "_csrf";
 
     private final Set<String> ignoredNames;
     private final IgnoredFields ignoredFields;
-    private final Digester digest = new Digester();
+    private final String method;
+    private final String path;
+    private final Digester digest;
+
+    /** Null while the parts tell all. */
+    private @Nullable Digester onTop;
+
+    /** Null unless the body is empty and has a type for which storage format 1 digested it in another way. */
+    private @Nullable Digester format1;
+
+    /** The digest of a request, and the one that storage format 1 made of it. For most requests they are equal. */
+    public record Digests(Digest current, Digest format1) {}
 
     RequestContent(Set<String> ignoredNames, IgnoredFields ignoredFields, String method, String path) {
         this.ignoredNames = ignoredNames;
         this.ignoredFields = ignoredFields;
-        digest.text(method).text(path);
+        this.method = method;
+        this.path = path;
+        this.digest = start();
     }
 
     static Set<String> ignoredNames(String[] ignore, HttpSettings settings) {
@@ -59,10 +78,35 @@ public final class RequestContent {
             body(new ByteArrayInputStream(body));
             return;
         }
+        if (body.length == 0) {
+            format1 = start().bytes(body);
+            noBody();
+            return;
+        }
         Charset charset = type.getCharset();
-        digest.json(
-                charset == null || charset.equals(UTF_8) ? body : new String(body, charset).getBytes(UTF_8),
-                ignoredFields);
+        if (charset == null || charset.equals(UTF_8)) {
+            digest.json(body, ignoredFields);
+            return;
+        }
+        digest.json(new String(body, charset).getBytes(UTF_8), ignoredFields);
+        if (!isText(body, charset)) {
+            onTop().text("body").bytes(body);
+        }
+    }
+
+    /** Adds an empty body whose type is multipart. */
+    public void emptyUpload() {
+        format1 = start();
+        noBody();
+    }
+
+    /** Adds an empty body. A form has one, since its fields are digested as parameters. */
+    public void noBody() {
+        try {
+            body(InputStream.nullInputStream());
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** Adds a body that is not JSON. */
@@ -72,12 +116,23 @@ public final class RequestContent {
 
     /** Adds the query and the form. Values of one name keep their order. */
     public void parameters(Map<String, List<String>> parameters) {
-        new TreeMap<>(parameters).forEach((name, values) -> {
-            if (!ignores(name)) {
-                // WebFlux reads a name without a value as null, and a servlet container as empty.
-                values.forEach(value -> digest.text(name).text(Objects.requireNonNullElse(value, "")));
-            }
-        });
+        add(parameters, digest);
+        if (format1 != null) {
+            add(parameters, format1);
+        }
+    }
+
+    /** Adds the bytes of the query and the form, if decoding them to parameters has lost any. */
+    public void parameterBytes(FormFields query, FormFields form, Charset charsetOfForm) {
+        if (!query.isText(UTF_8) || !form.isText(charsetOfForm)) {
+            add(query.bytes(), onTop().text("query"));
+            add(form.bytes(), onTop().text(null));
+        }
+    }
+
+    /** Adds the path of a servlet include, during which the request keeps the path of the page around it. */
+    public void include(String includedPath) {
+        onTop().text("include").text(includedPath);
     }
 
     /** Adds one part of a multipart body. The adapter sorts them by name. */
@@ -89,7 +144,37 @@ public final class RequestContent {
         return ignoredNames.contains(name);
     }
 
-    public Digest finish() {
-        return digest.finish();
+    public Digests finish() {
+        Digest ofParts = digest.finish();
+        return new Digests(
+                onTop == null ? ofParts : onTop.bytes(ofParts.bytes()).finish(),
+                format1 == null ? ofParts : format1.finish());
+    }
+
+    static boolean isText(byte[] bytes, Charset charset) {
+        try {
+            charset.newDecoder().decode(ByteBuffer.wrap(bytes));
+            return true;
+        } catch (CharacterCodingException e) {
+            return false;
+        }
+    }
+
+    private void add(Map<String, List<String>> parameters, Digester to) {
+        new TreeMap<>(parameters).forEach((name, values) -> {
+            if (!ignores(name)) {
+                // WebFlux reads a name without a value as null, and a servlet container as empty.
+                values.forEach(value -> to.text(name).text(Objects.requireNonNullElse(value, "")));
+            }
+        });
+    }
+
+    private Digester start() {
+        return new Digester().text(method).text(path);
+    }
+
+    private Digester onTop() {
+        onTop = onTop != null ? onTop : new Digester().markAsFormat2();
+        return onTop;
     }
 }

@@ -3,34 +3,20 @@ package dev.idem.spring.internal.servlet;
 import dev.idem.IdemException;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.http.BodySpooler;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
-import dev.idem.spring.internal.http.RequestContent;
 import dev.idem.spring.internal.http.StoredResponse;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardedMethod;
-import dev.idem.store.Digest;
-import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
-import jakarta.servlet.http.Part;
 import java.io.IOException;
-import java.io.InputStream;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Comparator;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
-import org.springframework.http.MediaType;
 import org.springframework.web.context.request.async.WebAsyncUtils;
 import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.multipart.MultipartException;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 
 /** One request to a guarded handler, with the buffers that stand in for its request and response. */
@@ -42,14 +28,13 @@ final class GuardedServletExchange implements AutoCloseable {
     final ResponseBuffer response;
 
     private final IncomingServletRequest incoming;
-    private final RequestContent content;
+    private final ServletContent content;
     private final Object controller;
     private final ServletEarlyRenderer renderer;
-    private @Nullable Digest digest;
+
     private @Nullable AsyncWork async;
     private boolean running;
 
-    /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     GuardedServletExchange(
             HandlerRules rules,
             IncomingServletRequest original,
@@ -60,22 +45,13 @@ final class GuardedServletExchange implements AutoCloseable {
             throws IOException {
         this.attempt = new RequestAttempt(rules);
         this.response = new ResponseBuffer(response);
-        HttpServletRequest sent = original.request();
-        this.content = rules.content(original.method(), sent.getRequestURI());
-        if (original.isForm() || original.isMultipart()) {
-            // The container parses a form from the request's stream, and must do so before that stream is read here.
-            sent.getParameterMap();
-        }
+        HttpServletRequest sent = KeptForm.insertInto(original, rules.maxBodySize());
         try {
-            MediaType type = RequestContent.mediaType(sent.getContentType());
-            InputStream body = original.isMultipart()
-                    ? InputStream.nullInputStream()
-                    : BodySpooler.keep(
-                            sent.getInputStream(), type, sent.getContentLengthLong(), rules.maxBodySize(), content);
-            this.request = new RequestBuffer(sent, response, body);
+            this.content = new ServletContent(rules, new IncomingServletRequest(sent));
         } catch (IdemException refusal) {
             throw rules.refused(original, refusal);
         }
+        this.request = new RequestBuffer(sent, response, content);
         this.incoming = new IncomingServletRequest(request);
         this.controller = handler.getBean();
         this.renderer = new ServletEarlyRenderer(handler, springAdapter, views, request, this.response);
@@ -89,8 +65,11 @@ final class GuardedServletExchange implements AutoCloseable {
     /** The advice: claims the key, after method security, and runs the method. */
     @Nullable
     Object advise(MethodInvocation invocation) throws Throwable {
-        if (!attempt.findKey(incoming, invocation, this::digest)) {
+        if (!attempt.findKey(incoming, invocation, content::digests)) {
             return MethodCall.unguarded(invocation);
+        }
+        if (attempt.hasToken()) {
+            request.setAttribute(IncomingServletRequest.ATTEMPT_WITH_TOKEN, attempt);
         }
         running = true;
         try {
@@ -164,35 +143,6 @@ final class GuardedServletExchange implements AutoCloseable {
         }
         // The attempt is still open only if something after the handler failed.
         attempt.endWithoutResponse();
-        request.close();
-    }
-
-    private Digest digest() {
-        if (digest == null) {
-            Map<String, List<String>> parameters = new HashMap<>();
-            request.getParameterMap().forEach((name, values) -> parameters.put(name, Arrays.asList(values)));
-            content.parameters(parameters);
-            if (incoming.isMultipart()) {
-                digestFiles();
-            }
-            digest = content.finish();
-        }
-        return digest;
-    }
-
-    private void digestFiles() {
-        try {
-            List<Part> parts = new ArrayList<>(request.getParts());
-            parts.sort(Comparator.comparing(Part::getName));
-            for (Part part : parts) {
-                if (!content.ignores(part.getName())) {
-                    try (InputStream bytes = part.getInputStream()) {
-                        content.file(part.getName(), part.getSubmittedFileName(), bytes);
-                    }
-                }
-            }
-        } catch (IOException | ServletException e) {
-            throw new MultipartException("An upload could not be read", e);
-        }
+        content.close();
     }
 }

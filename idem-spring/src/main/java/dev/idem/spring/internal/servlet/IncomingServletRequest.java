@@ -1,10 +1,14 @@
 package dev.idem.spring.internal.servlet;
 
 import dev.idem.spring.internal.http.IncomingRequest;
+import dev.idem.spring.internal.http.RequestAttempt;
+import jakarta.servlet.DispatcherType;
+import jakarta.servlet.RequestDispatcher;
 import jakarta.servlet.http.HttpServletRequest;
 import java.security.Principal;
 import java.util.Collections;
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.MediaType;
 import org.springframework.util.StringUtils;
@@ -16,6 +20,9 @@ import org.springframework.web.util.WebUtils;
 
 /** A servlet request as the HTTP rules see it. */
 record IncomingServletRequest(HttpServletRequest request) implements IncomingRequest {
+
+    /** Holds the attempt that has the request's token, for the guarded handlers of later dispatches. */
+    static final String ATTEMPT_WITH_TOKEN = IncomingServletRequest.class.getName();
 
     /** Returns the request that this thread serves, or null. */
     static @Nullable IncomingServletRequest current() {
@@ -31,7 +38,10 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
 
     @Override
     public String path() {
-        return request.getRequestURI();
+        return request.getDispatcherType() == DispatcherType.INCLUDE
+                        && request.getAttribute(RequestDispatcher.INCLUDE_REQUEST_URI) instanceof String included
+                ? included
+                : request.getRequestURI();
     }
 
     @Override
@@ -46,7 +56,12 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
 
     @Override
     public @Nullable String formField(String name) {
-        return isForm() || isMultipart() ? request.getParameter(name) : null;
+        return isForm() || isMultipart() ? peek(() -> request.getParameter(name)) : null;
+    }
+
+    @Override
+    public boolean hasSpent(String token) {
+        return request.getAttribute(ATTEMPT_WITH_TOKEN) instanceof RequestAttempt attempt && attempt.hasSpent(token);
     }
 
     @Override
@@ -57,6 +72,16 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
     @Override
     public <T> @Nullable T unwrap(Class<T> type) {
         return WebUtils.getNativeRequest(request, type);
+    }
+
+    /** Reads parameters without deciding how the handler can read its form. */
+    <T extends @Nullable Object> T peek(Supplier<T> reading) {
+        KeptForm form = unwrap(KeptForm.class);
+        return form == null ? reading.get() : form.peek(reading);
+    }
+
+    boolean isPostedForm() {
+        return isForm() && method().equals("POST");
     }
 
     boolean isForm() {

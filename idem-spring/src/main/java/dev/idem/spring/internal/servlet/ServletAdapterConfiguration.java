@@ -44,6 +44,7 @@ public class ServletAdapterConfiguration {
                 .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
                 .flatMap(each -> Routes.Route.of(
                         handlers.rulesFor(each.getValue()),
+                        each.getKey(),
                         each.getKey().getMethodsCondition().getMethods(),
                         each.getKey().getPatternValues()));
     }

@@ -75,9 +75,16 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
         }
         HandlerRules rules = requireNonNull(handlers.rulesFor((HandlerMethod) handler));
         IncomingServletRequest incoming = new IncomingServletRequest(request);
-        if (rules.skips(incoming)) {
+        // Looking for a token in a form now would make the container parse it, before the handler can set its charset.
+        boolean formMayHoldToken = rules.takesTokens() && incoming.isPostedForm();
+        if (!formMayHoldToken && rules.skips(incoming)) {
+            Object outerState = request.getAttribute(GuardedServletExchange.ATTRIBUTE);
             request.setAttribute(GuardedServletExchange.ATTRIBUTE, rules.spec().guarded());
-            return delegate.get().handle(request, response, handler);
+            try {
+                return delegate.get().handle(request, response, handler);
+            } finally {
+                request.setAttribute(GuardedServletExchange.ATTRIBUTE, outerState);
+            }
         }
         GuardedServletExchange exchange =
                 new GuardedServletExchange(rules, incoming, response, (HandlerMethod) handler, delegate.get(), views);
@@ -99,6 +106,9 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
             Object handler) {
         @Nullable
         ModelAndView run(boolean resumed) throws Exception {
+            // A guarded handler further out may have forwarded the request, and its advice looks for its exchange
+            // again.
+            Object outerState = request.getAttribute(GuardedServletExchange.ATTRIBUTE);
             request.setAttribute(GuardedServletExchange.ATTRIBUTE, exchange);
             RequestAttributes outer = RequestContextHolder.currentRequestAttributes();
             RequestContextHolder.setRequestAttributes(new BufferedAttributes(exchange, outer));
@@ -119,7 +129,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                 return page;
             } finally {
                 RequestContextHolder.setRequestAttributes(outer);
-                request.removeAttribute(GuardedServletExchange.ATTRIBUTE);
+                request.setAttribute(GuardedServletExchange.ATTRIBUTE, outerState);
                 if (!staysOpen) {
                     exchange.close();
                 }

@@ -68,7 +68,13 @@ final class ViewRenderingInterceptor implements HandlerInterceptor {
                 exchange.prepareForError();
                 throw e;
             }
-            exchange.finish(true);
+            if (request.isAsyncStarted()) {
+                // The view has forwarded to an async handler, so there is no whole response to store.
+                exchange.attempt.endWithoutResponse();
+                exchange.response.release();
+            } else {
+                exchange.finish(true);
+            }
         }
     }
 

@@ -5,10 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.spi.Engine;
 import dev.idem.spring.internal.http.BodySpooler;
+import dev.idem.spring.internal.http.FormFields;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.RequestContent;
 import dev.idem.spring.internal.reactor.Monos;
-import dev.idem.store.Digest;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -46,7 +46,8 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
             "A guarded handler reads an upload through @RequestPart or @ModelAttribute, not @RequestBody"));
     private List<Part> parts = List.of();
     private @Nullable InputStream kept;
-    private @Nullable Digest digest;
+    private FormFields formBytes = FormFields.NONE;
+    private RequestContent.@Nullable Digests digests;
 
     BufferedRequest(IncomingReactiveRequest incoming, HandlerRules rules) {
         super(incoming.exchange().getRequest());
@@ -56,12 +57,21 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
 
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
     Mono<Void> read(Engine engine, int limit) {
+        if (incoming.isMultipart() && incoming.isEmpty()) {
+            body = Flux.empty();
+            return Mono.fromRunnable(content::emptyUpload);
+        }
         if (incoming.isMultipart()) {
             return incoming.exchange()
                     .getMultipartData()
                     .doOnNext(all -> parts = new TreeMap<>(all)
                             .values().stream().flatMap(List::stream).toList())
                     .then();
+        }
+        if (incoming.exchange() instanceof KeptFormExchange form) {
+            boolean hasFields = !incoming.form().isEmpty();
+            formBytes = hasFields ? FormFields.ofForm(form.bytes) : FormFields.NONE;
+            return Mono.fromRunnable(() -> keep(null, hasFields ? new byte[0] : form.bytes, form.bytes));
         }
         if (incoming.isForm()) {
             // The server has already parsed the form. Its fields are digested as parameters, and not as a body.
@@ -98,16 +108,17 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
     }
 
     /** It blocks while it reads the uploads. */
-    Digest digest() {
-        if (digest == null) {
+    RequestContent.Digests digests() {
+        if (digests == null) {
             MultiValueMap<String, String> parameters = new LinkedMultiValueMap<>();
             parameters.addAll(getQueryParams());
             parameters.addAll(incoming.form());
             content.parameters(parameters);
             parts.stream().filter(part -> !content.ignores(part.name())).forEach(this::digest);
-            digest = content.finish();
+            content.parameterBytes(FormFields.ofQuery(getURI().getRawQuery()), formBytes, charset());
+            digests = content.finish();
         }
-        return digest;
+        return digests;
     }
 
     /** Deletes the file of a large body, if there is one. */
@@ -143,9 +154,13 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
                 : Flux.defer(() -> Flux.just(DefaultDataBufferFactory.sharedInstance.wrap(bytes)));
     }
 
-    private byte[] encodedForm() {
+    private Charset charset() {
         MediaType type = RequestContent.mediaType(incoming.contentType());
-        Charset charset = type == null || type.getCharset() == null ? UTF_8 : type.getCharset();
+        return type == null || type.getCharset() == null ? UTF_8 : type.getCharset();
+    }
+
+    private byte[] encodedForm() {
+        Charset charset = charset();
         StringJoiner form = new StringJoiner("&");
         incoming.form()
                 .forEach((name, values) -> values.forEach(value -> form.add(URLEncoder.encode(name, charset)

@@ -47,7 +47,7 @@ final class CallerFilter implements WebFilter, Ordered {
                 .apply(signals);
     }
 
-    private static final class Followed extends ServerWebExchangeDecorator {
+    static final class Followed extends ServerWebExchangeDecorator {
         private final ServerHttpRequest request;
 
         Followed(ServerWebExchange exchange) {

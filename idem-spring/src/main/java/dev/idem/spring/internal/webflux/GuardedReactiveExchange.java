@@ -146,7 +146,7 @@ final class GuardedReactiveExchange {
             return null;
         }
         validate(invocation.getArguments());
-        return guardedRequest.attempt.findKey(incoming, invocation, guardedRequest.request::digest)
+        return guardedRequest.attempt.findKey(incoming, invocation, guardedRequest.request::digests)
                 ? guardedRequest
                 : null;
     }

@@ -30,8 +30,16 @@ record IncomingReactiveRequest(
                         exchange, Callers.signedIn(who.orElse(null)), new LinkedMultiValueMap<>(0)));
     }
 
+    /** If the bytes are not a form after all, the request has no fields, and is digested as any other body. */
+    Mono<IncomingReactiveRequest> withForm(KeptFormExchange kept) {
+        return kept.getFormData()
+                .onErrorComplete()
+                .defaultIfEmpty(form)
+                .map(fields -> new IncomingReactiveRequest(kept, principal, fields));
+    }
+
     Mono<IncomingReactiveRequest> withForm() {
-        if (isMultipart()) {
+        if (isMultipart() && !isEmpty()) {
             return exchange.getMultipartData().map(parts -> {
                 MultiValueMap<String, String> fields = new LinkedMultiValueMap<>();
                 parts.forEach((name, values) -> values.stream()
@@ -90,6 +98,10 @@ record IncomingReactiveRequest(
     @Nullable
     String contentType() {
         return exchange.getRequest().getHeaders().getFirst(HttpHeaders.CONTENT_TYPE);
+    }
+
+    boolean isEmpty() {
+        return exchange.getRequest().getHeaders().getContentLength() == 0;
     }
 
     boolean isForm() {

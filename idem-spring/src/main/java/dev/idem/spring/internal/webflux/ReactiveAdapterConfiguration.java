@@ -29,6 +29,7 @@ public class ReactiveAdapterConfiguration {
                 .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
                 .flatMap(each -> Routes.Route.of(
                         handlers.rulesFor(each.getValue()),
+                        each.getKey(),
                         each.getKey().getMethodsCondition().getMethods(),
                         each.getKey().getPatternsCondition().getPatterns()));
     }

@@ -36,7 +36,7 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
     private final ReactiveMethodAdapter guards;
     private final ReactiveRefusals refusals;
     private final ApplicationContext context;
-    private final Supplier<HandlerAdapter> delegate = SingletonSupplier.of(this::copyOfSpringAdapter);
+    private final Supplier<RequestMappingHandlerAdapter> delegate = SingletonSupplier.of(this::copyOfSpringAdapter);
 
     ReactiveHandlerAdapter(
             Engine engine,
@@ -74,11 +74,22 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
         HandlerMethod method = (HandlerMethod) handler;
         HandlerRules rules = handlers.rulesFor(method);
         return IncomingReactiveRequest.of(exchange)
-                .flatMap(incoming -> rules == null ? Mono.just(incoming) : incoming.withForm())
+                .flatMap(incoming -> rules == null ? Mono.just(incoming) : readForm(incoming, method, rules))
                 .flatMap(incoming -> rules == null || rules.skips(incoming)
                         ? runUnguarded(incoming, method)
                         : guard(incoming, method, rules))
                 .then(Mono.empty());
+    }
+
+    private Mono<IncomingReactiveRequest> readForm(
+            IncomingReactiveRequest incoming, HandlerMethod handler, HandlerRules rules) {
+        if (!incoming.isForm()) {
+            return incoming.withForm();
+        }
+        return KeptFormExchange.read(
+                        incoming.exchange(), handler, delegate.get().getMessageReaders(), rules.maxBodySize())
+                .flatMap(incoming::withForm)
+                .switchIfEmpty(Mono.defer(incoming::withForm));
     }
 
     private Mono<Void> runUnguarded(IncomingReactiveRequest incoming, HandlerMethod handler) {
@@ -151,7 +162,7 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                         .put(Monos.REQUEST, Mono.just(incoming)));
     }
 
-    private HandlerAdapter copyOfSpringAdapter() {
+    private RequestMappingHandlerAdapter copyOfSpringAdapter() {
         RequestMappingHandlerAdapter copy = new RequestMappingHandlerAdapter();
         BeanUtils.copyProperties(CatchAllHandlerAdapter.springAdapter(context), copy);
         copy.setApplicationContext(context);

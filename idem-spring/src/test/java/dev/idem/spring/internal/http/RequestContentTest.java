@@ -68,7 +68,7 @@ class RequestContentTest {
     private static Digest body(String type, byte[] body) throws IOException {
         RequestContent content = content("POST", "/");
         content.body(RequestContent.mediaType(type), body);
-        return content.finish();
+        return content.finish().current();
     }
 
     private static Digest query(String query) {
@@ -79,6 +79,6 @@ class RequestContentTest {
         }
         RequestContent content = content("POST", "/");
         content.parameters(parameters);
-        return content.finish();
+        return content.finish().current();
     }
 }

@@ -1,0 +1,182 @@
+package dev.idem.spring.internal.servlet;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.idem.IdemException;
+import dev.idem.spring.internal.http.BodySpooler;
+import dev.idem.spring.internal.http.FormFields;
+import jakarta.servlet.ServletRequestWrapper;
+import jakarta.servlet.http.HttpServletRequest;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.charset.Charset;
+import java.util.Collections;
+import java.util.Enumeration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A posted form that the guard can look at before the handler has chosen how to read it.
+ *
+ * <p>A container parses a form once, in the charset of that moment, and its bytes are then gone. So if nothing has made the
+ * container parse the form by the time the guard needs it, this class takes the bytes and serves them, and their fields, in
+ * the container's place. Otherwise it changes nothing.
+ */
+final class KeptForm extends KeptBodyRequest {
+
+    /** The container's limit does not apply here. This is the default of Tomcat 10. */
+    private static final int MAX_FIELDS = 10_000;
+
+    private final int maxBytes;
+    private boolean taken;
+    private boolean peeking;
+    private @Nullable InputStream body;
+    private FormFields fields = FormFields.NONE;
+    private boolean tooManyFields;
+
+    /** The fields as they were first read by the application, whose charset then stays. */
+    private @Nullable Map<String, List<String>> decoded;
+
+    private KeptForm(HttpServletRequest request, int maxBytes) {
+        super(request);
+        this.maxBytes = maxBytes;
+    }
+
+    /**
+     * Returns the request with a {@code KeptForm} in it, if it is a posted form. That goes beneath the wrappers of all
+     * filters, so that one which escapes or decrypts parameters still does.
+     */
+    static HttpServletRequest insertInto(IncomingServletRequest incoming, int maxBytes) {
+        HttpServletRequest request = incoming.request();
+        if (!incoming.isPostedForm()
+                || request.getContentLengthLong() > FormFields.MAX_FORM_BYTES
+                || incoming.unwrap(KeptForm.class) != null) {
+            return request;
+        }
+        if (!(request instanceof ServletRequestWrapper outermost)) {
+            return new KeptForm(request, maxBytes);
+        }
+        ServletRequestWrapper innermost = outermost;
+        while (innermost.getRequest() instanceof ServletRequestWrapper next) {
+            innermost = next;
+        }
+        innermost.setRequest(new KeptForm((HttpServletRequest) innermost.getRequest(), maxBytes));
+        return request;
+    }
+
+    /** Takes the form's bytes, unless something has read them. Returns its fields, or none if they are not served here. */
+    FormFields take() throws IOException {
+        if (taken) {
+            return fields;
+        }
+        taken = true;
+        byte[] bytes = unreadBytes();
+        if (bytes.length > maxBytes) {
+            throw BodySpooler.tooLarge(maxBytes);
+        }
+        body = bytes.length == 0 ? null : new ByteArrayInputStream(bytes);
+        if (body != null && !containerHasFields()) {
+            tooManyFields = IntStream.range(0, bytes.length)
+                            .filter(i -> bytes[i] == '&')
+                            .count()
+                    >= MAX_FIELDS;
+            fields = tooManyFields ? FormFields.NONE : FormFields.ofForm(bytes);
+        }
+        return fields;
+    }
+
+    /** Reads parameters for the guard, and leaves their charset open. */
+    <T extends @Nullable Object> T peek(Supplier<T> reading) {
+        Map<String, List<String>> before = decoded;
+        peeking = true;
+        try {
+            take();
+            return reading.get();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        } finally {
+            peeking = false;
+            decoded = before;
+        }
+    }
+
+    Charset charset() {
+        String name = getCharacterEncoding();
+        if (name != null) {
+            return Charset.forName(name);
+        }
+        return getServletContext().getServerInfo().startsWith("jetty") ? UTF_8 : ISO_8859_1;
+    }
+
+    @Override
+    @Nullable
+    InputStream keptBody() {
+        return body;
+    }
+
+    @Override
+    public @Nullable String getParameter(String name) {
+        String[] values = getParameterValues(name);
+        return values == null || values.length == 0 ? null : values[0];
+    }
+
+    @Override
+    public String @Nullable [] getParameterValues(String name) {
+        String[] ofContainer = super.getParameterValues(name);
+        List<String> ofForm = decoded().get(name);
+        return ofForm == null
+                ? ofContainer
+                : Stream.concat(Stream.ofNullable(ofContainer).flatMap(Stream::of), ofForm.stream())
+                        .toArray(String[]::new);
+    }
+
+    @Override
+    public Enumeration<String> getParameterNames() {
+        return Collections.enumeration(getParameterMap().keySet());
+    }
+
+    @Override
+    public Map<String, String[]> getParameterMap() {
+        if (decoded().isEmpty()) {
+            return super.getParameterMap();
+        }
+        Map<String, String[]> all = new LinkedHashMap<>(super.getParameterMap());
+        decoded().keySet().forEach(name -> all.put(name, getParameterValues(name)));
+        return Collections.unmodifiableMap(all);
+    }
+
+    private Map<String, List<String>> decoded() {
+        if (tooManyFields && !peeking) {
+            throw new IdemException.TooLarge("The form has more than " + MAX_FIELDS + " fields");
+        }
+        if (fields.bytes().isEmpty()) {
+            return Map.of();
+        }
+        decoded = decoded != null ? decoded : fields.decode(charset());
+        return decoded;
+    }
+
+    private byte[] unreadBytes() throws IOException {
+        try {
+            return getRequest().getInputStream().readNBytes(maxBytes + 1);
+        } catch (IllegalStateException aFilterHasTheReader) {
+            return new byte[0];
+        }
+    }
+
+    /** MockMvc serves a form as parameters and as a stream at once. */
+    private boolean containerHasFields() {
+        int values = super.getParameterMap().values().stream()
+                .mapToInt(each -> each.length)
+                .sum();
+        return values > FormFields.ofQuery(getQueryString()).valueCount();
+    }
+}
