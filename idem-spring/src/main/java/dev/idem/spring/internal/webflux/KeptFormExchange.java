@@ -81,7 +81,8 @@ final class KeptFormExchange extends ServerWebExchangeDecorator {
             return false;
         }
         ServerWebExchange inner = decorator.getDelegate();
-        boolean passesThemOn = decorator instanceof CallerFilter.Followed || decorator.getFormData().equals(inner.getFormData());
+        boolean passesThemOn = decorator instanceof CallerFilter.Followed
+                || decorator.getFormData().equals(inner.getFormData());
         return !passesThemOn || hasReplacedFields(inner);
     }
 }

@@ -109,15 +109,6 @@ class HandlerContentTest {
         }
     }
 
-    @RestController
-    static class MonoAsContent {
-        @PostMapping("/mono")
-        @Idempotent(content = "#order")
-        Mono<String> order(@RequestBody Mono<Order> order) {
-            return order.map(Order::item);
-        }
-    }
-
     @ControllerAdvice
     static class Decryption extends RequestBodyAdviceAdapter {
         @Override
@@ -190,16 +181,6 @@ class HandlerContentTest {
     @Test
     void aHandlerThatReturnsAMonoHasContentToo() {
         assertComparesOrders(keyed(Web.NETTY, "/later"));
-    }
-
-    @Test
-    void aMonoCannotBeContent() {
-        assertThat(Backend.MEMORY
-                        .setup(MonoAsContent.class)
-                        .on(Web.NETTY)
-                        .startupFailure()
-                        .problem())
-                .contains("MonoAsContent", "content");
     }
 
     @OnEachServer

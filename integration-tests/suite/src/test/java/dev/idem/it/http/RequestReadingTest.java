@@ -1,13 +1,5 @@
 package dev.idem.it.http;
 
-import java.util.Map;
-
-import org.springframework.util.MultiValueMap;
-
-import org.springframework.web.server.ServerWebExchangeDecorator;
-
-import org.springframework.core.annotation.Order;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -36,6 +28,7 @@ import java.net.http.HttpRequest.BodyPublishers;
 import java.nio.charset.Charset;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -43,15 +36,18 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.context.annotation.Bean;
+import org.springframework.core.annotation.Order;
 import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.mock.web.DelegatingServletInputStream;
 import org.springframework.test.web.servlet.setup.MockMvcBuilders;
+import org.springframework.util.MultiValueMap;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.context.WebApplicationContext;
 import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.ServerWebExchangeDecorator;
 import org.springframework.web.server.WebFilter;
 import reactor.core.publisher.Mono;
 
@@ -203,14 +199,18 @@ class RequestReadingTest {
         @Bean
         @Order(0)
         WebFilter chosenFilter() {
-            return (exchange, chain) -> switch (String.valueOf(exchange.getRequest().getHeaders().getFirst("Filter"))) {
+            return (exchange, chain) -> switch (String.valueOf(
+                    exchange.getRequest().getHeaders().getFirst("Filter"))) {
                 case "reads-form" -> exchange.getFormData().then(chain.filter(exchange));
-                case "escapes" -> chain.filter(new ServerWebExchangeDecorator(exchange) {
-                    @Override
-                    public Mono<MultiValueMap<String, String>> getFormData() {
-                        return super.getFormData().map(form -> MultiValueMap.fromSingleValue(Map.of("a", form.getFirst("a").replace("<", "&lt;"))));
-                    }
-                });
+                case "escapes" ->
+                    chain.filter(new ServerWebExchangeDecorator(exchange) {
+                        @Override
+                        public Mono<MultiValueMap<String, String>> getFormData() {
+                            return super.getFormData()
+                                    .map(form -> MultiValueMap.fromSingleValue(
+                                            Map.of("a", form.getFirst("a").replace("<", "&lt;"))));
+                        }
+                    });
                 default -> chain.filter(exchange);
             };
         }
@@ -340,7 +340,11 @@ class RequestReadingTest {
 
     @OnEachContainer
     void aHandlerThatAsksForAFormOfTooManyFieldsGetsARefusal(Web server) {
-        assertThat(keyed(server, "/values").body(FORM, "a&".repeat(10_001)).send().outcome()).isEqualTo("413 too-large");
+        assertThat(keyed(server, "/values")
+                        .body(FORM, "a&".repeat(10_001))
+                        .send()
+                        .outcome())
+                .isEqualTo("413 too-large");
     }
 
     @Test
@@ -381,8 +385,17 @@ class RequestReadingTest {
 
     @OnEachContainer
     void anUploadIsReadAsPartsOrAsAStreamArgument(Web server) {
-        String upload = "--b\r\nContent-Disposition: form-data; name=\"z\"\r\n\r\n1\r\n"
-                + "--b\r\nContent-Disposition: form-data; name=\"a\"; filename=\"f\"\r\n\r\nabc\r\n--b--\r\n";
+        String upload = """
+                --b
+                Content-Disposition: form-data; name="z"
+
+                1
+                --b
+                Content-Disposition: form-data; name="a"; filename="f"
+
+                abc
+                --b--
+                """.replace("\n", "\r\n");
         String type = "multipart/form-data; boundary=b";
         Http stream = keyed(server, "/stream");
 
