@@ -56,7 +56,8 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
 
     @Override
     public @Nullable String formField(String name) {
-        return isForm() || isMultipart() ? peek(() -> request.getParameter(name)) : null;
+        boolean hasParts = isMultipart() && !(request instanceof RequestBuffer buffer && buffer.isUnparsedUpload());
+        return isForm() || hasParts ? peek(() -> request.getParameter(name)) : null;
     }
 
     @Override

@@ -40,7 +40,9 @@ final class KeptForm extends KeptBodyRequest {
     private boolean peeking;
     private @Nullable InputStream body;
     private FormFields fields = FormFields.NONE;
-    private boolean tooManyFields;
+
+    /** What the application gets if it asks for parameters. It can still read the bytes, which are then the content. */
+    private @Nullable RuntimeException refusal;
 
     /** The fields as they were first read by the application, whose charset then stays. */
     private @Nullable Map<String, List<String>> decoded;
@@ -83,12 +85,11 @@ final class KeptForm extends KeptBodyRequest {
             throw BodySpooler.tooLarge(maxBytes);
         }
         body = bytes.length == 0 ? null : new ByteArrayInputStream(bytes);
-        if (body != null && !containerHasFields()) {
-            tooManyFields = IntStream.range(0, bytes.length)
-                            .filter(i -> bytes[i] == '&')
-                            .count()
-                    >= MAX_FIELDS;
-            fields = tooManyFields ? FormFields.NONE : FormFields.ofForm(bytes);
+        try {
+            fields = body == null || containerHasFields() ? FormFields.NONE : parse(bytes);
+        } catch (RuntimeException e) {
+            // Jetty checks the declared length against its limit even when it has no bytes left to parse.
+            refusal = e;
         }
         return fields;
     }
@@ -130,6 +131,9 @@ final class KeptForm extends KeptBodyRequest {
 
     @Override
     public String @Nullable [] getParameterValues(String name) {
+        if (refusal != null) {
+            return getParameterMap().get(name);
+        }
         String[] ofContainer = super.getParameterValues(name);
         List<String> ofForm = decoded().get(name);
         return ofForm == null
@@ -145,6 +149,16 @@ final class KeptForm extends KeptBodyRequest {
 
     @Override
     public Map<String, String[]> getParameterMap() {
+        if (refusal != null && !peeking) {
+            throw refusal;
+        }
+        if (refusal != null) {
+            Map<String, String[]> ofQuery = new LinkedHashMap<>();
+            FormFields.ofQuery(getQueryString())
+                    .decode(UTF_8)
+                    .forEach((name, values) -> ofQuery.put(name, values.toArray(String[]::new)));
+            return ofQuery;
+        }
         if (decoded().isEmpty()) {
             return super.getParameterMap();
         }
@@ -154,14 +168,18 @@ final class KeptForm extends KeptBodyRequest {
     }
 
     private Map<String, List<String>> decoded() {
-        if (tooManyFields && !peeking) {
-            throw new IdemException.TooLarge("The form has more than " + MAX_FIELDS + " fields");
-        }
         if (fields.bytes().isEmpty()) {
             return Map.of();
         }
         decoded = decoded != null ? decoded : fields.decode(charset());
         return decoded;
+    }
+
+    private static FormFields parse(byte[] form) {
+        if (IntStream.range(0, form.length).filter(i -> form[i] == '&').count() >= MAX_FIELDS) {
+            throw new IdemException.TooLarge("The form has more than " + MAX_FIELDS + " fields");
+        }
+        return FormFields.ofForm(form);
     }
 
     private byte[] unreadBytes() throws IOException {

@@ -31,6 +31,10 @@ final class RequestBuffer extends KeptBodyRequest {
         return content.keptBody();
     }
 
+    boolean isUnparsedUpload() {
+        return content.isUnparsedUpload();
+    }
+
     /** After a forward, Tomcat 11 looks through wrappers and closes the real response, which the buffer still needs. */
     @Override
     public @Nullable RequestDispatcher getRequestDispatcher(String path) {

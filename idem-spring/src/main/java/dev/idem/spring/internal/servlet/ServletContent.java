@@ -66,6 +66,11 @@ final class ServletContent {
         return kept;
     }
 
+    /** Returns whether an upload has gone to the handler as bytes, so that it has no parts. */
+    boolean isUnparsedUpload() {
+        return kept != null && incoming.isMultipart();
+    }
+
     RequestContent.Digests digests() {
         if (digests == null) {
             try {
