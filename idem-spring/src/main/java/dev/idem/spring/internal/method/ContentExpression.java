@@ -1,13 +1,11 @@
 package dev.idem.spring.internal.method;
 
-import dev.idem.spring.internal.value.Uncomparable;
-
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.value.Uncomparable;
 import dev.idem.store.Digest;
-import java.lang.reflect.Type;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

@@ -43,8 +43,8 @@ class ServiceTest {
     record Payment(String stubId, long sentAt, Set<String> tags) {}
 
     static class Opaque {
-final Thread maker = Thread.currentThread();
-}
+        final Thread maker = Thread.currentThread();
+    }
 
     static class Billing {
         private final Effects effects;

@@ -1,11 +1,5 @@
 package dev.idem.it.upgrade;
 
-import org.springframework.util.FileSystemUtils;
-
-import java.nio.file.DirectoryStream;
-
-import java.io.IOException;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.App;
@@ -15,6 +9,8 @@ import dev.idem.it.rig.Setup;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
 import java.io.File;
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -25,6 +21,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.util.FileSystemUtils;
 
 /** Runs commit a95963c and this release on one store. It builds that commit, so it needs the project's git history. */
 @Tag("soak")
@@ -69,7 +66,7 @@ class SideBySideTest {
         Stream<String> libraries = Stream.of(
                         System.getProperty("java.class.path").split(File.pathSeparator, -1))
                 .filter(entry -> MODULES.stream().noneMatch(module -> entry.contains("/idem-" + module + "/")))
-.map(entry -> entry.endsWith("test-classes") ? tests.toString() : entry);
+                .map(entry -> entry.endsWith("test-classes") ? tests.toString() : entry);
         firstClassPath = Stream.concat(
                         MODULES.stream().map(module -> folder + "/idem-" + module + "/target/classes"), libraries)
                 .collect(Collectors.joining(File.pathSeparator));

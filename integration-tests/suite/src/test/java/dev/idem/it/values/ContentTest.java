@@ -1,7 +1,5 @@
 package dev.idem.it.values;
 
-import java.util.concurrent.CompletableFuture;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -24,6 +22,7 @@ import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.context.ApplicationEvent;
@@ -248,9 +247,10 @@ class ContentTest {
         assertThat(Backend.MEMORY.setup(Attachments.class).withoutWeb().startupFailure())
                 .hasMessageContaining("ignore = \"files.bytes\"");
 
-        assertThat(Backend.MEMORY.setup(Later.class).withoutWeb().startupFailure()).hasMessageContaining("take the value itself");
+        assertThat(Backend.MEMORY.setup(Later.class).withoutWeb().startupFailure())
+                .hasMessageContaining("take the value itself");
 
-Backend.MEMORY.setup(Reports.class, Payouts.class).withoutWeb().start().close();
+        Backend.MEMORY.setup(Reports.class, Payouts.class).withoutWeb().start().close();
 
         assertThat(output.toString().lines().filter(line -> line.contains("can never be replayed")))
                 .singleElement()
