@@ -23,8 +23,13 @@ public interface Attempt {
      * Returns a key for one downstream call, in the form of a UUID. It is the same on every retry of the guarded call
      * and in its recovery, and differs for every other key and step.
      *
-     * @param step tells the downstream calls of one attempt apart, such as {@code "charge"}
-     * @throws IllegalStateException if the call is keyed by its arguments, which name a new operation a minute later
+     * <p>It does not depend on the time or the arguments. A key that is used again, after its {@code ttl} or after a
+     * failure has freed it, derives the same keys, and a service that remembers them gives its first answer again.
+     *
+     * @param step tells the downstream calls of one attempt apart, such as {@code "charge"}. In a loop, add the
+     *     element's own id, and never its position, which may differ in a re-run.
+     * @throws IllegalStateException in a batch, or if the call is keyed by its arguments, which name a new operation a
+     *     minute later
      */
     String derivedKey(String step);
 }

@@ -1,7 +1,7 @@
 package dev.idem.spring.client;
 
 import dev.idem.internal.support.Causes;
-import dev.idem.spi.CallContext;
+import dev.idem.spi.DownstreamKeys;
 import dev.idem.spi.RunningAttempt;
 import java.io.IOException;
 import java.time.Duration;
@@ -17,6 +17,9 @@ import reactor.core.publisher.Mono;
 /**
  * What {@link IdempotencyInterceptor} does, for a {@code WebClient}. A retry subscribes to the body again. It is thread
  * safe.
+ *
+ * <p>Creating one installs a Reactor hook, through which a chain that guarded work subscribes to keeps its attempt on
+ * every thread.
  */
 public final class IdempotencyFilter implements ExchangeFilterFunction {
     private final RetrySettings settings;
@@ -28,6 +31,7 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
 
     public IdempotencyFilter(RetrySettings settings) {
         this.settings = settings;
+        SubscribingAttempt.captureOnSubscribe();
         // The generator reads its seed for the first key, which an event loop must not wait for.
         String unused = RetryState.randomKey();
     }
@@ -38,15 +42,16 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
             return next.exchange(request);
         }
         return Mono.deferContextual(context -> {
-            RunningAttempt onThisThread = CallContext.current().attempt();
-            RunningAttempt attempt =
-                    onThisThread != null ? onThisThread : context.getOrDefault(RunningAttempt.class, null);
-            RetryState retries = new RetryState(
-                    settings, attempt, request.method(), request.url(), request.headers(), request.body());
-            ClientRequest keyed =
-                    ClientRequest.from(request).headers(retries::addKeyTo).build();
-            // The cleanup is eager, so that the key is noted as unanswered before a retry further down asks for it.
-            return Mono.using(() -> retries, unused -> send(keyed, next, retries), RetryState::end, true);
+            RunningAttempt attempt = SubscribingAttempt.find(context);
+            RetryState retries = new RetryState(settings, attempt, request.method(), request.url(), request.headers());
+            ClientRequest.Builder keyed = ClientRequest.from(request).headers(retries::addKeyTo);
+            DownstreamKeys.Request derived = retries.derived();
+            if (derived != null) {
+                keyed.body((output, writers) ->
+                        request.body().insert(new DigestingRequest(output, derived, request.body()), writers));
+            }
+            // The cleanup is eager, so that the key is open before a retry operator further down asks for it.
+            return Mono.using(() -> retries, unused -> send(keyed.build(), next, retries), RetryState::end, true);
         });
     }
 
@@ -74,6 +79,13 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
                 return (status == 409 ? Mono.empty() : response.releaseBody())
                         .then(Mono.delay(pause))
                         .then(Mono.empty());
+            }
+            DownstreamKeys.Request derived = retries.derived();
+            if (derived != null && retries.succeeded()) {
+                // A success whose body breaks off is no answer, so the application may send its request again.
+                return Mono.just(response.mutate()
+                        .body(unread -> unread.doOnError(failure -> derived.leaveOpen()))
+                        .build());
             }
             return Mono.just(
                     status != 409

@@ -1,13 +1,16 @@
 package dev.idem.spring.client;
 
 import dev.idem.spi.CallContext;
+import dev.idem.spi.DownstreamKeys;
+import dev.idem.spi.content.Digester;
 import java.io.ByteArrayInputStream;
+import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
 import java.io.SequenceInputStream;
-import java.nio.ByteBuffer;
 import java.time.Duration;
+import org.springframework.core.io.InputStreamSource;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.HttpStatusCode;
@@ -18,8 +21,9 @@ import org.springframework.http.client.ClientHttpResponse;
 /**
  * Gives each POST and PATCH of a {@code RestClient} or {@code RestTemplate} one key, and retries it under that key after
  * a connection failure, {@code in-progress}, {@code locked} or a 503. Inside guarded work the key is derived from the
- * attempt. Add it only to clients whose servers honour the key, and add it last: on a retry, Spring 6 skips the
- * interceptors after it. It is thread safe.
+ * attempt, and a second request to one path is refused with an {@link IllegalStateException}, unless it has a key of its
+ * own or repeats one that failed. Add it only to clients whose servers honour the key, and add it last: on a retry,
+ * Spring 6 skips the interceptors after it. It is thread safe.
  */
 public final class IdempotencyInterceptor implements ClientHttpRequestInterceptor {
     private final RetrySettings settings;
@@ -40,14 +44,13 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
             return execution.execute(request, body);
         }
         RetryState retries = new RetryState(
-                settings,
-                CallContext.current().attempt(),
-                request.getMethod(),
-                request.getURI(),
-                request.getHeaders(),
-                ByteBuffer.wrap(body));
-        retries.addKeyTo(request.getHeaders());
+                settings, CallContext.current().attempt(), request.getMethod(), request.getURI(), request.getHeaders());
+        DownstreamKeys.Request derived = retries.derived();
         try {
+            if (derived != null) {
+                derived.noteBody(new Digester().bytes(body).finish(), null);
+            }
+            retries.addKeyTo(request.getHeaders());
             while (true) {
                 Duration pause;
                 ClientHttpResponse response = null;
@@ -57,7 +60,9 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
                     byte[] head = status == 409 ? response.getBody().readNBytes(RetryState.PEEK) : new byte[0];
                     pause = retries.afterResponse(status, response.getHeaders(), head);
                     if (pause == null) {
-                        return head.length == 0 ? response : new Peeked(response, head);
+                        return derived != null && retries.succeeded()
+                                ? reopeningOnFailure(response, derived)
+                                : withHeadPutBack(response, head);
                     }
                     response.close();
                 } catch (IOException e) {
@@ -79,17 +84,37 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
         }
     }
 
-    /** A response whose first bytes have been put back. */
-    private static final class Peeked implements ClientHttpResponse {
-        private final ClientHttpResponse response;
-        private final InputStream body;
-
-        Peeked(ClientHttpResponse response, byte[] head) throws IOException {
-            this.response = response;
-            InputStream first = new ByteArrayInputStream(head);
-            this.body = head.length < RetryState.PEEK ? first : new SequenceInputStream(first, response.getBody());
+    private static ClientHttpResponse withHeadPutBack(ClientHttpResponse response, byte[] head) throws IOException {
+        if (head.length == 0) {
+            return response;
         }
+        InputStream first = new ByteArrayInputStream(head);
+        InputStream body = head.length < RetryState.PEEK ? first : new SequenceInputStream(first, response.getBody());
+        return new WithBody(response, () -> body);
+    }
 
+    /** A success whose body breaks off is no answer, so the application may send its request again. */
+    private static ClientHttpResponse reopeningOnFailure(ClientHttpResponse response, DownstreamKeys.Request request) {
+        return new WithBody(response, () -> new FilterInputStream(response.getBody()) {
+            @Override
+            public int read() throws IOException {
+                byte[] one = new byte[1];
+                return readNBytes(one, 0, 1) == 0 ? -1 : Byte.toUnsignedInt(one[0]);
+            }
+
+            @Override
+            public int read(byte[] into, int offset, int length) throws IOException {
+                try {
+                    return in.read(into, offset, length);
+                } catch (IOException | RuntimeException e) {
+                    request.leaveOpen();
+                    throw e;
+                }
+            }
+        });
+    }
+
+    private record WithBody(ClientHttpResponse response, InputStreamSource body) implements ClientHttpResponse {
         @Override
         public HttpStatusCode getStatusCode() throws IOException {
             return response.getStatusCode();
@@ -106,8 +131,8 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
         }
 
         @Override
-        public InputStream getBody() {
-            return body;
+        public InputStream getBody() throws IOException {
+            return body.getInputStream();
         }
 
         @Override

@@ -14,7 +14,6 @@ import java.time.DateTimeException;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.ZonedDateTime;
-import java.util.List;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
@@ -32,32 +31,37 @@ final class RetryState {
     private static final SecureRandom RANDOM = generator();
 
     private final RetrySettings settings;
-    private final @Nullable DownstreamKeys downstream;
-    private final Object identity;
-    private final String key;
+    private final DownstreamKeys.@Nullable Request derived;
     private final String header;
     private int tries;
 
-    /** Whether the request may still take effect, or may have done so unseen. */
-    private volatile boolean unanswered = true;
+    /** An error leaves the key open, since it may come from a proxy and says nothing about an earlier try. */
+    private volatile boolean succeeded;
 
-    /** The body is whatever tells this request from others to its address. */
     RetryState(
             RetrySettings settings,
             @Nullable RunningAttempt attempt,
             HttpMethod method,
             URI address,
-            HttpHeaders headers,
-            Object body) {
+            HttpHeaders headers) {
         this.settings = settings;
         String given = headers.getFirst(settings.header());
-        this.downstream = attempt == null || given != null ? null : attempt.downstreamKeys();
-        this.identity = List.of(method, address, body);
-        // Not the host, which a load balancer may change, nor the query, which may be signed anew.
-        this.key = downstream == null
-                ? randomKey()
-                : downstream.keyFor(method.name() + " " + address.getRawPath(), identity);
+        DownstreamKeys keys = attempt == null || given != null ? null : attempt.downstreamKeys();
+        // The target leaves out the host, which a load balancer may change, and the query, which may be signed anew.
+        String target = method.name() + " " + address.getRawPath();
+        String key = keys == null ? randomKey() : keys.keyFor(target, address.getRawQuery());
+        this.derived = keys == null ? null : keys.latestTo(target);
         this.header = given != null ? given : settings.quoted() ? '"' + key + '"' : key;
+    }
+
+    /** Returns the request as the running attempt knows it, or null if its key is random or the application's own. */
+    DownstreamKeys.@Nullable Request derived() {
+        return derived;
+    }
+
+    /** True if the latest response has a status below 400. */
+    boolean succeeded() {
+        return succeeded;
     }
 
     static boolean needKey(HttpMethod method) {
@@ -86,14 +90,14 @@ final class RetryState {
         // An application's own envelope has no code of Idem's, but keeps the header.
         boolean busy = status == 409
                 && (code.isEmpty() ? retryAfter != null : code.equals("in-progress") || code.equals("locked"));
-        unanswered = busy || status >= 500 || code.equals("outcome-unknown");
+        succeeded = status < 400;
         boolean stored = "true".equals(headers.getFirst(HttpSettings.REPLAYED));
         return (busy || status == 503) && !stored ? pause(asked(retryAfter)) : null;
     }
 
     void end() {
-        if (unanswered && downstream != null) {
-            downstream.noteUnanswered(identity, key);
+        if (derived != null && !succeeded) {
+            derived.leaveOpen();
         }
     }
 

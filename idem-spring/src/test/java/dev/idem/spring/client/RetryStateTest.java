@@ -43,7 +43,7 @@ class RetryStateTest {
     }
 
     private static RetryState tries() {
-        return new RetryState(SETTINGS, null, HttpMethod.POST, URI.create("/"), new HttpHeaders(), "");
+        return new RetryState(SETTINGS, null, HttpMethod.POST, URI.create("/"), new HttpHeaders());
     }
 
     private static Duration after(RetryState tries, String retryAfter) {

@@ -64,7 +64,7 @@ class ClientTest {
     /** A line of the script is a status, a code, a header's name and its value. */
     @RestController
     static class Scripted {
-        @RequestMapping("/scripted")
+        @RequestMapping("/scripted/**")
         ResponseEntity<String> next(@RequestHeader(name = "Idempotency-Key", defaultValue = "none") String key) {
             KEYS.add(key);
             String[] line = (Objects.requireNonNullElse(SCRIPT.poll(), "200") + " - No -").split(" ", -1);
@@ -77,14 +77,14 @@ class ClientTest {
     static class Relay {
         @Idempotent(key = "#key", retryOn = IllegalStateException.class)
         public Mono<String> twice(String key, String url) {
-            Mono<String> post = webClient(QUICK, new ReactorClientHttpConnector())
-                    .post()
-                    .uri(url)
-                    .retrieve()
-                    .bodyToMono(String.class);
+            WebClient client = webClient(QUICK, new ReactorClientHttpConnector());
             return Mono.delay(Duration.ofMillis(1))
-                    .then(post.retry(1))
-                    .then(post)
+                    .then(client.post()
+                            .uri(url)
+                            .retrieve()
+                            .bodyToMono(String.class)
+                            .retry(1))
+                    .then(client.post().uri(url + "/other").retrieve().bodyToMono(String.class))
                     .then(Mono.error(new IllegalStateException()));
         }
     }
@@ -221,7 +221,7 @@ class ClientTest {
 
     @ParameterizedTest
     @EnumSource
-    void aRerunSendsTheSameKeysAndTwoCallsDifferentOnes(Client client) {
+    void aRerunSendsTheSameKeysAndTwoPathsGetDifferentOnes(Client client) {
         String key = UUID.randomUUID().toString();
         for (String each : List.of(key, key, "another " + key)) {
             assertThatThrownBy(() -> app.bean(Idem.class)
@@ -229,7 +229,7 @@ class ClientTest {
                             .retryOn(IllegalStateException.class)
                             .run(() -> {
                                 client.send(HttpMethod.POST, url + "?at=" + System.nanoTime(), "{}", QUICK);
-                                client.send(HttpMethod.POST, url, "{}", QUICK);
+                                client.send(HttpMethod.POST, url + "/other", "{}", QUICK);
                                 throw new IllegalStateException("again");
                             }))
                     .hasMessage("again");
@@ -237,17 +237,6 @@ class ClientTest {
 
         assertThat(KEYS.subList(2, 4)).isEqualTo(KEYS.subList(0, 2));
         assertThat(KEYS.subList(2, 6)).doesNotHaveDuplicates();
-    }
-
-    @Test
-    void theWorksOwnRetryOfAnUnansweredRequestKeepsItsKey() {
-        SCRIPT.add("504");
-        app.bean(Idem.class)
-                .guard("relay", UUID.randomUUID().toString())
-                .run(() -> Stream.of("1", "2", "1", "1")
-                        .forEach(body -> Client.REST_CLIENT.send(HttpMethod.POST, url, body, QUICK)));
-
-        assertThat(KEYS.stream().map(KEYS::indexOf)).containsExactly(0, 1, 0, 3);
     }
 
     @Test
