@@ -21,8 +21,16 @@ CREATE TABLE IF NOT EXISTS audit_entry (
     customer VARCHAR(255) NOT NULL,
     action   VARCHAR(32)  NOT NULL
 );
+CREATE TABLE IF NOT EXISTS decline (request_key VARCHAR(36) PRIMARY KEY, order_no VARCHAR(64) NOT NULL);
+CREATE INDEX IF NOT EXISTS decline_order ON decline (order_no);
 -- The card gateway's own books. In life they are another company's.
 CREATE TABLE IF NOT EXISTS card_charge (request_key VARCHAR(36) PRIMARY KEY, id VARCHAR(36) NOT NULL, amount BIGINT NOT NULL);
+CREATE TABLE IF NOT EXISTS card_request (
+    request_key VARCHAR(36) PRIMARY KEY,
+    order_no    VARCHAR(64) NOT NULL,
+    card        VARCHAR(32) NOT NULL,
+    amount      BIGINT      NOT NULL
+);
 
 INSERT INTO stock SELECT 'book', 1000000 WHERE NOT EXISTS (SELECT 1 FROM stock);
 INSERT INTO account SELECT * FROM (VALUES ('alice', 1000), ('bob', 1000)) WHERE NOT EXISTS (SELECT 1 FROM account);

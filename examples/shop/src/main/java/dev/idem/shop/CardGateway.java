@@ -1,5 +1,6 @@
 package dev.idem.shop;
 
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -15,7 +16,21 @@ class CardGateway {
     /** The card on which a charge goes through but its answer is lost. */
     static final String TIMES_OUT = "times-out";
 
+    /** The card that is always declined. */
+    static final String DECLINED = "declined";
+
     record Charge(String id, long amount) {}
+
+    private record Request(String orderNo, String card, long amount) {}
+
+    /** The gateway's final answer that nothing was charged. */
+    static class Declined extends ResponseStatusException {
+        private static final long serialVersionUID = 1;
+
+        Declined() {
+            super(HttpStatus.PAYMENT_REQUIRED, "The card was declined");
+        }
+    }
 
     private final JdbcClient jdbc;
 
@@ -23,7 +38,15 @@ class CardGateway {
         this.jdbc = jdbc;
     }
 
-    Charge charge(String key, @Nullable String card, long amount) {
+    Charge charge(String key, String orderNo, @Nullable String card, long amount) {
+        Request request = new Request(orderNo, Objects.requireNonNullElse(card, ""), amount);
+        if (!request.equals(firstUnder(key, request))) {
+            throw new ResponseStatusException(
+                    HttpStatus.BAD_GATEWAY, "The card gateway knows that key with other content");
+        }
+        if (DECLINED.equals(card)) {
+            throw new Declined();
+        }
         jdbc.sql(
                         "INSERT INTO card_charge SELECT ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM card_charge WHERE request_key = ?)")
                 .params(key, UUID.randomUUID().toString(), amount, key)
@@ -39,5 +62,16 @@ class CardGateway {
                 .param(key)
                 .query(Charge.class)
                 .optional();
+    }
+
+    private Request firstUnder(String key, Request request) {
+        jdbc.sql(
+                        "INSERT INTO card_request SELECT ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM card_request WHERE request_key = ?)")
+                .params(key, request.orderNo(), request.card(), request.amount(), key)
+                .update();
+        return jdbc.sql("SELECT * FROM card_request WHERE request_key = ?")
+                .param(key)
+                .query(Request.class)
+                .single();
     }
 }

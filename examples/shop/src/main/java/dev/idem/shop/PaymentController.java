@@ -5,6 +5,7 @@ import dev.idem.spring.Idempotent;
 import jakarta.validation.Valid;
 import jakarta.validation.constraints.NotBlank;
 import jakarta.validation.constraints.Positive;
+import jakarta.validation.constraints.Size;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
@@ -22,27 +23,38 @@ class PaymentController {
     record Payment(
             @NotBlank String orderNo,
             @Positive long amount,
-            @Nullable String card) {}
+            @Nullable @Size(max = 32) String card) {}
 
     private final Orders orders;
+    private final Payments payments;
     private final CardGateway gateway;
 
-    PaymentController(Orders orders, CardGateway gateway) {
+    PaymentController(Orders orders, Payments payments, CardGateway gateway) {
         this.orders = orders;
+        this.payments = payments;
         this.gateway = gateway;
     }
 
     @PostMapping("/payments")
-    @Idempotent(key = "#payment.orderNo", recover = "charged")
+    @Idempotent(key = "#payment.orderNo", recover = "charged", retryOn = CardGateway.Declined.class)
     @ResponseStatus(HttpStatus.CREATED)
     CardGateway.Charge pay(@RequestHeader(Shop.USER) String user, @Valid @RequestBody Payment payment) {
         Order order = payable(user, payment);
-        return markPaid(
-                order, gateway.charge(Attempt.current().derivedKey("charge"), payment.card(), payment.amount()));
+        String key = chargeKey(payment);
+        try {
+            return markPaid(order, gateway.charge(key, order.orderNo(), payment.card(), payment.amount()));
+        } catch (CardGateway.Declined declined) {
+            payments.noteDecline(order.orderNo(), key);
+            throw declined;
+        }
+    }
+
+    private String chargeKey(Payment payment) {
+        return Attempt.current().derivedKey(payments.chargeStep(payment.orderNo()));
     }
 
     Optional<CardGateway.Charge> charged(String user, Payment payment) {
-        return gateway.find(Attempt.current().derivedKey("charge"))
+        return gateway.find(chargeKey(payment))
                 .map(charge -> markPaid(orders.byNumber(user, payment.orderNo()).orElseThrow(), charge));
     }
 

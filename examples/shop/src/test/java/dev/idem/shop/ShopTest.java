@@ -134,6 +134,26 @@ class ShopTest {
     }
 
     @Test
+    void afterADeclinedCardAnotherIsChargedOnce() {
+        String orderNo = order().field("orderNo");
+        int before = shop.count("card_charge");
+
+        assertThat(Stream.of("declined", "declined", "visa", "visa", "amex").map(card -> pay(orderNo, card)))
+                .containsExactly("402", "402", "201", "201 replayed", "422 key-reused");
+        assertThat(shop.count("card_charge")).isEqualTo(before + 1);
+    }
+
+    @Test
+    void whileTheSecondCardsChargeIsInDoubtNoThirdIsCharged() {
+        String orderNo = order().field("orderNo");
+        int before = shop.count("card_charge");
+
+        assertThat(Stream.of("declined", "times-out", "visa", "times-out").map(card -> pay(orderNo, card)))
+                .containsExactly("402", "504", "422 key-reused", "201");
+        assertThat(shop.count("card_charge")).isEqualTo(before + 1);
+    }
+
+    @Test
     void oppositeTransfersEachSentTwiceMoveTheMoneyOnce() {
         List<Integer> statuses = Race.of(
                 20,
@@ -192,6 +212,13 @@ class ShopTest {
 
     private Http.Reply order() {
         return shop.post(user, "/orders").json(BOOK).key(user).send();
+    }
+
+    private String pay(String orderNo, String card) {
+        return shop.post(user, "/payments")
+                .json("{'orderNo':'" + orderNo + "','amount':10,'card':'" + card + "'}")
+                .send()
+                .outcome();
     }
 
     private static int stock() {
