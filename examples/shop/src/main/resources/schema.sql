@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS audit_entry (
     customer VARCHAR(255) NOT NULL,
     action   VARCHAR(32)  NOT NULL
 );
+CREATE TABLE IF NOT EXISTS receipt (order_no VARCHAR(64) NOT NULL, reported_by VARCHAR(16) NOT NULL);
 CREATE TABLE IF NOT EXISTS decline (request_key VARCHAR(36) PRIMARY KEY, order_no VARCHAR(64) NOT NULL);
 CREATE INDEX IF NOT EXISTS decline_order ON decline (order_no);
 -- The card gateway's own books. In life they are another company's.

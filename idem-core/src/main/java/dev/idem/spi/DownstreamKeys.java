@@ -56,7 +56,7 @@ public final class DownstreamKeys {
     private record Body(Digest digest, @Nullable Object source) {}
 
     /** One request, with the tries that the HTTP client makes of it. */
-    public final class Request {
+    public static final class Request {
         private final String target;
         private final @Nullable String query;
         private final @Nullable Body earlierBody;

@@ -1,5 +1,21 @@
 package dev.idem.shop;
 
+import org.springframework.beans.factory.annotation.Value;
+
+import javax.crypto.spec.SecretKeySpec;
+
+import javax.crypto.Mac;
+
+import java.util.HexFormat;
+
+import java.security.GeneralSecurityException;
+
+import java.security.MessageDigest;
+
+import java.net.URLEncoder;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
@@ -9,7 +25,7 @@ import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
 import org.springframework.web.server.ResponseStatusException;
 
-/** Stands for a card company. It keeps its own books, takes idempotency keys, and can lose an answer. */
+/** Stands for a card company. It keeps its own books, takes idempotency keys, signs notices, and can lose an answer. */
 @Component
 class CardGateway {
 
@@ -20,6 +36,9 @@ class CardGateway {
     static final String DECLINED = "declined";
 
     record Charge(String id, long amount) {}
+
+    /** What the gateway tells the shop about an order. Each delivery has a new nonce, and so a new signature. */
+    record Notice(@Nullable String orderNo, @Nullable String status, @Nullable String nonce, @Nullable String sign) {}
 
     private record Request(String orderNo, String card, long amount) {}
 
@@ -33,9 +52,10 @@ class CardGateway {
     }
 
     private final JdbcClient jdbc;
+    private final SecretKeySpec secret;
 
-    CardGateway(JdbcClient jdbc) {
-        this.jdbc = jdbc;
+    CardGateway(JdbcClient jdbc, @Value("${shop.gateway-secret}") String secret) { this.jdbc = jdbc;
+    this.secret = new SecretKeySpec(secret.getBytes(UTF_8), "HmacSHA256");
     }
 
     Charge charge(String key, String orderNo, @Nullable String card, long amount) {
@@ -62,6 +82,34 @@ class CardGateway {
                 .param(key)
                 .query(Charge.class)
                 .optional();
+    }
+
+    boolean hasCharged(String orderNo) {
+        return jdbc.sql("SELECT COUNT(*) > 0 FROM card_request r JOIN card_charge c ON c.request_key = r.request_key WHERE order_no = ?")
+                .param(orderNo)
+                .query(Boolean.class)
+                .single();
+    }
+
+    boolean hasSigned(Notice notice) {
+        if (notice.orderNo() == null || notice.status() == null || notice.nonce() == null || notice.sign() == null) {
+            return false;
+        }
+        String fields = "orderNo=%s&status=%s&nonce=%s".formatted(
+                URLEncoder.encode(notice.orderNo(), UTF_8),
+                URLEncoder.encode(notice.status(), UTF_8),
+                URLEncoder.encode(notice.nonce(), UTF_8));
+        return MessageDigest.isEqual(signatureOf(fields).getBytes(UTF_8), notice.sign().getBytes(UTF_8));
+    }
+
+    private String signatureOf(String fields) {
+        try {
+            Mac mac = Mac.getInstance(secret.getAlgorithm());
+            mac.init(secret);
+            return HexFormat.of().formatHex(mac.doFinal(fields.getBytes(UTF_8)));
+        } catch (GeneralSecurityException e) {
+            throw new IllegalStateException(e);
+        }
     }
 
     private Request firstUnder(String key, Request request) {

@@ -70,6 +70,14 @@ class Orders {
                 .optional();
     }
 
+    Order ofAnyCustomer(String orderNo) {
+        return jdbc.sql("SELECT * FROM orders WHERE order_no = ?")
+                .param(orderNo)
+                .query(Order.class)
+                .optional()
+                .orElseThrow(() -> new ResponseStatusException(HttpStatus.NOT_FOUND, "No order has that number"));
+    }
+
     Optional<Integer> inStock(String sku) {
         return jdbc.sql("SELECT units FROM stock WHERE sku = ?")
                 .param(sku)

@@ -1,5 +1,7 @@
 package dev.idem.shop;
 
+import org.springframework.web.bind.annotation.PathVariable;
+
 import dev.idem.Attempt;
 import dev.idem.spring.Idempotent;
 import jakarta.validation.Valid;
@@ -58,6 +60,16 @@ class PaymentController {
                 .map(charge -> markPaid(orders.byNumber(user, payment.orderNo()).orElseThrow(), charge));
     }
 
+    /** The buyer's page asks this while it waits, and may learn of the payment before the gateway's callback comes. */
+    @PostMapping("/orders/{id}/poll")
+    Order poll(@RequestHeader(Shop.USER) String user, @PathVariable long id) {
+        String orderNo = orders.get(user, id).orderNo();
+        if (gateway.hasCharged(orderNo)) {
+            payments.markPaid(orderNo, "poll");
+        }
+        return orders.get(user, id);
+    }
+
     private Order payable(String user, Payment payment) {
         return orders.byNumber(user, payment.orderNo())
                 .filter(order -> order.status() == Order.Status.CREATED)
@@ -66,8 +78,7 @@ class PaymentController {
     }
 
     private CardGateway.Charge markPaid(Order order, CardGateway.Charge charge) {
-        // If a cancellation won the race, a real shop would refund here.
-        orders.move(order, Order.Status.PAID);
+        payments.markPaid(order.orderNo(), "charge");
         return charge;
     }
 }
