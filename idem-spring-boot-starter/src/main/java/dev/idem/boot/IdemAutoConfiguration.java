@@ -15,8 +15,6 @@ import dev.idem.spring.internal.tx.SpringTransactions;
 import dev.idem.store.Store;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
-import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -85,7 +83,8 @@ public final class IdemAutoConfiguration {
             StoreFactory stores,
             IdemProperties properties,
             Callers callers,
-            ObjectProvider<Codec> codecs, ConfigurableListableBeanFactory beans,
+            ObjectProvider<Codec> codecs,
+            ConfigurableListableBeanFactory beans,
             Framework framework,
             Environment environment) {
         String namespace = Objects.requireNonNullElseGet(
@@ -108,7 +107,9 @@ public final class IdemAutoConfiguration {
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
 
-        return builder.codec(codecs.getIfAvailable(() -> Codecs.of(beans))).build().within(framework);
+        return builder.codec(codecs.getIfAvailable(() -> Codecs.of(beans)))
+                .build()
+                .within(framework);
     }
 
     /** This asks only whether there is a {@link TenantResolver}, and does not create it, since it may depend on Idem. */

@@ -1,25 +1,18 @@
 package dev.idem.shop;
 
-import org.springframework.beans.factory.annotation.Value;
-
-import javax.crypto.spec.SecretKeySpec;
-
-import javax.crypto.Mac;
-
-import java.util.HexFormat;
-
-import java.security.GeneralSecurityException;
-
-import java.security.MessageDigest;
-
-import java.net.URLEncoder;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.net.URLEncoder;
+import java.security.GeneralSecurityException;
+import java.security.MessageDigest;
+import java.util.HexFormat;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
+import javax.crypto.Mac;
+import javax.crypto.spec.SecretKeySpec;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.annotation.Value;
 import org.springframework.http.HttpStatus;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Component;
@@ -38,7 +31,11 @@ class CardGateway {
     record Charge(String id, long amount) {}
 
     /** What the gateway tells the shop about an order. Each delivery has a new nonce, and so a new signature. */
-    record Notice(@Nullable String orderNo, @Nullable String status, @Nullable String nonce, @Nullable String sign) {}
+    record Notice(
+            @Nullable String orderNo,
+            @Nullable String status,
+            @Nullable String nonce,
+            @Nullable String sign) {}
 
     private record Request(String orderNo, String card, long amount) {}
 
@@ -54,8 +51,9 @@ class CardGateway {
     private final JdbcClient jdbc;
     private final SecretKeySpec secret;
 
-    CardGateway(JdbcClient jdbc, @Value("${shop.gateway-secret}") String secret) { this.jdbc = jdbc;
-    this.secret = new SecretKeySpec(secret.getBytes(UTF_8), "HmacSHA256");
+    CardGateway(JdbcClient jdbc, @Value("${shop.gateway-secret}") String secret) {
+        this.jdbc = jdbc;
+        this.secret = new SecretKeySpec(secret.getBytes(UTF_8), "HmacSHA256");
     }
 
     Charge charge(String key, String orderNo, @Nullable String card, long amount) {
@@ -85,7 +83,8 @@ class CardGateway {
     }
 
     boolean hasCharged(String orderNo) {
-        return jdbc.sql("SELECT COUNT(*) > 0 FROM card_request r JOIN card_charge c ON c.request_key = r.request_key WHERE order_no = ?")
+        return jdbc.sql(
+                        "SELECT COUNT(*) > 0 FROM card_request r JOIN card_charge c ON c.request_key = r.request_key WHERE order_no = ?")
                 .param(orderNo)
                 .query(Boolean.class)
                 .single();
@@ -95,11 +94,13 @@ class CardGateway {
         if (notice.orderNo() == null || notice.status() == null || notice.nonce() == null || notice.sign() == null) {
             return false;
         }
-        String fields = "orderNo=%s&status=%s&nonce=%s".formatted(
-                URLEncoder.encode(notice.orderNo(), UTF_8),
-                URLEncoder.encode(notice.status(), UTF_8),
-                URLEncoder.encode(notice.nonce(), UTF_8));
-        return MessageDigest.isEqual(signatureOf(fields).getBytes(UTF_8), notice.sign().getBytes(UTF_8));
+        String fields = "orderNo=%s&status=%s&nonce=%s"
+                .formatted(
+                        URLEncoder.encode(notice.orderNo(), UTF_8),
+                        URLEncoder.encode(notice.status(), UTF_8),
+                        URLEncoder.encode(notice.nonce(), UTF_8));
+        return MessageDigest.isEqual(
+                signatureOf(fields).getBytes(UTF_8), notice.sign().getBytes(UTF_8));
     }
 
     private String signatureOf(String fields) {

@@ -2,12 +2,10 @@ package dev.idem.shop;
 
 import static java.util.Objects.requireNonNull;
 
-import java.io.UnsupportedEncodingException;
-
 import java.io.ByteArrayInputStream;
-
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UnsupportedEncodingException;
 import javax.xml.parsers.DocumentBuilder;
 import javax.xml.parsers.DocumentBuilderFactory;
 import javax.xml.parsers.ParserConfigurationException;
@@ -62,7 +60,8 @@ class PaymentCallbackController {
 
     private String accept(CardGateway.Notice notice) {
         if (!gateway.hasSigned(notice)) {
-            throw new ResponseStatusException(HttpStatus.FORBIDDEN, "The notice lacks a field or has a wrong signature");
+            throw new ResponseStatusException(
+                    HttpStatus.FORBIDDEN, "The notice lacks a field or has a wrong signature");
         }
         if ("PAID".equals(notice.status())) {
             payments.markPaid(requireNonNull(notice.orderNo()), "callback");
@@ -78,7 +77,8 @@ class PaymentCallbackController {
         // The parser's own handler would print the sender's text on the console.
         parser.setErrorHandler(new DefaultHandler());
         try {
-            return parser.parse(new ByteArrayInputStream(body.readNBytes(MAX_XML_BYTES))).getDocumentElement();
+            return parser.parse(new ByteArrayInputStream(body.readNBytes(MAX_XML_BYTES)))
+                    .getDocumentElement();
         } catch (SAXException | UnsupportedEncodingException e) {
             throw new ResponseStatusException(
                     HttpStatus.BAD_REQUEST, "Send well-formed XML of at most 64 KiB, with no DOCTYPE", e);

@@ -1,7 +1,5 @@
 package dev.idem.shop;
 
-import org.springframework.web.bind.annotation.PathVariable;
-
 import dev.idem.Attempt;
 import dev.idem.spring.Idempotent;
 import jakarta.validation.Valid;
@@ -11,6 +9,7 @@ import jakarta.validation.constraints.Size;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
+import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
@@ -78,7 +77,8 @@ class PaymentController {
     }
 
     private CardGateway.Charge markPaid(Order order, CardGateway.Charge charge) {
-        payments.markPaid(order.orderNo(), "charge");
+        // If a cancellation won the race, a real shop would refund here.
+        orders.move(order, Order.Status.PAID);
         return charge;
     }
 }

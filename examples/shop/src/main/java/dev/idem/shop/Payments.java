@@ -1,11 +1,9 @@
 package dev.idem.shop;
 
-import org.springframework.transaction.annotation.Transactional;
-
 import dev.idem.spring.Idempotent;
-
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Service;
+import org.springframework.transaction.annotation.Transactional;
 
 /** What the shop knows about the payment of each order. */
 @Service
@@ -13,15 +11,19 @@ class Payments {
     private final JdbcClient jdbc;
     private final Orders orders;
 
-    Payments(JdbcClient jdbc, Orders orders) { this.jdbc = jdbc; this.orders = orders; }
+    Payments(JdbcClient jdbc, Orders orders) {
+        this.jdbc = jdbc;
+        this.orders = orders;
+    }
 
-    /** The charge, the gateway's callback and the buyer's poll all report a payment. The first of them books it. */
+    /** The gateway's callback and the buyer's poll both report a payment. The first of them books it. */
     @Idempotent(name = "mark-paid", key = "#orderNo", content = Idempotent.NONE, shared = true, ttl = "forever")
     @Transactional
     void markPaid(String orderNo, String reportedBy) {
-        // If a cancellation won the race, a real shop would refund here.
         orders.move(orders.ofAnyCustomer(orderNo), Order.Status.PAID);
-        jdbc.sql("INSERT INTO receipt VALUES (?, ?)").params(orderNo, reportedBy).update();
+        jdbc.sql("INSERT INTO receipt VALUES (?, ?)")
+                .params(orderNo, reportedBy)
+                .update();
     }
 
     /** Returns the step for the order's next charge. It changes only when the gateway has declined the last one. */

@@ -52,8 +52,10 @@ class PaymentCallbackTest {
     String profile;
 
     private final String user = UUID.randomUUID().toString();
-    private final Http.Reply order =
-            shop.post(user, "/orders").json("{'sku':'book','quantity':1}").key(user).send();
+    private final Http.Reply order = shop.post(user, "/orders")
+            .json("{'sku':'book','quantity':1}")
+            .key(user)
+            .send();
     private final String orderNo = order.field("orderNo");
     private final Http poll = shop.post(user, order.header("Location") + "/poll");
 
@@ -73,7 +75,8 @@ class PaymentCallbackTest {
         assertThat(Stream.generate(() -> deliver(format)).limit(5)).hasSize(5).containsOnly(SUCCESS);
 
         assertThat(receipts()).containsExactly("callback");
-        assertThat(shop.get(user, order.header("Location")).send().field("status")).isEqualTo("PAID");
+        assertThat(shop.get(user, order.header("Location")).send().field("status"))
+                .isEqualTo("PAID");
     }
 
     @ParameterizedTest
@@ -165,7 +168,9 @@ class PaymentCallbackTest {
     }
 
     private static Http.Reply send(Format format, String body) {
-        return Http.post(shop.port, "/payments/callback").body(format.type, body).send();
+        return Http.post(shop.port, "/payments/callback")
+                .body(format.type, body)
+                .send();
     }
 
     private String notice(Format format, String status, String secret) {
@@ -174,7 +179,8 @@ class PaymentCallbackTest {
             Mac mac = Mac.getInstance("HmacSHA256");
             mac.init(new SecretKeySpec(secret.getBytes(UTF_8), "HmacSHA256"));
             byte[] sign = mac.doFinal(("orderNo=" + orderNo + "&status=" + status + "&nonce=" + nonce).getBytes(UTF_8));
-            return format.template.formatted(orderNo, status, nonce, HexFormat.of().formatHex(sign));
+            return format.template.formatted(
+                    orderNo, status, nonce, HexFormat.of().formatHex(sign));
         } catch (GeneralSecurityException e) {
             throw new IllegalStateException(e);
         }
