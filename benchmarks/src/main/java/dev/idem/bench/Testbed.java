@@ -13,6 +13,7 @@ import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
 import org.redisson.spring.data.connection.RedissonConnectionFactory;
 import org.springframework.beans.factory.annotation.Value;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.web.embedded.netty.NettyReactiveWebServerFactory;
@@ -103,6 +104,10 @@ final class Testbed implements AutoCloseable {
 
     RedisServer redis() {
         return redis.get(0);
+    }
+
+    ConfigurableListableBeanFactory beans() {
+        return context.getBeanFactory();
     }
 
     <T> T bean(Class<T> type) {

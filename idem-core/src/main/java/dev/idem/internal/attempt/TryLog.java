@@ -57,7 +57,7 @@ final class TryLog {
         this.call = call;
     }
 
-    /** Each try numbers its outgoing requests from the start, so that a retry sends each under the key that it had. */
+    /** Each try starts with no requests sent, so that a retry may send each again under the key that it had. */
     DownstreamKeys downstreamKeys(UnaryOperator<String> derivedKey) {
         return requireNonNull(downstream.updateAndGet(known -> known != null ? known : new DownstreamKeys(derivedKey)));
     }

@@ -37,9 +37,11 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CopyOnWriteArraySet;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -72,9 +74,9 @@ final class Containers {
             "scala.",
             "tools.jackson.");
 
-    /** Makes an empty container in an order, and then perhaps turns the filled one into its final form. */
+    /** Makes an empty container for an order and a number of parts, and then perhaps turns the filled one into its final form. */
     private record Recipe(
-            Function<@Nullable Comparator, Object> empty,
+            BiFunction<@Nullable Comparator, Integer, Object> empty,
             @Nullable UnaryOperator<Object> finish) {}
 
     private static final Map<Class<?>, Recipe> RECIPES = new HashMap<>();
@@ -91,15 +93,16 @@ final class Containers {
                         HashSet::new,
                         LinkedHashSet::new,
                         CopyOnWriteArraySet::new,
-                        HashMap::new,
-                        LinkedHashMap::new,
                         ConcurrentHashMap::new,
                         Hashtable::new,
                         Properties::new)
-                .forEach(empty -> RECIPES.put(empty.get().getClass(), new Recipe(order -> empty.get(), null)));
-        RECIPES.put(TreeSet.class, new Recipe(order -> new TreeSet<>(order), null));
-        RECIPES.put(TreeMap.class, new Recipe(order -> new TreeMap<>(order), null));
-        RECIPES.put(ConcurrentSkipListMap.class, new Recipe(order -> new ConcurrentSkipListMap<>(order), null));
+                .forEach(empty -> RECIPES.put(empty.get().getClass(), new Recipe((order, parts) -> empty.get(), null)));
+        RECIPES.put(HashMap.class, new Recipe((order, parts) -> new HashMap<>(parts), null));
+        RECIPES.put(LinkedHashMap.class, new Recipe((order, parts) -> new LinkedHashMap<>(parts), null));
+        RECIPES.put(TreeSet.class, new Recipe((order, parts) -> new TreeSet<>(order), null));
+        RECIPES.put(TreeMap.class, new Recipe((order, parts) -> new TreeMap<>(order), null));
+        RECIPES.put(
+                ConcurrentSkipListMap.class, new Recipe((order, parts) -> new ConcurrentSkipListMap<>(order), null));
 
         // Each of these is given a sample, and is the recipe for the class that it makes of it.
         Object one = Thread.State.NEW;
@@ -188,71 +191,75 @@ final class Containers {
 
             @Override
             public Object read(Kryo kryo, Input in, Class<?> unused) {
-                Object container = recipe.empty.apply(ORDERS.get(in.readByte()));
+                Comparator<?> order = ORDERS.get(in.readByte());
+                int parts = in.readVarInt(true);
+                Object container = recipe.empty.apply(order, parts);
                 if (recipe.finish == null) {
                     kryo.reference(container);
                 }
-                return readElements((ResultKryo) kryo, in, container, recipe.finish);
+                return readElements((ResultKryo) kryo, in, parts, container, recipe.finish);
             }
         };
     }
 
     static void writeElements(Kryo kryo, Output out, Object container) {
-        Object[] elements =
-                container instanceof Map<?, ?> map ? map.entrySet().toArray() : ((Collection<?>) container).toArray();
-        out.writeVarInt(elements.length, true);
-        for (Object element : elements) {
-            if (container instanceof Map) {
-                kryo.writeClassAndObject(out, ((Map.Entry<?, ?>) element).getKey());
-                kryo.writeClassAndObject(out, ((Map.Entry<?, ?>) element).getValue());
-            } else {
-                kryo.writeClassAndObject(out, element);
-            }
+        // A copy, since another thread may change a concurrent collection between its size and its elements.
+        List<Object> parts;
+        if (container instanceof Map<?, ?> map) {
+            parts = new ArrayList<>(2 * map.size());
+            map.forEach((key, value) -> {
+                parts.add(key);
+                parts.add(value);
+            });
+        } else {
+            parts = new ArrayList<>((Collection<?>) container);
         }
+        out.writeVarInt(parts.size(), true);
+        parts.forEach(part -> kryo.writeClassAndObject(out, part));
     }
 
-    static Object readElements(ResultKryo kryo, Input in, Object empty, @Nullable UnaryOperator<Object> finish) {
-        int size = in.readVarInt(true);
+    /** The count is the number that {@link #writeElements} has written first. */
+    static Object readElements(
+            ResultKryo kryo, Input in, int count, Object empty, @Nullable UnaryOperator<Object> finish) {
+        Object[] parts = new Object[count];
         int referencesBefore = kryo.referencesRead();
-        List<Object> keys = new ArrayList<>(Math.min(size, in.limit()));
-        List<Object> values = new ArrayList<>();
-        for (int i = 0; i < size; i++) {
-            keys.add(kryo.readClassAndObject(in));
-            if (empty instanceof Map) {
-                values.add(kryo.readClassAndObject(in));
-            }
+        for (int i = 0; i < parts.length; i++) {
+            parts[i] = kryo.readClassAndObject(in);
         }
-        fill(empty, keys, values);
+        int size = fill(empty, parts);
         Object container = finish == null ? empty : finish.apply(empty);
-        if (container instanceof Set || container instanceof Map) {
-            Set<?> found = container instanceof Map<?, ?> map ? map.keySet() : (Set<?>) container;
-            if (found.size() != size || kryo.referencesRead() != referencesBefore) {
-                // An element may have been hashed while an object that it refers to was still being read.
-                kryo.afterRead(() -> refillUnlessAllAreFound(container, found, keys, values));
-            }
+        if (size != parts.length || kryo.referencesRead() != referencesBefore) {
+            // An element may have been hashed while an object that it refers to was still being read.
+            kryo.afterRead(() -> refillUnlessAllAreFound(container, parts));
         }
         return container;
     }
 
-    private static void refillUnlessAllAreFound(
-            Object container, Set<?> found, List<Object> keys, List<Object> values) {
-        if (found.size() != keys.size() || !found.containsAll(keys)) {
-            found.clear();
-            fill(container, keys, values);
+    private static void refillUnlessAllAreFound(Object container, Object[] parts) {
+        if (!(container instanceof Map || container instanceof Set)) {
+            return;
         }
-        if (found.size() != keys.size()) {
-            throw new KryoException("elements that were different have become equal");
+        Set<?> keys = container instanceof Map<?, ?> map ? map.keySet() : (Set<?>) container;
+        int step = container instanceof Map ? 2 : 1;
+        int size = parts.length / step;
+        if (keys.size() != size || !IntStream.range(0, size).allMatch(i -> keys.contains(parts[i * step]))) {
+            keys.clear();
+            if (fill(container, parts) != parts.length) {
+                throw new KryoException("elements that were different have become equal");
+            }
         }
     }
 
-    private static void fill(Object container, List<Object> keys, List<Object> values) {
+    /** The parts of a map are its keys and values by turns. Returns how many parts the container then has. */
+    private static int fill(Object container, Object[] parts) {
         if (container instanceof Map map) {
-            for (int i = 0; i < keys.size(); i++) {
-                map.put(keys.get(i), values.get(i));
+            for (int i = 0; i < parts.length; i += 2) {
+                map.put(parts[i], parts[i + 1]);
             }
-        } else {
-            ((Collection) container).addAll(keys);
+            return 2 * map.size();
         }
+        ((Collection) container).addAll(Arrays.asList(parts));
+        return ((Collection) container).size();
     }
 
     private static void addList(List<Object> sample, Function<List<Object>, Object> finish) {
@@ -269,7 +276,11 @@ final class Containers {
 
     private static void add(Supplier<Object> empty, List<Object> sample, UnaryOperator<Object> finish) {
         Object filled = empty.get();
-        fill(filled, sample, sample);
-        RECIPES.put(finish.apply(filled).getClass(), new Recipe(order -> empty.get(), finish));
+        fill(
+                filled,
+                sample.stream()
+                        .flatMap(each -> filled instanceof Map ? Stream.of(each, each) : Stream.of(each))
+                        .toArray());
+        RECIPES.put(finish.apply(filled).getClass(), new Recipe((order, parts) -> empty.get(), finish));
     }
 }

@@ -1,7 +1,6 @@
 package dev.idem.spring.internal.value;
 
 import com.esotericsoftware.kryo.kryo5.KryoException;
-import com.esotericsoftware.kryo.kryo5.util.Pool;
 import dev.idem.Codec;
 import dev.idem.spi.StateCodec;
 import dev.idem.spi.content.Digester;
@@ -10,7 +9,9 @@ import java.io.IOException;
 import java.lang.reflect.Type;
 import java.util.Collection;
 import java.util.Map;
+import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
@@ -70,26 +71,23 @@ public final class FieldCodec implements StateCodec {
                 : results.computeIfAbsent(type, unused -> new KryoPool(new ResultTypes(type, registeredSubtypes)));
     }
 
-    private static final class KryoPool extends Pool<ResultKryo> {
+    private static final class KryoPool {
 
         private final ResultTypes types;
 
-        KryoPool(ResultTypes types) {
-            super(true, false);
-            this.types = types;
-        }
+        private final Queue<ResultKryo> idle = new ConcurrentLinkedQueue<>();
 
-        @Override
-        protected ResultKryo create() {
-            return new ResultKryo(types);
+        KryoPool(ResultTypes types) {
+            this.types = types;
         }
 
         /** An instance that has thrown is left half way through a result, so it is not given back. */
         <T> T use(Function<ResultKryo, T> work) throws IOException {
             try {
-                ResultKryo kryo = obtain();
+                ResultKryo pooled = idle.poll();
+                ResultKryo kryo = pooled != null ? pooled : new ResultKryo(types);
                 T result = work.apply(kryo);
-                free(kryo);
+                idle.add(kryo);
                 return result;
             } catch (KryoException e) {
                 throw new IOException("A replay would not equal the result: " + e.getMessage(), e);

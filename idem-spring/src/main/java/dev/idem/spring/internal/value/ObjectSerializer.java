@@ -114,7 +114,7 @@ final class ObjectSerializer extends Serializer<Object> {
         if (extendsContainer) {
             // The constructor may have put in defaults.
             (object instanceof Map<?, ?> map ? map.keySet() : (Collection<?>) object).clear();
-            Containers.readElements((ResultKryo) kryo, in, object, null);
+            Containers.readElements((ResultKryo) kryo, in, in.readVarInt(true), object, null);
         }
         return object;
     }

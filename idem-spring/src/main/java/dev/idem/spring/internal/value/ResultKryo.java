@@ -24,11 +24,18 @@ import org.jspecify.annotations.Nullable;
 final class ResultKryo extends Kryo {
 
     private final ResultTypes types;
+    private final int textMark;
+    private final int intMark;
+    private final int longMark;
     private final List<Runnable> afterRead = new ArrayList<>();
 
     ResultKryo(ResultTypes types) {
         super(new Tags(types), new References());
         this.types = types;
+        // Kryo writes a registered class as its id, after the two numbers that it keeps for null and for a name.
+        this.textMark = register(String.class, new TextSerializer()).getId() + 2;
+        this.intMark = getRegistration(int.class).getId() + 2;
+        this.longMark = getRegistration(long.class).getId() + 2;
         setRegistrationRequired(false);
         setMaxDepth(StateDigest.MAX_DEPTH);
     }
@@ -61,9 +68,37 @@ final class ResultKryo extends Kryo {
         return ((References) getReferenceResolver()).read;
     }
 
+    /** Most values are text or whole numbers, which have no parts and are never shared, so they pass by Kryo's bookkeeping. */
     @Override
     public void writeClassAndObject(Output out, @Nullable Object value) {
-        super.writeClassAndObject(out, value == null || value instanceof String ? value : types.storedFormOf(value));
+        if (value instanceof String text) {
+            out.writeByte(textMark);
+            TextSerializer.write(out, text);
+        } else if (value instanceof Integer number) {
+            out.writeByte(intMark);
+            out.writeVarInt(number, false);
+        } else if (value instanceof Long number) {
+            out.writeByte(longMark);
+            out.writeVarLong(number, false);
+        } else {
+            super.writeClassAndObject(out, value == null ? null : types.storedFormOf(value));
+        }
+    }
+
+    @Override
+    public Object readClassAndObject(Input in) {
+        int mark = in.readByte();
+        if (mark == textMark) {
+            return TextSerializer.read(in);
+        }
+        if (mark == intMark) {
+            return in.readVarInt(false);
+        }
+        if (mark == longMark) {
+            return in.readVarLong(false);
+        }
+        in.setPosition(in.position() - 1);
+        return super.readClassAndObject(in);
     }
 
     @Override
@@ -158,7 +193,7 @@ final class ResultKryo extends Kryo {
 
         @Override
         public boolean useReferences(Class type) {
-            return type != String.class && !Leaves.isImmutable(type) && super.useReferences(type);
+            return type != String.class && super.useReferences(type) && !Leaves.isImmutable(type);
         }
 
         @Override

@@ -283,7 +283,7 @@ final class StateDigest {
 
     private void writeText(char tag, String text) {
         out.writeByte(tag);
-        out.writeString(text);
+        TextSerializer.write(out, text);
     }
 
     private void writeBytes(byte[] bytes) {

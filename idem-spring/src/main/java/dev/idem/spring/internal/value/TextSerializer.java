@@ -1,0 +1,56 @@
+package dev.idem.spring.internal.value;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.esotericsoftware.kryo.kryo5.Kryo;
+import com.esotericsoftware.kryo.kryo5.Serializer;
+import com.esotericsoftware.kryo.kryo5.io.Input;
+import com.esotericsoftware.kryo.kryo5.io.Output;
+
+/** Writes text with the JDK's encoder, which is several times as fast as Kryo's. */
+final class TextSerializer extends Serializer<String> {
+
+    /** Stands in place of the length before text that UTF-8 cannot hold, and that Kryo's own encoding keeps whole. */
+    private static final int NOT_UTF_8 = -1;
+
+    static void write(Output out, String text) {
+        byte[] bytes = text.getBytes(UTF_8);
+        // The encoder makes a question mark of a surrogate that lacks its partner.
+        boolean exact = !hasQuestionMark(bytes) || new String(bytes, UTF_8).equals(text);
+        out.writeVarInt(exact ? bytes.length : NOT_UTF_8, false);
+        if (exact) {
+            out.writeBytes(bytes);
+        } else {
+            out.writeString(text);
+        }
+    }
+
+    @Override
+    public void write(Kryo kryo, Output out, String text) {
+        write(out, text);
+    }
+
+    @Override
+    public String read(Kryo kryo, Input in, Class<? extends String> type) {
+        return read(in);
+    }
+
+    static String read(Input in) {
+        int length = in.readVarInt(false);
+        if (length == NOT_UTF_8) {
+            return in.readString();
+        }
+        int start = in.position();
+        in.skip(length);
+        return new String(in.getBuffer(), start, length, UTF_8);
+    }
+
+    private static boolean hasQuestionMark(byte[] bytes) {
+        for (byte each : bytes) {
+            if (each == '?') {
+                return true;
+            }
+        }
+        return false;
+    }
+}
