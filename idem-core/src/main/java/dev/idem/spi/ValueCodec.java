@@ -132,7 +132,7 @@ public final class ValueCodec {
                 return null;
             }
             throw new IOException("The stored result is not a " + type.getTypeName());
-        } catch (IOException | RuntimeException e) {
+        } catch (IOException | RuntimeException | StackOverflowError e) {
             LOG.log(Level.WARNING, "A stored result of " + operation + " no longer decodes", e);
             throw new IdemException.Duplicate(operation, e);
         }

@@ -101,7 +101,10 @@ public record ClaimRequest(
     }
 
     private boolean hasSameContent(Claim claim, Found.Existing record) {
-        return record.content().equals(claim.content()) || format1.hadContent(record.content());
+        // Under its id of format 1 a call has the content of that format, but the record there may be of either.
+        return record.content().equals(claim.content())
+                || record.content().equals(claims.get(0).content())
+                || format1.hadContent(record.content());
     }
 
     /** Returns the refusal for a call that can wait no longer. */

@@ -34,8 +34,10 @@ public final class Format1Records {
 
     private static final Logger LOG = System.getLogger(Format1Records.class.getName());
 
-    /** All placeholders have this owner, so a store takes a second one for a repeated delivery of the first. */
-    private static final long PLACEHOLDER_OWNER = 1;
+    /** The upper 48 bits of a placeholder's owner. A store need give nothing else of a batch's records. */
+    private static final long PLACEHOLDER_MARK = 0x1DE3_F002_0001L;
+
+    private static final int RANDOM_BITS = 16;
 
     /** No call has this content, so format 1 refuses to take a placeholder for a record of its own. */
     private static final Digest PLACEHOLDER_CONTENT = new Digest(0, 1);
@@ -59,7 +61,7 @@ public final class Format1Records {
     }
 
     static boolean isPlaceholder(Found found) {
-        return found instanceof Found.Existing record && record.owner() == PLACEHOLDER_OWNER;
+        return found instanceof Found.Existing record && record.owner() >>> RANDOM_BITS == PLACEHOLDER_MARK;
     }
 
     /** Returns whether a record of format 1 with this content was made for the first call. */
@@ -95,8 +97,14 @@ public final class Format1Records {
                         "claim",
                         () -> sent.size() == 1 ? List.of(store.claim(sent.get(0))) : store.claimAll(sent));
         for (int i = 0; i < sent.size(); i++) {
-            if (found.get(i) != Found.Signal.ACQUIRED && !isPlaceholder(found.get(i))) {
-                placeholders.remove(sent.get(i).id());
+            Claim placeholder = sent.get(i);
+            if (found.get(i) instanceof Found.Existing earlier && isPlaceholder(earlier)) {
+                // It has to last as long as this call's record, too.
+                if (!store.renew(placeholder.by(earlier.owner(), placeholder.times()))) {
+                    store.claim(placeholder);
+                }
+            } else if (found.get(i) != Found.Signal.ACQUIRED) {
+                placeholders.remove(placeholder.id());
             }
         }
         if (placeholders.size() == sent.size()) {
@@ -119,7 +127,8 @@ public final class Format1Records {
     private static Claim placeholder(Digest id, Claim own) {
         long lifetime = Math.min(own.times().ttl() + own.times().lease(), Claim.FOREVER);
         Claim.Times times = new Claim.Times(lifetime, 0, 0);
-        return new Claim(id, PLACEHOLDER_OWNER, PLACEHOLDER_CONTENT, own.caller(), false, false, times, own.label());
+        long owner = (PLACEHOLDER_MARK << RANDOM_BITS) | (OwnerIds.next() >>> (Long.SIZE - RANDOM_BITS));
+        return new Claim(id, owner, PLACEHOLDER_CONTENT, own.caller(), false, false, times, own.label());
     }
 
     /** Returns null if the id is sure to be the same, or if format 1 had none for the call. */

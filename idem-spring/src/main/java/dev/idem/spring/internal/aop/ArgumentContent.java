@@ -80,7 +80,7 @@ final class ArgumentContent {
                 arguments[i] = new Buffered(once);
             }
             if (values.digestsState()) {
-                loaded &= values.digestInto(arguments[i], types[i], fields, content);
+                loaded &= values.digestInto(nameIfPrincipal(arguments[i]), types[i], fields, content);
             } else {
                 describe(arguments[i], fields, content);
             }
@@ -112,8 +112,12 @@ final class ArgumentContent {
                 content.stream(bytes);
             }
         } else {
-            values.digestAsFormat1(argument instanceof Principal who ? who.getName() : argument, fields, content);
+            values.digestAsFormat1(nameIfPrincipal(argument), fields, content);
         }
+    }
+
+    private static @Nullable Object nameIfPrincipal(@Nullable Object argument) {
+        return argument instanceof Principal who ? who.getName() : argument;
     }
 
     /** An application's own codec may well leave out a field that cannot be compared. */
@@ -121,7 +125,9 @@ final class ArgumentContent {
         if (Uncomparable.isParameter(type.toClass())) {
             return name;
         }
-        return values.digestsState() ? Uncomparable.pathIn(type, name, fields) : null;
+        return values.digestsState() && !Principal.class.isAssignableFrom(type.toClass())
+                ? Uncomparable.pathIn(type, name, fields)
+                : null;
     }
 
     /** The bytes of a resource that could be read only once. */

@@ -70,7 +70,7 @@ public final class CallScope {
     }
 
     /** Returns the name of the bean that is called if another bean has the same method, and otherwise null. */
-    static @Nullable String twinNameOf(MethodInvocation invocation) {
+    public static @Nullable String twinNameOf(MethodInvocation invocation) {
         return sharedOf(invocation).layout.twinName().get();
     }
 

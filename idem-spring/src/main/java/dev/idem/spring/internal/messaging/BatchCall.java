@@ -57,7 +57,7 @@ final class BatchCall {
         for (int i = 0; i < items.size(); i++) {
             Call call;
             try {
-                call = guard.call(invocation.getArguments(), delivery, aligned ? i : 0, items.get(i));
+                call = guard.call(invocation, delivery, aligned ? i : 0, items.get(i));
             } catch (IdemException.KeyMissing | IdemException.TenantUnknown e) {
                 // The failure names this message, so that the error handler gives up no other.
                 throw aligned && delivery.namesFailures() ? rerunEarlierThenFailAt(i, e) : e;

@@ -72,6 +72,11 @@ class Delivery {
         return "";
     }
 
+    /** Returns whether listeners with the same {@link #group} may be reading different destinations. */
+    boolean groupHasManyDestinations() {
+        return false;
+    }
+
     /** Returns null if the message has no id. */
     @Nullable
     String id(int index) {

@@ -82,6 +82,11 @@ final class KafkaDelivery extends Delivery {
         return group;
     }
 
+    @Override
+    boolean groupHasManyDestinations() {
+        return true;
+    }
+
     /** The timestamp tells a recreated topic's records from those that had its offsets before. */
     @Override
     String id(int index) {

@@ -5,6 +5,7 @@ import dev.idem.IdemException;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -88,7 +89,7 @@ final class ListenerGuard {
         if (isPerItem() || delivery.batchSize() >= 0) {
             return batch(invocation, delivery);
         }
-        Call call = call(invocation.getArguments(), delivery, 0, null);
+        Call call = call(invocation, delivery, 0, null);
         if (call == null) {
             return MethodCall.unguarded(invocation);
         }
@@ -125,7 +126,8 @@ final class ListenerGuard {
 
     /** Returns null if the key is optional and absent. */
     @Nullable
-    Call call(@Nullable Object[] arguments, Delivery delivery, int index, @Nullable Object item) {
+    Call call(ProxyMethodInvocation invocation, Delivery delivery, int index, @Nullable Object item) {
+        @Nullable Object[] arguments = invocation.getArguments();
         Map<String, @Nullable Object> extras = new HashMap<>();
         extras.put("item", item);
         extras.put("headers", usesHeaders() ? delivery.headers(index) : null);
@@ -143,9 +145,15 @@ final class ListenerGuard {
         }
         Caller own = new Caller(null, engine.currentCaller().tenant());
         Caller inTenant = tenant.callerInTenant(operation(delivery), own, arguments, extras);
-        Call call = call(delivery, text, inTenant != null ? inTenant : own);
-        return found != null && found.differsInFormat1()
-                ? call.withFormat1(new Call.Format1(call.operation(), found.format1Text(), () -> Digest.NONE))
+        String shared = operation(delivery);
+        // Twins on one queue share its messages. Where a group does not name the destination, they may read different
+        // ones.
+        String twin = key != null && spec.name() == null && delivery.groupHasManyDestinations()
+                ? CallScope.twinNameOf(invocation)
+                : null;
+        Call call = call(twin == null ? shared : shared + " @" + twin, text, inTenant != null ? inTenant : own);
+        return found != null && (twin != null || found.differsInFormat1())
+                ? call.withFormat1(new Call.Format1(shared, found.format1Text(), () -> Digest.NONE))
                 : call;
     }
 
@@ -161,7 +169,7 @@ final class ListenerGuard {
 
     /** Returns a call that matches no other, for an element of a batch whose key is optional and absent. */
     Call unkeyed(Delivery delivery) {
-        Call call = call(delivery, UUID.randomUUID().toString(), Caller.NONE);
+        Call call = call(operation(delivery), UUID.randomUUID().toString(), Caller.NONE);
         return new Call(call.operation(), call.kind(), call.key(), call.caller(), call.content(), call.policy(), true);
     }
 
@@ -169,9 +177,9 @@ final class ListenerGuard {
         return Objects.requireNonNullElseGet(spec.name(), () -> signature + " " + delivery.group());
     }
 
-    private Call call(Delivery delivery, String text, Caller caller) {
+    private Call call(String operation, String text, Caller caller) {
         Call.Kind kind = key == null ? Call.Kind.MESSAGE : Call.Kind.BUSINESS_KEY;
-        Call call = spec.call(operation(delivery), kind, text, caller, Digest.NONE);
+        Call call = spec.call(operation, kind, text, caller, Digest.NONE);
         return call.withPolicy(call.policy().waitingAtMost(LONGEST_WAIT));
     }
 

@@ -6,11 +6,15 @@ import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.value.Uncomparable;
 import dev.idem.store.Digest;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.expression.EvaluationContext;
+import org.springframework.expression.spel.SpelNode;
+import org.springframework.expression.spel.ast.InlineList;
+import org.springframework.expression.spel.ast.OpPlus;
 
 /** The {@code content} attribute of an annotation, which says what is compared in place of a request or the arguments. */
 public final class ContentExpression {
@@ -26,7 +30,14 @@ public final class ContentExpression {
     ContentExpression(
             BeanFactory beans, ValueCodec values, GuardedMethod guarded, Idempotent annotation, Set<String> extras) {
         this.values = values;
-        this.ignored = IgnoredFields.of(List.of(annotation.ignore()));
+        // A path may begin with a parameter's name, as it does where the arguments are compared.
+        this.ignored = IgnoredFields.of(Stream.of(annotation.ignore())
+                .flatMap(path -> Stream.concat(
+                        Stream.of(path),
+                        guarded.parameterNames().stream()
+                                .filter(name -> path.startsWith(name + "."))
+                                .map(name -> path.substring(name.length() + 1))))
+                .toList());
         this.expression = annotation.content().equals(Idempotent.NONE)
                 ? null
                 : new MethodExpression(beans, guarded, "content", annotation.content(), extras);
@@ -52,7 +63,24 @@ public final class ContentExpression {
             return Digest.NONE;
         }
         Digester content = new Digester().markAsFormat2().text(target);
-        values.digestInto(expression.value(arguments, extras), declared, ignored, content);
+        SpelNode root = expression.root();
+        Object value = hasParts(root)
+                ? partsOf(root, expression.context(arguments, extras))
+                : expression.value(arguments, extras);
+        values.digestInto(value, declared, ignored, content);
         return content.finish();
+    }
+
+    /** Keeps the operands of a + apart, since their sum or joined text could be the same for different ones. */
+    private static @Nullable Object partsOf(SpelNode node, EvaluationContext context) {
+        return hasParts(node)
+                ? MethodExpression.childrenOf(node)
+                        .map(child -> partsOf(child, context))
+                        .toList()
+                : MethodExpression.valueOf(node, context);
+    }
+
+    private static boolean hasParts(SpelNode node) {
+        return node instanceof OpPlus || node instanceof InlineList;
     }
 }

@@ -47,9 +47,6 @@ public final class TenantRule {
         if (tenant == null) {
             throw engine.countRefusal(operation, new IdemException.TenantUnknown(operation));
         }
-        // The tenant is in the ids of all calls further in, so it keeps its text of format 1 unless that leaves
-        // something out.
-        return new Caller(
-                caller.id(), tenant.format1Text().contains(tenant.text()) ? tenant.format1Text() : tenant.text());
+        return new Caller(caller.id(), tenant.text());
     }
 }

@@ -15,7 +15,6 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.EnumMap;
-import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Hashtable;
@@ -44,6 +43,7 @@ import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.LinkedCaseInsensitiveMap;
 
 /**
  * Stores the JDK's collections and maps by their elements, so that each comes back as the class that it was. Kryo's own
@@ -56,9 +56,13 @@ final class Containers {
     private static final List<@Nullable Comparator<?>> ORDERS =
             Arrays.asList(null, Comparator.naturalOrder(), Comparator.reverseOrder(), String.CASE_INSENSITIVE_ORDER);
 
-    /** These put collections of their own into an application's objects, in place of the JDK's. */
-    private static final List<String> REPLACING_LIBRARIES =
-            List.of("org.hibernate.", "org.eclipse.persistence.", "org.apache.avro.", "com.google.protobuf.");
+    /** These hand out collections of their own where an application expects those of the JDK. */
+    private static final List<String> REPLACING_LIBRARIES = List.of(
+            "org.hibernate.",
+            "org.eclipse.persistence.",
+            "org.apache.avro.",
+            "com.google.protobuf.",
+            "kotlin.collections.");
 
     private static final List<String> OTHER_LIBRARIES = List.of(
             "com.alibaba.",
@@ -95,7 +99,9 @@ final class Containers {
                         CopyOnWriteArraySet::new,
                         ConcurrentHashMap::new,
                         Hashtable::new,
-                        Properties::new)
+                        Properties::new,
+                        ConcurrentHashMap::newKeySet,
+                        LinkedCaseInsensitiveMap::new)
                 .forEach(empty -> RECIPES.put(empty.get().getClass(), new Recipe((order, parts) -> empty.get(), null)));
         RECIPES.put(HashMap.class, new Recipe((order, parts) -> new HashMap<>(parts), null));
         RECIPES.put(LinkedHashMap.class, new Recipe((order, parts) -> new LinkedHashMap<>(parts), null));
@@ -103,6 +109,17 @@ final class Containers {
         RECIPES.put(TreeMap.class, new Recipe((order, parts) -> new TreeMap<>(order), null));
         RECIPES.put(
                 ConcurrentSkipListMap.class, new Recipe((order, parts) -> new ConcurrentSkipListMap<>(order), null));
+
+        RECIPES.put(
+                Collections.unmodifiableSortedSet(new TreeSet<>()).getClass(),
+                new Recipe(
+                        (order, parts) -> new TreeSet<>(order),
+                        set -> Collections.unmodifiableSortedSet((SortedSet) set)));
+        RECIPES.put(
+                Collections.unmodifiableSortedMap(new TreeMap<>()).getClass(),
+                new Recipe(
+                        (order, parts) -> new TreeMap<>(order),
+                        map -> Collections.unmodifiableSortedMap((SortedMap) map)));
 
         // Each of these is given a sample, and is the recipe for the class that it makes of it.
         Object one = Thread.State.NEW;
@@ -121,7 +138,7 @@ final class Containers {
         addList(List.of(), Collections::unmodifiableCollection);
         addList(List.of(), Collections::synchronizedList);
         addSet(List.of(one), set -> Collections.singleton(set.iterator().next()));
-        addSet(List.of(one), set -> EnumSet.copyOf((Set) set));
+
         addSet(List.of(), set -> Collections.emptySet());
         addSet(List.of(), Collections::unmodifiableSet);
         addSet(List.of(), Collections::synchronizedSet);
@@ -160,10 +177,9 @@ final class Containers {
                         || REPLACING_LIBRARIES.stream().anyMatch(type.getName()::startsWith));
     }
 
-    /** Returns whether the recipe of a container's class cannot make it again, as it would not know the class of its keys. */
-    static boolean isEmptyOfEnums(Object value) {
-        return (value instanceof EnumSet<?> set && set.isEmpty())
-                || (value instanceof EnumMap<?, ?> map && map.isEmpty());
+    /** Returns whether the recipe of a map's class cannot make it again, as it would not know the class of its keys. */
+    static boolean isEmptyEnumMap(Object value) {
+        return value instanceof EnumMap<?, ?> map && map.isEmpty();
     }
 
     /** Returns a plain container with the same elements in the same order. */

@@ -11,9 +11,14 @@ import com.esotericsoftware.kryo.kryo5.serializers.DefaultSerializers;
 import java.io.File;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.net.Inet4Address;
+import java.net.Inet6Address;
+import java.net.InetAddress;
 import java.net.URI;
 import java.net.URL;
 import java.nio.ByteBuffer;
+import java.nio.charset.Charset;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.sql.Time;
 import java.sql.Timestamp;
@@ -33,9 +38,11 @@ import java.time.YearMonth;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
+import java.util.AbstractMap;
 import java.util.BitSet;
 import java.util.Currency;
 import java.util.Date;
+import java.util.EnumSet;
 import java.util.GregorianCalendar;
 import java.util.Locale;
 import java.util.Map;
@@ -49,12 +56,15 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javax.xml.datatype.DatatypeFactory;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
+import org.springframework.util.function.ThrowingFunction;
 
 /** The classes that any result may hold, and that are stored neither by their fields nor as a collection. */
 @SuppressWarnings("rawtypes")
@@ -101,6 +111,8 @@ final class Leaves {
             URL.class,
             BitSet.class,
             StringBuilder.class,
+            EnumSet.noneOf(DayOfWeek.class).getClass(),
+            EnumSet.noneOf(Character.UnicodeScript.class).getClass(),
             Optional.class,
             OptionalInt.class,
             OptionalLong.class,
@@ -116,6 +128,8 @@ final class Leaves {
             String[].class,
             Object[].class);
 
+    private static final DatatypeFactory XML = DatatypeFactory.newDefaultInstance();
+
     /** For these Kryo has no default, or one that loses something, such as the nanoseconds or the offset. */
     private static final Map<Class<?>, Supplier<Serializer>> EXACT = Map.ofEntries(
             Map.entry(UUID.class, DefaultSerializers.UUIDSerializer::new),
@@ -128,6 +142,17 @@ final class Leaves {
             Map.entry(
                     Locale.class,
                     () -> as(String.class, value -> ((Locale) value).toLanguageTag(), Locale::forLanguageTag)),
+            Map.entry(StandardCharsets.UTF_8.getClass(), () -> as(String.class, Object::toString, Charset::forName)),
+            Map.entry(
+                    StandardCharsets.ISO_8859_1.getClass(), () -> as(String.class, Object::toString, Charset::forName)),
+            Map.entry(Inet4Address.class, Leaves::address),
+            Map.entry(Inet6Address.class, Leaves::address),
+            Map.entry(
+                    XML.newXMLGregorianCalendar().getClass(),
+                    () -> as(String.class, Object::toString, XML::newXMLGregorianCalendar)),
+            Map.entry(AbstractMap.SimpleEntry.class, () -> entry(AbstractMap.SimpleEntry::new)),
+            Map.entry(AbstractMap.SimpleImmutableEntry.class, () -> entry(AbstractMap.SimpleImmutableEntry::new)),
+            Map.entry(Map.entry(1, 1).getClass(), () -> entry(Map::entry)),
             Map.entry(File.class, () -> as(String.class, Object::toString, File::new)),
             Map.entry(Path.of("").getClass(), () -> as(String.class, Object::toString, Path::of)),
             Map.entry(
@@ -163,6 +188,20 @@ final class Leaves {
     private static boolean isProtobuf(Class<?> type) {
         return Types.is(type, "com.google.protobuf.MessageLite")
                 && ClassUtils.hasMethod(type, "parseFrom", byte[].class);
+    }
+
+    private static Serializer<Object> entry(BinaryOperator<Object> make) {
+        return as(
+                Object[].class,
+                entry -> new Object[] {((Map.Entry) entry).getKey(), ((Map.Entry) entry).getValue()},
+                parts -> make.apply(parts[0], parts[1]));
+    }
+
+    private static Serializer<Object> address() {
+        return as(
+                byte[].class,
+                address -> ((InetAddress) address).getAddress(),
+                ThrowingFunction.of(InetAddress::getByAddress));
     }
 
     /** Stores a value as a simpler one, after checking that it comes back equal. */

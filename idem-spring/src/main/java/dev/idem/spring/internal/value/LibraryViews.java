@@ -69,12 +69,11 @@ final class LibraryViews {
             "org.springframework.messaging.MessageChannel");
 
     /** The headers that a transport or a tracer adds, which differ between deliveries of one message. */
-    private static final Pattern TRANSPORT_HEADER = Pattern.compile(
-            "id|timestamp|deliveryAttempt|acknowledgmentCallback"
-                    + "|replyChannel|errorChannel|sourceData|nativeHeaders|history|traceparent|tracestate|baggage|b3|x-b3-.*|sw8.*"
-                    + "|x-death|x-(first|last)-death-.*|x-delivery-count|retry_topic-.*|spring_.*|scst_.*|simp[A-Z].*|JMSX.*|_AMQ.*"
-                    + "|(amqp|jms|rocketmq)_.*|kafka_(?!receivedMessageKey|messageKey).*",
-            Pattern.CASE_INSENSITIVE);
+    private static final Pattern TRANSPORT_HEADER =
+            Pattern.compile("deliveryAttempt|acknowledgmentCallback|replyChannel"
+                    + "|errorChannel|sourceData|nativeHeaders|history|(?i:traceparent|tracestate|baggage|b3|x-b3-.*|sw8(-.*)?)"
+                    + "|x-death|x-(first|last)-death-.*|x-delivery-count|retry_topic-.*|(spring|scst)_.*|simp[A-Z].*|JMSX.*|_AMQ.*"
+                    + "|(amqp|jms|rocketmq)_.*|kafka_(?!receivedMessageKey|messageKey).*");
 
     /** The first entry that names a supertype of an object's class applies. */
     private static final Map<String, View> VIEWS = new LinkedHashMap<>();
@@ -93,12 +92,14 @@ final class LibraryViews {
         VIEWS.put(AtomicBoolean.class.getName(), value -> ((AtomicBoolean) value).get());
         VIEWS.put(AtomicReference.class.getName(), value -> ((AtomicReference<?>) value).get());
         VIEWS.put(Map.Entry.class.getName(), getters("key", "getKey", "value", "getValue"));
-        VIEWS.put(Principal.class.getName(), value -> ((Principal) value).getName());
+        VIEWS.put("org.springframework.security.core.Authentication", value -> ((Principal) value).getName());
+        VIEWS.put("com.google.common.collect.Multimap", value -> Getters.get(value, "asMap"));
+        VIEWS.put("com.google.common.collect.Table", value -> Getters.get(value, "rowMap"));
         VIEWS.put("org.springframework.web.multipart.MultipartFile", LibraryViews::upload);
         VIEWS.put(InputStreamSource.class.getName(), LibraryViews::resource);
         VIEWS.put("jakarta.servlet.http.Part", LibraryViews::part);
         VIEWS.put("org.springframework.messaging.Message", getters("payload", "getPayload", "headers", "getHeaders"));
-        VIEWS.put("org.springframework.messaging.MessageHeaders", value -> ownHeaders((Map<?, ?>) value));
+        VIEWS.put("org.springframework.messaging.MessageHeaders", LibraryViews::springHeaders);
         VIEWS.put(
                 "org.springframework.amqp.core.Message", getters("body", "getBody", "headers", "getMessageProperties"));
         VIEWS.put(
@@ -179,7 +180,14 @@ final class LibraryViews {
         }
     }
 
-    private static Object ownHeaders(Map<?, ?> headers) {
+    /** Spring gives each message that it builds a new id and time. */
+    private static Object springHeaders(Object headers) {
+        Map<?, ?> own = ownHeaders((Map<?, ?>) headers);
+        own.keySet().removeAll(Set.of("id", "timestamp"));
+        return own;
+    }
+
+    private static Map<?, ?> ownHeaders(Map<?, ?> headers) {
         Map<Object, @Nullable Object> own = new HashMap<>(headers);
         own.keySet().removeIf(name -> TRANSPORT_HEADER.matcher(name.toString()).matches());
         return own;

@@ -9,11 +9,13 @@ import com.esotericsoftware.kryo.kryo5.objenesis.instantiator.ObjectInstantiator
 import com.esotericsoftware.kryo.kryo5.objenesis.strategy.StdInstantiatorStrategy;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.BeanUtils;
 import org.springframework.util.ClassUtils;
@@ -35,7 +37,7 @@ final class ObjectSerializer extends Serializer<Object> {
     private final @Nullable Constructor<?> constructor;
     private final ObjectInstantiator<?> withoutConstructor;
 
-    /** An object that equals only itself can be replayed as that very object if it is a constant. */
+    /** An object that equals only itself can be replayed as that very object if it is a constant, and cannot be changed. */
     private final Map<String, Object> constants;
 
     ObjectSerializer(Class<?> type) {
@@ -49,7 +51,8 @@ final class ObjectSerializer extends Serializer<Object> {
         this.constructor = type.isRecord() || extendsContainer || !helpers.isEmpty() ? constructorOf(type) : null;
         this.withoutConstructor = new StdInstantiatorStrategy().newInstantiatorOf(type);
         boolean byIdentity = ClassUtils.getMethod(type, "equals", Object.class).getDeclaringClass() == Object.class;
-        this.constants = byIdentity ? Types.constantsOf(type) : Map.of();
+        boolean fixed = Stream.of(fields).allMatch(field -> Modifier.isFinal(field.getModifiers()));
+        this.constants = byIdentity && fixed ? Types.constantsOf(type) : Map.of();
     }
 
     /** Returns whether all the state of a class is in fields that can be read, or in the elements of a JDK collection. */

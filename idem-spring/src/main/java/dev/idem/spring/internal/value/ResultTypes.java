@@ -96,14 +96,14 @@ final class ResultTypes {
 
     /** Returns the entity in place of its proxy, and a plain collection in place of one whose class is no one's business. */
     Object storedFormOf(Object value) {
-        if (storable.contains(value.getClass()) && !Containers.isEmptyOfEnums(value)) {
+        if (storable.contains(value.getClass()) && !Containers.isEmptyEnumMap(value)) {
             return value;
         }
         Object loaded = LAZY.get(value.getClass()) ? LazyLoading.loaded(value) : value;
         if (loaded == null) {
             throw new KryoException("it refers to a lazy association that is not loaded");
         }
-        if (!Containers.isEmptyOfEnums(loaded) && !Containers.isAnonymous(loaded.getClass())) {
+        if (!Containers.isEmptyEnumMap(loaded) && !Containers.isAnonymous(loaded.getClass())) {
             return loaded;
         }
         Object plain = Containers.plainCopyOf(loaded);

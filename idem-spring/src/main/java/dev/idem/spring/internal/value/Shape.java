@@ -22,7 +22,7 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.SpringProxy;
-import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.framework.Advised;
 import org.springframework.beans.BeanUtils;
 import org.springframework.context.ApplicationEvent;
 import org.springframework.core.ResolvableType;
@@ -97,7 +97,7 @@ record Shape(Kind kind, Class<?> type, long tag, LibraryViews.View view, List<Pa
         Function<Object, String> text = Scalars.text(type);
         Function<Object, byte[]> bytes = Scalars.bytes(type);
         LibraryViews.View view = SpringProxy.class.isAssignableFrom(runtimeType) && !Proxy.isProxyClass(runtimeType)
-                ? AopProxyUtils::getSingletonTarget
+                ? Shape::targetOf
                 : LibraryViews.of(type);
         Kind kind = Kind.VIEW;
         List<Part> parts = List.of();
@@ -163,6 +163,15 @@ record Shape(Kind kind, Class<?> type, long tag, LibraryViews.View view, List<Pa
         return Stream.<Class<?>>iterate(base, each -> each != null, Class::getSuperclass)
                 .flatMap(each -> Stream.of(each.getDeclaredFields()))
                 .anyMatch(field -> !Modifier.isStatic(field.getModifiers()));
+    }
+
+    /** Returns the object behind a proxy. That of a scoped bean, such as a session's cart, is the current one. */
+    private static @Nullable Object targetOf(Object proxy) throws IOException {
+        try {
+            return ((Advised) proxy).getTargetSource().getTarget();
+        } catch (Exception e) {
+            throw new IOException("the object behind a " + proxy.getClass().getName() + " cannot be reached", e);
+        }
     }
 
     /** These bytes are only digested, and never read back. */

@@ -14,9 +14,11 @@ import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.CollectionUtils;
 
@@ -26,7 +28,8 @@ import org.springframework.util.CollectionUtils;
  *
  * <p>Design note. Each value is a tag and its content. One that is long, or that refers back to an object around it, is
  * replaced by its own digest and remembered. An object is thus walked again only if it is short, and the time grows in step
- * with the number of objects, however often they are shared.
+ * with the number of objects, however often they are shared. If objects in cycles are shared, the result depends on which way
+ * leads to them first. Such an argument is walked again, with its sets and maps in the order of their elements' plain fields.
  */
 final class StateDigest {
 
@@ -54,14 +57,29 @@ final class StateDigest {
 
     private int values;
     private boolean allLoaded = true;
+    private boolean sawCycle;
+    private boolean sawShared;
+    private final boolean inFixedOrder;
 
     StateDigest(Singletons singletons) {
+        this(singletons, false);
+    }
+
+    private StateDigest(Singletons singletons, boolean inFixedOrder) {
         this.singletons = singletons;
+        this.inFixedOrder = inFixedOrder;
     }
 
     /** Returns false if a part of the argument was not loaded. */
     boolean addTo(Digester content, Object argument, Declared declared, IgnoredFields ignored) throws IOException {
-        write(argument, declared, ignored);
+        try {
+            write(argument, declared, ignored);
+        } catch (StackOverflowError e) {
+            throw new IdemException.TooLarge("An argument is nested too deeply for the stack of this thread");
+        }
+        if (sawCycle && sawShared && !inFixedOrder) {
+            return new StateDigest(singletons, true).addTo(content, argument, declared, ignored);
+        }
         content.state(out.getBuffer(), out.position());
         return allLoaded;
     }
@@ -132,6 +150,7 @@ final class StateDigest {
         for (int i = path.size() - 1; i >= 0; i--) {
             if (path.get(i) == value) {
                 outermostReferred = Math.min(outermostReferred, i);
+                sawCycle = true;
                 out.writeByte('^');
                 out.writeVarInt(path.size() - i, true);
                 return true;
@@ -142,6 +161,7 @@ final class StateDigest {
 
     private void writeOnce(Object value, Shape shape, Declared declared, IgnoredFields ignored) throws IOException {
         byte[] digest = digests != null && ignored.isEmpty() ? digests.get(value) : null;
+        sawShared |= digest != null;
         if (digest == null) {
             if (path.size() == MAX_DEPTH) {
                 throw new IdemException.TooLarge("An argument is nested more than " + MAX_DEPTH + " deep");
@@ -216,7 +236,7 @@ final class StateDigest {
         out.writeByte('S');
         List<byte[]> written = new ArrayList<>(elements.size());
         int start = out.position();
-        for (Object element : elements) {
+        for (Object element : inWalkingOrder(elements, each -> each, ignored)) {
             write(element, declared.ofElements(), ignored);
             written.add(takeBack(start));
         }
@@ -228,7 +248,7 @@ final class StateDigest {
         out.writeByte('M');
         List<byte[]> written = new ArrayList<>(map.size());
         int start = out.position();
-        for (Map.Entry<?, ?> entry : map.entrySet()) {
+        for (Map.Entry<?, ?> entry : inWalkingOrder(map.entrySet(), Map.Entry::getKey, IgnoredFields.NONE)) {
             IgnoredFields below = !ignored.isEmpty() && entry.getKey() instanceof CharSequence name
                     ? ignored.below(name.toString())
                     : IgnoredFields.NONE;
@@ -239,6 +259,35 @@ final class StateDigest {
             }
         }
         writeSorted(written);
+    }
+
+    private <T> Collection<T> inWalkingOrder(
+            Collection<T> elements, Function<T, @Nullable Object> keyOf, IgnoredFields ignored) throws IOException {
+        if (!inFixedOrder) {
+            return elements;
+        }
+        List<T> sorted = new ArrayList<>(elements);
+        IdentityHashMap<T, byte[]> plainFields = new IdentityHashMap<>();
+        int start = out.position();
+        for (T element : sorted) {
+            Object key = keyOf.apply(element);
+            writeIfPlain(key);
+            for (Shape.Part part : key == null
+                    ? List.<Shape.Part>of()
+                    : Shape.of(key.getClass()).parts()) {
+                writeIfPlain(
+                        part.names().ignoredIn(ignored).isWhole()
+                                ? null
+                                : part.read().apply(requireNonNull(key)));
+            }
+            plainFields.put(element, takeBack(start));
+        }
+        sorted.sort(Comparator.comparing(plainFields::get, Arrays::compare));
+        return sorted;
+    }
+
+    private void writeIfPlain(@Nullable Object value) throws IOException {
+        write(value != null && Scalars.text(value.getClass()) != null ? value : null, Declared.ANY, IgnoredFields.NONE);
     }
 
     private byte[] takeBack(int start) {

@@ -114,7 +114,7 @@ public final class Types {
                         .toList()
                 : List.of();
         return fieldsOf(type).stream()
-                .filter(Types::isState)
+                .filter(field -> isState(field, type))
                 .sorted(Comparator.comparing((Field field) -> components.indexOf(field.getName()))
                         .thenComparing(Field::getName))
                 .toList();
@@ -126,7 +126,7 @@ public final class Types {
     }
 
     /** A transient field is a cache or a helper, unless the class shows it. The instance around an inner one is not part of it. */
-    private static boolean isState(Field field) {
+    private static boolean isState(Field field, Class<?> type) {
         String name = field.getName();
         if (isBookkeeping(field) || (field.isSynthetic() && name.startsWith("this$"))) {
             return false;
@@ -134,10 +134,13 @@ public final class Types {
         if (!Modifier.isTransient(field.getModifiers()) || Modifier.isPublic(field.getModifiers())) {
             return true;
         }
-        Set<String> getters = Set.of("get" + StringUtils.capitalize(name), "is" + StringUtils.capitalize(name));
-        return Stream.of(field.getDeclaringClass().getDeclaredMethods())
+        Set<String> getters = Set.of(name, "get" + StringUtils.capitalize(name), "is" + StringUtils.capitalize(name));
+        return Stream.of(ReflectionUtils.getAllDeclaredMethods(type))
+                .filter(method -> !isJdk(method.getDeclaringClass()))
                 .anyMatch(method -> OWN_SERIALIZATION.contains(method.getName())
-                        || (getters.contains(method.getName()) && method.getParameterCount() == 0));
+                        || (getters.contains(method.getName())
+                                && method.getParameterCount() == 0
+                                && !Modifier.isPrivate(method.getModifiers())));
     }
 
     private static Set<String> findSupertypes(Class<?> type) {

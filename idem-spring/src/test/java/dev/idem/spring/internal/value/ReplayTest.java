@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.value;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -16,6 +17,7 @@ import java.io.InputStream;
 import java.lang.reflect.Type;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.net.InetAddress;
 import java.net.URI;
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -49,6 +51,7 @@ import java.util.TreeSet;
 import java.util.UUID;
 import java.util.stream.Stream;
 import javax.tools.ToolProvider;
+import javax.xml.datatype.DatatypeFactory;
 import org.apache.avro.util.Utf8;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -56,6 +59,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.beans.factory.support.DefaultListableBeanFactory;
 import org.springframework.core.ParameterizedTypeReference;
+import org.springframework.util.LinkedCaseInsensitiveMap;
 import tools.jackson.databind.json.JsonMapper;
 
 @SuppressWarnings({"JdkObsolete", "JavaUtilDate", "serial"})
@@ -90,6 +94,11 @@ class ReplayTest {
         static final Status OK = new Status();
     }
 
+    static class Reused {
+        static final Reused OK = new Reused();
+        String data;
+    }
+
     static class Guarded {
         final transient Object lock = new Object();
         int count;
@@ -118,7 +127,9 @@ class ReplayTest {
         }
     }
 
-    static Stream<Object> looseValues() {
+    static Stream<Object> looseValues() throws IOException {
+        Map<String, Object> row = new LinkedCaseInsensitiveMap<>();
+        row.put("ID", 1L);
         Map<String, Object> insensitive = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
         insensitive.put("a", 1);
         return Stream.of(
@@ -162,7 +173,14 @@ class ReplayTest {
                 Collections.singletonMap("a", null),
                 Collections.unmodifiableMap(Collections.singletonMap("a", 1)),
                 new EnumMap<>(Map.of(DayOfWeek.FRIDAY, 1)),
-                insensitive);
+                insensitive,
+                EnumSet.noneOf(DayOfWeek.class),
+                Collections.unmodifiableSortedSet(new TreeSet<>(Set.of(1))),
+                row,
+                Map.entry("a", 1L),
+                UTF_8,
+                InetAddress.getByAddress(new byte[] {127, 0, 0, 1}),
+                DatatypeFactory.newDefaultInstance().newXMLGregorianCalendar("2027-01-01T00:00:00.5+08:00"));
     }
 
     @ParameterizedTest
@@ -238,6 +256,15 @@ class ReplayTest {
         assertThat(Values.replay(Status.OK, Status.class)).isSameAs(Status.OK);
         assertThat((Guarded) Values.replay(guarded, Guarded.class))
                 .matches(replay -> replay.lock != null && replay.count == 3);
+    }
+
+    @Test
+    void aConstantThatEachCallFillsIsReplayedAsItWas() {
+        Reused.OK.data = "alice";
+        byte[] stored = Values.store(Reused.OK, Reused.class);
+        Reused.OK.data = "bob";
+
+        assertThat(Values.CODEC.decode("test", stored, Reused.class)).hasFieldOrPropertyWithValue("data", "alice");
     }
 
     @Test

@@ -13,13 +13,17 @@ import dev.idem.IdemException;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.ObjectOutputStream;
+import java.io.Serializable;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
+import java.security.Principal;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicIntegerArray;
@@ -35,6 +39,8 @@ import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.aop.target.HotSwappableTargetSource;
 import org.springframework.context.ApplicationEvent;
 import org.springframework.core.io.ByteArrayResource;
 import org.springframework.messaging.support.MessageBuilder;
@@ -53,6 +59,19 @@ class StateDigestTest {
 
         Link(Object next) {
             this.next = next;
+        }
+    }
+
+    record User(String getName, long id) implements Principal {}
+
+    static class Table {
+        transient List<Integer> entries;
+    }
+
+    @SuppressWarnings("serial")
+    static class SelfStoring extends Table implements Serializable {
+        private void writeObject(ObjectOutputStream out) throws IOException {
+            out.writeObject(entries);
         }
     }
 
@@ -145,6 +164,33 @@ class StateDigestTest {
                     payout.account = "n" + content;
                     payout.cachedHash = delivery;
                     return payout;
+                }),
+                sample("a Kafka record's own id", (content, delivery) -> {
+                    ConsumerRecord<String, String> record = new ConsumerRecord<>("t", 0, delivery, "k", "v");
+                    record.headers()
+                            .add("id", new byte[] {(byte) content})
+                            .add("traceparent", new byte[] {(byte) delivery});
+                    return record;
+                }),
+                sample("a principal with more than a name", (content, delivery) -> new Link(new User("bob", content))),
+                sample("a transient field of a class that stores itself", (content, delivery) -> {
+                    SelfStoring object = new SelfStoring();
+                    object.entries = List.of(content);
+                    return object;
+                }),
+                sample("a scoped proxy", (content, delivery) -> {
+                    ProxyFactory proxy = new ProxyFactory();
+                    proxy.setTargetSource(new HotSwappableTargetSource(new Link(content)));
+                    return proxy.getProxy();
+                }),
+                sample("cycles that a set leads into in any order", (content, delivery) -> {
+                    Link order = new Link(null);
+                    Link product = new Link(null);
+                    List<Link> lines = List.of(new Link(content), new Link(-1));
+                    lines.forEach(line -> line.other = List.of(order, product));
+                    product.next = lines;
+                    order.next = new LinkedHashSet<>(delivery == 0 ? lines : List.of(lines.get(1), lines.get(0)));
+                    return order;
                 }),
                 sample("a cycle", (content, delivery) -> {
                     Link root = new Link(null);

@@ -8,6 +8,7 @@ import java.io.IOException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.jdbc.core.JdbcTemplate;
 
 /** Opens the records that commit a95963c wrote. {@link SideBySideTest} checks the files against that commit. */
 class Format1Test {
@@ -28,6 +29,23 @@ class Format1Test {
                         .isEqualTo(call.equals("arguments") ? "new" : "key-reused");
                 assertThat(BothReleases.call(app.port(), call, 2, 10)).as(call).isEqualTo("new");
             }
+        }
+    }
+
+    @Test
+    void aLaterCallExtendsThePlaceholderThatItFinds() {
+        try (App app =
+                Backend.H2.setup(BothReleases.class).set("test.release", "new").start()) {
+            JdbcTemplate sql = app.bean(JdbcTemplate.class);
+            BothReleases.call(app.port(), "wrapped", 1, 10);
+            sql.update(
+                    "UPDATE idem_record SET expires_at = expires_at - 60000, lease_until = lease_until - 60000 WHERE state = 'R'");
+            long shortened = sql.queryForObject("SELECT expires_at FROM idem_record WHERE state = 'R'", Long.class);
+
+            BothReleases.call(app.port(), "wrapped", 1, 10);
+
+            assertThat(sql.queryForObject("SELECT expires_at FROM idem_record WHERE state = 'R'", Long.class))
+                    .isGreaterThanOrEqualTo(shortened + 60_000);
         }
     }
 

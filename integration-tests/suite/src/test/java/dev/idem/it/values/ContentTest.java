@@ -112,6 +112,14 @@ class ContentTest {
             return Stub.run(callback.stubId());
         }
 
+        @Idempotent(
+                from = Idempotent.From.ARGUMENTS,
+                content = "{#callback, #user + #coupon}",
+                ignore = "callback.signature")
+        public void claim(Callback callback, long user, long coupon) throws Exception {
+            Stub.run(callback.stubId());
+        }
+
         @Idempotent(key = "#message.payload.stubId")
         public int handle(Message<Payout> message) throws Exception {
             return Stub.run(message.getPayload().stubId());
@@ -207,6 +215,19 @@ class ContentTest {
         assertThat(payouts.byKey(new Callback(stubId, BigDecimal.ONE, "first"), InputStream.nullInputStream()))
                 .isEqualTo(2);
         assertThat(payouts.byKey(other, InputStream.nullInputStream())).isEqualTo(2);
+    }
+
+    @Test
+    void contentKeepsTheOperandsOfASumApartAndLeavesOutWhatIsIgnored() throws Exception {
+        Payouts payouts = APPS.on(Backend.H2).bean(Payouts.class);
+        Stub stub = Stub.plain();
+
+        payouts.claim(new Callback(stub.id(), BigDecimal.ONE, "first"), 1, 2);
+        payouts.claim(new Callback(stub.id(), BigDecimal.ONE, "first"), 2, 1);
+
+        assertThatThrownBy(() -> payouts.claim(new Callback(stub.id(), BigDecimal.ONE, "second"), 1, 2))
+                .isInstanceOf(IdemException.Duplicate.class);
+        assertThat(stub.runs()).isEqualTo(2);
     }
 
     @Test

@@ -10,6 +10,7 @@ import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.OnEachStore;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
@@ -90,6 +91,11 @@ class KeysTest {
             return Stub.run(stubId);
         }
 
+        @Idempotent(key = "#job.stubId")
+        public int send(Effects.Job job) throws Exception {
+            return Stub.run(job.stubId());
+        }
+
         @Idempotent(key = "#stubId", name = "notify")
         public int notifyOnce(String stubId) throws Exception {
             return Stub.run(stubId);
@@ -106,6 +112,14 @@ class KeysTest {
         @Bean
         @Lazy
         Sender mail() {
+            return new Sender();
+        }
+    }
+
+    static class Single {
+
+        @Bean
+        Sender sms() {
             return new Sender();
         }
     }
@@ -196,6 +210,20 @@ class KeysTest {
 
         assertThat(List.of(meters.note(stubId, new Date(0)), meters.note(stubId, new java.sql.Date(0))))
                 .containsExactly(1, 2);
+    }
+
+    @Test
+    void aBeanThatGainsATwinStillReplaysItsEarlierCalls() throws Exception {
+        Setup before = Backend.POSTGRESQL.setup(Single.class).withoutWeb();
+        Setup after = Backend.POSTGRESQL.setup(Twins.class).withoutWeb();
+        List.of("idem.namespace", "spring.datasource.url").forEach(name -> after.set(name, before.get(name)));
+        Effects.Job job = new Effects.Job(Stub.plain().id());
+
+        for (Setup deployment : List.of(before, after)) {
+            try (App app = deployment.start()) {
+                assertThat(app.context().getBean("sms", Sender.class).send(job)).isEqualTo(1);
+            }
+        }
     }
 
     @Test
