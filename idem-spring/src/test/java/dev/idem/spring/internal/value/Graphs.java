@@ -27,7 +27,7 @@ import java.util.stream.Stream;
  * Makes object graphs from a seed, so that another JVM can make the same ones. The graph of a seed can also be built in
  * another order and of other collections, or with one of its plain values changed.
  */
-@SuppressWarnings("JavaUtilDate")
+@SuppressWarnings({"JavaUtilDate", "UnusedVariable"})
 final class Graphs {
 
     enum Colour {

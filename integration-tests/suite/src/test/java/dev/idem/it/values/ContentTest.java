@@ -80,7 +80,7 @@ class ContentTest {
 
     /** Its state changes with each event that it is the source of. */
     static class Publisher {
-        private int published;
+        int published;
 
         Paid paid(String stubId) {
             published++;
