@@ -9,9 +9,9 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.StringTokenizer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.StringUtils;
 
 /**
  * The fields of a form or a query, before a charset is chosen for them.
@@ -20,15 +20,18 @@ import org.springframework.util.StringUtils;
  */
 public record FormFields(Map<String, List<String>> bytes) {
 
-    /** A form that declares a greater length is left to the server, whose own limits then apply. It is Tomcat's default. */
-    public static final int MAX_FORM_BYTES = 2 << 20;
-
     public static final FormFields NONE = new FormFields(Map.of());
 
     public static FormFields ofForm(byte[] form) {
+        return ofForm(form, Long.MAX_VALUE);
+    }
+
+    /** Leaves out the values after the first {@code maxValues}. */
+    public static FormFields ofForm(byte[] form, long maxValues) {
         Map<String, List<String>> fields = new LinkedHashMap<>();
-        for (String field : StringUtils.tokenizeToStringArray(new String(form, ISO_8859_1), "&", false, true)) {
-            String[] parts = field.split("=", 2);
+        StringTokenizer pairs = new StringTokenizer(new String(form, ISO_8859_1), "&");
+        for (long i = 0; i < maxValues && pairs.hasMoreTokens(); i++) {
+            String[] parts = pairs.nextToken().split("=", 2);
             fields.computeIfAbsent(unescape(parts[0]), name -> new ArrayList<>(1))
                     .add(parts.length == 1 ? "" : unescape(parts[1]));
         }

@@ -43,6 +43,11 @@ abstract class KeptBodyRequest extends HttpServletRequestWrapper {
         return whole;
     }
 
+    /** Returns whether a charset has been set since the request reached the guard. */
+    final boolean hasChosenEncoding() {
+        return encoding != null;
+    }
+
     @Override
     public @Nullable String getCharacterEncoding() {
         return encoding != null ? encoding : super.getCharacterEncoding();

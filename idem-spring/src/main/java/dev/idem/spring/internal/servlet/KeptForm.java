@@ -3,9 +3,9 @@ package dev.idem.spring.internal.servlet;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.IdemException;
 import dev.idem.spring.internal.http.BodySpooler;
 import dev.idem.spring.internal.http.FormFields;
+import dev.idem.spring.internal.http.RequestContent;
 import jakarta.servlet.ServletRequestWrapper;
 import jakarta.servlet.http.HttpServletRequest;
 import java.io.ByteArrayInputStream;
@@ -19,27 +19,24 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.MediaType;
 
 /**
  * A posted form that the guard can look at before the handler has chosen how to read it.
  *
  * <p>A container parses a form once, in the charset of that moment, and its bytes are then gone. So if nothing has made the
  * container parse the form by the time the guard needs it, this class takes the bytes and serves them, and their fields, in
- * the container's place. Otherwise it changes nothing.
+ * the container's place. Otherwise it changes nothing. {@link FormFilter} lets code outside the handler see it too.
  */
 final class KeptForm extends KeptBodyRequest {
-
-    /** The container's limit does not apply here. This is the default of Tomcat 10. */
-    private static final int MAX_FIELDS = 10_000;
 
     private final int maxBytes;
     private boolean taken;
     private boolean peeking;
     private @Nullable InputStream body;
-    private FormFields fields = FormFields.NONE;
+    private FormLimits.Parsed parsed = new FormLimits.Parsed(FormFields.NONE, true);
 
     /** What the application gets if it asks for parameters. It can still read the bytes, which are then the content. */
     private @Nullable RuntimeException refusal;
@@ -54,12 +51,13 @@ final class KeptForm extends KeptBodyRequest {
 
     /**
      * Returns the request with a {@code KeptForm} in it, if it is a posted form. That goes beneath the wrappers of all
-     * filters, so that one which escapes or decrypts parameters still does.
+     * filters, so that one which escapes or decrypts parameters still does. Without {@link FormFilter}, as in MockMvc, there
+     * may be no wrapper.
      */
     static HttpServletRequest insertInto(IncomingServletRequest incoming, int maxBytes) {
         HttpServletRequest request = incoming.request();
         if (!incoming.isPostedForm()
-                || request.getContentLengthLong() > FormFields.MAX_FORM_BYTES
+                || request.getContentLengthLong() > maxBytes
                 || incoming.unwrap(KeptForm.class) != null) {
             return request;
         }
@@ -74,24 +72,15 @@ final class KeptForm extends KeptBodyRequest {
         return request;
     }
 
-    /** Takes the form's bytes, unless something has read them. Returns its fields, or none if they are not served here. */
+    /**
+     * Takes the form's bytes, unless something has read them. Returns its fields, or none unless all of them are served here.
+     */
     FormFields take() throws IOException {
-        if (taken) {
-            return fields;
+        if (!taken) {
+            taken = true;
+            read();
         }
-        taken = true;
-        byte[] bytes = unreadBytes();
-        if (bytes.length > maxBytes) {
-            throw BodySpooler.tooLarge(maxBytes);
-        }
-        body = bytes.length == 0 ? null : new ByteArrayInputStream(bytes);
-        try {
-            fields = body == null || containerHasFields() ? FormFields.NONE : parse(bytes);
-        } catch (RuntimeException e) {
-            // Jetty checks the declared length against its limit even when it has no bytes left to parse.
-            refusal = e;
-        }
-        return fields;
+        return parsed.whole() ? parsed.fields() : FormFields.NONE;
     }
 
     /** Reads parameters for the guard, and leaves their charset open. */
@@ -110,11 +99,13 @@ final class KeptForm extends KeptBodyRequest {
     }
 
     Charset charset() {
-        String name = getCharacterEncoding();
-        if (name != null) {
-            return Charset.forName(name);
+        if (!hasChosenEncoding() && getServletContext().getServerInfo().startsWith("jetty")) {
+            // Jetty decodes a form as its Content-Type says, whatever charset a filter has set.
+            MediaType type = RequestContent.mediaType(getContentType());
+            return type == null || type.getCharset() == null ? UTF_8 : type.getCharset();
         }
-        return getServletContext().getServerInfo().startsWith("jetty") ? UTF_8 : ISO_8859_1;
+        String name = getCharacterEncoding();
+        return name == null ? ISO_8859_1 : Charset.forName(name);
     }
 
     @Override
@@ -168,18 +159,31 @@ final class KeptForm extends KeptBodyRequest {
     }
 
     private Map<String, List<String>> decoded() {
-        if (fields.bytes().isEmpty()) {
+        if (parsed.fields().bytes().isEmpty()) {
             return Map.of();
         }
-        decoded = decoded != null ? decoded : fields.decode(charset());
+        decoded = decoded != null ? decoded : parsed.fields().decode(charset());
         return decoded;
     }
 
-    private static FormFields parse(byte[] form) {
-        if (IntStream.range(0, form.length).filter(i -> form[i] == '&').count() >= MAX_FIELDS) {
-            throw new IdemException.TooLarge("The form has more than " + MAX_FIELDS + " fields");
+    private void read() throws IOException {
+        byte[] bytes = unreadBytes();
+        if (bytes.length > maxBytes) {
+            throw BodySpooler.tooLarge(maxBytes);
         }
-        return FormFields.ofForm(form);
+        if (bytes.length == 0) {
+            return;
+        }
+        body = new ByteArrayInputStream(bytes);
+        FormLimits limits = FormLimits.of(this);
+        try {
+            if (!containerHasFields()) {
+                parsed = limits.parse(bytes, FormFields.ofQuery(getQueryString()));
+            }
+        } catch (RuntimeException e) {
+            // The form is over a limit. Jetty 12.1 says so itself, even when it has no bytes left to parse.
+            refusal = e;
+        }
     }
 
     private byte[] unreadBytes() throws IOException {

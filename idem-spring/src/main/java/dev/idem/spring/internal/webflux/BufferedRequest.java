@@ -68,25 +68,19 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
                             .values().stream().flatMap(List::stream).toList())
                     .then();
         }
-        if (incoming.exchange() instanceof KeptFormExchange form) {
-            boolean hasFields = !incoming.form().isEmpty();
-            formBytes = hasFields ? FormFields.ofForm(form.bytes) : FormFields.NONE;
-            return Mono.fromRunnable(() -> keep(null, hasFields ? new byte[0] : form.bytes, form.bytes));
-        }
         if (incoming.isForm()) {
-            // The server has already parsed the form. Its fields are digested as parameters, and not as a body.
-            return Mono.fromRunnable(() -> keep(null, new byte[0], encodedForm()));
+            // If a filter has had the form parsed, its bytes are gone. The server then gives none, or refuses a second
+            // reader.
+            return bytes(limit)
+                    .onErrorReturn(IllegalStateException.class, new byte[0])
+                    .doOnNext(this::keepForm)
+                    .then();
         }
         ServerHttpRequest sent = getDelegate();
         MediaType type = RequestContent.mediaType(incoming.contentType());
         long declared = sent.getHeaders().getContentLength();
         if (declared <= limit && (declared >= 0 || RequestContent.isJson(type))) {
-            return DataBufferUtils.join(sent.getBody(), limit)
-                    .onErrorMap(DataBufferLimitException.class, e -> BodySpooler.tooLarge(limit))
-                    .map(BufferedResponse::drain)
-                    .defaultIfEmpty(new byte[0])
-                    .doOnNext(bytes -> keep(type, bytes, bytes))
-                    .then();
+            return bytes(limit).doOnNext(bytes -> keep(type, bytes, bytes)).then();
         }
         if (RequestContent.isJson(type)) {
             return Mono.error(BodySpooler.tooLarge(limit));
@@ -140,6 +134,23 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
             content.file(part.name(), part instanceof FilePart file ? file.filename() : null, bytes);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
+        }
+    }
+
+    private Mono<byte[]> bytes(int limit) {
+        return DataBufferUtils.join(getDelegate().getBody(), limit)
+                .onErrorMap(DataBufferLimitException.class, e -> BodySpooler.tooLarge(limit))
+                .map(BufferedResponse::drain)
+                .defaultIfEmpty(new byte[0]);
+    }
+
+    /** A form's fields are digested as parameters. Its bytes are digested as a body only if it has no fields. */
+    private void keepForm(byte[] sent) {
+        if (incoming.form().isEmpty()) {
+            keep(null, sent, sent);
+        } else {
+            formBytes = FormFields.ofForm(sent);
+            keep(null, new byte[0], sent.length > 0 ? sent : encodedForm());
         }
     }
 

@@ -30,14 +30,6 @@ record IncomingReactiveRequest(
                         exchange, Callers.signedIn(who.orElse(null)), new LinkedMultiValueMap<>(0)));
     }
 
-    /** If the bytes are not a form after all, the request has no fields, and is digested as any other body. */
-    Mono<IncomingReactiveRequest> withForm(KeptFormExchange kept) {
-        return kept.getFormData()
-                .onErrorComplete()
-                .defaultIfEmpty(form)
-                .map(fields -> new IncomingReactiveRequest(kept, principal, fields));
-    }
-
     Mono<IncomingReactiveRequest> withForm() {
         if (isMultipart() && !isEmpty()) {
             return exchange.getMultipartData().map(parts -> {

@@ -7,6 +7,7 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
+import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerMapping;
 
 /** The beans that adapt Idem to Spring WebFlux. The starter imports this in a reactive application. */
@@ -23,6 +24,11 @@ import org.springframework.web.reactive.result.method.annotation.RequestMappingH
     ReactiveTokenEndpoint.class
 })
 public class ReactiveAdapterConfiguration {
+    @Bean
+    HttpHandlerDecoratorFactory idemKeptForms() {
+        return KeptFormRequest::decorate;
+    }
+
     @Bean
     Routes idemRoutes(GuardedHandlers handlers, ObjectProvider<RequestMappingHandlerMapping> mappings) {
         return () -> mappings.stream()

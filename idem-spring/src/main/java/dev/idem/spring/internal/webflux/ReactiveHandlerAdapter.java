@@ -74,21 +74,20 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
         HandlerMethod method = (HandlerMethod) handler;
         HandlerRules rules = handlers.rulesFor(method);
         return IncomingReactiveRequest.of(exchange)
-                .flatMap(incoming -> rules == null ? Mono.just(incoming) : readForm(incoming, method, rules))
+                .flatMap(incoming -> rules == null ? Mono.just(incoming) : readForm(incoming, rules))
                 .flatMap(incoming -> rules == null || rules.skips(incoming)
                         ? runUnguarded(incoming, method)
                         : guard(incoming, method, rules))
                 .then(Mono.empty());
     }
 
-    private Mono<IncomingReactiveRequest> readForm(
-            IncomingReactiveRequest incoming, HandlerMethod handler, HandlerRules rules) {
+    /** If a kept form cannot be parsed, it has no fields here and is digested as bytes. A handler that asks gets the error. */
+    private static Mono<IncomingReactiveRequest> readForm(IncomingReactiveRequest incoming, HandlerRules rules) {
         if (!incoming.isForm()) {
             return incoming.withForm();
         }
-        return KeptFormExchange.read(
-                        incoming.exchange(), handler, delegate.get().getMessageReaders(), rules.maxBodySize())
-                .flatMap(incoming::withForm)
+        return KeptFormRequest.keep(rules.maxBodySize())
+                .flatMap(kept -> incoming.withForm().onErrorReturn(incoming))
                 .switchIfEmpty(Mono.defer(incoming::withForm));
     }
 

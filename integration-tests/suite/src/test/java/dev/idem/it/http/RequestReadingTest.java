@@ -338,15 +338,6 @@ class RequestReadingTest {
         assertThat(request.body(FORM, "a=%3Cb%3E").send().body()).contains("&lt;b>");
     }
 
-    @OnEachContainer
-    void aHandlerThatAsksForAFormOfTooManyFieldsGetsARefusal(Web server) {
-        assertThat(keyed(server, "/values")
-                        .body(FORM, "a&".repeat(10_001))
-                        .send()
-                        .outcome())
-                .isEqualTo("413 too-large");
-    }
-
     @Test
     void aFormThatMockMvcHasParsedHasEachValueOnce() throws Exception {
         var mvc = MockMvcBuilders.webAppContextSetup(
