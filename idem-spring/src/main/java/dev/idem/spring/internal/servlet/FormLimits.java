@@ -7,7 +7,7 @@ import org.springframework.expression.EvaluationContext;
 import org.springframework.expression.Expression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
-import org.springframework.http.HttpStatus;
+import org.springframework.http.HttpStatusCode;
 import org.springframework.web.server.ResponseStatusException;
 
 /**
@@ -64,23 +64,26 @@ record FormLimits(Container container, int maxBytes, int maxFields) {
     /** Throws where the container would refuse the form. */
     Parsed parse(byte[] form, FormFields query) {
         if (form.length > maxBytes) {
-            return overLimit(FormFields.NONE, "The form is longer than " + maxBytes + " bytes");
+            return overLimit(
+                    FormFields.NONE,
+                    container == Container.JETTY ? 400 : 413,
+                    "The form is longer than " + maxBytes + " bytes");
         }
         String tooMany = "The form has more than " + maxFields + " fields";
         if (container == Container.JETTY) {
             FormFields fields = FormFields.ofForm(form);
-            return fields.bytes().size() > maxFields ? overLimit(fields, tooMany) : new Parsed(fields, true);
+            return fields.bytes().size() > maxFields ? overLimit(fields, 400, tooMany) : new Parsed(fields, true);
         }
         long room = Math.max(0, maxFields - query.valueCount());
         FormFields fields = FormFields.ofForm(form, room + 1);
         return fields.valueCount() > room
-                ? overLimit(FormFields.ofForm(form, room), tooMany)
+                ? overLimit(FormFields.ofForm(form, room), 400, tooMany)
                 : new Parsed(fields, true);
     }
 
-    private Parsed overLimit(FormFields firstFields, String reason) {
+    private Parsed overLimit(FormFields firstFields, int status, String reason) {
         if (container != Container.TOMCAT_10) {
-            throw new ResponseStatusException(HttpStatus.BAD_REQUEST, reason);
+            throw new ResponseStatusException(HttpStatusCode.valueOf(status), reason);
         }
         return new Parsed(firstFields, false);
     }

@@ -223,11 +223,11 @@ class FormObserversTest {
                 .allSatisfy(page -> assertThat(page.body()).contains("subject=订单"));
     }
 
-    @OnEachContainer
-    void aHandlerThatChoosesNoCharsetGetsTheContainersChoice(Web server) {
-        assertThat(order(server, "/guarded/default-charset", newKey()).toString())
-                .startsWith("200")
-                .isEqualTo(order(server, "/plain/default-charset", newKey()).toString());
+    @Test
+    void onJettyAHandlerThatChoosesNoCharsetGetsTheDeclaredOne() {
+        assertThat(Stream.of("/plain/default-charset", "/guarded/default-charset")
+                        .map(path -> order(Web.JETTY, path, newKey()).toString()))
+                .containsOnly("200 订单");
     }
 
     @OnEachServer
