@@ -44,6 +44,15 @@ class FatalErrorTest {
         }
     }
 
+    /** Runs out of memory when its elements are read to be stored. */
+    @SuppressWarnings("serial")
+    static class Rows extends ArrayList<String> {
+        @Override
+        public Object[] toArray() {
+            throw new OutOfMemoryError("Thrown by the test");
+        }
+    }
+
     @RestController
     static class Reports {
         private final Effects effects;
@@ -56,14 +65,15 @@ class FatalErrorTest {
         @Idempotent
         @Transactional
         public Report handle(@RequestBody Effects.Job job) throws Exception {
-            return make(job.stubId());
+            effects.make(job.stubId());
+            return new Report(job.stubId());
         }
 
         @Idempotent(key = "#stubId")
         @Transactional
-        public Report make(String stubId) throws Exception {
+        public Rows make(String stubId) throws Exception {
             effects.make(stubId);
-            return new Report(stubId);
+            return new Rows();
         }
 
         @PostMapping("/export")
@@ -102,7 +112,7 @@ class FatalErrorTest {
         assertThatThrownBy(() -> reports.make(stub.id())).isInstanceOf(OutOfMemoryError.class);
 
         assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
-        assertThat(reports.make(stub.id())).isEqualTo(new Report(stub.id()));
+        assertThat(reports.make(stub.id()).isEmpty()).isTrue();
         assertThat(app.rows(stub)).isEqualTo(1);
     }
 
@@ -112,9 +122,9 @@ class FatalErrorTest {
     void anErrorWhileAServicesResultIsEncodedCostsOnlyTheReplay(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Reports reports = app.bean(Reports.class);
-        Stub stub = outOfMemoryIn(2);
+        Stub stub = Stub.plain();
 
-        assertThat(reports.make(stub.id())).isEqualTo(new Report(stub.id()));
+        assertThat(reports.make(stub.id()).isEmpty()).isTrue();
 
         assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
         assertThatThrownBy(() -> reports.make(stub.id())).isInstanceOf(IdemException.Duplicate.class);

@@ -29,6 +29,8 @@ import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.interceptor.TransactionAspectSupport;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
@@ -102,7 +104,23 @@ class AsyncTest {
         CompletableFuture<Effects.Done> future(@RequestBody Effects.Job job) {
             return Mono.fromCallable(() -> effects.makeInTransaction(job.stubId()))
                     .subscribeOn(reactor.core.scheduler.Schedulers.boundedElastic())
+                    .delaySubscription(Mono.fromFuture(endOfTransaction()))
                     .toFuture();
+        }
+
+        /** Spring rolls a transaction back if its future has failed by the time the method returns, so the work waits. */
+        private static CompletableFuture<Integer> endOfTransaction() {
+            if (!TransactionSynchronizationManager.isSynchronizationActive()) {
+                return CompletableFuture.completedFuture(TransactionSynchronization.STATUS_UNKNOWN);
+            }
+            CompletableFuture<Integer> end = new CompletableFuture<>();
+            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                @Override
+                public void afterCompletion(int status) {
+                    end.complete(status);
+                }
+            });
+            return end;
         }
 
         @PostMapping("/rolled-back-first")

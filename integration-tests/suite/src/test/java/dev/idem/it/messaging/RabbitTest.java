@@ -63,6 +63,14 @@ class RabbitTest extends BrokerContract {
                     .toList());
         }
 
+        /** A retry in the container would make a listener acknowledge one delivery twice, which closes its channel. */
+        @Bean
+        static SimpleRabbitListenerContainerFactory withoutRetries(ConnectionFactory connections) {
+            SimpleRabbitListenerContainerFactory factory = new SimpleRabbitListenerContainerFactory();
+            factory.setConnectionFactory(connections);
+            return factory;
+        }
+
         @Bean
         static SimpleRabbitListenerContainerFactory batching(ConnectionFactory connections) {
             SimpleRabbitListenerContainerFactory factory = new SimpleRabbitListenerContainerFactory();
@@ -100,7 +108,7 @@ class RabbitTest extends BrokerContract {
             effects.make(job.stubId());
         }
 
-        @RabbitListener(id = "by-hand", queues = "by-hand", ackMode = "MANUAL")
+        @RabbitListener(id = "by-hand", queues = "by-hand", ackMode = "MANUAL", containerFactory = "withoutRetries")
         @Idempotent(key = "#job.stubId")
         @Transactional
         public void byHand(Effects.Job job, Channel channel, @Header(AmqpHeaders.DELIVERY_TAG) long tag)
