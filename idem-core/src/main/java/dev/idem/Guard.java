@@ -180,7 +180,7 @@ public final class Guard {
             throws E {
         Policy.InDoubt inDoubt =
                 recover != null ? Policy.InDoubt.RECOVER : rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD;
-        List<Class<? extends Throwable>> shared = engine.defaultPolicy().sharedRetryOn();
+        List<Class<? extends Throwable>> sharedRetryOn = engine.defaultPolicy().sharedRetryOn();
         Policy policy = new Policy(
                 ttl,
                 waitFor,
@@ -191,7 +191,7 @@ public final class Guard {
                 effectsInTransactions,
                 retryOn,
                 keepOn,
-                shared);
+                sharedRetryOn);
         Call call = new Call(operation, Call.Kind.BUSINESS_KEY, key, caller, content, policy, global, format1());
         Outcome outcome = engine.execute(List.of(call), new Task() {
             @Override

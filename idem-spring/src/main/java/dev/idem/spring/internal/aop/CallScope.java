@@ -69,9 +69,10 @@ public final class CallScope {
         return sharedOf(invocation).layout.transaction();
     }
 
-    /** Returns the name of the bean that is called if another bean has the same method, and otherwise null. */
-    public static @Nullable String twinNameOf(MethodInvocation invocation) {
-        return sharedOf(invocation).layout.twinName().get();
+    /** Adds the name of the called bean to an operation, if another bean has the same method. It is part of stored ids. */
+    public static String withTwinName(String operation, MethodInvocation invocation) {
+        String twin = sharedOf(invocation).layout.twinName().get();
+        return twin == null ? operation : operation + " @" + twin;
     }
 
     /** Runs work in the call's scope. If this thread has none yet, it makes one, which ends its attempt after the work. */

@@ -59,6 +59,7 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
     private final class Advice implements MethodInterceptor {
         private final GuardSpec spec;
         private final @Nullable KeyExpression key;
+        private final Call.Kind kind;
         private final TenantRule tenant;
         private final @Nullable ContentExpression ownContent;
         private final ArgumentContent content;
@@ -69,6 +70,7 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
             this.spec = spec;
             GuardedMethod guarded = spec.guarded();
             this.key = spec.key(Set.of());
+            this.kind = key == null ? Call.Kind.ARGUMENTS : Call.Kind.BUSINESS_KEY;
             this.tenant = spec.tenant(Set.of());
             if (key == null && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
                 throw guarded.refuse(
@@ -128,9 +130,7 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
 
         private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller) throws IOException {
             @Nullable Object[] arguments = invocation.getArguments();
-            String twin = spec.name() == null ? CallScope.twinNameOf(invocation) : null;
-            String name = twin == null ? operation : operation + " @" + twin;
-            Call.Kind kind = key == null ? Call.Kind.ARGUMENTS : Call.Kind.BUSINESS_KEY;
+            String name = spec.name() == null ? CallScope.withTwinName(operation, invocation) : operation;
             ArgumentContent.Digested digested = ownContent == null
                     ? content.of(arguments)
                     : new ArgumentContent.Digested(ownContent.of(null, arguments, Map.of()), true);
@@ -144,11 +144,9 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
         }
 
         private void warnIfNeverReplayed() {
-            Idempotent.OnDuplicate onDuplicate = spec.annotation().onDuplicate();
-            boolean replays = onDuplicate == Idempotent.OnDuplicate.REPLAY
-                    || (onDuplicate == Idempotent.OnDuplicate.AUTO && key != null);
-            String reason =
-                    replays ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
+            String reason = spec.rejectsRepeats(kind)
+                    ? null
+                    : engine.values().whyNeverReplayed(spec.result().getType());
             if (reason != null) {
                 LOG.log(
                         Level.WARNING,

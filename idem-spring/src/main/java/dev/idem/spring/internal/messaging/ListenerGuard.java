@@ -144,16 +144,14 @@ final class ListenerGuard {
             return null;
         }
         Caller own = new Caller(null, engine.currentCaller().tenant());
-        Caller inTenant = tenant.callerInTenant(operation(delivery), own, arguments, extras);
-        String shared = operation(delivery);
-        // Twins on one queue share its messages. Where a group does not name the destination, they may read different
-        // ones.
-        String twin = key != null && spec.name() == null && delivery.groupHasManyDestinations()
-                ? CallScope.twinNameOf(invocation)
-                : null;
-        Call call = call(twin == null ? shared : shared + " @" + twin, text, inTenant != null ? inTenant : own);
-        return found != null && (twin != null || found.differsInFormat1())
-                ? call.withFormat1(new Call.Format1(shared, found.format1Text(), () -> Digest.NONE))
+        String ofGroup = operation(delivery);
+        Caller inTenant = tenant.callerInTenant(ofGroup, own, arguments, extras);
+        // Two beans of one class on one queue share its messages. In one Kafka group they may read different topics.
+        boolean perBean = key != null && spec.name() == null && delivery.groupHasManyDestinations();
+        String operation = perBean ? CallScope.withTwinName(ofGroup, invocation) : ofGroup;
+        Call call = call(operation, text, inTenant != null ? inTenant : own);
+        return found != null && (!operation.equals(ofGroup) || found.differsInFormat1())
+                ? call.withFormat1(new Call.Format1(ofGroup, found.format1Text(), () -> Digest.NONE))
                 : call;
     }
 

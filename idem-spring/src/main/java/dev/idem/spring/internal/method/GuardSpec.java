@@ -139,15 +139,19 @@ public final class GuardSpec {
         return annotation.global() || !annotation.tenant().isBlank();
     }
 
-    public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {
-        boolean reject = switch (onDuplicate) {
+    /** Returns whether a repeat with this kind of key is refused, in place of being given the stored result. */
+    public boolean rejectsRepeats(Call.Kind kind) {
+        return switch (onDuplicate) {
             case AUTO -> kind == Call.Kind.TOKEN || kind == Call.Kind.ARGUMENTS;
             case REPLAY -> false;
             case REJECT -> true;
         };
+    }
+
+    public Call call(String operation, Call.Kind kind, String key, Caller caller, Digest content) {
         // A token belongs to the tenant in which it was issued. If the annotation names a tenant, the token needs none.
         boolean global = kind == Call.Kind.TOKEN ? needsNoTenant() : annotation.global();
-        return new Call(operation, kind, key, caller, content, reject ? rejecting : replaying, global);
+        return new Call(operation, kind, key, caller, content, rejectsRepeats(kind) ? rejecting : replaying, global);
     }
 
     public Engine engine() {

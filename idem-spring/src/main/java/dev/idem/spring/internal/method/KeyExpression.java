@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.method;
 
+import dev.idem.SetupException;
 import dev.idem.spring.internal.value.Format1KeyText;
 import dev.idem.spring.internal.value.KeyText;
 import java.util.ArrayList;
@@ -26,9 +27,6 @@ import org.springframework.util.ClassUtils;
 
 /** An expression whose value names something: a business key, a lock or a tenant. Different values give different texts. */
 public final class KeyExpression {
-
-    private static final String SUM = "has a + between two numbers, so different pairs of them would give one value.";
-    private static final String SUM_ADVICE = "Write a list, such as {#userId, #couponId}.";
 
     /** The text of a key, and that which storage format 1 made of it. They are the same if format 1 had no other. */
     public record Key(String text, String format1Text) {
@@ -123,11 +121,17 @@ public final class KeyExpression {
                 return false;
             }
             if (afterNumber && value instanceof Number) {
-                throw guarded.refuse("its " + attribute + " " + SUM, SUM_ADVICE);
+                throw sumOfNumbers();
             }
             afterNumber = value instanceof Number;
         }
         return true;
+    }
+
+    private SetupException sumOfNumbers() {
+        return guarded.refuse(
+                "its " + attribute + " has a + between two numbers, so different pairs of them would give one value.",
+                "Write a list, such as {#userId, #couponId}.");
     }
 
     private static @Nullable Key keyOf(@Nullable Object exact, @Nullable Object format1) {
@@ -149,7 +153,7 @@ public final class KeyExpression {
             List<SpelNode> operands = operandsOf(node);
             for (int i = 0; i < operands.size(); i++) {
                 if (i > 0 && isNumber(operands.get(i - 1), types) && isNumber(operands.get(i), types)) {
-                    throw guarded.refuse("its " + attribute + " " + SUM, SUM_ADVICE);
+                    throw sumOfNumbers();
                 }
                 check(operands.get(i), types, alwaysEvaluated);
             }

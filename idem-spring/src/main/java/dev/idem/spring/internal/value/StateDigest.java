@@ -37,7 +37,7 @@ final class StateDigest {
     static final int MAX_VALUES = 5_000_000;
 
     /** The number of bytes above which a value is replaced by its digest. */
-    private static final int LONG = 1024;
+    private static final int MAX_INLINE_BYTES = 1024;
 
     /** A double up to this size that has no fraction is exactly one whole number. */
     private static final double EXACT_DOUBLES = 0x1p53;
@@ -91,7 +91,7 @@ final class StateDigest {
             out.writeByte('0');
             return;
         }
-        if (value instanceof String text && text.length() <= LONG) {
+        if (value instanceof String text && text.length() <= MAX_INLINE_BYTES) {
             writeText('T', text);
             return;
         }
@@ -174,7 +174,7 @@ final class StateDigest {
             path.remove(path.size() - 1);
             boolean inCycle = outermostReferred < path.size();
             outermostReferred = Math.min(outermostReferred, referredBefore);
-            if (path.isEmpty() || (!inCycle && out.position() - start <= LONG)) {
+            if (path.isEmpty() || (!inCycle && out.position() - start <= MAX_INLINE_BYTES)) {
                 return;
             }
             digest = new Digester()
@@ -339,7 +339,7 @@ final class StateDigest {
         out.writeByte('B');
         out.writeVarInt(bytes.length, true);
         out.writeBytes(
-                bytes.length <= LONG
+                bytes.length <= MAX_INLINE_BYTES
                         ? bytes
                         : new Digester().bytes(bytes).finish().bytes());
     }
