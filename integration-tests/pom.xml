@@ -26,6 +26,7 @@
     <resilience4j-starter>resilience4j-spring-boot3</resilience4j-starter>
     <dynamic-datasource-starter>dynamic-datasource-spring-boot3-starter</dynamic-datasource-starter>
     <dynamic-datasource.version>4.3.1</dynamic-datasource.version>
+    <druid.version>1.2.28</druid.version>
     <mybatis-plus.version>3.5.18</mybatis-plus.version>
   </properties>
 
@@ -92,6 +93,22 @@
     <dependency>
       <groupId>redis.clients</groupId>
       <artifactId>jedis</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.alibaba</groupId>
+      <artifactId>druid</artifactId>
+      <version>${druid.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.tomcat</groupId>
+      <artifactId>tomcat-jdbc</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-dbcp2</artifactId>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -7,6 +7,7 @@ import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
+import dev.idem.store.StoreTrial;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.InstantSource;
@@ -27,6 +28,17 @@ class MemoryStoreTest extends StoreContract {
     @Override
     protected void letTimePass(Duration time) {
         now.addAndGet(time.toMillis());
+    }
+
+    @Test
+    void theStartUpTrialPassesAndNamesAStepThatIsRefused() {
+        StoreTrial.run(store);
+
+        Store full = new MemoryStore(0, clock);
+        assertThatThrownBy(() -> StoreTrial.run(full))
+                .isInstanceOf(StoreTrial.Failed.class)
+                .hasMessageMatching("A claim.* failed: .*")
+                .hasCauseInstanceOf(IdemException.StoreUnavailable.class);
     }
 
     @Test

@@ -1,0 +1,96 @@
+package dev.idem.store;
+
+import java.security.SecureRandom;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+
+/**
+ * Tries a store for real before the first call goes through it, since a proxy, a firewall or a missing permission may
+ * refuse only the statements that a repeat or a renewal needs. It uses two random keys, and removes them again.
+ */
+public final class StoreTrial {
+    /** If the process dies in the middle of a trial, its records expire by themselves and are never in doubt. */
+    private static final Claim.Times TIMES = new Claim.Times(60_000, 0, 60_000);
+
+    private static final Label LABEL = new Label("idem", "start-up trial", "", "");
+    private static final byte[] RESULT = {0, 1, (byte) 0xFF};
+    private static final SecureRandom RANDOM = new SecureRandom();
+
+    /** A step of the trial threw, or gave a wrong answer. The store knows whether that means that it is only down. */
+    public static final class Failed extends RuntimeException {
+        private static final long serialVersionUID = 1L;
+
+        private Failed(String step, RuntimeException cause) {
+            super(step + " failed: " + cause.getMessage(), cause);
+        }
+
+        private Failed(String step) {
+            super(step + " got a wrong answer");
+        }
+    }
+
+    private StoreTrial() {}
+
+    /**
+     * Runs each kind of write once.
+     *
+     * @throws Failed at the first step that does not work
+     */
+    public static void run(Store store) {
+        List<Claim> claims = Stream.generate(StoreTrial::newClaim)
+                .limit(2)
+                .sorted(Comparator.comparingLong((Claim claim) -> claim.id().high()))
+                .toList();
+        try {
+            tryWrites(store, claims);
+        } catch (Failed e) {
+            try {
+                claims.forEach(store::release);
+            } catch (RuntimeException alsoFailed) {
+                e.addSuppressed(alsoFailed);
+            }
+            throw e;
+        }
+        step("A purge", () -> {
+            store.purge();
+            return true;
+        });
+    }
+
+    private static void tryWrites(Store store, List<Claim> claims) {
+        Claim first = claims.get(0);
+        Claim repeat = first.by(RANDOM.nextLong(), TIMES);
+        step("A claim", () -> store.claim(first) == Found.Signal.ACQUIRED);
+        step("A repeat", () -> store.claim(repeat) instanceof Found.Existing found && found.owner() == first.owner());
+        step("A renewal", () -> store.renew(first));
+        step("A completion", () -> store.complete(first, RESULT));
+        step(
+                "A replay",
+                () -> store.claim(repeat) instanceof Found.Existing found && Arrays.equals(found.result(), RESULT));
+        step("A release", () -> store.release(first));
+        step("A claim of two keys", () -> store.claimAll(claims).stream().allMatch(Found.Signal.ACQUIRED::equals));
+        step("A renewal of two keys", () -> store.renewAll(claims));
+        step("A completion of two keys", () -> store.completeAll(claims));
+        step("A release of two keys", () -> claims.stream().allMatch(store::release));
+    }
+
+    private static void step(String name, BooleanSupplier works) {
+        boolean worked;
+        try {
+            worked = works.getAsBoolean();
+        } catch (RuntimeException e) {
+            throw new Failed(name, e);
+        }
+        if (!worked) {
+            throw new Failed(name);
+        }
+    }
+
+    private static Claim newClaim() {
+        Digest id = new Digest(RANDOM.nextLong(), RANDOM.nextLong());
+        return new Claim(id, RANDOM.nextLong(), Digest.NONE, Digest.NONE, false, false, TIMES, LABEL);
+    }
+}
