@@ -86,7 +86,7 @@ final class Execution {
         this.acquirer = new ClaimAcquirer(context, store, claimRequest());
         this.log = new AttemptLog(call);
         this.monitor = new AttemptMonitor(this);
-        this.writer = new VerdictWriter(context, log);
+        this.writer = new VerdictWriter(context, log, acquirer.placeholders());
         this.meter = new CallMeter(context, call.operation(), calls.size());
     }
 
@@ -151,6 +151,7 @@ final class Execution {
                     Level.WARNING,
                     () -> handle.first().label() + " has not ended and cannot be followed; it will be in doubt");
             handle.close(null);
+            acquirer.placeholders().end(true);
             meter.ended(null);
         }
     }

@@ -163,6 +163,7 @@ final class TryRunner {
         handle = claimed;
         attempt.writer.forgetWrites();
         attempt.meter.claimed(claimed.keys().size());
+        attempt.acquirer.placeholders().keepAlive();
         claimed.keepAlive(attempt.call.policy().maxRunTime(), () -> {
             attempt.writer.reportExpiry();
             attempt.meter.ended(null);

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
+import dev.idem.internal.claim.Placeholders;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.spi.Observer;
 import dev.idem.spi.transaction.TransactionOutcome;
@@ -26,12 +27,14 @@ final class VerdictWriter {
 
     private final ClaimContext context;
     private final AttemptLog log;
+    private final Placeholders placeholders;
 
     private @Nullable Written written;
 
-    VerdictWriter(ClaimContext context, AttemptLog log) {
+    VerdictWriter(ClaimContext context, AttemptLog log, Placeholders placeholders) {
         this.context = context;
         this.log = log;
+        this.placeholders = placeholders;
     }
 
     /** Forgets what an earlier try wrote, since new claims have replaced its records. */
@@ -85,6 +88,7 @@ final class VerdictWriter {
         } catch (RuntimeException | Error e) {
             // Without renewals the key falls into doubt, where it would otherwise be held for ever.
             held().close(null);
+            placeholders.end(true);
             throw e;
         }
     }
@@ -101,6 +105,7 @@ final class VerdictWriter {
 
     /** Runs when no transaction can change the verdict any more. */
     private void settle(byte[] plain) {
+        boolean inDoubt = true;
         try {
             IntFunction<Verdict> verdicts = log.verdicts();
             TransactionOutcome transaction = log.current().enclosingOutcome();
@@ -118,8 +123,10 @@ final class VerdictWriter {
             } else {
                 held().writeAndClose(verdicts, storable(plain));
             }
+            inDoubt = held().anyHas(Verdict.DOUBT, verdicts);
         } finally {
             held().close(null);
+            placeholders.end(inDoubt);
         }
     }
 

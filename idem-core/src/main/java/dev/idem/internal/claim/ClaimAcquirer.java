@@ -57,6 +57,7 @@ public final class ClaimAcquirer {
     private final Store store;
     private final ClaimRequest request;
     private final boolean batch;
+    private final Placeholders placeholders;
     private List<ClaimHandle.Key> keys = List.of();
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
@@ -69,6 +70,13 @@ public final class ClaimAcquirer {
         this.store = store;
         this.request = request;
         this.batch = request.kind() == ClaimRequest.Kind.BATCH;
+        this.placeholders =
+                new Placeholders(context, store, request.claims().get(0).times());
+    }
+
+    /** Returns the placeholders of the latest poll. If that poll has made its claims, the attempt has to end them. */
+    public Placeholders placeholders() {
+        return placeholders;
     }
 
     /** Acquires a lock or spends a token, which are never replayed. Throws an {@link IdemException} if that is refused. */
@@ -94,7 +102,14 @@ public final class ClaimAcquirer {
                 obstacle = null;
                 chooseKeys();
                 eachPoll.call();
-                if (acquired != null || obstacle == null) {
+                if (acquired != null) {
+                    return null;
+                }
+                if (obstacle == null
+                        || (obstacle.found instanceof Found.Existing record && record.state() == Found.State.DONE)) {
+                    placeholders.end(false);
+                }
+                if (obstacle == null) {
                     return null;
                 }
                 stored = answerOrPause(obstacle);
@@ -149,7 +164,9 @@ public final class ClaimAcquirer {
 
     /** Decides under which ids the next poll claims. It runs before any transaction that is begun for the poll. */
     private void chooseKeys() {
-        List<Claim> claims = request.format1().choose(request.claims(), store, context);
+        List<Claim> claims = context.settings().holdsFormat1Keys(store)
+                ? request.format1().choose(request.claims(), placeholders)
+                : request.claims();
         keys = batch ? distinctInClaimOrder(claims) : List.of(new ClaimHandle.Key(0, claims.get(0), false));
         if (flight != null && !claims.get(0).id().equals(request.claims().get(0).id())) {
             // A result is encrypted for its record's id, so the waiters in this JVM have to find that record

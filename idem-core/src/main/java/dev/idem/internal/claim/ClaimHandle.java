@@ -112,6 +112,15 @@ public final class ClaimHandle {
         return true;
     }
 
+    public boolean anyHas(Verdict verdict, IntFunction<Verdict> verdicts) {
+        for (Key key : keys) {
+            if (verdicts.apply(key.index) == verdict) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** Asks the store whether the claims are still held, and gives them a whole new lease if so. */
     public boolean confirm() {
         return store.renewAll(claims);
