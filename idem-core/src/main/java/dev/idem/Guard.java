@@ -10,6 +10,7 @@ import dev.idem.spi.Reply;
 import dev.idem.spi.Task;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.UnloadedParts;
 import dev.idem.store.Digest;
 import java.lang.reflect.Type;
 import java.time.Duration;
@@ -29,6 +30,7 @@ public final class Guard {
     private Duration ttl;
     private Duration waitFor;
     private @Nullable Object @Nullable [] compared;
+    private UnloadedParts unloaded = UnloadedParts.NONE;
     private boolean reject;
     private boolean sharesResult;
     private Duration maxRunTime = Idem.FOREVER;
@@ -58,7 +60,7 @@ public final class Guard {
     public Guard content(@Nullable Object... values) {
         Digester digester = new Digester();
         for (Object value : values) {
-            engine.values().digestInto(value, Object.class, IgnoredFields.NONE, digester);
+            unloaded = unloaded.and(engine.values().digestInto(value, Object.class, IgnoredFields.NONE, digester));
         }
         this.content = digester.finish();
         this.compared = values.clone();
@@ -209,6 +211,7 @@ public final class Guard {
                 return requireNonNull(requireNonNull(recover).call());
             }
         });
+        unloaded.callHasEnded();
         return (T)
                 (outcome instanceof Outcome.Replayed replay
                         ? engine.values().decode(operation, replay.stored(), type)

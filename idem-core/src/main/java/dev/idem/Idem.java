@@ -317,7 +317,7 @@ public final class Idem implements AutoCloseable {
                     store,
                     tokenStore,
                     lockStore,
-                    new ValueCodec(codec),
+                    new ValueCodec(codec, maxResultSize),
                     callers,
                     tenantRequired,
                     new Policy(

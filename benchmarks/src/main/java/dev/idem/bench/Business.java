@@ -52,6 +52,16 @@ class Business {
         return lines;
     }
 
+    @Idempotent(key = "#key", content = "#lines")
+    List<Receipt> echoWithContent(String key, List<Receipt> lines) {
+        return echo(key, lines);
+    }
+
+    @Idempotent(from = Idempotent.From.ARGUMENTS, onDuplicate = Idempotent.OnDuplicate.REPLAY)
+    List<Receipt> echoByArguments(String key, List<Receipt> lines) {
+        return echo(key, lines);
+    }
+
     Receipt token(String user) {
         tokens.validateAndConsumeToken(tokens.createToken(user), user);
         return work();

@@ -50,6 +50,12 @@ class Endpoints {
         return order;
     }
 
+    @PostMapping("/idem-content")
+    @Idempotent(content = "#order")
+    JsonNode idemContent(@RequestBody JsonNode order) {
+        return unguardedEcho(order);
+    }
+
     @PostMapping("/idem-echo")
     @Idempotent
     JsonNode idemEcho(@RequestBody JsonNode order) {

@@ -35,7 +35,7 @@ final class Values {
 
     static void compare(Testbed testbed) throws Exception {
         ValueCodec fields = testbed.bean(Idem.class).engine().values();
-        ValueCodec json = new ValueCodec(((StateCodec) Codecs.of(testbed.beans())).format1());
+        ValueCodec json = new ValueCodec(((StateCodec) Codecs.of(testbed.beans())).format1(), Integer.MAX_VALUE);
         Map<String, IntFunction<Order>> shapes = new LinkedHashMap<>();
         shapes.put("records", Values::withLines);
         shapes.put("a map", Values::withEntries);

@@ -1,5 +1,11 @@
 package dev.idem.bench;
 
+import org.springframework.core.ParameterizedTypeReference;
+
+import java.lang.reflect.Type;
+
+import dev.idem.Work;
+
 import dev.idem.Idem;
 import dev.idem.servers.Machine;
 import dev.idem.spi.Observer;
@@ -59,13 +65,41 @@ final class Wide {
         Business business = testbed.bean(Business.class);
         Comparison comparison = testbed.compare("a method's argument and result, threads: " + THREADS);
         for (int bytes : List.of(10 << 10, 1 << 20)) {
-            // A receipt is about 35 bytes of JSON.
-            List<Business.Receipt> lines = LongStream.range(0, bytes / 35)
-                    .mapToObj(i -> new Business.Receipt(10_000_000 + i, "CREATED"))
-                    .toList();
+            List<Business.Receipt> lines = receipts(bytes);
             comparison.add(bytes + " bytes", Calls.fresh(THREADS, key -> business.echo(key, lines)));
         }
         comparison.run();
+    }
+
+    /** Times each way of saying what is compared, as a first call that stores a result of the same size. */
+    static void content(Testbed testbed) throws Exception {
+        Business business = testbed.bean(Business.class);
+        Idem idem = testbed.bean(Idem.class);
+        Type type = new ParameterizedTypeReference<List<Business.Receipt>>() {}.getType();
+        for (int bytes : List.of(100, 10 << 10, 1 << 20)) {
+            List<Business.Receipt> lines = receipts(bytes);
+            Work<List<Business.Receipt>, RuntimeException> work = () -> {
+                Business.work();
+                return lines;
+            };
+            testbed.compare("a service's content of " + bytes + " bytes, threads: " + THREADS)
+                    .add("its arguments", Calls.fresh(THREADS, key -> business.echo(key, lines)))
+                    .add("content", Calls.fresh(THREADS, key -> business.echoWithContent(key, lines)))
+                    .add("from = ARGUMENTS", Calls.fresh(THREADS, key -> business.echoByArguments(key, lines)))
+                    .add("Idem.guard", Calls.fresh(THREADS, key -> idem.guard("echo", key).content(lines).call(type, work)))
+                    .run();
+            testbed.compare("a handler's content of " + bytes + " bytes")
+                    .add("its request", testbed.http("/idem-echo", true, bytes))
+                    .add("content", testbed.http("/idem-content", true, bytes))
+                    .run();
+        }
+    }
+
+    /** A receipt is about 35 bytes of JSON. */
+    private static List<Business.Receipt> receipts(int bytes) {
+        return LongStream.range(0, bytes / 35)
+                .mapToObj(i -> new Business.Receipt(10_000_000 + i, "CREATED"))
+                .toList();
     }
 
     static void crowds(Testbed testbed) throws Exception {

@@ -3,6 +3,7 @@ package dev.idem.spi;
 import dev.idem.Codec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.UnloadedParts;
 import java.io.IOException;
 import java.lang.reflect.Type;
 import org.jspecify.annotations.Nullable;
@@ -16,9 +17,18 @@ public interface StateCodec extends Codec {
     /**
      * Adds an argument to a digest of content, without using it up or loading any part of it.
      *
-     * @return false if a part of it was not loaded, which {@link #format1()} would have to load
+     * @return the parts that were not loaded, which {@link #format1()} would have to load
      */
-    boolean digestInto(Object argument, Type declared, IgnoredFields ignored, Digester content) throws IOException;
+    UnloadedParts digestInto(Object argument, Type declared, IgnoredFields ignored, Digester content)
+            throws IOException;
+
+    /** Throws as soon as the result turns out to take more than {@code maxBytes}. */
+    byte[] encode(Object value, Type type, int maxBytes) throws IOException;
+
+    @Override
+    default byte[] encode(Object value, Type type) throws IOException {
+        return encode(value, type, Integer.MAX_VALUE);
+    }
 
     /** Returns why no result of this type can be replayed, or null if some can. */
     @Nullable

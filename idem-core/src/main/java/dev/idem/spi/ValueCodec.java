@@ -6,6 +6,7 @@ import dev.idem.Codec;
 import dev.idem.IdemException;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.UnloadedParts;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -29,8 +30,11 @@ public final class ValueCodec {
 
     private final @Nullable StateCodec states;
 
+    private final int maxResultSize;
+
     /** With null, only strings are handled. */
-    public ValueCodec(@Nullable Codec given) {
+    public ValueCodec(@Nullable Codec given, int maxResultSize) {
+        this.maxResultSize = maxResultSize;
         this.states = given instanceof StateCodec stateCodec ? stateCodec : null;
         this.codec = Objects.requireNonNullElseGet(states != null ? states.format1() : given, TextCodec::new);
     }
@@ -52,17 +56,17 @@ public final class ValueCodec {
     /**
      * Adds an argument to a digest of content.
      *
-     * @return false if a part of it was not loaded, which {@link #digestAsFormat1} would have to load
+     * @return the parts that were not loaded, which {@link #digestAsFormat1} would have to load
      */
-    public boolean digestInto(@Nullable Object argument, Type declared, IgnoredFields ignored, Digester content) {
+    public UnloadedParts digestInto(@Nullable Object argument, Type declared, IgnoredFields ignored, Digester content) {
         if (states == null || argument == null || argument instanceof String || argument instanceof byte[]) {
             digestAsFormat1(argument, ignored, content);
-            return true;
+            return UnloadedParts.NONE;
         }
         if (argument instanceof Long || argument instanceof Integer || argument instanceof Boolean) {
             // JSON loses nothing of these, and a call whose digest stays that of format 1 has only one id to hold.
             content.json(argument.toString().getBytes(UTF_8), IgnoredFields.NONE);
-            return true;
+            return UnloadedParts.NONE;
         }
         try {
             return states.digestInto(argument, declared, ignored, content);
@@ -106,7 +110,7 @@ public final class ValueCodec {
                     && !(result instanceof String || result instanceof Boolean)) {
                 throw new IOException("A result that is declared as Object would come back as another type");
             }
-            byte[] encoded = (states != null ? states : codec).encode(result, type);
+            byte[] encoded = states != null ? states.encode(result, type, maxResultSize) : codec.encode(result, type);
             byte[] tagged = ByteBuffer.allocate(1 + encoded.length)
                     .put(states != null ? STATE : VALUE)
                     .put(encoded)

@@ -65,7 +65,7 @@ public final class Calls {
     }
 
     public static Reply reply(Object result) {
-        return new ValueCodec(null).encode("pay", result, String.class);
+        return new ValueCodec(null, 1 << 20).encode("pay", result, String.class);
     }
 
     /** Returns the keys in the order in which a batch claims them in the namespace {@code test}. */

@@ -4,6 +4,8 @@ import dev.idem.IdemException;
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.UnloadedParts;
+import dev.idem.spring.internal.method.Content;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.value.Uncomparable;
@@ -24,9 +26,6 @@ import org.springframework.core.io.Resource;
 final class ArgumentContent {
 
     private static final int MAX_BUFFERED = 64 << 20;
-
-    /** A digest, and whether all that the arguments refer to was loaded. */
-    record Digested(Digest digest, boolean isLoaded) {}
 
     private final ValueCodec values;
     private final Class<?>[] classes;
@@ -68,9 +67,9 @@ final class ArgumentContent {
     }
 
     /** A resource that can be read only once is replaced in the array with one that holds its bytes. */
-    Digested of(@Nullable Object[] arguments) throws IOException {
+    Content of(@Nullable Object[] arguments) throws IOException {
         Digester content = new Digester();
-        boolean loaded = true;
+        UnloadedParts unloaded = UnloadedParts.NONE;
         for (int i = 0; i < arguments.length; i++) {
             IgnoredFields fields = ignored[i];
             if (fields == null) {
@@ -80,12 +79,12 @@ final class ArgumentContent {
                 arguments[i] = new Buffered(once);
             }
             if (values.digestsState()) {
-                loaded &= values.digestInto(nameIfPrincipal(arguments[i]), types[i], fields, content);
+                unloaded = unloaded.and(values.digestInto(nameIfPrincipal(arguments[i]), types[i], fields, content));
             } else {
                 describe(arguments[i], fields, content);
             }
         }
-        return new Digested(content.finish(), loaded);
+        return new Content(content.finish(), unloaded);
     }
 
     Digest inFormat1(@Nullable Object[] arguments) {

@@ -8,8 +8,10 @@ import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Reply;
+import dev.idem.spi.content.Digester;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.AsyncReturnKind;
+import dev.idem.spring.internal.method.Content;
 import dev.idem.spring.internal.method.ContentExpression;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
@@ -17,7 +19,7 @@ import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
-import java.io.IOException;
+import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.List;
@@ -112,7 +114,21 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
             }
             Caller caller = engine.currentCaller();
             Caller inTenant = tenant.callerInTenant(operation, caller, arguments, Map.of());
-            Call call = callOf(invocation, found, inTenant != null ? inTenant : caller);
+            Content compared = ownContent == null ? content.of(arguments) : ownContent.of(null, arguments, Map.of());
+            Call call = callOf(invocation, found, inTenant != null ? inTenant : caller, compared);
+            try {
+                return run(invocation, call, inTenant, subscription);
+            } finally {
+                compared.unloaded().callHasEnded();
+            }
+        }
+
+        private @Nullable Object run(
+                MethodInvocation invocation,
+                Call call,
+                @Nullable Caller inTenant,
+                @Nullable MonoSubscription subscription)
+                throws Throwable {
             return MethodCall.guard(spec, invocation, call, inTenant, method -> {
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
@@ -128,19 +144,22 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
             });
         }
 
-        private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller) throws IOException {
+        private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller, Content compared) {
             @Nullable Object[] arguments = invocation.getArguments();
             String name = spec.name() == null ? CallScope.withTwinName(operation, invocation) : operation;
-            ArgumentContent.Digested digested = ownContent == null
-                    ? content.of(arguments)
-                    : new ArgumentContent.Digested(ownContent.of(null, arguments, Map.of()), true);
-            // Under ARGUMENTS each call is digested in both formats. That must not load what the method has not loaded.
-            boolean hasFormat1 = key != null || (ownContent == null && digested.isLoaded());
-            return spec.call(name, kind, found.text(), caller, digested.digest())
+            return spec.call(name, kind, found.text(), caller, compared.digest())
                     .withFormat1(new Call.Format1(
-                            format1Operation,
-                            found.format1Text(),
-                            () -> hasFormat1 ? content.inFormat1(arguments) : null));
+                            format1Operation, found.format1Text(), () -> inFormat1(arguments, compared)));
+        }
+
+        private @Nullable Digest inFormat1(@Nullable Object[] arguments, Content compared) {
+            if (ownContent == null && !Digester.isMarkedAsFormat2(compared.digest())) {
+                return compared.digest();
+            }
+            // Under ARGUMENTS each call is digested in both formats. That must not load what the method has not loaded.
+            boolean hasFormat1 =
+                    key != null || (ownContent == null && compared.unloaded().isEmpty());
+            return hasFormat1 ? content.inFormat1(arguments) : null;
         }
 
         private void warnIfNeverReplayed() {

@@ -190,7 +190,9 @@ public final class HandlerRules {
             // A business key may be shared by several routes. Any other key is for one resource, which the path names.
             digest = ownContent == null
                     ? content.get().current()
-                    : ownContent.of(key != null ? null : request.method() + " " + request.path(), arguments, extras);
+                    : ownContent
+                            .of(key != null ? null : request.method() + " " + request.path(), arguments, extras)
+                            .digest();
         } catch (IdemException refusal) {
             throw refused(request, refusal);
         }

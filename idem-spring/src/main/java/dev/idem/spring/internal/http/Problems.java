@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.internal.support.LogRateLimiter;
-import dev.idem.spring.internal.value.Types;
+import dev.idem.spring.internal.type.Types;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.URI;

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.method;
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.UnloadedParts;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.value.Uncomparable;
 import dev.idem.store.Digest;
@@ -58,17 +59,17 @@ public final class ContentExpression {
     }
 
     /** The target, such as the path of a request, is compared along with the expression's value. */
-    public Digest of(@Nullable String target, @Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
+    public Content of(@Nullable String target, @Nullable Object[] arguments, Map<String, @Nullable Object> extras) {
         if (expression == null) {
-            return Digest.NONE;
+            return new Content(Digest.NONE, UnloadedParts.NONE);
         }
         Digester content = new Digester().markAsFormat2().text(target);
         SpelNode root = expression.root();
         Object value = hasParts(root)
                 ? partsOf(root, expression.context(arguments, extras))
                 : expression.value(arguments, extras);
-        values.digestInto(value, declared, ignored, content);
-        return content.finish();
+        UnloadedParts unloaded = values.digestInto(value, declared, ignored, content);
+        return new Content(content.finish(), unloaded);
     }
 
     /** Keeps the operands of a + apart, since their sum or joined text could be the same for different ones. */

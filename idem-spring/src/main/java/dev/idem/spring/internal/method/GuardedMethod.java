@@ -3,7 +3,7 @@ package dev.idem.spring.internal.method;
 import dev.idem.SetupException;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
-import dev.idem.spring.internal.value.Types;
+import dev.idem.spring.internal.type.Types;
 import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;

@@ -1,6 +1,6 @@
 package dev.idem.spring.internal.method;
 
-import dev.idem.spring.internal.value.Types;
+import dev.idem.spring.internal.type.Types;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.KotlinDetector;

@@ -6,7 +6,9 @@ import com.esotericsoftware.kryo.kryo5.Kryo;
 import com.esotericsoftware.kryo.kryo5.KryoException;
 import com.esotericsoftware.kryo.kryo5.Serializer;
 import com.esotericsoftware.kryo.kryo5.io.Input;
+import com.esotericsoftware.kryo.kryo5.io.KryoBufferOverflowException;
 import com.esotericsoftware.kryo.kryo5.io.Output;
+import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Modifier;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -219,19 +221,25 @@ final class Containers {
     }
 
     static void writeElements(Kryo kryo, Output out, Object container) {
-        // A copy, since another thread may change a concurrent collection between its size and its elements.
-        List<Object> parts;
-        if (container instanceof Map<?, ?> map) {
-            parts = new ArrayList<>(2 * map.size());
-            map.forEach((key, value) -> {
-                parts.add(key);
-                parts.add(value);
-            });
-        } else {
-            parts = new ArrayList<>((Collection<?>) container);
+        int size = container instanceof Map<?, ?> map ? map.size() : ((Collection<?>) container).size();
+        if (size > out.getMaxCapacity()) {
+            throw new KryoBufferOverflowException("A collection has " + size + " elements");
         }
-        out.writeVarInt(parts.size(), true);
-        parts.forEach(part -> kryo.writeClassAndObject(out, part));
+        // A copy, since another thread may change a concurrent collection between its size and its elements.
+        Object[] parts = container instanceof Map<?, ?> map ? partsOf(map) : ((Collection<?>) container).toArray();
+        out.writeVarInt(parts.length, true);
+        for (Object part : parts) {
+            kryo.writeClassAndObject(out, part);
+        }
+    }
+
+    private static Object[] partsOf(Map<?, ?> map) {
+        List<Object> parts = new ArrayList<>(2 * map.size());
+        map.forEach((key, value) -> {
+            parts.add(key);
+            parts.add(value);
+        });
+        return parts.toArray();
     }
 
     /** The count is the number that {@link #writeElements} has written first. */

@@ -1,10 +1,12 @@
 package dev.idem.spring.internal.value;
 
 import com.esotericsoftware.kryo.kryo5.KryoException;
+import com.esotericsoftware.kryo.kryo5.io.KryoBufferOverflowException;
 import dev.idem.Codec;
 import dev.idem.spi.StateCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.UnloadedParts;
 import java.io.IOException;
 import java.lang.reflect.Type;
 import java.util.Collection;
@@ -20,7 +22,7 @@ import org.springframework.core.ResolvableType;
 /** The starter's codec. It compares arguments and stores results by their fields, whatever the web's JSON mapper shows. */
 public final class FieldCodec implements StateCodec {
 
-    private final Singletons singletons;
+    private final LoadedByCalls loadedByCalls;
     private final @Nullable Codec format1;
     private final Function<Class<?>, Collection<Class<?>>> registeredSubtypes;
     private final Map<Type, Shape.Declared> parameters = new ConcurrentHashMap<>();
@@ -31,22 +33,24 @@ public final class FieldCodec implements StateCodec {
             ConfigurableListableBeanFactory beans,
             @Nullable Codec format1,
             Function<Class<?>, Collection<Class<?>>> registeredSubtypes) {
-        this.singletons = new Singletons(beans);
+        this.loadedByCalls = new LoadedByCalls(new Singletons(beans));
         this.format1 = format1;
         this.registeredSubtypes = registeredSubtypes;
     }
 
     @Override
-    public boolean digestInto(Object argument, Type declared, IgnoredFields ignored, Digester content)
+    public UnloadedParts digestInto(Object argument, Type declared, IgnoredFields ignored, Digester content)
             throws IOException {
         Shape.Declared parameter =
                 parameters.computeIfAbsent(declared, type -> Shape.Declared.of(ResolvableType.forType(type)));
-        return new StateDigest(singletons).addTo(content, argument, parameter, ignored);
+        LoadedByCalls.Argument edges = loadedByCalls.new Argument();
+        StateDigest.add(content, argument, parameter, ignored, edges);
+        return edges.unloadedParts();
     }
 
     @Override
-    public byte[] encode(Object value, Type type) throws IOException {
-        return poolOf(type).use(kryo -> kryo.encode(value));
+    public byte[] encode(Object value, Type type, int maxBytes) throws IOException {
+        return poolOf(type).use(kryo -> kryo.encode(value, maxBytes));
     }
 
     @Override
@@ -89,6 +93,8 @@ public final class FieldCodec implements StateCodec {
                 T result = work.apply(kryo);
                 idle.add(kryo);
                 return result;
+            } catch (KryoBufferOverflowException e) {
+                throw new IOException("The result is over the max result size", e);
             } catch (KryoException e) {
                 throw new IOException("A replay would not equal the result: " + e.getMessage(), e);
             }

@@ -2,6 +2,7 @@ package dev.idem.spring.internal.value;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spring.internal.type.Types;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -1,6 +1,8 @@
 package dev.idem.spring.internal.value;
 
 import dev.idem.IdemException;
+import dev.idem.spring.internal.type.Scalars;
+import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -1,8 +1,11 @@
 package dev.idem.spring.internal.value;
 
+import dev.idem.spring.internal.type.Types;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.hibernate.Hibernate;
+import org.hibernate.collection.spi.PersistentCollection;
 import org.hibernate.proxy.HibernateProxy;
 import org.hibernate.proxy.LazyInitializer;
 import org.jspecify.annotations.Nullable;
@@ -22,12 +25,22 @@ final class LazyLoading {
         return Hibernate.isInitialized(lazy) ? Hibernate.unproxy(lazy) : null;
     }
 
-    /** Returns what says which entity a proxy stands for. An unloaded collection is known by its owner. */
+    /** Returns the entity that holds a collection, or null for anything else. */
+    static @Nullable Object ownerOf(@Nullable Object lazy) {
+        return lazy instanceof PersistentCollection<?> collection ? collection.getOwner() : null;
+    }
+
+    /**
+     * Returns what is known of an association without loading it: which entity a proxy stands for, or what has been added to a
+     * collection. The rest of a collection is known by its owner.
+     */
     static List<@Nullable Object> identityOf(Object lazy) {
-        if (!(lazy instanceof HibernateProxy proxy)) {
-            return List.of();
+        if (lazy instanceof HibernateProxy proxy) {
+            LazyInitializer entity = proxy.getHibernateLazyInitializer();
+            return Arrays.asList(entity.getEntityName(), entity.getInternalIdentifier());
         }
-        LazyInitializer entity = proxy.getHibernateLazyInitializer();
-        return Arrays.asList(entity.getEntityName(), entity.getInternalIdentifier());
+        List<@Nullable Object> added = new ArrayList<>();
+        ((PersistentCollection<?>) lazy).queuedAdditionIterator().forEachRemaining(added::add);
+        return added;
     }
 }

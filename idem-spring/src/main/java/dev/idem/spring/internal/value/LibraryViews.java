@@ -1,6 +1,9 @@
 package dev.idem.spring.internal.value;
 
 import dev.idem.spi.content.Digester;
+import dev.idem.spring.internal.type.Getters;
+import dev.idem.spring.internal.type.Scalars;
+import dev.idem.spring.internal.type.Types;
 import java.io.IOException;
 import java.io.InputStream;
 import java.security.Principal;
@@ -94,6 +97,7 @@ final class LibraryViews {
         VIEWS.put(Map.Entry.class.getName(), getters("key", "getKey", "value", "getValue"));
         VIEWS.put("org.springframework.security.core.Authentication", value -> ((Principal) value).getName());
         VIEWS.put("com.google.common.collect.Multimap", value -> Getters.get(value, "asMap"));
+        VIEWS.put("com.google.common.collect.Multiset", LibraryViews::counts);
         VIEWS.put("com.google.common.collect.Table", value -> Getters.get(value, "rowMap"));
         VIEWS.put("org.springframework.web.multipart.MultipartFile", LibraryViews::upload);
         VIEWS.put(InputStreamSource.class.getName(), LibraryViews::resource);
@@ -155,6 +159,14 @@ final class LibraryViews {
             }
             return parts;
         };
+    }
+
+    private static Object counts(Object multiset) {
+        Map<@Nullable Object, @Nullable Object> counts = new HashMap<>();
+        for (Object entry : Getters.require(multiset, "entrySet", Set.class)) {
+            counts.put(Getters.get(entry, "getElement"), Getters.get(entry, "getCount"));
+        }
+        return counts;
     }
 
     private static Object upload(Object file) throws IOException {

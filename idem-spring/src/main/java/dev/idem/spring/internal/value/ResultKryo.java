@@ -23,11 +23,14 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings({"rawtypes", "unchecked"})
 final class ResultKryo extends Kryo {
 
+    private static final int MAX_KEPT_BUFFER = 32 << 10;
+
     private final ResultTypes types;
     private final int textMark;
     private final int intMark;
     private final int longMark;
     private final List<Runnable> afterRead = new ArrayList<>();
+    private byte[] buffer = new byte[256];
 
     ResultKryo(ResultTypes types) {
         super(new Tags(types), new References());
@@ -40,10 +43,11 @@ final class ResultKryo extends Kryo {
         setMaxDepth(StateDigest.MAX_DEPTH);
     }
 
-    byte[] encode(Object result) {
-        Output out = new Output(256, -1);
+    byte[] encode(Object result, int maxBytes) {
+        Output out = new Output(buffer.length <= maxBytes ? buffer : new byte[maxBytes], maxBytes);
         out.writeLong(types.tag());
         writeClassAndObject(out, result);
+        buffer = out.getBuffer().length <= MAX_KEPT_BUFFER ? out.getBuffer() : buffer;
         return out.toBytes();
     }
 

@@ -1,6 +1,8 @@
 package dev.idem.spring.internal.value;
 
 import com.esotericsoftware.kryo.kryo5.KryoException;
+import dev.idem.spring.internal.type.Getters;
+import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.AnnotatedElement;
 import java.lang.reflect.Field;
 import java.lang.reflect.GenericArrayType;

@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.value;
 
+import dev.idem.spring.internal.type.Getters;
+import dev.idem.spring.internal.type.Scalars;
+import dev.idem.spring.internal.type.Types;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.ObjectOutputStream;

@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.value;
 
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Field;
 import java.util.Collection;
 import java.util.HashSet;

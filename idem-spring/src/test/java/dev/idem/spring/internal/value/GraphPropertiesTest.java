@@ -19,6 +19,14 @@ class GraphPropertiesTest {
         assertThat(Values.digest(Graphs.graph(seed, variant))).isEqualTo(Values.digest(Graphs.graph(seed, 0)));
     }
 
+    /** Few plain values, so that many objects can be told apart only by what they refer to. */
+    @Property(seed = "14", tries = 300)
+    void aWebOfSetsHasOneDigestInAnyOrderAndAnotherAfterAChange(@ForAll long seed, @ForAll long variant) {
+        assertThat(Values.digest(Graphs.web(seed, variant, 0)))
+                .isEqualTo(Values.digest(Graphs.web(seed, 0, 0)))
+                .isNotEqualTo(Values.digest(Graphs.web(seed, 0, 2)));
+    }
+
     @Property(seed = "14", tries = 30)
     void aChangeToAnyFieldChangesTheDigest(@ForAll long seed) {
         assertThat(Graphs.eachChange(seed).stream().map(Values::digest))

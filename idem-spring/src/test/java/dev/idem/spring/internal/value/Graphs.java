@@ -12,6 +12,7 @@ import java.util.Collections;
 import java.util.Date;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -83,6 +84,23 @@ final class Graphs {
         return IntStream.range(0, counter.leaves)
                 .mapToObj(leaf -> new Graphs(seed, 0, leaf).node(null, 3))
                 .toList();
+    }
+
+    /** Returns objects that each refer to the next and to some others. The change is added to the number of one. */
+    static Node web(long seed, long variant, int change) {
+        Random shape = new Random(seed);
+        Random order = new Random(variant);
+        List<Node> nodes =
+                Stream.generate(Node::new).limit(2 + shape.nextInt(10)).toList();
+        for (int i = 0; i < nodes.size(); i++) {
+            List<Node> links = new ArrayList<>(List.of(nodes.get((i + 1) % nodes.size())));
+            shape.ints(shape.nextInt(3), 0, nodes.size()).forEach(index -> links.add(nodes.get(index)));
+            Collections.shuffle(links, order);
+            nodes.get(i).number = shape.nextInt(2);
+            nodes.get(i).loose = Map.of("links", new LinkedHashSet<>(links));
+        }
+        nodes.get(shape.nextInt(nodes.size())).number += change;
+        return nodes.get(0);
     }
 
     static Object key(long seed, long variant) {

@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
 import dev.idem.Codec;
@@ -294,6 +296,29 @@ class ReplayTest {
         assertRefused(new Locale("zh_CN"), Locale.class);
         assertRefused(inLoop, Envelope.class);
         assertRefused(deep, List.class);
+    }
+
+    @Test
+    void guavasCollectionsComeBackAsPlainOnesWhereTheDeclaredTypeAllowsThat() {
+        Type loose = new ParameterizedTypeReference<Map<String, List<Long>>>() {}.getType();
+        Type exact = new ParameterizedTypeReference<ImmutableList<Long>>() {}.getType();
+
+        assertThat(Values.replay(ImmutableMap.of("a", ImmutableList.of(1L, 2L)), loose))
+                .isEqualTo(Map.of("a", List.of(1L, 2L)));
+        assertThat(Values.store(ImmutableList.of(1L, 2L), exact)).isNull();
+    }
+
+    /** Neither of the large ones would fit into the heap as bytes. */
+    @Test
+    void encodingStopsAtTheMaxResultSize() {
+        Type texts = new ParameterizedTypeReference<List<String>>() {}.getType();
+        String text = "x".repeat(100_000);
+
+        assertThat(Values.store(Collections.nCopies(10, text), texts)).hasSizeGreaterThan(1_000_000);
+        assertThat(Values.store(Collections.nCopies(11, text), texts)).isNull();
+        assertThat(Values.store(Collections.nCopies(1_000_000, text), texts)).isNull();
+        assertThat(Values.store(Collections.nCopies(Integer.MAX_VALUE, text), texts))
+                .isNull();
     }
 
     @Test

@@ -5,6 +5,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.HashMultiset;
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableListMultimap;
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.ImmutableTable;
+import com.google.common.collect.Multimap;
+import com.google.common.collect.Range;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.BytesValue;
 import com.google.protobuf.Struct;
@@ -29,6 +38,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.avro.Schema;
 import org.apache.avro.SchemaBuilder;
@@ -192,6 +202,59 @@ class StateDigestTest {
                     order.next = new LinkedHashSet<>(delivery == 0 ? lines : List.of(lines.get(1), lines.get(0)));
                     return order;
                 }),
+                sample("cycles in a set whose elements differ only far down", (content, delivery) -> {
+                    Link order = new Link(null);
+                    Link product = new Link(null);
+                    List<Link> lines = List.of(new Link(chainTo(content)), new Link(chainTo(-1)));
+                    lines.forEach(line -> line.other = List.of(order, product));
+                    product.next = lines;
+                    order.next = new LinkedHashSet<>(delivery == 0 ? lines : List.of(lines.get(1), lines.get(0)));
+                    return order;
+                }),
+                sample("a cycle beside a long part that is shared or copied", (content, delivery) -> {
+                    Link part = new Link("x".repeat(5000) + content);
+                    Link root = new Link(List.of(part, delivery == 0 ? part : new Link("x".repeat(5000) + content)));
+                    root.other = root;
+                    return root;
+                }),
+                sample(
+                        "a many-to-many association with a walk that is over the limit on depth",
+                        (content, delivery) -> {
+                            List<Link> ring = IntStream.range(0, 2 * StateDigest.MAX_DEPTH)
+                                    .mapToObj(id -> new Link(id == 700 ? -content : id))
+                                    .toList();
+                            for (int i = 0; i < ring.size(); i++) {
+                                ring.get(i).other =
+                                        List.of(ring.get(Math.max(i - 1, 0)), ring.get((i + 1) % ring.size()));
+                            }
+                            return ring.get(0);
+                        }),
+                sample(
+                        "Guava's collections",
+                        (content, delivery) -> List.of(
+                                ImmutableMap.of("a", ImmutableList.of(content)),
+                                delivery == 0 ? ImmutableSet.of(1, 2) : ImmutableSet.of(2, 1))),
+                sample("Guava's multimap", (content, delivery) -> {
+                    Multimap<String, Integer> lines = ArrayListMultimap.create();
+                    lines.put("a", content);
+                    return delivery == 0 ? lines : viewed(lines);
+                }),
+                sample("Guava's immutable multimap", (content, delivery) -> {
+                    Multimap<String, Integer> lines = ImmutableListMultimap.of("a", content, "b", 5);
+                    return delivery == 0 ? lines : viewed(lines);
+                }),
+                sample(
+                        "Guava's multiset",
+                        (content, delivery) -> HashMultiset.create(
+                                delivery == 0
+                                        ? List.of("Aa", "BB", "n" + content)
+                                        : List.of("BB", "Aa", "n" + content))),
+                sample(
+                        "Guava's table, range and optional",
+                        (content, delivery) -> List.of(
+                                ImmutableTable.of("r", "c", 1),
+                                Range.closed(0, content),
+                                com.google.common.base.Optional.of(1))),
                 sample("a cycle", (content, delivery) -> {
                     Link root = new Link(null);
                     Link inner = new Link(null);
@@ -250,6 +313,19 @@ class StateDigestTest {
                 .hasMessageContaining("5000000 values");
     }
 
+    @Test
+    void aLongRingOfEqualObjectsIsRefused() {
+        List<Link> ring = Stream.generate(() -> new Link(null)).limit(10_000).toList();
+        for (int i = 0; i < ring.size(); i++) {
+            ring.get(i).next = i == 0 ? null : ring.get(i - 1);
+            ring.get(i).other = ring.get((i + 1) % ring.size());
+        }
+
+        assertThatThrownBy(() -> Values.digest(ring.get(0)))
+                .isInstanceOf(IdemException.TooLarge.class)
+                .hasMessageContaining("in cycles");
+    }
+
     /** Walking each path of these would pass the limit on values many times over. */
     @Test
     void objectsThatAreSharedOftenAreWalkedOnce() {
@@ -266,6 +342,17 @@ class StateDigestTest {
 
     private static Named<Sample> sample(String name, Sample sample) {
         return Named.of(name, sample);
+    }
+
+    private static Link chainTo(Object end) {
+        return new Link(new Link(new Link(end)));
+    }
+
+    /** Guava makes these views when they are first asked for, and keeps them in fields. */
+    private static Object viewed(Multimap<String, Integer> lines) {
+        assertThat(List.of(lines.asMap(), lines.keySet(), lines.entries(), lines.values()))
+                .hasSize(4);
+        return lines;
     }
 
     private static Link chain(int depth) {

@@ -14,7 +14,7 @@ import org.springframework.beans.factory.support.DefaultListableBeanFactory;
 /** The starter's codec, as the engine uses it. */
 final class Values {
 
-    static final ValueCodec CODEC = new ValueCodec(Codecs.of(new DefaultListableBeanFactory()));
+    static final ValueCodec CODEC = new ValueCodec(Codecs.of(new DefaultListableBeanFactory()), 1 << 20);
 
     private Values() {}
 

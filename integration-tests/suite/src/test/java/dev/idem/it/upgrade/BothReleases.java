@@ -33,6 +33,9 @@ class BothReleases {
     /** The calls that end with a result. */
     static final List<String> CALLS = List.of("content", "bytes", "joined", "wrapped", "arguments", "twin", "lambda");
 
+    /** The calls that a handler guards, under an {@code Idempotency-Key} or by its request. */
+    static final List<String> REQUESTS = List.of("/plain", "/twin", "/form", "/empty");
+
     record Payout(String number, BigDecimal amount) {}
 
     record Receipt(String release, List<Long> lines) {}
@@ -154,6 +157,16 @@ class BothReleases {
 
     /** Returns the release that ran the call, or else why it was refused. */
     static String call(int port, String call, int number, int amount) {
+        if (REQUESTS.contains(call)) {
+            Http request = Http.post(port, call).user("alice").key("k" + number).header("Channel", "card");
+            Http.Reply reply = (switch (call) {
+                        case "/form" -> request.body("application/x-www-form-urlencoded", "a=%B6%A9&amount=" + amount);
+                        case "/empty" -> request.path("/empty?number=" + number).json("");
+                        default -> request.json("{\"amount\":" + amount + "}");
+                    })
+                    .send();
+            return reply.status() == 200 ? reply.body() : reply.field("code");
+        }
         return Http.post(port, "/call/" + call + "/" + number + "/" + amount)
                 .user("alice")
                 .send()
@@ -163,6 +176,28 @@ class BothReleases {
     /** Returns the number of runs on the instance. */
     static int control(int port, String what) {
         return Integer.parseInt(Http.post(port, "/control/" + what).send().body());
+    }
+
+    @PostMapping({"/plain", "/twin", "/form"})
+    @Idempotent(waitFor = "0s")
+    String handle() throws InterruptedException {
+        return service.work().release();
+    }
+
+    @PostMapping(path = "/twin", headers = "Channel")
+    @Idempotent(waitFor = "0s")
+    String handleByChannel() throws InterruptedException {
+        return service.work().release();
+    }
+
+    @PostMapping("/empty")
+    @Idempotent(
+            from = Idempotent.From.ARGUMENTS,
+            ttl = "1h",
+            waitFor = "0s",
+            onDuplicate = Idempotent.OnDuplicate.REPLAY)
+    String handleByRequest() throws InterruptedException {
+        return service.work().release();
     }
 
     @PostMapping("/control/{what}")

@@ -100,6 +100,14 @@ class SideBySideTest {
                             .as(call)
                             .isSubsetOf("in-progress", "key-reused");
                 }
+                for (String path : BothReleases.REQUESTS) {
+                    assertThat(whileHeld(first.port(), app.port(), path, 2))
+                            .as(path)
+                            .containsExactly("in-progress", "old");
+                    assertThat(whileHeld(app.port(), first.port(), path, 3))
+                            .as(path)
+                            .isSubsetOf("in-progress", "key-reused", "new");
+                }
                 assertThat(whileHeld(first.port(), app.port(), "locked", 2)).containsExactly("locked", "new");
                 assertThat(whileHeld(app.port(), first.port(), "locked", 3)).containsExactly("locked", "old");
                 String derivedKey = BothReleases.call(first.port(), "charge", 4, 10);

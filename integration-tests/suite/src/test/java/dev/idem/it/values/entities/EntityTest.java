@@ -3,14 +3,19 @@ package dev.idem.it.values.entities;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.idem.Idem;
 import dev.idem.IdemException;
+import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.spring.Idempotent;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.PersistenceContext;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.hibernate.Hibernate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -47,6 +52,16 @@ class EntityTest {
 
         @Idempotent(from = Idempotent.From.ARGUMENTS)
         public void click(Object entity) {}
+
+        @Idempotent(from = Idempotent.From.ARGUMENTS, ignore = "work")
+        public void ship(Object entity, Runnable work) {
+            work.run();
+        }
+
+        @Idempotent(key = "#key", content = "#basket")
+        public int count(String key, Basket basket) {
+            return basket.items.size();
+        }
 
         @Transactional
         public <T> T read(Function<EntityManager, T> work) {
@@ -85,6 +100,73 @@ class EntityTest {
             assertThatThrownBy(() -> baskets.click(item)).isInstanceOf(IdemException.Duplicate.class);
             return assertThat(List.of(item.basket, basket.items)).noneMatch(Hibernate::isInitialized);
         });
+    }
+
+    @Test
+    void whatACallLoadsDoesNotMakeTheSameObjectAnotherCall() {
+        App app = APPS.on(Backend.POSTGRESQL);
+        Baskets baskets = app.bean(Baskets.class);
+        List.of("e", "f", "g", "h").forEach(id -> baskets.save(id, basket(id, 1)));
+
+        baskets.read(entities -> {
+            Basket basket = entities.find(Basket.class, "e");
+            Item item = entities.find(Item.class, "f");
+            Map.<Object, Object>of(basket, basket.items, item, item.basket).forEach((entity, lazy) -> {
+                baskets.ship(entity, () -> Hibernate.initialize(lazy));
+                assertThatThrownBy(() -> baskets.ship(entity, () -> {})).isInstanceOf(IdemException.Duplicate.class);
+            });
+
+            Basket counted = entities.find(Basket.class, "g");
+            assertThat(List.of(baskets.count("g", counted), baskets.count("g", counted)))
+                    .containsExactly(1, 1);
+
+            Basket guarded = entities.find(Basket.class, "h");
+            Supplier<Integer> count = () ->
+                    app.bean(Idem.class).guard("count", "h").content(guarded).call(Integer.class, guarded.items::size);
+            return assertThat(List.of(count.get(), count.get())).containsExactly(1, 1);
+        });
+    }
+
+    /** The repeat of the first call loads nothing, so the second call finds the basket in another condition. */
+    @Test
+    void aSecondCallIsARepeatWhetherOrNotTheFirstHasLoadedItsArgument() {
+        Baskets baskets = APPS.on(Backend.POSTGRESQL).bean(Baskets.class);
+        baskets.save("i", basket("i", 1));
+        Function<EntityManager, Basket> request = entities -> {
+            Basket basket = entities.find(Basket.class, "i");
+            baskets.count("i", basket);
+            baskets.click(basket);
+            return basket;
+        };
+
+        baskets.read(request);
+
+        assertThatThrownBy(() -> baskets.read(request)).isInstanceOf(IdemException.Duplicate.class);
+    }
+
+    @Test
+    void aChangeToALazyAssociationIsOtherContent() {
+        Baskets baskets = APPS.on(Backend.POSTGRESQL).bean(Baskets.class);
+        List.of("j", "k").forEach(id -> baskets.save(id, basket(id, 1)));
+        AtomicInteger runs = new AtomicInteger();
+
+        baskets.read(entities -> {
+            Basket loaded = entities.find(Basket.class, "j");
+            baskets.ship(loaded, () -> Hibernate.initialize(loaded.items));
+            loaded.items.get(0).quantity = 2;
+            entities.flush();
+            baskets.ship(loaded, runs::incrementAndGet);
+
+            Basket unloaded = entities.find(Basket.class, "k");
+            baskets.ship(unloaded, () -> {});
+            Item added = basket("k2", 1).items.get(0);
+            added.basket = unloaded;
+            unloaded.items.add(added);
+            baskets.ship(unloaded, runs::incrementAndGet);
+            return assertThat(Hibernate.isInitialized(unloaded.items)).isFalse();
+        });
+
+        assertThat(runs).hasValue(2);
     }
 
     @Test

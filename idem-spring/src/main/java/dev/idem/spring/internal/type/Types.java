@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.type;
 
 import dev.idem.spi.content.Digester;
 import java.lang.reflect.Field;
@@ -27,7 +27,7 @@ public final class Types {
 
     private Types() {}
 
-    static <T> ClassValue<T> cache(Function<Class<?>, T> compute) {
+    public static <T> ClassValue<T> cache(Function<Class<?>, T> compute) {
         return new ClassValue<>() {
             @Override
             protected T computeValue(Class<?> type) {
@@ -40,37 +40,37 @@ public final class Types {
         return SUPERTYPES.get(type).stream().anyMatch(names::contains);
     }
 
-    static boolean is(Class<?> type, String name) {
+    public static boolean is(Class<?> type, String name) {
         return SUPERTYPES.get(type).contains(name);
     }
 
-    static Set<String> supertypes(Class<?> type) {
+    public static Set<String> supertypes(Class<?> type) {
         return SUPERTYPES.get(type);
     }
 
     /** Returns whether the class belongs to the JDK, whose fields cannot be read. */
-    static boolean isJdk(Class<?> type) {
+    public static boolean isJdk(Class<?> type) {
         ClassLoader loader = type.getClassLoader();
         return loader == null || loader.equals(ClassLoader.getPlatformClassLoader());
     }
 
     /** Returns the nearest of a class and its superclasses that belongs to the JDK. */
-    static Class<?> jdkBase(Class<?> type) {
+    public static Class<?> jdkBase(Class<?> type) {
         return isJdk(type) || type.getSuperclass() == null ? type : jdkBase(type.getSuperclass());
     }
 
     /** Returns whether only subtypes of this type have instances. */
-    static boolean isAbstract(Class<?> type) {
+    public static boolean isAbstract(Class<?> type) {
         return !type.isArray() && !type.isPrimitive() && !type.isEnum() && Modifier.isAbstract(type.getModifiers());
     }
 
     /** Returns the fields that hold an object's state, outside its JDK superclasses. They are sorted by name, or stand as a record declares them. */
-    static List<Field> stateOf(Class<?> type) {
+    public static List<Field> stateOf(Class<?> type) {
         return STATE.get(type);
     }
 
     /** Returns the objects that a class holds of its own type in constants, by the names of those. */
-    static Map<String, Object> constantsOf(Class<?> type) {
+    public static Map<String, Object> constantsOf(Class<?> type) {
         Map<String, Object> constants = new TreeMap<>();
         for (Field field : type.getDeclaredFields()) {
             int modifiers = field.getModifiers();
@@ -88,12 +88,12 @@ public final class Types {
     }
 
     /** Returns 64 bits that stand for a name in stored bytes. */
-    static long tagOf(String name) {
+    public static long tagOf(String name) {
         return new Digester().text(name).finish().high();
     }
 
     /** Returns all instance fields outside the JDK superclasses, those of subclasses first. */
-    static List<Field> fieldsOf(Class<?> type) {
+    public static List<Field> fieldsOf(Class<?> type) {
         List<Field> fields = new ArrayList<>();
         for (Class<?> each = type; each != null && !isJdk(each); each = each.getSuperclass()) {
             for (Field field : each.getDeclaredFields()) {
@@ -121,7 +121,7 @@ public final class Types {
     }
 
     /** Returns whether a persistence library has added the field to keep its own books. */
-    static boolean isBookkeeping(Field field) {
+    public static boolean isBookkeeping(Field field) {
         return field.getName().startsWith("$$_hibernate_") || field.getName().startsWith("_persistence_");
     }
 

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.type;
 
 import static java.util.Objects.requireNonNull;
 
@@ -10,21 +10,21 @@ import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
 /** Calls public methods by name, on objects of libraries that Idem is not compiled against. */
-final class Getters {
+public final class Getters {
 
     private static final ClassValue<Map<String, Method>> METHODS = Types.cache(type -> new ConcurrentHashMap<>());
 
     private Getters() {}
 
-    static @Nullable Object get(Object target, String name) {
+    public static @Nullable Object get(Object target, String name) {
         return ReflectionUtils.invokeMethod(find(target.getClass(), name), target);
     }
 
-    static <T> @Nullable Object get(Object target, String name, Class<T> parameter, T argument) {
+    public static <T> @Nullable Object get(Object target, String name, Class<T> parameter, T argument) {
         return ReflectionUtils.invokeMethod(find(target.getClass(), name, parameter), target, argument);
     }
 
-    static <T> T require(Object target, String name, Class<T> result) {
+    public static <T> T require(Object target, String name, Class<T> result) {
         return result.cast(requireNonNull(get(target, name)));
     }
 

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.type;
 
 import java.io.File;
 import java.math.BigDecimal;
@@ -27,7 +27,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The values that have no parts. Each has a text or bytes that say all of it, and are the same on every JVM. */
-final class Scalars {
+public final class Scalars {
 
     /** The JDK's classes of these types have such a {@code toString()}. */
     private static final List<Class<?>> EXACT_IN_JDK = List.of(
@@ -73,12 +73,12 @@ final class Scalars {
     private Scalars() {}
 
     /** Returns how values of the class become text, or null if they do not. */
-    static @Nullable Function<Object, String> text(Class<?> type) {
+    public static @Nullable Function<Object, String> text(Class<?> type) {
         return TEXTS.get(type).orElse(null);
     }
 
     /** Returns how to read the bytes that values of the class wrap, without using them up, or null if they wrap none. */
-    static @Nullable Function<Object, byte[]> bytes(Class<?> type) {
+    public static @Nullable Function<Object, byte[]> bytes(Class<?> type) {
         return BYTES.get(type).orElse(null);
     }
 
