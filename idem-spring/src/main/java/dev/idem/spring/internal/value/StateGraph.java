@@ -28,8 +28,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class StateGraph extends StateWriter {
 
-    /** Objects that have ids are told apart in fewer rounds than this, so only further rounds count against the limit. */
+    /** Objects that have ids are told apart in fewer rounds than this. */
     private static final int USUAL_ROUNDS = 8;
+
+    /** A chain of equal objects takes a round for each, so the colours that further rounds may compute are limited. */
+    private static final int MAX_FURTHER_COLOURS = 250_000;
 
     private static final Comparator<Digest> ORDER =
             Comparator.comparingLong(Digest::high).thenComparingLong(Digest::low);
@@ -127,7 +130,7 @@ final class StateGraph extends StateWriter {
     /** Returns the colours of the first round that has no more of them than the one before. */
     private Set<Digest> refine() {
         int before = 0;
-        for (long round = 1; (round - USUAL_ROUNDS) * nodes.size() < MAX_VALUES; round++) {
+        for (long round = 1; (round - USUAL_ROUNDS) * nodes.size() <= MAX_FURTHER_COLOURS; round++) {
             List<Digest> next = nodes.stream().map(Node::nextColour).toList();
             for (int i = 0; i < nodes.size(); i++) {
                 nodes.get(i).colour = next.get(i);
