@@ -44,7 +44,7 @@ public final class Bench {
             new Entry("wide", "arguments", Wide::arguments, STORES),
             new Entry("wide", "values", Values::compare, Set.of(Testbed.Backend.MEMORY)),
             new Entry("wide", "content", Wide::content, Set.of(Testbed.Backend.REDIS)),
-new Entry("wide", "listeners", Listeners::compare, Set.of(Testbed.Backend.REDIS, Testbed.Backend.MARIADB)),
+            new Entry("wide", "listeners", Listeners::compare, Set.of(Testbed.Backend.REDIS, Testbed.Backend.MARIADB)),
             new Entry("wide", "crowds", Wide::crowds, STORES),
             new Entry("wide", "sizes", Wide::sizes, EnumSet.complementOf(EnumSet.of(Testbed.Backend.CLUSTER))));
 

@@ -1,15 +1,11 @@
 package dev.idem.bench;
 
-import org.springframework.core.ParameterizedTypeReference;
-
-import java.lang.reflect.Type;
-
-import dev.idem.Work;
-
 import dev.idem.Idem;
+import dev.idem.Work;
 import dev.idem.servers.Machine;
 import dev.idem.spi.Observer;
 import dev.idem.store.Store;
+import java.lang.reflect.Type;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -21,6 +17,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Import;
+import org.springframework.core.ParameterizedTypeReference;
 
 /** Measures each feature on each store, with no alternative to compare with, to show where Idem costs the most. */
 final class Wide {
@@ -86,7 +83,13 @@ final class Wide {
                     .add("its arguments", Calls.fresh(THREADS, key -> business.echo(key, lines)))
                     .add("content", Calls.fresh(THREADS, key -> business.echoWithContent(key, lines)))
                     .add("from = ARGUMENTS", Calls.fresh(THREADS, key -> business.echoByArguments(key, lines)))
-                    .add("Idem.guard", Calls.fresh(THREADS, key -> idem.guard("echo", key).content(lines).call(type, work)))
+                    .add(
+                            "Idem.guard",
+                            Calls.fresh(
+                                    THREADS,
+                                    key -> idem.guard("echo", key)
+                                            .content(lines)
+                                            .call(type, work)))
                     .run();
             testbed.compare("a handler's content of " + bytes + " bytes")
                     .add("its request", testbed.http("/idem-echo", true, bytes))

@@ -131,7 +131,8 @@ final class Containers {
             addSet(sample, Set::copyOf);
             addMap(sample, Map::copyOf);
         }
-        addList(List.of(one), list -> list.stream().toList());
+        List<Object> none = Stream.of().toList();
+        addList(List.of(one), list -> list.isEmpty() ? none : list.stream().toList());
         addList(List.of(one), list -> Arrays.asList(list.toArray()));
         addList(List.of(one), list -> Collections.singletonList(list.get(0)));
         addList(List.of(), list -> Collections.emptyList());
