@@ -138,7 +138,7 @@ public final class Idem implements AutoCloseable {
      * @return false if the key is no longer in the doubt that was listed
      */
     public boolean settleAsDone(KeyInDoubt key) {
-        return engine.admin().settle(key.claim(), true);
+        return engine.admin().settle(key.found, true);
     }
 
     /**
@@ -147,7 +147,7 @@ public final class Idem implements AutoCloseable {
      * @return false if the key is no longer in the doubt that was listed
      */
     public boolean settleAsNotDone(KeyInDoubt key) {
-        return engine.admin().settle(key.claim(), false);
+        return engine.admin().settle(key.found, false);
     }
 
     /** Returns the engine, for code that adapts Idem to a new kind of call. */

@@ -1,21 +1,21 @@
 package dev.idem;
 
+import dev.idem.internal.Admin;
 import dev.idem.spi.content.Digester;
 import dev.idem.store.Claim;
-import dev.idem.store.Store;
 import java.time.Instant;
 
 /** A key whose attempt may or may not have taken effect. Settle it through {@link Idem}. */
 public final class KeyInDoubt {
 
-    private final Store.Doubt doubt;
+    final Admin.PlacedDoubt found;
 
-    KeyInDoubt(Store.Doubt doubt) {
-        this.doubt = doubt;
+    KeyInDoubt(Admin.PlacedDoubt found) {
+        this.found = found;
     }
 
-    Claim claim() {
-        return doubt.claim();
+    private Claim claim() {
+        return found.doubt().claim();
     }
 
     public String operation() {
@@ -34,7 +34,7 @@ public final class KeyInDoubt {
 
     /** Returns when the attempt's lease lapsed, by the store's clock. */
     public Instant since() {
-        return doubt.since();
+        return found.doubt().since();
     }
 
     /** Returns what {@link Attempt#derivedKey} gave the attempt, to ask a downstream service what happened. */

@@ -1,6 +1,7 @@
 package dev.idem.internal;
 
 import dev.idem.Caller;
+import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.LeaseRenewer;
@@ -14,6 +15,7 @@ import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Label;
+import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -21,6 +23,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** What an operator, or a shutdown, can see and do. Much of it scans the store, so it is not for hot paths. */
@@ -29,7 +32,10 @@ public final class Admin {
     private static final Backoff DRAIN_PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
 
     /** A record that was found. Its state is null if an open transaction holds it. */
-    public record FoundRecord(Digest id, Call.Kind kind, Found.@Nullable State state, int resultSize) {}
+    public record FoundRecord(String place, Digest id, Call.Kind kind, Found.@Nullable State state, int resultSize) {}
+
+    /** A record in doubt. The name of its place is empty unless the store routes. */
+    public record PlacedDoubt(String place, Store store, Store.Doubt doubt) {}
 
     private final ClaimContext context;
     private final Settings settings;
@@ -39,16 +45,24 @@ public final class Admin {
         this.settings = context.settings();
     }
 
-    public List<Store.Doubt> keysInDoubt(int limit) {
-        return settings.distinctStores().stream()
-                .flatMap(store -> store.inDoubt(Label.readable(settings.namespace()), limit).stream())
-                .limit(limit)
-                .toList();
+    /** A routed place that is down is logged and left out. */
+    public List<PlacedDoubt> keysInDoubt(int limit) {
+        List<PlacedDoubt> doubts = new ArrayList<>();
+        for (Store store : settings.distinctStores()) {
+            inEachPlace(store, (name, place) -> {
+                if (doubts.size() < limit) {
+                    place.inDoubt(Label.readable(settings.namespace()), limit - doubts.size())
+                            .forEach(doubt -> doubts.add(new PlacedDoubt(name, place, doubt)));
+                }
+            });
+        }
+        return List.copyOf(doubts);
     }
 
     /** Takes the record over first, so that this cannot race with a late finish, a recovery or another operator. */
-    public boolean settle(Claim inDoubt, boolean done) {
-        Store store = inDoubt.token() ? settings.tokenStore() : settings.store();
+    public boolean settle(PlacedDoubt found, boolean done) {
+        Store store = found.store;
+        Claim inDoubt = found.doubt.claim();
         Claim claim =
                 inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
         boolean settled = store.takeOver(claim, inDoubt.owner())
@@ -62,24 +76,39 @@ public final class Admin {
     /** Looks a key up as each kind of key that an operator can know. Tokens are left out, since they are secrets. */
     public List<FoundRecord> find(String operation, String key, Caller caller) {
         List<FoundRecord> records = new ArrayList<>();
-        for (Call.Kind kind : List.of(Call.Kind.BUSINESS_KEY, Call.Kind.CLIENT_KEY, Call.Kind.MESSAGE)) {
-            Call call = new Call(operation, kind, key, caller, Digest.NONE, settings.defaults(), false);
-            Digest id = StoredIds.idOf(call, settings);
-            Found found = read(id);
-            if (found instanceof Found.Existing record) {
-                records.add(new FoundRecord(id, kind, record.state(), record.result().length));
-            } else if (found != Found.Signal.NO_SUCH_TOKEN) {
-                records.add(new FoundRecord(id, kind, null, 0));
+        inEachPlace(settings.store(), (name, place) -> {
+            for (Call.Kind kind : List.of(Call.Kind.BUSINESS_KEY, Call.Kind.CLIENT_KEY, Call.Kind.MESSAGE)) {
+                Call call = new Call(operation, kind, key, caller, Digest.NONE, settings.defaults(), false);
+                Digest id = StoredIds.idOf(call, settings);
+                Found found = read(place, id);
+                if (found instanceof Found.Existing record) {
+                    records.add(new FoundRecord(name, id, kind, record.state(), record.result().length));
+                } else if (found != Found.Signal.NO_SUCH_TOKEN) {
+                    records.add(new FoundRecord(name, id, kind, null, 0));
+                }
             }
-        }
+        });
         return records;
     }
 
+    /** Returns the names of the places that have a record with this id, if the store of keys routes. */
+    public List<String> placesWith(Digest id) {
+        List<String> names = new ArrayList<>();
+        inEachPlace(settings.store(), (name, place) -> {
+            if (!name.isEmpty() && read(place, id) != Found.Signal.NO_SUCH_TOKEN) {
+                names.add(name);
+            }
+        });
+        return names;
+    }
+
     /** Returns false unless the record was done and is now gone. */
-    public boolean forget(Digest id) {
-        return read(id) instanceof Found.Existing record
+    public boolean forget(Digest id, String place) {
+        Store store = RoutingStore.placesOf(settings.store()).get(place);
+        return store != null
+                && read(store, id) instanceof Found.Existing record
                 && record.state() == Found.State.DONE
-                && settings.store().release(claim(id, record.owner(), false));
+                && store.release(claim(id, record.owner(), false));
     }
 
     public LeaseRenewer leases() {
@@ -103,9 +132,21 @@ public final class Admin {
         return true;
     }
 
+    private static void inEachPlace(Store store, BiConsumer<String, Store> action) {
+        RoutingStore.placesOf(store).forEach((name, place) -> {
+            try {
+                action.accept(name, place);
+            } catch (IdemException.StoreUnavailable e) {
+                if (place.equals(store)) {
+                    throw e;
+                }
+                LOG.log(Level.WARNING, () -> "The records in " + name + " cannot be read: " + e.getMessage());
+            }
+        });
+    }
+
     /** A store has no plain read. The claim of a token serves as one, since it makes no record where there is none. */
-    private Found read(Digest id) {
-        Store store = settings.store();
+    private Found read(Store store, Digest id) {
         Claim claim = claim(id, OwnerIds.next(), true);
         Found found = context.send(store, List.of(claim), () -> store.claim(claim));
         if (found == Found.Signal.ACQUIRED) {

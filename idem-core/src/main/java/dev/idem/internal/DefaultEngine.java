@@ -20,7 +20,10 @@ import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.transaction.Transactions;
+import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
@@ -30,6 +33,8 @@ import java.util.concurrent.Executor;
  * LockScope}. Both get their keys from the package {@code claim}.
  */
 public final class DefaultEngine implements Engine, AutoCloseable {
+    private static final Logger LOG = System.getLogger(DefaultEngine.class.getName());
+
     private final Settings settings;
     private final EngineExecutors executors;
     private final ClaimContext context;
@@ -45,14 +50,22 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     /** Makes an engine and starts its background jobs: renewals, retries of failed writes, and purges. */
     public static DefaultEngine start(Settings settings, EngineExecutors executors, Scheduler scheduler) {
         for (Store store : settings.distinctStores()) {
-            scheduler.repeat("purge", settings.purgeInterval(), () -> {
-                boolean more = true;
-                while (more && !executors.isClosed()) {
-                    more = store.purge();
-                }
-            });
+            scheduler.repeat("purge", settings.purgeInterval(), () -> purge(store, executors));
         }
         return new DefaultEngine(executors, ClaimContext.start(settings, scheduler), new LockScope.HeldUntilCommit());
+    }
+
+    private static void purge(Store store, EngineExecutors executors) {
+        RoutingStore.placesOf(store).forEach((name, place) -> {
+            try {
+                boolean more = true;
+                while (more && !executors.isClosed()) {
+                    more = place.purge();
+                }
+            } catch (IdemException.StoreUnavailable e) {
+                LOG.log(Level.WARNING, ("The purge failed and will be tried again " + name).strip(), e);
+            }
+        });
     }
 
     /** Returns an engine that runs in a framework. It shares its threads, leases and waiters with this one. */

@@ -1,23 +1,20 @@
 package dev.idem.jdbc;
 
+import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.jdbc.internal.place.Connector;
+import dev.idem.jdbc.internal.place.ThreadConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.stream.Stream;
-import javax.sql.DataSource;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.dao.ConcurrencyFailureException;
-import org.springframework.jdbc.datasource.ConnectionHandle;
 import org.springframework.jdbc.datasource.ConnectionHolder;
-import org.springframework.jdbc.datasource.DataSourceTransactionManager;
-import org.springframework.jdbc.datasource.SimpleConnectionHandle;
 import org.springframework.jdbc.support.SQLExceptionSubclassTranslator;
-import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
  * Runs statements on the right connection: that of the application's transaction, or one from the application's pool or
@@ -30,16 +27,24 @@ final class Database {
     }
 
     final Dialect dialect;
-    private final DataSource pool;
-    private final DataSource sidePool;
-    private final TransactionProbe probe;
+    private final Connector pool;
+    private final Connector sidePool;
+    private final Supplier<@Nullable ConnectionHolder> transaction;
 
-    Database(DataSource pool, DataSource sidePool) {
-        this.probe = new TransactionProbe(pool);
-        // A transaction manager unwraps a TransactionAwareDataSourceProxy, and binds its connection to the target.
-        this.pool = requireNonNull(probe.getDataSource());
+    /** Connects, to learn the dialect. The supplier gives the transaction that a claim of this thread can join, or null. */
+    Database(Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
+        this(
+                onOwnConnection(threadMayHoldConnection() ? sidePool : pool, Database::detectDialect),
+                pool,
+                sidePool,
+                transaction);
+    }
+
+    Database(Dialect dialect, Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
+        this.dialect = dialect;
+        this.pool = pool;
         this.sidePool = sidePool;
-        this.dialect = onOwnConnection(threadMayHoldConnection() ? sidePool : this.pool, Database::detectDialect);
+        this.transaction = transaction;
     }
 
     private static Dialect detectDialect(Connection connection) throws SQLException {
@@ -55,28 +60,18 @@ final class Database {
         };
     }
 
-    /** Returns the holder of this thread's read-write transaction on the application's pool, or null. */
+    /** Returns the holder of this thread's read-write transaction on this database, or null. */
     @Nullable
     ConnectionHolder currentTransaction() {
-        if (!(TransactionSynchronizationManager.getResource(pool) instanceof ConnectionHolder holder)
-                || TransactionSynchronizationManager.isCurrentTransactionReadOnly()) {
-            return null;
-        }
-        // JpaTransactionManager binds a handle of its own kind. A SimpleConnectionHandle is also bound when this pool
-        // is used in a transaction on another database, which would never commit it, so the probe must decide.
-        ConnectionHandle handle = holder.getConnectionHandle();
-        return (handle != null && !(handle instanceof SimpleConnectionHandle)) || probe.isActive() ? holder : null;
+        return canJoin() ? transaction.get() : null;
     }
 
-    /** Any bound resource counts: with open-in-view, an entity manager keeps its connection until the request ends. */
+    boolean canJoin() {
+        return true;
+    }
+
     static boolean threadMayHoldConnection() {
-        return !TransactionSynchronizationManager.getResourceMap().isEmpty();
-    }
-
-    /** Compares the exact class, by name since Hikari is optional: a subclass or wrapper may route by thread. */
-    boolean hasPlainHikariPools() {
-        return Stream.of(pool, sidePool)
-                .allMatch(each -> each.getClass().getName().equals("com.zaxxer.hikari.HikariDataSource"));
+        return ThreadConnections.mayHoldOne();
     }
 
     /** Runs the work in this thread's transaction if {@code joined}, and otherwise commits it on its own. */
@@ -140,10 +135,10 @@ final class Database {
                 : new CannotAcquireLockException(task + "; " + e.getMessage(), e);
     }
 
-    private static <T> T onOwnConnection(DataSource source, Work<T> work) {
+    private static <T> T onOwnConnection(Connector source, Work<T> work) {
         // A pool refuses an interrupted thread, which must still store its result or give up its lock.
         boolean interrupted = Thread.interrupted();
-        try (Connection connection = source.getConnection()) {
+        try (Connection connection = source.connect()) {
             return connection.getAutoCommit() ? work.run(connection) : runAndCommit(connection, work);
         } catch (SQLException e) {
             throw unavailable(e);
@@ -166,26 +161,6 @@ final class Database {
                 e.addSuppressed(alsoFailed);
             }
             throw e;
-        }
-    }
-
-    private static IdemException unavailable(SQLException e) {
-        return new IdemException.StoreUnavailable("The database failed: " + e.getMessage(), e);
-    }
-
-    /**
-     * Spring has no public way to ask whether a transaction is open on one given DataSource, and {@code
-     * ConnectionHolder.isTransactionActive} is protected. This subclass asks through the manager's protected methods.
-     */
-    private static final class TransactionProbe extends DataSourceTransactionManager {
-        private static final long serialVersionUID = 1L;
-
-        TransactionProbe(DataSource dataSource) {
-            super(dataSource);
-        }
-
-        boolean isActive() {
-            return isExistingTransaction(doGetTransaction());
         }
     }
 }

@@ -1,197 +1,213 @@
 package dev.idem.jdbc;
 
-import dev.idem.jdbc.Dialect.Failure;
-import dev.idem.jdbc.GroupCommit.Result;
-import dev.idem.jdbc.SqlStatement.Parameters;
+import dev.idem.IdemException;
+import dev.idem.jdbc.internal.place.Place;
+import dev.idem.jdbc.internal.place.Places;
+import dev.idem.jdbc.internal.place.SetupFailures;
+import dev.idem.jdbc.internal.place.ThreadConnections;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.RoutingStore;
+import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
+import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
-import org.springframework.dao.ConcurrencyFailureException;
-import org.springframework.transaction.support.TransactionSynchronization;
-import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
  * Keeps records in the table {@code idem_record}, and writes {@linkplain Claim#joined joined} ones in the application's
- * transaction.
+ * transaction. If the data source routes, each database or schema has its own table.
+ *
+ * <p>The constructors try the table, and throw {@link SetupException} if it cannot keep records. A database that is down
+ * is tried when a call first needs it.
  */
-public final class JdbcStore implements TransactionalStore {
-
-    /** A larger result would hold up the rest of a group commit for longer than a commit of its own takes. */
-    private static final int MAX_GROUPED_BYTES = 16 << 10;
-
-    private final Database database;
-    private final Dialect dialect;
-    private final GroupCommit groupCommit;
-    private final ClaimStatements claimStatements;
+public final class JdbcStore implements RoutingStore, AutoCloseable {
 
     /**
-     * Connects, and checks the table.
+     * What the data source itself does not tell.
+     *
+     * @param createTable whether to create the table wherever it is missing
+     * @param home the target of a routing data source that keeps the tokens and locks, or null for the default one
+     * @param tenantFactories null unless Hibernate's multi-tenancy chooses the schema. It then gives the application's
+     *     entity manager factories, and is not asked before the first call.
+     */
+    public record Options(
+            boolean createTable,
+            @Nullable String home,
+            @Nullable Supplier<? extends Collection<?>> tenantFactories) {}
+
+    private final Places places;
+
+    /** Makes a store with a small second pool of its own for each database, which {@link #close} closes. */
+    public JdbcStore(DataSource dataSource, Options options) {
+        this(dataSource, null, options);
+    }
+
+    /**
+     * Makes a store whose home has a second pool of the application's.
      *
      * @param dataSource the one that the application's transactions use
      * @param side a small second pool on the same database, for renewals, the purge and threads that already hold a
      *     connection. With {@code dataSource} here too, a busy pool can hold those up.
      * @param createTable whether to create the table if it is missing
-     * @throws dev.idem.SetupException if the database is of another kind, or has no table
      */
     public JdbcStore(DataSource dataSource, DataSource side, boolean createTable) {
-        this.database = new Database(dataSource, side);
-        this.dialect = database.dialect;
-        // A group runs one thread's write on another, which is unsafe with a DataSource that routes by thread.
-        this.groupCommit = new GroupCommit(database, dialect.writesInBulk && database.hasPlainHikariPools());
-        this.claimStatements = new ClaimStatements(database, groupCommit);
-        Schema.requireTable(database, createTable);
+        this(dataSource, side, new Options(createTable, null, null));
+    }
+
+    private JdbcStore(DataSource dataSource, @Nullable DataSource side, Options options) {
+        this.places = new Places(
+                dataSource,
+                side,
+                options.home,
+                options.tenantFactories,
+                (access, forCalls) -> open(access, forCalls, options.createTable));
+    }
+
+    @Override
+    public boolean routes() {
+        return places.dependOnThread();
+    }
+
+    @Override
+    public Store forThisThread(boolean inNewTransaction) {
+        Place place = places.current(inNewTransaction);
+        Store tried = place.store();
+        return place.equals(places.homeIfAny()) ? this : tried;
+    }
+
+    @Override
+    public Map<String, Store> places() {
+        Map<String, Store> all = new LinkedHashMap<>();
+        Place home = places.homeIfAny();
+        if (home != null) {
+            all.put(home.name(), this);
+        }
+        places.storesAwayFromHome().forEach(all::putIfAbsent);
+        return all;
+    }
+
+    @Override
+    public boolean canJoinTransactionsOn(Object dataSource) {
+        Place home = places.homeIfAny();
+        boolean homeCannot = home != null && home.storeIfOpen() instanceof RecordTable table && !table.canJoin();
+        return !homeCannot && dataSource instanceof DataSource source && places.areReachedBy(source);
     }
 
     @Override
     public @Nullable Object currentTransaction() {
-        return database.currentTransaction();
+        Place home = places.homeIfAny();
+        return home == null || !ThreadConnections.mayHoldOne()
+                ? null
+                : home.store().currentTransaction();
     }
 
     @Override
     public void forbidCommit(RuntimeException reason) {
-        if (TransactionSynchronizationManager.isSynchronizationActive()) {
-            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
-                @Override
-                public void beforeCommit(boolean readOnly) {
-                    throw new ConcurrencyFailureException(
-                            "The database gave up this transaction in a conflict", reason);
-                }
-            });
-        }
+        RecordTable.failAtCommit(reason);
     }
 
     @Override
     public void issue(Digest id, long ttlMillis) {
-        // The token is handed out at once, so it must not wait for the caller's commit, or vanish with a rollback.
-        Parameters values = Map.of("id", id.bytes(), "ttl", ttlMillis, "grouped", false)::get;
-        if (groupCommit.write(false, RecordSql.ISSUE_TOKEN, values) == Result.NOT_RUN) {
-            insertIfAbsent(RecordSql.ISSUE_TOKEN, values);
-        }
+        home().issue(id, ttlMillis);
     }
 
     @Override
     public long increment(int counter) {
-        Parameters id = Map.of("id", new Digest(0, counter + 1L).bytes())::get;
-        SqlStatement increment = dialect.statement(RecordSql.INCREMENT_COUNTER);
-        List<Long> value = database.inTransactionOnSidePool(connection -> increment.update(connection, id) > 0
-                ? dialect.statement(RecordSql.READ_COUNTER).query(connection, (row, n) -> row.getLong(1), id)
-                : List.of());
-        if (!value.isEmpty()) {
-            return value.get(0);
-        }
-        insertIfAbsent(RecordSql.CREATE_COUNTER, id);
-        return increment(counter);
+        return home().increment(counter);
     }
 
     @Override
     public Found claim(Claim claim) {
-        return claimStatements.claim(claim);
+        return home().claim(claim);
     }
 
     @Override
     public List<Found> claimAll(List<Claim> claims) {
-        return claimStatements.claimAll(claims);
+        return home().claimAll(claims);
     }
 
     @Override
     public Found spend(Claim claim) {
-        return claimStatements.acquire(claim, RecordSql.SPEND_TOKEN);
+        return home().spend(claim);
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        return claimStatements.takeOver(claim, previousOwner);
+        return home().takeOver(claim, previousOwner);
     }
 
     @Override
     public boolean renew(Claim claim) {
-        return renewAll(List.of(claim));
+        return home().renew(claim);
     }
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        Claim first = claims.get(0);
-        SqlStatement renew = dialect.statement(first.joined() ? RecordSql.RENEW_IN_TRANSACTION : RecordSql.RENEW);
-        Database.Work<Boolean> work = connection -> renew.updateEach(connection, dialect.parametersOfEach(claims));
-        return first.joined() ? runAsOwner(first, work) : database.onSidePool(work);
+        return home().renewAll(claims);
     }
 
     @Override
     public boolean markCommit(Claim claim) {
-        Parameters values = dialect.parameters(claim);
-        return claim.joined()
-                ? writeAlone(claim, RecordSql.MARK_COMMIT_IN_TRANSACTION, values)
-                : database.onSidePool(
-                        on -> dialect.statement(RecordSql.MARK_COMMIT).update(on, values) > 0);
+        return home().markCommit(claim);
     }
 
     @Override
     public boolean completeLater(Claim claim) {
-        return writeAlone(claim, RecordSql.COMPLETE_LATER, dialect.parameters(claim));
+        return home().completeLater(claim);
     }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        Parameters values = dialect.parameters(claim).with("result", result);
-        return result.length <= MAX_GROUPED_BYTES
-                ? writeInGroup(claim, RecordSql.COMPLETE, values)
-                : writeAlone(claim, RecordSql.COMPLETE, values);
+        return home().complete(claim, result);
     }
 
     @Override
     public boolean completeAll(List<Claim> claims) {
-        return dialect.partition(claims).stream()
-                .allMatch(part -> runAsOwner(claims.get(0), connection -> dialect.completeAll(connection, part)));
+        return home().completeAll(claims);
     }
 
     @Override
     public boolean release(Claim claim) {
-        RecordSql release = claim.token() ? RecordSql.RELEASE_TOKEN : RecordSql.RELEASE_KEY;
-        return writeInGroup(claim, release, dialect.parameters(claim));
+        return home().release(claim);
     }
 
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        SqlStatement list = dialect.statement(RecordSql.LIST_IN_DOUBT);
-        Parameters values = Map.of("namespace", namespace, "limit", limit)::get;
-        return database.run(false, connection -> list.query(connection, (row, n) -> RecordReader.doubt(row), values));
+        return home().inDoubt(namespace, limit);
     }
 
     @Override
     public boolean purge() {
-        return database.inTransactionOnSidePool(connection -> {
-            // The time is read first and sent as a value, because only then does every database use the index.
-            List<Long> now = dialect.statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1));
-            List<Parameters> ids = dialect.statement(RecordSql.LOCK_EXPIRED)
-                    .query(connection, (row, n) -> Map.of("id", row.getBytes(1))::get, Map.of("now", now.get(0))::get);
-            // A DELETE for each id, since one with a list of ids can make MySQL scan, and so lock, live rows.
-            dialect.statement(RecordSql.DELETE_BY_ID).batch(connection, ids.toArray(Parameters[]::new));
-            return ids.size() == RecordSql.PURGE_BATCH;
-        });
+        return home().purge();
     }
 
-    private void insertIfAbsent(RecordSql insert, Parameters values) {
-        Database.Work<Boolean> work = connection -> dialect.statement(insert).update(connection, values) > 0;
-        // PostgreSQL reports an existing row that is newer than the snapshot as a serialization failure.
-        database.tryWrite(false, work, Failure.DUPLICATE_KEY, Failure.SERIALIZATION_FAILURE);
+    /** Closes the second pools that this store has made. */
+    @Override
+    public void close() {
+        places.close();
     }
 
-    private boolean writeInGroup(Claim claim, RecordSql sql, Parameters values) {
-        Result result = groupCommit.write(claim.joined(), sql, values);
-        return result == Result.NOT_RUN ? writeAlone(claim, sql, values) : result == Result.WRITTEN;
+    private TransactionalStore home() {
+        return places.home().store();
     }
 
-    private boolean writeAlone(Claim claim, RecordSql sql, Parameters values) {
-        return runAsOwner(claim, connection -> dialect.writeAsOwner(connection, sql, claim, values));
-    }
-
-    /** If an earlier error has aborted the transaction, the claim in it is gone too, so the answer is false. */
-    private boolean runAsOwner(Claim claim, Database.Work<Boolean> write) {
-        return database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
+    private static RecordTable open(Place.Access access, boolean forCalls, boolean createTable) {
+        Database database;
+        try {
+            database = new Database(access.pool(), access.secondPool(), access.transaction());
+        } catch (IdemException.StoreUnavailable e) {
+            throw SetupFailures.ofConnecting(access.name(), e);
+        }
+        Schema.requireTable(database, access.name(), forCalls && createTable);
+        if (forCalls) {
+            new TableTrial(access, database).run();
+        }
+        return new RecordTable(database, access.plainHikari());
     }
 }

@@ -1,23 +1,22 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
-import dev.idem.SetupException;
+import dev.idem.jdbc.internal.place.SetupFailures;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.jdbc.datasource.init.ScriptException;
 import org.springframework.jdbc.datasource.init.ScriptUtils;
 
-/** Checks at start-up that the table {@code idem_record} can be read, and creates it if that is allowed. */
+/** Checks that the table {@code idem_record} can be read, and creates it if that is allowed. */
 final class Schema {
 
     private Schema() {}
 
-    static void requireTable(Database database, boolean create) {
+    static void requireTable(Database database, String place, boolean create) {
         String script = database.dialect.schemaResource;
         // The check comes first because a user without DDL rights may not even run CREATE TABLE IF NOT EXISTS.
         RuntimeException failure = failureToRead(database);
-        if (failure != null && create) {
+        if (failure != null && create && !SetupFailures.isDown(failure)) {
             try {
                 database.run(false, connection -> {
                     ScriptUtils.executeSqlScript(
@@ -31,12 +30,11 @@ final class Schema {
             }
         }
         if (failure != null) {
-            throw new SetupException(
-                    "The table idem_record cannot be read" + (create ? " or created: " : ": ")
-                            + NestedExceptionUtils.getMostSpecificCause(failure).getMessage(),
+            throw SetupFailures.of(
+                    "The table idem_record in " + place + " cannot be read" + (create ? " or created" : ""),
+                    failure,
                     "Run " + script + " from the idem-jdbc jar, by hand or in a migration, and let"
-                            + " this database user select, insert, update and delete.",
-                    failure);
+                            + " this database user select, insert, update and delete.");
         }
     }
 

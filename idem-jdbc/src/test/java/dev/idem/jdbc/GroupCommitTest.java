@@ -31,7 +31,7 @@ class GroupCommitTest {
     private final JdbcConnectionPool h2 = JdbcConnectionPool.create("jdbc:h2:mem:" + UUID.randomUUID(), "", "");
     private final JdbcStore store = new JdbcStore(h2, h2, true);
     private final GatedPool pool = new GatedPool();
-    private final Database database = new Database(pool, pool);
+    private final Database database = new Database(pool::getConnection, pool::getConnection, () -> null);
     private final GroupCommit groupCommit = new GroupCommit(database, true);
 
     @AfterEach

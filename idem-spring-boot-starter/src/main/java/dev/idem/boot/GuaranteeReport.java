@@ -11,6 +11,7 @@ import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.util.Comparator;
@@ -72,15 +73,26 @@ record GuaranteeReport(Engine engine, GuardedMethods methods) {
 
     private Operation describe(GuardSpec spec, String name, Call.Kind kind) {
         Store store = engine.storeOf(kind);
-        boolean once = spec.isExactlyOnce(store);
+        boolean routes = store instanceof RoutingStore routing && routing.routes();
+        boolean joins = spec.isExactlyOnce(store);
+        boolean once = joins && !(routes && kind == Call.Kind.TOKEN);
         return new Operation(
                 name,
                 spec.guarded().signature(),
                 word(kind),
                 StoreFactory.nameOf(store),
                 once ? "exactly-once" : "never-again-by-guesswork",
-                once ? "The record commits with the method's transaction." : whyNot(spec, store),
+                joins ? howItJoins(routes, kind) : whyNot(spec, store),
                 once ? whenResultIsStored(spec.guarded()) : "after-the-work");
+    }
+
+    private static String howItJoins(boolean routes, Call.Kind kind) {
+        if (!routes) {
+            return "The record commits with the method's transaction.";
+        }
+        return kind == Call.Kind.TOKEN
+                ? "Tokens have one home. The method runs exactly once when its transaction is routed there."
+                : "The record commits with the method's transaction, if the route is chosen before that begins.";
     }
 
     private String whenResultIsStored(GuardedMethod guarded) {

@@ -17,6 +17,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.BiPredicate;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -55,8 +56,9 @@ final class IdemEndpoint {
             String key,
             String caller,
             String since,
-            @Nullable String derivedKey) {
-        static Doubt of(Store.Doubt doubt, @Nullable String derivedKey) {
+            @Nullable String derivedKey,
+            String place) {
+        static Doubt of(Store.Doubt doubt, @Nullable String derivedKey, String place) {
             String id = doubt.claim().id().toString();
             Label label = doubt.claim().label();
             return new Doubt(
@@ -65,7 +67,8 @@ final class IdemEndpoint {
                     label.key(),
                     label.caller(),
                     doubt.since().toString(),
-                    derivedKey);
+                    derivedKey,
+                    place);
         }
     }
 
@@ -76,7 +79,8 @@ final class IdemEndpoint {
             String keyedBy,
             String state,
             int resultSize,
-            @Nullable String derivedKey) {}
+            @Nullable String derivedKey,
+            String place) {}
 
     /**
      * Lists the operations, the keys in doubt and long-running work, or looks one key up. Boot 3 knows only Spring's
@@ -92,7 +96,8 @@ final class IdemEndpoint {
         Function<Digest, @Nullable String> derived = id -> step == null ? null : Digester.derivedKey(id, step);
         if (operation == null && key == null) {
             List<Doubt> doubts = admin.keysInDoubt(LISTED).stream()
-                    .map(doubt -> Doubt.of(doubt, derived.apply(doubt.claim().id())))
+                    .map(found -> Doubt.of(
+                            found.doubt(), derived.apply(found.doubt().claim().id()), found.place()))
                     .toList();
             return body(Map.of("keysInDoubt", doubts, "longRunning", longRunning(), "operations", operations.get()));
         }
@@ -105,7 +110,8 @@ final class IdemEndpoint {
                         GuaranteeReport.word(found.kind()),
                         GuaranteeReport.word(Objects.requireNonNullElse(found.state(), Found.State.RUNNING)),
                         found.resultSize(),
-                        derived.apply(found.id())))
+                        derived.apply(found.id()),
+                        found.place()))
                 .toList();
         return body(records.isEmpty() ? Map.of("records", records, "hint", NOT_FOUND) : Map.of("records", records));
     }
@@ -113,7 +119,10 @@ final class IdemEndpoint {
     /** Says what became of a key in doubt, or ends the renewals of work that this instance still runs. */
     @WriteOperation
     public Object settle(
-            SecurityContext operator, @Selector String id, @org.springframework.lang.Nullable String outcome) {
+            SecurityContext operator,
+            @Selector String id,
+            @org.springframework.lang.Nullable String outcome,
+            @org.springframework.lang.Nullable String place) {
         String word = String.valueOf(outcome).strip().toLowerCase(Locale.ROOT).replace('_', '-');
         if (word.equals("abandoned")) {
             return change(operator, "abandon", id, "", admin.leases()::expire);
@@ -121,13 +130,26 @@ final class IdemEndpoint {
         if (!word.equals("done") && !word.equals("not-done")) {
             return invalid("The outcome must be done or not-done, or abandoned for work that is still running");
         }
-        return change(operator, "settle", id, " as " + word, record -> settle(record, word.equals("done")));
+        return changeInPlace(
+                operator,
+                "settle",
+                id,
+                " as " + word,
+                place,
+                (record, where) -> settle(record, where, word.equals("done")));
     }
 
     /** Removes a record that is done or in doubt, so that its next repeat runs. */
     @DeleteOperation
-    public Object forget(SecurityContext operator, @Selector String id) {
-        return change(operator, "forget", id, "", record -> admin.forget(record) || settle(record, false));
+    public Object forget(
+            SecurityContext operator, @Selector String id, @org.springframework.lang.Nullable String place) {
+        return changeInPlace(
+                operator,
+                "forget",
+                id,
+                "",
+                place,
+                (record, where) -> admin.forget(record, where) || settle(record, where, false));
     }
 
     private List<LongRunning> longRunning() {
@@ -143,18 +165,49 @@ final class IdemEndpoint {
                 .toList();
     }
 
-    private boolean settle(Digest id, boolean done) {
+    /** A token's store has no name if it is not that of the keys. */
+    private boolean settle(Digest id, String place, boolean done) {
         return admin.keysInDoubt(Integer.MAX_VALUE).stream()
-                .filter(doubt -> doubt.claim().id().equals(id))
-                .anyMatch(doubt -> admin.settle(doubt.claim(), done));
+                .filter(found -> found.doubt().claim().id().equals(id))
+                .filter(found -> place.isEmpty() || found.place().equals(place))
+                .anyMatch(found -> admin.settle(found, done));
+    }
+
+    /** Two routed databases may each have the key, and the operator's word is about one of them. */
+    private Object changeInPlace(
+            SecurityContext operator,
+            String verb,
+            String id,
+            String how,
+            @Nullable String place,
+            BiPredicate<Digest, String> write) {
+        List<String> places = place != null ? List.of(place) : isId(id) ? admin.placesWith(parse(id)) : List.of();
+        if (places.size() > 1) {
+            return invalid("Give a place, since each of these has a record with that id: " + places);
+        }
+        String where = places.isEmpty() ? "" : places.get(0);
+        return change(
+                operator,
+                verb,
+                id,
+                (where.isEmpty() ? "" : " in " + Label.readable(where)) + how,
+                record -> write.test(record, where));
+    }
+
+    private static boolean isId(String text) {
+        return text.matches("\\p{XDigit}{32}");
+    }
+
+    private static Digest parse(String id) {
+        return Digest.read(ByteBuffer.wrap(HexFormat.of().parseHex(id)));
     }
 
     private static Object change(
             SecurityContext operator, String verb, String id, String how, Predicate<Digest> write) {
-        if (!id.matches("\\p{XDigit}{32}")) {
+        if (!isId(id)) {
             return invalid("An id is 32 hex digits, as this endpoint shows it");
         }
-        Digest record = Digest.read(ByteBuffer.wrap(HexFormat.of().parseHex(id)));
+        Digest record = parse(id);
         boolean changed = write.test(record);
         Principal principal = operator.getPrincipal();
         String who = principal == null

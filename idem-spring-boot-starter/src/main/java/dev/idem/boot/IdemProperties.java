@@ -115,10 +115,12 @@ public record IdemProperties(
      *
      * @param createTable Whether to create the table idem_record if it is missing.
      * @param dataSource The name of the DataSource bean, if there are several and none is primary.
+     * @param home The target of a routing DataSource that keeps the tokens and locks, if it is not the default one.
      */
     public record Jdbc(
             @DefaultValue("true") boolean createTable,
-            @Nullable String dataSource) {}
+            @Nullable String dataSource,
+            @Nullable String home) {}
 
     /**
      * The Redis store.

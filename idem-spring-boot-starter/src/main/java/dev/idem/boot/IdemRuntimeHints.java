@@ -22,6 +22,12 @@ final class IdemRuntimeHints implements RuntimeHintsRegistrar {
                 "dev.idem.spring.internal.webflux.ReactiveTokenEndpoint",
                 "org.postgresql.core.BaseConnection",
                 "com.baomidou.dynamic.datasource.tx.TransactionContext",
+                "com.baomidou.dynamic.datasource.toolkit.DynamicDataSourceContextHolder",
+                "com.baomidou.dynamic.datasource.DynamicRoutingDataSource",
+                "com.baomidou.dynamic.datasource.ds.GroupDataSource",
+                "com.baomidou.dynamic.datasource.ds.ItemDataSource",
+                "com.alibaba.druid.pool.DruidDataSource",
+                "com.alibaba.druid.pool.DruidAbstractDataSource$PhysicalConnectionInfo",
                 "io.seata.core.context.RootContext",
                 "org.apache.seata.core.context.RootContext")) {
             hints.reflection().registerTypeIfPresent(loader, type, MemberCategory.INVOKE_PUBLIC_METHODS);

@@ -7,6 +7,7 @@ import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.InstantSource;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.config.NamedBeanHolder;
+import org.springframework.core.env.Environment;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.util.ClassUtils;
 
@@ -26,6 +28,8 @@ import org.springframework.util.ClassUtils;
 final class StoreFactory implements AutoCloseable {
 
     private static final String REDIS_FACTORY = "org.springframework.data.redis.connection.RedisConnectionFactory";
+    private static final String TENANT_CONNECTIONS =
+            "org.hibernate.engine.jdbc.connections.spi.MultiTenantConnectionProvider";
     static final String BEAN = "idemStores";
 
     private final ConfigurableListableBeanFactory beans;
@@ -39,6 +43,10 @@ final class StoreFactory implements AutoCloseable {
     }
 
     static String nameOf(Store store) {
+        // The store of a routed place has a class of its own, which is not public.
+        if (store.getClass().getPackageName().equals("dev.idem.jdbc")) {
+            return "jdbc";
+        }
         return ClassUtils.getUserClass(store)
                 .getSimpleName()
                 .replaceFirst("(?<=.)Store$", "")
@@ -90,12 +98,26 @@ final class StoreFactory implements AutoCloseable {
             throw new SetupException(
                     "Idem's store is jdbc, but spring-jdbc is missing.", "Add spring-boot-starter-jdbc.");
         }
-        DataSource main = bean(DataSource.class, properties.jdbc().dataSource(), "idem.jdbc.data-source");
-        DataSource side = SecondPool.beside(main);
-        if (!side.equals(main) && side instanceof AutoCloseable pool) {
-            toClose.add(pool);
-        }
-        return new JdbcStore(main, side, properties.jdbc().createTable());
+        IdemProperties.Jdbc jdbc = properties.jdbc();
+        JdbcStore store = new JdbcStore(
+                bean(DataSource.class, jdbc.dataSource(), "idem.jdbc.data-source"),
+                new JdbcStore.Options(
+                        jdbc.createTable(), jdbc.home(), hibernateHasTenants() ? this::entityManagerFactories : null));
+        toClose.add(store);
+        return store;
+    }
+
+    /** It makes no bean, since an entity manager factory may depend on beans that depend on Idem. */
+    private boolean hibernateHasTenants() {
+        return isPresent(TENANT_CONNECTIONS)
+                && (beans.getBeanNamesForType(load(TENANT_CONNECTIONS), true, false).length > 0
+                        || beans.getBean(Environment.class)
+                                .containsProperty("spring.jpa.properties.hibernate.multi_tenant_connection_provider"));
+    }
+
+    private Collection<?> entityManagerFactories() {
+        return beans.getBeansOfType(load("jakarta.persistence.EntityManagerFactory"))
+                .values();
     }
 
     private Store redis() {

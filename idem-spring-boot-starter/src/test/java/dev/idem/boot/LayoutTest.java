@@ -269,7 +269,8 @@ class LayoutTest {
                                                         .matches(
                                                                 ".*(DirectFieldAccessor|[sS]etAccessible|makeAccessible|StackWalker|getStackTrace).*")))
                         .map(JavaClass::getSimpleName))
-                .containsExactlyInAnyOrder("ReactiveHandlerAdapter", "RabbitDelivery", "Recovery", "Types", "Getters");
+                .containsExactlyInAnyOrder(
+                        "ReactiveHandlerAdapter", "RabbitDelivery", "Recovery", "Types", "Getters", "Layers");
     }
 
     private static Stream<JavaClass> sourceFiles() {

@@ -50,7 +50,10 @@ public final class DefaultAttemptScope implements AttemptScope {
                     return new Outcome.Refused(
                             context.observers().refused(calls.get(0).operation(), refusal), 0);
                 }
-                execution = new Execution(context, workers, calls, task.mode());
+                execution = new Execution(context, workers, calls, task);
+            } catch (IdemException.StoreUnavailable e) {
+                return new Outcome.Refused(
+                        context.observers().refused(calls.get(0).operation(), e), 0);
             } catch (RuntimeException e) {
                 return new Outcome.Threw(e, false);
             }

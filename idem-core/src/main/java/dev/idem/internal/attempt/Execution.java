@@ -76,13 +76,13 @@ final class Execution {
     private volatile @Nullable TryRunner latestTry;
     private volatile Outcome.@Nullable Pending pending;
 
-    Execution(ClaimContext context, Executor workers, List<Call> calls, Task.Mode mode) {
+    Execution(ClaimContext context, Executor workers, List<Call> calls, Task task) {
         this.context = context;
         this.workers = workers;
         this.calls = calls;
         this.call = calls.get(0);
-        this.mode = mode;
-        this.store = context.settings().storeOf(call.kind());
+        this.mode = task.mode();
+        this.store = context.storeFor(call.kind(), task);
         this.acquirer = new ClaimAcquirer(context, store, claimRequest());
         this.log = new AttemptLog(call);
         this.monitor = new AttemptMonitor(this);

@@ -120,7 +120,7 @@ public final class ClaimAcquirer {
         List<ClaimHandle.Key> wanted = new ArrayList<>(keys.size());
         for (ClaimHandle.Key key : keys) {
             Claim claim = key.claim();
-            if (!batch || context.uncommitted().ofThisThread(claim.id()) == null) {
+            if (!batch || context.uncommitted().ofThisThread(store, claim.id()) == null) {
                 wanted.add(new ClaimHandle.Key(key.index(), place(claim.by(owner, claim.times()), placement), false));
             }
         }
@@ -163,7 +163,7 @@ public final class ClaimAcquirer {
     private byte @Nullable [] awaitTurn() {
         Claim claim = request.claims().get(0);
         if (request.kind() == ClaimRequest.Kind.LOCK) {
-            SingleFlight.Flight mine = context.flights().create(claim.id());
+            SingleFlight.Flight mine = context.flights().create(new RecordId(store, claim.id()));
             requireInTime(() -> mine.leadInTurn(nanosLeft(0), context.transactions()::releaseIdleConnections));
             flight = mine;
         }
@@ -171,9 +171,9 @@ public final class ClaimAcquirer {
         if (request.kind() != ClaimRequest.Kind.KEY || flight != null) {
             return null;
         }
-        byte[] stored = request.answer(claim, context.uncommitted().ofThisThread(claim.id()), context);
+        byte[] stored = request.answer(claim, context.uncommitted().ofThisThread(store, claim.id()), context);
         while (stored == null && flight == null) {
-            SingleFlight.Flight mine = context.flights().create(claim.id());
+            SingleFlight.Flight mine = context.flights().create(new RecordId(store, claim.id()));
             SingleFlight.Flight leader = mine.leadOrFindLeader();
             if (leader == null) {
                 flight = mine;

@@ -4,10 +4,14 @@ import dev.idem.Caller;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
+import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Framework;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spi.transaction.Transactions;
 import dev.idem.store.Claim;
+import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.util.List;
@@ -35,6 +39,9 @@ public record ClaimContext(
         scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
+        }
+        if (settings.store() instanceof RoutingStore routing && routing.routes()) {
+            scheduler.repeat("routed-leases", leases.pause(), leases::renewAwayFromHome);
         }
         return new ClaimContext(
                 settings,
@@ -70,6 +77,16 @@ public record ClaimContext(
 
     public boolean lacksTenant(@Nullable String tenant) {
         return tenant == null && hasTenants;
+    }
+
+    /** Returns the store for a call of this thread. A token stays at the home of its store, where it was issued. */
+    public Store storeFor(Call.Kind kind, Task task) {
+        Store store = settings.storeOf(kind);
+        if (kind == Call.Kind.TOKEN || !(store instanceof RoutingStore routing)) {
+            return store;
+        }
+        MethodTransaction.Advice advice = task.transactionAdvice();
+        return routing.forThisThread(advice != null && advice.suspendsCallers());
     }
 
     /** Returns an object that stands for the transaction that a claim in this store would join on this thread, or null. */

@@ -219,7 +219,7 @@ public final class ClaimHandle {
     public void shareWithThisTransaction(IntFunction<Verdict> verdicts, byte[] result) {
         for (Key key : keys) {
             if (verdicts.apply(key.index) == Verdict.KEEP) {
-                context.uncommitted().put(key.claim.id(), record(key.claim, Found.State.DONE, result));
+                context.uncommitted().put(store, key.claim.id(), record(key.claim, Found.State.DONE, result));
             }
         }
     }
@@ -234,7 +234,7 @@ public final class ClaimHandle {
         Lease own = lease;
         if (own != null) {
             own.drop();
-            claims.forEach(context.uncommitted()::remove);
+            claims.forEach(claim -> context.uncommitted().remove(store, claim));
         }
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
     }

@@ -74,8 +74,8 @@ final class Lease {
         return first.times().ttl() == 0;
     }
 
-    boolean isIn(Store candidate) {
-        return store.equals(candidate);
+    Store store() {
+        return store;
     }
 
     Duration age() {

@@ -16,6 +16,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
 
 /** Renews the leases of running attempts and held locks. One that ends within a third of its lease costs no renewal. */
 public final class LeaseRenewer {
@@ -26,6 +27,7 @@ public final class LeaseRenewer {
     public record LongRunning(Digest id, Label label, boolean lock, Instant since) {}
 
     private final Set<Lease> held = ConcurrentHashMap.newKeySet();
+    private final Set<Store> placesInARound = ConcurrentHashMap.newKeySet();
     private final Settings settings;
     private final Scheduler scheduler;
 
@@ -78,12 +80,34 @@ public final class LeaseRenewer {
                 .anyMatch(lease -> lease.expire("was given up by an operator"));
     }
 
+    /** Starts a round in each routed place that has leases, on a thread of its own, so that one that is down holds up no other. */
+    void renewAwayFromHome() {
+        List<Store> homes = settings.distinctStores();
+        for (Store place : held.stream().map(Lease::store).distinct().toList()) {
+            if (!homes.contains(place) && !placesInARound.contains(place)) {
+                Future<?> unused = scheduler.schedule(Duration.ZERO, () -> renewUnlessUnderWay(place));
+            }
+        }
+    }
+
+    private void renewUnlessUnderWay(Store place) {
+        if (placesInARound.add(place)) {
+            try {
+                renew(place);
+            } catch (RuntimeException e) {
+                LOG.log(Level.WARNING, "The leases in a routed database were not renewed", e);
+            } finally {
+                placesInARound.remove(place);
+            }
+        }
+    }
+
     /** Makes one round over the leases in a store. */
     void renew(Store store) {
         Duration due = settings.lease().dividedBy(3);
         int failuresInARow = 0;
         for (Lease lease : held) {
-            if (!lease.isIn(store)) {
+            if (!lease.store().equals(store)) {
                 continue;
             }
             if (isLongRunning(lease)) {

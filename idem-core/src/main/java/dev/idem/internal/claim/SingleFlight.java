@@ -1,7 +1,6 @@
 package dev.idem.internal.claim;
 
 import dev.idem.IdemException;
-import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import java.util.LinkedHashSet;
 import java.util.Set;
@@ -24,21 +23,21 @@ import org.jspecify.annotations.Nullable;
  */
 final class SingleFlight {
 
-    private final ConcurrentHashMap<Digest, Flight> open = new ConcurrentHashMap<>();
+    private final ConcurrentHashMap<RecordId, Flight> open = new ConcurrentHashMap<>();
     private final int maxWaiters;
 
     SingleFlight(int maxWaiters) {
         this.maxWaiters = maxWaiters;
     }
 
-    Flight create(Digest id) {
+    Flight create(RecordId id) {
         return new Flight(id);
     }
 
     /** The time during which one call talks to the store about one key. */
     final class Flight {
 
-        private final Digest id;
+        private final RecordId id;
 
         private final AtomicInteger waiters = new AtomicInteger();
         private final CompletableFuture<Boolean> polled = new CompletableFuture<>();
@@ -52,7 +51,7 @@ final class SingleFlight {
 
         private volatile IdemException.@Nullable StoreUnavailable failure;
 
-        private Flight(Digest id) {
+        private Flight(RecordId id) {
             this.id = id;
         }
 

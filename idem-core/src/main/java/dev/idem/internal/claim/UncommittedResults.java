@@ -3,6 +3,7 @@ package dev.idem.internal.claim;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.Store;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -15,18 +16,19 @@ final class UncommittedResults {
 
     private record Entry(Thread thread, Found.Existing record) {}
 
-    private final Map<Digest, Entry> entries = new ConcurrentHashMap<>();
+    private final Map<RecordId, Entry> entries = new ConcurrentHashMap<>();
 
-    void put(Digest id, Found.Existing record) {
-        entries.put(id, new Entry(Thread.currentThread(), record));
+    void put(Store store, Digest id, Found.Existing record) {
+        entries.put(new RecordId(store, id), new Entry(Thread.currentThread(), record));
     }
 
-    Found.@Nullable Existing ofThisThread(Digest id) {
-        Entry entry = entries.get(id);
+    Found.@Nullable Existing ofThisThread(Store store, Digest id) {
+        Entry entry = entries.get(new RecordId(store, id));
         return entry != null && entry.thread.equals(Thread.currentThread()) ? entry.record : null;
     }
 
-    void remove(Claim claim) {
-        entries.computeIfPresent(claim.id(), (id, entry) -> entry.record.owner() == claim.owner() ? null : entry);
+    void remove(Store store, Claim claim) {
+        entries.computeIfPresent(
+                new RecordId(store, claim.id()), (id, entry) -> entry.record.owner() == claim.owner() ? null : entry);
     }
 }

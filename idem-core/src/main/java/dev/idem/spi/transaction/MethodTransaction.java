@@ -8,6 +8,11 @@ public interface MethodTransaction {
     interface Advice {
         @Nullable
         Object around(Body body) throws Throwable;
+
+        /** Returns whether it puts the caller's transaction aside, and so takes a connection of its own. */
+        default boolean suspendsCallers() {
+            return false;
+        }
     }
 
     /** What runs directly inside that advice. */

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.idem.IdemException;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.MemoryStore;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
@@ -15,7 +16,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 class SingleFlightTest {
-    private static final Digest KEY = new Digest(1, 2);
+    private static final RecordId KEY = new RecordId(new MemoryStore(), new Digest(1, 2));
     private static final long LONG = TimeUnit.MINUTES.toNanos(1);
 
     private final SingleFlight flights = new SingleFlight(2);
@@ -29,7 +30,10 @@ class SingleFlightTest {
     @Test
     void aKeyHasOneLeaderUntilItsFlightEnds() {
         assertThat(flights.create(KEY).leadOrFindLeader()).isSameAs(leader);
-        assertThat(flights.create(new Digest(3, 4)).leadOrFindLeader()).isNull();
+        assertThat(flights.create(new RecordId(KEY.store(), new Digest(3, 4))).leadOrFindLeader())
+                .isNull();
+        assertThat(flights.create(new RecordId(new MemoryStore(), KEY.id())).leadOrFindLeader())
+                .isNull();
 
         leader.end(null);
 

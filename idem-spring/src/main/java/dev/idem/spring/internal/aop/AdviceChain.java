@@ -156,6 +156,11 @@ final class AdviceChain {
             }
             gate = transactionAt;
         }
+        int routing = kinds.lastIndexOf(AdviceKind.ROUTING);
+        if (hasGuard && routing > gate && (transactionAt < 0 || routing < transactionAt)) {
+            // A key is kept on the route that the gate sees, which must be the method's own and not each caller's.
+            gate = routing + 1;
+        }
         return hasGuard && asyncKind != AsyncReturnKind.NONE ? outsideRetries(first, gate) : gate;
     }
 
@@ -203,7 +208,9 @@ final class AdviceChain {
     }
 
     private void addBefore(int index, MethodInterceptor advice) {
-        proxy.addAdvisor(proxy.indexOf(chain.get(index)), new IdemAdvisor(thisMethod, advice));
+        proxy.addAdvisor(
+                index == chain.size() ? proxy.getAdvisorCount() : proxy.indexOf(chain.get(index)),
+                new IdemAdvisor(thisMethod, advice));
     }
 
     private void addAfter(int index, MethodInterceptor advice) {

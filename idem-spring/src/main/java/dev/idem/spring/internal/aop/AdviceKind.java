@@ -24,6 +24,8 @@ enum AdviceKind {
             "io.github.resilience4j.spring6.retry."),
     /** Circuit breakers and limiters, which count failures and may answer one with a fallback. */
     BREAKER("io.github.resilience4j.", "com.alibaba.csp.sentinel."),
+    /** The advice of dynamic-datasource's {@code @DS}. */
+    ROUTING("com.baomidou.dynamic.datasource.aop.DynamicDataSourceAnnotationInterceptor"),
     OTHER;
 
     @SuppressWarnings("ImmutableEnumChecker")

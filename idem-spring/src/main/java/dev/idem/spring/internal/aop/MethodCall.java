@@ -123,7 +123,19 @@ public final class MethodCall {
     }
 
     MethodTransaction.@Nullable Advice transactionAdvice() {
-        return atOuterCheckpoint ? this::aroundTransaction : null;
+        return !atOuterCheckpoint
+                ? null
+                : new MethodTransaction.Advice() {
+                    @Override
+                    public @Nullable Object around(MethodTransaction.Body body) throws Throwable {
+                        return aroundTransaction(body);
+                    }
+
+                    @Override
+                    public boolean suspendsCallers() {
+                        return requireNonNull(CallScope.transactionOf(start)).suspendsCallers();
+                    }
+                };
     }
 
     private @Nullable Object run(Guard guard) throws Throwable {

@@ -4,11 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.spi.transaction.MethodTransaction;
+import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.lang.reflect.Method;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.BeanWrapper;
+import org.springframework.beans.PropertyAccessorFactory;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.PlatformTransactionManager;
@@ -61,16 +64,35 @@ public final class DeclaredTransaction {
                 && propagation != TransactionDefinition.PROPAGATION_NEVER;
     }
 
-    /** Returns whether that transaction is on the database that is the store. It finds out with an empty one. */
+    /** Returns whether the method leaves its caller's transaction aside. */
+    public boolean suspendsCallers() {
+        return attribute.getPropagationBehavior() == TransactionDefinition.PROPAGATION_REQUIRES_NEW
+                || attribute.getPropagationBehavior() == TransactionDefinition.PROPAGATION_NOT_SUPPORTED;
+    }
+
+    /**
+     * Returns whether that transaction is on the database that is the store. It finds out with an empty one. The manager's
+     * data source must tell instead if the database is down, or if calls have routes that this thread has not.
+     */
     public boolean holdsRecordsOf(Store store) {
+        if (!alwaysWrites()
+                || !(store instanceof TransactionalStore database)
+                || !(manager.get() instanceof PlatformTransactionManager blocking)) {
+            return false;
+        }
+        BeanWrapper settings = PropertyAccessorFactory.forBeanPropertyAccess(blocking);
+        Object dataSource = settings.isReadableProperty("dataSource") ? settings.getPropertyValue("dataSource") : null;
+        if (dataSource != null && store instanceof RoutingStore routing && routing.routes()) {
+            return routing.canJoinTransactionsOn(dataSource);
+        }
         try {
-            return alwaysWrites()
-                    && store instanceof TransactionalStore database
-                    && manager.get() instanceof PlatformTransactionManager blocking
-                    && Boolean.TRUE.equals(
-                            new TransactionTemplate(blocking).execute(status -> database.currentTransaction() != null));
-        } catch (CannotCreateTransactionException e) {
-            throw storeUnavailable(e);
+            return Boolean.TRUE.equals(
+                    new TransactionTemplate(blocking).execute(status -> database.currentTransaction() != null));
+        } catch (CannotCreateTransactionException | IdemException.StoreUnavailable e) {
+            if (dataSource != null && store instanceof RoutingStore routing) {
+                return routing.canJoinTransactionsOn(dataSource);
+            }
+            throw e instanceof CannotCreateTransactionException down ? storeUnavailable(down) : e;
         }
     }
 

@@ -1,0 +1,191 @@
+package dev.idem.jdbc;
+
+import dev.idem.jdbc.Dialect.Failure;
+import dev.idem.jdbc.GroupCommit.Result;
+import dev.idem.jdbc.SqlStatement.Parameters;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.TransactionalStore;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.dao.ConcurrencyFailureException;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+
+/** The table {@code idem_record} in one database or schema. */
+final class RecordTable implements TransactionalStore {
+
+    /** A larger result would hold up the rest of a group commit for longer than a commit of its own takes. */
+    private static final int MAX_GROUPED_BYTES = 16 << 10;
+
+    private final Database database;
+    private final Dialect dialect;
+    private final GroupCommit groupCommit;
+    private final ClaimStatements claimStatements;
+
+    /** With {@code groupsWrites}, one thread's write may run on another, which a wrapper around the pool might not expect. */
+    RecordTable(Database database, boolean groupsWrites) {
+        this.database = database;
+        this.dialect = database.dialect;
+        this.groupCommit = new GroupCommit(database, dialect.writesInBulk && groupsWrites);
+        this.claimStatements = new ClaimStatements(database, groupCommit);
+    }
+
+    @Override
+    public @Nullable Object currentTransaction() {
+        return database.currentTransaction();
+    }
+
+    boolean canJoin() {
+        return database.canJoin();
+    }
+
+    @Override
+    public void forbidCommit(RuntimeException reason) {
+        failAtCommit(reason);
+    }
+
+    static void failAtCommit(RuntimeException reason) {
+        if (TransactionSynchronizationManager.isSynchronizationActive()) {
+            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                @Override
+                public void beforeCommit(boolean readOnly) {
+                    throw new ConcurrencyFailureException(
+                            "The database gave up this transaction in a conflict", reason);
+                }
+            });
+        }
+    }
+
+    @Override
+    public void issue(Digest id, long ttlMillis) {
+        // The token is handed out at once, so it must not wait for the caller's commit, or vanish with a rollback.
+        Parameters values = Map.of("id", id.bytes(), "ttl", ttlMillis, "grouped", false)::get;
+        if (groupCommit.write(false, RecordSql.ISSUE_TOKEN, values) == Result.NOT_RUN) {
+            insertIfAbsent(RecordSql.ISSUE_TOKEN, values);
+        }
+    }
+
+    @Override
+    public long increment(int counter) {
+        Parameters id = Map.of("id", new Digest(0, counter + 1L).bytes())::get;
+        SqlStatement increment = dialect.statement(RecordSql.INCREMENT_COUNTER);
+        List<Long> value = database.inTransactionOnSidePool(connection -> increment.update(connection, id) > 0
+                ? dialect.statement(RecordSql.READ_COUNTER).query(connection, (row, n) -> row.getLong(1), id)
+                : List.of());
+        if (!value.isEmpty()) {
+            return value.get(0);
+        }
+        insertIfAbsent(RecordSql.CREATE_COUNTER, id);
+        return increment(counter);
+    }
+
+    @Override
+    public Found claim(Claim claim) {
+        return claimStatements.claim(claim);
+    }
+
+    @Override
+    public List<Found> claimAll(List<Claim> claims) {
+        return claimStatements.claimAll(claims);
+    }
+
+    @Override
+    public Found spend(Claim claim) {
+        return claimStatements.acquire(claim, RecordSql.SPEND_TOKEN);
+    }
+
+    @Override
+    public boolean takeOver(Claim claim, long previousOwner) {
+        return claimStatements.takeOver(claim, previousOwner);
+    }
+
+    @Override
+    public boolean renew(Claim claim) {
+        return renewAll(List.of(claim));
+    }
+
+    @Override
+    public boolean renewAll(List<Claim> claims) {
+        Claim first = claims.get(0);
+        SqlStatement renew = dialect.statement(first.joined() ? RecordSql.RENEW_IN_TRANSACTION : RecordSql.RENEW);
+        Database.Work<Boolean> work = connection -> renew.updateEach(connection, dialect.parametersOfEach(claims));
+        return first.joined() ? runAsOwner(first, work) : database.onSidePool(work);
+    }
+
+    @Override
+    public boolean markCommit(Claim claim) {
+        Parameters values = dialect.parameters(claim);
+        return claim.joined()
+                ? writeAlone(claim, RecordSql.MARK_COMMIT_IN_TRANSACTION, values)
+                : database.onSidePool(
+                        on -> dialect.statement(RecordSql.MARK_COMMIT).update(on, values) > 0);
+    }
+
+    @Override
+    public boolean completeLater(Claim claim) {
+        return writeAlone(claim, RecordSql.COMPLETE_LATER, dialect.parameters(claim));
+    }
+
+    @Override
+    public boolean complete(Claim claim, byte[] result) {
+        Parameters values = dialect.parameters(claim).with("result", result);
+        return result.length <= MAX_GROUPED_BYTES
+                ? writeInGroup(claim, RecordSql.COMPLETE, values)
+                : writeAlone(claim, RecordSql.COMPLETE, values);
+    }
+
+    @Override
+    public boolean completeAll(List<Claim> claims) {
+        return dialect.partition(claims).stream()
+                .allMatch(part -> runAsOwner(claims.get(0), connection -> dialect.completeAll(connection, part)));
+    }
+
+    @Override
+    public boolean release(Claim claim) {
+        RecordSql release = claim.token() ? RecordSql.RELEASE_TOKEN : RecordSql.RELEASE_KEY;
+        return writeInGroup(claim, release, dialect.parameters(claim));
+    }
+
+    @Override
+    public List<Doubt> inDoubt(String namespace, int limit) {
+        SqlStatement list = dialect.statement(RecordSql.LIST_IN_DOUBT);
+        Parameters values = Map.of("namespace", namespace, "limit", limit)::get;
+        return database.run(false, connection -> list.query(connection, (row, n) -> RecordReader.doubt(row), values));
+    }
+
+    @Override
+    public boolean purge() {
+        return database.inTransactionOnSidePool(connection -> {
+            // The time is read first and sent as a value, because only then does every database use the index.
+            List<Long> now = dialect.statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1));
+            List<Parameters> ids = dialect.statement(RecordSql.LOCK_EXPIRED)
+                    .query(connection, (row, n) -> Map.of("id", row.getBytes(1))::get, Map.of("now", now.get(0))::get);
+            // A DELETE for each id, since one with a list of ids can make MySQL scan, and so lock, live rows.
+            dialect.statement(RecordSql.DELETE_BY_ID).batch(connection, ids.toArray(Parameters[]::new));
+            return ids.size() == RecordSql.PURGE_BATCH;
+        });
+    }
+
+    private void insertIfAbsent(RecordSql insert, Parameters values) {
+        Database.Work<Boolean> work = connection -> dialect.statement(insert).update(connection, values) > 0;
+        // PostgreSQL reports an existing row that is newer than the snapshot as a serialization failure.
+        database.tryWrite(false, work, Failure.DUPLICATE_KEY, Failure.SERIALIZATION_FAILURE);
+    }
+
+    private boolean writeInGroup(Claim claim, RecordSql sql, Parameters values) {
+        Result result = groupCommit.write(claim.joined(), sql, values);
+        return result == Result.NOT_RUN ? writeAlone(claim, sql, values) : result == Result.WRITTEN;
+    }
+
+    private boolean writeAlone(Claim claim, RecordSql sql, Parameters values) {
+        return runAsOwner(claim, connection -> dialect.writeAsOwner(connection, sql, claim, values));
+    }
+
+    /** If an earlier error has aborted the transaction, the claim in it is gone too, so the answer is false. */
+    private boolean runAsOwner(Claim claim, Database.Work<Boolean> write) {
+        return database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
+    }
+}

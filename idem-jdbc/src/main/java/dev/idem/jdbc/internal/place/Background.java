@@ -1,0 +1,27 @@
+package dev.idem.jdbc.internal.place;
+
+import dev.idem.internal.support.Futures;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+
+/** Runs work on a new thread, which has no route, transaction or other thread-local of its caller's. */
+public final class Background {
+
+    private Background() {}
+
+    public static <T> CompletableFuture<T> start(Supplier<T> work) {
+        return CompletableFuture.supplyAsync(work, task -> {
+            Thread thread = new Thread(null, task, "idem-jdbc", 0, false);
+            thread.setDaemon(true);
+            thread.start();
+        });
+    }
+
+    /** Waits for the result, and throws what the work threw. */
+    public static <T> T join(CompletableFuture<T> work) {
+        if (Futures.failureOf(work) instanceof RuntimeException failure) {
+            throw failure;
+        }
+        return work.join();
+    }
+}

@@ -1,0 +1,10 @@
+package dev.idem.jdbc.internal.place;
+
+import java.sql.Connection;
+import java.sql.SQLException;
+
+/** Gives connections, which their users close. */
+public interface Connector {
+
+    Connection connect() throws SQLException;
+}

@@ -1,0 +1,85 @@
+package dev.idem.jdbc.internal.place;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.SetupException;
+import dev.idem.internal.support.Causes;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Objects;
+import javax.sql.DataSource;
+import org.springframework.beans.BeanWrapper;
+import org.springframework.beans.PropertyAccessorFactory;
+import org.springframework.jdbc.datasource.AbstractDriverBasedDataSource;
+import org.springframework.jdbc.datasource.embedded.EmbeddedDatabase;
+
+/** A few connections to the database of one pool, which Idem has even while that pool is busy. */
+interface SecondPool extends Connector, AutoCloseable {
+
+    int SIZE = 4;
+
+    /** Nothing is opened until a connection is asked for. */
+    static SecondPool beside(DataSource pool) {
+        if (Layers.is(pool, Layers.HIKARI)) {
+            return HikariCopy.of(pool);
+        }
+        if (Layers.is(pool, Layers.DRUID)) {
+            return new KeptConnections(() -> connectOnce(pool), SIZE);
+        }
+        if (pool instanceof AbstractDriverBasedDataSource || pool instanceof EmbeddedDatabase) {
+            return using(pool::getConnection);
+        }
+        BeanWrapper settings = PropertyAccessorFactory.forBeanPropertyAccess(pool);
+        for (String limit : List.of("maxActive", "maxTotal", "maxPoolSize")) {
+            if (settings.isReadableProperty(limit) && Objects.equals(settings.getPropertyValue(limit), 1)) {
+                throw new SetupException(
+                        "Idem keeps one connection of a " + pool.getClass().getName()
+                                + " for renewing its leases, but that pool has only one.",
+                        "Set the pool's " + limit + " to at least 2.");
+            }
+        }
+        return new KeptConnections(pool::getConnection, 1);
+    }
+
+    /** Returns a second pool that belongs to the application. */
+    static SecondPool using(Connector connections) {
+        return new SecondPool() {
+            @Override
+            public Connection connect() throws SQLException {
+                return connections.connect();
+            }
+
+            @Override
+            public boolean opensItsOwn() {
+                return false;
+            }
+
+            @Override
+            public void close() {}
+        };
+    }
+
+    /**
+     * Druid's own {@code getConnection} waits for ever while the database is down. The connection that it opens here has
+     * its filters and its current credentials, and does not count against its limit.
+     */
+    static Connection connectOnce(DataSource pool) throws SQLException {
+        if (!Layers.is(pool, Layers.DRUID)) {
+            return pool.getConnection();
+        }
+        try {
+            Layers.call(pool, "init");
+            Object opened = requireNonNull(Layers.call(pool, "createPhysicalConnection"));
+            return (Connection) requireNonNull(Layers.call(opened, "getPhysicalConnection"));
+        } catch (RuntimeException e) {
+            throw Causes.of(e, SQLException.class).findFirst().orElseThrow(() -> e);
+        }
+    }
+
+    /** True if the application never has these connections, so that they are in the pool's default schema. */
+    boolean opensItsOwn();
+
+    @Override
+    void close();
+}
