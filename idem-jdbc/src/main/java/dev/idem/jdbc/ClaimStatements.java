@@ -4,7 +4,10 @@ import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Found.Signal.BUSY;
 
 import dev.idem.IdemException;
-import dev.idem.jdbc.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.Dialect;
+import dev.idem.jdbc.internal.RecordReader;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.TransactionLostException;
@@ -40,7 +43,7 @@ final class ClaimStatements {
         return database.run(claim.joined(), connection -> {
             Found found = grouped == GroupCommit.Result.NOT_RUN ? write(connection, claim, sql, values) : null;
             if (found == BUSY && dialect.statement(sql).timeoutSeconds() > 0) {
-                // A statement that the driver cancelled too late has still written its row.
+                // A statement that was cancelled too late has still written its row.
                 return read(connection, claim, RecordSql.READ) == ACQUIRED ? ACQUIRED : BUSY;
             }
             if (found == null) {
@@ -64,7 +67,7 @@ final class ClaimStatements {
 
     List<Found> claimAll(List<Claim> claims) {
         Found[] answers = new Found[claims.size()];
-        if (dialect.writesInBulk) {
+        if (dialect.has(Dialect.Feature.BULK_CLAIM)) {
             database.run(claims.get(0).joined(), connection -> {
                 try {
                     dialect.claimAll(connection, claims, answers);
@@ -89,7 +92,7 @@ final class ClaimStatements {
     private @Nullable Found write(Connection connection, Claim claim, RecordSql sql, Parameters values)
             throws SQLException {
         try {
-            return dialect.statement(sql).update(connection, values) > 0 ? ACQUIRED : null;
+            return dialect.claim(connection, sql, claim, values) ? ACQUIRED : null;
         } catch (SQLException e) {
             return answerToConflict(claim, e);
         }

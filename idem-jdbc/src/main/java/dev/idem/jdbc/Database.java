@@ -3,7 +3,8 @@ package dev.idem.jdbc;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
-import dev.idem.SetupException;
+import dev.idem.jdbc.internal.Dialect;
+import dev.idem.jdbc.internal.Work;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -25,10 +26,6 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
  */
 final class Database {
 
-    interface Work<T> {
-        T run(Connection connection) throws SQLException;
-    }
-
     final Dialect dialect;
     private final DataSource pool;
     private final DataSource sidePool;
@@ -39,27 +36,15 @@ final class Database {
         // A transaction manager unwraps a TransactionAwareDataSourceProxy, and binds its connection to the target.
         this.pool = requireNonNull(probe.getDataSource());
         this.sidePool = sidePool;
-        this.dialect = onOwnConnection(threadMayHoldConnection() ? sidePool : this.pool, Database::detectDialect);
-    }
-
-    private static Dialect detectDialect(Connection connection) throws SQLException {
-        String product = connection.getMetaData().getDatabaseProductName();
-        return switch (product) {
-            case "PostgreSQL" -> new PostgresDialect();
-            case "MySQL", "MariaDB" -> MySqlDialect.of(connection);
-            case "H2" -> new H2Dialect();
-            default ->
-                throw new SetupException(
-                        "Idem cannot keep its records in " + product + ".",
-                        "Use PostgreSQL, MySQL, MariaDB or H2, or set idem.store=redis.");
-        };
+        this.dialect = onOwnConnection(threadMayHoldConnection() ? sidePool : this.pool, Dialect::of);
     }
 
     /** Returns the holder of this thread's read-write transaction on the application's pool, or null. */
     @Nullable
     ConnectionHolder currentTransaction() {
         if (!(TransactionSynchronizationManager.getResource(pool) instanceof ConnectionHolder holder)
-                || TransactionSynchronizationManager.isCurrentTransactionReadOnly()) {
+                || TransactionSynchronizationManager.isCurrentTransactionReadOnly()
+                || !dialect.has(Dialect.Feature.ATOMIC_COMMIT)) {
             return null;
         }
         // JpaTransactionManager binds a handle of its own kind. A SimpleConnectionHandle is also bound when this pool
@@ -82,7 +67,7 @@ final class Database {
     /** Runs the work in this thread's transaction if {@code joined}, and otherwise commits it on its own. */
     <T> T run(boolean joined, Work<T> work) {
         if (!joined) {
-            return onOwnConnection(threadMayHoldConnection() ? sidePool : pool, work);
+            return onOwnConnection(threadMayHoldConnection() ? sidePool : pool, dialect.alone(work));
         }
         ConnectionHolder holder = requireNonNull(currentTransaction(), "The claim's transaction has ended");
         holder.requested();
@@ -111,23 +96,11 @@ final class Database {
 
     /** Runs work that a busy application pool must not hold up, such as the renewal of a lease. */
     <T> T onSidePool(Work<T> work) {
-        return onOwnConnection(sidePool, work);
+        return onOwnConnection(sidePool, dialect.alone(work));
     }
 
-    /** The transaction is READ COMMITTED, so that InnoDB takes no gap locks. */
     <T> T inTransactionOnSidePool(Work<T> work) {
-        return onSidePool(connection -> {
-            boolean autoCommit = connection.getAutoCommit();
-            int isolation = connection.getTransactionIsolation();
-            connection.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
-            connection.setAutoCommit(false);
-            try {
-                return runAndCommit(connection, work);
-            } finally {
-                connection.setAutoCommit(autoCommit);
-                connection.setTransactionIsolation(isolation);
-            }
-        });
+        return onOwnConnection(sidePool, connection -> dialect.inTransaction(connection, work));
     }
 
     /** Gives a serialization failure or deadlock the type on which applications retry a transaction. */
@@ -144,28 +117,13 @@ final class Database {
         // A pool refuses an interrupted thread, which must still store its result or give up its lock.
         boolean interrupted = Thread.interrupted();
         try (Connection connection = source.getConnection()) {
-            return connection.getAutoCommit() ? work.run(connection) : runAndCommit(connection, work);
+            return connection.getAutoCommit() ? work.run(connection) : work.runAndCommit(connection);
         } catch (SQLException e) {
             throw unavailable(e);
         } finally {
             if (interrupted) {
                 Thread.currentThread().interrupt();
             }
-        }
-    }
-
-    private static <T> T runAndCommit(Connection connection, Work<T> work) throws SQLException {
-        try {
-            T result = work.run(connection);
-            connection.commit();
-            return result;
-        } catch (SQLException | RuntimeException e) {
-            try {
-                connection.rollback();
-            } catch (SQLException alsoFailed) {
-                e.addSuppressed(alsoFailed);
-            }
-            throw e;
         }
     }
 

@@ -1,7 +1,8 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
-import dev.idem.jdbc.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
 import java.util.ArrayList;
@@ -59,7 +60,7 @@ final class GroupCommit {
             return Result.NOT_RUN;
         }
         QueueKey key = new QueueKey(sql, Database.threadMayHoldConnection());
-        return queues.computeIfAbsent(key, unused -> new WriteQueue()).write(sql, values.with("grouped", true));
+        return queues.computeIfAbsent(key, unused -> new WriteQueue()).write(sql, values);
     }
 
     /** True if the database refused the group. After a lost connection (SQL state 08) it may have been committed. */

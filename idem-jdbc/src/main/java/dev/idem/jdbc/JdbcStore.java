@@ -1,8 +1,14 @@
 package dev.idem.jdbc;
 
-import dev.idem.jdbc.Dialect.Failure;
 import dev.idem.jdbc.GroupCommit.Result;
-import dev.idem.jdbc.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.Dialect;
+import dev.idem.jdbc.internal.Dialect.Failure;
+import dev.idem.jdbc.internal.Purge;
+import dev.idem.jdbc.internal.RecordReader;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement;
+import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.Work;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -68,7 +74,7 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public void issue(Digest id, long ttlMillis) {
         // The token is handed out at once, so it must not wait for the caller's commit, or vanish with a rollback.
-        Parameters values = Map.of("id", id.bytes(), "ttl", ttlMillis, "grouped", false)::get;
+        Parameters values = Map.of("id", id.bytes(), "ttl", ttlMillis)::get;
         if (groupCommit.write(false, RecordSql.ISSUE_TOKEN, values) == Result.NOT_RUN) {
             insertIfAbsent(RecordSql.ISSUE_TOKEN, values);
         }
@@ -116,8 +122,7 @@ public final class JdbcStore implements TransactionalStore {
     @Override
     public boolean renewAll(List<Claim> claims) {
         Claim first = claims.get(0);
-        SqlStatement renew = dialect.statement(first.joined() ? RecordSql.RENEW_IN_TRANSACTION : RecordSql.RENEW);
-        Database.Work<Boolean> work = connection -> renew.updateEach(connection, dialect.parametersOfEach(claims));
+        Work<Boolean> work = connection -> dialect.renewAll(connection, claims);
         return first.joined() ? runAsOwner(first, work) : database.onSidePool(work);
     }
 
@@ -164,19 +169,11 @@ public final class JdbcStore implements TransactionalStore {
 
     @Override
     public boolean purge() {
-        return database.inTransactionOnSidePool(connection -> {
-            // The time is read first and sent as a value, because only then does every database use the index.
-            List<Long> now = dialect.statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1));
-            List<Parameters> ids = dialect.statement(RecordSql.LOCK_EXPIRED)
-                    .query(connection, (row, n) -> Map.of("id", row.getBytes(1))::get, Map.of("now", now.get(0))::get);
-            // A DELETE for each id, since one with a list of ids can make MySQL scan, and so lock, live rows.
-            dialect.statement(RecordSql.DELETE_BY_ID).batch(connection, ids.toArray(Parameters[]::new));
-            return ids.size() == RecordSql.PURGE_BATCH;
-        });
+        return database.onSidePool(connection -> Purge.run(dialect, connection));
     }
 
     private void insertIfAbsent(RecordSql insert, Parameters values) {
-        Database.Work<Boolean> work = connection -> dialect.statement(insert).update(connection, values) > 0;
+        Work<Boolean> work = connection -> dialect.statement(insert).update(connection, values) > 0;
         // PostgreSQL reports an existing row that is newer than the snapshot as a serialization failure.
         database.tryWrite(false, work, Failure.DUPLICATE_KEY, Failure.SERIALIZATION_FAILURE);
     }
@@ -191,7 +188,7 @@ public final class JdbcStore implements TransactionalStore {
     }
 
     /** If an earlier error has aborted the transaction, the claim in it is gone too, so the answer is false. */
-    private boolean runAsOwner(Claim claim, Database.Work<Boolean> write) {
+    private boolean runAsOwner(Claim claim, Work<Boolean> write) {
         return database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
     }
 }

@@ -2,6 +2,8 @@ package dev.idem.jdbc;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;

@@ -14,6 +14,7 @@ CREATE TABLE IF NOT EXISTS idem_record (
     operation   VARCHAR(255),
     caller      VARCHAR(255),
     record_key  VARCHAR(255),
-    result      VARBINARY
+    result      VARBINARY,
+    -- This is the index on expiry. Druid's wall filter cannot parse CREATE INDEX IF NOT EXISTS.
+    CONSTRAINT idem_record_expiry UNIQUE (expires_at, id)
 );
-CREATE INDEX IF NOT EXISTS idem_record_expiry ON idem_record (expires_at);

@@ -10,6 +10,8 @@ import static org.awaitility.Awaitility.await;
 
 import dev.idem.IdemException;
 import dev.idem.jdbc.GroupCommit.Result;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;

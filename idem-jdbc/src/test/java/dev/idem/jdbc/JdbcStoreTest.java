@@ -12,6 +12,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import java.sql.Connection;

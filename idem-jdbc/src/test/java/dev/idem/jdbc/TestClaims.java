@@ -5,9 +5,9 @@ import dev.idem.store.Digest;
 import dev.idem.store.Label;
 
 /** Claims whose times are an hour each, so that none of them ends while a test runs. */
-final class TestClaims {
+public final class TestClaims {
 
-    static final long HOUR = 3_600_000;
+    public static final long HOUR = 3_600_000;
 
     private TestClaims() {}
 
@@ -15,7 +15,7 @@ final class TestClaims {
         return new Digest(record, record);
     }
 
-    static Claim key(int record, long owner) {
+    public static Claim key(int record, long owner) {
         return claim(record, owner, false);
     }
 

@@ -1,14 +1,16 @@
-package dev.idem.jdbc;
+package dev.idem.jdbc.internal;
 
 import static dev.idem.jdbc.TestClaims.HOUR;
 import static dev.idem.jdbc.TestClaims.key;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.idem.jdbc.Dialect.Failure;
+import dev.idem.jdbc.internal.Dialect.Failure;
+import dev.idem.jdbc.internal.Dialect.Feature;
 import dev.idem.store.Claim;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -18,14 +20,14 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** What can be checked of each dialect without its server. */
 class DialectTest {
 
-    private static final Dialect POSTGRES = new PostgresDialect();
-    private static final Dialect MARIADB = new MySqlDialect(true, false);
-    private static final Dialect MYSQL = new MySqlDialect(false, false);
+    private static final Dialect POSTGRES = new PostgresDialect(Set.of(), false);
+    private static final Dialect MARIADB = new MySqlDialect(Set.of(Feature.SET_STATEMENT), false);
+    private static final Dialect MYSQL = new MySqlDialect(Set.of(Feature.SHARE_NOWAIT), false);
 
     @ParameterizedTest
     @EnumSource
     void everyParameterOfAStatementHasAValue(RecordSql sql) {
-        for (Dialect dialect : List.of(POSTGRES, MARIADB, MYSQL, new H2Dialect())) {
+        for (Dialect dialect : List.of(POSTGRES, MARIADB, MYSQL, new H2Dialect(Set.of()))) {
             SqlStatement.Parameters values = dialect.parameters(key(1, 10))
                     .with("previous_owner", 9L)
                     .with("limit", 10)
@@ -58,12 +60,12 @@ class DialectTest {
 
     @Test
     void aLockTimeoutAbortsTheTransactionOnAServerThatRollsBackOnTimeout() {
-        assertThat(new MySqlDialect(true, true).classify(new SQLException("", "HY000", 1205)))
+        assertThat(new MySqlDialect(Set.of(Feature.SET_STATEMENT), true).classify(new SQLException("", "HY000", 1205)))
                 .isEqualTo(Failure.ABORTED_BY_TIMEOUT);
     }
 
     @Test
-    void theDriversTimeoutMeansALockedRowOnlyOnMySql() {
+    void aCancellationMeansALockedRowOnlyWhereNothingElseLimitsTheWait() {
         assertThat(MYSQL.classify(new SQLTimeoutException())).isEqualTo(Failure.ROW_LOCKED);
         assertThat(MARIADB.classify(new SQLTimeoutException())).isEqualTo(Failure.OTHER);
     }
@@ -84,11 +86,11 @@ class DialectTest {
     }
 
     @Test
-    void onlyMariaDbSplitsALargeBatch() {
+    void mySqlSplitsALargeBatch() {
         List<Claim> claims =
                 IntStream.range(0, 2001).mapToObj(record -> key(record, 10)).toList();
 
-        assertThat(MARIADB.partition(claims)).extracting(List::size).containsExactly(1000, 1000, 1);
-        assertThat(MYSQL.partition(claims)).containsExactly(claims);
+        assertThat(MYSQL.partition(claims)).extracting(List::size).containsExactly(1000, 1000, 1);
+        assertThat(POSTGRES.partition(claims)).containsExactly(claims);
     }
 }

@@ -1,4 +1,4 @@
-package dev.idem.jdbc;
+package dev.idem.jdbc.internal;
 
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -12,14 +12,14 @@ import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
 /** Turns rows of {@code idem_record} into the store's answers. {@link RecordSql} explains the states. */
-final class RecordReader {
+public final class RecordReader {
 
     private static final int FORMAT_VERSION = 1;
 
     private RecordReader() {}
 
     /** Reads the row that was in a claim's way. Returns null if it has expired or is abandoned. */
-    static @Nullable Found found(Claim claim, ResultSet row) throws SQLException {
+    public static @Nullable Found found(Claim claim, ResultSet row) throws SQLException {
         long now = row.getLong("clock");
         if (row.getLong("expires_at") <= now) {
             return null;
@@ -69,7 +69,7 @@ final class RecordReader {
                         new byte[0]);
     }
 
-    static Store.Doubt doubt(ResultSet row) throws SQLException {
+    public static Store.Doubt doubt(ResultSet row) throws SQLException {
         Claim claim = new Claim(
                 digest(row, "id"),
                 row.getLong("owner"),

@@ -1,4 +1,4 @@
-package dev.idem.jdbc;
+package dev.idem.jdbc.internal;
 
 /**
  * The statements on the table {@code idem_record}, in the form that most databases accept. A {@link Dialect} gives its
@@ -10,8 +10,11 @@ package dev.idem.jdbc;
  * nothing, so the record is abandoned and counts as released.
  *
  * <p>{@code expires_at + 0} keeps the planner off the index on expiry, through which InnoDB would lock other keys' rows.
+ *
+ * <p>{@code COALESCE(NULLIF(x, expires_at), expires_at + 1)} is x, or a millisecond more if the row has x already. It
+ * makes each write change its row, because with {@code useAffectedRows=true} MySQL's drivers count no other.
  */
-enum RecordSql {
+public enum RecordSql {
     ISSUE_TOKEN("INSERT INTO idem_record (id, version, state, expires_at) VALUES (:id, 1, 'I', %1$s + :ttl)"),
     CLAIM_NEW("""
             INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
@@ -48,28 +51,31 @@ enum RecordSql {
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :previous_owner
                 AND state = 'R' AND result IS NULL AND lease_until <= %1$s"""),
     RENEW("""
-            UPDATE idem_record SET lease_until = %1$s + :lease, expires_at = %1$s + :lease_and_doubt
+            UPDATE idem_record SET lease_until = %1$s + :lease,
+                expires_at = COALESCE(NULLIF(%1$s + :lease_and_doubt, expires_at), expires_at + 1)
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner AND state = 'R'"""),
     /** Makes the owner's record a running one again, since its transaction may have written it as done already. */
     RENEW_IN_TRANSACTION("""
             UPDATE idem_record SET version = 1, state = 'R', owner = :owner, content = :content, reader = :reader,
-                lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl, namespace = :namespace,
-                operation = :operation, caller = :caller, record_key = :key, result = CASE WHEN :free = 1 THEN X'46' END
+                lease_until = %1$s + :lease, ttl = :ttl, namespace = :namespace, operation = :operation,
+                caller = :caller, record_key = :key, result = CASE WHEN :free = 1 THEN X'46' END,
+                expires_at = COALESCE(NULLIF(%1$s + :lifetime, expires_at), expires_at + 1)
             WHERE id = :id AND owner = :owner"""),
     MARK_COMMIT("""
             UPDATE idem_record SET result = NULL, lease_until = GREATEST(%1$s, :earliest_now) + :lease,
-                expires_at = GREATEST(%1$s, :earliest_now) + :lease_and_doubt
+                expires_at = COALESCE(NULLIF(GREATEST(%1$s, :earliest_now) + :lease_and_doubt, expires_at), expires_at + 1)
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner AND state = 'R'"""),
     /** It has a name of its own because {@link MySqlDialect} limits the lock wait only outside a transaction. */
     MARK_COMMIT_IN_TRANSACTION(MARK_COMMIT.standardText),
     COMPLETE("""
             UPDATE idem_record SET state = 'D', result = :result, lease_until = NULL, ttl = NULL, namespace = NULL,
-                operation = NULL, caller = NULL, record_key = NULL, expires_at = GREATEST(%1$s, :earliest_now) + :ttl
+                operation = NULL, caller = NULL, record_key = NULL,
+                expires_at = COALESCE(NULLIF(GREATEST(%1$s, :earliest_now) + :ttl, expires_at), expires_at + 1)
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
     COMPLETE_LATER("""
             UPDATE idem_record SET state = 'D', result = NULL, ttl = NULL, namespace = NULL, operation = NULL,
                 caller = NULL, record_key = NULL, lease_until = GREATEST(%1$s, :earliest_now) + :lease,
-                expires_at = GREATEST(%1$s, :earliest_now) + :ttl
+                expires_at = COALESCE(NULLIF(GREATEST(%1$s, :earliest_now) + :ttl, expires_at), expires_at + 1)
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
     RELEASE_KEY("DELETE FROM idem_record WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"),
     RELEASE_TOKEN("""
@@ -93,14 +99,14 @@ enum RecordSql {
     INCREMENT_COUNTER("UPDATE idem_record SET owner = owner + 1 WHERE id = :id"),
     READ_COUNTER("SELECT owner FROM idem_record WHERE id = :id"),
     READ_CLOCK("SELECT %1$s"),
-    LOCK_EXPIRED("SELECT id FROM idem_record WHERE expires_at <= :now ORDER BY expires_at LIMIT "
-            + RecordSql.PURGE_BATCH + " FOR UPDATE SKIP LOCKED"),
+    FIND_EXPIRED(
+            "SELECT id FROM idem_record WHERE expires_at <= :now ORDER BY expires_at LIMIT " + RecordSql.PURGE_BATCH),
     DELETE_BY_ID("DELETE FROM idem_record WHERE id = :id"),
     CHECK_TABLE("""
             SELECT id, version, state, expires_at, owner, content, reader, lease_until, token_until, ttl, namespace,
                 operation, caller, record_key, result FROM idem_record WHERE 1 = 0""");
 
-    static final int PURGE_BATCH = 500;
+    public static final int PURGE_BATCH = 500;
     final String standardText;
 
     RecordSql(String standardText) {

@@ -1,0 +1,203 @@
+package dev.idem.jdbc.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.SetupException;
+import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.store.Claim;
+import dev.idem.store.Found;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+
+/** What differs between databases: the text of statements, the meaning of errors, and the ways to write in bulk. */
+public abstract class Dialect {
+
+    /** What a failed statement says about other transactions, and about its own. */
+    public enum Failure {
+        DUPLICATE_KEY,
+        /** Another transaction holds the row. Only the statement has failed. */
+        ROW_LOCKED,
+        SERIALIZATION_FAILURE,
+        /** The database has aborted the statement's transaction to resolve a conflict, such as a deadlock. */
+        ABORTED_BY_CONFLICT,
+        /** The statement waited too long, and the database has aborted its whole transaction. */
+        ABORTED_BY_TIMEOUT,
+        /** An earlier error had already aborted the statement's transaction. */
+        ALREADY_ABORTED,
+        OTHER;
+
+        /** True for the failures after which applications retry a transaction. */
+        public boolean isRetryable() {
+            return this == SERIALIZATION_FAILURE || this == ABORTED_BY_CONFLICT;
+        }
+    }
+
+    /** What the database can do, as seen through the pool, the driver and any proxy. */
+    public enum Feature {
+        /** A transaction commits as a whole or not at all. Without that, no record may join a transaction. */
+        ATOMIC_COMMIT,
+        /** {@link Dialect#writeGroup} writes many records in one round trip. */
+        GROUP_WRITE,
+        /** {@link Dialect#claimAll} claims many records in one statement. */
+        BULK_CLAIM,
+        /** MariaDB's {@code SET STATEMENT}, which gives one statement a lock timeout of its own. */
+        SET_STATEMENT,
+        /** MySQL's {@code FOR SHARE NOWAIT}. */
+        SHARE_NOWAIT,
+        /** PostgreSQL's {@code SKIP LOCKED}, which ShardingSphere cannot parse. */
+        SKIP_LOCKED
+    }
+
+    public final String schemaResource;
+
+    /** True if concurrent writes can share a group commit. */
+    public final boolean writesInBulk;
+
+    private final Set<Feature> features;
+    private final Map<RecordSql, SqlStatement> statements = new EnumMap<>(RecordSql.class);
+
+    Dialect(String schemaFile, Set<Feature> features, Function<RecordSql, SqlStatement> parser) {
+        this.schemaResource = "dev/idem/jdbc/" + schemaFile;
+        this.features = Set.copyOf(features);
+        this.writesInBulk = features.contains(Feature.GROUP_WRITE);
+        for (RecordSql sql : RecordSql.values()) {
+            statements.put(sql, parser.apply(sql));
+        }
+    }
+
+    /**
+     * Makes the dialect for a connection's database, with the fastest statements that work through that connection. The
+     * trials write nothing and end no transaction, and the table need not exist yet.
+     */
+    public static Dialect of(Connection connection) throws SQLException {
+        Set<Feature> features = EnumSet.noneOf(Feature.class);
+        if (!ShardingSphere.spansDatabases(connection)) {
+            features.add(Feature.ATOMIC_COMMIT);
+        }
+        String product = connection.getMetaData().getDatabaseProductName();
+        return switch (product) {
+            case "PostgreSQL" -> PostgresDialect.of(connection, features);
+            case "MySQL", "MariaDB" -> MySqlDialect.of(connection, features);
+            case "H2" -> new H2Dialect(features);
+            default ->
+                throw new SetupException(
+                        "Idem cannot keep its records in " + product + ".",
+                        "Use PostgreSQL, MySQL, MariaDB or H2, or set idem.store=redis.");
+        };
+    }
+
+    public abstract Failure classify(SQLException e);
+
+    /** Returns a query that locks those of the ids {@code %s} that have expired, and waits for no other transaction. */
+    abstract String lockExpired();
+
+    public final boolean has(Feature feature) {
+        return features.contains(feature);
+    }
+
+    public final SqlStatement statement(RecordSql sql) {
+        return requireNonNull(statements.get(sql));
+    }
+
+    /** Returns the values for a claim. {@code :lifetime} is the time from a claim until its record expires. */
+    public Parameters parameters(Claim claim) {
+        return standardParameters(claim);
+    }
+
+    static Parameters standardParameters(Claim claim) {
+        Claim.Times times = claim.times();
+        return name -> switch (name) {
+            case "id" -> claim.id().bytes();
+            case "owner" -> claim.owner();
+            case "content" -> claim.content().bytes();
+            case "reader" -> claim.caller().bytes();
+            case "lease" -> times.lease();
+            case "lease_and_doubt", "lifetime" -> times.lease() + times.doubt();
+            case "ttl" -> times.ttl();
+            case "namespace" -> claim.label().namespace();
+            case "operation" -> claim.label().operation();
+            case "caller" -> claim.label().caller();
+            case "key" -> claim.label().key();
+            case "free" -> claim.freeUntilCommit() ? 1 : 0;
+            case "lock" -> claim.id().high();
+            case "result" -> new byte[0]; // A completion with a result overrides this.
+            case "earliest_now" -> 0L; // H2Dialect overrides this, because H2's clock can be behind.
+            default -> throw new IllegalArgumentException("A claim has no parameter :" + name);
+        };
+    }
+
+    /** Adapts work that belongs to no transaction of the application's, and that may commit statement by statement. */
+    public <T> Work<T> alone(Work<T> work) {
+        return work;
+    }
+
+    /** Runs the work in a transaction of its own, which waits for concurrent writes and does not fail on them. */
+    public <T> T inTransaction(Connection connection, Work<T> work) throws SQLException {
+        return withAutoCommit(false, connection, work::runAndCommit);
+    }
+
+    /** Runs queries that lock nothing, whatever the default isolation is, and leaves no transaction open. */
+    <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
+        return inTransaction(connection, queries);
+    }
+
+    static <T> T withAutoCommit(boolean autoCommit, Connection connection, Work<T> work) throws SQLException {
+        if (connection.getAutoCommit() == autoCommit) {
+            return work.run(connection);
+        }
+        connection.setAutoCommit(autoCommit);
+        try {
+            return work.run(connection);
+        } finally {
+            // A pool closes a connection that has failed, and the error of that failure must not be hidden.
+            if (!connection.isClosed()) {
+                connection.setAutoCommit(!autoCommit);
+            }
+        }
+    }
+
+    /** Competes for a record. Returns false if the statement wrote no row. */
+    public boolean claim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
+        return statement(sql).update(connection, values) > 0;
+    }
+
+    /** Returns whether all of the claims still owned their records. */
+    public boolean renewAll(Connection connection, List<Claim> claims) throws SQLException {
+        RecordSql sql = claims.get(0).joined() ? RecordSql.RENEW_IN_TRANSACTION : RecordSql.RENEW;
+        return statement(sql).updateEach(connection, parametersOfEach(claims));
+    }
+
+    /** Changes a record that the claim already owns. Returns false if it does not own it. */
+    public boolean writeAsOwner(Connection connection, RecordSql sql, Claim claim, Parameters values)
+            throws SQLException {
+        return statement(sql).update(connection, values) > 0;
+    }
+
+    /** Sets the answer of each claim that a bulk statement settles. The caller makes the other claims one by one. */
+    public void claimAll(Connection connection, List<Claim> claims, Found[] answers) throws SQLException {}
+
+    /** Splits a batch into the parts that {@link #completeAll} can take. */
+    public List<List<Claim>> partition(List<Claim> claims) {
+        return List.of(claims);
+    }
+
+    /** Completes the claims with an empty result, and returns whether all of them still owned their records. */
+    public boolean completeAll(Connection connection, List<Claim> claims) throws SQLException {
+        return statement(RecordSql.COMPLETE).updateEach(connection, parametersOfEach(claims));
+    }
+
+    /** Writes a group commit in one transaction, and returns the row counts. It must fail on a locked row. */
+    public int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
+        return statement(sql).batch(connection, records);
+    }
+
+    public final Parameters[] parametersOfEach(List<Claim> claims) {
+        return claims.stream().map(this::parameters).toArray(Parameters[]::new);
+    }
+}

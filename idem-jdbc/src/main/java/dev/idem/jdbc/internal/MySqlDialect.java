@@ -1,0 +1,194 @@
+package dev.idem.jdbc.internal;
+
+import static dev.idem.jdbc.internal.FeatureTrial.query;
+
+import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLTimeoutException;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+
+/**
+ * MySQL and MariaDB. A claim must not wait for a row that another transaction holds. With {@link Feature#SET_STATEMENT}
+ * it does not wait at all. Without it, as on MySQL, the statement is cancelled after a second.
+ */
+final class MySqlDialect extends Dialect {
+
+    private static final String CLOCK = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
+
+    /** Far below the server's limits on the size of a packet and on the number of parameters. */
+    private static final int MAX_ROWS = 1000;
+
+    // The statements on many records. In each, %s is a part that is repeated for every record.
+    private static final String CLAIM_ALL = """
+            SET STATEMENT innodb_lock_wait_timeout = 0 FOR
+            INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
+                namespace, operation, caller, record_key, result, id, version, state)
+            VALUES %s RETURNING id""";
+    private static final SqlStatement CLAIM_ALL_ROW = parse("""
+            (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
+                :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, 1, 'R')""");
+
+    /** The index hint keeps a small table from being scanned, and so locked, as a whole. {@code %2$s} is the ttl. */
+    private static final String COMPLETE_ALL = """
+            UPDATE idem_record FORCE INDEX (PRIMARY) SET state = 'D', result = X'', lease_until = NULL, ttl = NULL,
+                namespace = NULL, operation = NULL, caller = NULL, record_key = NULL,
+                expires_at = COALESCE(NULLIF(%1$s + %2$s, expires_at), expires_at + 1)
+            WHERE expires_at + 0 > %1$s AND (%%s)""";
+
+    private static final SqlStatement COMPLETE_ALL_ROW = parse("(id = :id AND owner = :owner)");
+
+    /** MariaDB would commit each statement of a JDBC batch. This block commits once, and returns a digit per write. */
+    private static final String WRITE_GROUP = """
+            BEGIN NOT ATOMIC DECLARE counts TEXT DEFAULT '';
+                DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
+                START TRANSACTION; %s; SET counts = CONCAT(counts, ROW_COUNT()); COMMIT; SELECT counts; END""";
+
+    private static final String BETWEEN_WRITES = "; SET counts = CONCAT(counts, ROW_COUNT()); ";
+
+    private static final String READ_AND_SHARE = RecordSql.READ.standardText + " LOCK IN SHARE MODE";
+    private static final String READ_WITHOUT_WAITING = RecordSql.READ.standardText + " FOR SHARE NOWAIT";
+
+    // These have the forms of CLAIM_ALL and WRITE_GROUP, but write nothing and end no transaction.
+    private static final SqlStatement CLAIM_NONE = parse("""
+            SET STATEMENT innodb_lock_wait_timeout = 0 FOR
+            INSERT IGNORE INTO idem_record (id) SELECT id FROM idem_record WHERE 1 = 0 RETURNING id""");
+    private static final SqlStatement EMPTY_GROUP = parse("BEGIN NOT ATOMIC DECLARE counts TEXT; SELECT counts; END");
+
+    private final Failure lockTimeout;
+    private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
+
+    MySqlDialect(Set<Feature> features, boolean rollsBackOnTimeout) {
+        super("schema-mysql.sql", features, sql -> switch (sql) {
+            case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, CLAIM_TOKEN, SPEND_TOKEN, TAKE_OVER ->
+                waiting(0, text(sql), features.contains(Feature.SET_STATEMENT));
+            // The owner waits out another caller's locking read of its row, but not that caller's whole transaction.
+            case RENEW, MARK_COMMIT -> waiting(1, text(sql), features.contains(Feature.SET_STATEMENT));
+            case READ_NEWEST ->
+                features.contains(Feature.SHARE_NOWAIT)
+                        ? parse(READ_WITHOUT_WAITING)
+                        : waiting(0, READ_AND_SHARE, features.contains(Feature.SET_STATEMENT));
+            default -> parse(text(sql));
+        });
+        this.lockTimeout = rollsBackOnTimeout ? Failure.ABORTED_BY_TIMEOUT : Failure.ROW_LOCKED;
+    }
+
+    /** Adds the features that work through the connection to those given. */
+    static MySqlDialect of(Connection connection, Set<Feature> features) throws SQLException {
+        FeatureTrial trial = new FeatureTrial(connection);
+        if (trial.works(query(waiting(0, "SELECT 1", true)))) {
+            features.add(Feature.SET_STATEMENT);
+            if (trial.works(query(CLAIM_NONE))) {
+                features.add(Feature.BULK_CLAIM);
+            }
+            if (trial.works(query(EMPTY_GROUP))) {
+                features.add(Feature.GROUP_WRITE);
+            }
+        } else if (trial.works(query(parse("SELECT 1 FOR SHARE NOWAIT")))) {
+            features.add(Feature.SHARE_NOWAIT);
+        }
+        List<Boolean> rollsBack =
+                parse("SELECT @@innodb_rollback_on_timeout").query(connection, (row, n) -> row.getBoolean(1));
+        return new MySqlDialect(features, rollsBack.contains(true));
+    }
+
+    /**
+     * IGNORE can hide no error but the duplicate key, because every value is known to fit its column. The inserts use IF,
+     * because ShardingSphere loses a parameter that stands in a CASE among the VALUES.
+     */
+    private static String text(RecordSql sql) {
+        return switch (sql) {
+            case ISSUE_TOKEN -> """
+                    INSERT IGNORE INTO idem_record (id, version, state, expires_at) VALUES (:id, 1, 'I', %1$s + :ttl)""";
+            case CLAIM_NEW -> """
+                    INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
+                        namespace, operation, caller, record_key, result, id, version, state)
+                    VALUES (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
+                        :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, 1, 'R')""";
+            case CREATE_COUNTER -> """
+                    INSERT IGNORE INTO idem_record (id, version, state, expires_at, owner)
+                    VALUES (:id, 1, 'C', 9223372036854775807, 0)""";
+            default -> sql.standardText;
+        };
+    }
+
+    /** Limits how long a statement waits for a row lock. A cancellation sooner than a second would hit slow statements. */
+    private static SqlStatement waiting(int seconds, String text, boolean withSetStatement) {
+        return withSetStatement
+                ? parse("SET STATEMENT innodb_lock_wait_timeout = " + seconds + " FOR " + text)
+                : SqlStatement.parse(text.formatted(CLOCK), 1);
+    }
+
+    private static SqlStatement parse(String text) {
+        return SqlStatement.parse(text.formatted(CLOCK), 0);
+    }
+
+    /** MySQL's driver gives the SQL state 40001 to a lock timeout too, so only the vendor's code tells them apart. */
+    @Override
+    public Failure classify(SQLException e) {
+        return switch (e.getErrorCode()) {
+            case 1205, 1317, 3572 -> lockTimeout; // lock timeout, statement cancelled, NOWAIT
+            case 1213, 1020 -> Failure.ABORTED_BY_CONFLICT; // deadlock, row changed since the snapshot
+            default -> e instanceof SQLTimeoutException && !has(Feature.SET_STATEMENT) ? lockTimeout : Failure.OTHER;
+        };
+    }
+
+    @Override
+    String lockExpired() {
+        return "SELECT id FROM idem_record FORCE INDEX (PRIMARY) WHERE id IN (%s) AND expires_at + 0 <= " + CLOCK
+                + " FOR UPDATE SKIP LOCKED";
+    }
+
+    /** In a SERIALIZABLE transaction, InnoDB locks what a plain SELECT reads. With auto-commit it never does. */
+    @Override
+    <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
+        return withAutoCommit(true, connection, queries);
+    }
+
+    /** Settles only the claims that had no row. One locked row fails its part, and ends the bulk insert. */
+    @Override
+    public void claimAll(Connection connection, List<Claim> claims, Found[] answers) throws SQLException {
+        int index = 0;
+        for (List<Claim> part : partition(claims)) {
+            Set<Digest> inserted = Set.copyOf(CLAIM_ALL_ROW
+                    .repeatedIn(CLAIM_ALL, ", ", part.size())
+                    .query(connection, (row, n) -> RecordReader.digest(row, "id"), parametersOfEach(part)));
+            for (Claim claim : part) {
+                answers[index++] = inserted.contains(claim.id()) ? Found.Signal.ACQUIRED : null;
+            }
+        }
+    }
+
+    @Override
+    public List<List<Claim>> partition(List<Claim> claims) {
+        return IntStream.iterate(0, from -> from < claims.size(), from -> from + MAX_ROWS)
+                .mapToObj(from -> claims.subList(from, Math.min(from + MAX_ROWS, claims.size())))
+                .toList();
+    }
+
+    /** The server spends most of a small write on parsing its statement, so one statement completes all the claims. */
+    @Override
+    public boolean completeAll(Connection connection, List<Claim> claims) throws SQLException {
+        long ttl = claims.get(0).times().ttl();
+        SqlStatement statement = COMPLETE_ALL_ROW.repeatedIn(COMPLETE_ALL.formatted(CLOCK, ttl), " OR ", claims.size());
+        return statement.update(connection, parametersOfEach(claims)) == claims.size();
+    }
+
+    @Override
+    public int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
+        SqlStatement statement = groupStatements.computeIfAbsent(sql, unused -> waiting(0, text(sql), true));
+        if (records.length == 1) {
+            return statement.batch(connection, records);
+        }
+        SqlStatement block = statement.repeatedIn(WRITE_GROUP, BETWEEN_WRITES, records.length);
+        List<String> counts = block.query(connection, (row, n) -> row.getString(1), records);
+        return counts.get(0).chars().map(digit -> digit - '0').toArray();
+    }
+}
