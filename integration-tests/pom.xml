@@ -304,4 +304,18 @@
     <module>suite</module>
     <module>newest-boot</module>
   </modules>
+
+  <profiles>
+    <profile>
+      <id>soak</id>
+      <activation>
+        <property>
+          <name>soak</name>
+        </property>
+      </activation>
+      <modules>
+        <module>shardingsphere</module>
+      </modules>
+    </profile>
+  </profiles>
 </project>

@@ -1,5 +1,9 @@
 package dev.idem.servers;
 
+import java.util.stream.Stream;
+
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
@@ -12,7 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** One PostgreSQL or MariaDB server, with its default durability. Its user is {@link #USER}, with no password. */
+/** One PostgreSQL, MariaDB or MySQL server, with its default durability. Its user is {@link #USER}, with no password. */
 public final class Database implements AutoCloseable {
 
     public static final String USER = "root";
@@ -72,23 +76,43 @@ public final class Database implements AutoCloseable {
         return new Database("postgresql", "postgres", port, folder, command);
     }
 
-    public static Database mariadb() {
-        Path folder = Machine.scratch("mariadb");
+    /** Starts MariaDB, with further options such as {@code --log-bin}. */
+    public static Database mariadb(String... options) {
+        return ofMySqlsKind(
+                "mariadb",
+                List.of(Machine.program("mariadb-install-db"), "--auth-root-authentication-method=normal", "--skip-test-db"),
+                Stream.concat(Stream.of(Machine.program("mariadbd")), Stream.of(options)).toList());
+    }
+
+    /** Starts the MySQL that the system property {@code mysql.program} names. The mysqld on the PATH may be MariaDB. */
+    public static Database mysql() {
+        String program = requireNonNull(
+                System.getProperty("mysql.program"), "Set mysql.program to the path of mysqld, or run ./dev real-servers");
+        // An emulator has no native asynchronous I/O. Without TLS, a FaultyLink can read the statements.
+        String portable = "--innodb-use-native-aio=0";
+        return ofMySqlsKind(
+                "mysql",
+                List.of(program, portable, "--initialize-insecure"),
+                List.of(program, portable, "--mysqlx=0", "--tls-version="));
+    }
+
+    private static Database ofMySqlsKind(String scheme, List<String> installer, List<String> server) {
+        Path folder = Machine.scratch(scheme);
         int port = Machine.freePort();
+        // These must come first after the program's name.
         List<String> common = List.of(
                 "--no-defaults", "--datadir=" + folder.resolve("data"), "--user=" + System.getProperty("user.name"));
-        List<String> install = new ArrayList<>(List.of(Machine.program("mariadb-install-db")));
-        install.addAll(common);
-        install.addAll(List.of("--auth-root-authentication-method=normal", "--skip-test-db"));
+        List<String> install = new ArrayList<>(installer);
+        install.addAll(1, common);
         Machine.run(install);
-        List<String> command = new ArrayList<>(List.of(Machine.program("mariadbd")));
-        command.addAll(common);
+        List<String> command = new ArrayList<>(server);
+        command.addAll(1, common);
         command.addAll(List.of(
                 "--bind-address=" + Machine.LOOPBACK,
                 "--port=" + port,
                 "--socket=" + folder.resolve("socket"),
                 "--max-connections=300"));
-        return new Database("mariadb", "mysql", port, folder, command);
+        return new Database(scheme, "mysql", port, folder, command);
     }
 
     /** Starts PgBouncer in transaction mode in front of this server. */

@@ -24,6 +24,13 @@ class CampaignTest {
         onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind.MARIADB);
     }
 
+    @Test
+    @Tag("soak")
+    @Tag("mysql")
+    void theSameHoldsOnMySql() throws Exception {
+        onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind.MYSQL);
+    }
+
     @ParameterizedTest
     @EnumSource(names = "POSTGRESQL")
     void onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind kind) throws Exception {

@@ -26,8 +26,7 @@ final class Deployment implements AutoCloseable {
 
     enum Kind {
         POSTGRESQL,
-        MARIADB,
-        REDIS,
+        MARIADB, MYSQL, REDIS,
         /** The records are in PostgreSQL, and the locks in Redis. */
         LOCKS,
         FAILOVER_WAITING,
@@ -49,7 +48,7 @@ final class Deployment implements AutoCloseable {
 
     Deployment(Kind kind, boolean withJpa) {
         this.kind = kind;
-        database = kind == Kind.MARIADB ? Database.mariadb() : Database.postgresql();
+        database = switch (kind) { case MARIADB -> Database.mariadb(); case MYSQL -> Database.mysql(); default -> Database.postgresql(); };
         url = database.create();
         Bank.createTables(url);
         toDatabase = new FaultyLink(database.port());
@@ -65,7 +64,7 @@ final class Deployment implements AutoCloseable {
         if (withJpa) {
             setup.add(JpaBank.class).with("jpa").set("spring.jpa.open-in-view", true);
         }
-        if (kind != Kind.POSTGRESQL && kind != Kind.MARIADB) {
+        if (kind != Kind.POSTGRESQL && kind != Kind.MARIADB && kind != Kind.MYSQL) {
             redis = failsOver() ? new RedisServer() : new RedisServer("appendonly yes", "appendfsync always");
             toRedis = new FaultyLink(redis.port());
             setup.with("redis")

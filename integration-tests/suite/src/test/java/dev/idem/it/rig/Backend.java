@@ -10,7 +10,9 @@ public enum Backend {
     REDIS("redis", () -> Servers.POSTGRESQL.get().create()),
     POSTGRESQL("jdbc", () -> Servers.POSTGRESQL.get().create()),
     MARIADB("jdbc", () -> Servers.MARIADB.get().create()),
-    H2("jdbc", Servers::h2);
+    H2("jdbc", Servers::h2),
+ /** Used only if {@code -Dstores} names it, since {@code ./dev test} does not install it. */
+ MYSQL("jdbc", () -> Servers.MYSQL.get().create());
 
     private final String store;
 
@@ -22,12 +24,17 @@ public enum Backend {
         this.database = database;
     }
 
-    /** Returns the backends that {@code -Dstores=REDIS,H2} names, or all of them if it is not set. */
+    /** Returns the backends that {@code -Dstores=REDIS,H2} names, or all but MySQL if it is not set. */
     static Stream<Backend> chosen() {
         String names = System.getProperty("stores", "");
         return names.isEmpty()
-                ? Stream.of(values())
+                ? Stream.of(values()).filter(backend -> backend != MYSQL)
                 : Stream.of(names.split(",", -1)).map(Backend::valueOf);
+    }
+
+    /** Returns the databases that {@code ./dev test} installs, or MySQL alone if {@code -Dstores} names it. */
+    static Stream<Backend> databases() {
+        return chosen().anyMatch(MYSQL::equals) ? Stream.of(MYSQL) : Stream.of(POSTGRESQL, MARIADB, H2);
     }
 
     /** True if Idem's records are in the same database as the application's rows. */

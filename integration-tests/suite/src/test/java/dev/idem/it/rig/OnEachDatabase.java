@@ -1,5 +1,7 @@
 package dev.idem.it.rig;
 
+import org.junit.jupiter.params.provider.MethodSource;
+
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -8,7 +10,5 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Runs a test once for each {@link Backend} whose store is its database. */
 @Retention(RetentionPolicy.RUNTIME)
 @ParameterizedTest(name = "{0}")
-@EnumSource(
-        value = Backend.class,
-        names = {"POSTGRESQL", "MARIADB", "H2"})
+@MethodSource("dev.idem.it.rig.Backend#databases")
 public @interface OnEachDatabase {}

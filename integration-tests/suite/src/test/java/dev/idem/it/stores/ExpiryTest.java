@@ -76,7 +76,7 @@ class ExpiryTest {
         return switch (backend) {
             case MEMORY -> app.bean(MemoryStore.class).size();
             case REDIS -> Integer.parseInt(redis.cli("DBSIZE"));
-            case POSTGRESQL, MARIADB, H2 ->
+            case POSTGRESQL, MARIADB, MYSQL, H2 ->
                 app.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Integer.class);
         };
     }

@@ -83,4 +83,71 @@ class JdbcStoresTest {
             pool.setAutoCommit(false);
         }
     }
+
+    @Nested
+    class OnMariaDbBehindDruidsWall extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnPostgresqlBehindDruidsWall extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnH2BehindDruidsWall extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.h2());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnPostgresqlWithSerializable extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
+pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    @Tag("mysql")
+    class OnMySql extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+pool.setJdbcUrl(Servers.MYSQL.get().create());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    @Tag("mysql")
+    class OnMySqlBehindDruidsWall extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    @Tag("mysql")
+    class OnMySqlWithMaxPerformanceAndAffectedRows extends OnPool {
+        @Override
+        void configure(HikariDataSource pool) {
+pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
+pool.setAutoCommit(false);
+        }
+    }
 }

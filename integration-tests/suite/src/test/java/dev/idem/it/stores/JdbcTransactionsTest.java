@@ -302,6 +302,30 @@ class JdbcTransactionsTest {
         }
 
         @Test
+        void aJoinedWriteToARecordThatIsGoneFailsAndLeavesTheKeyFree() {
+            assertThat(committed(() -> store.complete(key(DAY).inTransaction(), RESULT))).isFalse();
+            assertThat(committed(() -> store.claim(token().inTransaction()))).isEqualTo(NO_SUCH_TOKEN);
+
+            Claim released = key(DAY).inTransaction();
+            assertThat(committed(() -> store.claim(released) == ACQUIRED && store.release(released))).isTrue();
+
+            assertThat(committed(() -> store.complete(released, RESULT))).isFalse();
+            held(key(MINUTE));
+        }
+
+        @Test
+        void aPurgeNeitherWaitsForNorDeletesAnExpiredRecordThatIsBeingClaimed() {
+            store.issue(id, 0);
+
+            transaction.executeWithoutResult(status -> {
+                held(key(MINUTE).inTransaction());
+                assertThat(elsewhere(store::purge)).isFalse();
+            });
+
+            assertThat(state()).isEqualTo(Found.State.RUNNING);
+        }
+
+        @Test
         void aForbiddenCommitRollsBack() {
             RuntimeException reason = new IdemException.InProgress("pay");
 
@@ -476,6 +500,83 @@ class JdbcTransactionsTest {
         void configure(HikariDataSource pool) {
             pool.setJdbcUrl(Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
             pool.setAutoCommit(false);
+        }
+    }
+
+    @Nested
+    class OnPostgresqlWithSerializable extends WithSnapshotIsolation {
+        @Override
+        void configure(HikariDataSource pool) {
+pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
+pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnMariaDbBehindDruidsWall extends OnAnyDatabase {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnPostgresqlBehindDruidsWall extends OnAnyDatabase {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnPostgresqlWithSerializableBehindDruidsWall extends WithSnapshotIsolation {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
+pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class OnH2BehindDruidsWall extends OnAnyDatabase {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.h2());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    @Tag("mysql")
+    class OnMySql extends OnAnyDatabase {
+        @Override
+        void configure(HikariDataSource pool) {
+pool.setJdbcUrl(Servers.MYSQL.get().create());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    @Tag("mysql")
+    class OnMySqlBehindDruidsWall extends OnAnyDatabase {
+        @Override
+        void configure(HikariDataSource pool) {
+DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    @Tag("mysql")
+    class OnMySqlWithMaxPerformanceAndAffectedRows extends OnAnyDatabase {
+        @Override
+        void configure(HikariDataSource pool) {
+pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
+pool.setAutoCommit(false);
         }
     }
 
