@@ -1,30 +1,38 @@
 package dev.idem.jdbc;
 
 import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
+
+import java.util.function.Supplier;
+
+import dev.idem.jdbc.internal.place.ThreadConnections;
+
+import dev.idem.jdbc.internal.place.Connector;
+
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.SetupException;
-import dev.idem.jdbc.internal.place.Connector;
-import dev.idem.jdbc.internal.place.ThreadConnections;
+import dev.idem.IdemException;
+import dev.idem.jdbc.internal.Dialect;
+import dev.idem.jdbc.internal.Work;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.stream.Stream;
+import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.dao.ConcurrencyFailureException;
+import org.springframework.jdbc.datasource.ConnectionHandle;
 import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.jdbc.datasource.SimpleConnectionHandle;
 import org.springframework.jdbc.support.SQLExceptionSubclassTranslator;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
  * Runs statements on the right connection: that of the application's transaction, or one from the application's pool or
  * the side pool. A thread that holds a connection never waits for a second from the same pool, which could deadlock.
  */
 final class Database {
-
-    interface Work<T> {
-        T run(Connection connection) throws SQLException;
-    }
 
     final Dialect dialect;
     private final Connector pool;
@@ -33,11 +41,7 @@ final class Database {
 
     /** Connects, to learn the dialect. The supplier gives the transaction that a claim of this thread can join, or null. */
     Database(Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
-        this(
-                onOwnConnection(threadMayHoldConnection() ? sidePool : pool, Database::detectDialect),
-                pool,
-                sidePool,
-                transaction);
+        this(onOwnConnection(threadMayHoldConnection() ? sidePool : pool, Dialect::of), pool, sidePool, transaction);
     }
 
     Database(Dialect dialect, Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
@@ -47,19 +51,6 @@ final class Database {
         this.transaction = transaction;
     }
 
-    private static Dialect detectDialect(Connection connection) throws SQLException {
-        String product = connection.getMetaData().getDatabaseProductName();
-        return switch (product) {
-            case "PostgreSQL" -> new PostgresDialect();
-            case "MySQL", "MariaDB" -> MySqlDialect.of(connection);
-            case "H2" -> new H2Dialect();
-            default ->
-                throw new SetupException(
-                        "Idem cannot keep its records in " + product + ".",
-                        "Use PostgreSQL, MySQL, MariaDB or H2, or set idem.store=redis.");
-        };
-    }
-
     /** Returns the holder of this thread's read-write transaction on this database, or null. */
     @Nullable
     ConnectionHolder currentTransaction() {
@@ -67,7 +58,7 @@ final class Database {
     }
 
     boolean canJoin() {
-        return true;
+        return dialect.has(Dialect.Feature.ATOMIC_COMMIT);
     }
 
     static boolean threadMayHoldConnection() {
@@ -77,7 +68,7 @@ final class Database {
     /** Runs the work in this thread's transaction if {@code joined}, and otherwise commits it on its own. */
     <T> T run(boolean joined, Work<T> work) {
         if (!joined) {
-            return onOwnConnection(threadMayHoldConnection() ? sidePool : pool, work);
+            return onOwnConnection(threadMayHoldConnection() ? sidePool : pool, dialect.alone(work));
         }
         ConnectionHolder holder = requireNonNull(currentTransaction(), "The claim's transaction has ended");
         holder.requested();
@@ -106,23 +97,11 @@ final class Database {
 
     /** Runs work that a busy application pool must not hold up, such as the renewal of a lease. */
     <T> T onSidePool(Work<T> work) {
-        return onOwnConnection(sidePool, work);
+        return onOwnConnection(sidePool, dialect.alone(work));
     }
 
-    /** The transaction is READ COMMITTED, so that InnoDB takes no gap locks. */
     <T> T inTransactionOnSidePool(Work<T> work) {
-        return onSidePool(connection -> {
-            boolean autoCommit = connection.getAutoCommit();
-            int isolation = connection.getTransactionIsolation();
-            connection.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
-            connection.setAutoCommit(false);
-            try {
-                return runAndCommit(connection, work);
-            } finally {
-                connection.setAutoCommit(autoCommit);
-                connection.setTransactionIsolation(isolation);
-            }
-        });
+        return onOwnConnection(sidePool, connection -> dialect.inTransaction(connection, work));
     }
 
     /** Gives a serialization failure or deadlock the type on which applications retry a transaction. */
@@ -139,28 +118,13 @@ final class Database {
         // A pool refuses an interrupted thread, which must still store its result or give up its lock.
         boolean interrupted = Thread.interrupted();
         try (Connection connection = source.connect()) {
-            return connection.getAutoCommit() ? work.run(connection) : runAndCommit(connection, work);
+            return connection.getAutoCommit() ? work.run(connection) : work.runAndCommit(connection);
         } catch (SQLException e) {
             throw unavailable(e);
         } finally {
             if (interrupted) {
                 Thread.currentThread().interrupt();
             }
-        }
-    }
-
-    private static <T> T runAndCommit(Connection connection, Work<T> work) throws SQLException {
-        try {
-            T result = work.run(connection);
-            connection.commit();
-            return result;
-        } catch (SQLException | RuntimeException e) {
-            try {
-                connection.rollback();
-            } catch (SQLException alsoFailed) {
-                e.addSuppressed(alsoFailed);
-            }
-            throw e;
         }
     }
 }

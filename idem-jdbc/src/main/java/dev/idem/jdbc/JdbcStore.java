@@ -37,9 +37,7 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
      *     entity manager factories, and is not asked before the first call.
      */
     public record Options(
-            boolean createTable,
-            @Nullable String home,
-            @Nullable Supplier<? extends Collection<?>> tenantFactories) {}
+            boolean createTable, @Nullable String home, @Nullable Supplier<? extends Collection<?>> tenantFactories) {}
 
     private final Places places;
 
@@ -102,9 +100,7 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     @Override
     public @Nullable Object currentTransaction() {
         Place home = places.homeIfAny();
-        return home == null || !ThreadConnections.mayHoldOne()
-                ? null
-                : home.store().currentTransaction();
+        return home == null || !ThreadConnections.mayHoldOne() ? null : home.store().currentTransaction();
     }
 
     @Override

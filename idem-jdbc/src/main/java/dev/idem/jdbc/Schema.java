@@ -1,8 +1,13 @@
 package dev.idem.jdbc;
 
-import dev.idem.IdemException;
 import dev.idem.jdbc.internal.place.SetupFailures;
+
+import dev.idem.IdemException;
+import dev.idem.SetupException;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.jdbc.datasource.init.ScriptException;
 import org.springframework.jdbc.datasource.init.ScriptUtils;
@@ -16,7 +21,7 @@ final class Schema {
         String script = database.dialect.schemaResource;
         // The check comes first because a user without DDL rights may not even run CREATE TABLE IF NOT EXISTS.
         RuntimeException failure = failureToRead(database);
-        if (failure != null && create && !SetupFailures.isDown(failure)) {
+        if (failure != null && create && SetupFailures.mayLackTheTable(failure)) {
             try {
                 database.run(false, connection -> {
                     ScriptUtils.executeSqlScript(
@@ -31,7 +36,7 @@ final class Schema {
         }
         if (failure != null) {
             throw SetupFailures.of(
-                    "The table idem_record in " + place + " cannot be read" + (create ? " or created" : ""),
+                    "The table idem_record cannot be read" + (create ? " or created in " : " in ") + place,
                     failure,
                     "Run " + script + " from the idem-jdbc jar, by hand or in a migration, and let"
                             + " this database user select, insert, update and delete.");
