@@ -1,32 +1,22 @@
 package dev.idem.jdbc;
 
 import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
-
-import java.util.function.Supplier;
-
-import dev.idem.jdbc.internal.place.ThreadConnections;
-
-import dev.idem.jdbc.internal.place.Connector;
-
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.IdemException;
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.Work;
+import dev.idem.jdbc.internal.place.Connector;
+import dev.idem.jdbc.internal.place.Place;
+import dev.idem.jdbc.internal.place.ThreadConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.stream.Stream;
-import javax.sql.DataSource;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.dao.ConcurrencyFailureException;
-import org.springframework.jdbc.datasource.ConnectionHandle;
 import org.springframework.jdbc.datasource.ConnectionHolder;
-import org.springframework.jdbc.datasource.DataSourceTransactionManager;
-import org.springframework.jdbc.datasource.SimpleConnectionHandle;
 import org.springframework.jdbc.support.SQLExceptionSubclassTranslator;
-import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
  * Runs statements on the right connection: that of the application's transaction, or one from the application's pool or
@@ -39,16 +29,20 @@ final class Database {
     private final Connector sidePool;
     private final Supplier<@Nullable ConnectionHolder> transaction;
 
-    /** Connects, to learn the dialect. The supplier gives the transaction that a claim of this thread can join, or null. */
-    Database(Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
-        this(onOwnConnection(threadMayHoldConnection() ? sidePool : pool, Dialect::of), pool, sidePool, transaction);
-    }
-
+    /** The supplier gives the transaction that a claim of this thread can join, or null. */
     Database(Dialect dialect, Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
         this.dialect = dialect;
         this.pool = pool;
         this.sidePool = sidePool;
         this.transaction = transaction;
+    }
+
+    /** Connects, to learn the dialect. */
+    static Database at(Place.Access place) {
+        Dialect dialect = onOwnConnection(
+                threadMayHoldConnection() ? place.secondPool() : place.pool(),
+                connection -> Dialect.of(connection, place.lockSpace()));
+        return new Database(dialect, place.pool(), place.secondPool(), place.transaction());
     }
 
     /** Returns the holder of this thread's read-write transaction on this database, or null. */

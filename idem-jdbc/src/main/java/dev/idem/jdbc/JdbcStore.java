@@ -37,7 +37,9 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
      *     entity manager factories, and is not asked before the first call.
      */
     public record Options(
-            boolean createTable, @Nullable String home, @Nullable Supplier<? extends Collection<?>> tenantFactories) {}
+            boolean createTable,
+            @Nullable String home,
+            @Nullable Supplier<? extends Collection<?>> tenantFactories) {}
 
     private final Places places;
 
@@ -100,7 +102,9 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     @Override
     public @Nullable Object currentTransaction() {
         Place home = places.homeIfAny();
-        return home == null || !ThreadConnections.mayHoldOne() ? null : home.store().currentTransaction();
+        return home == null || !ThreadConnections.mayHoldOne()
+                ? null
+                : home.store().currentTransaction();
     }
 
     @Override
@@ -196,7 +200,7 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     private static RecordTable open(Place.Access access, boolean forCalls, boolean createTable) {
         Database database;
         try {
-            database = new Database(access.pool(), access.secondPool(), access.transaction());
+            database = Database.at(access);
         } catch (IdemException.StoreUnavailable e) {
             throw SetupFailures.ofConnecting(access.name(), e);
         }

@@ -12,6 +12,7 @@ import dev.idem.IdemException;
 import dev.idem.jdbc.GroupCommit.Result;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement;
+import dev.idem.jdbc.internal.place.Place;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -33,7 +34,8 @@ class GroupCommitTest {
     private final JdbcConnectionPool h2 = JdbcConnectionPool.create("jdbc:h2:mem:" + UUID.randomUUID(), "", "");
     private final JdbcStore store = new JdbcStore(h2, h2, true);
     private final GatedPool pool = new GatedPool();
-    private final Database database = new Database(pool::getConnection, pool::getConnection, () -> null);
+    private final Database database =
+            Database.at(new Place.Access("h2", pool::getConnection, pool::getConnection, () -> null, false, 0));
     private final GroupCommit groupCommit = new GroupCommit(database, true);
 
     @AfterEach

@@ -9,7 +9,6 @@ import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.Work;
 import dev.idem.internal.DefaultEngine;
-import dev.idem.jdbc.internal.Work;
 import dev.idem.spi.AttemptScope;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;

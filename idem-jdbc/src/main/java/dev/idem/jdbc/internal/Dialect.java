@@ -74,15 +74,17 @@ public abstract class Dialect {
     /**
      * Makes the dialect for a connection's database, with the fastest statements that work through that connection. The
      * trials write nothing and end no transaction, and the table need not exist yet.
+     *
+     * @param lockSpace keeps the advisory locks of one PostgreSQL schema apart from those of the others
      */
-    public static Dialect of(Connection connection) throws SQLException {
+    public static Dialect of(Connection connection, long lockSpace) throws SQLException {
         Set<Feature> features = EnumSet.noneOf(Feature.class);
         if (!ShardingSphere.spansDatabases(connection)) {
             features.add(Feature.ATOMIC_COMMIT);
         }
         String product = connection.getMetaData().getDatabaseProductName();
         return switch (product) {
-            case "PostgreSQL" -> PostgresDialect.of(connection, features);
+            case "PostgreSQL" -> PostgresDialect.of(connection, features, lockSpace);
             case "MySQL", "MariaDB" -> MySqlDialect.of(connection, features);
             case "H2" -> new H2Dialect(features);
             default ->

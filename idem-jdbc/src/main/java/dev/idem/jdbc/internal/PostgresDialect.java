@@ -107,17 +107,19 @@ final class PostgresDialect extends Dialect {
             ORDER BY n""".formatted(CLOCK), 3);
 
     private final boolean serializableByDefault;
+    private final long lockSpace;
     private final Map<RecordSql, PostgresWrite> writes =
             new ConcurrentHashMap<>(Map.of(RecordSql.RELEASE_KEY, RELEASE_KEY));
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
-    PostgresDialect(Set<Feature> features, boolean serializableByDefault) {
+    PostgresDialect(Set<Feature> features, boolean serializableByDefault, long lockSpace) {
         super("schema-postgresql.sql", features, sql -> ownStatement(sql, false));
         this.serializableByDefault = serializableByDefault;
+        this.lockSpace = lockSpace;
     }
 
     /** Adds the features that work through the connection to those given. */
-    static PostgresDialect of(Connection connection, Set<Feature> features) throws SQLException {
+    static PostgresDialect of(Connection connection, Set<Feature> features, long lockSpace) throws SQLException {
         boolean serializable = connection.getTransactionIsolation() == Connection.TRANSACTION_SERIALIZABLE;
         FeatureTrial trial = new FeatureTrial(connection);
         if (trial.works(on -> ownStatement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
@@ -129,7 +131,7 @@ final class PostgresDialect extends Dialect {
         if (trial.works(FeatureTrial.query(SqlStatement.parse(LOCK_EXPIRED.formatted(":id") + "SKIP LOCKED", 0)))) {
             features.add(Feature.SKIP_LOCKED);
         }
-        return new PostgresDialect(features, serializable);
+        return new PostgresDialect(features, serializable, lockSpace);
     }
 
     private static SqlStatement ownStatement(RecordSql sql, boolean inGroup) {
@@ -210,9 +212,10 @@ final class PostgresDialect extends Dialect {
     /** A claim with a lease of zero writes no final expiry: its record is in doubt, and must stay so for the full time. */
     @Override
     public Parameters parameters(Claim claim) {
+        Parameters values = super.parameters(claim).with("lock", claim.id().high() ^ lockSpace);
         return hasFinalExpiry(claim) && claim.times().lease() > 0
-                ? super.parameters(claim).with("lifetime", claim.times().ttl() + EXPIRY_SLACK_MILLIS)
-                : super.parameters(claim);
+                ? values.with("lifetime", claim.times().ttl() + EXPIRY_SLACK_MILLIS)
+                : values;
     }
 
     /** With SERIALIZABLE, an expired record is claimed before the caller reads it, since that read could conflict. */

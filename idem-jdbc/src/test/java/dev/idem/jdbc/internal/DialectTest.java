@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** What can be checked of each dialect without its server. */
 class DialectTest {
 
-    private static final Dialect POSTGRES = new PostgresDialect(Set.of(), false);
+    private static final Dialect POSTGRES = new PostgresDialect(Set.of(), false, 0);
     private static final Dialect MARIADB = new MySqlDialect(Set.of(Feature.SET_STATEMENT), false);
     private static final Dialect MYSQL = new MySqlDialect(Set.of(Feature.SHARE_NOWAIT), false);
 

@@ -6,6 +6,8 @@ import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
@@ -15,6 +17,7 @@ import java.util.Objects;
 import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -37,13 +40,15 @@ public final class Place {
      *
      * @param transaction gives this thread's read-write transaction if that is at this place, and otherwise null
      * @param plainHikari whether the application's pool is Hikari with nothing around it
+     * @param lockSpace differs between the schemas of a database. It is 0 where earlier releases may take locks too.
      */
     public record Access(
             String name,
             Connector pool,
             Connector secondPool,
             Supplier<@Nullable ConnectionHolder> transaction,
-            boolean plainHikari) {}
+            boolean plainHikari,
+            long lockSpace) {}
 
     /** Makes the store for one place. */
     public interface Opener {
@@ -53,6 +58,8 @@ public final class Place {
 
     private record Open(DataSource pool, Location location, TransactionalStore store, boolean forCalls) {}
 
+    private static final Logger LOG = System.getLogger(Place.class.getName());
+
     final Route route;
     private final Places places;
     private final Opener opener;
@@ -61,6 +68,7 @@ public final class Place {
     private final @Nullable Location wanted;
 
     private final AtomicReference<@Nullable Open> open = new AtomicReference<>();
+    private final AtomicBoolean warned = new AtomicBoolean();
     private final Map<Boolean, CompletableFuture<Open>> openings = new ConcurrentHashMap<>();
 
     /** Whether each transaction is here. Finding out may cost a round trip, and is asked before each statement. */
@@ -94,8 +102,11 @@ public final class Place {
         for (Object key : TransactionSynchronizationManager.getResourceMap().keySet()) {
             if (key instanceof DataSource source && !Layers.same(source, own.source)) {
                 holder = places.bound.transactionOn(source);
-                if (holder != null && isReachedBy(source) && holds(holder, places.routesOf(source))) {
-                    return holder;
+                if (holder != null && isReachedBy(source)) {
+                    if (holds(holder, places.routesOf(source))) {
+                        return holder;
+                    }
+                    warnOfTransactionElsewhere();
                 }
             }
         }
@@ -138,6 +149,16 @@ public final class Place {
     boolean isReachedBy(DataSource source) {
         DataSource pool = route.pool().get();
         return places.routesOf(source).all().stream().anyMatch(each -> each.leadsTo(pool));
+    }
+
+    private void warnOfTransactionElsewhere() {
+        if (!places.dependOnThread() && warned.compareAndSet(false, true)) {
+            LOG.log(
+                    Level.WARNING,
+                    "A transaction was not routed to the DataSource that keeps Idem's records. Its guarded calls"
+                            + " hold their keys under a lease, and a crash leaves those in doubt. For exactly once on every"
+                            + " route, give Idem the routing DataSource.");
+        }
     }
 
     private boolean holds(ConnectionHolder transaction, Routes routes) {
@@ -205,7 +226,9 @@ public final class Place {
         Connector secondHere = switched ? () -> location.visitWith(second.connect()) : second;
         Connector first = switched ? () -> throughFront(location, secondHere) : () -> connect(pool()::getConnection);
         boolean plainHikari = !switched && pool.getClass().getName().equals(Layers.HIKARI);
-        Access access = new Access(name(), first, secondHere, this::currentTransaction, plainHikari);
+        String schema = Objects.requireNonNullElse(location.schema(), "public");
+        long lockSpace = equals(places.homeIfAny()) || schema.equals("public") ? 0 : schema.hashCode();
+        Access access = new Access(name(), first, secondHere, this::currentTransaction, plainHikari, lockSpace);
         return new Open(pool, location, opener.open(access, forCalls), forCalls);
     }
 
