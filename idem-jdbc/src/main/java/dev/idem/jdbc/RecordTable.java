@@ -44,12 +44,16 @@ final class RecordTable implements TransactionalStore {
         return database.currentTransaction();
     }
 
-    boolean canJoin() { return database.canJoin(); }
+    boolean canJoin() {
+        return database.canJoin();
+    }
 
- @Override
- public void forbidCommit(RuntimeException reason) { failAtCommit(reason); }
+    @Override
+    public void forbidCommit(RuntimeException reason) {
+        failAtCommit(reason);
+    }
 
- static void failAtCommit(RuntimeException reason) {
+    static void failAtCommit(RuntimeException reason) {
         if (TransactionSynchronizationManager.isSynchronizationActive()) {
             TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
                 @Override

@@ -1,13 +1,10 @@
 package dev.idem.jdbc;
 
-import dev.idem.jdbc.internal.place.SetupFailures;
-
 import dev.idem.IdemException;
-import dev.idem.SetupException;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement;
+import dev.idem.jdbc.internal.place.SetupFailures;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.jdbc.datasource.init.ScriptException;
 import org.springframework.jdbc.datasource.init.ScriptUtils;

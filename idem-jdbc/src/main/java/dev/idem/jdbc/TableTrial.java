@@ -1,7 +1,5 @@
 package dev.idem.jdbc;
 
-import java.util.function.Consumer;
-
 import dev.idem.SetupException;
 import dev.idem.internal.support.Futures;
 import dev.idem.jdbc.internal.place.Background;
@@ -14,6 +12,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.springframework.jdbc.datasource.ConnectionHolder;
 
 /**
@@ -61,7 +60,8 @@ final class TableTrial {
                     throw SetupFailures.of(
                             "Idem cannot keep its records in " + access.name() + ". " + e.step() + " failed",
                             e,
-                            "The columns and the primary key must be as in " + database.dialect.schemaResource + " from the idem-jdbc jar. If"
+                            "The columns and the primary key must be as in " + database.dialect.schemaResource
+                                    + " from the idem-jdbc jar. If"
                                     + " a firewall or proxy refuses the statement, allow it for idem_record.");
                 }
             }
@@ -82,7 +82,8 @@ final class TableTrial {
             return found instanceof Found.Existing;
         });
         StoreTrial.step("A lapse", () -> onSecondPool.renew(claim.lapsed()));
-        StoreTrial.step("A listing", () -> table.inDoubt(claim.label().namespace(), 0).isEmpty());
+        StoreTrial.step(
+                "A listing", () -> table.inDoubt(claim.label().namespace(), 0).isEmpty());
         StoreTrial.step("A takeover", () -> table.takeOver(repeat, claim.owner()));
         StoreTrial.step("A release on the second pool", () -> onSecondPool.release(repeat));
     }

@@ -1,6 +1,7 @@
 package dev.idem.internal.claim;
 
 import dev.idem.Caller;
+import dev.idem.SetupException;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
@@ -100,6 +101,8 @@ public record ClaimContext(
     public <T> T send(Store store, List<Claim> claims, Supplier<T> write) {
         try {
             return observers.timed(store, "claim", write);
+        } catch (SetupException nothingWasSent) {
+            throw nothingWasSent;
         } catch (RuntimeException | Error e) {
             claims.stream().filter(claim -> !claim.joined()).forEach(claim -> retries.addRelease(store, claim));
             throw e;

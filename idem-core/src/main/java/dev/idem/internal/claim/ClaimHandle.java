@@ -265,7 +265,7 @@ public final class ClaimHandle {
             LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
         } finally {
             // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
-            writes.forEach(context.retries()::addOutcome);
+            writes.forEach(write -> context.retries().addOutcome(store, write));
             close(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
         }
         return held;

@@ -7,6 +7,8 @@ import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -23,9 +25,12 @@ final class WriteRetryQueue {
     /** In an outage every call adds a release, but only the claims of the first calls can have reached the store. */
     private static final int MAX_RELEASES = 10_000;
 
-    // Each write returns true once it is finished. Outcomes need no bound, since a store that is down grants no claims.
-    private final Queue<BooleanSupplier> outcomes = new ConcurrentLinkedQueue<>();
-    private final Queue<BooleanSupplier> releases = new LinkedBlockingQueue<>(MAX_RELEASES);
+    /** Sending it returns true once it is finished. */
+    private record Write(Store store, BooleanSupplier send) {}
+
+    // Outcomes need no bound, since a store that is down grants no claims.
+    private final Queue<Write> outcomes = new ConcurrentLinkedQueue<>();
+    private final Queue<Write> releases = new LinkedBlockingQueue<>(MAX_RELEASES);
     private final AtomicInteger unstoredOutcomes = new AtomicInteger();
     private final Duration lease;
     private final Scheduler clock;
@@ -36,18 +41,18 @@ final class WriteRetryQueue {
     }
 
     /** Queues a write until the store has answered it. An answer of false, for a claim that was lost, is final too. */
-    void addOutcome(BooleanSupplier write) {
+    void addOutcome(Store store, BooleanSupplier write) {
         unstoredOutcomes.incrementAndGet();
-        outcomes.add(() -> {
+        outcomes.add(new Write(store, () -> {
             boolean unused = write.getAsBoolean();
             unstoredOutcomes.decrementAndGet();
             return true;
-        });
+        }));
     }
 
     /** Undoes a claim whose answer never came. The claim may still arrive after the release, so that is sent for a whole lease. */
     void addRelease(Store store, Claim claim) {
-        releases.offer(new BooleanSupplier() {
+        releases.offer(new Write(store, new BooleanSupplier() {
             private int misses;
             private long firstMiss;
             private long nextTry = clock.nanoTime();
@@ -65,7 +70,7 @@ final class WriteRetryQueue {
                 nextTry = now + new Backoff(PAUSE, lease).pause(misses++).toNanos();
                 return now - firstMiss > TimeUnit.NANOSECONDS.convert(lease);
             }
-        });
+        }));
     }
 
     boolean hasOutcomes() {
@@ -77,20 +82,27 @@ final class WriteRetryQueue {
         retry(releases);
     }
 
-    /** Ends the round at the first failure, and moves that write to the back, so that it cannot block the rest. */
-    private static void retry(Queue<BooleanSupplier> writes) {
+    /**
+     * Leaves a store alone for the rest of the round once it has failed, so that one that is down costs the others one
+     * timeout. The write that failed goes to the back, so that it cannot block the rest in its own store.
+     */
+    private static void retry(Queue<Write> writes) {
+        Map<Store, Write> failed = new HashMap<>();
         for (int left = writes.size(); left > 0; left--) {
-            BooleanSupplier write = writes.poll();
+            Write write = writes.poll();
+            if (write == null) {
+                break;
+            }
             try {
-                if (write != null && !write.getAsBoolean()) {
+                if (failed.containsKey(write.store) || !write.send.getAsBoolean()) {
                     writes.offer(write);
                 }
             } catch (RuntimeException | Error e) {
-                writes.offer(write);
+                failed.put(write.store, write);
                 LOG.log(Level.DEBUG, "The store still fails", e);
-                return;
             }
         }
+        failed.values().forEach(writes::offer);
     }
 
     void close() {

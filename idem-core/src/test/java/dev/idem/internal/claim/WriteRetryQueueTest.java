@@ -63,6 +63,24 @@ class WriteRetryQueueTest {
         assertThat(writes).isEmpty();
     }
 
+    @Test
+    void aStoreThatIsDownIsAskedOnceInARoundAndHoldsUpNoOther() {
+        WriteRetryQueue queue = new WriteRetryQueue(Duration.ofSeconds(30), clock);
+        List<String> sent = new ArrayList<>();
+        for (String name : List.of("first", "second")) {
+            queue.addOutcome(store, () -> {
+                sent.add(name);
+                throw FaultyStore.down();
+            });
+        }
+        queue.addOutcome(records, () -> sent.add("elsewhere"));
+
+        queue.retry();
+        queue.retry();
+
+        assertThat(sent).containsExactly("first", "elsewhere", "second");
+    }
+
     private Claim failOneClaim() {
         AtomicReference<Claim> sent = new AtomicReference<>();
         store.before = (write, claim) -> {

@@ -1,7 +1,5 @@
 package dev.idem.servers;
 
-import java.util.stream.Stream;
-
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -15,6 +13,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 
 /** One PostgreSQL, MariaDB or MySQL server, with its default durability. Its user is {@link #USER}, with no password. */
 public final class Database implements AutoCloseable {
@@ -80,14 +79,19 @@ public final class Database implements AutoCloseable {
     public static Database mariadb(String... options) {
         return ofMySqlsKind(
                 "mariadb",
-                List.of(Machine.program("mariadb-install-db"), "--auth-root-authentication-method=normal", "--skip-test-db"),
-                Stream.concat(Stream.of(Machine.program("mariadbd")), Stream.of(options)).toList());
+                List.of(
+                        Machine.program("mariadb-install-db"),
+                        "--auth-root-authentication-method=normal",
+                        "--skip-test-db"),
+                Stream.concat(Stream.of(Machine.program("mariadbd")), Stream.of(options))
+                        .toList());
     }
 
     /** Starts the MySQL that the system property {@code mysql.program} names. The mysqld on the PATH may be MariaDB. */
     public static Database mysql() {
         String program = requireNonNull(
-                System.getProperty("mysql.program"), "Set mysql.program to the path of mysqld, or run ./dev real-servers");
+                System.getProperty("mysql.program"),
+                "Set mysql.program to the path of mysqld, or run ./dev real-servers");
         // An emulator has no native asynchronous I/O. Without TLS, a FaultyLink can read the statements.
         String portable = "--innodb-use-native-aio=0";
         return ofMySqlsKind(

@@ -6,6 +6,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.util.Collection;
+import java.util.Map;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.hibernate.engine.spi.SessionImplementor;
@@ -38,10 +39,11 @@ final class HibernateTenants extends AbstractDataSource {
 
     /** Returns the connection that a session of this thread keeps between transactions, or null. */
     static @Nullable Connection keptBySession(DataSource source) {
-        for (Object bound : TransactionSynchronizationManager.getResourceMap().values()) {
-            if (bound instanceof EntityManagerHolder holder
+        for (Map.Entry<Object, Object> bound :
+                TransactionSynchronizationManager.getResourceMap().entrySet()) {
+            if (bound.getValue() instanceof EntityManagerHolder holder
                     && holder.getEntityManager().isOpen()
-                    && holder.getEntityManager().getEntityManagerFactory() instanceof EntityManagerFactoryInfo factory
+                    && bound.getKey() instanceof EntityManagerFactoryInfo factory
                     && Layers.same(factory.getDataSource(), source)
                     && holder.getEntityManager().getDelegate() instanceof SessionImplementor session
                     && session.getJdbcCoordinator().getLogicalConnection().isPhysicallyConnected()) {

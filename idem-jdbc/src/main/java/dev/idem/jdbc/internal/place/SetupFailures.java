@@ -52,11 +52,21 @@ public final class SetupFailures {
                     + " idem.jdbc.data-source.";
         }
         if (has(failure, List.of("42501", "90096"), List.of(1142, 1143))) {
-            return "The database user lacks a privilege: it must select, insert, update and delete in idem_record. "
-                    + (failure instanceof StoreTrial.Failed ? "Grant those." : usualFix);
+            return "The database user lacks a privilege. "
+                    + (failure instanceof StoreTrial.Failed
+                            ? "Let it select, insert, update and delete in idem_record."
+                            : usualFix);
         }
-        boolean wrongColumns = has(failure, List.of("42703", "42804", "42883", "42S22", "22", "23"), List.of(1364));
-        return wrongColumns ? "The table has the wrong columns. " + usualFix : usualFix;
+        return hasWrongColumns(failure) ? "The table has the wrong columns. " + usualFix : usualFix;
+    }
+
+    /** Returns false if creating the table cannot be the cure for a failure to read it. */
+    public static boolean mayLackTheTable(Exception failure) {
+        return !isDown(failure) && !hasWrongColumns(failure);
+    }
+
+    private static boolean hasWrongColumns(Exception failure) {
+        return has(failure, List.of("42703", "42804", "42883", "42S22", "22", "23"), List.of(1364));
     }
 
     public static IdemException unavailable(Exception failure) {

@@ -86,6 +86,10 @@ public final class DeclaredTransaction {
             return routing.canJoinTransactionsOn(dataSource);
         }
         try {
+            if (store instanceof RoutingStore routing) {
+                // This fails soon if the database is down, where some pools would let the transaction wait for ever.
+                routing.forThisThread(false);
+            }
             return Boolean.TRUE.equals(
                     new TransactionTemplate(blocking).execute(status -> database.currentTransaction() != null));
         } catch (CannotCreateTransactionException | IdemException.StoreUnavailable e) {

@@ -26,7 +26,9 @@ final class Deployment implements AutoCloseable {
 
     enum Kind {
         POSTGRESQL,
-        MARIADB, MYSQL, REDIS,
+        MARIADB,
+        MYSQL,
+        REDIS,
         /** The records are in PostgreSQL, and the locks in Redis. */
         LOCKS,
         FAILOVER_WAITING,
@@ -48,7 +50,11 @@ final class Deployment implements AutoCloseable {
 
     Deployment(Kind kind, boolean withJpa) {
         this.kind = kind;
-        database = switch (kind) { case MARIADB -> Database.mariadb(); case MYSQL -> Database.mysql(); default -> Database.postgresql(); };
+        database = switch (kind) {
+            case MARIADB -> Database.mariadb();
+            case MYSQL -> Database.mysql();
+            default -> Database.postgresql();
+        };
         url = database.create();
         Bank.createTables(url);
         toDatabase = new FaultyLink(database.port());

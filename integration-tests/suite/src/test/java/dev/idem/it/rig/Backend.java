@@ -11,8 +11,8 @@ public enum Backend {
     POSTGRESQL("jdbc", () -> Servers.POSTGRESQL.get().create()),
     MARIADB("jdbc", () -> Servers.MARIADB.get().create()),
     H2("jdbc", Servers::h2),
- /** Used only if {@code -Dstores} names it, since {@code ./dev test} does not install it. */
- MYSQL("jdbc", () -> Servers.MYSQL.get().create());
+    /** Used only if {@code -Dstores} names it, since {@code ./dev test} does not install it. */
+    MYSQL("jdbc", () -> Servers.MYSQL.get().create());
 
     private final String store;
 

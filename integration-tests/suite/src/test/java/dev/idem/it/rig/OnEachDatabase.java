@@ -1,11 +1,9 @@
 package dev.idem.it.rig;
 
-import org.junit.jupiter.params.provider.MethodSource;
-
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Runs a test once for each {@link Backend} whose store is its database. */
 @Retention(RetentionPolicy.RUNTIME)

@@ -12,7 +12,7 @@ public final class Servers {
     public static final Supplier<RedisServer> REDIS = SingletonSupplier.of(RedisServer::new);
     public static final Supplier<Database> POSTGRESQL = SingletonSupplier.of(Database::postgresql);
     public static final Supplier<Database> MARIADB = SingletonSupplier.of(Database::mariadb);
- public static final Supplier<Database> MYSQL = SingletonSupplier.of(Database::mysql);
+    public static final Supplier<Database> MYSQL = SingletonSupplier.of(Database::mysql);
 
     private Servers() {}
 

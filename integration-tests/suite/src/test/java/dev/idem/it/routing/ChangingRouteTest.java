@@ -22,6 +22,8 @@ import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -36,6 +38,8 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Primary;
 import org.springframework.core.Ordered;
 import org.springframework.core.env.Environment;
+import org.springframework.jdbc.datasource.AbstractDataSource;
+import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 import org.springframework.transaction.annotation.Transactional;
@@ -199,6 +203,75 @@ class ChangingRouteTest {
                         .lock("report", "1")
                         .run(() -> assertThat(Sql.count(pay.getJdbcUrl(), "idem_record WHERE operation = 'report'"))
                                 .isEqualTo(1));
+            }
+        }
+    }
+
+    @Test
+    void aGroupThatTakesTurnsAmongItsMembersHasOnePlaceForAKey() throws Exception {
+        Setup setup = Backend.H2.setup().withoutWeb().withDynamicDataSource();
+        for (String member : List.of("pay_1", "pay_2", "pay_3")) {
+            setup.set("spring.datasource.dynamic.datasource." + member + ".url", Servers.h2());
+        }
+        try (App app = setup.start()) {
+            for (String value : List.of("first", "second", "third")) {
+                assertThat(onPay(() -> app.bean(Idem.class).guard("op", "1").call(String.class, () -> value)))
+                        .isEqualTo("first");
+            }
+        }
+    }
+
+    @Test
+    void aSchemaThatATenantHasLeftOnAPooledConnectionDoesNotBecomeTheHome() throws Exception {
+        String url = Servers.POSTGRESQL.get().create();
+        Database.execute(url, "CREATE SCHEMA pay");
+        try (HikariDataSource pool = Sql.pool(url)) {
+            pool.setMaximumPoolSize(1);
+            DataSource neverResets = new DelegatingDataSource(pool) {
+                @Override
+                public Connection getConnection() throws SQLException {
+                    Connection connection = super.getConnection();
+                    if (Route.current() != null) {
+                        connection.setSchema(Route.current());
+                    }
+                    return connection;
+                }
+            };
+            Route.on("pay", neverResets::getConnection).close();
+
+            try (App app =
+                    new Setup().withoutWeb().bean("dataSource", neverResets).start()) {
+                Route.on("pay", neverResets::getConnection).close();
+                app.bean(Idem.class)
+                        .lock("report", "1")
+                        .run(() ->
+                                assertThat(Sql.count(url, "public.idem_record")).isEqualTo(1));
+            }
+        }
+    }
+
+    @Test
+    void aRouterThatHidesItsTargetsRunsNothingOnTheOthers() {
+        try (HikariDataSource home = Sql.pool(Servers.h2());
+                HikariDataSource pay = Sql.pool(Servers.h2())) {
+            DataSource byHand = new AbstractDataSource() {
+                @Override
+                public Connection getConnection() throws SQLException {
+                    return (Route.current() == null ? home : pay).getConnection();
+                }
+
+                @Override
+                public Connection getConnection(String user, String password) throws SQLException {
+                    return getConnection();
+                }
+            };
+            try (App app = new Setup().withoutWeb().bean("dataSource", byHand).start()) {
+                Idem idem = app.bean(Idem.class);
+
+                assertThatThrownBy(() ->
+                                Route.on("pay", () -> idem.guard("op", "1").call(String.class, () -> "ran")))
+                        .isInstanceOf(SetupException.class)
+                        .hasMessageContaining("AbstractRoutingDataSource");
             }
         }
     }

@@ -16,8 +16,11 @@ import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
+import jakarta.persistence.EntityManager;
+import jakarta.persistence.EntityManagerFactory;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -43,7 +46,10 @@ import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
+import org.springframework.jdbc.support.JdbcUtils;
+import org.springframework.orm.jpa.EntityManagerHolder;
 import org.springframework.orm.jpa.LocalContainerEntityManagerFactoryBean;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** Each way of routing a thread to the database or schema "pay" keeps the same promises. */
 class RoutingTest {
@@ -250,7 +256,6 @@ class RoutingTest {
         }
     }
 
-    /** It leaves the tenant's schema on the pooled connection, as most hand-written ones do. */
     static class SchemaPerTenant {
         @Bean(destroyMethod = "close")
         HikariDataSource pool(Environment environment) {
@@ -431,6 +436,29 @@ class RoutingTest {
         @Override
         Setup routing() {
             return twoSchemas(HibernateSchemas.class).with("jpa");
+        }
+
+        @Test
+        void aSessionThatKeepsItsConnectionNeedsNoSecondFromThePool() throws Exception {
+            EntityManagerFactory factory = app.bean(EntityManagerFactory.class);
+            HikariDataSource pool = app.bean(HikariDataSource.class);
+            List<Connection> taken = new ArrayList<>();
+            try (EntityManager session = on(PAY, factory::createEntityManager)) {
+                TransactionSynchronizationManager.bindResource(factory, new EntityManagerHolder(session));
+                session.createNativeQuery("SELECT 1").getSingleResult();
+                while (taken.size() < pool.getMaximumPoolSize() - 1) {
+                    taken.add(pool.getConnection());
+                }
+                Stub stub = Stub.plain();
+
+                on(PAY, () -> payments().inTransaction(stub.id()));
+
+                assertThat(Sql.count(pay, "effect WHERE stub_id = ?", stub.id()))
+                        .isEqualTo(1);
+            } finally {
+                TransactionSynchronizationManager.unbindResource(factory);
+                taken.forEach(JdbcUtils::closeConnection);
+            }
         }
     }
 }

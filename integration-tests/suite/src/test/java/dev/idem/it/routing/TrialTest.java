@@ -20,6 +20,9 @@ import dev.idem.it.rig.Setup;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.store.Store;
 import java.io.IOException;
 import java.util.List;
 import javax.sql.DataSource;
@@ -30,10 +33,18 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.core.io.ClassPathResource;
+import org.springframework.jdbc.support.JdbcTransactionManager;
+import org.springframework.transaction.annotation.Transactional;
 
 /** A database that cannot keep the records is found out before the first call. */
 @Tag("once")
 class TrialTest {
+
+    static class Orders {
+        @Idempotent(key = "#id")
+        @Transactional
+        public void place(String id) {}
+    }
 
     @OnEachDatabase
     void theTrialLeavesNothingBehind(Backend backend) {
@@ -114,8 +125,16 @@ class TrialTest {
                     .url(server.through(link.port(), url))
                     .username(Database.USER)
                     .build();
-            try (App app = new Setup().withoutWeb().bean("dataSource", pool).start()) {
+            Setup setup = new Setup(Orders.class)
+                    .withoutWeb()
+                    .bean("dataSource", pool)
+                    .bean("transactionManager", new JdbcTransactionManager(pool));
+            try (App app = setup.start()) {
                 Idem idem = app.bean(Idem.class);
+                // A listener with no rule for keys in doubt stops the start unless this is known.
+                assertThat(app.bean(GuardedMethods.class).all())
+                        .singleElement()
+                        .matches(spec -> spec.isExactlyOnce(app.bean(Store.class)));
                 assertThatThrownBy(() -> idem.guard("op", "1").call(String.class, () -> "down"))
                         .isInstanceOf(IdemException.StoreUnavailable.class);
 

@@ -1,7 +1,5 @@
 package dev.idem.it.stores;
 
-import org.junit.jupiter.api.Timeout;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -26,6 +24,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.jdbc.core.JdbcTemplate;
@@ -98,7 +97,9 @@ class DatabaseSettingsTest {
                 held -> store.complete(held, RESULT),
                 held -> store.completeAll(List.of(held)));
 
-        assertThat(writes).map(write -> write.test(claim) && write.test(claim) && write.test(claim)).containsOnly(true);
+        assertThat(writes)
+                .map(write -> write.test(claim) && write.test(claim) && write.test(claim))
+                .containsOnly(true);
     }
 
     @Test
@@ -109,15 +110,17 @@ class DatabaseSettingsTest {
         try (Daemon bouncer = server.pgBouncer(port)) {
             open(server.through(port, url) + "?prepareThreshold=0");
 
-            List<List<String>> seen = Race.of(4, thread -> IntStream.range(0, 50)
-                    .mapToObj(round -> {
-                        if (thread < 2) {
-                            store.purge();
-                            store.increment(0);
-                        }
-                        return jdbc.queryForObject("SHOW transaction_isolation", String.class);
-                    })
-                    .toList());
+            List<List<String>> seen = Race.of(
+                    4,
+                    thread -> IntStream.range(0, 50)
+                            .mapToObj(round -> {
+                                if (thread < 2) {
+                                    store.purge();
+                                    store.increment(0);
+                                }
+                                return jdbc.queryForObject("SHOW transaction_isolation", String.class);
+                            })
+                            .toList());
 
             assertThat(seen.stream().flatMap(List::stream)).containsOnly("serializable");
             assertThat(bouncer.output()).contains("login attempt");
@@ -173,9 +176,12 @@ class DatabaseSettingsTest {
     void writesOutsideTransactionsDoNotConflictUnderADefaultOfSerializable() {
         openSmallAnalysedTable(serializable(Servers.POSTGRESQL.get().create()));
 
-        List<Boolean> allWritten = Race.of(8, i -> Stream.generate(() -> key(MINUTE))
-                .limit(25)
-                .allMatch(claim -> store.claim(claim) == ACQUIRED && store.renew(claim) && store.release(claim)));
+        List<Boolean> allWritten = Race.of(
+                8,
+                i -> Stream.generate(() -> key(MINUTE))
+                        .limit(25)
+                        .allMatch(
+                                claim -> store.claim(claim) == ACQUIRED && store.renew(claim) && store.release(claim)));
 
         assertThat(allWritten).containsOnly(true);
     }
@@ -188,7 +194,8 @@ class DatabaseSettingsTest {
                 long before = System.currentTimeMillis();
                 new JdbcStore(zoned, zoned, true).issue(new Digest(1, 1), MINUTE);
 
-                assertThat(new JdbcTemplate(zoned).queryForObject("SELECT expires_at FROM idem_record WHERE state = 'I'", Long.class))
+                assertThat(new JdbcTemplate(zoned)
+                                .queryForObject("SELECT expires_at FROM idem_record WHERE state = 'I'", Long.class))
                         .isBetween(before + MINUTE, System.currentTimeMillis() + MINUTE + 1);
             }
         }
@@ -213,20 +220,24 @@ class DatabaseSettingsTest {
 
         assertThat(store.purge()).isFalse();
         assertThat(store.increment(0)).isLessThan(store.increment(0));
-        assertThat(jdbc.queryForList("SELECT state FROM idem_record", String.class)).containsOnly("C");
+        assertThat(jdbc.queryForList("SELECT state FROM idem_record", String.class))
+                .containsOnly("C");
     }
 
     /** Runs a transaction for each claim. All make their first write, then all their second, and then all commit. */
     private void inStep(List<Claim> claims, Predicate<Claim> first, Predicate<Claim> second) {
         Phaser all = new Phaser(claims.size());
-        List<Boolean> written = Race.of(claims.size(), i -> transaction.execute(status -> {
-            Claim joined = claims.get(i).inTransaction();
-            try {
-                return Stream.of(first, second).allMatch(write -> write.test(joined) && all.arriveAndAwaitAdvance() > 0);
-            } finally {
-                all.arriveAndDeregister();
-            }
-        }));
+        List<Boolean> written = Race.of(
+                claims.size(),
+                i -> transaction.execute(status -> {
+                    Claim joined = claims.get(i).inTransaction();
+                    try {
+                        return Stream.of(first, second)
+                                .allMatch(write -> write.test(joined) && all.arriveAndAwaitAdvance() > 0);
+                    } finally {
+                        all.arriveAndDeregister();
+                    }
+                }));
         assertThat(written).containsOnly(true);
     }
 
@@ -247,8 +258,14 @@ class DatabaseSettingsTest {
     private static Claim claim(boolean token, long ttl) {
         ThreadLocalRandom random = ThreadLocalRandom.current();
         return new Claim(
-                new Digest(random.nextLong(), random.nextLong()), random.nextLong(), Digest.NONE, Digest.NONE, token, false,
-                new Claim.Times(MINUTE, DAY, ttl), new Label("suite", "pay", "", "key"));
+                new Digest(random.nextLong(), random.nextLong()),
+                random.nextLong(),
+                Digest.NONE,
+                Digest.NONE,
+                token,
+                false,
+                new Claim.Times(MINUTE, DAY, ttl),
+                new Label("suite", "pay", "", "key"));
     }
 
     private static String serializable(String url) {

@@ -38,7 +38,8 @@ import org.springframework.jdbc.core.JdbcTemplate;
 class DruidWallTest {
 
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(Handlers.class, Pool.class).set("idem.wait-for", "0s"));
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Handlers.class, Pool.class).set("idem.wait-for", "0s"));
 
     static class Pool {
         @Bean
@@ -98,7 +99,9 @@ class DruidWallTest {
     void aLockIsReleasedAndItsFencingNumberGrows(Backend backend) {
         List<Long> numbers = new ArrayList<>();
         for (App app : List.of(APPS.on(backend), APPS.other(backend))) {
-            app.bean(Idem.class).lock("stock", "book").run(() -> numbers.add(HeldLock.current().fencingNumber()));
+            app.bean(Idem.class)
+                    .lock("stock", "book")
+                    .run(() -> numbers.add(HeldLock.current().fencingNumber()));
         }
 
         assertThat(numbers.get(1)).isGreaterThan(numbers.get(0));
@@ -112,7 +115,8 @@ class DruidWallTest {
 
         idem.forEachNew("import", List.of("a", "b"), item -> item, saved::addAll);
         app.transactions()
-                .executeWithoutResult(status -> idem.forEachNew("import", List.of("b", "c", "d"), item -> item, saved::addAll));
+                .executeWithoutResult(
+                        status -> idem.forEachNew("import", List.of("b", "c", "d"), item -> item, saved::addAll));
         idem.forEachNew("import", List.of("a", "d", "e"), item -> item, saved::addAll);
 
         assertThat(saved).containsExactly("a", "b", "c", "d", "e");
@@ -125,11 +129,20 @@ class DruidWallTest {
         Label label = new Label(app.context().getEnvironment().getProperty("idem.namespace"), "pay", "", "order-1");
         Digest expired = new Digest(1, 1);
         store.issue(expired, 0);
-        store.claim(new Claim(new Digest(2, 2), 1, Digest.NONE, Digest.NONE, false, false, new Claim.Times(0, 60_000, 60_000), label));
+        store.claim(new Claim(
+                new Digest(2, 2),
+                1,
+                Digest.NONE,
+                Digest.NONE,
+                false,
+                false,
+                new Claim.Times(0, 60_000, 60_000),
+                label));
 
         store.purge();
 
-        assertThat(app.bean(JdbcTemplate.class).queryForList("SELECT id FROM idem_record WHERE id = ?", expired.bytes()))
+        assertThat(app.bean(JdbcTemplate.class)
+                        .queryForList("SELECT id FROM idem_record WHERE id = ?", expired.bytes()))
                 .isEmpty();
         assertThat(app.bean(Idem.class).keysInDoubt(10)).map(KeyInDoubt::key).containsExactly("order-1");
     }
@@ -139,7 +152,8 @@ class DruidWallTest {
         App app = APPS.on(backend);
         app.bean(JdbcTemplate.class).execute("CREATE TABLE purchase (id INT PRIMARY KEY, status VARCHAR(16))");
         app.bean(JdbcTemplate.class).update("INSERT INTO purchase VALUES (1, 'CREATED')");
-        Transitions<Status> orders = Transitions.of(app.bean(DataSource.class), "purchase", "id", "status", Status.class)
+        Transitions<Status> orders = Transitions.of(
+                        app.bean(DataSource.class), "purchase", "id", "status", Status.class)
                 .allow(Status.CREATED, Status.PAID);
 
         assertThat(orders.move(1, Status.PAID)).isEqualTo(new Move.Applied<>());

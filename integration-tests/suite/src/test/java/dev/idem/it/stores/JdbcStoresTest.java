@@ -88,7 +88,7 @@ class JdbcStoresTest {
     class OnMariaDbBehindDruidsWall extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
+            DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
         }
     }
 
@@ -97,7 +97,7 @@ DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:m
     class OnPostgresqlBehindDruidsWall extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
+            DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
         }
     }
 
@@ -106,7 +106,7 @@ DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
     class OnH2BehindDruidsWall extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.h2());
+            DruidWallTest.putBehindWall(pool, Servers.h2());
         }
     }
 
@@ -115,8 +115,8 @@ DruidWallTest.putBehindWall(pool, Servers.h2());
     class OnPostgresqlWithSerializable extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
+            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
         }
     }
 
@@ -126,7 +126,7 @@ pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
     class OnMySql extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-pool.setJdbcUrl(Servers.MYSQL.get().create());
+            pool.setJdbcUrl(Servers.MYSQL.get().create());
         }
     }
 
@@ -136,7 +136,7 @@ pool.setJdbcUrl(Servers.MYSQL.get().create());
     class OnMySqlBehindDruidsWall extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
+            DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
         }
     }
 
@@ -146,8 +146,8 @@ DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
     class OnMySqlWithMaxPerformanceAndAffectedRows extends OnPool {
         @Override
         void configure(HikariDataSource pool) {
-pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
-pool.setAutoCommit(false);
+            pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
+            pool.setAutoCommit(false);
         }
     }
 }

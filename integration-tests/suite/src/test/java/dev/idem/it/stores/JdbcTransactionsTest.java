@@ -303,11 +303,13 @@ class JdbcTransactionsTest {
 
         @Test
         void aJoinedWriteToARecordThatIsGoneFailsAndLeavesTheKeyFree() {
-            assertThat(committed(() -> store.complete(key(DAY).inTransaction(), RESULT))).isFalse();
+            assertThat(committed(() -> store.complete(key(DAY).inTransaction(), RESULT)))
+                    .isFalse();
             assertThat(committed(() -> store.claim(token().inTransaction()))).isEqualTo(NO_SUCH_TOKEN);
 
             Claim released = key(DAY).inTransaction();
-            assertThat(committed(() -> store.claim(released) == ACQUIRED && store.release(released))).isTrue();
+            assertThat(committed(() -> store.claim(released) == ACQUIRED && store.release(released)))
+                    .isTrue();
 
             assertThat(committed(() -> store.complete(released, RESULT))).isFalse();
             held(key(MINUTE));
@@ -507,8 +509,8 @@ class JdbcTransactionsTest {
     class OnPostgresqlWithSerializable extends WithSnapshotIsolation {
         @Override
         void configure(HikariDataSource pool) {
-pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
+            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
         }
     }
 
@@ -517,7 +519,7 @@ pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
     class OnMariaDbBehindDruidsWall extends OnAnyDatabase {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
+            DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
         }
     }
 
@@ -526,7 +528,7 @@ DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:m
     class OnPostgresqlBehindDruidsWall extends OnAnyDatabase {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
+            DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
         }
     }
 
@@ -535,8 +537,8 @@ DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
     class OnPostgresqlWithSerializableBehindDruidsWall extends WithSnapshotIsolation {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
-pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+            DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
+            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
         }
     }
 
@@ -545,7 +547,7 @@ pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
     class OnH2BehindDruidsWall extends OnAnyDatabase {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.h2());
+            DruidWallTest.putBehindWall(pool, Servers.h2());
         }
     }
 
@@ -555,7 +557,7 @@ DruidWallTest.putBehindWall(pool, Servers.h2());
     class OnMySql extends OnAnyDatabase {
         @Override
         void configure(HikariDataSource pool) {
-pool.setJdbcUrl(Servers.MYSQL.get().create());
+            pool.setJdbcUrl(Servers.MYSQL.get().create());
         }
     }
 
@@ -565,7 +567,7 @@ pool.setJdbcUrl(Servers.MYSQL.get().create());
     class OnMySqlBehindDruidsWall extends OnAnyDatabase {
         @Override
         void configure(HikariDataSource pool) {
-DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
+            DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
         }
     }
 
@@ -575,8 +577,8 @@ DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
     class OnMySqlWithMaxPerformanceAndAffectedRows extends OnAnyDatabase {
         @Override
         void configure(HikariDataSource pool) {
-pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
-pool.setAutoCommit(false);
+            pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
+            pool.setAutoCommit(false);
         }
     }
 
