@@ -31,12 +31,15 @@ final class FeatureTrial {
     static final Parameters VALUES = Dialect.standardParameters(CLAIM);
 
     private final Connection connection;
+ private final boolean needsSavepoints;
 
     /** How a statement fails for want of the table, which is created later. It is null if the table is there. */
     private final @Nullable List<?> missingTable;
 
-    FeatureTrial(Connection connection) throws SQLException {
+    /** @param errorsAbort whether a failed statement aborts the open transaction, as it does on PostgreSQL */
+    FeatureTrial(Connection connection, boolean errorsAbort) throws SQLException {
         this.connection = connection;
+        this.needsSavepoints = errorsAbort && !connection.getAutoCommit();
         this.missingTable = failureOf(query(SqlStatement.parse(RecordSql.CHECK_TABLE.standardText, 0)));
     }
 
@@ -51,8 +54,7 @@ final class FeatureTrial {
     }
 
     private @Nullable List<?> failureOf(Work<?> statement) throws SQLException {
-        // On PostgreSQL an error would abort the open transaction, and a local setting would stay in force in it.
-        Savepoint before = connection.getAutoCommit() ? null : connection.setSavepoint();
+        Savepoint before = needsSavepoints ? connection.setSavepoint() : null;
         try {
             statement.run(connection);
             return null;
@@ -60,7 +62,8 @@ final class FeatureTrial {
             Throwable cause = e.getCause();
             return Arrays.asList(e.getSQLState(), e.getErrorCode(), cause == null ? null : cause.getClass());
         } finally {
-            if (before != null) {
+            // After a success too, since the statement may have changed a setting of the transaction.
+ if (before != null) {
                 connection.rollback(before);
             }
         }

@@ -82,7 +82,7 @@ final class MySqlDialect extends Dialect {
 
     /** Adds the features that work through the connection to those given. */
     static MySqlDialect of(Connection connection, Set<Feature> features) throws SQLException {
-        FeatureTrial trial = new FeatureTrial(connection);
+        FeatureTrial trial = new FeatureTrial(connection, false);
         if (trial.works(query(waiting(0, "SELECT 1", true)))) {
             features.add(Feature.SET_STATEMENT);
             if (trial.works(query(CLAIM_NONE))) {

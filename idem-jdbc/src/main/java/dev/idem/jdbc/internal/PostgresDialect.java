@@ -119,7 +119,7 @@ final class PostgresDialect extends Dialect {
     /** Adds the features that work through the connection to those given. */
     static PostgresDialect of(Connection connection, Set<Feature> features) throws SQLException {
         boolean serializable = connection.getTransactionIsolation() == Connection.TRANSACTION_SERIALIZABLE;
-        FeatureTrial trial = new FeatureTrial(connection);
+        FeatureTrial trial = new FeatureTrial(connection, true);
         if (trial.works(on -> ownStatement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
             features.add(Feature.GROUP_WRITE);
         }

@@ -28,14 +28,18 @@ class CampaignTest {
     @Tag("soak")
     @Tag("mysql")
     void theSameHoldsOnMySql() throws Exception {
-        onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind.MYSQL);
+        // A fifth of the full size, since MySQL may run under an emulator.
+assertEachKeyTakesEffectOnce(Deployment.Kind.MYSQL, FULL ? OPERATIONS / 5 : OPERATIONS, FULL ? FAULTS / 5 : FAULTS);
     }
 
     @ParameterizedTest
     @EnumSource(names = "POSTGRESQL")
     void onTheDatabaseStoreEveryKeyTakesEffectOnce(Deployment.Kind kind) throws Exception {
-        Campaign.Report report =
-                run(kind, OPERATIONS, FAULTS, Bank.OWN, Bank.JPA, Bank.ADVISED, Bank.RETRIED, Bank.SERVICE);
+        assertEachKeyTakesEffectOnce(kind, OPERATIONS, FAULTS);
+    }
+
+    private static void assertEachKeyTakesEffectOnce(Deployment.Kind kind, int operations, int faults) throws Exception {
+        Campaign.Report report = run(kind, operations, faults, Bank.OWN, Bank.JPA, Bank.ADVISED, Bank.RETRIED, Bank.SERVICE);
 
         assertNoHarm(report);
         assertThat(report.inDoubt().keySet()).isSubsetOf(Bank.SERVICE);

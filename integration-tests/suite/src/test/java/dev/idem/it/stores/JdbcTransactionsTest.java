@@ -421,7 +421,7 @@ class JdbcTransactionsTest {
             Claim claim = held(key(MINUTE));
 
             assertThatThrownBy(() -> afterSnapshot(
-                            () -> store.release(claim), () -> store.complete(claim.inTransaction(), RESULT)))
+                            () -> store.renew(claim), () -> store.complete(claim.inTransaction(), RESULT)))
                     .isInstanceOf(ConcurrencyFailureException.class);
         }
 
