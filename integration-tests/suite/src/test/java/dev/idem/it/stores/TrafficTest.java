@@ -1,5 +1,11 @@
 package dev.idem.it.stores;
 
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
+
+import com.zaxxer.hikari.metrics.IMetricsTracker;
+
+import com.zaxxer.hikari.HikariDataSource;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.App;
@@ -123,9 +129,7 @@ class TrafficTest {
         <T> T around(T target, Class<?> type) {
             ProxyFactory proxy = new ProxyFactory(type, (MethodInterceptor) call -> {
                 String name = call.getMethod().getName();
-                if (name.startsWith("execute") || name.equals("commit") || call.getThis() instanceof DataSource) {
-                    calls.add(name.replaceAll("execute.*", "execute").replace("getConnection", "connect"));
-                }
+                if (name.startsWith("execute") || name.equals("commit")) { calls.add(name.replaceAll("execute.*", "execute")); }
                 Object result = call.proceed();
                 Class<?> returned = call.getMethod().getReturnType();
                 return returned == Connection.class || Statement.class.isAssignableFrom(returned)
@@ -137,13 +141,21 @@ class TrafficTest {
         }
     }
 
-    static class Counting {
+    /** It counts beneath the pool, since Idem must ask a wrapper around the pool which schema it has chosen. */
+ static class Counting {
         @Bean
         static BeanPostProcessor countingDataSource(Counter counter) {
             return new BeanPostProcessor() {
                 @Override
                 public Object postProcessAfterInitialization(Object bean, String name) {
-                    return bean instanceof DataSource ? counter.around(bean, DataSource.class) : bean;
+                    if (bean instanceof HikariDataSource pool) {
+ pool.setDataSource(counter.around(new DriverManagerDataSource(pool.getJdbcUrl()), DataSource.class));
+ pool.setMetricsTrackerFactory((poolName, statistics) -> new IMetricsTracker() {
+   @Override
+   public void recordConnectionAcquiredNanos(long nanos) { counter.calls.add("connect"); }
+ });
+ }
+ return bean;
                 }
             };
         }
