@@ -31,7 +31,7 @@ final class FeatureTrial {
     static final Parameters VALUES = Dialect.standardParameters(CLAIM);
 
     private final Connection connection;
- private final boolean needsSavepoints;
+    private final boolean needsSavepoints;
 
     /** How a statement fails for want of the table, which is created later. It is null if the table is there. */
     private final @Nullable List<?> missingTable;
@@ -63,7 +63,7 @@ final class FeatureTrial {
             return Arrays.asList(e.getSQLState(), e.getErrorCode(), cause == null ? null : cause.getClass());
         } finally {
             // After a success too, since the statement may have changed a setting of the transaction.
- if (before != null) {
+            if (before != null) {
                 connection.rollback(before);
             }
         }
