@@ -76,17 +76,17 @@ final class Execution {
     private volatile @Nullable TryRunner latestTry;
     private volatile Outcome.@Nullable Pending pending;
 
-    Execution(ClaimContext context, Executor workers, List<Call> calls, Task.Mode mode) {
+    Execution(ClaimContext context, Executor workers, List<Call> calls, Task task) {
         this.context = context;
         this.workers = workers;
         this.calls = calls;
         this.call = calls.get(0);
-        this.mode = mode;
-        this.store = context.settings().storeOf(call.kind());
+        this.mode = task.mode();
+        this.store = context.storeFor(call.kind(), task);
         this.acquirer = new ClaimAcquirer(context, store, claimRequest());
         this.log = new AttemptLog(call);
         this.monitor = new AttemptMonitor(this);
-        this.writer = new VerdictWriter(context, log);
+        this.writer = new VerdictWriter(context, log, acquirer.placeholders());
         this.meter = new CallMeter(context, call.operation(), calls.size());
     }
 
@@ -151,6 +151,7 @@ final class Execution {
                     Level.WARNING,
                     () -> handle.first().label() + " has not ended and cannot be followed; it will be in doubt");
             handle.close(null);
+            acquirer.placeholders().end(true);
             meter.ended(null);
         }
     }

@@ -112,6 +112,15 @@ public final class ClaimHandle {
         return true;
     }
 
+    public boolean anyHas(Verdict verdict, IntFunction<Verdict> verdicts) {
+        for (Key key : keys) {
+            if (verdicts.apply(key.index) == verdict) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** Asks the store whether the claims are still held, and gives them a whole new lease if so. */
     public boolean confirm() {
         return store.renewAll(claims);
@@ -219,7 +228,7 @@ public final class ClaimHandle {
     public void shareWithThisTransaction(IntFunction<Verdict> verdicts, byte[] result) {
         for (Key key : keys) {
             if (verdicts.apply(key.index) == Verdict.KEEP) {
-                context.uncommitted().put(key.claim.id(), record(key.claim, Found.State.DONE, result));
+                context.uncommitted().put(store, key.claim.id(), record(key.claim, Found.State.DONE, result));
             }
         }
     }
@@ -234,7 +243,7 @@ public final class ClaimHandle {
         Lease own = lease;
         if (own != null) {
             own.drop();
-            claims.forEach(context.uncommitted()::remove);
+            claims.forEach(claim -> context.uncommitted().remove(store, claim));
         }
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
     }
@@ -265,7 +274,7 @@ public final class ClaimHandle {
             LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
         } finally {
             // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
-            writes.forEach(context.retries()::addOutcome);
+            writes.forEach(write -> context.retries().addOutcome(store, write));
             close(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
         }
         return held;
