@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** One redis-server. */
+/** One redis-server. The system property {@code redis.program} gives the path of another program, such as Valkey. */
 public final class RedisServer implements AutoCloseable {
 
     private final int port = Machine.freePort();
@@ -24,7 +24,8 @@ public final class RedisServer implements AutoCloseable {
                 file,
                 "bind " + Machine.LOOPBACK + "\nport " + port + "\ndir " + folder
                         + "\nsave \"\"\nrepl-diskless-sync-delay 0\n" + String.join("\n", configuration) + "\n");
-        List<String> command = new ArrayList<>(List.of(Machine.program("redis-server"), file.toString()));
+        String program = System.getProperty("redis.program", Machine.program("redis-server"));
+        List<String> command = new ArrayList<>(List.of(program, file.toString()));
         command.addAll(flags);
         daemon = new Daemon(folder, command, Map.of(), () -> cli("PING").equals("PONG"));
     }
