@@ -10,12 +10,12 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.redisson.Redisson;
 import org.redisson.api.BatchOptions;
 import org.redisson.api.BatchResult;
-import org.redisson.api.RBatch;
-import org.redisson.api.RScript;
-import org.redisson.api.RedissonClient;
 import org.redisson.client.codec.ByteArrayCodec;
+import org.redisson.client.protocol.RedisCommands;
+import org.redisson.command.CommandBatchService;
 import org.springframework.data.redis.connection.ClusterSlotHashUtil;
 import org.springframework.data.redis.connection.RedisClusterConnection;
 import org.springframework.data.redis.connection.RedisConnection;
@@ -100,24 +100,19 @@ record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) im
         }
     }
 
-    /** Uses a Redisson batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. */
+    /**
+     * Uses a Redisson batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. Like that connection, it
+     * gives the command straight to Redisson's executor: {@code RScript} would rename the keys through a {@code NameMapper}.
+     */
     private static final class RedissonWait {
-        // Looked up by name, because Redisson 4 renamed MULTI to LIST.
-        private static final RScript.ReturnType LIST = Stream.of(RScript.ReturnType.values())
-                .filter(type -> type.name().equals("LIST") || type.name().equals("MULTI"))
-                .findAny()
-                .orElseThrow();
-
         @SuppressWarnings("FutureReturnValueIgnored") // The batch's result holds the script's replies.
         static List<Object> evalAndWait(Object client, ScriptCall call, long waitMillis) {
             BatchOptions options = BatchOptions.defaults().sync(1, Duration.ofMillis(waitMillis));
-            RBatch batch = ((RedissonClient) client).createBatch(options);
-            List<Object> keys = Stream.of(call.keys())
-                    .<Object>map(key -> new String(key, US_ASCII))
-                    .toList();
-            Object[] arguments = call.arguments();
-            batch.getScript(ByteArrayCodec.INSTANCE)
-                    .evalAsync((String) keys.get(0), RScript.Mode.READ_WRITE, ScriptCall.SOURCE, LIST, keys, arguments);
+            var batch = new CommandBatchService(((Redisson) client).getCommandExecutor(), options);
+            Object[] arguments = Stream.concat(
+                            Stream.of(ScriptCall.SOURCE, call.keys().length), Stream.of(call.keysAndArguments()))
+                    .toArray();
+            batch.writeAsync(call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
             BatchResult<?> result = batch.execute();
             return ScriptRunner.requireReplica(result.getResponses().get(0), result.getSyncedSlaves());
         }

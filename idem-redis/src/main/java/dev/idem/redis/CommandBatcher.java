@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Groups the commands that arrive while a script call is in flight into the next call. There is no timer, so a lone
- * command is sent at once. On a Cluster each command is a call of its own, since a script's keys must share a slot.
+ * command is sent at once. With shards each command is a call of its own, since a script's keys must share a shard.
  *
  * <p>Design: a command is queued, then in flight, then done. The batcher has no thread. A batch is sent by a caller that
  * finds room for one, or by the client's thread that finishes the previous call. That thread leaves the queue alone if the
@@ -24,7 +24,7 @@ final class CommandBatcher {
     private static final int MAX_QUEUED = 10_000;
     private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
-    private static final int MAX_IN_FLIGHT_ON_CLUSTER = 256;
+    private static final int MAX_IN_FLIGHT_WITH_SHARDS = 256;
 
     /** Returns a future of the replies for each call. It must neither block nor throw, and each future must complete. */
     interface Sender {
@@ -38,10 +38,10 @@ final class CommandBatcher {
     private final Queue<RedisCommand> queue = new ArrayDeque<>();
     private final AtomicInteger inFlight = new AtomicInteger();
 
-    CommandBatcher(boolean cluster, Sender sender) {
+    CommandBatcher(boolean sharded, Sender sender) {
         this.sender = sender;
-        this.maxBatch = cluster ? 1 : MAX_BATCH;
-        this.maxInFlight = cluster ? MAX_IN_FLIGHT_ON_CLUSTER : 1;
+        this.maxBatch = sharded ? 1 : MAX_BATCH;
+        this.maxInFlight = sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1;
     }
 
     /**

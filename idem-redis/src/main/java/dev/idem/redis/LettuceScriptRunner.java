@@ -47,6 +47,7 @@ final class LettuceScriptRunner implements ScriptRunner {
     private final LazyConnection<Borrowed> waitConnection;
     private final LettuceCommands commands = new LettuceCommands();
     private final AtomicBoolean refreshingTopology = new AtomicBoolean();
+    private volatile boolean closed;
 
     LettuceScriptRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
         this.factory = (LettuceConnectionFactory) factory;
@@ -54,11 +55,11 @@ final class LettuceScriptRunner implements ScriptRunner {
         this.timeoutMillis = timeout.toMillis();
         // Lettuce's timer wheel, because the JDK's scheduler would wake its thread for every call.
         this.timer = this.factory.getRequiredNativeClient().getResources().timer();
-        this.scriptConnection = new LazyConnection<>(() -> borrow(factory), open -> open.spring.close(), threads);
-        this.waitConnection = new LazyConnection<>(() -> borrow(factory), open -> open.spring.close(), threads);
+        this.scriptConnection = new LazyConnection<>(this::borrow, open -> open.spring.close(), threads);
+        this.waitConnection = new LazyConnection<>(this::borrow, open -> open.spring.close(), threads);
     }
 
-    /** Calls for the same node of a Cluster share a socket write. If that node refuses one, Lettuce routes the retry. */
+    /** Calls for the same address share a socket write. If a node of a Cluster refuses one, Lettuce routes the retry. */
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
         CompletableFuture<Borrowed> connecting = scriptConnection.get();
@@ -91,6 +92,7 @@ final class LettuceScriptRunner implements ScriptRunner {
 
     @Override
     public void close() {
+        closed = true;
         scriptConnection.disconnect();
         waitConnection.disconnect();
     }
@@ -102,7 +104,10 @@ final class LettuceScriptRunner implements ScriptRunner {
         return watch(connection, connecting, connecting.thenCompose(open -> work.apply(open.lettuce)));
     }
 
-    /** Puts the timeout on a call. A failure may mean a failover, after which the connection leads to the wrong server. */
+    /**
+     * Puts the timeout on a call. A failure may mean a failover, after which the connection leads to the wrong server. But
+     * the connection to a proxy that reports a broken shard stays, since it also serves the other shards.
+     */
     private CompletableFuture<List<Object>> watch(
             LazyConnection<Borrowed> connection,
             CompletableFuture<Borrowed> used,
@@ -111,7 +116,10 @@ final class LettuceScriptRunner implements ScriptRunner {
                 unused -> call.completeExceptionally(new TimeoutException()), timeoutMillis, TimeUnit.MILLISECONDS);
         return call.whenComplete((replies, failure) -> {
             timeout.cancel();
-            if (isOpen(used) && (failure != null || ScriptCall.isReadOnlyError(replies.get(0)))) {
+            if (isOpen(used)
+                    && (failure != null
+                            ? !RedisErrors.isShardDown(failure)
+                            : ScriptCall.isReadOnlyError(replies.get(0)))) {
                 if (factory.isClusterAware() && factory.isRunning()) {
                     refreshTopology(); // The connection stays, since it also serves the healthy nodes.
                 } else {
@@ -163,7 +171,11 @@ final class LettuceScriptRunner implements ScriptRunner {
      * {@code getStatefulConnection} is the only way from Spring's native commands to their connection.
      */
     @SuppressWarnings({"unchecked", "deprecation"})
-    private static Borrowed borrow(RedisConnectionFactory factory) {
+    private Borrowed borrow() {
+        if (closed) {
+            // A command that was still queued must not open a connection that nothing would close.
+            throw new IllegalStateException("Idem has given its connections back");
+        }
         RedisConnection spring = factory.getConnection();
         try {
             spring.openPipeline();

@@ -13,6 +13,8 @@ import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /** Writes and reads the keys and records in Redis. {@code docs/storage.md} and {@code records.lua} give the layout. */
 final class RecordCodec {
@@ -40,6 +42,14 @@ final class RecordCodec {
                 .put(KEY_PREFIX_BYTES)
                 .put(BASE_64.encode(id.bytes()))
                 .array();
+    }
+
+    /** Splits keys of records that follow each other with nothing between them. */
+    static List<byte[]> splitKeys(byte[] joined, int from) {
+        int length = KEY_PATTERN.length();
+        return IntStream.iterate(from, at -> at < joined.length, at -> at + length)
+                .mapToObj(at -> Arrays.copyOfRange(joined, at, at + length))
+                .toList();
     }
 
     static byte[] counterKey(int counter) {

@@ -1,5 +1,8 @@
 package dev.idem.redis;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import dev.idem.store.Digest;
 import java.util.concurrent.CompletableFuture;
 
 /** One operation of {@code records.lua} on one key, and the future of its reply. If cancelled early, it is never sent. */
@@ -18,7 +21,9 @@ final class RedisCommand extends CompletableFuture<Object> {
         TAKE_OVER,
         REWRITE,
         INCREMENT,
-        READ_IF_IN_DOUBT
+        READ_IF_IN_DOUBT,
+        INFO,
+        SCAN
     }
 
     /** The expiry of a record that is kept for ever, and of an operation that sets none. */
@@ -40,5 +45,15 @@ final class RedisCommand extends CompletableFuture<Object> {
         this.key = key;
         this.payload = payload;
         this.expiryMillis = expiryMillis;
+    }
+
+    /** Returns a command that reads the state of the server that has the key. */
+    static RedisCommand ask(Operation operation, byte[] key, String question) {
+        return new RedisCommand(operation, key, question.getBytes(US_ASCII), NO_EXPIRY);
+    }
+
+    /** Returns a command that changes nothing, since no record has this key. */
+    static RedisCommand harmless() {
+        return ask(Operation.READ_IF_IN_DOUBT, RecordCodec.key(Digest.NONE), "");
     }
 }

@@ -15,12 +15,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Predicate;
-import org.springframework.dao.DataAccessException;
-import org.springframework.data.redis.connection.RedisClusterConnection;
-import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
-import org.springframework.data.redis.core.Cursor;
-import org.springframework.data.redis.core.ScanOptions;
 import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 
 /** Sends commands to Redis, connecting first if need be, and blocks the caller for the replies until a deadline. */
@@ -28,7 +23,6 @@ final class RedisExecutor implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(RedisExecutor.class.getName());
     private static final int MAX_THREADS = 64;
     private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
-    private static final int KEYS_PER_PAGE = 200;
 
     private final RedisConnectionFactory factory;
     private final long timeoutNanos;
@@ -45,20 +39,33 @@ final class RedisExecutor implements AutoCloseable {
         this.threads = new ThreadPoolExecutor(
                 MAX_THREADS, MAX_THREADS, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), names);
         threads.allowCoreThreadTimeOut(true);
-        this.session =
-                new LazyConnection<>(() -> RedisSession.open(factory, options, threads), RedisSession::close, threads);
+        RedisTrial trial = new RedisTrial(factory, options, threads);
+        this.session = new LazyConnection<>(
+                () -> trial.open(untried -> new RedisStore(new RedisExecutor(this, untried))),
+                RedisSession::close,
+                threads);
     }
 
-    /** Connects and loads the script, so that no request waits for that. Only a misconfigured server makes it throw. */
-    void warmUp(RedisCommand harmless) {
+    /** Makes an executor for the trial, which alone may use a session that has not been tried. */
+    private RedisExecutor(RedisExecutor owner, RedisSession untried) {
+        this.factory = owner.factory;
+        this.timeoutNanos = owner.timeoutNanos;
+        this.threads = owner.threads;
+        this.session = new LazyConnection<>(() -> untried, unused -> {}, Runnable::run);
+    }
+
+    /** Connects and runs the trial, so that no request waits for that. Only a set-up that must change makes it throw. */
+    void warmUp() {
         try {
-            execute(List.of(harmless), System.nanoTime() + WARM_UP_NANOS);
+            session(System.nanoTime() + WARM_UP_NANOS);
         } catch (IdemException.StoreUnavailable e) {
             if (e.getCause() instanceof SetupException misconfigured) {
                 close();
                 throw misconfigured;
             }
-            LOG.log(Level.WARNING, "Guarded calls are refused until Redis can be reached: " + e.getMessage());
+            LOG.log(
+                    Level.WARNING,
+                    "Guarded calls are refused until Redis passes the start-up trial: " + e.getMessage());
         }
     }
 
@@ -66,32 +73,33 @@ final class RedisExecutor implements AutoCloseable {
         return System.nanoTime() + timeoutNanos;
     }
 
+    /** Returns the session, once it has passed the trial. */
+    RedisSession session(long deadline) {
+        return await(openSession(), deadline);
+    }
+
     /** Returns one reply for each command. A reply may be an error: see {@link ScriptCall#requireNoError}. */
     List<Object> execute(List<RedisCommand> commands, long deadline) {
-        return submitAndAwait(awaitSession(deadline).batcher(), commands, deadline);
+        CompletableFuture<RedisSession> opening = openSession();
+        RedisSession used = await(opening, deadline);
+        try {
+            return submitAndAwait(used.batcher(), commands, deadline);
+        } catch (IdemException.StoreUnavailable e) {
+            if (used.shardKeys().size() == 1 && RedisErrors.isRefusal(e)) {
+                // A service that has been sharded since the trial refuses batches. The next call starts another trial.
+                session.discard(opening, threads);
+            }
+            throw e;
+        }
     }
 
     List<Object> executeAndWaitForReplica(List<RedisCommand> commands, long deadline) {
-        return submitAndAwait(awaitSession(deadline).replicatingBatcher(), commands, deadline);
+        return submitAndAwait(session(deadline).replicatingBatcher(), commands, deadline);
     }
 
-    /** Gives the reader the matching keys of every primary, a page at a time, until it returns false. */
-    void scan(String pattern, Predicate<List<byte[]>> reader) {
-        ScanOptions options =
-                ScanOptions.scanOptions().match(pattern).count(1000).build();
-        try (RedisConnection connection = factory.getConnection()) {
-            if (!(connection instanceof RedisClusterConnection cluster)) {
-                readPages(connection.keyCommands().scan(options), reader);
-                return;
-            }
-            for (var node : cluster.clusterGetNodes()) {
-                if (node.isMaster() && !node.isMarkedAsFail() && !readPages(cluster.scan(node, options), reader)) {
-                    return;
-                }
-            }
-        } catch (DataAccessException e) {
-            throw unavailable(e);
-        }
+    /** Gives the reader the keys of all records, a page at a time, until it returns false. */
+    void scan(Predicate<List<byte[]>> reader) {
+        new KeyScanner(factory, this, reader).scan();
     }
 
     void disconnect() {
@@ -104,11 +112,11 @@ final class RedisExecutor implements AutoCloseable {
         threads.shutdown();
     }
 
-    private RedisSession awaitSession(long deadline) {
+    private CompletableFuture<RedisSession> openSession() {
         if (threads.isShutdown()) {
             throw new IdemException.StoreUnavailable("The store is closed", null);
         }
-        return await(session.get(), deadline);
+        return session.get();
     }
 
     private List<Object> submitAndAwait(CommandBatcher batcher, List<RedisCommand> commands, long deadline) {
@@ -129,20 +137,6 @@ final class RedisExecutor implements AutoCloseable {
             for (int i = replies.size(); i < commands.size(); i++) {
                 commands.get(i).cancel(false);
             }
-        }
-    }
-
-    private static boolean readPages(Cursor<byte[]> cursor, Predicate<List<byte[]>> reader) {
-        try (cursor) {
-            boolean wantsMore = true;
-            while (wantsMore && cursor.hasNext()) {
-                List<byte[]> page = new ArrayList<>();
-                while (page.size() < KEYS_PER_PAGE && cursor.hasNext()) {
-                    page.add(cursor.next());
-                }
-                wantsMore = reader.test(page);
-            }
-            return wantsMore;
         }
     }
 
@@ -170,7 +164,7 @@ final class RedisExecutor implements AutoCloseable {
         }
     }
 
-    private static IdemException unavailable(Throwable cause) {
+    static IdemException unavailable(Throwable cause) {
         return new IdemException.StoreUnavailable("Redis failed: " + cause, cause);
     }
 }

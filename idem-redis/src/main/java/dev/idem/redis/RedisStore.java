@@ -33,20 +33,24 @@ public final class RedisStore implements Store, AutoCloseable {
     private static final byte[] EMPTY = {};
 
     private final RedisExecutor executor;
-    private final ReplicaProbe replicaProbe;
 
     /**
-     * Connects and checks the server. If it is down, calls are refused until it is up, and it is checked then.
+     * Connects and tries the server. If it is down or full, calls are refused until it has passed that trial.
      *
-     * @throws SetupException if the server evicts keys and the options do not allow that
+     * @throws SetupException if the server refuses a key or command that the store needs, or if it evicts keys or has no
+     *     {@code WAIT} and the options do not allow that
      */
     public RedisStore(RedisConnectionFactory factory, Options options) {
         if (options.timeout().toMillis() < 1) {
             throw new SetupException("The store timeout is under 1ms.", "Give a longer one, such as 2s.");
         }
-        this.replicaProbe = new ReplicaProbe(options.waitForReplica(), System::nanoTime);
         this.executor = new RedisExecutor(factory, options);
-        executor.warmUp(readIfInDoubt(RecordCodec.key(Digest.NONE)));
+        executor.warmUp();
+    }
+
+    /** Makes the store that the trial runs through. */
+    RedisStore(RedisExecutor executor) {
+        this.executor = executor;
     }
 
     @Override
@@ -104,8 +108,7 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean release(Claim claim) {
-        Operation operation = claim.token() ? Operation.RELEASE_TOKEN : Operation.RELEASE;
-        return ScriptCall.YES.equals(execute(command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY)));
+        return ScriptCall.YES.equals(execute(releaseCommand(claim)));
     }
 
     @Override
@@ -117,7 +120,7 @@ public final class RedisStore implements Store, AutoCloseable {
     public List<Doubt> inDoubt(String namespace, int limit) {
         // A map, because SCAN may return a key twice.
         Map<Digest, Doubt> found = new LinkedHashMap<>();
-        executor.scan(RecordCodec.KEY_PATTERN, keys -> {
+        executor.scan(keys -> {
             List<Object> replies = executor.execute(
                     keys.stream().map(RedisStore::readIfInDoubt).toList(), executor.newDeadline());
             for (int i = 0; i < keys.size(); i++) {
@@ -156,31 +159,43 @@ public final class RedisStore implements Store, AutoCloseable {
     /** Runs one command for each claim. If the server has a replica, waits until that has the acquired records too. */
     private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands) {
         long deadline = executor.newDeadline();
+        ReplicaProbe replicaProbe = executor.session(deadline).replicaProbe();
         boolean probe = replicaProbe.isDue();
         commands.forEach(command -> command.probeReplicas = probe);
         List<Object> replies = executor.execute(commands, deadline);
         List<Found> found = new ArrayList<>(claims.size());
         List<RedisCommand> rewrites = new ArrayList<>(0);
+        List<String> awaited = new ArrayList<>(0);
         for (int i = 0; i < claims.size(); i++) {
             Object reply = ScriptCall.requireNoError(replies.get(i));
-            boolean hasReplica = reply.equals(ScriptCall.YES_WITH_REPLICA);
-            if (hasReplica || reply.equals(ScriptCall.YES)) {
-                found.add(Found.Signal.ACQUIRED);
-                if (probe) {
-                    replicaProbe.record(hasReplica);
-                }
-            } else {
+            if (!ScriptCall.isAcquired(reply, probe)) {
                 found.add(reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN);
+                continue;
             }
-            if (hasReplica) {
+            found.add(Found.Signal.ACQUIRED);
+            String replicas = probe ? replicaProbe.replicasFor(reply) : null;
+            if (replicas != null) {
+                awaited.add(replicas);
                 Claim claim = claims.get(i);
                 rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
             }
         }
-        if (!rewrites.isEmpty() && !allYes(executor.executeAndWaitForReplica(rewrites, deadline))) {
-            throw new IdemException.StoreUnavailable("Redis lost a claim in a failover", null);
+        if (!rewrites.isEmpty()) {
+            waitForReplica(rewrites, awaited, deadline);
         }
         return found;
+    }
+
+    private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
+        List<Object> replies;
+        try {
+            replies = executor.executeAndWaitForReplica(rewrites, deadline);
+        } catch (IdemException.StoreUnavailable e) {
+            throw ReplicaProbe.unconfirmed(String.join("\n", replicas), e);
+        }
+        if (!allYes(replies)) {
+            throw new IdemException.StoreUnavailable("Redis lost a claim in a failover", null);
+        }
     }
 
     private Object execute(RedisCommand command) {
@@ -192,9 +207,14 @@ public final class RedisStore implements Store, AutoCloseable {
         return replies.stream().map(ScriptCall::requireNoError).allMatch(ScriptCall.YES::equals);
     }
 
-    private static RedisCommand claimCommand(Claim claim) {
+    static RedisCommand claimCommand(Claim claim) {
         Operation operation = claim.token() ? Operation.CLAIM_TOKEN : Operation.CLAIM;
         return command(operation, claim, RecordCodec.running(claim), runningExpiry(claim));
+    }
+
+    static RedisCommand releaseCommand(Claim claim) {
+        Operation operation = claim.token() ? Operation.RELEASE_TOKEN : Operation.RELEASE;
+        return command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY);
     }
 
     private static RedisCommand completeCommand(Claim claim, byte[] result) {

@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.data.redis.core.script.RedisScript;
@@ -25,9 +26,13 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
 
     // The script has constants with the same names and values.
     static final Long YES = 1L;
-    static final Long YES_WITH_REPLICA = 2L;
+    static final Long YES_BUT_NO_INFO = 2L;
     static final int PROBE_REPLICAS = 64;
+    private static final byte YES_WITH_REPLICAS = '+';
     private static final byte ERROR = '!';
+
+    /** Begins the message of an error that was raised inside the script. */
+    static final String REFUSED = "Redis refused: ";
 
     /** An argument costs Redis as much as a command does, so the codes share one argument, and equal expiries too. */
     @SuppressWarnings("EnumOrdinal") // The codes are never stored, and a test compares them with the script's.
@@ -65,6 +70,18 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
         return reply.length > 0 && reply[0] == ERROR;
     }
 
+    /** True if the reply to a claim says that it got the record. */
+    static boolean isAcquired(Object reply, boolean probed) {
+        return reply.equals(YES) || (probed && (reply.equals(YES_BUT_NO_INFO) || replicasIn(reply) != null));
+    }
+
+    /** Returns the lines of {@code INFO} that came with a claim, or null if the reply is of another kind. */
+    static @Nullable String replicasIn(Object reply) {
+        return reply instanceof byte[] bytes && bytes.length > 0 && bytes[0] == YES_WITH_REPLICAS
+                ? new String(bytes, UTF_8)
+                : null;
+    }
+
     /** True if a replica refused the write, which means that the connection no longer leads to the primary. */
     static boolean isReadOnlyError(Object reply) {
         return reply instanceof byte[] bytes && isError(bytes) && new String(bytes, UTF_8).contains("READONLY");
@@ -72,8 +89,7 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
 
     static Object requireNoError(Object reply) {
         if (reply instanceof byte[] bytes && isError(bytes)) {
-            throw new IdemException.StoreUnavailable(
-                    "Redis refused: " + new String(bytes, 1, bytes.length - 1, UTF_8), null);
+            throw new IdemException.StoreUnavailable(REFUSED + new String(bytes, 1, bytes.length - 1, UTF_8), null);
         }
         return reply;
     }

@@ -8,7 +8,16 @@ import java.util.function.Function;
 /** Runs {@code records.lua} through one client library. Running never blocks, and each future ends in bounded time. */
 interface ScriptRunner {
 
-    /** Returns a future of the replies for each call. On a Cluster the calls may be for different nodes. */
+    /** {@code WAIT} worked, and no replica confirmed the writes in time. */
+    final class Unconfirmed extends RuntimeException {
+        private static final long serialVersionUID = 1L;
+
+        Unconfirmed() {
+            super("WAIT timed out");
+        }
+    }
+
+    /** Returns a future of the replies for each call. The calls may be for different shards. */
     List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls);
 
     /** Runs the call and then {@code WAIT} on the same connection, and fails unless a replica has the writes. */
@@ -34,7 +43,7 @@ interface ScriptRunner {
     @SuppressWarnings("unchecked") // The script always returns a list.
     static List<Object> requireReplica(Object replies, long confirmedReplicas) {
         if (confirmedReplicas < 1) {
-            throw new IllegalStateException("No replica confirmed the claim in time");
+            throw new Unconfirmed();
         }
         return (List<Object>) replies;
     }

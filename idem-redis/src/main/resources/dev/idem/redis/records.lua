@@ -5,11 +5,12 @@
 --   ARGV[n + 1]        three bytes for each command: the code of its operation (1) and the index of its expiry (2)
 --   ARGV[n + 2], ...   the distinct expiries in milliseconds, where an empty one means "none"
 --
--- The call returns one reply for each command: NO, YES, YES_WITH_REPLICA, a counter, a record, or ERROR and a message.
+-- The call returns one reply for each command: NO, YES, a counter, a record, a text, or ERROR and a message. A command
+-- that probes for replicas may get YES_BUT_NO_INFO, or YES_WITH_REPLICAS and the lines of INFO that name them.
 -- ScriptCall removes the comments before it sends this file, so no string in it may contain two hyphens in a row.
 
--- Returns the function of one operation. That takes a key, a payload and an expiry, and returns true, false, a counter
--- or a record, or raises an error.
+-- Returns the function of one operation. That takes a key, a payload and an expiry, and returns true, false, a counter,
+-- a record or a text, or raises an error.
 --
 -- Redis runs this whole file on each call, and each function that it defines costs time, as does each constant that such
 -- a function uses. So only the operations that a batch needs are defined, and shared functions as late as possible.
@@ -18,6 +19,7 @@ local function defineOperation(code)
   local CLAIM, COMPLETE, RELEASE = 1, 2, 3
   local ISSUE_TOKEN, CLAIM_TOKEN, SPEND_TOKEN, RELEASE_TOKEN = 4, 5, 6, 7
   local RENEW, TAKE_OVER, REWRITE, INCREMENT, READ_IF_IN_DOUBT = 8, 9, 10, 11, 12
+  local INFO, SCAN = 13, 14
 
   -- A record begins with its format version and its state. IN_DOUBT is never stored: it appears only in replies.
   local ISSUED, RUNNING, DONE, IN_DOUBT = '\1I', '\1R', '\1D', '\1X'
@@ -168,14 +170,27 @@ local function defineOperation(code)
       return stored .. struct.pack('>i8', now() + call('PTTL', key) - struct.unpack('>i8', stored, DOUBT_MILLIS))
     end
   end
+
+  -- These two do not touch their key. It only leads the call to one of the shards behind a proxy.
+  if code == INFO then
+    return function(_, section) return call('INFO', section) end
+  end
+
+  if code == SCAN then -- The payload is a cursor, a space and a pattern. Returns the next cursor, a space and the keys.
+    return function(_, payload)
+      local cursor, pattern = payload:match('(%d+) (.*)')
+      local page = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 1000)
+      return page[1] .. ' ' .. table.concat(page[2])
+    end
+  end
 end
 
-local NO, YES, YES_WITH_REPLICA, ERROR = 0, 1, 2, '!'
-local PROBE_REPLICAS = 64 -- Added to a code, it asks for YES_WITH_REPLICA in place of YES if a replica is online.
+local NO, YES, YES_BUT_NO_INFO, YES_WITH_REPLICAS, ERROR = 0, 1, 2, '+', '!'
+local PROBE_REPLICAS = 64 -- Added to a code, it asks that a YES also say whether a replica is online.
 
 local KEYS, ARGV, byte, pcall = KEYS, ARGV, string.byte, pcall
 local count = #KEYS
-local plan, operations, replies, hasReplica = ARGV[count + 1], {}, {}, nil
+local plan, operations, replies, probedYes = ARGV[count + 1], {}, {}, nil
 for i = 1, count do
   local code, expiryHigh, expiryLow = byte(plan, 3 * i - 2, 3 * i)
   local probe = code > PROBE_REPLICAS
@@ -188,11 +203,17 @@ for i = 1, count do
   if not succeeded then
     replies[i] = ERROR .. (type(result) == 'table' and result.err or result)
   elseif result == true then
-    if probe and hasReplica == nil then
+    if probe and not probedYes then
       local info = redis.pcall('INFO', 'replication')
-      hasReplica = type(info) == 'string' and string.find(info, 'state=online', 1, true) ~= nil
+      if type(info) ~= 'string' or not info:find('connected_slaves', 1, true) then
+        probedYes = YES_BUT_NO_INFO
+      elseif info:find('state=online', 1, true) then
+        probedYes = YES_WITH_REPLICAS .. (info:match('ip=.*state=online') or '')
+      else
+        probedYes = YES
+      end
     end
-    replies[i] = probe and hasReplica and YES_WITH_REPLICA or YES
+    replies[i] = probe and probedYes or YES
   else
     replies[i] = result or NO
   end

@@ -52,7 +52,7 @@ class ScriptCallTest {
     @Test
     void javaAndTheScriptAgreeOnTheReplies() {
         assertThat(ScriptCall.YES).isEqualTo(ScriptConstants.number("YES"));
-        assertThat(ScriptCall.YES_WITH_REPLICA).isEqualTo(ScriptConstants.number("YES_WITH_REPLICA"));
+        assertThat(ScriptCall.YES_BUT_NO_INFO).isEqualTo(ScriptConstants.number("YES_BUT_NO_INFO"));
     }
 
     @Test

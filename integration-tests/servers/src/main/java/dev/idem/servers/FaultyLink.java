@@ -14,6 +14,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** A TCP proxy between two loopback ports that counts round trips and fails on demand. */
@@ -24,6 +25,7 @@ public final class FaultyLink implements AutoCloseable {
     private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
     private final AtomicInteger roundTrips = new AtomicInteger();
     private final AtomicReference<@Nullable String> loseReplyTo = new AtomicReference<>();
+    private volatile @Nullable UnaryOperator<String> rewrite;
     private volatile boolean down;
     private volatile boolean frozen;
     private volatile boolean silently;
@@ -75,6 +77,11 @@ public final class FaultyLink implements AutoCloseable {
     /** Sends new connections to another server, as a managed service's address does after a failover. */
     public void redirect(int newTarget) {
         target = newTarget;
+    }
+
+    /** Replaces a text in each request with another of the same length. */
+    public void rewrite(String text, String replacement) {
+        rewrite = request -> request.replace(text, replacement);
     }
 
     /** Closes the open connections. New ones are still accepted. */
@@ -172,6 +179,12 @@ public final class FaultyLink implements AutoCloseable {
         private void noteRequest(byte[] buffer, int size) {
             if (clientsTurn.getAndSet(false)) {
                 roundTrips.incrementAndGet();
+            }
+            UnaryOperator<String> change = rewrite;
+            if (change != null) {
+                byte[] changed =
+                        change.apply(new String(buffer, 0, size, ISO_8859_1)).getBytes(ISO_8859_1);
+                System.arraycopy(changed, 0, buffer, 0, size);
             }
             String text = loseReplyTo.get();
             if (text != null

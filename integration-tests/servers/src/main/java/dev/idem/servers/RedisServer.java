@@ -41,21 +41,35 @@ public final class RedisServer implements AutoCloseable {
 
     /** Starts a cluster of three primaries, each with the given number of replicas. The primaries come first. */
     public static List<RedisServer> cluster(int replicas) {
-        List<RedisServer> nodes = Stream.generate(() -> new RedisServer(
-                        "cluster-enabled yes", "cluster-port " + Machine.freePort(), "cluster-node-timeout 2000"))
+        List<RedisServer> nodes = Stream.generate(RedisServer::clusterNode)
                 .limit(3L * (1 + replicas))
                 .toList();
         List<String> create = new ArrayList<>(List.of(Machine.program("redis-cli"), "--cluster", "create"));
         nodes.forEach(node -> create.add(node.address()));
         create.addAll(List.of("--cluster-replicas", String.valueOf(replicas), "--cluster-yes"));
         Machine.run(create);
-        for (RedisServer node : nodes) {
-            Machine.until("the cluster", () -> node.cli("CLUSTER", "INFO").contains("cluster_state:ok"));
-        }
+        nodes.forEach(RedisServer::awaitCluster);
         if (replicas > 0) {
             nodes.subList(0, 3).forEach(RedisServer::awaitReplica);
         }
         return nodes;
+    }
+
+    /** Starts a cluster of one node. To a plain client it is like a sharded service that checks the keys' slots. */
+    public static RedisServer clusterOfOne() {
+        RedisServer node = clusterNode();
+        node.cli("CLUSTER", "ADDSLOTSRANGE", "0", "16383");
+        node.awaitCluster();
+        return node;
+    }
+
+    private static RedisServer clusterNode() {
+        return new RedisServer(
+                "cluster-enabled yes", "cluster-port " + Machine.freePort(), "cluster-node-timeout 2000");
+    }
+
+    private void awaitCluster() {
+        Machine.until("the cluster", () -> cli("CLUSTER", "INFO").contains("cluster_state:ok"));
     }
 
     /** Starts a replica that reaches this server at the given port, and waits until it has caught up. */
@@ -66,10 +80,7 @@ public final class RedisServer implements AutoCloseable {
     }
 
     public void awaitReplica() {
-        Machine.until(
-                "a replica",
-                () -> cli("INFO", "replication").contains("state=online")
-                        && cli("WAIT", "1", "100").equals("1"));
+        Machine.until("a replica", () -> cli("WAIT", "1", "100").equals("1"));
         // Redis streams writes only after the replica's first acknowledgement, which it sends on a one-second timer.
         Machine.sleep(1100);
     }

@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.Properties;
 import org.junit.jupiter.api.Test;
 
-class RedisSessionTest {
+class RedisTrialTest {
 
     @Test
     void aServerIsRefusedOnlyIfItHasBothAMemoryLimitAndAnEvictingPolicy() {
@@ -43,6 +43,6 @@ class RedisSessionTest {
     private static Throwable refusalOf(Map<String, String> info) {
         Properties properties = new Properties();
         properties.putAll(info);
-        return catchThrowable(() -> RedisSession.requireNoEviction(properties));
+        return catchThrowable(() -> RedisTrial.requireNoEviction(properties));
     }
 }

@@ -1,0 +1,60 @@
+package dev.idem.redis;
+
+import dev.idem.IdemException;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * Runs the script without a {@link CommandBatcher}, for code that must decide for itself which commands share a call.
+ * Each method blocks, and throws {@link IdemException.StoreUnavailable} if a call fails.
+ */
+record DirectCalls(ScriptRunner runner, Duration timeout) {
+
+    /** The default size of a Jedis pool. More calls at once would only make a blocking client open connections. */
+    private static final int CALLS_AT_ONCE = 8;
+
+    /** Sends the commands as one call, and returns their replies, which may be errors. */
+    List<Object> together(List<RedisCommand> commands) {
+        return await(runner.run(List.of(ScriptCall.of(commands))).get(0));
+    }
+
+    /** Returns the command's reply, which may be an error. */
+    Object alone(RedisCommand command) {
+        return together(List.of(command)).get(0);
+    }
+
+    /** Sends each command as a call of its own. After a failure it sends no more, and lets those under way end. */
+    void eachAlone(List<RedisCommand> commands) {
+        for (int from = 0; from < commands.size(); from += CALLS_AT_ONCE) {
+            List<CompletableFuture<List<Object>>> results =
+                    runner.run(commands.subList(from, Math.min(from + CALLS_AT_ONCE, commands.size())).stream()
+                            .map(command -> ScriptCall.of(List.of(command)))
+                            .toList());
+            await(CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new)));
+            results.forEach(result -> ScriptCall.requireNoError(result.join().get(0)));
+        }
+    }
+
+    /** Throws if the server is down. After a failed command, this shows whether the server only refuses that one. */
+    void requireServer() {
+        ScriptCall.requireNoError(alone(RedisCommand.harmless()));
+    }
+
+    /** Sends {@code WAIT}, and returns whether a replica answered it in time. */
+    boolean replicaAnswers(long waitMillis) {
+        try {
+            await(runner.runAndWaitForReplica(ScriptCall.of(List.of(RedisCommand.harmless())), waitMillis));
+            return true;
+        } catch (IdemException.StoreUnavailable e) {
+            if (e.getCause() instanceof ScriptRunner.Unconfirmed) {
+                return false;
+            }
+            throw e;
+        }
+    }
+
+    private <T> T await(CompletableFuture<T> result) {
+        return RedisExecutor.await(result, System.nanoTime() + timeout.toNanos());
+    }
+}

@@ -1,0 +1,204 @@
+package dev.idem.redis;
+
+import java.time.Duration;
+
+import dev.idem.IdemException;
+import dev.idem.SetupException;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Found;
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import dev.idem.store.StoreTrial;
+import java.lang.System.Logger.Level;
+import java.security.SecureRandom;
+import java.util.List;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.concurrent.Executor;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.data.redis.connection.RedisClusterConnection;
+import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+
+/** Connects to Redis, finds its shards and replicas, and tries the store there before any call goes through it. */
+record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Executor threads) {
+    private static final System.Logger LOG = System.getLogger(RedisTrial.class.getName());
+    private static final String LETTUCE = "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory";
+    private static final String POLICY = "maxmemory_policy";
+    private static final SecureRandom RANDOM = new SecureRandom();
+
+    /** Where there is no replica, {@code WAIT} takes all of this time. */
+    private static final long FIRST_WAIT_MILLIS = 200;
+
+    /** An idle Redis ends a {@code WAIT} up to 100 ms late. Under a short timeout, that must not look like a broken one. */
+    private static final long MIN_CALL_MILLIS = 500;
+
+    /**
+     * Returns a session that works. It blocks for as long as the client takes to connect.
+     *
+     * @param storeOn makes a store that uses the given session
+     * @throws SetupException if the set-up must change. Any other exception means that Redis is down, or full.
+     */
+    RedisSession open(Function<RedisSession, Store> storeOn) {
+        ScriptRunner runner = null;
+        try {
+            boolean cluster;
+            try (RedisConnection connection = factory.getConnection()) {
+                cluster = connection instanceof RedisClusterConnection;
+            }
+            Duration callTimeout = Duration.ofMillis(Math.max(options.timeout().toMillis(), MIN_CALL_MILLIS));
+runner = isLettuce(factory)
+                    ? new LettuceScriptRunner(factory, threads, callTimeout)
+                    : new BlockingScriptRunner(factory, threads);
+            RedisSession session = inspect(new DirectCalls(runner, callTimeout), cluster);
+            Store store = storeOn.apply(session);
+            StoreTrial.run(store);
+            tryToken(store);
+            return session;
+        } catch (RuntimeException e) {
+            if (runner != null) {
+                runner.close();
+            }
+            if (e instanceof StoreTrial.Failed && e.getCause() == null) {
+                throw wrongAnswer(String.valueOf(e.getMessage()));
+            }
+            throw !(e instanceof SetupException) && RedisErrors.isRefusal(e) ? RedisErrors.explain(e) : e;
+        }
+    }
+
+    /** Returns a claim on a random key. If the process dies, its record expires by itself and is never in doubt. */
+    static Claim newClaim(boolean token) {
+        Digest id = new Digest(RANDOM.nextLong(), RANDOM.nextLong());
+        Label label = new Label("idem", "start-up trial", "", "");
+        return new Claim(
+                id, RANDOM.nextLong(), Digest.NONE, Digest.NONE, token, false, new Claim.Times(60_000, 0, 0), label);
+    }
+
+    /** Removes what a failed step may have written, as far as Redis lets it. */
+    static void cleanUpAfter(RuntimeException failure, Runnable cleanUp) {
+        try {
+            cleanUp.run();
+        } catch (RuntimeException alsoFailed) {
+            failure.addSuppressed(alsoFailed);
+        }
+    }
+
+    private RedisSession inspect(DirectCalls calls, boolean cluster) {
+        calls.requireServer();
+        List<byte[]> shardKeys = cluster ? List.of() : ShardFinder.find(calls);
+        // The shards of a service that checks slots cannot be told apart, so one of them answers for all.
+        boolean anyShard = !cluster && shardKeys.isEmpty();
+        ServerInfo info = new ServerInfo(factory, calls, anyShard ? List.of(RecordCodec.key(Digest.NONE)) : shardKeys);
+        if (!options.allowEviction()) {
+            requireNoEviction(info.read("memory"));
+        }
+        long waitMillis = Math.max(1, options.timeout().toMillis() / 2);
+        ReplicaWatch watch = new ReplicaWatch(
+                options.waitForReplica() ? findReplicas(info, calls, Math.min(waitMillis, FIRST_WAIT_MILLIS)) : null,
+                () -> info.read("replication"),
+                () -> calls.replicaAnswers(waitMillis),
+                System::nanoTime,
+                threads);
+        ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
+        return RedisSession.of(calls.runner(), shardKeys, probe, waitMillis);
+    }
+
+    /** Returns what {@link ReplicaWatch#replicas} does. It tries {@code WAIT} unless {@code INFO} shows no need for it. */
+    private static @Nullable String findReplicas(ServerInfo info, DirectCalls calls, long waitMillis) {
+        Properties replication = info.read("replication");
+        if (ReplicaWatch.tellsOfReplicas(replication)) {
+            String replicas = ReplicaWatch.replicasIn(replication);
+            if (replicas != null) {
+                tryWait(calls, waitMillis, "Redis has a replica, but Idem cannot wait for it, since WAIT fails: ");
+            }
+            return replicas;
+        }
+        if (tryWait(
+                calls,
+                waitMillis,
+                "Idem cannot tell whether Redis has a replica, since INFO does not say and WAIT fails: ")) {
+            return "";
+        }
+        LOG.log(
+                Level.WARNING,
+                "No replica answered WAIT, and INFO does not say whether Redis has one. Claims wait for a replica once one has answered.");
+        return null;
+    }
+
+    /** A proxy without {@code WAIT} may just close the connection, so two failures of a server that is up count as a refusal. */
+    private static boolean tryWait(DirectCalls calls, long waitMillis, String problem) {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                return calls.replicaAnswers(waitMillis);
+            } catch (IdemException.StoreUnavailable e) {
+                calls.requireServer();
+                if (attempt == 2) {
+                    throw new SetupException(
+                            problem + RedisErrors.textOf(e) + ".",
+                            "Allow WAIT (as an ACL: +wait), or set idem.redis.wait-for-replica=false and accept that a"
+                                    + " repeat may run again after a failover.",
+                            e);
+                }
+            }
+        }
+    }
+
+    /** The claim of a token reads the server's clock, as counters and the list of keys in doubt do. */
+    private static void tryToken(Store store) {
+        Claim token = newClaim(true);
+        Runnable delete = () -> {
+            store.spend(token); // A token that is only issued has no owner who could delete it.
+            store.release(new Claim(
+                    token.id(),
+                    token.owner(),
+                    token.content(),
+                    token.caller(),
+                    false,
+                    false,
+                    token.times(),
+                    token.label()));
+        };
+        store.issue(token.id(), token.times().lease());
+        try {
+            if (store.claim(token) != Found.Signal.ACQUIRED) {
+                throw wrongAnswer("A token was not found");
+            }
+        } catch (RuntimeException e) {
+            cleanUpAfter(e, delete);
+            throw e;
+        }
+        delete.run();
+    }
+
+    private static SetupException wrongAnswer(String step) {
+        return new SetupException(
+                "Redis did not keep what Idem's start-up trial wrote. " + step + ".",
+                "Use an address that always leads a key to the same primary, and not one that takes turns among servers.");
+    }
+
+    /** Refuses a server whose {@code INFO memory} says that it would drop keys when it is full. */
+    static void requireNoEviction(Properties info) {
+        for (String name : info.stringPropertyNames()) {
+            if (name.endsWith(POLICY) && !info.getProperty(name).equals("noeviction")) {
+                // With several shards, each name begins with a prefix for its shard.
+                String shard = name.substring(0, name.length() - POLICY.length());
+                if (!info.getProperty(shard + "maxmemory", "0").equals("0")) {
+                    throw new SetupException(
+                            "Redis has a memory limit and the policy " + info.getProperty(name)
+                                    + ", so it would forget keys, and a repeat would run again.",
+                            "Set maxmemory-policy to noeviction, use idem.store=jdbc, or accept the risk with"
+                                    + " idem.redis.allow-eviction=true.");
+                }
+            }
+        }
+    }
+
+    /** Compares class names, because Lettuce is optional and may be missing from the class path. */
+    private static boolean isLettuce(RedisConnectionFactory factory) {
+        return Stream.<Class<?>>iterate(factory.getClass(), Objects::nonNull, Class::getSuperclass)
+                .anyMatch(type -> type.getName().equals(LETTUCE));
+    }
+}

@@ -1,0 +1,205 @@
+package dev.idem.it.stores;
+
+import static dev.idem.store.Found.Signal.ACQUIRED;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.IdemException;
+import dev.idem.SetupException;
+import dev.idem.it.rig.RedisClients;
+import dev.idem.redis.RedisStore;
+import dev.idem.servers.FaultyLink;
+import dev.idem.servers.RedisServer;
+import dev.idem.servers.ShardingProxy;
+import dev.idem.store.Claim;
+import dev.idem.store.Store;
+import dev.idem.test.Race;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Several shards behind one address, to which the client speaks as if it were one server. */
+@Tag("once")
+class ShardedRedisTest extends RedisSetups {
+    private static RedisServer checksSlots;
+
+    @BeforeAll
+    static void start() {
+        checksSlots = RedisServer.clusterOfOne();
+    }
+
+    @AfterAll
+    static void stop() {
+        checksSlots.close();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void everythingWorksOnAServiceThatChecksSlots(RedisClients client) throws Exception {
+        checksSlots.cli("FLUSHALL");
+
+        Store store = store(client.standalone(checksSlots.port()));
+
+        assertThat(checksSlots.cli("DBSIZE")).isEqualTo("0");
+        assertEverythingWorks(store);
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void everythingWorksBehindAProxyThatDoesNotCheck(RedisClients client) throws Exception {
+        List<RedisServer> shards = shards(3);
+
+        Store store = store(client.through(proxy(Map.of(shards.get(0), 1, shards.get(1), 1, shards.get(2), 1))));
+
+        assertThat(shards).map(shard -> shard.cli("DBSIZE")).containsOnly("0");
+        assertEverythingWorks(store);
+        assertThat(shards).map(shard -> shard.cli("DBSIZE")).doesNotContain("0");
+    }
+
+    @Test
+    void noRecordIsMisplacedThoughTwoRandomKeysMostlyShareAShard() throws Exception {
+        List<RedisServer> shards = shards(2);
+        RedisClients.Open client =
+                open(RedisClients.LETTUCE.through(proxy(Map.of(shards.get(0), 7, shards.get(1), 1))));
+
+        for (int start = 0; start < 8; start++) {
+            try (RedisStore store = new RedisStore(client.factory(), RedisStore.Options.DEFAULTS)) {
+                List<Claim> claims = newClaims(60);
+                assertThat(store.claimAll(claims)).containsOnly(ACQUIRED);
+                assertThat(claims).allMatch(store::release);
+            }
+        }
+    }
+
+    @Test
+    @Tag("soak")
+    void theKeysInDoubtOfThirtyShardsAreAllListed() throws Exception {
+        assertEverythingWorks(store(RedisClients.LETTUCE.through(
+                proxy(shards(30).stream().collect(Collectors.toMap(shard -> shard, shard -> 1))))));
+    }
+
+    @Test
+    void aShardThatIsDownFailsOnlyItsOwnKeys() throws Exception {
+        List<RedisServer> shards = shards(2);
+        Store store = store(RedisClients.LETTUCE.through(proxy(Map.of(shards.get(0), 1, shards.get(1), 1))));
+        List<Claim> claims = newClaims(32);
+        store.claimAll(claims);
+        shards.get(1).close();
+
+        List<Long> renewals = Race.of(
+                32,
+                i -> Stream.generate(() -> catchThrowable(() -> store.renew(claims.get(i))))
+                        .limit(10)
+                        .filter(Objects::isNull)
+                        .count());
+
+        assertThat(renewals).containsOnly(0L, 10L);
+        assertThat(renewals)
+                .filteredOn(count -> count > 0)
+                .hasSize(Integer.parseInt(shards.get(0).cli("DBSIZE")));
+    }
+
+    @Test
+    void oneShardThatEvictsStopsStartUp() {
+        RedisServer evicting = open(new RedisServer("maxmemory 100mb", "maxmemory-policy allkeys-lru"));
+        ShardingProxy proxy = proxy(Map.of(open(new RedisServer()), 3, evicting, 1));
+
+        assertThatThrownBy(() -> store(RedisClients.LETTUCE.through(proxy)))
+                .isInstanceOf(SetupException.class)
+                .hasMessageContaining("allkeys-lru");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    @Tag("soak")
+    void aReplicaBehindAProxyWithoutWaitStopsStartUp(RedisClients client) throws Exception {
+        List<RedisServer> shards = shards(2);
+        open(shards.get(1).replicaThrough(shards.get(1).port()));
+        ShardingProxy proxy = proxy(Map.of(shards.get(0), 1, shards.get(1), 1));
+
+        assertThatThrownBy(() -> store(client.through(proxy)))
+                .isInstanceOf(SetupException.class)
+                .hasMessageContainingAll("WAIT", "idem.redis.wait-for-replica=false");
+        assertEverythingWorks(
+                store(client.through(proxy), new RedisStore.Options(Duration.ofSeconds(2), false, false)));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    @Tag("soak")
+    void aPlainClientOnOneNodeOfALargerClusterStopsStartUp(RedisClients client) {
+        List<RedisServer> nodes = RedisServer.cluster(0);
+        nodes.forEach(this::open);
+
+        assertThatThrownBy(() -> store(client.standalone(nodes.get(0).port())))
+                .isInstanceOf(SetupException.class)
+                .hasMessageContaining("spring.data.redis.cluster.nodes");
+        assertThat(nodes).map(node -> node.cli("DBSIZE")).containsOnly("0");
+    }
+
+    @Test
+    void aServiceThatIsDownAtStartUpIsTriedBeforeTheFirstCall() throws Exception {
+        FaultyLink link = open(new FaultyLink(checksSlots.port()));
+        link.down(true);
+        Store store = store(RedisClients.LETTUCE.standalone(link.port()));
+        assertThatThrownBy(() -> store.claim(newClaim())).isInstanceOf(IdemException.StoreUnavailable.class);
+
+        link.down(false);
+
+        assertThat(store.claimAll(newClaims(10))).containsOnly(ACQUIRED);
+    }
+
+    @Test
+    void oneServerGetsABatchInOneCallUntilItIsSharded() throws Exception {
+        RedisServer plain = open(new RedisServer());
+        FaultyLink link = open(new FaultyLink(plain.port()));
+        Store store = store(RedisClients.LETTUCE.standalone(link.port()));
+        plain.cli("CONFIG", "RESETSTAT");
+
+        store.claimAll(newClaims(100));
+        assertThat(plain.cli("INFO", "commandstats")).contains("cmdstat_evalsha:calls=1,");
+
+        link.redirect(checksSlots.port());
+        link.cut();
+        await().ignoreException(IdemException.StoreUnavailable.class)
+                .untilAsserted(() -> assertThat(store.claimAll(newClaims(10))).containsOnly(ACQUIRED));
+    }
+
+    @Nested
+    @Tag("soak")
+    class TheContractOnAServiceThatChecksSlots extends RedisStoresTest.Through {
+        TheContractOnAServiceThatChecksSlots() {
+            super(() -> RedisClients.JEDIS.standalone(checksSlots.port()));
+        }
+    }
+
+    @Nested
+    @Tag("soak")
+    class TheContractBehindAProxy extends RedisStoresTest.Through {
+        TheContractBehindAProxy() {
+            // These servers outlive each test, and end with the JVM.
+            super(() -> RedisClients.LETTUCE.through(
+                    new ShardingProxy(Map.of(new RedisServer(), 1, new RedisServer(), 1))));
+        }
+    }
+
+    private List<RedisServer> shards(int count) {
+        return Stream.generate(() -> open(new RedisServer())).limit(count).toList();
+    }
+
+    private ShardingProxy proxy(Map<RedisServer, Integer> weights) {
+        return open(new ShardingProxy(weights));
+    }
+}
