@@ -1,6 +1,7 @@
 package dev.idem.redis;
 
 import dev.idem.SetupException;
+import dev.idem.store.StoreTrial;
 import java.util.regex.Pattern;
 import org.springframework.core.NestedExceptionUtils;
 
@@ -33,8 +34,21 @@ final class RedisErrors {
         return SHARD_DOWN.matcher(textOf(failure)).find();
     }
 
-    /** Names the cause of a {@linkplain #isRefusal refusal}, and its fix. */
-    static SetupException explain(Throwable refusal) {
+    /** Returns a {@link SetupException} for a failure of the start-up trial, or the failure itself if it is an outage. */
+    static RuntimeException ofTrial(RuntimeException failure) {
+        if (failure instanceof StoreTrial.Failed && failure.getCause() == null) {
+            return wrongAnswer(textOf(failure));
+        }
+        return !(failure instanceof SetupException) && isRefusal(failure) ? explain(failure) : failure;
+    }
+
+    static SetupException wrongAnswer(String step) {
+        return new SetupException(
+                "Redis did not keep what Idem's start-up trial wrote. " + step + ".",
+                "Use an address that always leads a key to the same primary, and not one that takes turns among servers.");
+    }
+
+    private static SetupException explain(Throwable refusal) {
         String text = textOf(refusal).replace(ScriptCall.REFUSED, "");
         String fix;
         if (text.contains("NOAUTH") || text.contains("WRONGPASS")) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.redis.RedisTrial.Session;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,7 +28,7 @@ final class RedisExecutor implements AutoCloseable {
     private final RedisConnectionFactory factory;
     private final long timeoutNanos;
     private final ThreadPoolExecutor threads;
-    private final LazyConnection<RedisSession> session;
+    private final LazyConnection<Session> session;
     private final AdaptiveSpinWait spinWait = new AdaptiveSpinWait();
 
     RedisExecutor(RedisConnectionFactory factory, RedisStore.Options options) {
@@ -41,13 +42,11 @@ final class RedisExecutor implements AutoCloseable {
         threads.allowCoreThreadTimeOut(true);
         RedisTrial trial = new RedisTrial(factory, options, threads);
         this.session = new LazyConnection<>(
-                () -> trial.open(untried -> new RedisStore(new RedisExecutor(this, untried))),
-                RedisSession::close,
-                threads);
+                () -> trial.open(untried -> new RedisStore(new RedisExecutor(this, untried))), Session::close, threads);
     }
 
     /** Makes an executor for the trial, which alone may use a session that has not been tried. */
-    private RedisExecutor(RedisExecutor owner, RedisSession untried) {
+    private RedisExecutor(RedisExecutor owner, Session untried) {
         this.factory = owner.factory;
         this.timeoutNanos = owner.timeoutNanos;
         this.threads = owner.threads;
@@ -74,14 +73,14 @@ final class RedisExecutor implements AutoCloseable {
     }
 
     /** Returns the session, once it has passed the trial. */
-    RedisSession session(long deadline) {
+    Session session(long deadline) {
         return await(openSession(), deadline);
     }
 
     /** Returns one reply for each command. A reply may be an error: see {@link ScriptCall#requireNoError}. */
     List<Object> execute(List<RedisCommand> commands, long deadline) {
-        CompletableFuture<RedisSession> opening = openSession();
-        RedisSession used = await(opening, deadline);
+        CompletableFuture<Session> opening = openSession();
+        Session used = await(opening, deadline);
         try {
             return submitAndAwait(used.batcher(), commands, deadline);
         } catch (IdemException.StoreUnavailable e) {
@@ -112,7 +111,7 @@ final class RedisExecutor implements AutoCloseable {
         threads.shutdown();
     }
 
-    private CompletableFuture<RedisSession> openSession() {
+    private CompletableFuture<Session> openSession() {
         if (threads.isShutdown()) {
             throw new IdemException.StoreUnavailable("The store is closed", null);
         }

@@ -1,7 +1,5 @@
 package dev.idem.redis;
 
-import java.time.Duration;
-
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.store.Claim;
@@ -12,6 +10,7 @@ import dev.idem.store.Store;
 import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;
 import java.security.SecureRandom;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.Properties;
@@ -37,12 +36,42 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
     private static final long MIN_CALL_MILLIS = 500;
 
     /**
+     * A Redis deployment as the trial found it: the runner for its client library, and the batchers that feed it.
+     *
+     * @param shardKeys one key of each server behind the address; none for a Cluster, or a service that checks slots
+     * @param replicatingBatcher for commands that wait for a replica, so that they do not hold up the others
+     */
+    record Session(
+            ScriptRunner runner,
+            List<byte[]> shardKeys,
+            ReplicaProbe replicaProbe,
+            CommandBatcher batcher,
+            CommandBatcher replicatingBatcher) {
+
+        static Session of(ScriptRunner runner, List<byte[]> shardKeys, ReplicaProbe replicaProbe, long waitMillis) {
+            boolean sharded = shardKeys.size() != 1;
+            CommandBatcher.Sender replicating =
+                    calls -> ScriptRunner.startEach(calls, call -> runner.runAndWaitForReplica(call, waitMillis));
+            return new Session(
+                    runner,
+                    shardKeys,
+                    replicaProbe,
+                    new CommandBatcher(sharded, runner::run),
+                    new CommandBatcher(sharded, replicating));
+        }
+
+        void close() {
+            runner.close();
+        }
+    }
+
+    /**
      * Returns a session that works. It blocks for as long as the client takes to connect.
      *
      * @param storeOn makes a store that uses the given session
      * @throws SetupException if the set-up must change. Any other exception means that Redis is down, or full.
      */
-    RedisSession open(Function<RedisSession, Store> storeOn) {
+    Session open(Function<Session, Store> storeOn) {
         ScriptRunner runner = null;
         try {
             boolean cluster;
@@ -50,10 +79,10 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
                 cluster = connection instanceof RedisClusterConnection;
             }
             Duration callTimeout = Duration.ofMillis(Math.max(options.timeout().toMillis(), MIN_CALL_MILLIS));
-runner = isLettuce(factory)
+            runner = isLettuce(factory)
                     ? new LettuceScriptRunner(factory, threads, callTimeout)
                     : new BlockingScriptRunner(factory, threads);
-            RedisSession session = inspect(new DirectCalls(runner, callTimeout), cluster);
+            Session session = inspect(new DirectCalls(runner, callTimeout), cluster);
             Store store = storeOn.apply(session);
             StoreTrial.run(store);
             tryToken(store);
@@ -62,10 +91,7 @@ runner = isLettuce(factory)
             if (runner != null) {
                 runner.close();
             }
-            if (e instanceof StoreTrial.Failed && e.getCause() == null) {
-                throw wrongAnswer(String.valueOf(e.getMessage()));
-            }
-            throw !(e instanceof SetupException) && RedisErrors.isRefusal(e) ? RedisErrors.explain(e) : e;
+            throw RedisErrors.ofTrial(e);
         }
     }
 
@@ -86,7 +112,7 @@ runner = isLettuce(factory)
         }
     }
 
-    private RedisSession inspect(DirectCalls calls, boolean cluster) {
+    private Session inspect(DirectCalls calls, boolean cluster) {
         calls.requireServer();
         List<byte[]> shardKeys = cluster ? List.of() : ShardFinder.find(calls);
         // The shards of a service that checks slots cannot be told apart, so one of them answers for all.
@@ -103,7 +129,7 @@ runner = isLettuce(factory)
                 System::nanoTime,
                 threads);
         ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
-        return RedisSession.of(calls.runner(), shardKeys, probe, waitMillis);
+        return Session.of(calls.runner(), shardKeys, probe, waitMillis);
     }
 
     /** Returns what {@link ReplicaWatch#replicas} does. It tries {@code WAIT} unless {@code INFO} shows no need for it. */
@@ -164,19 +190,13 @@ runner = isLettuce(factory)
         store.issue(token.id(), token.times().lease());
         try {
             if (store.claim(token) != Found.Signal.ACQUIRED) {
-                throw wrongAnswer("A token was not found");
+                throw RedisErrors.wrongAnswer("A token was not found");
             }
         } catch (RuntimeException e) {
             cleanUpAfter(e, delete);
             throw e;
         }
         delete.run();
-    }
-
-    private static SetupException wrongAnswer(String step) {
-        return new SetupException(
-                "Redis did not keep what Idem's start-up trial wrote. " + step + ".",
-                "Use an address that always leads a key to the same primary, and not one that takes turns among servers.");
     }
 
     /** Refuses a server whose {@code INFO memory} says that it would drop keys when it is full. */
