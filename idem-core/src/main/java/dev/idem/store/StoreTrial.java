@@ -1,5 +1,6 @@
 package dev.idem.store;
 
+import dev.idem.SetupException;
 import java.security.SecureRandom;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -23,12 +24,21 @@ public final class StoreTrial {
     public static final class Failed extends RuntimeException {
         private static final long serialVersionUID = 1L;
 
+        private final String step;
+
         private Failed(String step, RuntimeException cause) {
             super(step + " failed: " + cause.getMessage(), cause);
+            this.step = step;
         }
 
         private Failed(String step) {
             super(step + " got a wrong answer");
+            this.step = step;
+        }
+
+        /** Returns the name of the step, such as "A renewal". */
+        public String step() {
+            return step;
         }
     }
 
@@ -77,10 +87,17 @@ public final class StoreTrial {
         step("A release of two keys", () -> claims.stream().allMatch(store::release));
     }
 
-    private static void step(String name, BooleanSupplier works) {
+    /**
+     * Runs one step, which says whether it got the right answer. A store may add steps of its own with it.
+     *
+     * @throws Failed if it did not, or if it threw anything but a {@link SetupException} or the failure of a step inside it
+     */
+    public static void step(String name, BooleanSupplier works) {
         boolean worked;
         try {
             worked = works.getAsBoolean();
+        } catch (SetupException | Failed e) {
+            throw e;
         } catch (RuntimeException e) {
             throw new Failed(name, e);
         }
@@ -89,7 +106,8 @@ public final class StoreTrial {
         }
     }
 
-    private static Claim newClaim() {
+    /** Returns a claim on a random key. */
+    public static Claim newClaim() {
         Digest id = new Digest(RANDOM.nextLong(), RANDOM.nextLong());
         return new Claim(id, RANDOM.nextLong(), Digest.NONE, Digest.NONE, false, false, TIMES, LABEL);
     }
