@@ -37,15 +37,11 @@ final class RedisErrors {
     /** Returns a {@link SetupException} for a failure of the start-up trial, or the failure itself if it is an outage. */
     static RuntimeException ofTrial(RuntimeException failure) {
         if (failure instanceof StoreTrial.Failed && failure.getCause() == null) {
-            return wrongAnswer(textOf(failure));
+            return new SetupException(
+                    "Redis did not keep what Idem's start-up trial wrote. " + textOf(failure) + ".",
+                    "Use an address that always leads a key to the same primary, and not one that takes turns among servers.");
         }
         return !(failure instanceof SetupException) && isRefusal(failure) ? explain(failure) : failure;
-    }
-
-    static SetupException wrongAnswer(String step) {
-        return new SetupException(
-                "Redis did not keep what Idem's start-up trial wrote. " + step + ".",
-                "Use an address that always leads a key to the same primary, and not one that takes turns among servers.");
     }
 
     private static SetupException explain(Throwable refusal) {

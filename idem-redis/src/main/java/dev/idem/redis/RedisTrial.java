@@ -5,11 +5,9 @@ import dev.idem.SetupException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
-import dev.idem.store.Label;
 import dev.idem.store.Store;
 import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;
-import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -27,7 +25,6 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
     private static final System.Logger LOG = System.getLogger(RedisTrial.class.getName());
     private static final String LETTUCE = "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory";
     private static final String POLICY = "maxmemory_policy";
-    private static final SecureRandom RANDOM = new SecureRandom();
 
     /** Where there is no replica, {@code WAIT} takes all of this time. */
     private static final long FIRST_WAIT_MILLIS = 200;
@@ -93,14 +90,6 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
             }
             throw RedisErrors.ofTrial(e);
         }
-    }
-
-    /** Returns a claim on a random key. If the process dies, its record expires by itself and is never in doubt. */
-    static Claim newClaim(boolean token) {
-        Digest id = new Digest(RANDOM.nextLong(), RANDOM.nextLong());
-        Label label = new Label("idem", "start-up trial", "", "");
-        return new Claim(
-                id, RANDOM.nextLong(), Digest.NONE, Digest.NONE, token, false, new Claim.Times(60_000, 0, 0), label);
     }
 
     /** Removes what a failed step may have written, as far as Redis lets it. */
@@ -174,25 +163,19 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
 
     /** The claim of a token reads the server's clock, as counters and the list of keys in doubt do. */
     private static void tryToken(Store store) {
-        Claim token = newClaim(true);
+        Claim key = StoreTrial.newClaim();
+        Claim token =
+                new Claim(key.id(), key.owner(), key.content(), key.caller(), true, false, key.times(), key.label());
         Runnable delete = () -> {
             store.spend(token); // A token that is only issued has no owner who could delete it.
-            store.release(new Claim(
-                    token.id(),
-                    token.owner(),
-                    token.content(),
-                    token.caller(),
-                    false,
-                    false,
-                    token.times(),
-                    token.label()));
+            store.release(key); // As a token, it would be valid again.
         };
-        store.issue(token.id(), token.times().lease());
         try {
-            if (store.claim(token) != Found.Signal.ACQUIRED) {
-                throw RedisErrors.wrongAnswer("A token was not found");
-            }
-        } catch (RuntimeException e) {
+            StoreTrial.step("A token", () -> {
+                store.issue(token.id(), token.times().lease());
+                return store.claim(token) == Found.Signal.ACQUIRED;
+            });
+        } catch (StoreTrial.Failed e) {
             cleanUpAfter(e, delete);
             throw e;
         }

@@ -3,6 +3,7 @@ package dev.idem.redis;
 import dev.idem.IdemException;
 import dev.idem.redis.RedisCommand.Operation;
 import dev.idem.store.Claim;
+import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
@@ -49,9 +50,7 @@ final class ShardFinder {
     }
 
     private void writeKeys() {
-        written = Stream.generate(() -> RedisTrial.newClaim(false))
-                .limit(KEYS_PER_ROUND)
-                .toList();
+        written = Stream.generate(StoreTrial::newClaim).limit(KEYS_PER_ROUND).toList();
         try {
             calls.eachAlone(written.stream().map(RedisStore::claimCommand).toList());
         } catch (IdemException.StoreUnavailable e) {

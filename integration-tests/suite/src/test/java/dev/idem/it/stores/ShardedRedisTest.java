@@ -61,7 +61,7 @@ class ShardedRedisTest extends RedisSetups {
     void everythingWorksBehindAProxyThatDoesNotCheck(RedisClients client) throws Exception {
         List<RedisServer> shards = shards(3);
 
-        Store store = store(client.through(proxy(Map.of(shards.get(0), 1, shards.get(1), 1, shards.get(2), 1))));
+        Store store = store(client.through(proxy(evenly(shards))));
 
         assertThat(shards).map(shard -> shard.cli("DBSIZE")).containsOnly("0");
         assertEverythingWorks(store);
@@ -86,14 +86,13 @@ class ShardedRedisTest extends RedisSetups {
     @Test
     @Tag("soak")
     void theKeysInDoubtOfThirtyShardsAreAllListed() throws Exception {
-        assertEverythingWorks(store(RedisClients.LETTUCE.through(
-                proxy(shards(30).stream().collect(Collectors.toMap(shard -> shard, shard -> 1))))));
+        assertEverythingWorks(store(RedisClients.LETTUCE.through(proxy(evenly(shards(30))))));
     }
 
     @Test
     void aShardThatIsDownFailsOnlyItsOwnKeys() throws Exception {
         List<RedisServer> shards = shards(2);
-        Store store = store(RedisClients.LETTUCE.through(proxy(Map.of(shards.get(0), 1, shards.get(1), 1))));
+        Store store = store(RedisClients.LETTUCE.through(proxy(evenly(shards))));
         List<Claim> claims = newClaims(32);
         store.claimAll(claims);
         shards.get(1).close();
@@ -127,7 +126,7 @@ class ShardedRedisTest extends RedisSetups {
     void aReplicaBehindAProxyWithoutWaitStopsStartUp(RedisClients client) throws Exception {
         List<RedisServer> shards = shards(2);
         open(shards.get(1).replicaThrough(shards.get(1).port()));
-        ShardingProxy proxy = proxy(Map.of(shards.get(0), 1, shards.get(1), 1));
+        ShardingProxy proxy = proxy(evenly(shards));
 
         assertThatThrownBy(() -> store(client.through(proxy)))
                 .isInstanceOf(SetupException.class)
@@ -191,12 +190,16 @@ class ShardedRedisTest extends RedisSetups {
         TheContractBehindAProxy() {
             // These servers outlive each test, and end with the JVM.
             super(() -> RedisClients.LETTUCE.through(
-                    new ShardingProxy(Map.of(new RedisServer(), 1, new RedisServer(), 1))));
+                    new ShardingProxy(evenly(List.of(new RedisServer(), new RedisServer())))));
         }
     }
 
     private List<RedisServer> shards(int count) {
         return Stream.generate(() -> open(new RedisServer())).limit(count).toList();
+    }
+
+    private static Map<RedisServer, Integer> evenly(List<RedisServer> shards) {
+        return shards.stream().collect(Collectors.toMap(shard -> shard, shard -> 1));
     }
 
     private ShardingProxy proxy(Map<RedisServer, Integer> weights) {
