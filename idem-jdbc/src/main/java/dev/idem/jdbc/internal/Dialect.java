@@ -141,7 +141,7 @@ public abstract class Dialect {
 
     /** Runs the work in a transaction of its own, which waits for concurrent writes and does not fail on them. */
     public <T> T inTransaction(Connection connection, Work<T> work) throws SQLException {
-        return withAutoCommit(false, connection, work::runAndCommit);
+        return withAutoCommit(false, connection, on -> work.runAndCommit(on));
     }
 
     /** Runs queries that lock nothing, whatever the default isolation is, and leaves no transaction open. */
