@@ -120,8 +120,8 @@ public final class Place {
 
     /** Returns the store without trying it or making its table, for the purge and the listing. */
     Store storeAsFound() {
-        if (openNow() == null) {
-            Open before = open.get();
+        Open before = open.get();
+        if (before == null || !route.leadsTo(before.pool)) {
             open.compareAndSet(before, open(false, false));
         }
         return requireNonNull(open.get()).store;

@@ -1,13 +1,9 @@
 package dev.idem.it.stores;
 
-import org.springframework.jdbc.datasource.DriverManagerDataSource;
-
-import com.zaxxer.hikari.metrics.IMetricsTracker;
-
-import com.zaxxer.hikari.HikariDataSource;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.zaxxer.hikari.HikariDataSource;
+import com.zaxxer.hikari.metrics.IMetricsTracker;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
@@ -34,6 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.context.annotation.Bean;
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
 
@@ -129,7 +126,9 @@ class TrafficTest {
         <T> T around(T target, Class<?> type) {
             ProxyFactory proxy = new ProxyFactory(type, (MethodInterceptor) call -> {
                 String name = call.getMethod().getName();
-                if (name.startsWith("execute") || name.equals("commit")) { calls.add(name.replaceAll("execute.*", "execute")); }
+                if (name.startsWith("execute") || name.equals("commit")) {
+                    calls.add(name.replaceAll("execute.*", "execute"));
+                }
                 Object result = call.proceed();
                 Class<?> returned = call.getMethod().getReturnType();
                 return returned == Connection.class || Statement.class.isAssignableFrom(returned)
@@ -142,20 +141,23 @@ class TrafficTest {
     }
 
     /** It counts beneath the pool, since Idem must ask a wrapper around the pool which schema it has chosen. */
- static class Counting {
+    static class Counting {
         @Bean
         static BeanPostProcessor countingDataSource(Counter counter) {
             return new BeanPostProcessor() {
                 @Override
                 public Object postProcessAfterInitialization(Object bean, String name) {
                     if (bean instanceof HikariDataSource pool) {
- pool.setDataSource(counter.around(new DriverManagerDataSource(pool.getJdbcUrl()), DataSource.class));
- pool.setMetricsTrackerFactory((poolName, statistics) -> new IMetricsTracker() {
-   @Override
-   public void recordConnectionAcquiredNanos(long nanos) { counter.calls.add("connect"); }
- });
- }
- return bean;
+                        pool.setDataSource(
+                                counter.around(new DriverManagerDataSource(pool.getJdbcUrl()), DataSource.class));
+                        pool.setMetricsTrackerFactory((poolName, statistics) -> new IMetricsTracker() {
+                            @Override
+                            public void recordConnectionAcquiredNanos(long nanos) {
+                                counter.calls.add("connect");
+                            }
+                        });
+                    }
+                    return bean;
                 }
             };
         }
