@@ -1,13 +1,18 @@
 package dev.idem.internal.claim;
 
 import dev.idem.Caller;
+import dev.idem.SetupException;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
+import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Framework;
+import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spi.transaction.Transactions;
 import dev.idem.store.Claim;
+import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.util.List;
@@ -35,6 +40,9 @@ public record ClaimContext(
         scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
+        }
+        if (settings.store() instanceof RoutingStore routing && routing.routes()) {
+            scheduler.repeat("routed-leases", leases.pause(), leases::renewAwayFromHome);
         }
         return new ClaimContext(
                 settings,
@@ -72,6 +80,16 @@ public record ClaimContext(
         return tenant == null && hasTenants;
     }
 
+    /** Returns the store for a call of this thread. A token stays at the home of its store, where it was issued. */
+    public Store storeFor(Call.Kind kind, Task task) {
+        Store store = settings.storeOf(kind);
+        if (kind == Call.Kind.TOKEN || !(store instanceof RoutingStore routing)) {
+            return store;
+        }
+        MethodTransaction.Advice advice = task.transactionAdvice();
+        return routing.forThisThread(advice != null && advice.suspendsCallers());
+    }
+
     /** Returns an object that stands for the transaction that a claim in this store would join on this thread, or null. */
     public @Nullable Object joinableTransaction(Store store) {
         return store instanceof TransactionalStore database && transactions.acceptsRecords()
@@ -83,6 +101,8 @@ public record ClaimContext(
     public <T> T send(Store store, List<Claim> claims, Supplier<T> write) {
         try {
             return observers.timed(store, "claim", write);
+        } catch (SetupException nothingWasSent) {
+            throw nothingWasSent;
         } catch (RuntimeException | Error e) {
             claims.stream().filter(claim -> !claim.joined()).forEach(claim -> retries.addRelease(store, claim));
             throw e;

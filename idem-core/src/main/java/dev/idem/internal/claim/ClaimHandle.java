@@ -228,7 +228,7 @@ public final class ClaimHandle {
     public void shareWithThisTransaction(IntFunction<Verdict> verdicts, byte[] result) {
         for (Key key : keys) {
             if (verdicts.apply(key.index) == Verdict.KEEP) {
-                context.uncommitted().put(key.claim.id(), record(key.claim, Found.State.DONE, result));
+                context.uncommitted().put(store, key.claim.id(), record(key.claim, Found.State.DONE, result));
             }
         }
     }
@@ -243,7 +243,7 @@ public final class ClaimHandle {
         Lease own = lease;
         if (own != null) {
             own.drop();
-            claims.forEach(context.uncommitted()::remove);
+            claims.forEach(claim -> context.uncommitted().remove(store, claim));
         }
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
     }
@@ -274,7 +274,7 @@ public final class ClaimHandle {
             LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
         } finally {
             // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
-            writes.forEach(context.retries()::addOutcome);
+            writes.forEach(write -> context.retries().addOutcome(store, write));
             close(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
         }
         return held;

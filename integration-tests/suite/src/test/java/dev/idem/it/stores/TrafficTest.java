@@ -2,6 +2,8 @@ package dev.idem.it.stores;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.zaxxer.hikari.HikariDataSource;
+import com.zaxxer.hikari.metrics.IMetricsTracker;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Handlers;
@@ -28,6 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.context.annotation.Bean;
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
 
@@ -123,8 +126,8 @@ class TrafficTest {
         <T> T around(T target, Class<?> type) {
             ProxyFactory proxy = new ProxyFactory(type, (MethodInterceptor) call -> {
                 String name = call.getMethod().getName();
-                if (name.startsWith("execute") || name.equals("commit") || call.getThis() instanceof DataSource) {
-                    calls.add(name.replaceAll("execute.*", "execute").replace("getConnection", "connect"));
+                if (name.startsWith("execute") || name.equals("commit")) {
+                    calls.add(name.replaceAll("execute.*", "execute"));
                 }
                 Object result = call.proceed();
                 Class<?> returned = call.getMethod().getReturnType();
@@ -137,13 +140,24 @@ class TrafficTest {
         }
     }
 
+    /** It counts beneath the pool, since Idem must ask a wrapper around the pool which schema it has chosen. */
     static class Counting {
         @Bean
         static BeanPostProcessor countingDataSource(Counter counter) {
             return new BeanPostProcessor() {
                 @Override
                 public Object postProcessAfterInitialization(Object bean, String name) {
-                    return bean instanceof DataSource ? counter.around(bean, DataSource.class) : bean;
+                    if (bean instanceof HikariDataSource pool) {
+                        pool.setDataSource(
+                                counter.around(new DriverManagerDataSource(pool.getJdbcUrl()), DataSource.class));
+                        pool.setMetricsTrackerFactory((poolName, statistics) -> new IMetricsTracker() {
+                            @Override
+                            public void recordConnectionAcquiredNanos(long nanos) {
+                                counter.calls.add("connect");
+                            }
+                        });
+                    }
+                    return bean;
                 }
             };
         }
