@@ -47,8 +47,8 @@ final class BatchCall {
         this.items = new ArrayList<>((Collection<?>) requireNonNull(invocation.getArguments()[payloads]));
         this.aligned = delivery.batchSize() == items.size();
         if (!aligned && delivery.batchSize() >= 0 && guard.needsMessages()) {
-            throw spec.guarded()
-                    .refuse("its list does not match its container's batch.", "Write its key over #item alone.");
+            throw delivery.refuse(spec.guarded()
+                    .refuse("its list does not match its container's batch.", "Write its key over #item alone."));
         }
     }
 
@@ -137,9 +137,7 @@ final class BatchCall {
         @Override
         public @Nullable Object work(List<Integer> newCalls) throws Throwable {
             given = newCalls;
-            @Nullable Object[] arguments = argumentsFor(newCalls);
-            delivery.interceptAcknowledgments(invocation.getMethod(), arguments, aligned ? newCalls : List.of(0));
-            return method.proceed(arguments, null);
+            return delivery.runMethod(spec.guarded(), method, argumentsFor(newCalls), aligned ? newCalls : List.of(0));
         }
 
         @Override

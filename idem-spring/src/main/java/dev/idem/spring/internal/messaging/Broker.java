@@ -1,32 +1,65 @@
 package dev.idem.spring.internal.messaging;
 
+import dev.idem.SetupException;
 import dev.idem.spring.internal.method.GuardedMethod;
-import java.util.function.Predicate;
+import dev.idem.spring.internal.value.Types;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.BeanFactory;
 
 /** The kinds of listener. Each is known by names, so that none of its classes is loaded unless it is used. */
 enum Broker {
-    KAFKA("org.springframework.kafka.annotation.KafkaListener", "org.springframework.kafka.annotation.KafkaHandler"),
+    KAFKA(
+            "org.springframework.kafka.annotation.KafkaListener",
+            "org.springframework.kafka.annotation.KafkaHandler",
+            "org.springframework.kafka.config.KafkaListenerEndpointRegistry",
+            "org.springframework.kafka.listener.GenericMessageListener"),
     RABBIT(
             "org.springframework.amqp.rabbit.annotation.RabbitListener",
-            "org.springframework.amqp.rabbit.annotation.RabbitHandler"),
-    JMS("org.springframework.jms.annotation.JmsListener", ""),
-    ROCKETMQ("", "");
+            "org.springframework.amqp.rabbit.annotation.RabbitHandler",
+            "org.springframework.amqp.rabbit.listener.RabbitListenerEndpointRegistry",
+            "org.springframework.amqp.core.MessageListener"),
+    JMS(
+            "org.springframework.jms.annotation.JmsListener",
+            "",
+            "org.springframework.jms.config.JmsListenerEndpointRegistry",
+            "jakarta.jms.MessageListener",
+            "org.springframework.jms.listener.SessionAwareMessageListener"),
+    /** It has no registry: each container is a bean. */
+    ROCKETMQ(
+            "org.apache.rocketmq.spring.annotation.RocketMQMessageListener",
+            "",
+            "org.apache.rocketmq.spring.support.DefaultRocketMQListenerContainer",
+            "org.apache.rocketmq.spring.core.RocketMQListener",
+            "org.apache.rocketmq.spring.core.RocketMQReplyListener",
+            "org.apache.rocketmq.client.consumer.listener.MessageListener",
+            "org.apache.rocketmq.client.core.RocketMQListener");
 
-    private static final String ROCKETMQ_LISTENER = "org.apache.rocketmq.spring.annotation.RocketMQMessageListener";
+    /** The methods through which a container calls a listener that implements one of the brokers' interfaces. */
+    private static final Set<String> CALLBACKS =
+            Set.of("onMessage", "onMessageBatch", "onShareRecord", "onStreamMessage", "consumeMessage", "consume");
 
     private final String listener;
-    private final String handler;
 
-    Broker(String listener, String handler) {
+    /** The annotation on the methods of a class that is a listener as a whole. */
+    final String handler;
+
+    /** The class of the beans through which Idem finds the containers. */
+    final String registry;
+
+    @SuppressWarnings("ImmutableEnumChecker")
+    private final Set<String> interfaces;
+
+    Broker(String listener, String handler, String registry, String... interfaces) {
         this.listener = listener;
         this.handler = handler;
+        this.registry = registry;
+        this.interfaces = Set.of(interfaces);
     }
 
     static @Nullable Broker of(GuardedMethod guarded) {
-        if (guarded.method().getName().equals("onMessage") && guarded.hasOnMethodOrClass(ROCKETMQ_LISTENER)) {
+        if (guarded.method().getName().equals("onMessage") && guarded.hasOnMethodOrClass(ROCKETMQ.listener)) {
             return ROCKETMQ;
         }
         return Stream.of(KAFKA, RABBIT, JMS)
@@ -35,16 +68,47 @@ enum Broker {
                 .orElse(null);
     }
 
-    /**
-     * Makes this broker's containers tell the guard what they deliver. They must not have started. Only RocketMQ's show in
-     * public which bean they call, so with the other brokers the containers of unguarded listeners are hooked as well.
-     */
-    void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
-        switch (this) {
-            case KAFKA -> KafkaDelivery.hook(beans, isNew);
-            case RABBIT -> RabbitDelivery.hook(beans, isNew);
-            case JMS -> JmsDelivery.hook(beans, isNew);
-            case ROCKETMQ -> RocketDelivery.hook(beans, isNew);
+    static @Nullable Broker ofRegistry(Object bean) {
+        return Stream.of(values())
+                .filter(broker -> Types.isAnyOf(bean.getClass(), Set.of(broker.registry)))
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** Refuses a method with no listener annotation if it implements the interface that some container calls. */
+    static void requireNoCallback(GuardedMethod guarded) {
+        for (Broker broker : values()) {
+            if (CALLBACKS.contains(guarded.method().getName()) && Types.isAnyOf(guarded.type(), broker.interfaces)) {
+                throw broker.refuseUnannotated(guarded);
+            }
         }
+    }
+
+    SetupException refuseUnannotated(GuardedMethod guarded) {
+        String annotation = "@" + listener.substring(listener.lastIndexOf('.') + 1);
+        return guarded.refuse(
+                "a container calls it, but it lacks " + listener
+                        + ", so a message that must wait would count as failed.",
+                "Declare it with " + annotation + ". For a destination that is known only later, make its bean then.");
+    }
+
+    /** Returns the method that an endpoint of this broker's registry is for, or null if it is for a plain listener. */
+    ListenerContainer.@Nullable Target targetOf(Object endpoint) {
+        return switch (this) {
+            case KAFKA -> KafkaDelivery.targetOf(endpoint);
+            case RABBIT -> RabbitDelivery.targetOf(endpoint);
+            case JMS -> JmsDelivery.targetOf(endpoint);
+            case ROCKETMQ -> RocketDelivery.targetOf(endpoint);
+        };
+    }
+
+    /** Makes a container that has not started tell the guard what it delivers. Returns whether it delivers batches. */
+    boolean hook(ListenerContainer container, BeanFactory beans) {
+        return switch (this) {
+            case KAFKA -> KafkaDelivery.hook(container, beans);
+            case RABBIT -> RabbitDelivery.hook(container);
+            case JMS -> JmsDelivery.hook(container);
+            case ROCKETMQ -> RocketDelivery.hook(container);
+        };
     }
 }

@@ -1,20 +1,24 @@
 package dev.idem.spring.internal.messaging;
 
 import dev.idem.IdemException;
+import dev.idem.SetupException;
 import dev.idem.Work;
+import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.method.GuardedMethod;
 import java.io.IOException;
-import java.lang.reflect.Method;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+import org.springframework.transaction.support.ResourceHolderSupport;
 
 /**
  * One call of a listener by its container, with one message or a batch. Each broker has a subclass. This class itself
@@ -30,11 +34,21 @@ class Delivery {
     /** The message that keeps a batch from running. */
     int blockedAt;
 
-    /** Whether the message could not be handled yet, and must come again at no cost to its retries. */
-    boolean postponed;
+    /** A fault in the listener's set-up that only this message has shown. */
+    @Nullable
+    SetupException fault;
 
+    /** Why the message could not be handled yet, if it must come again at no cost to its retries. */
+    private @Nullable RuntimeException postponedFor;
+
+    private final Set<Object> containersTransactions =
+            SendBarrier.boundTransactions().keySet();
+
+    /** Guarded by this object's monitor, as is {@link #given}, since a listener may acknowledge on any thread. */
     private final List<MethodInvocation> heldBack = new ArrayList<>();
-    private volatile boolean holdingBack;
+
+    /** The messages that the listener was given, or null while acknowledgements are not held back. */
+    private @Nullable List<Integer> given;
 
     /** Returns this thread's delivery and removes it, so that a nested call of another listener counts as a direct one. */
     static Delivery take() {
@@ -47,22 +61,30 @@ class Delivery {
         return getClass() == Delivery.class;
     }
 
-    /** Runs the container's call of its listener. */
+    /** Runs the container's call of its listener. If the message is postponed, this throws whatever became of the call. */
     final <E extends Throwable> @Nullable Object runListener(Work<?, E> call) throws E {
         CURRENT.set(this);
         try {
-            return call.call();
+            Object result = call.call();
+            if (postponedFor == null) {
+                return result;
+            }
+        } catch (Throwable e) {
+            if (postponedFor == null) {
+                throw e;
+            }
         } finally {
             CURRENT.remove();
         }
+        throw handBack(postponedFor);
     }
 
-    /** Puts advice around a container's listener, keeping its class, since containers decide by that how to call it. */
-    static Object advise(Object listener, MethodInterceptor advice) {
-        ProxyFactory proxy = new ProxyFactory(listener);
-        proxy.setProxyTargetClass(!(listener instanceof Advised));
+    /** Puts advice around the methods whose names match, keeping the class, since containers decide by that how to call a listener. */
+    static Object advise(Object target, String methods, MethodInterceptor advice) {
+        ProxyFactory proxy = new ProxyFactory(target);
+        proxy.setProxyTargetClass(!(target instanceof Advised advised) || advised.isProxyTargetClass());
         NameMatchMethodPointcutAdvisor advisor = new NameMatchMethodPointcutAdvisor(advice);
-        advisor.setMappedName("onMessage");
+        advisor.setMappedName(methods);
         proxy.addAdvisor(advisor);
         return proxy.getProxy();
     }
@@ -83,9 +105,21 @@ class Delivery {
         return null;
     }
 
+    /** Returns the id that storage format 1 gave the message. */
+    @Nullable
+    String format1Id(int index) {
+        return id(index);
+    }
+
+    /** Returns the number of a fragment that has the id and the headers of another message, or else null. */
+    @Nullable
+    String fragment(int index) {
+        return null;
+    }
+
     /** Returns how to give messages an id. */
     String idAdvice() {
-        return isDirectCall() ? "call it through a container that was registered at start-up" : "send it with an id";
+        return isDirectCall() ? "call it through its container" : "send it with an id";
     }
 
     Map<String, Object> headers(int index) {
@@ -93,7 +127,12 @@ class Delivery {
     }
 
     /** Returns whether the listener's thread should go on waiting, or else hand the message back to the container. */
-    boolean waitsInPlace(IdemException why, Duration waited) {
+    boolean waitsInPlace(RuntimeException why, Duration waited) {
+        return false;
+    }
+
+    /** Returns whether the broker has taken the message back during its wait, and so is going to deliver it again. */
+    boolean wasTakenBack() {
         return false;
     }
 
@@ -117,7 +156,7 @@ class Delivery {
     }
 
     /**
-     * Notes a call on that parameter, and returns whether to hold it back.
+     * Notes a call through which the listener may acknowledge, and returns whether to hold it back.
      *
      * @param given the messages that the listener was given
      */
@@ -131,10 +170,39 @@ class Delivery {
     /** Deals with a call that was held back, after the listener's work has failed. */
     void afterFailure(MethodInvocation call) throws Throwable {}
 
-    /** Notes that the message must come again, and returns what to throw. */
-    RuntimeException postpone(IdemException why) {
-        postponed = true;
+    /**
+     * Notes that the message must come again, and returns what to throw. It is an Error, so that it gets past the listener's
+     * own error handler, which might acknowledge the message or answer it.
+     */
+    final Error postpone(RuntimeException why) {
+        postponedFor = why;
+        return new Postponed(why);
+    }
+
+    /** Returns what the container must be thrown for a postponed message. */
+    RuntimeException handBack(RuntimeException why) {
         return why;
+    }
+
+    /** Notes a fault in the listener's set-up, and returns it to be thrown. */
+    final SetupException refuse(SetupException found) {
+        fault = found;
+        return found;
+    }
+
+    /** Returns whether the parameter of the {@link #acknowledgmentType} sends in a transaction. */
+    boolean sendsInTransaction(Object parameter) {
+        return false;
+    }
+
+    final boolean wasBoundByContainer(Object resourceKey) {
+        return containersTransactions.contains(resourceKey);
+    }
+
+    /** Returns a holder like this one of a transaction, but with the barrier before its sender. Null if it is another broker's. */
+    @Nullable
+    ResourceHolderSupport standIn(ResourceHolderSupport holder, SendBarrier barrier) {
+        return null;
     }
 
     /** Returns what to throw for a message that the container's own error handling is to deal with. */
@@ -157,35 +225,48 @@ class Delivery {
         return failure;
     }
 
-    /**
-     * Puts a proxy around the parameter through which the listener acknowledges. An acknowledgement must wait for the
-     * commit, and a message that is sent back must not be recorded as done, or its redelivery would be skipped.
-     */
-    final void interceptAcknowledgments(Method method, @Nullable Object[] arguments, List<Integer> given) {
-        Class<?> type = acknowledgmentType();
-        holdingBack = true;
+    /** Calls the guarded method with these of the messages, and watches what it sends and acknowledges. */
+    final @Nullable Object runMethod(
+            GuardedMethod guarded, MethodCall method, @Nullable Object[] arguments, List<Integer> messages)
+            throws Throwable {
+        if (isDirectCall()) {
+            return method.proceed(arguments, null);
+        }
+        synchronized (this) {
+            given = messages;
+        }
+        SendBarrier barrier = new SendBarrier(
+                () -> refuse(
+                        guarded.refuse(
+                                "it sends in a broker's transaction. If that failed to commit, the redelivery would be skipped and the output lost.",
+                                "Return the output as the listener's reply, which is stored and sent again. Or send it outside that transaction.")));
         for (int i = 0; i < arguments.length; i++) {
             Object real = arguments[i];
-            if (real != null && method.getParameterTypes()[i] == type) {
-                ProxyFactory proxy = new ProxyFactory(real);
-                proxy.addAdvice((MethodInterceptor) call -> {
-                    if (!holdsBack(call, given) || !holdingBack) {
-                        return call.proceed();
-                    }
-                    heldBack.add(call);
-                    return null;
-                });
-                arguments[i] = proxy.getProxy();
+            if (real != null && guarded.method().getParameterTypes()[i] == acknowledgmentType()) {
+                arguments[i] = interceptAcknowledgments(sendsInTransaction(real) ? barrier.before(real) : real);
             }
         }
+        Object result = barrier.around(this, () -> method.proceed(arguments, null));
+        // The method may have caught the refusal of a send.
+        if (fault != null) {
+            throw fault;
+        }
+        return result;
+    }
+
+    /**
+     * Puts a proxy around the object through which the listener acknowledges. An acknowledgement must wait for the commit,
+     * and a message that is sent back must not be recorded as done, or its redelivery would be skipped.
+     */
+    final Object interceptAcknowledgments(Object real) {
+        ProxyFactory proxy = new ProxyFactory(real);
+        proxy.addAdvice((MethodInterceptor) call -> holdBack(call) ? null : call.proceed());
+        return proxy.getProxy();
     }
 
     /** Makes the calls that were held back, now that the outcome is stored. */
     final void sendAcknowledgments(boolean succeeded) throws Throwable {
-        holdingBack = false;
-        List<MethodInvocation> calls = List.copyOf(heldBack);
-        heldBack.clear();
-        for (MethodInvocation call : calls) {
+        for (MethodInvocation call : stopHoldingBack()) {
             if (succeeded) {
                 call.proceed();
             } else {
@@ -195,7 +276,26 @@ class Delivery {
     }
 
     final void dropAcknowledgments() {
-        heldBack.clear();
+        stopHoldingBack();
         sentBack.clear();
+    }
+
+    private synchronized boolean holdBack(MethodInvocation call) {
+        return given != null && holdsBack(call, given) && heldBack.add(call);
+    }
+
+    private synchronized List<MethodInvocation> stopHoldingBack() {
+        List<MethodInvocation> calls = List.copyOf(heldBack);
+        heldBack.clear();
+        given = null;
+        return calls;
+    }
+
+    private static final class Postponed extends Error {
+        private static final long serialVersionUID = 1L;
+
+        Postponed(RuntimeException why) {
+            super("The message cannot be handled yet", why, false, false);
+        }
     }
 }

@@ -2,7 +2,7 @@ package dev.idem.spring.internal.messaging;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.IdemException;
+import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.Session;
@@ -11,14 +11,16 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Predicate;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.ListableBeanFactory;
-import org.springframework.jms.config.JmsListenerEndpointRegistry;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.jms.config.MethodJmsListenerEndpoint;
+import org.springframework.jms.connection.JmsResourceHolder;
 import org.springframework.jms.listener.AbstractMessageListenerContainer;
+import org.springframework.jms.listener.AbstractPollingMessageListenerContainer;
 import org.springframework.jms.support.JmsUtils;
 import org.springframework.jms.support.SimpleJmsHeaderMapper;
+import org.springframework.transaction.support.ResourceHolderSupport;
 
 /** JMS messages. Each rollback counts towards the broker's limit, so one that cannot be handled yet waits in place. */
 final class JmsDelivery extends Delivery {
@@ -31,18 +33,52 @@ final class JmsDelivery extends Delivery {
         this.message = message;
     }
 
-    static void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
-        for (JmsListenerEndpointRegistry registry :
-                beans.getBeansOfType(JmsListenerEndpointRegistry.class).values()) {
-            for (Object each : registry.getListenerContainers()) {
-                if (each instanceof AbstractMessageListenerContainer container && isNew.test(container)) {
-                    container.setupMessageListener(advise(
-                            requireNonNull(container.getMessageListener()),
-                            call -> new JmsDelivery(container, (Message) call.getArguments()[0])
-                                    .runListener(call::proceed)));
-                }
-            }
+    static ListenerContainer.@Nullable Target targetOf(Object endpoint) {
+        return endpoint instanceof MethodJmsListenerEndpoint each
+                ? new ListenerContainer.Target(requireNonNull(each.getBean()), each.getMethod())
+                : null;
+    }
+
+    static boolean hook(ListenerContainer found) {
+        AbstractMessageListenerContainer container =
+                found.as(AbstractMessageListenerContainer.class, "DefaultJmsListenerContainerFactory");
+        if (!isTransacted(container) && !isAcknowledgedByClient(container)) {
+            throw found.refuse(
+                    "its session acknowledges each message whatever becomes of it, so one that waits would be lost at shutdown.",
+                    "Set sessionTransacted to true in its container factory.");
         }
+        container.setupMessageListener(advise(
+                requireNonNull(container.getMessageListener()),
+                "onMessage",
+                call -> new JmsDelivery(container, (Message) call.getArguments()[0]).runListener(call::proceed)));
+        return false;
+    }
+
+    /** Returns whether the session in a {@link JmsResourceHolder} is transacted. */
+    static boolean holdsTransaction(Object holder) {
+        Session session = ((JmsResourceHolder) holder).getSession();
+        return session != null && isTransacted(session);
+    }
+
+    private static boolean isTransacted(Session session) {
+        try {
+            return session.getTransacted();
+        } catch (JMSException e) {
+            throw JmsUtils.convertJmsAccessException(e);
+        }
+    }
+
+    /** Reads a private field, since the transaction manager has no public getter. */
+    private static boolean isTransacted(AbstractMessageListenerContainer container) {
+        return container.isSessionTransacted()
+                || (container instanceof AbstractPollingMessageListenerContainer
+                        && new DirectFieldAccessor(container).getPropertyValue("transactionManager") != null);
+    }
+
+    /** Some providers have further modes of this kind, with numbers of their own. */
+    private static boolean isAcknowledgedByClient(AbstractMessageListenerContainer container) {
+        int mode = container.getSessionAcknowledgeMode();
+        return mode != Session.AUTO_ACKNOWLEDGE && mode != Session.DUPS_OK_ACKNOWLEDGE;
     }
 
     @Override
@@ -72,8 +108,35 @@ final class JmsDelivery extends Delivery {
     }
 
     @Override
-    boolean waitsInPlace(IdemException why, Duration waited) {
+    boolean waitsInPlace(RuntimeException why, Duration waited) {
         return container.isRunning();
+    }
+
+    @Override
+    void acknowledge(List<Integer> skipped, boolean all) {
+        if (all && !container.isAcknowledgeAfterListener() && isAcknowledgedByClient(container)) {
+            try {
+                message.acknowledge();
+            } catch (JMSException e) {
+                throw JmsUtils.convertJmsAccessException(e);
+            }
+        }
+    }
+
+    @Override
+    boolean sendsInTransaction(Object parameter) {
+        return isTransacted((Session) parameter);
+    }
+
+    @Override
+    @Nullable
+    ResourceHolderSupport standIn(ResourceHolderSupport holder, SendBarrier barrier) {
+        if (!(holder instanceof JmsResourceHolder real)) {
+            return null;
+        }
+        Session session = barrier.before(requireNonNull(real.getSession()));
+        Connection connection = real.getConnection();
+        return connection == null ? new JmsResourceHolder(session) : new JmsResourceHolder(connection, session);
     }
 
     @Override

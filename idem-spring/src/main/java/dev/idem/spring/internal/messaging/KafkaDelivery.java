@@ -2,31 +2,49 @@ package dev.idem.spring.internal.messaging;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import java.math.BigInteger;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Predicate;
+import java.util.function.BiPredicate;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.header.Header;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
+import org.springframework.kafka.config.MethodKafkaListenerEndpoint;
+import org.springframework.kafka.config.MultiMethodKafkaListenerEndpoint;
+import org.springframework.kafka.core.KafkaResourceHolder;
+import org.springframework.kafka.core.ProducerFactoryUtils;
 import org.springframework.kafka.listener.AbstractMessageListenerContainer;
 import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.listener.BatchMessageListener;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.kafka.retrytopic.DestinationTopic;
+import org.springframework.kafka.retrytopic.DestinationTopicResolver;
 import org.springframework.kafka.support.Acknowledgment;
 import org.springframework.kafka.support.KafkaHeaders;
+import org.springframework.transaction.support.ResourceHolderSupport;
 
 /** Kafka's records. One that cannot be handled yet goes to {@link KafkaPauseInterceptor}. */
 final class KafkaDelivery extends Delivery {
 
-    private final String group;
-    private final boolean onRetryTopic;
+    /**
+     * What all deliveries of one container share.
+     *
+     * @param group that of the main listener. A retry topic's container has a group of its own, but is the same listener.
+     * @param isRetryOf is given a record's topic and an original one. It is null unless the container reads retry topics.
+     */
+    private record Source(
+            String group, @Nullable BiPredicate<String, String> isRetryOf, KafkaPauseInterceptor pauses) {}
+
+    private final Source source;
     private final boolean batch;
 
     /** The container's own list, from which a filter may yet remove records. */
@@ -34,52 +52,66 @@ final class KafkaDelivery extends Delivery {
 
     private final @Nullable Acknowledgment manualAck;
 
-    private KafkaDelivery(String group, boolean onRetryTopic, @Nullable Object[] arguments) {
-        this.group = group;
-        this.onRetryTopic = onRetryTopic;
+    private KafkaDelivery(Source source, @Nullable Object[] arguments) {
+        this.source = source;
         this.batch = arguments[0] instanceof List;
         this.records = arguments[0] instanceof List<?> list ? list : Collections.singletonList(arguments[0]);
         this.manualAck =
                 arguments.length > 1 && arguments[1] instanceof Acknowledgment acknowledgment ? acknowledgment : null;
     }
 
-    static void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
-        for (KafkaListenerEndpointRegistry registry :
-                beans.getBeansOfType(KafkaListenerEndpointRegistry.class).values()) {
-            for (MessageListenerContainer each : registry.getListenerContainers()) {
-                if (each instanceof AbstractMessageListenerContainer<?, ?> container && isNew.test(container)) {
-                    // A retry topic's container has a group of its own, but is the same listener.
-                    String main = container.getMainListenerId();
-                    MessageListenerContainer owner = main == null ? null : registry.getListenerContainer(main);
-                    hook(container, String.valueOf((owner == null ? container : owner).getGroupId()), owner != null);
-                }
-            }
-        }
+    static ListenerContainer.@Nullable Target targetOf(Object endpoint) {
+        return endpoint instanceof MethodKafkaListenerEndpoint<?, ?> each
+                ? new ListenerContainer.Target(
+                        each.getBean(), each instanceof MultiMethodKafkaListenerEndpoint ? null : each.getMethod())
+                : null;
     }
 
-    private static void hook(AbstractMessageListenerContainer<?, ?> container, String group, boolean onRetryTopic) {
+    static boolean hook(ListenerContainer found, BeanFactory beans) {
+        AbstractMessageListenerContainer<?, ?> container =
+                found.as(AbstractMessageListenerContainer.class, "ConcurrentKafkaListenerContainerFactory");
+        String main = container.getMainListenerId();
+        MessageListenerContainer owner =
+                main == null ? null : ((KafkaListenerEndpointRegistry) found.registry()).getListenerContainer(main);
+        Source source = new Source(
+                String.valueOf((owner == null ? container : owner).getGroupId()),
+                main == null || owner == null
+                        ? null
+                        : retryTopicsOf(main, beans.getBean(DestinationTopicResolver.class)),
+                new KafkaPauseInterceptor(container));
+
         ContainerProperties properties = container.getContainerProperties();
-        properties.setMessageListener(advise(properties.getMessageListener(), call -> {
-            KafkaDelivery delivery = new KafkaDelivery(group, onRetryTopic, call.getArguments());
-            try {
-                Object result = delivery.runListener(call::proceed);
-                if (!delivery.postponed) {
-                    return result;
-                }
-            } catch (RuntimeException e) {
-                if (!delivery.postponed) {
-                    throw e;
-                }
+        Object listener = properties.getMessageListener();
+        properties.setMessageListener(advise(listener, "onMessage", call -> {
+            KafkaDelivery delivery = new KafkaDelivery(source, call.getArguments());
+            if (delivery.manualAck != null) {
+                // Here and not among the method's arguments, since a listener may also take it from the headers.
+                call.getArguments()[1] = delivery.interceptAcknowledgments(delivery.manualAck);
             }
-            // The record must come again, even if the listener's own error handler has swallowed the refusal.
-            throw new KafkaPauseInterceptor.RecordPostponed(delivery.record(delivery.blockedAt));
+            return delivery.runListener(call::proceed);
         }));
-        KafkaPauseInterceptor.install(container);
+        return listener instanceof BatchMessageListener;
+    }
+
+    /** Follows the original topic's chain of retry topics, whose names the application may choose freely. */
+    private static BiPredicate<String, String> retryTopicsOf(String listener, DestinationTopicResolver topics) {
+        return (topic, original) -> {
+            try {
+                DestinationTopic next = topics.getNextDestinationTopicFor(listener, original);
+                while (!next.isNoOpsTopic() && !next.getDestinationName().equals(topic)) {
+                    next = topics.getNextDestinationTopicFor(listener, next.getDestinationName());
+                }
+                return !next.isNoOpsTopic();
+            } catch (RuntimeException unknownTopic) {
+                // The resolver has no other way to say that the listener does not read the original topic.
+                return false;
+            }
+        };
     }
 
     @Override
     String group() {
-        return group;
+        return source.group();
     }
 
     @Override
@@ -87,18 +119,45 @@ final class KafkaDelivery extends Delivery {
         return true;
     }
 
-    /** The timestamp tells a recreated topic's records from those that had its offsets before. */
     @Override
     String id(int index) {
-        ConsumerRecord<?, ?> record = record(index);
-        Header original = onRetryTopic ? record.headers().lastHeader(KafkaHeaders.ORIGINAL_TOPIC) : null;
-        String topic = original == null ? null : new String(original.value(), UTF_8);
-        // The headers of an original topic may also have been copied from the retries of some other listener.
-        if (topic == null || !record.topic().startsWith(topic)) {
+        return idOf(record(index), source.isRetryOf());
+    }
+
+    @Override
+    String format1Id(int index) {
+        return idOf(record(index), source.isRetryOf() == null ? null : String::startsWith);
+    }
+
+    /** The timestamp tells a recreated topic's records from those that had its offsets before. */
+    private static String idOf(ConsumerRecord<?, ?> record, @Nullable BiPredicate<String, String> isRetryOf) {
+        Header original = record.headers().lastHeader(KafkaHeaders.ORIGINAL_TOPIC);
+        String topic = isRetryOf == null || original == null ? null : new String(original.value(), UTF_8);
+        // The headers of an original topic may also have been copied from the retries of some other topic.
+        if (topic == null || !requireNonNull(isRetryOf).test(record.topic(), topic)) {
             return record.topic() + ":" + record.partition() + ":" + record.offset() + ":" + record.timestamp();
         }
         return topic + ":" + number(record, KafkaHeaders.ORIGINAL_PARTITION) + ":"
                 + number(record, KafkaHeaders.ORIGINAL_OFFSET) + ":" + number(record, KafkaHeaders.ORIGINAL_TIMESTAMP);
+    }
+
+    @Override
+    boolean waitsInPlace(RuntimeException why, Duration waited) {
+        return source.pauses().mustWaitInPlace(isAcknowledgedOutOfOrder());
+    }
+
+    @Override
+    RuntimeException handBack(RuntimeException why) {
+        return source.pauses().postpone(record(blockedAt), isAcknowledgedOutOfOrder());
+    }
+
+    @Override
+    @Nullable
+    ResourceHolderSupport standIn(ResourceHolderSupport holder, SendBarrier barrier) {
+        return holder instanceof KafkaResourceHolder<?, ?> real
+                ? new KafkaResourceHolder<>(
+                        barrier.before(real.getProducer()), ProducerFactoryUtils.DEFAULT_CLOSE_TIMEOUT)
+                : null;
     }
 
     @Override
@@ -116,11 +175,6 @@ final class KafkaDelivery extends Delivery {
     @Override
     int batchSize() {
         return batch ? records.size() : -1;
-    }
-
-    @Override
-    Class<?> acknowledgmentType() {
-        return Acknowledgment.class;
     }
 
     @Override
@@ -175,6 +229,10 @@ final class KafkaDelivery extends Delivery {
         BatchListenerFailedException named = KafkaPauseInterceptor.causeOf(failure, BatchListenerFailedException.class);
         return new BatchListenerFailedException(
                 String.valueOf(failure.getMessage()), named == null ? failure : named.getCause(), record(index));
+    }
+
+    private boolean isAcknowledgedOutOfOrder() {
+        return manualAck != null && manualAck.isOutOfOrderCommit();
     }
 
     private ConsumerRecord<?, ?> record(int index) {

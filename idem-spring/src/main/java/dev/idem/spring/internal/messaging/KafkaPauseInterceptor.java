@@ -30,6 +30,9 @@ import org.springframework.kafka.listener.MessageListenerContainer;
 /**
  * Stands before a container's error handling, which would count a record that must wait as a failure and soon skip it.
  * It seeks back and pauses that partition for a while; the consumer goes on polling, and so stays in its group.
+ *
+ * <p>With {@code asyncAcks}, a container fetches nothing until all that it has fetched is acknowledged, so a seek would stall
+ * it. There this poses as a handler that does not seek, and the container keeps the records and offers them again.
  */
 final class KafkaPauseInterceptor implements MethodInterceptor {
 
@@ -40,21 +43,50 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     private final Map<TopicPartition, Pause> pauses = new ConcurrentHashMap<>();
 
+    /** The consumer threads whose container is to keep the record that they have just postponed. */
+    private final Set<Thread> keeping = ConcurrentHashMap.newKeySet();
+
+    /** The consumer threads that are in a batch's error handler, from where the container can keep no records. */
+    private final Set<Thread> retrying = ConcurrentHashMap.newKeySet();
+
+    private final AbstractMessageListenerContainer<?, ?> container;
+    private final boolean transactional;
+    private final @Nullable CommonErrorHandler errorHandler;
+    private final AfterRollbackProcessor<Object, Object> afterRollback;
+
+    /** Puts itself before the error handling of a container that has not started. */
     @SuppressWarnings({"unchecked", "deprecation", "removal"}) // Containers still honour the old transaction manager.
-    static <K, V> void install(AbstractMessageListenerContainer<K, V> container) {
-        KafkaPauseInterceptor pauses = new KafkaPauseInterceptor();
+    KafkaPauseInterceptor(AbstractMessageListenerContainer<?, ?> container) {
         ContainerProperties properties = container.getContainerProperties();
         CommonErrorHandler handler = container.getCommonErrorHandler();
-        boolean transactional =
+        this.container = container;
+        this.transactional =
                 properties.getKafkaAwareTransactionManager() != null || properties.getTransactionManager() != null;
         // A container with no error handler makes a default one, unless it is transactional and uses its
         // AfterRollbackProcessor.
-        if (handler != null || !transactional) {
-            container.setCommonErrorHandler(
-                    pauses.before(CommonErrorHandler.class, handler != null ? handler : new DefaultErrorHandler()));
+        this.errorHandler = handler == null && transactional
+                ? null
+                : before(CommonErrorHandler.class, handler != null ? handler : new DefaultErrorHandler());
+        this.afterRollback = before(AfterRollbackProcessor.class, container.getAfterRollbackProcessor());
+        container.setCommonErrorHandler(errorHandler);
+        container.setAfterRollbackProcessor(afterRollback);
+    }
+
+    /** True if the application has since replaced the error handling, or if only a seek is left where that stalls. */
+    @SuppressWarnings("ReferenceEquality")
+    boolean mustWaitInPlace(boolean asyncAcks) {
+        boolean replaced = container.getCommonErrorHandler() != errorHandler
+                || container.getAfterRollbackProcessor() != afterRollback;
+        boolean mustSeek = transactional || retrying.contains(Thread.currentThread());
+        return (replaced || (asyncAcks && mustSeek)) && container.isRunning();
+    }
+
+    /** Returns what the listener must throw, on the consumer's thread, for the record to come again. */
+    RuntimeException postpone(ConsumerRecord<?, ?> record, boolean asyncAcks) {
+        if (asyncAcks && !transactional) {
+            keeping.add(Thread.currentThread());
         }
-        container.setAfterRollbackProcessor(
-                pauses.before(AfterRollbackProcessor.class, container.getAfterRollbackProcessor()));
+        return new RecordPostponed(record);
     }
 
     static <T> @Nullable T causeOf(Throwable failure, Class<T> type) {
@@ -63,6 +95,10 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     @Override
     public @Nullable Object invoke(MethodInvocation call) throws Throwable {
+        String method = call.getMethod().getName();
+        if (method.equals("seeksAfterHandling") && keeping.contains(Thread.currentThread())) {
+            return false;
+        }
         Object[] arguments = call.getArguments();
         Exception failure = argument(arguments, Exception.class);
         RecordPostponed waiting = failure == null ? null : causeOf(failure, RecordPostponed.class);
@@ -73,13 +109,13 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
                 waiting = escape.waiting;
             }
         }
-        String method = call.getMethod().getName();
+        boolean keep = keeping.remove(Thread.currentThread());
         Consumer<?, ?> consumer = argument(arguments, Consumer.class);
         Iterable<?> unhandled = argument(arguments, Iterable.class);
-        if (method.equals("handleOne")) {
+        if (method.equals("handleOne") || (keep && method.equals("handleBatchAndReturnRemaining"))) {
             // A handler that does not seek has the container keep the record, and pause until its next try.
             ListenerAdapter.sleep(PAUSES.first());
-            return false;
+            return method.equals("handleOne") ? false : unhandled;
         }
         if (unhandled == null || consumer == null) {
             return null;
@@ -94,11 +130,12 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     }
 
     /** A batch's error handler calls the listener again itself, and must not count a wait as a try either. */
-    private static @Nullable Object proceed(MethodInvocation call) throws Throwable {
+    private @Nullable Object proceed(MethodInvocation call) throws Throwable {
         Object[] arguments = call.getArguments();
         if (call.getMethod().getName().startsWith("handleBatch")
                 && arguments[arguments.length - 1] instanceof Runnable listener) {
             arguments[arguments.length - 1] = (Runnable) () -> {
+                retrying.add(Thread.currentThread());
                 try {
                     listener.run();
                 } catch (RuntimeException e) {
@@ -107,6 +144,8 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
                         throw new PostponedInRetry(waiting);
                     }
                     throw e;
+                } finally {
+                    retrying.remove(Thread.currentThread());
                 }
             };
         }
@@ -154,7 +193,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     }
 
     /** Says that a record must come again. */
-    static final class RecordPostponed extends RuntimeException {
+    private static final class RecordPostponed extends RuntimeException {
         private final TopicPartition partition;
         private final long offset;
 

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.messaging;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
+import dev.idem.SetupException;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.LogRateLimiter;
 import dev.idem.spring.internal.aop.CallScope;
@@ -13,17 +14,20 @@ import dev.idem.spring.internal.method.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.IdentityHashMap;
-import java.util.Set;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.Advised;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.SmartLifecycle;
 import org.springframework.context.event.ContextClosedEvent;
+import org.springframework.util.ClassUtils;
 
 /** Guards message listeners, and makes a message that cannot be handled yet wait where an error would lose it. */
 public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, ApplicationListener<ContextClosedEvent> {
@@ -35,8 +39,12 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
 
     private final ListableBeanFactory beans;
     private final boolean deadLetterInDoubt;
-    private final Set<Broker> brokers = ConcurrentHashMap.newKeySet();
-    private final Set<Object> hooked = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Map<GuardedMethod, ListenerGuard> guards = new ConcurrentHashMap<>();
+    private final Queue<ListenerContainer> unhooked = new ConcurrentLinkedQueue<>();
+
+    /** The listeners with a fault that only a message has shown. Their messages wait until the application is mended. */
+    private final Map<GuardedMethod, SetupException> halted = new ConcurrentHashMap<>();
+
     private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(30));
     private volatile boolean running;
     private volatile boolean closing;
@@ -56,6 +64,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             return null;
         }
         ListenerGuard guard = new ListenerGuard(spec);
+        guards.put(spec.guarded(), guard);
         return invocation -> guard.invoke((ProxyMethodInvocation) invocation, (Delivery)
                 requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(DELIVERY)));
     }
@@ -64,10 +73,16 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
         Broker broker = Broker.of(guarded);
         if (broker == null) {
+            Broker.requireNoCallback(guarded);
             return advice;
         }
         ReturnTypes.requireFinished(guarded, guarded.returnType());
-        brokers.add(broker);
+        if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
+            throw guarded.refuse(
+                    "its container acknowledges each message before it runs, so one that must wait would be lost.",
+                    "Remove @Async, and raise the container's concurrency.");
+        }
+        requireWatchedRegistries(broker, guarded);
         return invocation -> {
             ProxyMethodInvocation call = (ProxyMethodInvocation) invocation;
             // Retry advice further out comes here again with the same delivery.
@@ -75,6 +90,15 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             call.setUserAttribute(DELIVERY, delivery);
             return delivery.isDirectCall() ? advice.invoke(call) : deliver(guarded, advice, call, delivery);
         };
+    }
+
+    /** Hooks the container as late as can be, since the application may still change its error handling or its advice. */
+    void add(ListenerContainer container, boolean startsAtOnce) {
+        if (running || startsAtOnce) {
+            hook(container);
+        } else {
+            unhooked.add(container);
+        }
     }
 
     /** This starts before every listener container. */
@@ -85,8 +109,10 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
 
     @Override
     public void start() {
-        brokers.forEach(broker -> broker.hook(beans, hooked::add));
         running = true;
+        while (!unhooked.isEmpty()) {
+            hook(unhooked.remove());
+        }
     }
 
     @Override
@@ -105,42 +131,92 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         closing |= event.getApplicationContext().getAutowireCapableBeanFactory().equals(beans);
     }
 
+    private void hook(ListenerContainer container) {
+        if (container.broker().hook(container, beans)) {
+            container.methods().stream()
+                    .map(guards::get)
+                    .filter(Objects::nonNull)
+                    .forEach(ListenerGuard::requireFitForBatches);
+        }
+    }
+
+    private void requireWatchedRegistries(Broker broker, GuardedMethod guarded) {
+        if (broker == Broker.ROCKETMQ) {
+            return;
+        }
+        Class<?> type =
+                ClassUtils.resolveClassName(broker.registry, guarded.type().getClassLoader());
+        beans.getBeansOfType(type, false, false).forEach((name, registry) -> {
+            if (!(registry instanceof Advised)) {
+                throw guarded.refuse(
+                        "the bean '" + name + "' was made too early for Idem to see its containers.",
+                        "Let Spring create that bean after the post-processors, and inject it lazily into those that need it.");
+            }
+        });
+    }
+
     private @Nullable Object deliver(
             GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call, Delivery delivery)
             throws Throwable {
         long start = System.nanoTime();
         for (int pauses = 0; ; pauses++) {
-            try {
-                Object result = advice.invoke(call.invocableClone());
-                CallScope.endAttempt(call);
-                delivery.sendAcknowledgments(true);
-                return result;
-            } catch (IdemException refusal) {
-                CallScope.endAttempt(call);
-                delivery.dropAcknowledgments();
-                boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
-                if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
-                    throw delivery.handToContainer(refusal, deadLetterInDoubt);
+            RuntimeException why = halted.get(guarded);
+            if (why == null) {
+                try {
+                    Object result = advice.invoke(call.invocableClone());
+                    if (delivery.fault != null) {
+                        // A fallback has hidden it.
+                        throw delivery.fault;
+                    }
+                    CallScope.endAttempt(call);
+                    delivery.sendAcknowledgments(true);
+                    return result;
+                } catch (Throwable failure) {
+                    why = reasonToWait(guarded, call, delivery, failure);
                 }
-                log(guarded, refusal);
-                if ((closing && delivery.leavesOnClosing())
-                        || !delivery.waitsInPlace(refusal, Duration.ofNanos(System.nanoTime() - start))
-                        || !sleep(PAUSES.pause(pauses))) {
-                    throw delivery.postpone(refusal);
-                }
-            } catch (Throwable failure) {
-                delivery.sendAcknowledgments(false);
-                throw failure;
+            }
+            log(guarded, why);
+            if ((closing && delivery.leavesOnClosing())
+                    || !delivery.waitsInPlace(why, Duration.ofNanos(System.nanoTime() - start))
+                    || !sleep(PAUSES.pause(pauses))
+                    // With a lock alone, nothing would keep the redelivery from running too.
+                    || (delivery.wasTakenBack() && !guards.containsKey(guarded))) {
+                throw delivery.postpone(why);
             }
         }
     }
 
-    private void log(GuardedMethod guarded, IdemException refusal) {
-        boolean serious =
-                refusal instanceof IdemException.StoreUnavailable || refusal instanceof IdemException.OutcomeUnknown;
+    /** Throws if the failure is the container's to deal with. */
+    private RuntimeException reasonToWait(
+            GuardedMethod guarded, ProxyMethodInvocation call, Delivery delivery, Throwable failure) throws Throwable {
+        SetupException fault = delivery.fault;
+        if (fault == null && !(failure instanceof IdemException)) {
+            delivery.sendAcknowledgments(false);
+            throw failure;
+        }
+        CallScope.endAttempt(call);
+        delivery.dropAcknowledgments();
+        if (fault != null) {
+            if (halted.putIfAbsent(guarded, fault) == null) {
+                LOG.log(Level.ERROR, "A listener is halted, and its messages wait. " + fault.getMessage(), fault);
+            }
+            return fault;
+        }
+        IdemException refusal = (IdemException) failure;
+        boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
+        if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
+            throw delivery.handToContainer(refusal, deadLetterInDoubt);
+        }
+        return refusal;
+    }
+
+    private void log(GuardedMethod guarded, RuntimeException why) {
+        boolean serious = why instanceof IdemException.StoreUnavailable
+                || why instanceof IdemException.OutcomeUnknown
+                || why instanceof SetupException;
         LOG.log(
                 serious && warnings.tryAcquire() ? Level.WARNING : Level.DEBUG,
-                () -> "A message for " + guarded.signature() + " waits: " + refusal.getMessage());
+                () -> "A message for " + guarded.signature() + " waits: " + why.getMessage());
     }
 
     static boolean sleep(Duration pause) {

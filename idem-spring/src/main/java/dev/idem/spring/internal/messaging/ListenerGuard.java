@@ -2,6 +2,7 @@ package dev.idem.spring.internal.messaging;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
+import dev.idem.SetupException;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
@@ -46,6 +47,9 @@ final class ListenerGuard {
     /** The index of the parameter that has the list of payloads, or -1. */
     private final int payloads;
 
+    /** Whether the key comes from what the fragments of a sender's batch share: their id or their headers. */
+    private final boolean fragmentsShareKey;
+
     ListenerGuard(GuardSpec spec) {
         this.engine = spec.engine();
         this.spec = spec;
@@ -56,6 +60,7 @@ final class ListenerGuard {
         this.signature = guarded.signature();
         List<Class<?>> types = List.of(guarded.method().getParameterTypes());
         this.payloads = BatchArguments.indexOfPayloads(guarded.method());
+        this.fragmentsShareKey = key == null || HeaderKeys.include(key, guarded, payloads);
         if (annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
                     "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
@@ -74,6 +79,14 @@ final class ListenerGuard {
                         || types.stream().anyMatch(type -> type.getSimpleName().equals("ConsumerRecords")))) {
             throw guarded.refuse("a batch listener needs a List of messages.", "Declare its payload as a List.");
         }
+        if (isPerItem()) {
+            requireFitForBatches();
+        }
+        if (replies() && spec.rejectsRepeats(Call.Kind.MESSAGE)) {
+            throw guarded.refuse(
+                    "it rejects repeats, so a reply that could not be sent would be lost with the redelivery.",
+                    "Remove onDuplicate.");
+        }
         if (annotation.recover().isBlank()
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
@@ -84,10 +97,31 @@ final class ListenerGuard {
         }
     }
 
+    /** Refuses a listener that would lose messages or replies if it were given batches. */
+    void requireFitForBatches() {
+        if (payloads < 0 || (key != null && !isPerItem() && !key.uses("headers"))) {
+            // One key for the whole batch would skip new messages along with an old one.
+            throw spec.guarded()
+                    .refuse("it is given batches.", "Declare its payload as a List, and write its key over #item.");
+        }
+        if (replies()) {
+            throw spec.guarded()
+                    .refuse(
+                            "the reply to a batch is not stored, so one that could not be sent would be lost with the redelivery.",
+                            "Take one message at a time, or return nothing.");
+        }
+    }
+
     @Nullable
     Object invoke(ProxyMethodInvocation invocation, Delivery delivery) throws Throwable {
         if (isPerItem() || delivery.batchSize() >= 0) {
-            return batch(invocation, delivery);
+            try {
+                requireFitForBatches();
+            } catch (SetupException e) {
+                // A RabbitMQ container may also get a batch from the sender, which start-up cannot know.
+                throw delivery.refuse(e);
+            }
+            return new BatchCall(spec, this, invocation, delivery, payloads).run();
         }
         Call call = call(invocation, delivery, 0, null);
         if (call == null) {
@@ -101,9 +135,8 @@ final class ListenerGuard {
                     @Override
                     public @Nullable Object work(List<Integer> newCalls) throws Throwable {
                         ran.set(true);
-                        @Nullable Object[] arguments = method.arguments().clone();
-                        delivery.interceptAcknowledgments(invocation.getMethod(), arguments, newCalls);
-                        return method.proceed(arguments, null);
+                        return delivery.runMethod(
+                                spec.guarded(), method, method.arguments().clone(), newCalls);
                     }
 
                     @Override
@@ -149,10 +182,18 @@ final class ListenerGuard {
         // Two beans of one class on one queue share its messages. In one Kafka group they may read different topics.
         boolean perBean = key != null && spec.name() == null && delivery.groupHasManyDestinations();
         String operation = perBean ? CallScope.withTwinName(ofGroup, invocation) : ofGroup;
-        Call call = call(operation, text, inTenant != null ? inTenant : own);
-        return found != null && (!operation.equals(ofGroup) || found.differsInFormat1())
-                ? call.withFormat1(new Call.Format1(ofGroup, found.format1Text(), () -> Digest.NONE))
-                : call;
+        Caller caller = inTenant != null ? inTenant : own;
+        String fragment = fragmentsShareKey ? delivery.fragment(index) : null;
+        if (fragment != null) {
+            // Format 1 never ran such a fragment, so it has no record of one.
+            return call(operation, text + " (fragment " + fragment + ")", caller);
+        }
+        Call call = call(operation, text, caller);
+        String format1Text =
+                found != null ? found.format1Text() : Objects.requireNonNullElse(delivery.format1Id(index), text);
+        return operation.equals(ofGroup) && format1Text.equals(text)
+                ? call
+                : call.withFormat1(new Call.Format1(ofGroup, format1Text, () -> Digest.NONE));
     }
 
     /** Returns the caller for guarded calls inside the listener, if the annotation names one tenant for all these calls. */
@@ -186,13 +227,13 @@ final class ListenerGuard {
         delivery.acknowledge(indexes, all);
     }
 
-    private @Nullable Object batch(ProxyMethodInvocation invocation, Delivery delivery) throws Throwable {
-        if (payloads < 0 || (key != null && !isPerItem() && !key.uses("headers"))) {
-            // One key for the whole batch would skip new messages along with an old one.
-            throw spec.guarded()
-                    .refuse("it is given batches.", "Declare its payload as a List, and write its key over #item.");
-        }
-        return new BatchCall(spec, this, invocation, delivery, payloads).run();
+    /** A Kafka container ignores a result that names no topic. */
+    private boolean replies() {
+        GuardedMethod guarded = spec.guarded();
+        return spec.result().toClass() != void.class
+                && (Broker.of(guarded) != Broker.KAFKA
+                        || guarded.hasOnMethodOrClass("org.springframework.messaging.handler.annotation.SendTo")
+                        || spec.result().toString().contains("org.springframework.messaging.Message<"));
     }
 
     boolean needsMessages() {

@@ -4,12 +4,16 @@ import static java.util.Objects.requireNonNull;
 
 import com.rabbitmq.client.Channel;
 import dev.idem.IdemException;
+import dev.idem.internal.support.Causes;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Predicate;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.aopalliance.aop.Advice;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -18,12 +22,17 @@ import org.springframework.amqp.AmqpRejectAndDontRequeueException;
 import org.springframework.amqp.ImmediateRequeueAmqpException;
 import org.springframework.amqp.core.AcknowledgeMode;
 import org.springframework.amqp.core.Message;
+import org.springframework.amqp.core.MessageListener;
 import org.springframework.amqp.core.MessageProperties;
+import org.springframework.amqp.rabbit.batch.BatchingStrategy;
+import org.springframework.amqp.rabbit.connection.RabbitResourceHolder;
 import org.springframework.amqp.rabbit.listener.AbstractMessageListenerContainer;
-import org.springframework.amqp.rabbit.listener.RabbitListenerEndpointRegistry;
+import org.springframework.amqp.rabbit.listener.DirectMessageListenerContainer;
+import org.springframework.amqp.rabbit.listener.MethodRabbitListenerEndpoint;
+import org.springframework.amqp.rabbit.listener.MultiMethodRabbitListenerEndpoint;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.beans.DirectFieldAccessor;
-import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.transaction.support.ResourceHolderSupport;
 
 /** RabbitMQ's messages. One that cannot be handled yet is requeued after a wait, so that those behind it go on. */
 final class RabbitDelivery extends Delivery {
@@ -39,72 +48,95 @@ final class RabbitDelivery extends Delivery {
     private final boolean batch;
     private final List<?> messages;
 
-    /** The exception that requeues the message, as the container wrapped it. An unwrapped one would restart the consumer. */
-    private @Nullable RuntimeException requeueing;
+    /** Whether this delivery has taken its queue from the container, and so must give it back. */
+    private boolean queueRemoved;
 
     private RabbitDelivery(AbstractMessageListenerContainer container, Object[] arguments) {
         this.container = container;
-        this.channel = (Channel) arguments[0];
-        this.batch = arguments[1] instanceof List;
-        this.messages = arguments[1] instanceof List<?> list ? list : List.of(arguments[1]);
+        this.channel = (Channel) arguments[1];
+        this.batch = arguments[0] instanceof List;
+        this.messages = arguments[0] instanceof List<?> list ? list : List.of(arguments[0]);
     }
 
-    static void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
-        for (RabbitListenerEndpointRegistry registry :
-                beans.getBeansOfType(RabbitListenerEndpointRegistry.class).values()) {
-            for (Object each : registry.getListenerContainers()) {
-                if (each instanceof AbstractMessageListenerContainer container && isNew.test(container)) {
-                    // The application's retry advice goes between the two, and so sees no failure to count.
-                    List<Advice> chain = new ArrayList<>(List.of(adviceOf(container)));
-                    chain.add(0, (MethodInterceptor) RabbitDelivery::outermost);
-                    chain.add((MethodInterceptor)
-                            call -> new RabbitDelivery(container, call.getArguments()).innermost(call));
-                    container.setAdviceChain(chain.toArray(Advice[]::new));
-                    // The container has not started yet. This call only makes it rebuild its proxy when it does.
-                    container.shutdown();
-                }
-            }
+    static ListenerContainer.@Nullable Target targetOf(Object endpoint) {
+        return endpoint instanceof MethodRabbitListenerEndpoint each
+                ? new ListenerContainer.Target(
+                        each.getBean(), each instanceof MultiMethodRabbitListenerEndpoint ? null : each.getMethod())
+                : null;
+    }
+
+    static boolean hook(ListenerContainer found) {
+        AbstractMessageListenerContainer container = found.as(
+                AbstractMessageListenerContainer.class,
+                "SimpleRabbitListenerContainerFactory or a DirectRabbitListenerContainerFactory");
+        if (container.getAcknowledgeMode() == AcknowledgeMode.NONE) {
+            throw found.refuse(
+                    "its container's acknowledge mode is NONE, so a message that waits would be lost at shutdown.",
+                    "Set the mode to AUTO or MANUAL.");
         }
-    }
-
-    /** Reads a private field, since the getter is not public, and the factory's chain lacks what a customizer has set. */
-    private static Advice[] adviceOf(AbstractMessageListenerContainer container) {
-        return (Advice[]) requireNonNull(new DirectFieldAccessor(container).getPropertyValue("adviceChain"));
+        // These fields have no public getters, and the factory's values lack what a customizer has set.
+        DirectFieldAccessor fields = new DirectFieldAccessor(container);
+        List<Advice> chain =
+                new ArrayList<>(List.of((Advice[]) requireNonNull(fields.getPropertyValue("adviceChain"))));
+        container.setBatchingStrategy(RabbitFragments.numberedBy(
+                (BatchingStrategy) requireNonNull(fields.getPropertyValue("batchingStrategy"))));
+        container.setupMessageListener((MessageListener) advise(
+                requireNonNull(fields.getPropertyValue("messageListener")),
+                "onMessage*",
+                call -> new RabbitDelivery(container, call.getArguments()).run(call)));
+        // The application's retry advice goes between the two, and so sees no failure to count.
+        chain.add(0, (MethodInterceptor) RabbitDelivery::outermost);
+        chain.add((MethodInterceptor) RabbitDelivery::innermost);
+        container.setAdviceChain(chain.toArray(Advice[]::new));
+        // The container has not started yet. This call only makes it rebuild its proxy when it does.
+        container.shutdown();
+        return container.isConsumerBatchEnabled();
     }
 
     private static @Nullable Object outermost(MethodInvocation call) throws Throwable {
         Object result = call.proceed();
-        if (((ProxyMethodInvocation) call).getUserAttribute(POSTPONED) instanceof RabbitDelivery waiting) {
-            waiting.requeue();
+        if (((ProxyMethodInvocation) call).getUserAttribute(POSTPONED) instanceof RuntimeException wrapped) {
+            Causes.of(wrapped, Requeue.class).findFirst().orElseThrow().delivery.requeue(wrapped);
         }
         return result;
     }
 
-    private @Nullable Object innermost(MethodInvocation call) throws Throwable {
+    private static @Nullable Object innermost(MethodInvocation call) throws Throwable {
         try {
-            return runListener(call::proceed);
+            return call.proceed();
         } catch (RuntimeException e) {
-            if (!postponed) {
+            if (Causes.of(e, Requeue.class).findAny().isEmpty()) {
                 throw e;
             }
-            requeueing = e;
+            ((ProxyMethodInvocation) call).setUserAttribute(POSTPONED, e);
             return null;
-        } finally {
-            ((ProxyMethodInvocation) call).setUserAttribute(POSTPONED, postponed ? this : null);
         }
     }
 
-    private void requeue() throws IOException {
-        if (!isManualAck()) {
-            throw requireNonNull(requeueing);
+    private @Nullable Object run(MethodInvocation call) throws Throwable {
+        try {
+            return runListener(call::proceed);
+        } finally {
+            if (queueRemoved) {
+                container.addQueueNames(group());
+            }
         }
-        nackAll(true);
+    }
+
+    /** The exception is as the container wrapped it. An unwrapped one would restart the consumer. */
+    private void requeue(RuntimeException wrapped) throws IOException {
+        if (isManualAck()) {
+            nackAll(true);
+        }
+        // Only an exception keeps the container from going on with the next fragment.
+        if (!isManualAck() || isFollowedByFragments()) {
+            throw wrapped;
+        }
     }
 
     @Override
-    RuntimeException postpone(IdemException why) {
-        requeueing = new ImmediateRequeueAmqpException(super.postpone(why));
-        return requeueing;
+    RuntimeException handBack(RuntimeException why) {
+        return new Requeue(this, why);
     }
 
     @Override
@@ -119,6 +151,12 @@ final class RabbitDelivery extends Delivery {
     }
 
     @Override
+    @Nullable
+    String fragment(int index) {
+        return RabbitFragments.numberOf((Message) messages.get(index));
+    }
+
+    @Override
     String idAdvice() {
         return "have its sender set a message id that is the same on every send";
     }
@@ -128,15 +166,56 @@ final class RabbitDelivery extends Delivery {
         return properties(index).getHeaders();
     }
 
-    /** Requeueing helps no other message while the store is down, and a quorum queue counts each time towards a limit. */
+    /** Requeueing helps no other message while the store is down. */
     @Override
-    boolean waitsInPlace(IdemException why, Duration waited) {
-        boolean counted = properties(blockedAt).getHeaders().containsKey("x-delivery-count");
-        Duration limit = counted || why instanceof IdemException.StoreUnavailable ? LONGEST_WAIT : BEFORE_REQUEUE;
+    boolean waitsInPlace(RuntimeException why, Duration waited) {
         // A container that is stopping still says that it runs.
-        return container.isActive()
-                && channel.isOpen()
-                && (waited.compareTo(limit) < 0 || container.getAcknowledgeMode() == AcknowledgeMode.NONE);
+        if (!container.isActive()) {
+            return false;
+        }
+        if (!mayBeLostByRequeue()) {
+            Duration limit = why instanceof IdemException.StoreUnavailable ? LONGEST_WAIT : BEFORE_REQUEUE;
+            return channel.isOpen() && waited.compareTo(limit) < 0;
+        }
+        // The broker takes back all that a consumer has held for too long, and counts a delivery for each message. So
+        // the consumer must not come back for them before the wait is over. A simple container cannot, since it needs
+        // this thread for that.
+        if (wasTakenBack() && container instanceof DirectMessageListenerContainer && !queueRemoved) {
+            queueRemoved = container.removeQueueNames(group());
+        }
+        return true;
+    }
+
+    @Override
+    boolean wasTakenBack() {
+        return !channel.isOpen();
+    }
+
+    /** A quorum queue counts each delivery towards a limit, and a stream delivers nothing twice. */
+    private boolean mayBeLostByRequeue() {
+        Map<String, Object> headers = properties(blockedAt).getHeaders();
+        return headers.containsKey("x-delivery-count") || headers.containsKey("x-stream-offset");
+    }
+
+    @Override
+    boolean sendsInTransaction(Object parameter) {
+        return container.isChannelTransacted();
+    }
+
+    @Override
+    @Nullable
+    ResourceHolderSupport standIn(ResourceHolderSupport holder, SendBarrier barrier) {
+        if (!(holder instanceof RabbitResourceHolder real) || real.getChannel() == null) {
+            return null;
+        }
+        Channel transacted = real.getChannel();
+        return new RabbitResourceHolder(barrier.before(transacted), false) {
+            /** A template calls this for what it receives in the transaction. */
+            @Override
+            public void addDeliveryTag(Channel unused, long tag) {
+                real.addDeliveryTag(transacted, tag);
+            }
+        };
     }
 
     @Override
@@ -170,6 +249,9 @@ final class RabbitDelivery extends Delivery {
     @Override
     boolean holdsBack(MethodInvocation call, List<Integer> given) {
         String name = call.getMethod().getName();
+        if (name.equals("basicRecover")) {
+            given.forEach(sentBack::set);
+        }
         if (!name.equals("basicNack") && !name.equals("basicReject")) {
             return name.equals("basicAck");
         }
@@ -183,10 +265,18 @@ final class RabbitDelivery extends Delivery {
 
     @Override
     void acknowledge(List<Integer> skipped, boolean all) throws IOException {
-        if (isManualAck()) {
-            for (int index : skipped) {
-                channel.basicAck(tag(index), false);
-            }
+        if (!isManualAck() || isFollowedByFragments()) {
+            return;
+        }
+        // Fragments share a tag, which is the listener's to acknowledge if it was given any of them.
+        Set<Long> tags = tagsOf(skipped);
+        Set<Integer> notGiven = Set.copyOf(skipped);
+        IntStream.range(0, messages.size())
+                .filter(index -> !notGiven.contains(index))
+                .mapToObj(this::tag)
+                .forEach(tags::remove);
+        for (long tag : tags) {
+            channel.basicAck(tag, false);
         }
     }
 
@@ -201,9 +291,17 @@ final class RabbitDelivery extends Delivery {
     }
 
     private void nackAll(boolean requeue) throws IOException {
-        for (int i = 0; i < messages.size(); i++) {
-            channel.basicNack(tag(i), false, requeue);
+        for (long tag : tagsOf(IntStream.range(0, messages.size()).boxed().toList())) {
+            channel.basicNack(tag, false, requeue);
         }
+    }
+
+    private Set<Long> tagsOf(List<Integer> indexes) {
+        return indexes.stream().map(this::tag).collect(Collectors.toCollection(LinkedHashSet::new));
+    }
+
+    private boolean isFollowedByFragments() {
+        return !batch && RabbitFragments.isFollowed((Message) messages.get(0));
     }
 
     private boolean isManualAck() {
@@ -216,5 +314,17 @@ final class RabbitDelivery extends Delivery {
 
     private MessageProperties properties(int index) {
         return ((Message) messages.get(index)).getMessageProperties();
+    }
+
+    /** Says that the delivery's messages must come again. */
+    private static final class Requeue extends ImmediateRequeueAmqpException {
+        private static final long serialVersionUID = 1L;
+
+        private final transient RabbitDelivery delivery;
+
+        Requeue(RabbitDelivery delivery, RuntimeException why) {
+            super(why);
+            this.delivery = delivery;
+        }
     }
 }

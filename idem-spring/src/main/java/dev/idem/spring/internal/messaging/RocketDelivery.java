@@ -2,15 +2,12 @@ package dev.idem.spring.internal.messaging;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.IdemException;
-import dev.idem.spring.internal.method.GuardedMethod;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
@@ -22,8 +19,6 @@ import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.spring.support.DefaultRocketMQListenerContainer;
 import org.jspecify.annotations.Nullable;
-import org.springframework.aop.framework.AopProxyUtils;
-import org.springframework.beans.factory.ListableBeanFactory;
 
 /** RocketMQ's messages. Each one sent back uses up a retry, so one that cannot be handled yet waits in place. */
 final class RocketDelivery extends Delivery {
@@ -41,31 +36,32 @@ final class RocketDelivery extends Delivery {
         this.queue = queue;
     }
 
-    static void hook(ListableBeanFactory beans, Predicate<Object> isNew) {
-        for (DefaultRocketMQListenerContainer container :
-                beans.getBeansOfType(DefaultRocketMQListenerContainer.class).values()) {
-            DefaultMQPushConsumer consumer = container.getConsumer();
-            Object bean =
-                    Objects.requireNonNullElse(container.getRocketMQListener(), container.getRocketMQReplyListener());
-            if (GuardedMethod.allOf(AopProxyUtils.ultimateTargetClass(bean)).isEmpty() || !isNew.test(container)) {
-                continue;
-            }
-            if (consumer.getMessageListener() instanceof MessageListenerOrderly listener) {
-                consumer.registerMessageListener((MessageListenerOrderly) (messages, context) -> oneByOne(
-                        container,
-                        messages,
-                        null,
-                        ConsumeOrderlyStatus.SUCCESS,
-                        one -> listener.consumeMessage(one, context)));
-            } else if (consumer.getMessageListener() instanceof MessageListenerConcurrently listener) {
-                consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> oneByOne(
-                        container,
-                        messages,
-                        context.getMessageQueue(),
-                        ConsumeConcurrentlyStatus.CONSUME_SUCCESS,
-                        one -> listener.consumeMessage(one, context)));
-            }
+    static ListenerContainer.@Nullable Target targetOf(Object bean) {
+        DefaultRocketMQListenerContainer container = (DefaultRocketMQListenerContainer) bean;
+        return new ListenerContainer.Target(
+                Objects.requireNonNullElse(container.getRocketMQListener(), container.getRocketMQReplyListener()),
+                null);
+    }
+
+    static boolean hook(ListenerContainer found) {
+        DefaultRocketMQListenerContainer container = (DefaultRocketMQListenerContainer) found.container();
+        DefaultMQPushConsumer consumer = container.getConsumer();
+        if (consumer.getMessageListener() instanceof MessageListenerOrderly listener) {
+            consumer.registerMessageListener((MessageListenerOrderly) (messages, context) -> oneByOne(
+                    container,
+                    messages,
+                    null,
+                    ConsumeOrderlyStatus.SUCCESS,
+                    one -> listener.consumeMessage(one, context)));
+        } else if (consumer.getMessageListener() instanceof MessageListenerConcurrently listener) {
+            consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> oneByOne(
+                    container,
+                    messages,
+                    context.getMessageQueue(),
+                    ConsumeConcurrentlyStatus.CONSUME_SUCCESS,
+                    one -> listener.consumeMessage(one, context)));
         }
+        return false;
     }
 
     @SuppressWarnings("unchecked")
@@ -102,7 +98,7 @@ final class RocketDelivery extends Delivery {
     }
 
     @Override
-    boolean waitsInPlace(IdemException why, Duration waited) {
+    boolean waitsInPlace(RuntimeException why, Duration waited) {
         // This time is reset, since the client gives up on a message 15 minutes after it.
         MessageAccessor.setConsumeStartTimeStamp(message, String.valueOf(System.currentTimeMillis()));
         return container.isRunning();
@@ -117,7 +113,7 @@ final class RocketDelivery extends Delivery {
     /** Leaves the message where it is, for the next consumer. */
     @Override
     @SuppressWarnings("deprecation")
-    RuntimeException postpone(IdemException why) {
+    RuntimeException handBack(RuntimeException why) {
         if (queue == null) {
             // An orderly consumer retries by itself, and keeps the count in its own copy alone.
             message.setReconsumeTimes(-1);
@@ -135,6 +131,6 @@ final class RocketDelivery extends Delivery {
                 fetched.setDropped(true);
             }
         }
-        return super.postpone(why);
+        return why;
     }
 }
