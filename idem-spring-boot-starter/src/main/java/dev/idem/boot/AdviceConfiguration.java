@@ -9,6 +9,7 @@ import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.spring.internal.messaging.ContainerFinder;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.tx.SpringTransactions;
@@ -60,6 +61,12 @@ class AdviceConfiguration {
                 "org.springframework.web.ErrorResponse", AdviceConfiguration.class.getClassLoader());
         return new ServiceAdapter(
                 engine, thrown -> web && StoredResponse.error(thrown, List.of()).isClientError());
+    }
+
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static ContainerFinder idemContainerFinder(ObjectProvider<ListenerAdapter> adapter) {
+        return new ContainerFinder(adapter::getObject);
     }
 
     @Bean

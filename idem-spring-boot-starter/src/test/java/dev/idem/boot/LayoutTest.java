@@ -269,7 +269,8 @@ class LayoutTest {
                                                         .matches(
                                                                 ".*(DirectFieldAccessor|[sS]etAccessible|makeAccessible|StackWalker|getStackTrace).*")))
                         .map(JavaClass::getSimpleName))
-                .containsExactlyInAnyOrder("ReactiveHandlerAdapter", "RabbitDelivery", "Recovery", "Types", "Getters");
+                .containsExactlyInAnyOrder(
+                        "ReactiveHandlerAdapter", "RabbitDelivery", "JmsDelivery", "Recovery", "Types", "Getters");
     }
 
     private static Stream<JavaClass> sourceFiles() {
