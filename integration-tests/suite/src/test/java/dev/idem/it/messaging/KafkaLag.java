@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Drain;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -9,6 +11,7 @@ import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.springframework.kafka.core.KafkaAdmin;
 
 /** Asks the broker whether consumer groups have records left to handle. */
 final class KafkaLag {
@@ -16,6 +19,14 @@ final class KafkaLag {
     record Subscription(String group, String topic) {}
 
     private KafkaLag() {}
+
+    static Drain drain(App app, List<Subscription> subscriptions) {
+        return () -> {
+            try (Admin admin = Admin.create(app.bean(KafkaAdmin.class).getConfigurationProperties())) {
+                Drain.until(() -> isZero(admin, subscriptions)).awaitDrained();
+            }
+        };
+    }
 
     /** True if each group has committed its offsets up to the end of every partition of its topic. */
     static boolean isZero(Admin admin, List<Subscription> subscriptions)

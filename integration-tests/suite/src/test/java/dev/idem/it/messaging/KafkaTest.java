@@ -218,11 +218,7 @@ class KafkaTest extends BrokerContract {
                         .filter(each -> each.topic().startsWith(topic))
                         .toList();
         assertThat(subscriptions).isNotEmpty();
-        return () -> {
-            try (Admin admin = admin()) {
-                Drain.until(() -> KafkaLag.isZero(admin, subscriptions)).awaitDrained();
-            }
-        };
+        return KafkaLag.drain(app, subscriptions);
     }
 
     @Test
