@@ -2,17 +2,26 @@ package dev.idem.it.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.idem.Idem;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
+import jakarta.jms.ConnectionFactory;
 import jakarta.jms.TextMessage;
 import java.util.List;
+import org.apache.activemq.artemis.api.jms.ActiveMQJMSConstants;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Lazy;
 import org.springframework.jms.annotation.JmsListener;
+import org.springframework.jms.config.DefaultJmsListenerContainerFactory;
+import org.springframework.jms.config.JmsListenerEndpointRegistry;
 import org.springframework.jms.core.JmsTemplate;
+import org.springframework.jms.listener.DefaultMessageListenerContainer;
 import org.springframework.messaging.handler.annotation.SendTo;
 import org.springframework.transaction.annotation.Transactional;
 
@@ -62,6 +71,34 @@ class JmsTest extends BrokerContract {
         }
     }
 
+    @Lazy
+    static class Late {
+        @JmsListener(destination = "late")
+        @Keyed
+        public void listen(Effects.Job job) throws Exception {
+            Stub.run(job.stubId());
+        }
+    }
+
+    static class ByHand {
+        @Bean
+        static DefaultJmsListenerContainerFactory manual(ConnectionFactory connections) {
+            DefaultJmsListenerContainerFactory factory = new DefaultJmsListenerContainerFactory();
+            factory.setConnectionFactory(connections);
+            factory.setSessionAcknowledgeMode(ActiveMQJMSConstants.INDIVIDUAL_ACKNOWLEDGE);
+            factory.setAcknowledgeAfterListener(false);
+            return factory;
+        }
+
+        @JmsListener(id = "by-hand", destination = "by-hand", containerFactory = "manual")
+        @Idempotent(key = "#message.text")
+        @Transactional
+        public void listen(TextMessage message) throws Exception {
+            message.acknowledge();
+            Stub.run(message.getText());
+        }
+    }
+
     static class Undecided {
         @JmsListener(destination = "any")
         @Idempotent
@@ -71,7 +108,7 @@ class JmsTest extends BrokerContract {
 
     @Override
     Setup configure(Setup base) {
-        return base.add(Listeners.class)
+        return base.add(Listeners.class, Late.class, ByHand.class)
                 .with("jms")
                 .set("spring.artemis.embedded.persistent", true)
                 .set("spring.artemis.embedded.data-directory", Machine.scratch("artemis"));
@@ -115,6 +152,36 @@ class JmsTest extends BrokerContract {
 
         assertFinalRows("plain", next, 1);
         assertThat(nameless.runs()).isZero();
+    }
+
+    @Test
+    @Tag("soak")
+    void aMessageWaitsInAContainerThatWasRegisteredAfterStartUp() {
+        Stub stub = Stub.plain();
+        app.bean(Late.class);
+
+        app.bean(Idem.class).lock("stub", stub.id()).run(() -> sendAndSeeItWait("late", stub));
+
+        drain("late").assertFinalCount(stub::runs, 1);
+    }
+
+    @Test
+    void byHandADuplicateIsAcknowledged() {
+        Stub stub = Stub.plain();
+        send("by-hand", stub);
+        send("by-hand", stub);
+        drain("by-hand").assertFinalCount(stub::runs, 1);
+
+        // Closing the session gives back whatever is unacknowledged.
+        ((DefaultMessageListenerContainer)
+                        app.bean(JmsListenerEndpointRegistry.class).getListenerContainer("by-hand"))
+                .shutdown();
+
+        assertThat(app.bean(JmsTemplate.class)
+                        .<Boolean>browse(
+                                "by-hand",
+                                (session, queue) -> queue.getEnumeration().hasMoreElements()))
+                .isFalse();
     }
 
     @Test

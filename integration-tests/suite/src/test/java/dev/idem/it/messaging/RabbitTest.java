@@ -261,7 +261,7 @@ class RabbitTest extends BrokerContract {
         }
     }
 
-    private static Setup connected(Setup setup) {
+    static Setup connected(Setup setup) {
         return setup.with("rabbit").set("spring.rabbitmq.addresses", Machine.LOOPBACK + ":" + Brokers.RABBIT.get());
     }
 

@@ -26,7 +26,8 @@ public final class Brokers {
 
     private Brokers() {}
 
-    private static int rabbit() {
+    /** Starts a RabbitMQ with these further arguments for Erlang, and returns its port. */
+    public static int rabbit(String... arguments) {
         int port = Machine.freePort();
         int names = Machine.freePort();
         Path folder = Machine.scratch("rabbit");
@@ -53,7 +54,8 @@ public final class Brokers {
                         "RABBITMQ_MNESIA_BASE", folder.resolve("data").toString(),
                         "RABBITMQ_LOG_BASE", folder.toString(),
                         "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS",
-                                "-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none"),
+                                "-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none "
+                                        + String.join(" ", arguments)),
                 () -> Daemon.listens(port));
         return port;
     }

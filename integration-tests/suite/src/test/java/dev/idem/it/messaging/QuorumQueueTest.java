@@ -1,0 +1,93 @@
+package dev.idem.it.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.Idem;
+import dev.idem.it.rig.App;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Drain;
+import dev.idem.it.rig.Effects;
+import dev.idem.it.rig.Stub;
+import dev.idem.servers.Machine;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.amqp.core.Declarables;
+import org.springframework.amqp.core.QueueBuilder;
+import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.amqp.rabbit.config.ContainerCustomizer;
+import org.springframework.amqp.rabbit.core.RabbitTemplate;
+import org.springframework.amqp.rabbit.listener.DirectMessageListenerContainer;
+import org.springframework.context.annotation.Bean;
+import org.springframework.util.function.SingletonSupplier;
+
+/** A broker of its own takes back each message that is unacknowledged for a second, and not only after half an hour. */
+@Tag("soak")
+class QuorumQueueTest {
+
+    private static final Supplier<Integer> BROKER = SingletonSupplier.of(
+            () -> Brokers.rabbit("-rabbit consumer_timeout 1000", "-rabbit channel_tick_interval 200"));
+
+    static class Listener {
+
+        @Bean
+        static Declarables queue() {
+            return new Declarables(
+                    QueueBuilder.durable("counted").quorum().deliveryLimit(4).build());
+        }
+
+        @Bean
+        static ContainerCustomizer<DirectMessageListenerContainer> quickRecovery() {
+            return container -> {
+                container.setMonitorInterval(1500);
+                container.setFailedDeclarationRetryInterval(1000);
+            };
+        }
+
+        @RabbitListener(queues = "counted")
+        @BrokerContract.Keyed
+        public void listen(Effects.Job job) throws Exception {
+            Stub.run(job.stubId());
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"simple", "direct"})
+    void aLongWaitDropsNeitherItsMessageNorThoseThatWerePrefetched(String container) {
+        try (App app = Backend.H2
+                .setup(Listener.class)
+                .withoutWeb()
+                .with("rabbit")
+                .set("spring.rabbitmq.addresses", Machine.LOOPBACK + ":" + BROKER.get())
+                .set("spring.rabbitmq.listener.type", container)
+                .start()) {
+            Consumer<Stub> send = stub -> app.bean(RabbitTemplate.class).convertAndSend("counted", stub.id());
+            List<Stub> stubs = Stream.generate(Stub::plain).limit(5).toList();
+
+            // As while the store is down, every message must wait.
+            holdingLocks(app, stubs, () -> {
+                stubs.forEach(send);
+                // The length of the wait is what is tested: it has room for more deliveries than the queue allows.
+                Machine.sleep(20_000);
+            });
+
+            Drain.bySentinel(1, send).awaitDrained();
+            assertThat(stubs).extracting(Stub::runs).containsOnly(1);
+        }
+    }
+
+    private static void holdingLocks(App app, List<Stub> stubs, Runnable work) {
+        if (stubs.isEmpty()) {
+            work.run();
+        } else {
+            app.bean(Idem.class)
+                    .lock("stub", stubs.get(0).id())
+                    .run(() -> holdingLocks(app, stubs.subList(1, stubs.size()), work));
+        }
+    }
+}

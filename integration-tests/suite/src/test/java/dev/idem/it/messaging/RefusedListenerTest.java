@@ -1,0 +1,174 @@
+package dev.idem.it.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.rabbitmq.stream.Environment;
+import dev.idem.SetupException;
+import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Brokers;
+import dev.idem.it.rig.Setup;
+import dev.idem.servers.Machine;
+import dev.idem.spring.DistributedLock;
+import dev.idem.spring.Idempotent;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.amqp.rabbit.annotation.Queue;
+import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.context.annotation.Bean;
+import org.springframework.jms.annotation.JmsListener;
+import org.springframework.jms.config.DefaultJmsListenerContainerFactory;
+import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.annotation.KafkaListenerConfigurer;
+import org.springframework.kafka.config.KafkaListenerEndpointRegistrar;
+import org.springframework.kafka.config.MethodKafkaListenerEndpoint;
+import org.springframework.kafka.listener.MessageListener;
+import org.springframework.messaging.handler.annotation.support.DefaultMessageHandlerMethodFactory;
+import org.springframework.rabbit.stream.config.StreamRabbitListenerContainerFactory;
+import org.springframework.scheduling.annotation.Async;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.util.ClassUtils;
+
+/** Listeners and containers that would lose a message or a reply. */
+class RefusedListenerTest {
+
+    static class AcknowledgedOnReceipt {
+        @Bean
+        static DefaultJmsListenerContainerFactory untransacted(jakarta.jms.ConnectionFactory connections) {
+            DefaultJmsListenerContainerFactory factory = new DefaultJmsListenerContainerFactory();
+            factory.setConnectionFactory(connections);
+            return factory;
+        }
+
+        @JmsListener(destination = "refused", containerFactory = "untransacted")
+        @Idempotent
+        @Transactional
+        public void listen(String text) {}
+    }
+
+    static class NeverAcknowledged {
+        @RabbitListener(queuesToDeclare = @Queue("refused"), ackMode = "NONE")
+        @DistributedLock(key = "#text")
+        public void listen(String text) {}
+    }
+
+    static class InAStreamContainer {
+        @Bean
+        static Environment streams() {
+            return Environment.builder()
+                    .host(Machine.LOOPBACK)
+                    .port(Brokers.RABBIT.get())
+                    .lazyInitialization(true)
+                    .build();
+        }
+
+        @Bean
+        static StreamRabbitListenerContainerFactory streaming(Environment streams) {
+            return new StreamRabbitListenerContainerFactory(streams);
+        }
+
+        @RabbitListener(queues = "refused", containerFactory = "streaming", autoStartup = "false")
+        @Idempotent
+        @Transactional
+        public void listen(String text) {}
+    }
+
+    static class OnAnotherThread {
+        @JmsListener(destination = "refused")
+        @Async
+        @Idempotent
+        @Transactional
+        public void listen(String text) {}
+    }
+
+    static class ReturningAFuture {
+        @KafkaListener(topics = "refused")
+        @Idempotent(whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+        public CompletableFuture<String> listen(String text) {
+            return CompletableFuture.completedFuture(text);
+        }
+    }
+
+    static class ForAContainerBuiltByHand implements MessageListener<String, String> {
+        @Override
+        @Idempotent(key = "#record.key()")
+        @Transactional
+        public void onMessage(ConsumerRecord<String, String> record) {}
+    }
+
+    static class RegisteredByHand implements KafkaListenerConfigurer {
+        @Override
+        public void configureKafkaListeners(KafkaListenerEndpointRegistrar registrar) {
+            MethodKafkaListenerEndpoint<String, String> endpoint = new MethodKafkaListenerEndpoint<>();
+            endpoint.setId("refused");
+            endpoint.setGroupId("refused");
+            endpoint.setTopics("refused");
+            endpoint.setBean(this);
+            endpoint.setMethod(ClassUtils.getMethod(RegisteredByHand.class, "listen", String.class));
+            endpoint.setMessageHandlerMethodFactory(new DefaultMessageHandlerMethodFactory());
+            registrar.registerEndpoint(endpoint);
+        }
+
+        @Idempotent(key = "#text")
+        @Transactional
+        public void listen(String text) {}
+    }
+
+    static class OneKeyForABatch {
+        @KafkaListener(id = "refused", topics = "refused", batch = "true")
+        @Idempotent(key = "#texts[0]")
+        @Transactional
+        public void listen(List<String> texts) {}
+    }
+
+    static class ReplyingToABatch {
+        @JmsListener(destination = "refused")
+        @Idempotent(key = "#item")
+        @Transactional
+        public String listen(List<String> texts) {
+            return "done";
+        }
+    }
+
+    static class ReplyingOnlyOnce {
+        @JmsListener(destination = "refused")
+        @Idempotent(onDuplicate = Idempotent.OnDuplicate.REJECT)
+        @Transactional
+        public String listen(String text) {
+            return "done";
+        }
+    }
+
+    static Stream<Arguments> listeners() {
+        return Stream.of(
+                Arguments.of(AcknowledgedOnReceipt.class, "jms", "sessionTransacted"),
+                Arguments.of(NeverAcknowledged.class, "rabbit", "AUTO or MANUAL"),
+                Arguments.of(InAStreamContainer.class, "rabbit", "SimpleRabbitListenerContainerFactory"),
+                Arguments.of(OnAnotherThread.class, "", "Remove @Async"),
+                Arguments.of(ReturningAFuture.class, "", "finished result"),
+                Arguments.of(ForAContainerBuiltByHand.class, "", "@KafkaListener"),
+                Arguments.of(RegisteredByHand.class, "kafka", "@KafkaListener"),
+                Arguments.of(OneKeyForABatch.class, "kafka", "#item"),
+                Arguments.of(ReplyingToABatch.class, "", "one message at a time"),
+                Arguments.of(ReplyingOnlyOnce.class, "", "Remove onDuplicate"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("listeners")
+    void startUpStopsAndNamesTheFix(Class<?> listener, String broker, String fix) {
+        Setup setup = Backend.H2.setup(listener).withoutWeb();
+        SetupException refusal = (switch (broker) {
+                    case "kafka" -> KafkaTest.connected(setup);
+                    case "rabbit" -> RabbitTest.connected(setup);
+                    default -> setup.with(broker);
+                })
+                .startupFailure();
+
+        assertThat(refusal.problem()).contains(listener.getName());
+        assertThat(refusal.fix()).contains(fix);
+    }
+}
