@@ -270,7 +270,7 @@ class LayoutTest {
                                                                 ".*(DirectFieldAccessor|[sS]etAccessible|makeAccessible|StackWalker|getStackTrace).*")))
                         .map(JavaClass::getSimpleName))
                 .containsExactlyInAnyOrder(
-                        "ReactiveHandlerAdapter", "RabbitDelivery", "Recovery", "Types", "Getters", "Layers");
+                        "ReactiveHandlerAdapter", "RabbitDelivery", "JmsDelivery", "Recovery", "Types", "Getters", "Layers");
     }
 
     private static Stream<JavaClass> sourceFiles() {
