@@ -16,6 +16,8 @@
     <spring-boot.version>${newest-boot.version}</spring-boot.version>
     <maven.install.skip>true</maven.install.skip>
     <maven.test.skip>false</maven.test.skip>
+    <!-- ./dev soak clears this. -->
+    <excludedGroups>soak</excludedGroups>
   </properties>
 
   <dependencies>

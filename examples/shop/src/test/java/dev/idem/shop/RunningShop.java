@@ -19,14 +19,17 @@ final class RunningShop implements AutoCloseable {
     final ConfigurableApplicationContext context;
     final int port = Machine.freePort();
 
+    /** The database is in memory, where transactions overlap as they do on a server, unless the profile is "file". */
     RunningShop(String profile, Class<?>... testBeans) {
+        String database =
+                profile.equals("file") ? "file:" + Machine.scratch("shop") + "/shop" : "mem:" + UUID.randomUUID();
         context = new SpringApplicationBuilder(Shop.class)
                 .sources(testBeans)
                 .run(
                         "--spring.profiles.active=" + profile,
                         "--server.port=" + port,
                         "--spring.artemis.embedded.persistent=false",
-                        "--spring.datasource.url=jdbc:h2:mem:" + UUID.randomUUID() + ";LOCK_TIMEOUT=10000",
+                        "--spring.datasource.url=jdbc:h2:" + database + ";LOCK_TIMEOUT=10000",
                         "--spring.data.redis.port=" + redis.port());
     }
 

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @ParameterizedClass
-@ValueSource(strings = {"default", "redis", "stacked"})
+@ValueSource(strings = {"default", "redis", "stacked", "file"})
 class ShopTest {
 
     private static final String BOOK = "{'sku':'book','quantity':1}";
@@ -72,7 +72,7 @@ class ShopTest {
         assertThat(checkOut.token(shop.token(user)).send().toString())
                 .startsWith("201")
                 .isEqualTo(first.toString());
-        assertThat(shop.redis.cli("DBSIZE").equals("0")).isEqualTo(profile.equals("default"));
+        assertThat(shop.redis.cli("DBSIZE").equals("0")).isEqualTo(profile.equals("default") || profile.equals("file"));
 
         shop.forgetRecords();
 
