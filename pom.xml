@@ -26,6 +26,7 @@
     <module>integration-tests/servers</module>
     <module>integration-tests/rocketmq</module>
     <module>examples/shop</module>
+    <module>integration-tests/whole-stack</module>
     <module>integration-tests</module>
     <module>benchmarks</module>
   </modules>
