@@ -10,6 +10,8 @@ import static org.awaitility.Awaitility.await;
 
 import dev.idem.IdemException;
 import dev.idem.jdbc.GroupCommit.Result;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -31,7 +33,7 @@ class GroupCommitTest {
     private final JdbcConnectionPool h2 = JdbcConnectionPool.create("jdbc:h2:mem:" + UUID.randomUUID(), "", "");
     private final JdbcStore store = new JdbcStore(h2, h2, true);
     private final GatedPool pool = new GatedPool();
-    private final Database database = new Database(pool, pool);
+    private final Database database = new Database(pool::getConnection, pool::getConnection, () -> null);
     private final GroupCommit groupCommit = new GroupCommit(database, true);
 
     @AfterEach
