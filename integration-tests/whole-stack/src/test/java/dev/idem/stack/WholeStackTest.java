@@ -125,15 +125,16 @@ class WholeStackTest {
 
     @Test
     void repeatsOfATransferGetItsAnswerFromTheRecordInTheSecondDatabase() {
-        long before = finishedRecords(mall.pay);
-
         List<String> bodies =
                 Race.of(CLICKS, i -> alice.transfer("T1", bob, 10).send().body());
 
         assertBalances(990, 1010);
         assertThat(bodies).containsOnly(bodies.get(0));
         assertThat(bodies.get(0)).contains("\"balance\":990");
-        assertThat(finishedRecords(mall.pay)).isEqualTo(before + 1);
+
+        mall.pay.update("DELETE FROM idem_record");
+        assertThat(message(alice.transfer("T1", bob, 10))).isEqualTo("ok");
+        assertBalances(980, 1020);
     }
 
     @Test
@@ -181,10 +182,6 @@ class WholeStackTest {
         Http.Reply reply = request.send();
         assertThat(reply.status()).as(reply.body()).isEqualTo(200);
         return reply.field("msg");
-    }
-
-    private static long finishedRecords(JdbcTemplate database) {
-        return database.queryForObject("SELECT COUNT(*) FROM idem_record WHERE result IS NOT NULL", Long.class);
     }
 
     private void assertOrders(int count) {
