@@ -23,7 +23,7 @@ import org.springframework.stereotype.Component;
  * a second pool beside it. This is no pool, so Idem's own threads take their turns here too.
  */
 @Component("dataSource")
-@ConditionalOnExpression("environment['spring.datasource.url'].startsWith('jdbc:h2:file:')")
+@ConditionalOnExpression("environment['spring.datasource.url'].matches('jdbc:h2:(?!mem:).*')")
 class OneThreadAtATime extends DriverManagerDataSource implements AutoCloseable {
 
     private final Lock turn = new ReentrantLock(true);
