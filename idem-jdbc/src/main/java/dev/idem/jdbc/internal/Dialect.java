@@ -74,15 +74,17 @@ public abstract class Dialect {
     /**
      * Makes the dialect for a connection's database, with the fastest statements that work through that connection. The
      * trials write nothing and end no transaction, and the table need not exist yet.
+     *
+     * @param lockSpace keeps the advisory locks of one PostgreSQL schema apart from those of the others
      */
-    public static Dialect of(Connection connection) throws SQLException {
+    public static Dialect of(Connection connection, long lockSpace) throws SQLException {
         Set<Feature> features = EnumSet.noneOf(Feature.class);
         if (!ShardingSphere.spansDatabases(connection)) {
             features.add(Feature.ATOMIC_COMMIT);
         }
         String product = connection.getMetaData().getDatabaseProductName();
         return switch (product) {
-            case "PostgreSQL" -> PostgresDialect.of(connection, features);
+            case "PostgreSQL" -> PostgresDialect.of(connection, features, lockSpace);
             case "MySQL", "MariaDB" -> MySqlDialect.of(connection, features);
             case "H2" -> new H2Dialect(features);
             default ->
@@ -139,7 +141,7 @@ public abstract class Dialect {
 
     /** Runs the work in a transaction of its own, which waits for concurrent writes and does not fail on them. */
     public <T> T inTransaction(Connection connection, Work<T> work) throws SQLException {
-        return withAutoCommit(false, connection, work::runAndCommit);
+        return withAutoCommit(false, connection, on -> work.runAndCommit(on));
     }
 
     /** Runs queries that lock nothing, whatever the default isolation is, and leaves no transaction open. */
