@@ -2,7 +2,7 @@ package dev.idem.spring.internal.messaging;
 
 import dev.idem.SetupException;
 import dev.idem.spring.internal.method.GuardedMethod;
-import dev.idem.spring.internal.value.Types;
+import dev.idem.spring.internal.type.Types;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;

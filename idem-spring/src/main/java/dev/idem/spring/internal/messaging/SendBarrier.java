@@ -3,7 +3,7 @@ package dev.idem.spring.internal.messaging;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Work;
-import dev.idem.spring.internal.value.Types;
+import dev.idem.spring.internal.type.Types;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
