@@ -1,7 +1,5 @@
 package dev.idem.it.shardingsphere;
 
-import dev.idem.servers.Machine;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -14,6 +12,7 @@ import dev.idem.jdbc.Move;
 import dev.idem.jdbc.Transitions;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
+import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import dev.idem.store.Digest;
 import dev.idem.store.Store;
@@ -99,7 +98,8 @@ class PromiseTest {
     void withOneDatabaseACommitThatFailsLeavesTheKeyFree(Server server) throws IOException {
         String url = withPurchases(server);
         try (FaultyLink link = new FaultyLink(server.running().port())) {
-            ConfigurableApplicationContext app = start(Server.SINGLE_TABLES, server.running().through(link.port(), url));
+            ConfigurableApplicationContext app =
+                    start(Server.SINGLE_TABLES, server.running().through(link.port(), url));
 
             assertExactlyOnceDespite(link, app);
         }
@@ -111,7 +111,8 @@ class PromiseTest {
         String url = withPurchases(server);
         server.createRecordTable(url);
         try (FaultyLink link = new FaultyLink(server.running().port())) {
-            ConfigurableApplicationContext app = start(Server.SINGLE_TABLES + """
+            ConfigurableApplicationContext app =
+                    start(Server.SINGLE_TABLES + """
                     - !READWRITE_SPLITTING
                       dataSourceGroups:
                         both: {writeDataSourceName: ds0, readDataSourceNames: [ds1]}
@@ -140,7 +141,8 @@ class PromiseTest {
     void serializableCallsTransitionsAndThePurgeWork(Server server) {
         ConfigurableApplicationContext app = start(Server.SINGLE_TABLES, withPurchases(server));
         Shop shop = app.getBean(Shop.class);
-        Transitions<Status> orders = Transitions.of(app.getBean(DataSource.class), "purchase", "id", "status", Status.class)
+        Transitions<Status> orders = Transitions.of(
+                        app.getBean(DataSource.class), "purchase", "id", "status", Status.class)
                 .allow(Status.CREATED, Status.PAID);
         app.getBean(Store.class).issue(new Digest(1, 1), 0);
         app.getBean(Store.class).issue(new Digest(2, 2), 0);
@@ -163,13 +165,16 @@ class PromiseTest {
             ConfigurableApplicationContext app =
                     start(SHARDED_PURCHASES, home, server.running().through(link.port(), withPurchases(server)));
             Shop shop = app.getBean(Shop.class);
-            assertThat(List.of(shop.buy(1), shop.buy(2), shop.buy(1))).containsExactly("bought 1", "bought 2", "bought 1");
+            assertThat(List.of(shop.buy(1), shop.buy(2), shop.buy(1)))
+                    .containsExactly("bought 1", "bought 2", "bought 1");
 
             shop.beforeCommit(link::cut);
             assertThat(catchThrowable(() -> shop.buy(3))).isNotNull();
 
             assertThatThrownBy(() -> shop.buy(3)).isInstanceOf(IdemException.OutcomeUnknown.class);
-            assertThat(app.getBean(Idem.class).keysInDoubt(10)).map(KeyInDoubt::key).containsExactly("3");
+            assertThat(app.getBean(Idem.class).keysInDoubt(10))
+                    .map(KeyInDoubt::key)
+                    .containsExactly("3");
         }
     }
 

@@ -54,7 +54,8 @@ enum Server {
 
     /** Returns the URL of a new ShardingSphere instance, in which the databases are named ds0, ds1 and so on. */
     static String shardingSphere(String rules, String... urls) {
-        StringBuilder yaml = new StringBuilder("databaseName: d" + UUID.randomUUID().toString().replace("-", ""));
+        StringBuilder yaml = new StringBuilder(
+                "databaseName: d" + UUID.randomUUID().toString().replace("-", ""));
         yaml.append("\ndataSources:\n");
         for (int i = 0; i < urls.length; i++) {
             yaml.append("""

@@ -29,7 +29,8 @@ class CampaignTest {
     @Tag("mysql")
     void theSameHoldsOnMySql() throws Exception {
         // A fifth of the full size, since MySQL may run under an emulator.
-assertEachKeyTakesEffectOnce(Deployment.Kind.MYSQL, FULL ? OPERATIONS / 5 : OPERATIONS, FULL ? FAULTS / 5 : FAULTS);
+        assertEachKeyTakesEffectOnce(
+                Deployment.Kind.MYSQL, FULL ? OPERATIONS / 5 : OPERATIONS, FULL ? FAULTS / 5 : FAULTS);
     }
 
     @ParameterizedTest
@@ -38,8 +39,10 @@ assertEachKeyTakesEffectOnce(Deployment.Kind.MYSQL, FULL ? OPERATIONS / 5 : OPER
         assertEachKeyTakesEffectOnce(kind, OPERATIONS, FAULTS);
     }
 
-    private static void assertEachKeyTakesEffectOnce(Deployment.Kind kind, int operations, int faults) throws Exception {
-        Campaign.Report report = run(kind, operations, faults, Bank.OWN, Bank.JPA, Bank.ADVISED, Bank.RETRIED, Bank.SERVICE);
+    private static void assertEachKeyTakesEffectOnce(Deployment.Kind kind, int operations, int faults)
+            throws Exception {
+        Campaign.Report report =
+                run(kind, operations, faults, Bank.OWN, Bank.JPA, Bank.ADVISED, Bank.RETRIED, Bank.SERVICE);
 
         assertNoHarm(report);
         assertThat(report.inDoubt().keySet()).isSubsetOf(Bank.SERVICE);

@@ -15,6 +15,7 @@ import dev.idem.store.Found;
 import dev.idem.store.Label;
 import dev.idem.test.Race;
 import java.time.Instant;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.ThreadLocalRandom;
@@ -98,7 +99,7 @@ class DatabaseSettingsTest {
                 held -> store.completeAll(List.of(held)));
 
         assertThat(writes)
-                .map(write -> write.test(claim) && write.test(claim) && write.test(claim))
+                .map(write -> Collections.nCopies(3, claim).stream().allMatch(write))
                 .containsOnly(true);
     }
 
