@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.value;
 
+import java.math.BigInteger;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -158,6 +160,10 @@ class StateDigestTest {
                         "numbers",
                         (content, delivery) ->
                                 List.of(delivery == 0 ? (Object) content : BigDecimal.valueOf(content * 100L, 2))),
+                sample("a whole number of 19 digits", (content, delivery) -> {
+                    long id = Long.MAX_VALUE - content;
+                    return List.of(delivery == 0 ? (Object) id : BigInteger.valueOf(id));
+                }),
                 sample("an exception", (content, delivery) -> new IllegalStateException("n" + content)),
                 sample("a lambda", (content, delivery) -> new Link((Supplier<Integer>) () -> content)),
                 sample(

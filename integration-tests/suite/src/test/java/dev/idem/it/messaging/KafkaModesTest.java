@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import dev.idem.servers.Machine;
+
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -144,6 +146,13 @@ class KafkaModesTest {
             new Thread(acknowledgment::acknowledge).start();
         }
 
+        @KafkaListener(id = "async-late", topics = "async-late", containerFactory = "outOfOrder", autoStartup = "false")
+        @BrokerContract.Keyed
+        public void acknowledgedLater(Effects.Job job, Acknowledgment acknowledgment) throws Exception {
+            effects.make(job.stubId());
+            UNACKNOWLEDGED.add(acknowledgment);
+        }
+
         @KafkaListener(id = "async-batch", topics = "async-batch", containerFactory = "outOfOrder", batch = "true")
         @DistributedLock(name = "stub", key = "#stubIds[0]")
         @Idempotent(key = "#item")
@@ -196,7 +205,8 @@ class KafkaModesTest {
         }
     }
 
-    private static final List<Object> GIVEN_UP = new CopyOnWriteArrayList<>();
+    private static final List<Acknowledgment> UNACKNOWLEDGED = new CopyOnWriteArrayList<>();
+ private static final List<Object> GIVEN_UP = new CopyOnWriteArrayList<>();
 
     @RegisterExtension
     static final Apps APPS = new Apps(backend -> KafkaTest.connected(
@@ -218,8 +228,21 @@ class KafkaModesTest {
     }
 
     @Test
-    @SuppressWarnings("unchecked")
-    void itAlsoGoesOnIfABatchMustWaitWhileItsErrorHandlerIsRetryingIt() {
+    void aRecordBeforeOneThatWaitsCanStillBeAcknowledgedLater() {
+        Stub before = Stub.plain();
+        Stub waiting = Stub.plain();
+
+        Waits.forLock(app, waiting, 2, () -> {
+            Stream.of(before, waiting).forEach(stub -> send("async-late", stub));
+            container("async-late").start();
+        });
+        Machine.until("both records", () -> UNACKNOWLEDGED.size() == 2);
+        UNACKNOWLEDGED.forEach(Acknowledgment::acknowledge);
+
+        drain("async-late").assertFinalCount(() -> app.rows(before) + app.rows(waiting), 2);
+    }
+
+    @Test @SuppressWarnings("unchecked") void itAlsoGoesOnIfABatchMustWaitWhileItsErrorHandlerIsRetryingIt() {
         Stub busy = Stub.plain();
         Stub stub = Stub.of(run -> {
             if (run == 1) {

@@ -1,5 +1,17 @@
 package dev.idem.it.messaging;
 
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import org.junit.jupiter.api.Test;
+
+import jakarta.jms.TextMessage;
+
+import org.springframework.kafka.support.KafkaHeaders;
+
+import org.springframework.messaging.support.MessageBuilder;
+
+import org.springframework.messaging.Message;
+
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -101,6 +113,16 @@ class ListenerOutputTest {
         public String reply(String stubId) throws Exception {
             effects.make(stubId);
             return stubId;
+        }
+
+        @KafkaListener(id = "kafka-message", topics = "kafka-message", containerFactory = "kafkaTransactions")
+        @SendTo("output")
+        @Idempotent
+        @Transactional
+        public Message<String> replyWithHeaders(String stubId) throws Exception {
+            return MessageBuilder.withPayload(reply(stubId))
+                    .setHeader(KafkaHeaders.TOPIC, "output")
+                    .build();
         }
 
         @KafkaListener(id = "kafka-template", topics = "kafka-template", containerFactory = "kafkaTransactions")
@@ -252,8 +274,17 @@ class ListenerOutputTest {
             return stubId;
         }
 
-        @RabbitListener(
-                id = "rabbit-template",
+        @RabbitListener(queuesToDeclare = @Queue("rabbit-message"), containerFactory = "rabbitTransactions")
+        @SendTo("/output")
+        @Idempotent
+        @Transactional
+        public org.springframework.amqp.core.Message replyWithProperties(String stubId, Channel channel) throws Exception {
+            return org.springframework.amqp.core.MessageBuilder.withBody(reply(stubId, channel).getBytes(UTF_8))
+                    .setContentType("text/plain")
+                    .build();
+        }
+
+        @RabbitListener( id = "rabbit-template",
                 queuesToDeclare = @Queue("rabbit-template"),
                 containerFactory = "rabbitTransactions")
         @Idempotent
@@ -300,7 +331,7 @@ class ListenerOutputTest {
     private final App app = APPS.on(Backend.H2);
 
     @ParameterizedTest
-    @ValueSource(strings = {"kafka-reply", "jms-reply", "rabbit-reply"})
+    @ValueSource(strings = {"kafka-reply", "kafka-message", "jms-reply", "rabbit-reply", "rabbit-message"})
     void aReplyOutlastsAFailedCommitAtTheBroker(String destination) {
         Stub stub = Stub.plain();
         FAILING.set(true);
@@ -341,6 +372,22 @@ class ListenerOutputTest {
         assertThat(stopAndTakeMessage(destination)).isEqualTo(stub.id());
         assertThat(stub.runs()).isEqualTo(1);
         assertThat(ARRIVED).doesNotContain(stub.id());
+    }
+
+    static class WithJmsReply {
+        @JmsListener(destination = "jms-own-message")
+        @SendTo("output")
+        @Idempotent
+        @Transactional
+        public TextMessage reply(String text, Session session) throws JMSException {
+            return session.createTextMessage(text);
+        }
+    }
+
+    @Test
+    void aReplyThatCouldNeverBeSentAgainStopsTheStartUp() {
+        assertThatThrownBy(Backend.H2.setup(WithJmsReply.class).withoutWeb().with("jms")::start)
+                .hasStackTraceContaining("its reply cannot be stored");
     }
 
     private void assertOneRowAndOneOutput(String destination, Stub stub) {

@@ -1,5 +1,7 @@
 package dev.idem.it.values.entities;
 
+import java.util.function.IntConsumer;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -170,7 +172,25 @@ class EntityTest {
     }
 
     @Test
-    void aResultWithAnUnloadedAssociationIsNotLoadedAndItsRepeatIsADuplicate() {
+    void whatWasAddedToACollectionStillCountsAfterACallHasLoadedIt() {
+        Baskets baskets = APPS.on(Backend.POSTGRESQL).bean(Baskets.class);
+        baskets.save("l", basket("l", 1));
+        IntConsumer request = quantity -> baskets.read(entities -> {
+            Basket basket = entities.find(Basket.class, "l");
+            basket.items.add(basket("l2", quantity).items.get(0));
+            baskets.count("l" + quantity, basket);
+            baskets.click(basket);
+            entities.clear();
+            return basket;
+        });
+
+        request.accept(1);
+        request.accept(2);
+
+        assertThatThrownBy(() -> request.accept(1)).isInstanceOf(IdemException.Duplicate.class);
+    }
+
+    @Test void aResultWithAnUnloadedAssociationIsNotLoadedAndItsRepeatIsADuplicate() {
         Baskets baskets = APPS.on(Backend.POSTGRESQL).bean(Baskets.class);
         baskets.save("d", basket("d", 1));
 
