@@ -1,5 +1,9 @@
 package dev.idem.redis;
 
+import java.util.function.Supplier;
+
+import java.util.function.Function;
+
 import dev.idem.IdemException;
 import java.time.Duration;
 import java.util.List;
@@ -56,5 +60,24 @@ record DirectCalls(ScriptRunner runner, Duration timeout) {
 
     private <T> T await(CompletableFuture<T> result) {
         return RedisExecutor.await(result, System.nanoTime() + timeout.toNanos());
+    }
+
+    /**
+     * Makes a call that the server may refuse for good. A proxy may do that by closing the connection, so a failure counts as
+     * a refusal if it comes twice while the server is up. If the server is down, that is thrown.
+     */
+    <T> T unlessRefused(Supplier<T> call, Function<RuntimeException, T> whenRefused) {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                return call.get();
+            } catch (RuntimeException e) {
+                if (!RedisErrors.isRefusal(e)) {
+                    requireServer();
+                }
+                if (attempt == 2 || RedisErrors.isRefusal(e)) {
+                    return whenRefused.apply(e);
+                }
+            }
+        }
     }
 }

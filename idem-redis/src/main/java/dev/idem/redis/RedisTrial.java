@@ -143,22 +143,14 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
         return null;
     }
 
-    /** A proxy without {@code WAIT} may just close the connection, so two failures of a server that is up count as a refusal. */
     private static boolean tryWait(DirectCalls calls, long waitMillis, String problem) {
-        for (int attempt = 1; ; attempt++) {
-            try {
-                return calls.replicaAnswers(waitMillis);
-            } catch (IdemException.StoreUnavailable e) {
-                calls.requireServer();
-                if (attempt == 2) {
-                    throw new SetupException(
-                            problem + RedisErrors.textOf(e) + ".",
-                            "Allow WAIT (as an ACL: +wait), or set idem.redis.wait-for-replica=false and accept that a"
-                                    + " repeat may run again after a failover.",
-                            e);
-                }
-            }
-        }
+        return calls.unlessRefused(() -> calls.replicaAnswers(waitMillis), refusal -> {
+            throw new SetupException(
+                    problem + RedisErrors.textOf(refusal) + ".",
+                    "Allow WAIT (as an ACL: +wait), or set idem.redis.wait-for-replica=false and accept that a"
+                            + " repeat may run again after a failover.",
+                    refusal);
+        });
     }
 
     /** The claim of a token reads the server's clock, as counters and the list of keys in doubt do. */

@@ -43,19 +43,18 @@ final class ServerInfo {
                         .forEach(field -> fields.setProperty(prefix + field[0], field[1]));
             }
         }
-        return fields.isEmpty() && !commandIsRefused ? readByCommand(section) : fields;
+        return fields.isEmpty() && !commandIsRefused ? calls.unlessRefused(() -> readByCommand(section), this::giveUp) : fields;
     }
 
     private Properties readByCommand(String section) {
         try (RedisConnection connection = factory.getConnection()) {
             return requireNonNull(connection.serverCommands().info(section));
-        } catch (RuntimeException e) {
-            calls.requireServer();
-            commandIsRefused = true;
-            LOG.log(
-                    Level.WARNING,
-                    "Redis refuses INFO, so Idem cannot see whether it evicts keys: " + RedisErrors.textOf(e));
-            return new Properties();
         }
+    }
+
+    private Properties giveUp(RuntimeException refusal) {
+        commandIsRefused = true;
+        LOG.log(Level.WARNING, "Redis refuses INFO, so Idem cannot see whether it evicts keys: " + RedisErrors.textOf(refusal));
+        return new Properties();
     }
 }

@@ -1,5 +1,7 @@
 package dev.idem.redis;
 
+import java.util.concurrent.atomic.AtomicBoolean;
+
 import dev.idem.IdemException;
 import dev.idem.redis.RedisCommand.Operation;
 import dev.idem.store.Claim;
@@ -67,15 +69,20 @@ final class ShardFinder {
                 shards.add(RecordCodec.key(before.get(0).id()));
             }
             RedisCommand lead = RedisCommand.ask(Operation.READ_IF_IN_DOUBT, shards.get(shard), "");
-            List<Object> replies;
-            try {
-                replies = calls.together(
-                        Stream.concat(Stream.of(lead), before.stream().map(RedisStore::releaseCommand))
-                                .toList());
-            } catch (IdemException.StoreUnavailable e) {
-                LOG.log(
-                        Level.INFO,
-                        "Idem sends each key to Redis in a call of its own, because: " + RedisErrors.textOf(e));
+            // A call that is made twice finds the keys gone, so the keys are written anew for the second.
+            AtomicBoolean again = new AtomicBoolean();
+            List<Object> replies = calls.unlessRefused(
+                    () -> {
+                        if (again.getAndSet(true)) {
+                            calls.eachAlone(before.stream().map(RedisStore::claimCommand).toList());
+                        }
+                        return calls.together(Stream.concat(Stream.of(lead), before.stream().map(RedisStore::releaseCommand)).toList());
+                    },
+                    refusal -> {
+                        LOG.log(Level.INFO, "Idem sends each key to Redis in a call of its own, because: " + RedisErrors.textOf(refusal));
+                        return List.of();
+                    });
+            if (replies.isEmpty()) {
                 return false;
             }
             written = IntStream.range(0, before.size())

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import java.util.function.BiConsumer;
+
 import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -63,24 +65,27 @@ public final class Placeholders {
                         "claim",
                         () -> sent.size() == 1 ? List.of(store.claim(sent.get(0))) : store.claimAll(sent));
         List<Claim> placed = new ArrayList<>(sent.size());
+        List<Claim> shared = new ArrayList<>();
         Set<Digest> taken = new HashSet<>();
-        for (int i = 0; i < sent.size(); i++) {
-            Claim placeholder = sent.get(i);
-            if (found.get(i) instanceof Found.Existing earlier && isOne(earlier)) {
-                // It has to last as long as this call's record, too.
-                Claim shared = placeholder.by(earlier.owner(), placeholder.times());
-                if (store.renew(shared)) {
-                    placed.add(shared);
-                    continue;
-                }
-            }
-            Found last = isOne(found.get(i)) ? store.claim(placeholder) : found.get(i);
-            if (last == Found.Signal.ACQUIRED) {
+        BiConsumer<Claim, Found> sort = (placeholder, answer) -> {
+            if (answer == Found.Signal.ACQUIRED) {
                 placed.add(placeholder);
-            } else if (!isOne(last)) {
+            } else if (answer instanceof Found.Existing earlier && isOne(earlier)) {
+                shared.add(placeholder.by(earlier.owner(), placeholder.times()));
+            } else {
                 taken.add(placeholder.id());
             }
+        };
+        for (int i = 0; i < sent.size(); i++) {
+            sort.accept(sent.get(i), found.get(i));
         }
+        // Those of earlier calls have to last as long as this call's records, too. One may have expired just now.
+        if (!shared.isEmpty() && !store.renewAll(shared)) {
+            List<Claim> expired = shared.stream().filter(each -> !store.renew(each)).toList();
+            shared.removeAll(expired);
+            expired.forEach(each -> sort.accept(each, store.claim(each)));
+        }
+        placed.addAll(shared);
         held = placed;
         return taken;
     }

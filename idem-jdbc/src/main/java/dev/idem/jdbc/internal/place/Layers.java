@@ -104,7 +104,7 @@ final class Layers {
         }
         return same(router.getResolvedDefaultDataSource(), target)
                 ? defaultBranch(router, key)
-                : new Branch(key + "@" + System.identityHashCode(target), key, () -> target, true);
+                : new Branch(key + "@" + System.identityHashCode(target), key, () -> isClosed(target) ? null : target, true);
     }
 
     static List<Branch> branches(DataSource layer) {
@@ -135,6 +135,13 @@ final class Layers {
         Method method = requireNonNull(ReflectionUtils.findMethod(target.getClass(), name));
         ReflectionUtils.makeAccessible(method);
         return ReflectionUtils.invokeMethod(method, target);
+    }
+
+    /** A router that keeps its own targets shows that it has removed one only by closing it. */
+    private static boolean isClosed(@Nullable DataSource pool) {
+        return pool != null
+                && ClassUtils.hasMethod(pool.getClass(), "isClosed")
+                && Boolean.TRUE.equals(call(pool, "isClosed"));
     }
 
     private static DataSource behindScope(DataSource layer) {

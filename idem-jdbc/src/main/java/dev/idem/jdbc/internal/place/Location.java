@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal.place;
 
+import org.springframework.util.ClassUtils;
+
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
@@ -46,6 +48,10 @@ record Location(
         DatabaseMetaData database = connection.getMetaData();
         boolean postgres = isPostgres(connection);
         boolean mySql = isMySql(connection);
+        if (postgres && isBehindPooler(connection)) {
+            // A search path that Idem set to visit a schema could stay on the server's connection, for other clients.
+            return List.of();
+        }
         String table = database.storesUpperCaseIdentifiers() ? "IDEM_RECORD" : "idem_record";
         List<Location> found = new ArrayList<>();
         try (ResultSet tables = database.getTables(null, null, table, null)) {
@@ -127,6 +133,13 @@ record Location(
 
     private static boolean isPostgres(Connection connection) throws SQLException {
         return connection.getMetaData().getDatabaseProductName().equals("PostgreSQL");
+    }
+
+    /** A pooler such as PgBouncer gives the driver a process id that it has made up. */
+    private static boolean isBehindPooler(Connection connection) throws SQLException {
+        Class<?> driver = ClassUtils.resolveClassName("org.postgresql.PGConnection", null);
+        Object told = Layers.call(connection.unwrap(driver), "getBackendPID");
+        return !String.valueOf(told).equals(row(connection, "SELECT pg_backend_pid()").get(0));
     }
 
     private static boolean isMySql(Connection connection) throws SQLException {

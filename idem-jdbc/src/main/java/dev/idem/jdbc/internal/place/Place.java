@@ -172,11 +172,11 @@ public final class Place {
             return next != null
                     && next.leadsTo(pool())
                     && routes.isDecided(next)
-                    && (next.switcher() == null || location().equals(Places.locationThrough(next.switcher())));
+                    && (next.switcher() == null || location().isSameSchema(Places.locationThrough(next.switcher())));
         }
         try {
             Location here = location();
-            boolean isHere = here.equals(Location.of(connection, isSwitched(pool())));
+            boolean isHere = here.isSameSchema(Location.of(connection, isSwitched(pool())));
             transactions.put(transaction, isHere);
             return isHere;
         } catch (SQLException e) {
@@ -206,6 +206,9 @@ public final class Place {
             mine.complete(open.updateAndGet(
                     other -> other != null && other.forCalls && Layers.same(other.pool, made.pool) ? other : made));
         } catch (RuntimeException | Error e) {
+            if (e instanceof SetupException && open.get() == null) {
+                places.forget(this);
+            }
             mine.completeExceptionally(e);
         } finally {
             openings.remove(holdsConnection);

@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal.place;
 
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -114,7 +116,9 @@ public final class Places implements AutoCloseable {
         if (switcher == null) {
             return placeAt(route, null);
         }
-        Location held = inNewTransaction ? null : heldLocation(route);
+        // With no transaction to suspend, a new one uses the connection that an open JPA session holds.
+        boolean suspends = inNewTransaction && TransactionSynchronizationManager.isActualTransactionActive();
+        Location held = suspends ? null : heldLocation(route);
         return placeAt(route, held != null ? held : locationThrough(switcher));
     }
 
@@ -153,6 +157,11 @@ public final class Places implements AutoCloseable {
         secondPools.values().forEach(SecondPool::close);
     }
 
+    /** Forgets a place that cannot be used, so that routes to unknown tenants do not pile up. */
+    void forget(Place place) {
+        others.values().remove(place);
+    }
+
     SecondPool secondPoolOf(DataSource pool) {
         return secondPools.computeIfAbsent(pool, SecondPool::beside);
     }
@@ -173,7 +182,9 @@ public final class Places implements AutoCloseable {
     static Location locationThrough(DataSource switcher) {
         return Routes.asInTransaction(false, () -> {
             try (Connection connection = switcher.getConnection()) {
-                return Location.of(connection, true);
+                Location location = Location.of(connection, true);
+                Location.commit(connection);
+                return location;
             } catch (SQLException | RuntimeException e) {
                 throw SetupFailures.unavailable(e);
             }
@@ -216,7 +227,7 @@ public final class Places implements AutoCloseable {
     private Place placeAt(Route route, @Nullable Location location) {
         if (home != null
                 && route.leadsTo(home.route.pool().get())
-                && (location == null ? home.route.switcher() == null : location.equals(home.location()))) {
+                && (location == null ? home.route.switcher() == null : location.isSameSchema(home.location()))) {
             return home;
         }
         return others.computeIfAbsent(new Key(route.name(), location), key -> new Place(this, opener, route, location));

@@ -148,7 +148,7 @@ final class KafkaDelivery extends Delivery {
 
     @Override
     RuntimeException handBack(RuntimeException why) {
-        return source.pauses().postpone(record(blockedAt), isAcknowledgedOutOfOrder());
+        return KafkaPauseInterceptor.postpone(record(blockedAt));
     }
 
     @Override

@@ -32,7 +32,7 @@ import org.springframework.kafka.listener.MessageListenerContainer;
  * It seeks back and pauses that partition for a while; the consumer goes on polling, and so stays in its group.
  *
  * <p>With {@code asyncAcks}, a container fetches nothing until all that it has fetched is acknowledged, so a seek would stall
- * it. There this poses as a handler that does not seek, and the container keeps the records and offers them again.
+ * it. Having it offer the records again would make it forget the acknowledgements that are still due. There a record waits in place.
  */
 final class KafkaPauseInterceptor implements MethodInterceptor {
 
@@ -43,14 +43,9 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     private final Map<TopicPartition, Pause> pauses = new ConcurrentHashMap<>();
 
-    /** The consumer threads whose container is to keep the record that they have just postponed. */
-    private final Set<Thread> keeping = ConcurrentHashMap.newKeySet();
-
-    /** The consumer threads that are in a batch's error handler, from where the container can keep no records. */
-    private final Set<Thread> retrying = ConcurrentHashMap.newKeySet();
 
     private final AbstractMessageListenerContainer<?, ?> container;
-    private final boolean transactional;
+    
     private final @Nullable CommonErrorHandler errorHandler;
     private final AfterRollbackProcessor<Object, Object> afterRollback;
 
@@ -60,7 +55,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         ContainerProperties properties = container.getContainerProperties();
         CommonErrorHandler handler = container.getCommonErrorHandler();
         this.container = container;
-        this.transactional =
+        boolean transactional =
                 properties.getKafkaAwareTransactionManager() != null || properties.getTransactionManager() != null;
         // A container with no error handler makes a default one, unless it is transactional and uses its
         // AfterRollbackProcessor.
@@ -72,20 +67,16 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         container.setAfterRollbackProcessor(afterRollback);
     }
 
-    /** True if the application has since replaced the error handling, or if only a seek is left where that stalls. */
+    /** True if the application has since replaced the error handling, or if a seek would stall the container. */
     @SuppressWarnings("ReferenceEquality")
     boolean mustWaitInPlace(boolean asyncAcks) {
         boolean replaced = container.getCommonErrorHandler() != errorHandler
                 || container.getAfterRollbackProcessor() != afterRollback;
-        boolean mustSeek = transactional || retrying.contains(Thread.currentThread());
-        return (replaced || (asyncAcks && mustSeek)) && container.isRunning();
+        return (replaced || asyncAcks) && container.isRunning();
     }
 
     /** Returns what the listener must throw, on the consumer's thread, for the record to come again. */
-    RuntimeException postpone(ConsumerRecord<?, ?> record, boolean asyncAcks) {
-        if (asyncAcks && !transactional) {
-            keeping.add(Thread.currentThread());
-        }
+    static RuntimeException postpone(ConsumerRecord<?, ?> record) {
         return new RecordPostponed(record);
     }
 
@@ -96,9 +87,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation call) throws Throwable {
         String method = call.getMethod().getName();
-        if (method.equals("seeksAfterHandling") && keeping.contains(Thread.currentThread())) {
-            return false;
-        }
+        
         Object[] arguments = call.getArguments();
         Exception failure = argument(arguments, Exception.class);
         RecordPostponed waiting = failure == null ? null : causeOf(failure, RecordPostponed.class);
@@ -109,13 +98,13 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
                 waiting = escape.waiting;
             }
         }
-        boolean keep = keeping.remove(Thread.currentThread());
+        
         Consumer<?, ?> consumer = argument(arguments, Consumer.class);
         Iterable<?> unhandled = argument(arguments, Iterable.class);
-        if (method.equals("handleOne") || (keep && method.equals("handleBatchAndReturnRemaining"))) {
+        if (method.equals("handleOne")) {
             // A handler that does not seek has the container keep the record, and pause until its next try.
             ListenerAdapter.sleep(PAUSES.first());
-            return method.equals("handleOne") ? false : unhandled;
+            return false;
         }
         if (unhandled == null || consumer == null) {
             return null;
@@ -130,12 +119,12 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     }
 
     /** A batch's error handler calls the listener again itself, and must not count a wait as a try either. */
-    private @Nullable Object proceed(MethodInvocation call) throws Throwable {
+    private static @Nullable Object proceed(MethodInvocation call) throws Throwable {
         Object[] arguments = call.getArguments();
         if (call.getMethod().getName().startsWith("handleBatch")
                 && arguments[arguments.length - 1] instanceof Runnable listener) {
             arguments[arguments.length - 1] = (Runnable) () -> {
-                retrying.add(Thread.currentThread());
+                
                 try {
                     listener.run();
                 } catch (RuntimeException e) {
@@ -144,8 +133,6 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
                         throw new PostponedInRetry(waiting);
                     }
                     throw e;
-                } finally {
-                    retrying.remove(Thread.currentThread());
                 }
             };
         }

@@ -87,8 +87,13 @@ final class ListenerGuard {
                     "it rejects repeats, so a reply that could not be sent would be lost with the redelivery.",
                     "Remove onDuplicate.");
         }
-        if (annotation.recover().isBlank()
-                && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
+        String unstorable = replies() ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
+        if (unstorable != null) {
+            throw guarded.refuse(
+                    "its reply cannot be stored, so one that could not be sent would be lost with the redelivery: " + unstorable + ".",
+                    "Return plain data, or Spring's Message of it.");
+        }
+        if (annotation.recover().isBlank() && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
             throw guarded.refuse(
                     "its record is not in its transaction, so a crash can leave a message that may have been handled.",
@@ -149,6 +154,12 @@ final class ListenerGuard {
         } catch (IdemException.Duplicate e) {
             if (ran.get()) {
                 throw e;
+            }
+            if (replies()) {
+                LOG.log(
+                        Level.ERROR,
+                        () -> signature + " has handled a message before, and has no stored reply to send again."
+                                + " If the first was not sent, it is lost. The log of that delivery says why it was not stored.");
             }
         }
         if (!ran.get()) {

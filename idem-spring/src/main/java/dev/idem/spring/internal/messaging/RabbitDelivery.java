@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import org.springframework.amqp.AmqpException;
+
 import static java.util.Objects.requireNonNull;
 
 import com.rabbitmq.client.Channel;
@@ -118,7 +120,20 @@ final class RabbitDelivery extends Delivery {
             return runListener(call::proceed);
         } finally {
             if (queueRemoved) {
+                giveQueueBack();
+            }
+        }
+    }
+
+    /** A direct container does not even note the queue while the broker is down. */
+    private void giveQueueBack() {
+        while (!List.of(container.getQueueNames()).contains(group())) {
+            try {
                 container.addQueueNames(group());
+            } catch (AmqpException brokerIsDown) {
+                if (!ListenerAdapter.sleep(BEFORE_REQUEUE)) {
+                    throw brokerIsDown;
+                }
             }
         }
     }

@@ -1,5 +1,13 @@
 package dev.idem.spring.internal.value;
 
+import org.springframework.messaging.support.GenericMessage;
+
+import org.springframework.messaging.MessageHeaders;
+
+import org.springframework.messaging.Message;
+
+import java.util.HashMap;
+
 import static java.util.Objects.requireNonNull;
 
 import com.esotericsoftware.kryo.kryo5.Kryo;
@@ -173,7 +181,7 @@ final class Leaves {
     }
 
     static boolean handles(Class<?> type) {
-        return IMMUTABLE.contains(type) || OTHERS.contains(type) || EXACT.containsKey(type) || isProtobuf(type);
+        return IMMUTABLE.contains(type) || OTHERS.contains(type) || EXACT.containsKey(type) || isProtobuf(type) || isSpringMessage(type);
     }
 
     static Serializer serializerOf(Class<?> type, Function<Class<?>, Serializer> kryosOwn) {
@@ -184,6 +192,9 @@ final class Leaves {
                     message -> Getters.require(message, "toByteArray", byte[].class),
                     bytes -> requireNonNull(ReflectionUtils.invokeMethod(parse, null, (Object) bytes)));
         }
+        if (isSpringMessage(type)) {
+            return as(Object[].class, SpringMessages::partsOf, SpringMessages::of);
+        }
         Supplier<Serializer> exact = EXACT.get(type);
         return exact != null ? exact.get() : kryosOwn.apply(type);
     }
@@ -191,6 +202,10 @@ final class Leaves {
     private static boolean isProtobuf(Class<?> type) {
         return Types.is(type, "com.google.protobuf.MessageLite")
                 && ClassUtils.hasMethod(type, "parseFrom", byte[].class);
+    }
+
+    private static boolean isSpringMessage(Class<?> type) {
+        return type.getName().equals("org.springframework.messaging.support.GenericMessage");
     }
 
     private static Serializer<Object> entry(BinaryOperator<Object> make) {
@@ -224,5 +239,24 @@ final class Leaves {
                 return from.apply(kryo.readObject(in, simpler));
             }
         };
+    }
+
+    /** A class of its own, so that it is loaded only with spring-messaging. */
+    private static final class SpringMessages {
+        static Object[] partsOf(Object value) {
+            Message<?> message = (Message<?>) value;
+            return new Object[] {message.getPayload(), new HashMap<>(message.getHeaders())};
+        }
+
+        @SuppressWarnings("unchecked")
+        static Object of(Object[] parts) {
+            Map<String, Object> headers = (Map<String, Object>) parts[1];
+            // Only a subclass may give the id and the time. These two values stand for headers that are absent.
+            UUID id = (UUID) headers.getOrDefault(MessageHeaders.ID, MessageHeaders.ID_VALUE_NONE);
+            Long time = (Long) headers.getOrDefault(MessageHeaders.TIMESTAMP, -1L);
+            return new GenericMessage<>(parts[0], new MessageHeaders(headers, id, time) {
+                private static final long serialVersionUID = 1L;
+            });
+        }
     }
 }

@@ -1,5 +1,9 @@
 package dev.idem.spring.internal.value;
 
+import static java.util.Objects.requireNonNull;
+
+import java.util.HashMap;
+
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spi.content.UnloadedParts;
@@ -30,6 +34,13 @@ final class LoadedByCalls {
     /** The associations that one call has loaded in one argument, and the digest of their state after that call. */
     private record Loading(List<Association> associations, Digest state) {}
 
+    /**
+     * One association of a loading.
+     *
+     * @param added what had been added to a collection before it was loaded, which Hibernate then forgets
+     */
+    private record Loaded(Loading loading, List<WeakReference<@Nullable Object>> added) {}
+
     /** Goes by identity, since a proxy or a collection equals whatever has the same content. */
     private static final class Association extends WeakReference<Object> {
         private final int hash;
@@ -52,7 +63,7 @@ final class LoadedByCalls {
     }
 
     private final Singletons singletons;
-    private final Map<Association, Loading> loadings = new ConcurrentHashMap<>();
+    private final Map<Association, Loaded> loadings = new ConcurrentHashMap<>();
     private final ReferenceQueue<Object> collected = new ReferenceQueue<>();
 
     LoadedByCalls(Singletons singletons) {
@@ -61,7 +72,8 @@ final class LoadedByCalls {
 
     /** The edges of one argument of one call. */
     final class Argument implements StateWriter.Edges, UnloadedParts {
-        private final List<Object> unloaded = new ArrayList<>();
+        /** Each association that counts as not loaded, with what is compared of it. */
+        private @Nullable Map<Object, List<@Nullable Object>> unloaded;
         private @Nullable IdentityHashMap<Loading, Boolean> unchanged;
 
         @Override
@@ -72,15 +84,22 @@ final class LoadedByCalls {
         @Override
         public @Nullable Object behind(Object lazy) {
             Object loaded = LazyLoading.loaded(lazy);
-            if (loaded != null && !isAsACallLeftIt(lazy)) {
-                return loaded;
-            }
-            unloaded.add(lazy);
-            return null;
+            return loaded != null && !isAsACallLeftIt(lazy) ? loaded : null;
+        }
+
+        @Override
+        public List<@Nullable Object> identityOf(Object lazy) {
+            Loaded earlier = LazyLoading.ownerOf(lazy) == null ? null : loadings.get(new Association(lazy, null));
+            List<@Nullable Object> identity = earlier == null
+                    ? LazyLoading.identityOf(lazy)
+                    : earlier.added.stream().<@Nullable Object>map(Reference::get).toList();
+            unloaded = unloaded != null ? unloaded : new IdentityHashMap<>();
+            unloaded.put(lazy, identity);
+            return identity;
         }
 
         UnloadedParts unloadedParts() {
-            return unloaded.isEmpty() ? UnloadedParts.NONE : this;
+            return unloaded == null ? UnloadedParts.NONE : this;
         }
 
         @Override
@@ -88,24 +107,28 @@ final class LoadedByCalls {
             for (Reference<?> gone = collected.poll(); gone != null; gone = collected.poll()) {
                 loadings.remove(gone);
             }
-            List<Association> loaded = unloaded.stream()
-                    .filter(lazy -> LazyLoading.loaded(lazy) != null)
-                    .map(lazy -> new Association(lazy, collected))
-                    .toList();
-            Digest state = loaded.isEmpty() ? null : stateOf(loaded);
+            Map<Association, List<WeakReference<@Nullable Object>>> loaded = new HashMap<>();
+            requireNonNull(unloaded).forEach((lazy, identity) -> {
+                if (LazyLoading.loaded(lazy) != null) {
+                    loaded.put(
+                            new Association(lazy, collected),
+                            identity.stream().map(WeakReference<@Nullable Object>::new).toList());
+                }
+            });
+            List<Association> associations = List.copyOf(loaded.keySet());
+            Digest state = loaded.isEmpty() ? null : stateOf(associations);
             if (state != null) {
-                Loading loading = new Loading(loaded, state);
-                loaded.forEach(association -> loadings.put(association, loading));
+                Loading loading = new Loading(associations, state);
+                loaded.forEach((association, added) -> loadings.put(association, new Loaded(loading, added)));
             }
         }
 
         private boolean isAsACallLeftIt(Object lazy) {
-            Loading loading = loadings.get(new Association(lazy, null));
-            if (loading == null) {
+            Loaded earlier = loadings.get(new Association(lazy, null)); if (earlier == null) {
                 return false;
             }
             unchanged = unchanged != null ? unchanged : new IdentityHashMap<>();
-            return unchanged.computeIfAbsent(loading, each -> each.state.equals(stateOf(each.associations)));
+            return unchanged.computeIfAbsent(earlier.loading, each -> each.state.equals(stateOf(each.associations)));
         }
     }
 

@@ -35,7 +35,8 @@ final class ResultTypes {
     private static final Map<String, List<String>> IMPLEMENTATIONS = Map.of(
             "com.fasterxml.jackson.databind.JsonNode", jsonNodes("com.fasterxml.jackson.databind.node.", "Text"),
             "tools.jackson.databind.JsonNode", jsonNodes("tools.jackson.databind.node.", "String"),
-            "java.lang.CharSequence", List.of("org.apache.avro.util.Utf8"),
+            "org.springframework.messaging.Message", List.of("org.springframework.messaging.support.GenericMessage"),
+"java.lang.CharSequence", List.of("org.apache.avro.util.Utf8"),
             "com.baomidou.mybatisplus.core.metadata.IPage",
                     List.of("com.baomidou.mybatisplus.extension.plugins.pagination.Page"),
             "org.springframework.data.domain.Page", List.of("org.springframework.data.domain.PageImpl"),

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.util.CollectionUtils;
 
 /**
- * Writes the state of values, each as a tag and its content. The class of a number or a collection, the order of a set or a
+ * Writes the state of values, each as a tag and its content. The class of a whole number or a collection, the order of a set or a
  * map, and whether equal parts are shared, are not state. A subclass says how one object refers to another.
  */
 abstract class StateWriter {
@@ -33,6 +33,11 @@ abstract class StateWriter {
         /** Returns what a lazy association holds, or null if it counts as not loaded. */
         @Nullable
         Object behind(Object lazy);
+
+        /** Returns what is compared of an association that counts as not loaded. */
+        default List<@Nullable Object> identityOf(Object lazy) {
+            return LazyLoading.identityOf(lazy);
+        }
     }
 
     /** Writes one element of a set or one entry of a map. It may write nothing. */
@@ -48,7 +53,7 @@ abstract class StateWriter {
     /** A double up to this size that has no fraction is exactly one whole number. */
     private static final double EXACT_DOUBLES = 0x1p53;
 
-    private static final int LONG_DIGITS = 18;
+    private static final int LONG_DIGITS = 19;
 
     final Output out = new Output(128, -1);
     final Edges edges;
@@ -79,7 +84,7 @@ abstract class StateWriter {
         Object loaded = shape.isLazy() ? edges.behind(value) : value;
         if (loaded == null) {
             out.writeByte('U');
-            write(LazyLoading.identityOf(value), Declared.ANY, IgnoredFields.NONE);
+            write(edges.identityOf(value), Declared.ANY, IgnoredFields.NONE);
         } else {
             write(loaded, shape.isLazy() ? Shape.of(loaded.getClass()) : shape, declared, ignored);
         }
@@ -194,7 +199,7 @@ abstract class StateWriter {
         if (number instanceof BigDecimal || number instanceof BigInteger) {
             BigDecimal exact = (number instanceof BigInteger whole ? new BigDecimal(whole) : (BigDecimal) number)
                     .stripTrailingZeros();
-            if (exact.scale() <= 0 && exact.precision() - (long) exact.scale() <= LONG_DIGITS) {
+            if (exact.scale() <= 0 && exact.precision() - (long) exact.scale() <= LONG_DIGITS && exact.toBigInteger().bitLength() < Long.SIZE) {
                 writeWhole(exact.longValue());
             } else {
                 out.writeByte('N');

@@ -452,9 +452,9 @@ class RoutingTest {
                 Stub stub = Stub.plain();
 
                 on(PAY, () -> payments().inTransaction(stub.id()));
+                on(PAY, () -> payments().inNewTransaction(stub.id()));
 
-                assertThat(Sql.count(pay, "effect WHERE stub_id = ?", stub.id()))
-                        .isEqualTo(1);
+                assertThat(Sql.count(pay, "effect WHERE stub_id = ?", stub.id())).isEqualTo(2);
             } finally {
                 TransactionSynchronizationManager.unbindResource(factory);
                 taken.forEach(JdbcUtils::closeConnection);
