@@ -31,8 +31,26 @@ record DirectCalls(ScriptRunner runner, Duration timeout) {
                     runner.run(commands.subList(from, Math.min(from + CALLS_AT_ONCE, commands.size())).stream()
                             .map(command -> ScriptCall.of(List.of(command)))
                             .toList());
-            await(CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new)));
-            results.forEach(result -> ScriptCall.requireNoError(result.join().get(0)));
+            await(CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new))
+                    .exceptionally(failure -> null));
+            requireSuccess(results);
+        }
+    }
+
+    /** A refusal comes first: Lettuce's runner closes its connection after one, which fails the other calls too. */
+    private void requireSuccess(List<CompletableFuture<List<Object>>> finished) {
+        IdemException.StoreUnavailable failure = null;
+        for (CompletableFuture<List<Object>> result : finished) {
+            try {
+                ScriptCall.requireNoError(await(result).get(0));
+            } catch (IdemException.StoreUnavailable e) {
+                if (failure == null || RedisErrors.isRefusal(e)) {
+                    failure = e;
+                }
+            }
+        }
+        if (failure != null) {
+            throw failure;
         }
     }
 
