@@ -1,13 +1,11 @@
 package dev.idem.redis;
 
-import java.util.function.Supplier;
-
-import java.util.function.Function;
-
 import dev.idem.IdemException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import java.util.function.Supplier;
 
 /**
  * Runs the script without a {@link CommandBatcher}, for code that must decide for itself which commands share a call.

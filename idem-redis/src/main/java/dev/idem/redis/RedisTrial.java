@@ -1,6 +1,5 @@
 package dev.idem.redis;
 
-import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;

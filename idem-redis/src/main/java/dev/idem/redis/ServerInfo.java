@@ -43,7 +43,9 @@ final class ServerInfo {
                         .forEach(field -> fields.setProperty(prefix + field[0], field[1]));
             }
         }
-        return fields.isEmpty() && !commandIsRefused ? calls.unlessRefused(() -> readByCommand(section), this::giveUp) : fields;
+        return fields.isEmpty() && !commandIsRefused
+                ? calls.unlessRefused(() -> readByCommand(section), this::giveUp)
+                : fields;
     }
 
     private Properties readByCommand(String section) {
@@ -54,7 +56,9 @@ final class ServerInfo {
 
     private Properties giveUp(RuntimeException refusal) {
         commandIsRefused = true;
-        LOG.log(Level.WARNING, "Redis refuses INFO, so Idem cannot see whether it evicts keys: " + RedisErrors.textOf(refusal));
+        LOG.log(
+                Level.WARNING,
+                "Redis refuses INFO, so Idem cannot see whether it evicts keys: " + RedisErrors.textOf(refusal));
         return new Properties();
     }
 }

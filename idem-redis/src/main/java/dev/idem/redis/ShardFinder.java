@@ -1,7 +1,5 @@
 package dev.idem.redis;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-
 import dev.idem.IdemException;
 import dev.idem.redis.RedisCommand.Operation;
 import dev.idem.store.Claim;
@@ -9,6 +7,7 @@ import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -74,12 +73,19 @@ final class ShardFinder {
             List<Object> replies = calls.unlessRefused(
                     () -> {
                         if (again.getAndSet(true)) {
-                            calls.eachAlone(before.stream().map(RedisStore::claimCommand).toList());
+                            calls.eachAlone(before.stream()
+                                    .map(RedisStore::claimCommand)
+                                    .toList());
                         }
-                        return calls.together(Stream.concat(Stream.of(lead), before.stream().map(RedisStore::releaseCommand)).toList());
+                        return calls.together(
+                                Stream.concat(Stream.of(lead), before.stream().map(RedisStore::releaseCommand))
+                                        .toList());
                     },
                     refusal -> {
-                        LOG.log(Level.INFO, "Idem sends each key to Redis in a call of its own, because: " + RedisErrors.textOf(refusal));
+                        LOG.log(
+                                Level.INFO,
+                                "Idem sends each key to Redis in a call of its own, because: "
+                                        + RedisErrors.textOf(refusal));
                         return List.of();
                     });
             if (replies.isEmpty()) {

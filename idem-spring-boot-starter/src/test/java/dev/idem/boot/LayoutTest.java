@@ -270,7 +270,13 @@ class LayoutTest {
                                                                 ".*(DirectFieldAccessor|[sS]etAccessible|makeAccessible|StackWalker|getStackTrace).*")))
                         .map(JavaClass::getSimpleName))
                 .containsExactlyInAnyOrder(
-                        "ReactiveHandlerAdapter", "RabbitDelivery", "JmsDelivery", "Recovery", "Types", "Getters", "Layers");
+                        "ReactiveHandlerAdapter",
+                        "RabbitDelivery",
+                        "JmsDelivery",
+                        "Recovery",
+                        "Types",
+                        "Getters",
+                        "Layers");
     }
 
     private static Stream<JavaClass> sourceFiles() {

@@ -1,7 +1,5 @@
 package dev.idem.internal.claim;
 
-import java.util.function.BiConsumer;
-
 import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -15,6 +13,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.concurrent.Future;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -81,7 +80,8 @@ public final class Placeholders {
         }
         // Those of earlier calls have to last as long as this call's records, too. One may have expired just now.
         if (!shared.isEmpty() && !store.renewAll(shared)) {
-            List<Claim> expired = shared.stream().filter(each -> !store.renew(each)).toList();
+            List<Claim> expired =
+                    shared.stream().filter(each -> !store.renew(each)).toList();
             shared.removeAll(expired);
             expired.forEach(each -> sort.accept(each, store.claim(each)));
         }

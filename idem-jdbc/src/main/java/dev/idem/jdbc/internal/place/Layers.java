@@ -104,7 +104,8 @@ final class Layers {
         }
         return same(router.getResolvedDefaultDataSource(), target)
                 ? defaultBranch(router, key)
-                : new Branch(key + "@" + System.identityHashCode(target), key, () -> isClosed(target) ? null : target, true);
+                : new Branch(
+                        key + "@" + System.identityHashCode(target), key, () -> isClosed(target) ? null : target, true);
     }
 
     static List<Branch> branches(DataSource layer) {

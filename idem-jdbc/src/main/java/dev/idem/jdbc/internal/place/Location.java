@@ -1,7 +1,5 @@
 package dev.idem.jdbc.internal.place;
 
-import org.springframework.util.ClassUtils;
-
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
@@ -14,6 +12,7 @@ import java.util.Locale;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.support.JdbcUtils;
+import org.springframework.util.ClassUtils;
 
 /**
  * Where a connection's statements look for the table. The URL may hold a password, so it is never shown.
@@ -139,7 +138,8 @@ record Location(
     private static boolean isBehindPooler(Connection connection) throws SQLException {
         Class<?> driver = ClassUtils.resolveClassName("org.postgresql.PGConnection", null);
         Object told = Layers.call(connection.unwrap(driver), "getBackendPID");
-        return !String.valueOf(told).equals(row(connection, "SELECT pg_backend_pid()").get(0));
+        return !String.valueOf(told)
+                .equals(row(connection, "SELECT pg_backend_pid()").get(0));
     }
 
     private static boolean isMySql(Connection connection) throws SQLException {

@@ -1,7 +1,5 @@
 package dev.idem.jdbc.internal.place;
 
-import org.springframework.transaction.support.TransactionSynchronizationManager;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -23,6 +21,7 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.util.ClassUtils;
 
 /**

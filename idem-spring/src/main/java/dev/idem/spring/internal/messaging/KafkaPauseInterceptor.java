@@ -43,9 +43,8 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     private final Map<TopicPartition, Pause> pauses = new ConcurrentHashMap<>();
 
-
     private final AbstractMessageListenerContainer<?, ?> container;
-    
+
     private final @Nullable CommonErrorHandler errorHandler;
     private final AfterRollbackProcessor<Object, Object> afterRollback;
 
@@ -87,7 +86,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     @Override
     public @Nullable Object invoke(MethodInvocation call) throws Throwable {
         String method = call.getMethod().getName();
-        
+
         Object[] arguments = call.getArguments();
         Exception failure = argument(arguments, Exception.class);
         RecordPostponed waiting = failure == null ? null : causeOf(failure, RecordPostponed.class);
@@ -98,7 +97,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
                 waiting = escape.waiting;
             }
         }
-        
+
         Consumer<?, ?> consumer = argument(arguments, Consumer.class);
         Iterable<?> unhandled = argument(arguments, Iterable.class);
         if (method.equals("handleOne")) {
@@ -124,7 +123,6 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         if (call.getMethod().getName().startsWith("handleBatch")
                 && arguments[arguments.length - 1] instanceof Runnable listener) {
             arguments[arguments.length - 1] = (Runnable) () -> {
-                
                 try {
                     listener.run();
                 } catch (RuntimeException e) {

@@ -87,13 +87,17 @@ final class ListenerGuard {
                     "it rejects repeats, so a reply that could not be sent would be lost with the redelivery.",
                     "Remove onDuplicate.");
         }
-        String unstorable = replies() ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
-        if (unstorable != null) {
+        String unstorable =
+                replies() ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
+        // A field that cannot be stored may always be null, so only the class of the reply itself is a reason to refuse.
+        if (unstorable != null && unstorable.startsWith(spec.result().toClass().getName() + " ")) {
             throw guarded.refuse(
-                    "its reply cannot be stored, so one that could not be sent would be lost with the redelivery: " + unstorable + ".",
+                    "its reply cannot be stored, so one that could not be sent would be lost with the redelivery: "
+                            + unstorable + ".",
                     "Return plain data, or Spring's Message of it.");
         }
-        if (annotation.recover().isBlank() && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
+        if (annotation.recover().isBlank()
+                && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
             throw guarded.refuse(
                     "its record is not in its transaction, so a crash can leave a message that may have been handled.",

@@ -1,7 +1,5 @@
 package dev.idem.spring.internal.messaging;
 
-import org.springframework.amqp.AmqpException;
-
 import static java.util.Objects.requireNonNull;
 
 import com.rabbitmq.client.Channel;
@@ -20,6 +18,7 @@ import org.aopalliance.aop.Advice;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.amqp.AmqpException;
 import org.springframework.amqp.AmqpRejectAndDontRequeueException;
 import org.springframework.amqp.ImmediateRequeueAmqpException;
 import org.springframework.amqp.core.AcknowledgeMode;

@@ -1,13 +1,5 @@
 package dev.idem.spring.internal.value;
 
-import org.springframework.messaging.support.GenericMessage;
-
-import org.springframework.messaging.MessageHeaders;
-
-import org.springframework.messaging.Message;
-
-import java.util.HashMap;
-
 import static java.util.Objects.requireNonNull;
 
 import com.esotericsoftware.kryo.kryo5.Kryo;
@@ -55,6 +47,7 @@ import java.util.Currency;
 import java.util.Date;
 import java.util.EnumSet;
 import java.util.GregorianCalendar;
+import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -73,6 +66,9 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.xml.datatype.DatatypeFactory;
+import org.springframework.messaging.Message;
+import org.springframework.messaging.MessageHeaders;
+import org.springframework.messaging.support.GenericMessage;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.ThrowingFunction;
@@ -181,7 +177,11 @@ final class Leaves {
     }
 
     static boolean handles(Class<?> type) {
-        return IMMUTABLE.contains(type) || OTHERS.contains(type) || EXACT.containsKey(type) || isProtobuf(type) || isSpringMessage(type);
+        return IMMUTABLE.contains(type)
+                || OTHERS.contains(type)
+                || EXACT.containsKey(type)
+                || isProtobuf(type)
+                || isSpringMessage(type);
     }
 
     static Serializer serializerOf(Class<?> type, Function<Class<?>, Serializer> kryosOwn) {

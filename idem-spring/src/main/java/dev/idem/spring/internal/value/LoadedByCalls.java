@@ -2,8 +2,6 @@ package dev.idem.spring.internal.value;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.HashMap;
-
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spi.content.UnloadedParts;
@@ -16,6 +14,7 @@ import java.lang.ref.ReferenceQueue;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -74,6 +73,7 @@ final class LoadedByCalls {
     final class Argument implements StateWriter.Edges, UnloadedParts {
         /** Each association that counts as not loaded, with what is compared of it. */
         private @Nullable Map<Object, List<@Nullable Object>> unloaded;
+
         private @Nullable IdentityHashMap<Loading, Boolean> unchanged;
 
         @Override
@@ -92,7 +92,9 @@ final class LoadedByCalls {
             Loaded earlier = LazyLoading.ownerOf(lazy) == null ? null : loadings.get(new Association(lazy, null));
             List<@Nullable Object> identity = earlier == null
                     ? LazyLoading.identityOf(lazy)
-                    : earlier.added.stream().<@Nullable Object>map(Reference::get).toList();
+                    : earlier.added.stream()
+                            .<@Nullable Object>map(Reference::get)
+                            .toList();
             unloaded = unloaded != null ? unloaded : new IdentityHashMap<>();
             unloaded.put(lazy, identity);
             return identity;
@@ -112,7 +114,9 @@ final class LoadedByCalls {
                 if (LazyLoading.loaded(lazy) != null) {
                     loaded.put(
                             new Association(lazy, collected),
-                            identity.stream().map(WeakReference<@Nullable Object>::new).toList());
+                            identity.stream()
+                                    .map(WeakReference<@Nullable Object>::new)
+                                    .toList());
                 }
             });
             List<Association> associations = List.copyOf(loaded.keySet());
@@ -124,7 +128,8 @@ final class LoadedByCalls {
         }
 
         private boolean isAsACallLeftIt(Object lazy) {
-            Loaded earlier = loadings.get(new Association(lazy, null)); if (earlier == null) {
+            Loaded earlier = loadings.get(new Association(lazy, null));
+            if (earlier == null) {
                 return false;
             }
             unchanged = unchanged != null ? unchanged : new IdentityHashMap<>();

@@ -33,18 +33,24 @@ final class ResultTypes {
 
     /** The libraries' own classes for some abstract types that results often have. */
     private static final Map<String, List<String>> IMPLEMENTATIONS = Map.of(
-            "com.fasterxml.jackson.databind.JsonNode", jsonNodes("com.fasterxml.jackson.databind.node.", "Text"),
-            "tools.jackson.databind.JsonNode", jsonNodes("tools.jackson.databind.node.", "String"),
-            "org.springframework.messaging.Message", List.of("org.springframework.messaging.support.GenericMessage"),
-"java.lang.CharSequence", List.of("org.apache.avro.util.Utf8"),
+            "com.fasterxml.jackson.databind.JsonNode",
+            jsonNodes("com.fasterxml.jackson.databind.node.", "Text"),
+            "tools.jackson.databind.JsonNode",
+            jsonNodes("tools.jackson.databind.node.", "String"),
+            "org.springframework.messaging.Message",
+            List.of("org.springframework.messaging.support.GenericMessage"),
+            "java.lang.CharSequence",
+            List.of("org.apache.avro.util.Utf8"),
             "com.baomidou.mybatisplus.core.metadata.IPage",
-                    List.of("com.baomidou.mybatisplus.extension.plugins.pagination.Page"),
-            "org.springframework.data.domain.Page", List.of("org.springframework.data.domain.PageImpl"),
+            List.of("com.baomidou.mybatisplus.extension.plugins.pagination.Page"),
+            "org.springframework.data.domain.Page",
+            List.of("org.springframework.data.domain.PageImpl"),
             "org.springframework.data.domain.Slice",
-                    List.of("org.springframework.data.domain.SliceImpl", "org.springframework.data.domain.PageImpl"),
+            List.of("org.springframework.data.domain.SliceImpl", "org.springframework.data.domain.PageImpl"),
             "org.springframework.data.domain.Pageable",
-                    List.of("org.springframework.data.domain.PageRequest", "org.springframework.data.domain.Unpaged"),
-            "org.springframework.http.HttpStatusCode", List.of("org.springframework.http.HttpStatus"));
+            List.of("org.springframework.data.domain.PageRequest", "org.springframework.data.domain.Unpaged"),
+            "org.springframework.http.HttpStatusCode",
+            List.of("org.springframework.http.HttpStatus"));
 
     private static final List<String> DESERIALIZE_AS = List.of(
             "com.fasterxml.jackson.databind.annotation.JsonDeserialize",

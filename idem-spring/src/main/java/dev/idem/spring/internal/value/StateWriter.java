@@ -199,7 +199,9 @@ abstract class StateWriter {
         if (number instanceof BigDecimal || number instanceof BigInteger) {
             BigDecimal exact = (number instanceof BigInteger whole ? new BigDecimal(whole) : (BigDecimal) number)
                     .stripTrailingZeros();
-            if (exact.scale() <= 0 && exact.precision() - (long) exact.scale() <= LONG_DIGITS && exact.toBigInteger().bitLength() < Long.SIZE) {
+            if (exact.scale() <= 0
+                    && exact.precision() - (long) exact.scale() <= LONG_DIGITS
+                    && exact.toBigInteger().bitLength() < Long.SIZE) {
                 writeWhole(exact.longValue());
             } else {
                 out.writeByte('N');

@@ -1,7 +1,5 @@
 package dev.idem.it.messaging;
 
-import dev.idem.servers.Machine;
-
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -15,6 +13,7 @@ import dev.idem.it.rig.CallMonitor;
 import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Stub;
+import dev.idem.servers.Machine;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
@@ -206,7 +205,7 @@ class KafkaModesTest {
     }
 
     private static final List<Acknowledgment> UNACKNOWLEDGED = new CopyOnWriteArrayList<>();
- private static final List<Object> GIVEN_UP = new CopyOnWriteArrayList<>();
+    private static final List<Object> GIVEN_UP = new CopyOnWriteArrayList<>();
 
     @RegisterExtension
     static final Apps APPS = new Apps(backend -> KafkaTest.connected(
@@ -242,7 +241,9 @@ class KafkaModesTest {
         drain("async-late").assertFinalCount(() -> app.rows(before) + app.rows(waiting), 2);
     }
 
-    @Test @SuppressWarnings("unchecked") void itAlsoGoesOnIfABatchMustWaitWhileItsErrorHandlerIsRetryingIt() {
+    @Test
+    @SuppressWarnings("unchecked")
+    void itAlsoGoesOnIfABatchMustWaitWhileItsErrorHandlerIsRetryingIt() {
         Stub busy = Stub.plain();
         Stub stub = Stub.of(run -> {
             if (run == 1) {

@@ -1,20 +1,9 @@
 package dev.idem.it.messaging;
 
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
-import org.junit.jupiter.api.Test;
-
-import jakarta.jms.TextMessage;
-
-import org.springframework.kafka.support.KafkaHeaders;
-
-import org.springframework.messaging.support.MessageBuilder;
-
-import org.springframework.messaging.Message;
-
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.rabbitmq.client.Channel;
@@ -27,6 +16,7 @@ import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import jakarta.jms.JMSException;
 import jakarta.jms.Session;
+import jakarta.jms.TextMessage;
 import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
@@ -36,6 +26,7 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -59,8 +50,11 @@ import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.core.ProducerFactory;
+import org.springframework.kafka.support.KafkaHeaders;
 import org.springframework.kafka.transaction.KafkaTransactionManager;
+import org.springframework.messaging.Message;
 import org.springframework.messaging.handler.annotation.SendTo;
+import org.springframework.messaging.support.MessageBuilder;
 import org.springframework.transaction.annotation.Transactional;
 
 /** Listeners whose output is part of a broker's transaction, which commits after the database's and may then fail. */
@@ -278,13 +272,16 @@ class ListenerOutputTest {
         @SendTo("/output")
         @Idempotent
         @Transactional
-        public org.springframework.amqp.core.Message replyWithProperties(String stubId, Channel channel) throws Exception {
-            return org.springframework.amqp.core.MessageBuilder.withBody(reply(stubId, channel).getBytes(UTF_8))
+        public org.springframework.amqp.core.Message replyWithProperties(String stubId, Channel channel)
+                throws Exception {
+            return org.springframework.amqp.core.MessageBuilder.withBody(
+                            reply(stubId, channel).getBytes(UTF_8))
                     .setContentType("text/plain")
                     .build();
         }
 
-        @RabbitListener( id = "rabbit-template",
+        @RabbitListener(
+                id = "rabbit-template",
                 queuesToDeclare = @Queue("rabbit-template"),
                 containerFactory = "rabbitTransactions")
         @Idempotent

@@ -454,7 +454,8 @@ class RoutingTest {
                 on(PAY, () -> payments().inTransaction(stub.id()));
                 on(PAY, () -> payments().inNewTransaction(stub.id()));
 
-                assertThat(Sql.count(pay, "effect WHERE stub_id = ?", stub.id())).isEqualTo(2);
+                assertThat(Sql.count(pay, "effect WHERE stub_id = ?", stub.id()))
+                        .isEqualTo(2);
             } finally {
                 TransactionSynchronizationManager.unbindResource(factory);
                 taken.forEach(JdbcUtils::closeConnection);

@@ -1,8 +1,7 @@
 package dev.idem.it.routing;
 
-import static org.assertj.core.api.Assertions.assertThatCode;
-
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.zaxxer.hikari.HikariDataSource;
@@ -50,9 +49,11 @@ class WrapperTest {
 
                 String schema = app.bean(Idem.class)
                         .guard("op", "1")
-                        .call(String.class, () -> app.transactions()
-                                .execute(status -> app.bean(JdbcTemplate.class)
-                                        .queryForObject("SELECT current_schema()", String.class)));
+                        .call(
+                                String.class,
+                                () -> app.transactions()
+                                        .execute(status -> app.bean(JdbcTemplate.class)
+                                                .queryForObject("SELECT current_schema()", String.class)));
 
                 assertThat(schema).isEqualTo("shop");
             }
@@ -86,11 +87,13 @@ class WrapperTest {
             TokenService tokens = app.bean(TokenService.class);
             String token = tokens.createToken("alice");
 
-            Route.on("public", () -> app.transactions().execute(status -> {
-                tokens.validateAndConsumeToken(token, "alice");
-                status.setRollbackOnly();
-                return null;
-            }));
+            Route.on(
+                    "public",
+                    () -> app.transactions().execute(status -> {
+                        tokens.validateAndConsumeToken(token, "alice");
+                        status.setRollbackOnly();
+                        return null;
+                    }));
 
             assertThatCode(() -> tokens.validateAndConsumeToken(token, "alice")).doesNotThrowAnyException();
         }
@@ -101,7 +104,8 @@ class WrapperTest {
         try (HikariDataSource pool = Sql.pool(url);
                 App app = start(pool)) {
             Idem idem = app.bean(Idem.class);
-            assertThatThrownBy(() -> Route.on("nobody", () -> idem.guard("op", "1").call(String.class, () -> "ran")))
+            assertThatThrownBy(() ->
+                            Route.on("nobody", () -> idem.guard("op", "1").call(String.class, () -> "ran")))
                     .isInstanceOf(SetupException.class);
 
             assertThat(idem.keysInDoubt(1)).isEmpty();

@@ -1,7 +1,5 @@
 package dev.idem.it.values.entities;
 
-import java.util.function.IntConsumer;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -17,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
+import java.util.function.IntConsumer;
 import java.util.function.Supplier;
 import org.hibernate.Hibernate;
 import org.junit.jupiter.api.Test;
@@ -190,7 +189,8 @@ class EntityTest {
         assertThatThrownBy(() -> request.accept(1)).isInstanceOf(IdemException.Duplicate.class);
     }
 
-    @Test void aResultWithAnUnloadedAssociationIsNotLoadedAndItsRepeatIsADuplicate() {
+    @Test
+    void aResultWithAnUnloadedAssociationIsNotLoadedAndItsRepeatIsADuplicate() {
         Baskets baskets = APPS.on(Backend.POSTGRESQL).bean(Baskets.class);
         baskets.save("d", basket("d", 1));
 
