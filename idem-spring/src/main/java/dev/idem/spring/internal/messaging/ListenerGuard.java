@@ -89,7 +89,8 @@ final class ListenerGuard {
         }
         String unstorable =
                 replies() ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
-        // A field that cannot be stored may always be null, so only the class of the reply itself is a reason to refuse.
+        // A field that cannot be stored may always be null, so only the class of the reply itself is a reason to
+        // refuse.
         if (unstorable != null && unstorable.startsWith(spec.result().toClass().getName() + " ")) {
             throw guarded.refuse(
                     "its reply cannot be stored, so one that could not be sent would be lost with the redelivery: "
