@@ -67,6 +67,8 @@ class KafkaModesTest {
                 ConsumerFactory<Object, Object> consumers) {
             ConcurrentKafkaListenerContainerFactory<Object, Object> factory = strict(consumers);
             factory.getContainerProperties().setAsyncAcks(true);
+            // Immediate commits from two threads can pass each other, and leave the lower offset.
+            factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL);
             return factory;
         }
 
@@ -137,12 +139,18 @@ class KafkaModesTest {
         }
 
         @KafkaListener(id = "async", topics = "async", containerFactory = "outOfOrder")
-        @KafkaListener(id = "handled", topics = "handled", containerFactory = "strict", errorHandler = "givingUp")
         @KafkaListener(id = "changed", topics = "changed", containerFactory = "strict", autoStartup = "false")
         @BrokerContract.Keyed
         public void byHand(Effects.Job job, Acknowledgment acknowledgment) throws Exception {
             effects.make(job.stubId());
             new Thread(acknowledgment::acknowledge).start();
+        }
+
+        @KafkaListener(id = "handled", topics = "handled", containerFactory = "strict", errorHandler = "givingUp")
+        @BrokerContract.Keyed
+        public void withErrorHandler(Effects.Job job, Acknowledgment acknowledgment) throws Exception {
+            effects.make(job.stubId());
+            acknowledgment.acknowledge();
         }
 
         @KafkaListener(id = "async-late", topics = "async-late", containerFactory = "outOfOrder", autoStartup = "false")

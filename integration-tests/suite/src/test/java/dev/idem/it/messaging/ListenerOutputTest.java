@@ -3,7 +3,6 @@ package dev.idem.it.messaging;
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.rabbitmq.client.Channel;
@@ -16,7 +15,6 @@ import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import jakarta.jms.JMSException;
 import jakarta.jms.Session;
-import jakarta.jms.TextMessage;
 import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
@@ -26,7 +24,6 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -369,22 +366,6 @@ class ListenerOutputTest {
         assertThat(stopAndTakeMessage(destination)).isEqualTo(stub.id());
         assertThat(stub.runs()).isEqualTo(1);
         assertThat(ARRIVED).doesNotContain(stub.id());
-    }
-
-    static class WithJmsReply {
-        @JmsListener(destination = "jms-own-message")
-        @SendTo("output")
-        @Idempotent
-        @Transactional
-        public TextMessage reply(String text, Session session) throws JMSException {
-            return session.createTextMessage(text);
-        }
-    }
-
-    @Test
-    void aReplyThatCouldNeverBeSentAgainStopsTheStartUp() {
-        assertThatThrownBy(Backend.H2.setup(WithJmsReply.class).withoutWeb().with("jms")::start)
-                .hasStackTraceContaining("its reply cannot be stored");
     }
 
     private void assertOneRowAndOneOutput(String destination, Stub stub) {

@@ -10,6 +10,9 @@ import dev.idem.it.rig.Setup;
 import dev.idem.servers.Machine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import jakarta.jms.JMSException;
+import jakarta.jms.Session;
+import jakarta.jms.TextMessage;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
@@ -143,6 +146,15 @@ class RefusedListenerTest {
         }
     }
 
+    static class ReplyingWithTheBrokersOwnMessage {
+        @JmsListener(destination = "refused")
+        @Idempotent
+        @Transactional
+        public TextMessage listen(String text, Session session) throws JMSException {
+            return session.createTextMessage(text);
+        }
+    }
+
     static Stream<Arguments> listeners() {
         return Stream.of(
                 Arguments.of(AcknowledgedOnReceipt.class, "jms", "sessionTransacted"),
@@ -154,6 +166,7 @@ class RefusedListenerTest {
                 Arguments.of(RegisteredByHand.class, "kafka", "@KafkaListener"),
                 Arguments.of(OneKeyForABatch.class, "kafka", "#item"),
                 Arguments.of(ReplyingToABatch.class, "", "one message at a time"),
+                Arguments.of(ReplyingWithTheBrokersOwnMessage.class, "", "plain data"),
                 Arguments.of(ReplyingOnlyOnce.class, "", "Remove onDuplicate"));
     }
 

@@ -251,6 +251,37 @@ class ChangingRouteTest {
     }
 
     @Test
+    void aTargetThatItsRouterKeepsItselfIsLetGoOnceItIsClosed() throws Exception {
+        String url = Servers.h2();
+        HikariDataSource pay = Sql.pool(url);
+        try (HikariDataSource home = Sql.pool(Servers.h2())) {
+            AbstractRoutingDataSource router = new AbstractRoutingDataSource() {
+                @Override
+                protected Object determineCurrentLookupKey() {
+                    return Route.current();
+                }
+
+                @Override
+                protected DataSource determineTargetDataSource() {
+                    return Route.current() == null ? home : pay;
+                }
+            };
+            router.setTargetDataSources(Map.of());
+            router.setDefaultTargetDataSource(home);
+            router.afterPropertiesSet();
+            try (App app = new Setup().withoutWeb().bean("dataSource", router).start()) {
+                Idem idem = app.bean(Idem.class);
+                Route.on("pay", () -> idem.guard("op", "1").call(String.class, () -> "ran"));
+                pay.close();
+
+                assertThat(idem.keysInDoubt(1)).isEmpty();
+
+                assertThat(Sql.count(url, "information_schema.sessions")).isEqualTo(1);
+            }
+        }
+    }
+
+    @Test
     void aRouterThatHidesItsTargetsRunsNothingOnTheOthers() {
         try (HikariDataSource home = Sql.pool(Servers.h2());
                 HikariDataSource pay = Sql.pool(Servers.h2())) {

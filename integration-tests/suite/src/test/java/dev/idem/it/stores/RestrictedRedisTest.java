@@ -85,6 +85,19 @@ class RestrictedRedisTest extends RedisSetups {
     }
 
     @Test
+    void oneLostReplyDuringStartUpIsNotTakenForARefusalOfBatches() throws Exception {
+        FaultyLink link = open(new FaultyLink(alone.port()));
+        // The number of keys in the call with which the trial looks for shards.
+        link.loseReplyTo("\r\n129\r\n");
+ Store store = store(RedisClients.JEDIS.standalone(link.port(), user(alone, LEAST)));
+        alone.cli("CONFIG", "RESETSTAT");
+
+        assertThat(store.claimAll(newClaims(50))).containsOnly(ACQUIRED);
+
+        assertThat(alone.cli("INFO", "commandstats")).containsPattern("cmdstat_evalsha:calls=[12],");
+    }
+
+    @Test
     void aWrongPasswordStopsStartUp() {
         assertStartUpStops(RedisClients.LETTUCE, alone, LEAST + " resetpass >another", "WRONGPASS", "password");
     }
