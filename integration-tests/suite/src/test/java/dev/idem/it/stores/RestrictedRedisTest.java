@@ -89,7 +89,7 @@ class RestrictedRedisTest extends RedisSetups {
         FaultyLink link = open(new FaultyLink(alone.port()));
         // The number of keys in the call with which the trial looks for shards.
         link.loseReplyTo("\r\n129\r\n");
- Store store = store(RedisClients.JEDIS.standalone(link.port(), user(alone, LEAST)));
+        Store store = store(RedisClients.JEDIS.standalone(link.port(), user(alone, LEAST)));
         alone.cli("CONFIG", "RESETSTAT");
 
         assertThat(store.claimAll(newClaims(50))).containsOnly(ACQUIRED);
