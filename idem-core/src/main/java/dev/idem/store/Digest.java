@@ -5,7 +5,7 @@ import java.util.HexFormat;
 import java.util.UUID;
 
 /** The first 128 bits of a SHA-256 digest. */
-public record Digest(long high, long low) {
+public record Digest(long high, long low) implements Comparable<Digest> {
 
     public static final int BYTES = 16;
 
@@ -23,6 +23,12 @@ public record Digest(long high, long low) {
     /** Returns it with the version and variant bits of a random UUID, which some services insist on. */
     public String asUuid() {
         return new UUID((high & ~0xF000L) | 0x4000L, (low >>> 2) | Long.MIN_VALUE).toString();
+    }
+
+    /** Batches claim their ids in this order, and digests of graphs depend on it, so it must never change. */
+    @Override
+    public int compareTo(Digest other) {
+        return high != other.high ? Long.compare(high, other.high) : Long.compare(low, other.low);
     }
 
     @Override

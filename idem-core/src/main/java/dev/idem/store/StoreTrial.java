@@ -52,16 +52,12 @@ public final class StoreTrial {
     public static void run(Store store) {
         List<Claim> claims = Stream.generate(StoreTrial::newClaim)
                 .limit(2)
-                .sorted(Comparator.comparingLong((Claim claim) -> claim.id().high()))
+                .sorted(Comparator.comparing(Claim::id))
                 .toList();
         try {
             tryWrites(store, claims);
         } catch (Failed e) {
-            try {
-                claims.forEach(store::release);
-            } catch (RuntimeException alsoFailed) {
-                e.addSuppressed(alsoFailed);
-            }
+            cleanUpAfter(e, () -> claims.forEach(store::release));
             throw e;
         }
         step("A purge", () -> {
@@ -104,6 +100,20 @@ public final class StoreTrial {
         if (!worked) {
             throw new Failed(name);
         }
+    }
+
+    /** Removes what a failed step may have written, as far as the store lets it. */
+    public static void cleanUpAfter(RuntimeException failure, Runnable cleanUp) {
+        try {
+            cleanUp.run();
+        } catch (RuntimeException alsoFailed) {
+            failure.addSuppressed(alsoFailed);
+        }
+    }
+
+    /** Returns the claim on a token that has the id of this key. */
+    public static Claim asToken(Claim key) {
+        return new Claim(key.id(), key.owner(), key.content(), key.caller(), true, false, key.times(), key.label());
     }
 
     /** Returns a claim on a random key. */

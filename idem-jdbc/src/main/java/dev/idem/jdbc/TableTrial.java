@@ -90,8 +90,7 @@ final class TableTrial {
 
     /** The release of a key's claim deletes the record, where that of a token's leaves it. */
     private void tryToken(Claim claim) {
-        Claim token = new Claim(
-                claim.id(), claim.owner(), claim.content(), claim.caller(), true, false, claim.times(), claim.label());
+        Claim token = StoreTrial.asToken(claim);
         StoreTrial.step("The claim of a token", () -> {
             table.issue(token.id(), token.times().ttl());
             return table.claim(token) == Found.Signal.ACQUIRED;
@@ -147,12 +146,10 @@ final class TableTrial {
         try {
             steps.accept(claim.by(claim.owner(), IN_DOUBT_BRIEFLY));
         } catch (RuntimeException e) {
-            try {
+            StoreTrial.cleanUpAfter(e, () -> {
                 table.release(claim);
                 table.release(rival(claim));
-            } catch (RuntimeException alsoFailed) {
-                e.addSuppressed(alsoFailed);
-            }
+            });
             throw e;
         }
     }

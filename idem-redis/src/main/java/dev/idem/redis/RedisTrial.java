@@ -91,15 +91,6 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
         }
     }
 
-    /** Removes what a failed step may have written, as far as Redis lets it. */
-    static void cleanUpAfter(RuntimeException failure, Runnable cleanUp) {
-        try {
-            cleanUp.run();
-        } catch (RuntimeException alsoFailed) {
-            failure.addSuppressed(alsoFailed);
-        }
-    }
-
     private Session inspect(DirectCalls calls, boolean cluster) {
         calls.requireServer();
         List<byte[]> shardKeys = cluster ? List.of() : ShardFinder.find(calls);
@@ -155,8 +146,7 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
     /** The claim of a token reads the server's clock, as counters and the list of keys in doubt do. */
     private static void tryToken(Store store) {
         Claim key = StoreTrial.newClaim();
-        Claim token =
-                new Claim(key.id(), key.owner(), key.content(), key.caller(), true, false, key.times(), key.label());
+        Claim token = StoreTrial.asToken(key);
         Runnable delete = () -> {
             store.spend(token); // A token that is only issued has no owner who could delete it.
             store.release(key); // As a token, it would be valid again.
@@ -167,7 +157,7 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
                 return store.claim(token) == Found.Signal.ACQUIRED;
             });
         } catch (StoreTrial.Failed e) {
-            cleanUpAfter(e, delete);
+            StoreTrial.cleanUpAfter(e, delete);
             throw e;
         }
         delete.run();

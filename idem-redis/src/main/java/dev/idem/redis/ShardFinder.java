@@ -55,7 +55,7 @@ final class ShardFinder {
         try {
             calls.eachAlone(written.stream().map(RedisStore::claimCommand).toList());
         } catch (IdemException.StoreUnavailable e) {
-            RedisTrial.cleanUpAfter(e, this::deleteKeysOneByOne);
+            StoreTrial.cleanUpAfter(e, this::deleteKeysOneByOne);
             throw e;
         }
     }

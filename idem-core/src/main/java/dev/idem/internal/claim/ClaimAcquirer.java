@@ -13,7 +13,6 @@ import dev.idem.store.TransactionLostException;
 import dev.idem.store.TransactionalStore;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
@@ -45,10 +44,6 @@ public final class ClaimAcquirer {
 
     /** The wait for a leader's first poll needs a limit, since the leader may need a connection that the waiter holds. */
     private static final long FIRST_POLL_GRACE = TimeUnit.SECONDS.toNanos(5);
-
-    /** All batches claim in this order, so that two of them cannot each hold what the other needs next. */
-    static final Comparator<Digest> BY_ID =
-            Comparator.comparingLong(Digest::high).thenComparingLong(Digest::low);
 
     /** The key that the last poll could not claim, and what it found there. */
     private record Obstacle(ClaimHandle.Key key, Found found, Placement placement) {}
@@ -276,9 +271,9 @@ public final class ClaimAcquirer {
         return request.freeUntilCommit() ? claim.untilFirstCommit() : claim;
     }
 
-    /** Of equal keys, the first counts. */
+    /** All batches claim in the order of ids, so that no two each hold what the other needs next. Of equal keys, the first counts. */
     private static List<ClaimHandle.Key> distinctInClaimOrder(List<Claim> claims) {
-        SortedMap<Digest, ClaimHandle.Key> distinct = new TreeMap<>(BY_ID);
+        SortedMap<Digest, ClaimHandle.Key> distinct = new TreeMap<>();
         for (int i = 0; i < claims.size(); i++) {
             distinct.putIfAbsent(claims.get(i).id(), new ClaimHandle.Key(i, claims.get(i), false));
         }

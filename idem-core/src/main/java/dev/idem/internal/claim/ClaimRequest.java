@@ -59,7 +59,7 @@ public record ClaimRequest(
         if (kind == Kind.SPEND) {
             throw isFinal(claim, found) ? new IdemException.Duplicate(operation()) : stillHeld();
         }
-        if (!(found instanceof Found.Existing record) || Placeholders.isOne(record)) {
+        if (!(found instanceof Found.Existing record) || Placeholders.isPlaceholder(record)) {
             return null;
         }
         // Another caller must not even learn whether the content matches.

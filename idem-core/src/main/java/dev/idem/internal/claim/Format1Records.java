@@ -64,7 +64,7 @@ public final class Format1Records {
             return claims;
         }
         Map<Integer, Digest> oldIds = new HashMap<>();
-        SortedMap<Digest, Claim> byOldId = new TreeMap<>(ClaimAcquirer.BY_ID);
+        SortedMap<Digest, Claim> byOldId = new TreeMap<>();
         for (int i = 0; i < calls.size(); i++) {
             Digest oldId = idOf(i);
             if (oldId != null && !oldId.equals(claims.get(i).id())) {

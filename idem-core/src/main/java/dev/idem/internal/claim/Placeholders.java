@@ -50,7 +50,7 @@ public final class Placeholders {
         this.times = times;
     }
 
-    static boolean isOne(Found found) {
+    static boolean isPlaceholder(Found found) {
         return found instanceof Found.Existing record && record.owner() >>> RANDOM_BITS == MARK;
     }
 
@@ -66,24 +66,25 @@ public final class Placeholders {
         List<Claim> placed = new ArrayList<>(sent.size());
         List<Claim> shared = new ArrayList<>();
         Set<Digest> taken = new HashSet<>();
-        BiConsumer<Claim, Found> sort = (placeholder, answer) -> {
+        BiConsumer<Claim, Found> noteAnswer = (placeholder, answer) -> {
             if (answer == Found.Signal.ACQUIRED) {
                 placed.add(placeholder);
-            } else if (answer instanceof Found.Existing earlier && isOne(earlier)) {
+            } else if (answer instanceof Found.Existing earlier && isPlaceholder(earlier)) {
                 shared.add(placeholder.by(earlier.owner(), placeholder.times()));
             } else {
                 taken.add(placeholder.id());
             }
         };
         for (int i = 0; i < sent.size(); i++) {
-            sort.accept(sent.get(i), found.get(i));
+            noteAnswer.accept(sent.get(i), found.get(i));
         }
-        // Those of earlier calls have to last as long as this call's records, too. One may have expired just now.
+        // Placeholders of earlier calls have to last as long as this call's records, too. One may have expired just
+        // now.
         if (!shared.isEmpty() && !store.renewAll(shared)) {
             List<Claim> expired =
                     shared.stream().filter(each -> !store.renew(each)).toList();
             shared.removeAll(expired);
-            expired.forEach(each -> sort.accept(each, store.claim(each)));
+            expired.forEach(each -> noteAnswer.accept(each, store.claim(each)));
         }
         placed.addAll(shared);
         held = placed;

@@ -10,7 +10,6 @@ import dev.idem.store.Digest;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -33,9 +32,6 @@ final class StateGraph extends StateWriter {
 
     /** A chain of equal objects takes a round for each, so the colours that further rounds may compute are limited. */
     private static final int MAX_FURTHER_COLOURS = 250_000;
-
-    private static final Comparator<Digest> ORDER =
-            Comparator.comparingLong(Digest::high).thenComparingLong(Digest::low);
 
     /** An object as it is reached. The same one may have other content where more of it is ignored. */
     private record Reached(Object value, Shape shape, Declared declared, IgnoredFields ignored) {
@@ -67,7 +63,7 @@ final class StateGraph extends StateWriter {
         Digest nextColour() {
             Digester next = new Digester().bytes(colour.bytes());
             Stream<Digest> colours = children.stream().map(child -> child.colour);
-            (ordered ? colours : colours.sorted(ORDER)).forEach(each -> next.bytes(each.bytes()));
+            (ordered ? colours : colours.sorted()).forEach(each -> next.bytes(each.bytes()));
             return next.finish();
         }
     }
@@ -92,7 +88,7 @@ final class StateGraph extends StateWriter {
             writeContent(object.value, object.shape, object.declared, object.ignored);
             node.colour = colourOfWritten(0);
         }
-        List<Digest> colours = refine().stream().sorted(ORDER).toList();
+        List<Digest> colours = refine().stream().sorted().toList();
         out.writeByte('G');
         out.writeBytes(root.colour.bytes());
         colours.forEach(colour -> out.writeBytes(colour.bytes()));
