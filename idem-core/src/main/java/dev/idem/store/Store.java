@@ -1,7 +1,9 @@
 package dev.idem.store;
 
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Keeps records. Waiting, renewal and failure policy are the engine's, so a store only makes single writes.
@@ -53,6 +55,29 @@ public interface Store {
         return claims.stream().allMatch(this::renew);
     }
 
+    /**
+     * Renews up to 1,000 leases that have nothing to do with each other, in few round trips. None of the claims is joined,
+     * and two may have one id. A store on a network sends this on a connection that no other call can occupy, does not wait
+     * for a record that a transaction has locked, and gives that connection up once the timeout has passed.
+     *
+     * @param timeout the longest wait for the store, with the wait for a connection
+     * @return an answer for each claim, in their order
+     */
+    default List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
+        return claims.stream()
+                .map(claim -> renew(claim) ? Renewal.RENEWED : Renewal.LOST)
+                .toList();
+    }
+
+    /**
+     * Returns true if the record is committed and under a lease that has not lapsed, without waiting for any transaction.
+     * A waiting call asks this from another thread, so that it can give up while the store hangs, and claims again only
+     * after an answer of false. So false is always safe.
+     */
+    default boolean isRunning(Digest id) {
+        return false;
+    }
+
     /** Completes the claims of one {@link #claimAll} with no result. Returns false if any was not held. */
     default boolean completeAll(List<Claim> claims) {
         return claims.stream().allMatch(claim -> complete(claim, new byte[0]));
@@ -65,8 +90,18 @@ public interface Store {
      */
     long increment(int counter);
 
-    /** Lists up to {@code limit} records in doubt whose labels have the namespace. */
+    /**
+     * Lists up to {@code limit} records in doubt whose labels have the namespace, those that fell into doubt last first.
+     * Each instance asks this once in a purge interval, so its cost should not grow with the records that are done.
+     */
     List<Doubt> inDoubt(String namespace, int limit);
+
+    /** Returns the record with this id, if it is in doubt and its label has the namespace. */
+    default Optional<Doubt> findInDoubt(String namespace, Digest id) {
+        return inDoubt(namespace, Integer.MAX_VALUE).stream()
+                .filter(doubt -> doubt.claim().id().equals(id))
+                .findAny();
+    }
 
     /** Removes a small batch of expired records, and returns whether there may be more. */
     boolean purge();
@@ -78,4 +113,13 @@ public interface Store {
      * @param since when its lease lapsed
      */
     record Doubt(Claim claim, Instant since) {}
+
+    /** What became of one claim in {@link #renewEach}. */
+    enum Renewal {
+        RENEWED,
+        /** The claim holds no running record. */
+        LOST,
+        /** The record is locked, or its part of the store did not answer. The engine soon tries again. */
+        UNKNOWN
+    }
 }
