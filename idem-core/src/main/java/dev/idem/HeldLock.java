@@ -37,6 +37,11 @@ public interface HeldLock {
      */
     long fencingNumber();
 
-    /** Asks the store whether this call still holds all its locks. */
+    /**
+     * Asks the store whether this call still holds all its locks. Once one has gone a whole lease without a renewal, the answer
+     * is false without asking.
+     *
+     * @throws IdemException.StoreUnavailable if the store does not answer before then
+     */
     boolean isHeld();
 }

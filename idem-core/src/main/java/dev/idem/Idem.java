@@ -127,7 +127,7 @@ public final class Idem implements AutoCloseable {
         return engine.tokens();
     }
 
-    /** Lists up to {@code limit} keys in doubt, in no order. It may scan the store, so keep it off hot paths. */
+    /** Lists up to {@code limit} keys in doubt. Of each store, the newest come first. */
     public List<KeyInDoubt> keysInDoubt(int limit) {
         return engine.admin().keysInDoubt(limit).stream().map(KeyInDoubt::new).toList();
     }
@@ -192,6 +192,7 @@ public final class Idem implements AutoCloseable {
         private List<Class<? extends Throwable>> retryOn = List.of();
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
+        private int maxTotalWaiters = 1_000;
         private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
 
@@ -286,6 +287,12 @@ public final class Idem implements AutoCloseable {
             return this;
         }
 
+        /** Sets how many calls may wait on all keys and locks together in this JVM. The default is 1,000. */
+        public Builder maxTotalWaiters(int maxTotalWaiters) {
+            this.maxTotalWaiters = maxTotalWaiters;
+            return this;
+        }
+
         /**
          * Sets whether a call whose id was another in storage format 1 also holds that id, which costs a round trip. The
          * default is true. Turn it off once no instance writes format 1 and its records have expired.
@@ -337,6 +344,7 @@ public final class Idem implements AutoCloseable {
                     longRunningAfter,
                     maxResultSize,
                     maxWaiters,
+                    maxTotalWaiters,
                     format1Keys,
                     new ResultCipher(encryptionKeys));
         }

@@ -23,7 +23,7 @@ import org.springframework.core.ParameterizedTypeReference;
 final class Wide {
     private static final int THREADS = 16;
     private static final int WAITERS = 1_000;
-    private static final int LEASES = 10_000;
+    
 
     private Wide() {}
 
@@ -109,7 +109,7 @@ final class Wide {
         testbed.empty();
         System.out.printf("%n%s: crowds%n", testbed.backend);
         waiters(testbed.bean(Business.class));
-        leases(testbed);
+        
     }
 
     /** Measures the time from the end of the work until the last waiting repeat has its result. */
@@ -132,48 +132,5 @@ final class Wide {
         Recipes.require(served.await(30, TimeUnit.SECONDS));
         System.out.printf(
                 "  %,d waiters on one key were served in %d ms%n", WAITERS, (System.nanoTime() - start) / 1_000_000);
-    }
-
-    /** Measures one round of lease renewals. A round is due every third of a lease, so it may take a few seconds. */
-    private static void leases(Testbed testbed) {
-        try (ConfigurableApplicationContext observed =
-                testbed.start(RenewalTimer.class, "--spring.main.web-application-type=none")) {
-            leases(observed.getBean(Business.class), observed.getBean(RenewalTimer.class));
-        }
-    }
-
-    @Import(Business.class)
-    static final class RenewalTimer implements Observer {
-        private final LongAdder nanosRenewing = new LongAdder();
-        private volatile long renewedAt;
-
-        @Override
-        public void storeCalled(Store store, String command, long nanos) {
-            if (command.equals("renew")) {
-                nanosRenewing.add(nanos);
-                renewedAt = System.nanoTime();
-            }
-        }
-    }
-
-    private static void leases(Business business, RenewalTimer timer) {
-        String run = UUID.randomUUID().toString();
-        CompletableFuture<Business.Receipt> work = new CompletableFuture<>();
-        long start = System.nanoTime();
-        List<CompletableFuture<Business.Receipt>> attempts = IntStream.range(0, LEASES)
-                .parallel()
-                .mapToObj(i -> business.pending(run + i, work))
-                .toList();
-        long claimed = System.nanoTime();
-        // A lease is due for renewal 10 seconds after its claim, and Idem checks for due leases every 3 seconds.
-        Machine.until(
-                "the renewals", () -> timer.renewedAt - claimed > 10e9 && System.nanoTime() - timer.renewedAt > 5e8);
-        long busy = timer.nanosRenewing.sum();
-        long ending = System.nanoTime();
-        work.complete(Business.work());
-        attempts.forEach(CompletableFuture::join);
-        System.out.printf(
-                "  %,d leases were claimed in %d ms, renewed in %d ms and ended in %d ms%n",
-                LEASES, (claimed - start) / 1_000_000, busy / 1_000_000, (System.nanoTime() - ending) / 1_000_000);
     }
 }

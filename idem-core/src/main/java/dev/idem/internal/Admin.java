@@ -26,7 +26,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** What an operator, or a shutdown, can see and do. Much of it scans the store, so it is not for hot paths. */
+/** What an operator, or a shutdown, can see and do. */
 public final class Admin {
     private static final Logger LOG = System.getLogger(Admin.class.getName());
     private static final Backoff DRAIN_PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
@@ -57,6 +57,18 @@ public final class Admin {
             });
         }
         return List.copyOf(doubts);
+    }
+
+    /** Returns the records in doubt that have this id. There is at most one in each place. */
+    public List<PlacedDoubt> findInDoubt(Digest id) {
+        List<PlacedDoubt> doubts = new ArrayList<>();
+        for (Store store : settings.distinctStores()) {
+            inEachPlace(
+                    store,
+                    (name, place) -> place.findInDoubt(Label.readable(settings.namespace()), id)
+                            .ifPresent(doubt -> doubts.add(new PlacedDoubt(name, place, doubt))));
+        }
+        return doubts;
     }
 
     /** Takes the record over first, so that this cannot race with a late finish, a recovery or another operator. */

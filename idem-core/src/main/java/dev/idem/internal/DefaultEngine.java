@@ -8,6 +8,7 @@ import dev.idem.internal.attempt.DefaultAttemptScope;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.lock.LockScope;
 import dev.idem.internal.runtime.EngineExecutors;
+import dev.idem.internal.runtime.Pool;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.AttemptScope;
@@ -27,6 +28,7 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 
 /**
  * The one {@link Engine}. It only routes: a guarded call goes to {@link DefaultAttemptScope}, and a locked one to {@link
@@ -47,7 +49,7 @@ public final class DefaultEngine implements Engine, AutoCloseable {
         this.locksUntilCommit = locksUntilCommit;
     }
 
-    /** Makes an engine and starts its background jobs: renewals, retries of failed writes, and purges. */
+    /** Makes an engine and starts its background jobs: renewals, retries of failed writes, the watch for doubt, and purges. */
     public static DefaultEngine start(Settings settings, EngineExecutors executors, Scheduler scheduler) {
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("purge", settings.purgeInterval(), () -> purge(store, executors));
@@ -75,7 +77,7 @@ public final class DefaultEngine implements Engine, AutoCloseable {
 
     @Override
     public Outcome execute(List<Call> calls, Task task) {
-        return new DefaultAttemptScope(context, workers()).runAndClose(calls, task);
+        return offWorkers(new DefaultAttemptScope(context, workers()).runAndClose(calls, task));
     }
 
     @Override
@@ -85,7 +87,26 @@ public final class DefaultEngine implements Engine, AutoCloseable {
 
     @Override
     public Outcome lock(LockRequest request, Work<?, ?> work) {
-        return new LockScope(context, locksUntilCommit, request).run(work, workers());
+        return offWorkers(new LockScope(context, locksUntilCommit, request).run(work, workers()));
+    }
+
+    /**
+     * Has a pending outcome end on a call thread. The application's code that follows it may wait for another guarded future,
+     * which would never end once all the workers did so.
+     */
+    private Outcome offWorkers(Outcome outcome) {
+        if (!(outcome instanceof Outcome.Pending pending)) {
+            return outcome;
+        }
+        Executor callThreadOrThisOne = task -> {
+            try {
+                callThreads().execute(task);
+            } catch (RejectedExecutionException allBusy) {
+                task.run();
+            }
+        };
+        return new Outcome.Pending(
+                pending.end().whenCompleteAsync((result, failure) -> {}, callThreadOrThisOne), pending.outcome());
     }
 
     @Override
@@ -135,12 +156,12 @@ public final class DefaultEngine implements Engine, AutoCloseable {
 
     @Override
     public Executor workers() {
-        return executors.workers();
+        return executors.threads(Pool.WORKER);
     }
 
     @Override
     public Executor callThreads() {
-        return executors.callThreads();
+        return executors.threads(Pool.CALL);
     }
 
     @Override
@@ -154,6 +175,10 @@ public final class DefaultEngine implements Engine, AutoCloseable {
 
     public TokenService tokens() {
         return new Tokens(context);
+    }
+
+    public Load load() {
+        return new Load(context, executors);
     }
 
     public Admin admin() {

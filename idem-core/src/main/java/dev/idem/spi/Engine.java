@@ -50,7 +50,7 @@ public interface Engine {
 
     ValueCodec values();
 
-    /** Returns threads for short work that blocks, such as ending an attempt. They never reject a task. */
+    /** Returns a few threads for short work that blocks, such as ending an attempt. They queue a task and never reject it. */
     Executor workers();
 
     /** Returns threads for calls that come from an event loop and may have to wait. They reject a task when all are busy. */

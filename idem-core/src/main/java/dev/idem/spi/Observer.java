@@ -11,7 +11,7 @@ public interface Observer {
     /** What can happen to one key. */
     enum Event {
         REPLAYED,
-        /** An attempt has left the key in doubt, or a repeat has found it so. */
+        /** An attempt has left the key in doubt, or the engine or a repeat has found it so. */
         IN_DOUBT,
         LEASE_LOST
     }

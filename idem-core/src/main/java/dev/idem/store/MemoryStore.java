@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.IdemException;
 import java.time.Instant;
 import java.time.InstantSource;
+import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -111,6 +112,7 @@ public final class MemoryStore implements Store {
                         entry.claim != null && entry.expiresAt > now && entry.state(now) == Found.State.IN_DOUBT)
                 .map(entry -> new Doubt(requireNonNull(entry.claim), Instant.ofEpochMilli(entry.leaseUntil)))
                 .filter(doubt -> doubt.claim().label().namespace().equals(namespace))
+                .sorted(Comparator.comparing(Doubt::since).reversed())
                 .limit(limit)
                 .toList();
     }

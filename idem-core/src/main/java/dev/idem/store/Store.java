@@ -1,7 +1,9 @@
 package dev.idem.store;
 
+import dev.idem.IdemException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
@@ -9,7 +11,7 @@ import java.util.Optional;
  * Keeps records. Waiting, renewal and failure policy are the engine's, so a store only makes single writes.
  *
  * <p>Each write is atomic, goes by the store's own clock, treats an expired record as absent, and does no harm if it is
- * delivered twice. Any method may throw {@link dev.idem.IdemException.StoreUnavailable}, after which the write may or
+ * delivered twice. Any method may throw {@link IdemException.StoreUnavailable}, after which the write may or
  * may not take effect. A store is thread safe and passes {@code StoreContract} from {@code idem-test}.
  */
 public interface Store {
@@ -64,9 +66,21 @@ public interface Store {
      * @return an answer for each claim, in their order
      */
     default List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
-        return claims.stream()
-                .map(claim -> renew(claim) ? Renewal.RENEWED : Renewal.LOST)
-                .toList();
+        List<Renewal> answers = new ArrayList<>(claims.size());
+        int failuresInARow = 0;
+        for (Claim claim : claims) {
+            try {
+                answers.add(renew(claim) ? Renewal.RENEWED : Renewal.LOST);
+                failuresInARow = 0;
+            } catch (IdemException.StoreUnavailable e) {
+                // One blocked record must not hold up the rest. After three failures the store counts as down.
+                if (++failuresInARow == 3) {
+                    throw e;
+                }
+                answers.add(Renewal.UNKNOWN);
+            }
+        }
+        return answers;
     }
 
     /**
@@ -92,7 +106,7 @@ public interface Store {
 
     /**
      * Lists up to {@code limit} records in doubt whose labels have the namespace, those that fell into doubt last first.
-     * Each instance asks this once in a purge interval, so its cost should not grow with the records that are done.
+     * Each instance asks this once in a lease, so its cost should not grow with the records that are done.
      */
     List<Doubt> inDoubt(String namespace, int limit);
 

@@ -5,7 +5,9 @@ import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 
@@ -22,6 +24,9 @@ public final class FaultyStore implements Store {
     public volatile BiConsumer<String, Claim> before = NOTHING;
 
     public volatile BiConsumer<String, Claim> after = NOTHING;
+
+    /** The number of claims in each call of {@link #renewEach}. */
+    public final List<Integer> renewalBatches = new CopyOnWriteArrayList<>();
 
     private final Store records;
 
@@ -51,6 +56,12 @@ public final class FaultyStore implements Store {
     @Override
     public boolean renew(Claim claim) {
         return write("renew", claim, () -> records.renew(claim));
+    }
+
+    @Override
+    public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
+        renewalBatches.add(claims.size());
+        return Store.super.renewEach(claims, timeout);
     }
 
     @Override

@@ -1,11 +1,13 @@
 package dev.idem.rig;
 
+import dev.idem.internal.runtime.Pool;
 import dev.idem.internal.runtime.Scheduler;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.InstantSource;
 import java.util.Comparator;
 import java.util.PriorityQueue;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
@@ -42,6 +44,11 @@ public final class ManualClock implements Scheduler, InstantSource {
     @Override
     public void sleep(long nanos) {
         advance(Duration.ofNanos(nanos));
+    }
+
+    @Override
+    public Executor threads(Pool pool) {
+        return Runnable::run;
     }
 
     @Override

@@ -15,6 +15,8 @@ import dev.idem.spring.internal.tx.SpringTransactions;
 import dev.idem.store.Store;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -106,10 +108,28 @@ public final class IdemAutoConfiguration {
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters());
+        Optional.ofNullable(properties.maxTotalWaiters())
+                .or(() -> requestThreads(beans, environment).map(threads -> Math.max(1, threads * 2 / 5)))
+                .ifPresent(builder::maxTotalWaiters);
 
         return builder.codec(codecs.getIfAvailable(() -> Codecs.of(beans)))
                 .build()
                 .within(framework);
+    }
+
+    /** Returns the size of the servlet container's pool, if there is one. Tomcat's and Jetty's default is 200. */
+    private static Optional<Integer> requestThreads(ConfigurableListableBeanFactory beans, Environment environment) {
+        boolean virtual = Runtime.version().feature() >= 21
+                && environment.getProperty("spring.threads.virtual.enabled", Boolean.class, false);
+        // Only a servlet application has the request scope.
+        if (virtual || beans.getRegisteredScope("request") == null) {
+            return Optional.empty();
+        }
+        return Stream.of("server.tomcat.threads.max", "server.jetty.threads.max", "server.undertow.threads.worker")
+                .map(name -> environment.getProperty(name, Integer.class))
+                .filter(Objects::nonNull)
+                .findFirst()
+                .or(() -> Optional.of(200));
     }
 
     /** This asks only whether there is a {@link TenantResolver}, and does not create it, since it may depend on Idem. */

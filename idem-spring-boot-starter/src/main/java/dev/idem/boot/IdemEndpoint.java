@@ -167,8 +167,7 @@ final class IdemEndpoint {
 
     /** A token's store has no name if it is not that of the keys. */
     private boolean settle(Digest id, String place, boolean done) {
-        return admin.keysInDoubt(Integer.MAX_VALUE).stream()
-                .filter(found -> found.doubt().claim().id().equals(id))
+        return admin.findInDoubt(id).stream()
                 .filter(found -> place.isEmpty() || found.place().equals(place))
                 .anyMatch(found -> admin.settle(found, done));
     }

@@ -25,6 +25,8 @@ import org.springframework.util.unit.DataSize;
  * @param shutdownTimeout How long shutdown waits for running attempts to finish and store their results.
  * @param purgeInterval The pause between purges of expired records.
  * @param maxWaiters How many repeats may wait on one key in one instance.
+ * @param maxTotalWaiters How many calls may wait on all keys and locks together in one instance. Defaults to two fifths of
+ *     the servlet container's threads, or to 1,000 with virtual threads or no such container.
  * @param maxResultSize The size above which a result is not stored.
  * @param maxBodySize The size above which a guarded request's JSON is refused, and any other body goes to a file.
  * @param longRunningAfter When work that still holds its key or lock is logged, and listed for the operator.
@@ -51,6 +53,7 @@ public record IdemProperties(
         @DefaultValue("30s") Duration shutdownTimeout,
         @DefaultValue("1m") Duration purgeInterval,
         @DefaultValue("100") int maxWaiters,
+        @Nullable Integer maxTotalWaiters,
         @DefaultValue("1MB") DataSize maxResultSize,
         @DefaultValue("16MB") DataSize maxBodySize,
         @DefaultValue("1h") Duration longRunningAfter,

@@ -1,6 +1,9 @@
 package dev.idem.boot;
 
 import dev.idem.internal.DefaultEngine;
+import dev.idem.internal.Load;
+import dev.idem.internal.runtime.Pool;
+import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import org.springframework.beans.factory.ObjectProvider;
@@ -21,9 +24,37 @@ class MetricsConfiguration {
             Gauge.builder("idem.attempts.running", engine.admin()::attemptsRunning)
                     .description("The attempts that are running in this instance")
                     .register(registry);
-            Gauge.builder("idem.keys.in.doubt", new KeysInDoubtGauge(engine))
+            Load load = engine.load();
+            Gauge.builder("idem.keys.in.doubt", load::keysInDoubt)
                     .description("The keys in doubt in the store, as last counted")
                     .register(registry);
+            Gauge.builder("idem.leases.held", load::leases)
+                    .description("The attempts and locks whose leases this instance renews")
+                    .register(registry);
+            FunctionCounter.builder(
+                            "idem.renewals.failed", engine, each -> each.load().failedRenewals())
+                    .description("The renewals of a lease that got no answer")
+                    .register(registry);
+            Gauge.builder("idem.waiters", load::waiters)
+                    .description("The calls that wait for a key or a lock")
+                    .register(registry);
+            FunctionCounter.builder(
+                            "idem.waiters.refused", engine, each -> each.load().refusedWaiters())
+                    .description("The calls that were refused because too many were waiting")
+                    .register(registry);
+            Gauge.builder("idem.writes.queued", load::queuedWrites)
+                    .description("The writes that wait to be sent to the store again")
+                    .register(registry);
+            for (Pool pool : Pool.values()) {
+                Gauge.builder("idem.threads.busy", () -> load.busyThreads(pool))
+                        .tag("pool", GuaranteeReport.word(pool))
+                        .description("The threads of a pool that are running a task")
+                        .register(registry);
+                Gauge.builder("idem.tasks.queued", () -> load.queuedTasks(pool))
+                        .tag("pool", GuaranteeReport.word(pool))
+                        .description("The tasks that wait for a thread of a pool")
+                        .register(registry);
+            }
         });
     }
 }

@@ -17,9 +17,9 @@ public sealed interface IdemEvent {
     /** A repeat was given the stored result. */
     record Replayed(String operation, String key, String caller) implements IdemEvent {}
 
-    /** An attempt has left its key in doubt, or a repeat has been refused because it is. */
+    /** An attempt has left its key in doubt, this instance has found it so, or a repeat has been refused because it is. */
     record InDoubt(String operation, String key, String caller) implements IdemEvent {}
 
-    /** An attempt or a lock's holder has found that its claim is no longer its own. */
+    /** An attempt's claim is no longer its own, or a lock is gone or has had no renewal for a whole lease. */
     record LeaseLost(String operation, String key, String caller) implements IdemEvent {}
 }

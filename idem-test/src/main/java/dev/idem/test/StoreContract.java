@@ -2,6 +2,8 @@ package dev.idem.test;
 
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Found.Signal.NO_SUCH_TOKEN;
+import static dev.idem.store.Store.Renewal.LOST;
+import static dev.idem.store.Store.Renewal.RENEWED;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -175,6 +177,49 @@ public abstract class StoreContract {
         assertThat(doubts.get(0).claim().owner()).isEqualTo(lapsed.owner());
         assertThat(doubts.get(0).claim().times().ttl()).isEqualTo(LONG);
         assertThat(store().inDoubt("another", 10)).isEmpty();
+    }
+
+    @Test
+    void aKeyInDoubtIsFoundByItsIdAndOnlyWhileItIsInDoubt() {
+        Claim claim = acquire(key(LASTING));
+        assertThat(store().findInDoubt(namespace, id)).isEmpty();
+
+        store().renew(claim.lapsed());
+        assertThat(store().findInDoubt(namespace, id).map(doubt -> doubt.claim().owner()))
+                .contains(claim.owner());
+        assertThat(store().findInDoubt("another", id)).isEmpty();
+
+        store().complete(claim, RESULT);
+        assertThat(store().findInDoubt(namespace, id)).isEmpty();
+    }
+
+    @Test
+    void unrelatedLeasesAreRenewedTogetherAndEachGetsItsOwnAnswer() {
+        Claim lapsed = acquire(key(LASTING));
+        store().renew(lapsed.lapsed());
+        Claim brief = acquire(claim(random(), false, new Claim.Times(SHORT, LONG, LONG)));
+        Claim done = acquire(claim(random(), false, LASTING));
+        store().complete(done, RESULT);
+        List<Claim> claims =
+                List.of(key(LASTING), lapsed, claim(random(), false, LASTING), done, brief.by(brief.owner(), LASTING));
+
+        assertThat(store().renewEach(claims, Duration.ofSeconds(30)))
+                .containsExactly(LOST, RENEWED, LOST, LOST, RENEWED);
+
+        assertThat(store().inDoubt(namespace, 10)).isEmpty();
+        assertThat(existing(claim(done.id(), false, LASTING)).result()).isEqualTo(RESULT);
+    }
+
+    @Test
+    void aRecordThatIsAbsentInDoubtOrDoneIsNotRunning() {
+        assertThat(store().isRunning(id)).isFalse();
+        Claim claim = acquire(key(LASTING));
+
+        store().renew(claim.lapsed());
+        assertThat(store().isRunning(id)).isFalse();
+
+        store().complete(claim, RESULT);
+        assertThat(store().isRunning(id)).isFalse();
     }
 
     @Test

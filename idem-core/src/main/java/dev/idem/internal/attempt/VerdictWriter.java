@@ -7,7 +7,6 @@ import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Placeholders;
 import dev.idem.internal.claim.Verdict;
-import dev.idem.spi.Observer;
 import dev.idem.spi.transaction.TransactionOutcome;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -45,9 +44,7 @@ final class VerdictWriter {
     /** Reports that the lease was given up while the work may still be going on. */
     void reportExpiry() {
         if (!held().first().freeUntilCommit()) {
-            held().keys()
-                    .forEach(key -> context.observers()
-                            .happened(Observer.Event.IN_DOUBT, key.claim().label()));
+            held().keys().forEach(held()::reportDoubt);
         }
     }
 
@@ -152,8 +149,7 @@ final class VerdictWriter {
                 LOG.log(
                         Level.WARNING,
                         () -> key.claim().label() + " is in doubt: it failed and may have taken effect." + advice);
-                context.observers()
-                        .happened(Observer.Event.IN_DOUBT, key.claim().label());
+                held().reportDoubt(key);
             }
         }
     }

@@ -4,19 +4,16 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
-import dev.idem.internal.support.Backoff;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionLostException;
 import dev.idem.store.TransactionalStore;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Design note. An acquirer belongs to one call, and one thread at a time uses it. It first waits for its turn among
  * the calls in this JVM ({@link SingleFlight}), and then polls the store until it has its claims, an answer, or no time
  * left. The caller may put a transaction around each poll. Pauses, refusals and events therefore come between the polls,
- * so that a waiter holds no connection. A batch that finds one key in its way gives back the others before it waits.
+ * so that a waiter holds no connection, and {@link Wait} sets their limits. A batch that finds one key in its way gives back the others before it waits.
  */
 public final class ClaimAcquirer {
     /** Where the claims of one poll are written. */
@@ -36,14 +33,6 @@ public final class ClaimAcquirer {
         NEW_TRANSACTION,
         CALLERS_TRANSACTION
     }
-
-    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
-
-    /** A purge or a gap lock looks like a holder for a moment, so even a call that must not wait polls for this long. */
-    private static final long BUSY_GRACE = TimeUnit.MILLISECONDS.toNanos(200);
-
-    /** The wait for a leader's first poll needs a limit, since the leader may need a connection that the waiter holds. */
-    private static final long FIRST_POLL_GRACE = TimeUnit.SECONDS.toNanos(5);
 
     /** The key that the last poll could not claim, and what it found there. */
     private record Obstacle(ClaimHandle.Key key, Found found, Placement placement) {}
@@ -57,8 +46,7 @@ public final class ClaimAcquirer {
     private SingleFlight.@Nullable Flight flight;
     private @Nullable Obstacle obstacle;
     private @Nullable ClaimHandle acquired;
-    private long waitingSince;
-    private int pauses;
+    private @Nullable Wait wait;
 
     public ClaimAcquirer(ClaimContext context, Store store, ClaimRequest request) {
         this.context = context;
@@ -88,11 +76,11 @@ public final class ClaimAcquirer {
      * @return the stored result if the call is a repeat, or else null
      */
     public <E extends Throwable> byte @Nullable [] pollUntilDecided(Work<?, E> eachPoll) throws E {
-        waitingSince = context.scheduler().nanoTime();
-        pauses = 0;
+        Wait wait = new Wait(context, store, request);
+        this.wait = wait;
         acquired = null;
         try {
-            byte[] stored = awaitTurn();
+            byte[] stored = awaitTurn(wait);
             while (stored == null) {
                 obstacle = null;
                 chooseKeys();
@@ -107,7 +95,7 @@ public final class ClaimAcquirer {
                 if (obstacle == null) {
                     return null;
                 }
-                stored = answerOrPause(obstacle);
+                stored = answerOrPause(obstacle, wait);
             }
             return stored;
         } catch (Throwable thrown) {
@@ -116,6 +104,8 @@ public final class ClaimAcquirer {
                 flight.fail(thrown instanceof IdemException.StoreUnavailable down ? down : null);
             }
             throw thrown;
+        } finally {
+            wait.end();
         }
     }
 
@@ -136,6 +126,10 @@ public final class ClaimAcquirer {
         }
         try {
             acquired = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
+            if (acquired != null) {
+                // The work may run before pollUntilDecided returns, and must not count as waiting.
+                requireNonNull(wait).end();
+            }
             return acquired;
         } catch (RuntimeException e) {
             if (e instanceof TransactionLostException && placement != Placement.CALLERS_TRANSACTION) {
@@ -172,11 +166,13 @@ public final class ClaimAcquirer {
     }
 
     /** Waits until no other call in this JVM deals with the key. Returns the stored result if that call had one. */
-    private byte @Nullable [] awaitTurn() {
+    private byte @Nullable [] awaitTurn(Wait wait) {
         Claim claim = request.claims().get(0);
         if (request.kind() == ClaimRequest.Kind.LOCK) {
-            SingleFlight.Flight mine = context.flights().create(new RecordId(store, claim.id()));
-            requireInTime(() -> mine.leadInTurn(nanosLeft(0), context.transactions()::releaseIdleConnections));
+            SingleFlight.Flight mine = context.flights().create(new RecordId(store, claim.id()), wait.since);
+            if (mine.leadOrFindLeader() != null) {
+                wait.until(nanos -> mine.leadInTurn(nanos, context.transactions()::releaseIdleConnections));
+            }
             flight = mine;
         }
         // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
@@ -185,31 +181,32 @@ public final class ClaimAcquirer {
         }
         byte[] stored = request.answer(claim, context.uncommitted().ofThisThread(store, claim.id()), context);
         while (stored == null && flight == null) {
-            SingleFlight.Flight mine = context.flights().create(new RecordId(store, claim.id()));
+            SingleFlight.Flight mine = context.flights()
+                    .create(new RecordId(store, claim.id()), context.scheduler().nanoTime());
             SingleFlight.Flight leader = mine.leadOrFindLeader();
             if (leader == null) {
                 flight = mine;
             } else {
-                stored = follow(claim, leader);
+                stored = follow(claim, leader, wait);
             }
         }
         return stored;
     }
 
     /** Returns null when the leader has ended without an answer for this call. */
-    private byte @Nullable [] follow(Claim claim, SingleFlight.Flight leader) {
+    private byte @Nullable [] follow(Claim claim, SingleFlight.Flight leader, Wait wait) {
         context.transactions().releaseIdleConnections();
-        Found found = await(() -> leader.awaitFirstPoll(nanosLeft(0) + FIRST_POLL_GRACE));
-        byte[] stored = request.answer(claim, found, context);
+        wait.untilAnswered(leader.since, leader::awaitFirstPoll);
+        byte[] stored = request.answer(claim, leader.lastFound(), context);
         if (stored != null || leader.hasEnded()) {
             return stored;
         }
-        requireInTime(() -> leader.awaitEnd(nanosLeft(0)));
+        wait.until(leader::awaitEnd);
         return request.answer(claim, leader.lastFound(), context);
     }
 
     /** Returns the stored result, or null after a pause, when another poll is to follow. */
-    private byte @Nullable [] answerOrPause(Obstacle last) {
+    private byte @Nullable [] answerOrPause(Obstacle last, Wait wait) {
         Claim claim = last.key.claim();
         if (flight != null && request.isFinal(claim, last.found)) {
             // What the caller's transaction sees may be its own write, which can still roll back, so it is not shared.
@@ -221,13 +218,19 @@ public final class ClaimAcquirer {
         if (stored == null) {
             boolean holderSeen = !batch && last.found instanceof Found.Existing;
             context.transactions().releaseIdleConnections();
-            requireInTime(() -> pause(holderSeen ? 0 : BUSY_GRACE));
+            // Under an id of format 1, a placeholder may take the holder's place, and only a poll tells them apart.
+            boolean ownId =
+                    claim.id().equals(request.claims().get(last.key.index()).id());
+            do {
+                wait.pause(holderSeen);
+            } while (wait.isRunning(claim.id()) && ownId && holderSeen);
         }
         return stored;
     }
 
     private @Nullable ClaimHandle claimAllOrNone(List<ClaimHandle.Key> wanted, Placement placement) {
         List<Claim> claims = ClaimHandle.claimsOf(wanted);
+        long sentAt = context.scheduler().nanoTime();
         List<Found> found = context.send(store, claims, () -> switch (request.kind()) {
             case KEY, LOCK -> List.of(store.claim(claims.get(0)));
             case BATCH -> store.claimAll(claims);
@@ -254,14 +257,14 @@ public final class ClaimAcquirer {
             }
         } catch (RuntimeException | Error e) {
             if (placement == Placement.NO_TRANSACTION && !held.isEmpty()) {
-                new ClaimHandle(context, store, held, null).giveBack();
+                new ClaimHandle(context, store, held, null, sentAt).giveBack();
             }
             throw e;
         }
         if (obstacle != null && !held.isEmpty()) {
-            new ClaimHandle(context, store, held, null).giveBack();
+            new ClaimHandle(context, store, held, null, sentAt).giveBack();
         }
-        return obstacle != null || held.isEmpty() ? null : new ClaimHandle(context, store, held, flight);
+        return obstacle != null || held.isEmpty() ? null : new ClaimHandle(context, store, held, flight, sentAt);
     }
 
     private Claim place(Claim claim, Placement placement) {
@@ -278,34 +281,5 @@ public final class ClaimAcquirer {
             distinct.putIfAbsent(claims.get(i).id(), new ClaimHandle.Key(i, claims.get(i), false));
         }
         return List.copyOf(distinct.values());
-    }
-
-    /** Sleeps, or returns false if the time to wait is up and at least {@code leastNanos} have passed since it began. */
-    private boolean pause(long leastNanos) throws InterruptedException {
-        long left = nanosLeft(leastNanos);
-        if (left > 0) {
-            context.scheduler().sleep(Math.min(left, PAUSES.pause(pauses++).toNanos()));
-        }
-        return left > 0;
-    }
-
-    private long nanosLeft(long leastNanos) {
-        long limit = Math.min(TimeUnit.NANOSECONDS.convert(request.waitFor()), Long.MAX_VALUE / 2);
-        return Math.max(limit, leastNanos) - (context.scheduler().nanoTime() - waitingSince);
-    }
-
-    private void requireInTime(Work<Boolean, InterruptedException> wait) {
-        if (!Boolean.TRUE.equals(await(wait))) {
-            throw request.stillHeld();
-        }
-    }
-
-    private <T> @Nullable T await(Work<T, InterruptedException> wait) {
-        try {
-            return wait.call();
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw request.stillHeld();
-        }
     }
 }

@@ -29,15 +29,20 @@ public record ClaimContext(
         boolean hasTenants,
         LongAdder attemptsRunning,
         SingleFlight flights,
+        Waiters waiters,
         LeaseRenewer leases,
+        DoubtWatch doubts,
         WriteRetryQueue retries,
         UncommittedResults uncommitted) {
 
-    /** Makes the context of an engine outside any framework, and starts renewing its leases and retrying its writes. */
+    /** Makes the context of an engine outside any framework, and starts the background jobs of its claims. */
     public static ClaimContext start(Settings settings, Scheduler scheduler) {
         LeaseRenewer leases = new LeaseRenewer(settings, scheduler);
         WriteRetryQueue retries = new WriteRetryQueue(settings.lease(), scheduler);
         scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
+        DoubtWatch doubts = new DoubtWatch(settings, scheduler);
+        scheduler.repeat("doubt-watch", doubts.pause(), doubts::look);
+        scheduler.repeat("lease-watch", leases.pause(), leases::watch);
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
         }
@@ -51,13 +56,16 @@ public record ClaimContext(
                 new Observers(List.of()),
                 settings.tenantRequired(),
                 new LongAdder(),
-                new SingleFlight(settings.maxWaiters()),
+                new SingleFlight(),
+                new Waiters(settings.maxWaiters(), settings.maxTotalWaiters()),
                 leases,
+                doubts,
                 retries,
                 new UncommittedResults());
     }
 
     public ClaimContext within(Framework framework) {
+        doubts.subscribe(framework.observers());
         return new ClaimContext(
                 settings,
                 scheduler,
@@ -66,7 +74,9 @@ public record ClaimContext(
                 settings.tenantRequired() || framework.hasTenants(),
                 attemptsRunning,
                 flights,
+                waiters,
                 leases,
+                doubts,
                 retries,
                 uncommitted);
     }
@@ -100,7 +110,9 @@ public record ClaimContext(
     /** Sends claims to the store. If that fails they may have arrived, or may still arrive, so a release is queued. */
     public <T> T send(Store store, List<Claim> claims, Supplier<T> write) {
         try {
-            return observers.timed(store, "claim", write);
+            T answer = observers.timed(store, "claim", write);
+            retries.noteSuccess(store);
+            return answer;
         } catch (SetupException nothingWasSent) {
             throw nothingWasSent;
         } catch (RuntimeException | Error e) {

@@ -2,6 +2,7 @@ package dev.idem.internal.claim;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spi.Observer;
 import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
@@ -16,8 +17,6 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.BiPredicate;
-import java.util.function.BooleanSupplier;
 import java.util.function.IntFunction;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -44,15 +43,23 @@ public final class ClaimHandle {
      */
     public record Key(int index, Claim claim, boolean takenOver) {}
 
+    /** Returns false if the claim was lost. */
+    private interface LastWrite {
+        boolean send(Claim claim, Verdict verdict, byte[] result);
+    }
+
     private final ClaimContext context;
     private final Store store;
     private final List<Key> keys;
     private final List<Claim> claims;
     private final SingleFlight.@Nullable Flight flight;
+    /** When the claims, or their confirmation before the work, were sent. */
+    private long sentAt;
+
     private volatile @Nullable Lease lease;
     private volatile boolean closed;
 
-    ClaimHandle(ClaimContext context, Store store, List<Key> keys, SingleFlight.@Nullable Flight flight) {
+    ClaimHandle(ClaimContext context, Store store, List<Key> keys, SingleFlight.@Nullable Flight flight, long sentAt) {
         this.context = context;
         this.store = store;
         this.keys = keys.size() == 1
@@ -60,6 +67,7 @@ public final class ClaimHandle {
                 : keys.stream().sorted(Comparator.comparingInt(Key::index)).toList();
         this.claims = claimsOf(this.keys);
         this.flight = flight;
+        this.sentAt = sentAt;
     }
 
     static List<Claim> claimsOf(List<Key> keys) {
@@ -75,7 +83,7 @@ public final class ClaimHandle {
      */
     public void keepAlive(Duration maxRunTime, Runnable whenExpired) {
         if (!isJoined()) {
-            lease = context.leases().start(store, claims, context.observers(), maxRunTime, () -> {
+            lease = context.leases().start(store, claims, sentAt, context.observers(), maxRunTime, () -> {
                 endFlight(null);
                 whenExpired.run();
             });
@@ -83,6 +91,12 @@ public final class ClaimHandle {
         if (flight != null) {
             flight.share(record(first(), Found.State.RUNNING, EMPTY_RESULT));
         }
+    }
+
+    /** Publishes that this attempt leaves one of its keys in doubt. */
+    public void reportDoubt(Key key) {
+        context.doubts().noteReported(store, key.claim);
+        context.observers().happened(Observer.Event.IN_DOUBT, key.claim.label());
     }
 
     /** Returns the claims in the order of their calls. */
@@ -123,7 +137,29 @@ public final class ClaimHandle {
 
     /** Asks the store whether the claims are still held, and gives them a whole new lease if so. */
     public boolean confirm() {
-        return store.renewAll(claims);
+        long now = context.scheduler().nanoTime();
+        boolean held = store.renewAll(claims);
+        Lease own = lease;
+        if (held && own != null) {
+            own.confirm(now);
+        }
+        return held;
+    }
+
+    /** Confirms claims that were granted so slowly that their lease may be over. It is called before {@link #keepAlive}. */
+    public boolean confirmIfSlow() {
+        long now = context.scheduler().nanoTime();
+        if (now - sentAt < context.leases().dueAfterNanos()) {
+            return true;
+        }
+        sentAt = now;
+        return confirm();
+    }
+
+    /** Returns whether a claim is known to be gone, or is a lock that has gone a whole lease without a renewal. */
+    public boolean isLost() {
+        Lease own = lease;
+        return own != null && own.isLost();
     }
 
     /**
@@ -196,8 +232,8 @@ public final class ClaimHandle {
      * @return false if a claim turns out to have been lost
      */
     public boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result) {
-        return writeAndClose(verdicts, result, (claim, verdict) -> {
-            boolean written = write(claim, verdict, result) || recreate(claim, verdict, result);
+        return writeAndClose(verdicts, result, (claim, verdict, bytes) -> {
+            boolean written = write(claim, verdict, bytes) || recreate(claim, verdict, bytes);
             if (!written && verdict == Verdict.KEEP && !isJoined()) {
                 LOG.log(
                         Level.ERROR,
@@ -209,7 +245,7 @@ public final class ClaimHandle {
 
     /** The same for joined claims whose transaction has rolled back, and has taken their records with it. */
     public void recreateAndClose(IntFunction<Verdict> verdicts, byte[] result) {
-        writeAndClose(verdicts, result, (claim, verdict) -> recreate(claim, verdict, result));
+        writeAndClose(verdicts, result, this::recreate);
     }
 
     /** Puts each record back as it was found, for a batch that could not get all its keys. */
@@ -243,38 +279,47 @@ public final class ClaimHandle {
         Lease own = lease;
         if (own != null) {
             own.drop();
+            if (own.isLost()) {
+                own.reportLoss();
+            }
             claims.forEach(claim -> context.uncommitted().remove(store, claim));
         }
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
     }
 
-    private boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result, BiPredicate<Claim, Verdict> writeOne) {
+    private boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result, LastWrite writeOne) {
         closed = true;
         Lease own = lease;
         if (own != null) {
             own.stopRenewing();
         }
-        Deque<BooleanSupplier> writes = new ArrayDeque<>(keys.size());
+        Deque<Predicate<byte[]>> writes = new ArrayDeque<>(keys.size());
         for (Key key : keys) {
             Verdict verdict = verdicts.apply(key.index);
-            writes.add(() -> writeOne.test(key.claim.by(key.claim.owner(), key.claim.times()), verdict));
+            writes.add(bytes -> writeOne.send(key.claim.by(key.claim.owner(), key.claim.times()), verdict, bytes));
         }
         boolean held = true;
         try {
+            if (context.retries().isDown(store)) {
+                return true;
+            }
             if (!isJoined() && completeTogether(verdicts)) {
                 writes.clear();
             }
             for (; !writes.isEmpty(); writes.remove()) {
-                held &= context.observers().timed(store, "finish", writes.element()::getAsBoolean);
+                held &= context.observers()
+                        .timed(store, "finish", () -> writes.element().test(result));
             }
+            context.retries().noteSuccess(store);
             if (!held && own != null) {
                 own.reportLoss();
             }
         } catch (RuntimeException e) {
             LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
+            context.retries().noteFailure(store);
         } finally {
             // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
-            writes.forEach(write -> context.retries().addOutcome(store, write));
+            writes.forEach(write -> context.retries().addOutcome(store, result, write));
             close(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
         }
         return held;

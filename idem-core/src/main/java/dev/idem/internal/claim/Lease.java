@@ -6,6 +6,7 @@ import dev.idem.internal.runtime.Scheduler;
 import dev.idem.spi.Observer;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
+import dev.idem.store.Store.Renewal;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -15,6 +16,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,6 +27,9 @@ import org.jspecify.annotations.Nullable;
  * version} keeps them apart: it is odd while a write is under way, and grows with each write. A transaction may write the
  * records only if the version is still the one that it began with, since under REPEATABLE READ a row that is newer than
  * its snapshot would make it fail.
+ *
+ * <p>A lease is counted from the moment at which its last confirmed write was sent. The store's count began later, so the
+ * holder of a lock always gives it up before another can take it.
  */
 final class Lease {
 
@@ -39,24 +44,26 @@ final class Lease {
     private final long startedAt;
     private final AtomicInteger version = new AtomicInteger();
     private final AtomicBoolean renewing = new AtomicBoolean(true);
+    private final AtomicBoolean lossReported = new AtomicBoolean();
     private volatile List<Claim> claims;
-    private volatile boolean lossReported;
+    private volatile long confirmedAt;
+    private volatile boolean lost;
     private volatile @Nullable Future<?> timer;
 
-    // Only the renewer's thread touches these two.
-    private long renewedAt;
+    // Only the watcher's thread touches this.
     private boolean warned;
 
     Lease(
             Store store,
             List<Claim> claims,
+            long sentAt,
             Observers observers,
             Scheduler clock,
             Runnable whenExpired,
             Consumer<Lease> unregister) {
         this.clock = clock;
-        this.startedAt = clock.nanoTime();
-        this.renewedAt = startedAt;
+        this.startedAt = sentAt;
+        this.confirmedAt = sentAt;
         this.store = store;
         this.claims = claims;
         this.first = claims.get(0);
@@ -69,9 +76,18 @@ final class Lease {
         return first;
     }
 
+    /** Returns the claims that are not known to be lost. */
+    List<Claim> claims() {
+        return claims;
+    }
+
     /** A lock is the one claim that is never kept, and so has no ttl. */
     boolean isLock() {
         return first.times().ttl() == 0;
+    }
+
+    Observers observers() {
+        return observers;
     }
 
     Store store() {
@@ -100,25 +116,43 @@ final class Lease {
         version.addAndGet(2);
     }
 
-    /** Returns whether the store was asked. */
-    boolean renewIfOlderThan(Duration due) {
-        long now = clock.nanoTime();
-        if (!renewing.get() || now - renewedAt < TimeUnit.NANOSECONDS.convert(due) || !beginWrite(version())) {
-            return false;
+    /** Returns whether the last confirmed write was sent no later than the given time. */
+    boolean isDue(long cutoff) {
+        return renewing.get() && cutoff - confirmedAt >= 0;
+    }
+
+    /** Takes the store's answer for each of the {@link #claims}. A batch goes on renewing the claims that it still has. */
+    void renewed(long sentAt, List<Renewal> answers) {
+        if (answers.contains(Renewal.LOST) && renewing.get()) {
+            List<Claim> sent = claims;
+            claims = IntStream.range(0, sent.size())
+                    .filter(i -> answers.get(i) != Renewal.LOST)
+                    .mapToObj(sent::get)
+                    .toList();
+            lost = true;
+            renewing.compareAndSet(true, !claims.isEmpty());
         }
-        try {
-            if (!observers.timed(store, "renew", () -> store.renewAll(claims)) && renewing.get()) {
-                LOG.log(Level.WARNING, () -> "The running attempt at " + first.label() + " has lost its claim");
-                reportLoss();
-                // A batch goes on renewing the claims that it still has.
-                claims = claims.stream().filter(store::renew).toList();
-                renewing.compareAndSet(true, !claims.isEmpty());
-            }
-            renewedAt = now;
-            return true;
-        } finally {
-            endWrite();
+        if (!answers.contains(Renewal.UNKNOWN)) {
+            confirm(sentAt);
         }
+    }
+
+    void confirm(long sentAt) {
+        confirmedAt = sentAt;
+    }
+
+    /**
+     * Returns whether the store has said that a claim is gone, or this is a lock that another may have taken by now. The answer
+     * stays true. Such a lock is still renewed, since it keeps others away from the work if it is still there.
+     */
+    boolean isLost() {
+        if (isLock()
+                && renewing.get()
+                && TimeUnit.NANOSECONDS.toMillis(clock.nanoTime() - confirmedAt)
+                        >= first.times().lease()) {
+            lost = true;
+        }
+        return lost;
     }
 
     void warnOnceThatItRunsLong() {
@@ -154,10 +188,12 @@ final class Lease {
         return true;
     }
 
-    /** Reports the loss once, whether a renewal or the last write finds it. */
+    /** Reports the loss once, whether the watcher or the last write finds it. */
     void reportLoss() {
-        if (!lossReported) {
-            lossReported = true;
+        if (lossReported.compareAndSet(false, true)) {
+            LOG.log(
+                    Level.WARNING,
+                    () -> "The running attempt at " + first.label() + " has lost its " + (isLock() ? "lock" : "claim"));
             observers.happened(Observer.Event.LEASE_LOST, first.label());
         }
     }

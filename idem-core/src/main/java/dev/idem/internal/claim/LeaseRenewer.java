@@ -1,7 +1,7 @@
 package dev.idem.internal.claim;
 
-import dev.idem.IdemException;
 import dev.idem.internal.runtime.Observers;
+import dev.idem.internal.runtime.Pool;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.Policy;
@@ -13,20 +13,32 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.Stream;
 
-/** Renews the leases of running attempts and held locks. One that ends within a third of its lease costs no renewal. */
+/**
+ * Renews the leases of running attempts and held locks. One that ends within a third of its lease costs no renewal.
+ *
+ * <p>Design note. Each store's rounds run on one thread at a time, which does nothing else. Losses are reported by {@link
+ * #watch}, on another thread, so that neither a store that hangs nor a slow listener can hold up the other.
+ */
 public final class LeaseRenewer {
 
     private static final Logger LOG = System.getLogger(LeaseRenewer.class.getName());
+
+    private static final Duration LEAST_TIMEOUT = Duration.ofMillis(250);
 
     /** Work that has held its key or lock for longer than work normally does. */
     public record LongRunning(Digest id, Label label, boolean lock, Instant since) {}
 
     private final Set<Lease> held = ConcurrentHashMap.newKeySet();
+    private final Set<Lease> placeholders = ConcurrentHashMap.newKeySet();
+    private final LongAdder failedRenewals = new LongAdder();
     private final Set<Store> placesInARound = ConcurrentHashMap.newKeySet();
     private final Settings settings;
     private final Scheduler scheduler;
@@ -45,9 +57,32 @@ public final class LeaseRenewer {
         return held.size();
     }
 
+    public long failedRenewals() {
+        return failedRenewals.sum();
+    }
+
+    /** Returns how long a lease goes without a renewal. */
+    long dueAfterNanos() {
+        return TimeUnit.NANOSECONDS.convert(settings.lease()) / 3;
+    }
+
+    /** Starts renewing claims that no work depends on, so that they are neither watched nor listed. */
+    Lease startPlaceholders(Store store, List<Claim> claims, Observers observers) {
+        Lease lease =
+                new Lease(store, claims, scheduler.nanoTime(), observers, scheduler, () -> {}, placeholders::remove);
+        placeholders.add(lease);
+        return lease;
+    }
+
     /** Starts renewing. The action runs if the renewals are ended by {@code maxRunTime} or by an operator. */
-    Lease start(Store store, List<Claim> claims, Observers observers, Duration maxRunTime, Runnable whenExpired) {
-        Lease lease = new Lease(store, claims, observers, scheduler, whenExpired, held::remove);
+    Lease start(
+            Store store,
+            List<Claim> claims,
+            long sentAt,
+            Observers observers,
+            Duration maxRunTime,
+            Runnable whenExpired) {
+        Lease lease = new Lease(store, claims, sentAt, observers, scheduler, whenExpired, held::remove);
         held.add(lease);
         if (maxRunTime.compareTo(Policy.FOREVER) < 0) {
             try {
@@ -80,51 +115,57 @@ public final class LeaseRenewer {
                 .anyMatch(lease -> lease.expire("was given up by an operator"));
     }
 
-    /** Starts a round in each routed place that has leases, on a thread of its own, so that one that is down holds up no other. */
-    void renewAwayFromHome() {
-        List<Store> homes = settings.distinctStores();
-        for (Store place : held.stream().map(Lease::store).distinct().toList()) {
-            if (!homes.contains(place) && !placesInARound.contains(place)) {
-                Future<?> unused = scheduler.schedule(Duration.ZERO, () -> renewUnlessUnderWay(place));
+    /** Reports the leases that are lost, or have been held for long. */
+    void watch() {
+        for (Lease lease : held) {
+            if (lease.isLost()) {
+                lease.reportLoss();
+            }
+            if (isLongRunning(lease)) {
+                lease.warnOnceThatItRunsLong();
             }
         }
     }
 
-    private void renewUnlessUnderWay(Store place) {
-        if (placesInARound.add(place)) {
-            try {
-                renew(place);
-            } catch (RuntimeException e) {
-                LOG.log(Level.WARNING, "The leases in a routed database were not renewed", e);
-            } finally {
-                placesInARound.remove(place);
+    /** Starts a round in each routed place that needs one, on a thread of its own, so that one that is down holds up no other. */
+    void renewAwayFromHome() {
+        List<Store> homes = settings.distinctStores();
+        for (Store place : due().map(Lease::store).distinct().toList()) {
+            if (!homes.contains(place) && placesInARound.add(place)) {
+                scheduler.threads(Pool.RENEWAL).execute(() -> {
+                    try {
+                        renew(place);
+                    } finally {
+                        placesInARound.remove(place);
+                    }
+                });
             }
         }
     }
 
     /** Makes one round over the leases in a store. */
     void renew(Store store) {
-        Duration due = settings.lease().dividedBy(3);
-        int failuresInARow = 0;
-        for (Lease lease : held) {
-            if (!lease.store().equals(store)) {
-                continue;
-            }
-            if (isLongRunning(lease)) {
-                lease.warnOnceThatItRunsLong();
-            }
-            try {
-                failuresInARow = lease.renewIfOlderThan(due) ? 0 : failuresInARow;
-            } catch (IdemException.StoreUnavailable e) {
-                // One blocked row must not hold up the other leases. After three failures the store counts as down.
-                if (++failuresInARow == 3) {
-                    throw e;
-                }
-                LOG.log(
-                        Level.WARNING,
-                        () -> "The lease of " + lease.first().label() + " was not renewed: " + e.getMessage());
-            }
+        List<Lease> due = due().filter(lease -> lease.store().equals(store)).toList();
+        if (due.isEmpty()) {
+            return;
         }
+        // With a sixth of the lease, a renewal can time out and still be made again in time.
+        Duration timeout = Collections.max(List.of(settings.lease().dividedBy(6), LEAST_TIMEOUT));
+        RenewalRound round = new RenewalRound(store, scheduler, due.get(0).observers(), timeout);
+        round.renew(due);
+        if (round.failed() > 0) {
+            failedRenewals.add(round.failed());
+            LOG.log(
+                    Level.WARNING,
+                    round.failed() + " of " + due.size() + " leases were not renewed, and will be tried again."
+                            + " After a whole lease, their locks are lost and their keys are in doubt.",
+                    round.lastFailure());
+        }
+    }
+
+    private Stream<Lease> due() {
+        long cutoff = scheduler.nanoTime() - dueAfterNanos();
+        return Stream.concat(held.stream(), placeholders.stream()).filter(lease -> lease.isDue(cutoff));
     }
 
     private boolean isLongRunning(Lease lease) {

@@ -12,7 +12,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.SortedMap;
-import java.util.concurrent.Future;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -42,7 +41,7 @@ public final class Placeholders {
     private final Claim.Times times;
 
     private volatile List<Claim> held = List.of();
-    private volatile @Nullable Future<?> renewal;
+    private volatile @Nullable Lease lease;
 
     Placeholders(ClaimContext context, Store store, Claim.Times times) {
         this.context = context;
@@ -95,21 +94,18 @@ public final class Placeholders {
     public void keepAlive() {
         if (!held.isEmpty()) {
             stopRenewing();
-            renewal = context.scheduler().schedule(context.settings().lease().dividedBy(3), () -> {
-                renew(held);
-                keepAlive();
-            });
+            lease = context.leases().startPlaceholders(store, held, context.observers());
         }
     }
 
     /** Ends the renewals. Unless the keys may be in doubt, the placeholders then expire with the ttl. */
     public void end(boolean inDoubt) {
+        stopRenewing();
         List<Claim> last = held;
         if (last.isEmpty()) {
             return;
         }
         held = List.of();
-        stopRenewing();
         if (!inDoubt && times.doubt() > times.ttl()) {
             renew(last.stream()
                     .map(each -> each.by(each.owner(), lasting(times.ttl())))
@@ -118,17 +114,15 @@ public final class Placeholders {
     }
 
     private void stopRenewing() {
-        Future<?> next = renewal;
-        if (next != null) {
-            next.cancel(false);
+        Lease own = lease;
+        if (own != null) {
+            own.drop();
         }
     }
 
     private void renew(List<Claim> placeholders) {
         try {
-            if (!placeholders.isEmpty()) {
-                store.renewAll(placeholders);
-            }
+            store.renewAll(placeholders);
         } catch (IdemException.StoreUnavailable e) {
             LOG.log(Level.DEBUG, "The placeholders keep the expiry that they had", e);
         }

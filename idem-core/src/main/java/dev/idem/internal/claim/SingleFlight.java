@@ -9,8 +9,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,22 +22,17 @@ import org.jspecify.annotations.Nullable;
 final class SingleFlight {
 
     private final ConcurrentHashMap<RecordId, Flight> open = new ConcurrentHashMap<>();
-    private final int maxWaiters;
 
-    SingleFlight(int maxWaiters) {
-        this.maxWaiters = maxWaiters;
-    }
-
-    Flight create(RecordId id) {
-        return new Flight(id);
+    Flight create(RecordId id, long now) {
+        return new Flight(id, now);
     }
 
     /** The time during which one call talks to the store about one key. */
     final class Flight {
 
-        private final RecordId id;
+        final long since;
 
-        private final AtomicInteger waiters = new AtomicInteger();
+        private final RecordId id;
         private final CompletableFuture<Boolean> polled = new CompletableFuture<>();
         private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
         private final CompletableFuture<Boolean> handedOver = new CompletableFuture<>();
@@ -51,8 +44,9 @@ final class SingleFlight {
 
         private volatile IdemException.@Nullable StoreUnavailable failure;
 
-        private Flight(RecordId id) {
+        private Flight(RecordId id, long since) {
             this.id = id;
+            this.since = since;
         }
 
         /** Makes this flight the leader and returns null, or returns the flight that already leads. */
@@ -67,28 +61,28 @@ final class SingleFlight {
          * @param beforeWait runs only if this flight has to wait
          */
         boolean leadInTurn(long nanos, Runnable beforeWait) throws InterruptedException {
-            AtomicBoolean queued = new AtomicBoolean();
+
             Flight first = open.merge(id, this, (current, unused) -> {
-                queued.set(nanos > 0 && current.enqueue(this));
+                current.enqueue(this);
                 return current;
             });
             boolean opened = equals(first);
             try {
-                if (queued.get()) {
+                if (!opened) {
                     beforeWait.run();
                     opened = waitFor(handedOver, nanos);
                 }
                 return opened;
             } finally {
-                if (!opened && queued.get()) {
+                if (!opened) {
                     end(null);
                 }
             }
         }
 
-        private boolean enqueue(Flight next) {
+        private void enqueue(Flight next) {
             line = line == null ? new LinkedHashSet<>() : line;
-            return line.size() < maxWaiters && line.add(next);
+            line.add(next);
         }
 
         /** Returns the flight that leads once this one has ended, or has left the line. */
@@ -136,19 +130,12 @@ final class SingleFlight {
             return ended.isDone();
         }
 
-        /** Returns what the leader last found, once it has polled the store. */
-        @Nullable
-        Found awaitFirstPoll(long nanos) throws InterruptedException {
-            return waitFor(polled, nanos) ? lastFound() : Found.Signal.BUSY;
+        boolean awaitFirstPoll(long nanos) throws InterruptedException {
+            return waitFor(polled, nanos);
         }
 
-        /** Returns false if the time ran out, or if there is no room for another waiter. */
         boolean awaitEnd(long nanos) throws InterruptedException {
-            try {
-                return waiters.incrementAndGet() <= maxWaiters && waitFor(ended, nanos);
-            } finally {
-                waiters.decrementAndGet();
-            }
+            return waitFor(ended, nanos);
         }
 
         @Nullable

@@ -2,6 +2,7 @@ package dev.idem.internal.claim;
 
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.support.Backoff;
+import dev.idem.internal.support.LogRateLimiter;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
@@ -10,14 +11,17 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 
 /** Writes that the store failed to take, which are tried again until it does. Any thread may add one or run a round. */
-final class WriteRetryQueue {
+public final class WriteRetryQueue {
     static final Duration PAUSE = Duration.ofMillis(200);
 
     private static final Logger LOG = System.getLogger(WriteRetryQueue.class.getName());
@@ -25,13 +29,22 @@ final class WriteRetryQueue {
     /** In an outage every call adds a release, but only the claims of the first calls can have reached the store. */
     private static final int MAX_RELEASES = 10_000;
 
+    /** A store that is down grants no claims, but one that fails only the last writes would fill the heap. */
+    private static final int MAX_OUTCOMES = 100_000;
+
+    private static final long MAX_RESULT_BYTES = 32 << 20;
+
+    private static final int FAILURES_WHEN_DOWN = 10;
+
     /** Sending it returns true once it is finished. */
     private record Write(Store store, BooleanSupplier send) {}
 
-    // Outcomes need no bound, since a store that is down grants no claims.
     private final Queue<Write> outcomes = new ConcurrentLinkedQueue<>();
     private final Queue<Write> releases = new LinkedBlockingQueue<>(MAX_RELEASES);
     private final AtomicInteger unstoredOutcomes = new AtomicInteger();
+    private final AtomicLong resultBytes = new AtomicLong();
+    private final Map<Store, Integer> failuresInARow = new ConcurrentHashMap<>();
+    private final LogRateLimiter overflowLog = new LogRateLimiter(Duration.ofMinutes(1));
     private final Duration lease;
     private final Scheduler clock;
 
@@ -40,14 +53,48 @@ final class WriteRetryQueue {
         this.clock = clock;
     }
 
+    /**
+     * Returns whether the last writes of several attempts in a row have failed. Further ones are then queued untried, so that
+     * they do not each hold a thread for a timeout. Any claim or retry that gets through ends this.
+     */
+    boolean isDown(Store store) {
+        return failuresInARow.getOrDefault(store, 0) >= FAILURES_WHEN_DOWN;
+    }
+
+    void noteFailure(Store store) {
+        failuresInARow.merge(store, 1, Integer::sum);
+    }
+
+    void noteSuccess(Store store) {
+        failuresInARow.remove(store);
+    }
+
     /** Queues a write until the store has answered it. An answer of false, for a claim that was lost, is final too. */
-    void addOutcome(Store store, BooleanSupplier write) {
+    void addOutcome(Store store, byte[] result, Predicate<byte[]> write) {
+        if (unstoredOutcomes.get() >= MAX_OUTCOMES) {
+            logOverflow("Further keys will be in doubt.");
+            return;
+        }
+        boolean fits = result.length == 0 || resultBytes.get() < MAX_RESULT_BYTES;
+        if (!fits) {
+            logOverflow("Further results are dropped, and their repeats will be refused as duplicates.");
+        }
+        byte[] kept = fits ? result : ClaimHandle.EMPTY_RESULT;
+        resultBytes.addAndGet(kept.length);
         unstoredOutcomes.incrementAndGet();
         outcomes.add(new Write(store, () -> {
-            boolean unused = write.getAsBoolean();
+            boolean unused = write.test(kept);
+            noteSuccess(store);
+            resultBytes.addAndGet(-kept.length);
             unstoredOutcomes.decrementAndGet();
             return true;
         }));
+    }
+
+    private void logOverflow(String consequence) {
+        if (overflowLog.tryAcquire()) {
+            LOG.log(Level.ERROR, "Too many outcomes are waiting for the store. " + consequence);
+        }
     }
 
     /** Undoes a claim whose answer never came. The claim may still arrive after the release, so that is sent for a whole lease. */
@@ -71,6 +118,10 @@ final class WriteRetryQueue {
                 return now - firstMiss > TimeUnit.NANOSECONDS.convert(lease);
             }
         }));
+    }
+
+    public int size() {
+        return unstoredOutcomes.get() + releases.size();
     }
 
     boolean hasOutcomes() {

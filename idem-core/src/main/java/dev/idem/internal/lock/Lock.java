@@ -1,5 +1,6 @@
 package dev.idem.internal.lock;
 
+import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimAcquirer;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
@@ -23,12 +24,15 @@ final class Lock {
         this.handle = handle;
     }
 
-    /** Throws {@link dev.idem.IdemException.Locked} if the lock stays busy. */
+    /** Throws {@link IdemException.Locked} if the lock stays busy. */
     static Lock acquire(ClaimContext context, Claim claim, Duration waitFor, Duration maxRunTime) {
         Lock lock =
                 new Lock(new ClaimAcquirer(context, context.settings().lockStore(), ClaimRequest.toLock(claim, waitFor))
                         .acquire(ClaimAcquirer.Placement.NO_TRANSACTION));
         try {
+            if (!lock.handle.confirmIfSlow()) {
+                throw new IdemException.Locked(claim.label().operation());
+            }
             lock.handle.keepAlive(maxRunTime, () -> lock.expired = true);
             return lock;
         } catch (RuntimeException | Error e) {
@@ -47,12 +51,24 @@ final class Lock {
     }
 
     boolean confirm() {
-        return !expired && handle.confirm();
+        try {
+            return !isLost() && handle.confirm() && !isLost();
+        } catch (IdemException.StoreUnavailable e) {
+            if (isLost()) {
+                return false;
+            }
+            throw e;
+        }
     }
 
     /** Returns false if the lock turns out to have been lost. */
     boolean release() {
+        boolean heldThroughout = !isLost();
         return (users.decrementAndGet() > 0 || handle.writeAndClose(index -> Verdict.FREE, ClaimHandle.EMPTY_RESULT))
-                && !expired;
+                && heldThroughout;
+    }
+
+    private boolean isLost() {
+        return expired || handle.isLost();
     }
 }

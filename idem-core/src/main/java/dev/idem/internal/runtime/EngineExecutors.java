@@ -1,13 +1,17 @@
 package dev.idem.internal.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.EnumMap;
 import java.util.List;
-import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
+import java.util.Locale;
+import java.util.Map;
 import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -18,12 +22,9 @@ import java.util.concurrent.locks.LockSupport;
 public final class EngineExecutors implements Scheduler, AutoCloseable {
     private static final Logger LOG = System.getLogger(EngineExecutors.class.getName());
     private static final long STOP_MILLIS = 5_000;
-    private static final int MAX_CALL_THREADS = 2_000;
 
     private final List<Thread> jobThreads = new ArrayList<>();
-    private final Executor workers = Executors.newCachedThreadPool(work -> new EngineThread("worker", work));
-    private final Executor callThreads = new ThreadPoolExecutor(
-            0, MAX_CALL_THREADS, 1, TimeUnit.MINUTES, new SynchronousQueue<>(), work -> new EngineThread("call", work));
+    private final Map<Pool, ThreadPoolExecutor> pools = new EnumMap<>(Pool.class);
     private final ScheduledThreadPoolExecutor timer =
             new ScheduledThreadPoolExecutor(1, work -> new EngineThread("timer", work));
     private volatile boolean closed;
@@ -32,16 +33,23 @@ public final class EngineExecutors implements Scheduler, AutoCloseable {
         timer.setRemoveOnCancelPolicy(true);
         timer.setKeepAliveTime(1, TimeUnit.MINUTES);
         timer.allowCoreThreadTimeOut(true);
+        for (Pool pool : Pool.values()) {
+            ThreadPoolExecutor threads = new ThreadPoolExecutor(
+                    pool.queues ? pool.maxThreads : 0,
+                    pool.maxThreads,
+                    1,
+                    TimeUnit.MINUTES,
+                    pool.queues ? new LinkedBlockingQueue<>() : new SynchronousQueue<>(),
+                    work -> new EngineThread(pool.name().toLowerCase(Locale.ROOT), work));
+            threads.allowCoreThreadTimeOut(true);
+            pools.put(pool, threads);
+        }
     }
 
-    /** Idle workers end by themselves. The pool is never shut down, so that work that ends late still stores its result. */
-    public Executor workers() {
-        return workers;
-    }
-
-    /** These are a pool of their own, so that waiting repeats cannot take the threads that end an attempt. */
-    public Executor callThreads() {
-        return callThreads;
+    /** Idle threads end by themselves. No pool is ever shut down, so that work that ends late still stores its result. */
+    @Override
+    public ThreadPoolExecutor threads(Pool pool) {
+        return requireNonNull(pools.get(pool));
     }
 
     public boolean ownsCurrentThread() {
@@ -64,7 +72,8 @@ public final class EngineExecutors implements Scheduler, AutoCloseable {
 
     @Override
     public Future<?> schedule(Duration delay, Runnable action) {
-        return timer.schedule(() -> workers.execute(action), TimeUnit.NANOSECONDS.convert(delay), TimeUnit.NANOSECONDS);
+        return timer.schedule(
+                () -> threads(Pool.WORKER).execute(action), TimeUnit.NANOSECONDS.convert(delay), TimeUnit.NANOSECONDS);
     }
 
     /** Each job has a thread of its own, so that a store that is down holds up no other job. */

@@ -30,6 +30,7 @@ public record Settings(
         Duration longRunningAfter,
         int maxResultSize,
         int maxWaiters,
+        int maxTotalWaiters,
         boolean format1Keys,
         ResultCipher cipher) {
     public Settings {
@@ -37,8 +38,8 @@ public record Settings(
         Policy.requireAtLeast("token ttl", tokenTtl, Duration.ofMillis(1));
         Policy.requireAtLeast("purge interval", purgeInterval, Duration.ofMillis(1));
         Policy.requireAtLeast("time after which work is long-running", longRunningAfter, Duration.ofMillis(1));
-        if (maxResultSize < 0 || maxWaiters < 0) {
-            throw new SetupException("The max result size or the max waiters is negative.", "Give 0 or more.");
+        if (maxResultSize < 0 || maxWaiters < 0 || maxTotalWaiters < 0) {
+            throw new SetupException("The max result size or a limit on waiters is negative.", "Give 0 or more.");
         }
     }
 

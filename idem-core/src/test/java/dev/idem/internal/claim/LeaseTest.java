@@ -3,6 +3,7 @@ package dev.idem.internal.claim;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.idem.HeldLock;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.LockLostException;
@@ -10,15 +11,21 @@ import dev.idem.TestEngine;
 import dev.idem.rig.Calls;
 import dev.idem.rig.FaultyStore;
 import dev.idem.rig.ManualClock;
+import dev.idem.spi.Observer;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
+import dev.idem.store.Claim;
+import dev.idem.store.Label;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** Work keeps its key or lock for as long as it runs, unless an operator or its {@code maxRunTime} ends the renewals. */
@@ -27,9 +34,17 @@ class LeaseTest {
     private static final Duration HOUR = Duration.ofHours(1);
 
     private final ManualClock clock = new ManualClock();
-    private final Store records = new MemoryStore(1 << 20, clock);
+    private final Store records = new MemoryStore(16 << 20, clock);
     private final FaultyStore store = new FaultyStore(records);
-    private final TestEngine instance = new TestEngine(Idem.builder("test", store), clock);
+    private final List<String> lost = new CopyOnWriteArrayList<>();
+    private final TestEngine instance = new TestEngine(Idem.builder("test", store), clock, new Observer() {
+        @Override
+        public void happened(Event event, Label label) {
+            if (event == Event.LEASE_LOST) {
+                lost.add(label.operation());
+            }
+        }
+    });
     private final TestEngine other = new TestEngine(Idem.builder("test", records), clock);
     private final Idem idem = instance.idem;
     private final LeaseRenewer leases = instance.admin.leases();
@@ -134,6 +149,99 @@ class LeaseTest {
         assertThat(takeLock()).isEqualTo("taken");
         work.complete("late");
         assertThatThrownBy(call::join).hasCauseInstanceOf(LockLostException.class);
+    }
+
+    @Test
+    void leasesAreRenewedAThousandAtATimeAndABatchMaySpanSeveralCalls() {
+        for (int i = 0; i < 1_200; i++) {
+            CompletableFuture<String> unused = idem.lock("report", "day " + i).callAsync(() -> work);
+        }
+        List<String> keys = IntStream.range(0, 1_300).mapToObj(String::valueOf).toList();
+
+        idem.forEachNew("pay", keys, key -> key, fresh -> {
+            clock.advance(LEASE.dividedBy(2));
+            assertThat(store.renewalBatches).hasSizeLessThan(5).allMatch(size -> size <= 1_000);
+            assertThat(store.renewalBatches.stream().mapToInt(size -> size).sum())
+                    .isEqualTo(2_500);
+
+            clock.advance(LEASE.multipliedBy(3));
+            assertThat(other.idem.keysInDoubt(1)).isEmpty();
+        });
+
+        assertThat(lost).isEmpty();
+    }
+
+    @Test
+    void aRecordThatCannotBeRenewedCostsNoOtherLease() {
+        CompletableFuture<String> blocked = idem.lock("blocked", "1").callAsync(() -> work);
+        CompletableFuture<String> sound = idem.lock("report", "daily").callAsync(() -> work);
+        store.before = (write, claim) -> {
+            if (write.equals("renew") && claim.label().operation().equals("blocked")) {
+                throw FaultyStore.down();
+            }
+        };
+
+        clock.advance(LEASE.multipliedBy(2));
+        work.complete("done");
+
+        assertThat(sound.join()).isEqualTo("done");
+        assertThatThrownBy(blocked::join).hasCauseInstanceOf(LockLostException.class);
+        assertThat(lost).containsExactly("blocked");
+    }
+
+    @Test
+    void aHolderThatCannotReachTheStoreGivesItsLockUpWhenAnotherCanTakeIt() {
+        assertThatThrownBy(() -> idem.lock("report", "daily").run(() -> {
+                    store.before = FaultyStore.DOWN;
+                    clock.advance(LEASE.minusMillis(1));
+                    assertThat(leases.failedRenewals()).isPositive();
+                    assertThat(lost).isEmpty();
+                    assertThatThrownBy(HeldLock.current()::isHeld).isInstanceOf(IdemException.StoreUnavailable.class);
+
+                    clock.advance(Duration.ofMillis(1));
+                    assertThat(HeldLock.current().isHeld()).isFalse();
+                    assertThat(lost).containsExactly("report");
+                }))
+                .isInstanceOf(LockLostException.class);
+
+        assertThat(other.idem.lock("report", "daily").call(() -> "taken")).isEqualTo("taken");
+        assertThat(lost).containsExactly("report");
+    }
+
+    @Test
+    void anOutageThatIsShorterThanTheLeaseCostsNoLock() {
+        idem.lock("report", "daily").run(() -> {
+            store.before = FaultyStore.DOWN;
+            clock.advance(LEASE.minusSeconds(5));
+            store.before = FaultyStore.NOTHING;
+            clock.advance(LEASE);
+
+            assertThat(HeldLock.current().isHeld()).isTrue();
+        });
+
+        assertThat(lost).isEmpty();
+    }
+
+    @Test
+    void noWorkRunsUnderALockThatLapsedBeforeItsAnswerCame() {
+        store.after = delayingClaims(LEASE);
+        List<String> ran = new ArrayList<>();
+
+        assertThatThrownBy(() -> idem.lock("report", "daily").run(() -> ran.add("work")))
+                .isInstanceOf(IdemException.Locked.class);
+
+        assertThat(ran).isEmpty();
+    }
+
+    @Test
+    void aLockWhoseClaimWasLongOnItsWayIsGood() {
+        store.before = delayingClaims(LEASE.multipliedBy(2));
+
+        assertThat(takeLock()).isEqualTo("taken");
+    }
+
+    private BiConsumer<String, Claim> delayingClaims(Duration delay) {
+        return (write, claim) -> clock.advance(write.equals("claim") ? delay : Duration.ZERO);
     }
 
     private String takeLock() {

@@ -19,8 +19,8 @@ class SingleFlightTest {
     private static final RecordId KEY = new RecordId(new MemoryStore(), new Digest(1, 2));
     private static final long LONG = TimeUnit.MINUTES.toNanos(1);
 
-    private final SingleFlight flights = new SingleFlight(2);
-    private final SingleFlight.Flight leader = flights.create(KEY);
+    private final SingleFlight flights = new SingleFlight();
+    private final SingleFlight.Flight leader = flights.create(KEY, 0);
 
     @BeforeEach
     void lead() {
@@ -29,15 +29,16 @@ class SingleFlightTest {
 
     @Test
     void aKeyHasOneLeaderUntilItsFlightEnds() {
-        assertThat(flights.create(KEY).leadOrFindLeader()).isSameAs(leader);
-        assertThat(flights.create(new RecordId(KEY.store(), new Digest(3, 4))).leadOrFindLeader())
+        assertThat(flights.create(KEY, 0).leadOrFindLeader()).isSameAs(leader);
+        assertThat(flights.create(new RecordId(KEY.store(), new Digest(3, 4)), 0)
+                        .leadOrFindLeader())
                 .isNull();
-        assertThat(flights.create(new RecordId(new MemoryStore(), KEY.id())).leadOrFindLeader())
+        assertThat(flights.create(new RecordId(new MemoryStore(), KEY.id()), 0).leadOrFindLeader())
                 .isNull();
 
         leader.end(null);
 
-        assertThat(flights.create(KEY).leadOrFindLeader()).isNull();
+        assertThat(flights.create(KEY, 0).leadOrFindLeader()).isNull();
     }
 
     @Test
@@ -46,45 +47,44 @@ class SingleFlightTest {
         leader.end(null);
 
         assertThat(leader.awaitEnd(0)).isTrue();
-        assertThat(leader.awaitFirstPoll(0)).isEqualTo(Found.Signal.NO_SUCH_TOKEN);
+        assertThat(leader.awaitFirstPoll(0)).isTrue();
+        assertThat(leader.lastFound()).isEqualTo(Found.Signal.NO_SUCH_TOKEN);
     }
 
     @Test
     void waitersFailWithALeaderThatFoundTheStoreDown() {
         leader.fail(new IdemException.StoreUnavailable("down", null));
 
-        assertThatThrownBy(() -> leader.awaitFirstPoll(0)).isInstanceOf(IdemException.StoreUnavailable.class);
+        assertThatThrownBy(leader::lastFound).isInstanceOf(IdemException.StoreUnavailable.class);
     }
 
     @Test
-    void waitersForALockLeadInTheOrderInWhichTheyCameAndOneTooManyIsTurnedAway() throws Exception {
+    void waitersForALockLeadInTheOrderInWhichTheyCame() throws Exception {
         List<String> order = new CopyOnWriteArrayList<>();
         Thread first = queueUp(() -> order.add("first"));
         Thread second = queueUp(() -> order.add("second"));
-        assertThat(flights.create(KEY).leadInTurn(LONG, () -> order.add("third")))
-                .isFalse();
 
         leader.end(null);
         first.join();
         second.join();
 
         assertThat(order).containsExactly("first", "second");
-        assertThat(flights.create(KEY).leadOrFindLeader()).isNull();
+        assertThat(flights.create(KEY, 0).leadOrFindLeader()).isNull();
     }
 
     @Test
     void aWaiterWhoseTimeIsUpLeavesTheLine() throws InterruptedException {
-        assertThat(flights.create(KEY).leadInTurn(1, () -> {})).isFalse();
+        assertThat(flights.create(KEY, 0).leadInTurn(1, () -> {})).isFalse();
 
         leader.end(null);
 
-        assertThat(flights.create(KEY).leadOrFindLeader()).isNull();
+        assertThat(flights.create(KEY, 0).leadOrFindLeader()).isNull();
     }
 
     private Thread queueUp(Runnable whenLeading) throws InterruptedException {
         CountDownLatch queued = new CountDownLatch(1);
         Thread thread = new Thread(new FutureTask<>(() -> {
-            SingleFlight.Flight flight = flights.create(KEY);
+            SingleFlight.Flight flight = flights.create(KEY, 0);
             if (flight.leadInTurn(LONG, queued::countDown)) {
                 whenLeading.run();
                 flight.end(null);
