@@ -1,5 +1,7 @@
 package dev.idem.servers;
 
+import java.time.Duration;
+
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.io.IOException;
@@ -29,6 +31,8 @@ public final class FaultyLink implements AutoCloseable {
     private volatile boolean down;
     private volatile boolean frozen;
     private volatile boolean silently;
+    private volatile long delayMillis;
+    private final Set<Socket> silent = ConcurrentHashMap.newKeySet();
 
     public FaultyLink(int target) {
         this.target = target;
@@ -64,6 +68,16 @@ public final class FaultyLink implements AutoCloseable {
     /** While true, no bytes are forwarded and connections stay open, as in a network partition. */
     public void freeze(boolean value) {
         frozen = value;
+    }
+
+    /** Holds each reply back, as a network does. */
+    public void delay(Duration delay) {
+        delayMillis = delay.toMillis();
+    }
+
+    /** The connections that are open now stay open and forward nothing more, as after a firewall has forgotten them. */
+    public void silenceOpenConnections() {
+        silent.addAll(sockets);
     }
 
     /** True closes all connections and refuses new ones. False accepts them again. */
@@ -164,7 +178,12 @@ public final class FaultyLink implements AutoCloseable {
                     while (frozen) {
                         Machine.sleep(5);
                     }
-                    to.getOutputStream().write(buffer, 0, size);
+                    if (!request && delayMillis > 0) {
+                        Machine.sleep(delayMillis);
+                    }
+                    if (!silent.contains(from)) {
+                        to.getOutputStream().write(buffer, 0, size);
+                    }
                 }
             } catch (IOException broken) {
                 // One side has closed its socket. The other side is closed below.

@@ -1,5 +1,15 @@
 package dev.idem.it.operations;
 
+import dev.idem.store.Store;
+
+import dev.idem.store.Digest;
+
+import dev.idem.store.StoreTrial;
+
+import dev.idem.store.Label;
+
+import dev.idem.store.Claim;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -105,11 +115,37 @@ class MetricsTest {
     }
 
     @Test
+    void theKeyOfAWorkerThatHasVanishedIsLoggedAndPublishedWithNoRepeat() {
+        String namespace = app.context().getEnvironment().getRequiredProperty("idem.namespace");
+        Claim.Times times = new Claim.Times(1, 60_000, 60_000);
+        Label label = new Label(namespace, "pay", "alice", "A1");
+        Claim claim = new Claim(StoreTrial.newClaim().id(), 7, Digest.NONE, Digest.NONE, false, false, times, label);
+
+        app.bean(Store.class).claim(claim);
+
+        await().atMost(Duration.ofSeconds(60))
+                .until(() -> watch.events.contains(new IdemEvent.InDoubt("pay", "A1", "alice")));
+        assertThat(output.toString()).contains(label + " has been in doubt since", claim.id().toString());
+        app.bean(Store.class).release(claim);
+    }
+
+    @Test
+    void eachPoolAndQueueHasAMeter() {
+        assertThat(meters.get("idem.threads.busy").gauges())
+                .extracting(gauge -> gauge.getId().getTag("pool"))
+                .containsExactlyInAnyOrder("worker", "call", "renewal");
+        assertThat(meters.get("idem.tasks.queued").gauges()).allMatch(gauge -> gauge.value() == 0);
+        assertThat(meters.get("idem.writes.queued").gauge().value()).isZero();
+        assertThat(meters.get("idem.waiters.refused").functionCounter().count()).isZero();
+    }
+
+    @Test
     void aRunningAttemptAndItsLostLeaseAreSeen() {
         Stub stub = Stub.blocking(run -> {});
         CompletableFuture<Http.Reply> first = app.keyed("/no-transaction", stub).start();
         stub.awaitEntered();
         assertThat(meters.get("idem.attempts.running").gauge().value()).isEqualTo(1);
+        assertThat(meters.get("idem.leases.held").gauge().value()).isEqualTo(1);
 
         Servers.REDIS
                 .get()
