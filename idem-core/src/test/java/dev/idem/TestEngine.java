@@ -21,7 +21,7 @@ public final class TestEngine {
     public final DefaultEngine engine;
     public final Idem idem;
     public final Admin admin;
-    private final Settings settings;
+    public final Settings settings;
 
     public TestEngine(Idem.Builder builder, ManualClock clock, Observer... observers) {
         this.clock = clock;

@@ -58,10 +58,7 @@ class DoubtWatchTest {
 
     @Test
     void anAttemptsOwnReportIsNotRepeated() {
-        assertThatThrownBy(() -> instance.idem.guard("pay", "1").run(() -> {
-                    throw new IllegalStateException("The gateway timed out");
-                }))
-                .isInstanceOf(IllegalStateException.class);
+        failAt("1");
 
         clock.advance(TWO_LEASES);
 
@@ -80,6 +77,27 @@ class DoubtWatchTest {
         clock.advance(TWO_LEASES);
 
         assertThat(published).hasSize(1_501).doesNotHaveDuplicates();
+    }
+
+    @Test
+    void keysThatThisInstanceHasReportedHideNoOlderOnes() {
+        clock.advance(Duration.ofSeconds(1));
+        crashAt("older");
+        clock.advance(Duration.ofSeconds(31));
+        for (int i = 0; i < 1_000; i++) {
+            failAt("" + i);
+        }
+
+        clock.advance(TWO_LEASES);
+
+        assertThat(published).containsOnlyOnce("IN_DOUBT older").hasSize(1_001);
+    }
+
+    private void failAt(String key) {
+        assertThatThrownBy(() -> instance.idem.guard("pay", key).run(() -> {
+                    throw new IllegalStateException("The gateway timed out");
+                }))
+                .isInstanceOf(IllegalStateException.class);
     }
 
     private void crashAt(String key) {

@@ -240,6 +240,22 @@ class LeaseTest {
         assertThat(takeLock()).isEqualTo("taken");
     }
 
+    @Test
+    void aLeaseThatIsGivenUpWhileARoundIsUnderWayIsNotRenewedByIt() { List<CompletableFuture<String>> calls = new ArrayList<>();
+        for (int i = 0; i < 1_100; i++) {
+            calls.add(idem.lock("report", "day " + i).callAsync(() -> work));
+        }
+        store.after = (write, claim) -> {
+            store.after = FaultyStore.NOTHING;
+            work.complete("done");
+            calls.forEach(CompletableFuture::join);
+        };
+
+        clock.advance(LEASE.dividedBy(2));
+
+        assertThat(store.renewalBatches).containsExactly(1_000);
+    }
+
     private BiConsumer<String, Claim> delayingClaims(Duration delay) {
         return (write, claim) -> clock.advance(write.equals("claim") ? delay : Duration.ZERO);
     }

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import java.util.concurrent.CompletableFuture;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.Caller;
@@ -74,6 +76,19 @@ class PlaceholdersTest {
 
         clock.advance(TTL.plus(LEASE).plusSeconds(1));
         assertThat(olderInstanceRuns(Call.Kind.BUSINESS_KEY)).isTrue();
+    }
+
+    @Test
+    void workThatIsGivenUpLeavesThemForItsTimeInDoubtAndNoLonger() {
+        Call call = call(Call.Kind.BUSINESS_KEY, 2).withFormat1(new Call.Format1("pay", "1", () -> new Digest(1, 1)));
+        newer.engine.execute(
+                List.of(call), Calls.task(Task.Mode.ASYNC, newCalls -> Task.Async.of(new CompletableFuture<>())));
+
+        assertThat(newer.admin.leases().expire(newer.claimOf(call).id())).isTrue();
+        clock.advance(Duration.ofHours(1));
+
+        assertThat(olderInstanceRuns(Call.Kind.BUSINESS_KEY)).isFalse();
+        assertThat(store.renewalBatches).isEmpty();
     }
 
     private Outcome run(Call.Kind kind, Runnable work) {

@@ -125,6 +125,18 @@ class WriteRetryQueueTest {
         assertThat(other.repeat("39")).isEqualTo("duplicate");
     }
 
+    @Test
+    void aRecordThatARollbackRemovedIsWrittenAtOnceEvenIfTheStoreWasJustDown() {
+        ClaimContext context = ClaimContext.start(instance.settings, clock);
+        IntStream.range(0, 100).forEach(i -> context.retries().noteFailure(store));
+        Claim rolledBack = instance.claimOf(Calls.call("1", instance.engine.defaultPolicy())).inTransaction();
+
+        new ClaimHandle(context, store, List.of(new ClaimHandle.Key(0, rolledBack, false)), null, 0)
+                .recreateAndClose(index -> Verdict.DOUBT, ClaimHandle.EMPTY_RESULT);
+
+        assertThat(other.repeat("1")).isNotEqualTo("ran again");
+    }
+
     private List<Outcome> startOpenCalls(int count, CompletableFuture<String> work) {
         return IntStream.range(0, count)
                 .mapToObj(i -> instance.engine.execute(
