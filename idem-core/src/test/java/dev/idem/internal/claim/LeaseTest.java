@@ -241,7 +241,8 @@ class LeaseTest {
     }
 
     @Test
-    void aLeaseThatIsGivenUpWhileARoundIsUnderWayIsNotRenewedByIt() { List<CompletableFuture<String>> calls = new ArrayList<>();
+    void aLeaseThatIsGivenUpWhileARoundIsUnderWayIsNotRenewedByIt() {
+        List<CompletableFuture<String>> calls = new ArrayList<>();
         for (int i = 0; i < 1_100; i++) {
             calls.add(idem.lock("report", "day " + i).callAsync(() -> work));
         }

@@ -1,7 +1,5 @@
 package dev.idem.internal.claim;
 
-import java.util.concurrent.CompletableFuture;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.Caller;
@@ -19,6 +17,7 @@ import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;

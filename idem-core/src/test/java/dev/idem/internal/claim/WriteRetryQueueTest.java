@@ -129,7 +129,8 @@ class WriteRetryQueueTest {
     void aRecordThatARollbackRemovedIsWrittenAtOnceEvenIfTheStoreWasJustDown() {
         ClaimContext context = ClaimContext.start(instance.settings, clock);
         IntStream.range(0, 100).forEach(i -> context.retries().noteFailure(store));
-        Claim rolledBack = instance.claimOf(Calls.call("1", instance.engine.defaultPolicy())).inTransaction();
+        Claim rolledBack = instance.claimOf(Calls.call("1", instance.engine.defaultPolicy()))
+                .inTransaction();
 
         new ClaimHandle(context, store, List.of(new ClaimHandle.Key(0, rolledBack, false)), null, 0)
                 .recreateAndClose(index -> Verdict.DOUBT, ClaimHandle.EMPTY_RESULT);

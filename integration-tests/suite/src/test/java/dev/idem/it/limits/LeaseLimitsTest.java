@@ -1,12 +1,7 @@
 package dev.idem.it.limits;
 
-import static org.assertj.core.api.Assertions.catchThrowable;
-
-import java.util.List;
-
-import dev.idem.test.Race;
-
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
 import dev.idem.Idem;
@@ -15,10 +10,12 @@ import dev.idem.LockLostException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Setup;
+import dev.idem.test.Race;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
@@ -167,12 +164,16 @@ class LeaseLimitsTest {
             Idem idem = apps.far().bean(Idem.class);
             apps.link().freeze(true);
 
-            List<Throwable> failures = Race.of(5, i -> catchThrowable(() -> idem.lock("report", "daily")
-                    .waitFor(Duration.ofMillis(2_500))
-                    .run(() -> {})));
+            List<Throwable> failures = Race.of(
+                    5,
+                    i -> catchThrowable(() -> idem.lock("report", "daily")
+                            .waitFor(Duration.ofMillis(2_500))
+                            .run(() -> {})));
 
             // The first waits for the store's timeout of two seconds. The second has no time left for another.
-            assertThat(failures).filteredOn(IdemException.Locked.class::isInstance).hasSize(4);
+            assertThat(failures)
+                    .filteredOn(IdemException.Locked.class::isInstance)
+                    .hasSize(4);
         }
     }
 

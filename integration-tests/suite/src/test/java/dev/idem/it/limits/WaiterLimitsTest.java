@@ -1,7 +1,5 @@
 package dev.idem.it.limits;
 
-import dev.idem.test.Race;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -11,6 +9,7 @@ import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
+import dev.idem.test.Race;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.time.Duration;
 import java.util.List;
@@ -100,8 +99,11 @@ class WaiterLimitsTest {
         try (App app = Backend.REDIS.setup(Handlers.class).start()) {
             String name = "n".repeat(7_000);
 
-            assertThat(Race.of(8, thread -> IntStream.range(0, 5_000)
-                            .allMatch(i -> !app.token(name + thread + " " + i).isEmpty())))
+            assertThat(Race.of(
+                            8,
+                            thread -> IntStream.range(0, 5_000)
+                                    .allMatch(i ->
+                                            !app.token(name + thread + " " + i).isEmpty())))
                     .containsOnly(true);
         }
     }
