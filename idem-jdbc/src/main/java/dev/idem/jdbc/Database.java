@@ -1,11 +1,15 @@
 package dev.idem.jdbc;
 
+import dev.idem.jdbc.internal.connection.TimedConnector;
+
+import java.time.Duration;
+
 import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.Work;
-import dev.idem.jdbc.internal.place.Connector;
+import dev.idem.jdbc.internal.connection.Connector;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.ThreadConnections;
 import java.sql.Connection;
@@ -27,13 +31,15 @@ final class Database {
     final Dialect dialect;
     private final Connector pool;
     private final Connector sidePool;
+private final TimedConnector renewals;
     private final Supplier<@Nullable ConnectionHolder> transaction;
 
     /** The supplier gives the transaction that a claim of this thread can join, or null. */
-    Database(Dialect dialect, Connector pool, Connector sidePool, Supplier<@Nullable ConnectionHolder> transaction) {
+    Database(Dialect dialect, Connector pool, Connector sidePool, TimedConnector renewals, Supplier<@Nullable ConnectionHolder> transaction) {
         this.dialect = dialect;
         this.pool = pool;
         this.sidePool = sidePool;
+this.renewals = renewals;
         this.transaction = transaction;
     }
 
@@ -42,7 +48,7 @@ final class Database {
         Dialect dialect = onOwnConnection(
                 threadMayHoldConnection() ? place.secondPool() : place.pool(),
                 connection -> Dialect.of(connection, place.lockSpace()));
-        return new Database(dialect, place.pool(), place.secondPool(), place.transaction());
+        return new Database(dialect, place.pool(), place.secondPool(), place.renewals(), place.transaction());
     }
 
     /** Returns the holder of this thread's read-write transaction on this database, or null. */
@@ -89,13 +95,22 @@ final class Database {
         });
     }
 
-    /** Runs work that a busy application pool must not hold up, such as the renewal of a lease. */
+    /** Runs work that a busy application pool must not hold up. */
     <T> T onSidePool(Work<T> work) {
         return onOwnConnection(sidePool, dialect.alone(work));
     }
 
     <T> T inTransactionOnSidePool(Work<T> work) {
         return onOwnConnection(sidePool, connection -> dialect.inTransaction(connection, work));
+    }
+
+    /** Runs work on a connection that only renewals use, and gives that up once the timeout has passed. */
+    <T> T onRenewalConnection(Duration timeout, Work<T> work) {
+        try {
+            return renewals.run(timeout, work);
+        } catch (SQLException e) {
+            throw unavailable(e);
+        }
     }
 
     /** Gives a serialization failure or deadlock the type on which applications retry a transaction. */

@@ -1,5 +1,7 @@
 package dev.idem.jdbc;
 
+import java.time.Duration;
+
 import dev.idem.IdemException;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.Places;
@@ -52,8 +54,9 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
      * Makes a store whose home has a second pool of the application's.
      *
      * @param dataSource the one that the application's transactions use
-     * @param side a small second pool on the same database, for renewals, the purge and threads that already hold a
-     *     connection. With {@code dataSource} here too, a busy pool can hold those up.
+     * @param side a small second pool on the same database, for the purge and threads that already hold a connection.
+     *     With {@code dataSource} here too, a busy pool can hold those up. If it is a Hikari or Druid pool, renewals have a
+     *     connection of their own with its settings, which {@link #close} closes. Otherwise they use it too.
      * @param createTable whether to create the table if it is missing
      */
     public JdbcStore(DataSource dataSource, DataSource side, boolean createTable) {
@@ -153,7 +156,16 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     }
 
     @Override
-    public boolean markCommit(Claim claim) {
+    public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
+        return home().renewEach(claims, timeout);
+    }
+
+    @Override
+    public boolean isRunning(Digest id) {
+        return home().isRunning(id);
+    }
+
+    @Override public boolean markCommit(Claim claim) {
         return home().markCommit(claim);
     }
 

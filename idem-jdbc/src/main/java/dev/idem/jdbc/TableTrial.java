@@ -1,8 +1,14 @@
 package dev.idem.jdbc;
 
+import dev.idem.store.Store;
+
+import java.util.List;
+
+import java.time.Duration;
+
 import dev.idem.SetupException;
 import dev.idem.internal.support.Futures;
-import dev.idem.jdbc.internal.place.Background;
+import dev.idem.jdbc.internal.connection.Background;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.SetupFailures;
 import dev.idem.store.Claim;
@@ -16,8 +22,8 @@ import java.util.function.Consumer;
 import org.springframework.jdbc.datasource.ConnectionHolder;
 
 /**
- * Tries a table before the first call goes through it: on the application's pool, on the second pool, and in a transaction.
- * It uses random keys, and removes them again.
+ * Tries a table before the first call goes through it: on the application's pool, on the second pool, on the renewals'
+ * connection, and in a transaction. It uses random keys, and removes them again.
  */
 final class TableTrial {
 
@@ -30,7 +36,9 @@ final class TableTrial {
     /** A takeover needs a record in doubt. If the process dies in the middle, that expires by itself. */
     private static final Claim.Times IN_DOUBT_BRIEFLY = new Claim.Times(60_000, 60_000, 60_000);
 
-    private final Place.Access access;
+    private static final Duration RENEWAL_TIMEOUT = Duration.ofSeconds(30);
+
+private final Place.Access access;
     private final Database database;
     private final RecordTable table;
     private final RecordTable onSecondPool;
@@ -40,7 +48,7 @@ final class TableTrial {
         this.database = database;
         this.table = new RecordTable(database, access.plainHikari());
         this.onSecondPool = new RecordTable(
-                new Database(database.dialect, access.secondPool(), access.secondPool(), () -> null), false);
+                new Database(database.dialect, access.secondPool(), access.secondPool(), access.renewals(), () -> null), false);
     }
 
     /** Throws {@link SetupException}, or {@link IdemException.StoreUnavailable} if the database is only down. */
@@ -81,6 +89,9 @@ final class TableTrial {
             }
             return found instanceof Found.Existing;
         });
+        StoreTrial.step("A look at a running record", () -> table.isRunning(claim.id()));
+        StoreTrial.step("A renewal of unrelated leases", () -> table.renewEach(List.of(claim, repeat), RENEWAL_TIMEOUT)
+                .equals(List.of(Store.Renewal.RENEWED, Store.Renewal.LOST)));
         StoreTrial.step("A lapse", () -> onSecondPool.renew(claim.lapsed()));
         StoreTrial.step(
                 "A listing", () -> table.inDoubt(claim.label().namespace(), 0).isEmpty());
@@ -119,7 +130,7 @@ final class TableTrial {
         try (Connection connection = access.pool().connect()) {
             ConnectionHolder holder = new ConnectionHolder(connection);
             RecordTable inTransaction = new RecordTable(
-                    new Database(database.dialect, access.pool(), access.secondPool(), () -> holder), false);
+                    new Database(database.dialect, access.pool(), access.secondPool(), access.renewals(), () -> holder), false);
             boolean autoCommit = connection.getAutoCommit();
             connection.setAutoCommit(false);
             try {

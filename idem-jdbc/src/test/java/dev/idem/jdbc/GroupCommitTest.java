@@ -35,7 +35,7 @@ class GroupCommitTest {
     private final JdbcStore store = new JdbcStore(h2, h2, true);
     private final GatedPool pool = new GatedPool();
     private final Database database =
-            Database.at(new Place.Access("h2", pool::getConnection, pool::getConnection, () -> null, false, 0));
+            Database.at(new Place.Access("h2", pool::getConnection, pool::getConnection, null, () -> null, false, 0));
     private final GroupCommit groupCommit = new GroupCommit(database, true);
 
     @AfterEach

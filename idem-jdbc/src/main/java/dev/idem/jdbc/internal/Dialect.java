@@ -1,5 +1,9 @@
 package dev.idem.jdbc.internal;
 
+import dev.idem.store.Store.Renewal;
+
+import java.util.function.Supplier;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
@@ -59,10 +63,14 @@ public abstract class Dialect {
     /** True if concurrent writes can share a group commit. */
     public final boolean writesInBulk;
 
+    /** The database's time in milliseconds, as an expression. */
+    final String clock;
+
     private final Set<Feature> features;
     private final Map<RecordSql, SqlStatement> statements = new EnumMap<>(RecordSql.class);
 
-    Dialect(String schemaFile, Set<Feature> features, Function<RecordSql, SqlStatement> parser) {
+    Dialect(String schemaFile, String clock, Set<Feature> features, Function<RecordSql, SqlStatement> parser) {
+ this.clock = clock;
         this.schemaResource = "dev/idem/jdbc/" + schemaFile;
         this.features = Set.copyOf(features);
         this.writesInBulk = features.contains(Feature.GROUP_WRITE);
@@ -97,7 +105,30 @@ public abstract class Dialect {
     public abstract Failure classify(SQLException e);
 
     /** Returns a query that locks those of the ids {@code %s} that have expired, and waits for no other transaction. */
-    abstract String lockExpired();
+    final String lockExpired() {
+        return "SELECT id FROM " + tableByKey() + " WHERE id IN (%s) AND expires_at + 0 <= " + clock + " FOR UPDATE " + withoutWaiting();
+    }
+
+    /** Returns the table's name, with any hint that makes a statement find its rows by their ids. */
+    String tableByKey() {
+        return "idem_record";
+    }
+
+    /** Returns an UPDATE that waits for no locked row. Its two parts are asked for in the order in which they stand. */
+    String updateUnlocked(Supplier<String> changes, Supplier<String> condition) {
+        return "UPDATE idem_record SET " + changes.get() + " WHERE id IN (SELECT id FROM idem_record WHERE "
+                + condition.get() + " FOR UPDATE " + withoutWaiting() + ")";
+    }
+
+    /** Returns what follows FOR UPDATE in a statement that must not wait. */
+    String withoutWaiting() {
+        return "SKIP LOCKED";
+    }
+
+    /** Runs one statement on a connection with auto-commit. If the connection goes silent, its locks do not stay. */
+    <T> T commitAtOnce(Connection connection, Work<T> statement) throws SQLException {
+        return statement.run(connection);
+    }
 
     public final boolean has(Feature feature) {
         return features.contains(feature);
@@ -144,9 +175,9 @@ public abstract class Dialect {
         return withAutoCommit(false, connection, on -> work.runAndCommit(on));
     }
 
-    /** Runs queries that lock nothing, whatever the default isolation is, and leaves no transaction open. */
-    <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
-        return inTransaction(connection, queries);
+    /** Runs queries that lock nothing, whatever the default isolation is, as a part of work that is {@link #alone}. */
+    public <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
+        return queries.run(connection);
     }
 
     static <T> T withAutoCommit(boolean autoCommit, Connection connection, Work<T> work) throws SQLException {
@@ -175,7 +206,12 @@ public abstract class Dialect {
         return statement(sql).updateEach(connection, parametersOfEach(claims));
     }
 
-    /** Changes a record that the claim already owns. Returns false if it does not own it. */
+    /** Renews unrelated leases, and waits for no locked row. Returns an answer for each claim, in their order. */
+    public List<Renewal> renewEach(Connection connection, List<Claim> claims) throws SQLException {
+        return withAutoCommit(true, connection, on -> new Renewals(this, on).renew(claims));
+    }
+
+/** Changes a record that the claim already owns. Returns false if it does not own it. */
     public boolean writeAsOwner(Connection connection, RecordSql sql, Claim claim, Parameters values)
             throws SQLException {
         return statement(sql).update(connection, values) > 0;

@@ -1,5 +1,12 @@
 package dev.idem.jdbc.internal;
 
+import dev.idem.store.Store.Renewal;
+
+import java.util.ArrayList;
+
+import java.util.List;
+
+
 import dev.idem.store.Claim;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -14,12 +21,17 @@ final class H2Dialect extends Dialect {
                 CAST('1970-01-01 00:00:00Z' AS TIMESTAMP WITH TIME ZONE), CURRENT_TIMESTAMP))""";
 
     H2Dialect(Set<Feature> features) {
-        super("schema-h2.sql", features, sql -> SqlStatement.parse(sql.standardText.formatted(CLOCK), 0));
+        super("schema-h2.sql", CLOCK, features, sql -> SqlStatement.parse(sql.standardText.formatted(CLOCK), 0));
     }
 
+    /** H2 runs a locking subquery anew for each row of an UPDATE, so each claim gets a statement of its own. */
     @Override
-    String lockExpired() {
-        return "SELECT id FROM idem_record WHERE id IN (%s) AND expires_at + 0 <= " + CLOCK + " FOR UPDATE SKIP LOCKED";
+    public List<Renewal> renewEach(Connection connection, List<Claim> claims) throws SQLException {
+        List<Renewal> answers = new ArrayList<>();
+        for (Claim claim : claims) {
+            answers.addAll(super.renewEach(connection, List.of(claim)));
+        }
+        return answers;
     }
 
     /** H2 can set the isolation of a session only, so it is set back. No proxy shares H2's sessions among clients. */

@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal;
 
+import java.util.function.Supplier;
+
 import static dev.idem.jdbc.internal.FeatureTrial.query;
 
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
@@ -66,7 +68,7 @@ final class MySqlDialect extends Dialect {
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
     MySqlDialect(Set<Feature> features, boolean rollsBackOnTimeout) {
-        super("schema-mysql.sql", features, sql -> switch (sql) {
+        super("schema-mysql.sql", CLOCK, features, sql -> switch (sql) {
             case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, CLAIM_TOKEN, SPEND_TOKEN, TAKE_OVER ->
                 waiting(0, text(sql), features.contains(Feature.SET_STATEMENT));
             // The owner waits out another caller's locking read of its row, but not that caller's whole transaction.
@@ -141,14 +143,21 @@ final class MySqlDialect extends Dialect {
     }
 
     @Override
-    String lockExpired() {
-        return "SELECT id FROM idem_record FORCE INDEX (PRIMARY) WHERE id IN (%s) AND expires_at + 0 <= " + CLOCK
-                + " FOR UPDATE SKIP LOCKED";
+    String tableByKey() {
+        return "idem_record FORCE INDEX (PRIMARY)";
+    }
+
+    /** An UPDATE may not read its own table in a subquery. The LIMIT keeps the server from merging the two. */
+    @Override
+    String updateUnlocked(Supplier<String> changes, Supplier<String> condition) {
+        return "UPDATE (SELECT id AS unlocked_id FROM " + tableByKey() + " WHERE " + condition.get() + " LIMIT "
+                + Integer.MAX_VALUE + " FOR UPDATE SKIP LOCKED) unlocked STRAIGHT_JOIN " + tableByKey()
+                + " ON id = unlocked_id SET " + changes.get();
     }
 
     /** In a SERIALIZABLE transaction, InnoDB locks what a plain SELECT reads. With auto-commit it never does. */
     @Override
-    <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
+    public <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
         return withAutoCommit(true, connection, queries);
     }
 

@@ -44,8 +44,8 @@ final class PostgresDialect extends Dialect {
 
     private static final String TRY_LOCK = "pg_try_advisory_xact_lock(:lock)";
     private static final String LIMIT_WAIT = "set_config('lock_timeout', '50', TRUE) IS NOT NULL";
-    private static final String LOCK_EXPIRED =
-            "SELECT id FROM idem_record WHERE id IN (%s) AND expires_at + 0 <= " + CLOCK + " FOR UPDATE ";
+    private static final SqlStatement SKIP_NONE = parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
+private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle_in_transaction_session_timeout', '2000', TRUE)");
     private static final SqlStatement READ_COMMITTED = parse("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
 
     private static final PostgresWrite MARK_COMMIT_WITH_LOCK = write(RecordSql.MARK_COMMIT.standardText, TRY_LOCK);
@@ -106,21 +106,20 @@ final class PostgresDialect extends Dialect {
                 LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE
             ORDER BY n""".formatted(CLOCK), 3);
 
-    private final boolean serializableByDefault;
+    private final int defaultIsolation;
     private final long lockSpace;
     private final Map<RecordSql, PostgresWrite> writes =
             new ConcurrentHashMap<>(Map.of(RecordSql.RELEASE_KEY, RELEASE_KEY));
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
-    PostgresDialect(Set<Feature> features, boolean serializableByDefault, long lockSpace) {
-        super("schema-postgresql.sql", features, sql -> ownStatement(sql, false));
-        this.serializableByDefault = serializableByDefault;
+    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) { super("schema-postgresql.sql", CLOCK, features, sql -> ownStatement(sql, false));
+        this.defaultIsolation = defaultIsolation;
         this.lockSpace = lockSpace;
     }
 
     /** Adds the features that work through the connection to those given. */
     static PostgresDialect of(Connection connection, Set<Feature> features, long lockSpace) throws SQLException {
-        boolean serializable = connection.getTransactionIsolation() == Connection.TRANSACTION_SERIALIZABLE;
+        int isolation = connection.getTransactionIsolation();
         FeatureTrial trial = new FeatureTrial(connection, true);
         if (trial.works(on -> ownStatement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
             features.add(Feature.GROUP_WRITE);
@@ -128,10 +127,10 @@ final class PostgresDialect extends Dialect {
         if (trial.works(on -> CLAIM_ALL.query(on, (row, n) -> n, arrays(List.of(), FeatureTrial.VALUES, false)))) {
             features.add(Feature.BULK_CLAIM);
         }
-        if (trial.works(FeatureTrial.query(SqlStatement.parse(LOCK_EXPIRED.formatted(":id") + "SKIP LOCKED", 0)))) {
+        if (trial.works(FeatureTrial.query(SKIP_NONE))) {
             features.add(Feature.SKIP_LOCKED);
         }
-        return new PostgresDialect(features, serializable, lockSpace);
+        return new PostgresDialect(features, isolation, lockSpace);
     }
 
     private static SqlStatement ownStatement(RecordSql sql, boolean inGroup) {
@@ -175,13 +174,25 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
-    String lockExpired() {
-        return LOCK_EXPIRED + (has(Feature.SKIP_LOCKED) ? "SKIP LOCKED" : "NOWAIT");
+    String withoutWaiting() {
+        return has(Feature.SKIP_LOCKED) ? "SKIP LOCKED" : "NOWAIT";
+    }
+
+    /** Above READ COMMITTED, a concurrent write to any of its rows would fail the statement, so it needs a transaction. */
+    @Override
+    <T> T commitAtOnce(Connection connection, Work<T> statement) throws SQLException {
+        if (defaultIsolation <= Connection.TRANSACTION_READ_COMMITTED) {
+            return statement.run(connection);
+        }
+        return inTransaction(connection, on -> {
+            END_IF_SILENT.query(on, (row, n) -> n);
+            return statement.run(on);
+        });
     }
 
     @Override
     public <T> Work<T> alone(Work<T> work) {
-        return serializableByDefault ? connection -> inTransaction(connection, work) : work;
+        return defaultIsolation == Connection.TRANSACTION_SERIALIZABLE ? connection -> inTransaction(connection, work) : work;
     }
 
     /** {@code setTransactionIsolation} would change the session, which PgBouncer then lends to other clients. */
@@ -295,7 +306,7 @@ final class PostgresDialect extends Dialect {
             return false;
         }
         Integer declared = TransactionSynchronizationManager.getCurrentTransactionIsolationLevel();
-        return declared == null ? serializableByDefault : declared == Connection.TRANSACTION_SERIALIZABLE;
+        return (declared == null ? defaultIsolation : declared) == Connection.TRANSACTION_SERIALIZABLE;
     }
 
     private static boolean hasFinalExpiry(Claim claim) {

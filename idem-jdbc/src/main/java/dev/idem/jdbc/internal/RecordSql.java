@@ -88,6 +88,10 @@ public enum RecordSql {
             FROM idem_record WHERE id = :id"""),
     /** Reads the newest row on MySQL and MariaDB, where {@link #READ} shows the transaction's snapshot. */
     READ_NEWEST(READ.standardText),
+    /** A done record counts as running while its result is still to come. */
+    READ_RUNNING("""
+            SELECT version FROM idem_record WHERE id = :id AND expires_at + 0 > %1$s AND lease_until > %1$s
+                AND (state = 'R' OR result IS NULL)"""),
     LIST_IN_DOUBT("""
             SELECT id, owner, content, reader, token_until, ttl, namespace, operation, caller, record_key, lease_until
             FROM idem_record WHERE state = 'R' AND result IS NULL AND lease_until <= %1$s AND expires_at > %1$s

@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal;
 
+import java.sql.Connection;
+
 import static dev.idem.jdbc.TestClaims.HOUR;
 import static dev.idem.jdbc.TestClaims.key;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -20,7 +22,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** What can be checked of each dialect without its server. */
 class DialectTest {
 
-    private static final Dialect POSTGRES = new PostgresDialect(Set.of(), false, 0);
+    private static final Dialect POSTGRES = new PostgresDialect(Set.of(), Connection.TRANSACTION_READ_COMMITTED, 0);
     private static final Dialect MARIADB = new MySqlDialect(Set.of(Feature.SET_STATEMENT), false);
     private static final Dialect MYSQL = new MySqlDialect(Set.of(Feature.SHARE_NOWAIT), false);
 

@@ -1,5 +1,9 @@
 package dev.idem.jdbc.internal.place;
 
+import dev.idem.jdbc.internal.connection.Background;
+
+import java.util.concurrent.CompletableFuture;
+
 import static java.util.Objects.requireNonNull;
 
 import com.zaxxer.hikari.HikariDataSource;
@@ -14,15 +18,16 @@ import org.jspecify.annotations.Nullable;
 final class HikariCopy implements SecondPool {
 
     private final HikariDataSource original;
+private final String name;
     private final AtomicReference<@Nullable HikariDataSource> copy = new AtomicReference<>();
 
-    private HikariCopy(DataSource original) {
+    private HikariCopy(DataSource original, String name) {
+this.name = name;
         this.original = (HikariDataSource) original;
     }
 
     /** Its type is the interface, so that the JVM need not load this class to verify a caller. */
-    static SecondPool of(DataSource original) {
-        return new HikariCopy(original);
+    static SecondPool of(DataSource original, String name) { return new HikariCopy(original, name);
     }
 
     /** Without auto-commit, Hikari sets the schema inside a transaction, so a connection's first rollback loses it. */
@@ -32,11 +37,12 @@ final class HikariCopy implements SecondPool {
 
     @Override
     public Connection connect() throws SQLException {
-        if (copy.get() == null) {
+        HikariDataSource pool = copy.get();
+        if (pool == null) {
             startOriginal();
-            copy.compareAndSet(null, newCopy());
+            pool = requireNonNull(copy.updateAndGet(made -> made != null ? made : newCopy()));
         }
-        return requireNonNull(copy.get()).getConnection();
+        return pool.getConnection();
     }
 
     @Override
@@ -44,8 +50,22 @@ final class HikariCopy implements SecondPool {
         return true;
     }
 
+    /** Hikari opens one connection at a time, so only a new pool gets past one that hangs. */
     @Override
-    public void close() {
+    public void startAfresh() {
+        HikariDataSource old = copy.get();
+        if (old != null && !old.isClosed() && copy.compareAndSet(old, null)) {
+            CompletableFuture<?> unused = Background.start(() -> {
+                // A pool starts under its own monitor, and would keep its threads if it were closed meanwhile.
+                synchronized (old) {
+                    old.close();
+                }
+                return old;
+            });
+        }
+    }
+
+    @Override public void close() {
         requireNonNull(copy.updateAndGet(made -> made != null ? made : new HikariDataSource()))
                 .close();
     }
@@ -81,7 +101,7 @@ final class HikariCopy implements SecondPool {
         };
         original.copyStateTo(side);
         side.setJdbcUrl(original.getJdbcUrl());
-        side.setPoolName("idem-side");
+        side.setPoolName(name);
         side.setMaximumPoolSize(SIZE);
         side.setMinimumIdle(0);
         side.setAutoCommit(true);

@@ -1,5 +1,11 @@
 package dev.idem.jdbc.internal.place;
 
+import dev.idem.jdbc.internal.connection.Background;
+
+import dev.idem.jdbc.internal.connection.BorrowedConnection;
+
+import dev.idem.jdbc.internal.connection.Connector;
+
 import dev.idem.internal.support.Causes;
 import dev.idem.internal.support.Futures;
 import java.sql.Connection;
@@ -52,6 +58,7 @@ final class KeptConnections implements SecondPool {
         Kept kept = checked(idle.poll());
         while (kept == null) {
             if (closed || System.nanoTime() - start > MAX_WAIT) {
+startAfresh();
                 throw new SQLTransientConnectionException("Idem's second pool has no connection");
             }
             CompletableFuture<Boolean> asked = openAnother();
@@ -76,7 +83,11 @@ final class KeptConnections implements SecondPool {
     }
 
     @Override
-    public void close() {
+    public synchronized void startAfresh() {
+        opening = CompletableFuture.completedFuture(false);
+    }
+
+    @Override public void close() {
         closed = true;
         trim();
     }

@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal.place;
 
+import dev.idem.jdbc.internal.connection.BorrowedConnection;
+
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;

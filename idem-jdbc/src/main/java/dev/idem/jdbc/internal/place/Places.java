@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal.place;
 
+import dev.idem.jdbc.internal.connection.NetworkTimeout;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -44,9 +46,9 @@ public final class Places implements AutoCloseable {
     /** Where read-only transactions go. It is a copy of another place, and must never be purged. */
     private final @Nullable Route reader;
 
-    private final @Nullable DataSource poolWithDeclaredSecond;
+    
     private final Map<Key, Place> others = new ConcurrentHashMap<>();
-    private final Map<DataSource, SecondPool> secondPools = new ConcurrentHashMap<>();
+    private final Map<DataSource, SidePools> sidePools = new ConcurrentHashMap<>();
     private final Map<DataSource, Routes> otherRoutes = new ConcurrentHashMap<>();
 
     /**
@@ -68,10 +70,9 @@ public final class Places implements AutoCloseable {
         this.reader = routes.currentIfAny(true);
         Route toHome = homeName == null ? routes.currentIfAny(false) : routeNamed(homeName);
         this.home = toHome == null ? null : new Place(this, opener, toHome, null);
-        this.poolWithDeclaredSecond =
-                toHome == null || second == null ? null : toHome.pool().get();
-        if (poolWithDeclaredSecond != null && second != null) {
-            secondPools.put(poolWithDeclaredSecond, declared(second, poolWithDeclaredSecond));
+        DataSource homePool = toHome == null ? null : toHome.pool().get();
+        if (homePool != null && second != null) {
+            sidePools.put(homePool, SidePools.using(second, homePool));
         }
         openHome();
     }
@@ -153,7 +154,7 @@ public final class Places implements AutoCloseable {
 
     @Override
     public void close() {
-        secondPools.values().forEach(SecondPool::close);
+        sidePools.values().forEach(SidePools::close);
     }
 
     /** Forgets a place that cannot be used, so that routes to unknown tenants do not pile up. */
@@ -161,12 +162,8 @@ public final class Places implements AutoCloseable {
         others.values().remove(place);
     }
 
-    SecondPool secondPoolOf(DataSource pool) {
-        return secondPools.computeIfAbsent(pool, SecondPool::beside);
-    }
-
-    boolean hasDeclaredSecondPool(DataSource pool) {
-        return Layers.same(pool, poolWithDeclaredSecond);
+    SidePools beside(DataSource pool) {
+        return sidePools.computeIfAbsent(pool, SidePools::beside);
     }
 
     boolean mayLoseItsSchema(DataSource pool) {
@@ -215,7 +212,7 @@ public final class Places implements AutoCloseable {
                 return location;
             }
             try (Connection ofRoute =
-                    secondPoolOf(requireNonNull(route.pool().get())).connect()) {
+                    beside(requireNonNull(route.pool().get())).second().connect()) {
                 return Objects.equals(ofRoute.getMetaData().getURL(), location.url()) ? location : null;
             }
         } catch (SQLException e) {
@@ -243,7 +240,7 @@ public final class Places implements AutoCloseable {
                     || (!atHome && reader != null && reader.leadsTo(pool))) {
                 continue;
             }
-            try (Connection connection = SecondPool.connectOnce(pool)) {
+            try (Connection connection = NetworkTimeout.limit(SecondPool.connectOnce(pool))) {
                 String catalog = connection.getCatalog();
                 List<Location> tables = Location.withTable(connection);
                 Location.commit(connection);
@@ -262,23 +259,12 @@ public final class Places implements AutoCloseable {
 
     private void forgetRemovedPools() {
         others.values().removeIf(place -> place.route.pool().get() == null);
-        secondPools.forEach((pool, second) -> {
+        sidePools.forEach((pool, beside) -> {
             if (Stream.concat(Stream.ofNullable(home), others.values().stream())
                     .noneMatch(place -> place.route.leadsTo(pool))) {
-                secondPools.remove(pool);
-                second.close();
+                sidePools.remove(pool); beside.close();
             }
         });
-    }
-
-    /** A second pool that routes would lead Idem's own threads to its default, and the application's anywhere. */
-    private static SecondPool declared(DataSource second, DataSource homePool) {
-        Routes through = new Routes(second, null);
-        Route route = through.haveRouter ? through.currentIfAny(false) : null;
-        DataSource pool = !through.haveRouter
-                ? second
-                : route == null ? homePool : route.pool().get();
-        return SecondPool.using(requireNonNull(pool)::getConnection);
     }
 
     private Route routeNamed(String name) {

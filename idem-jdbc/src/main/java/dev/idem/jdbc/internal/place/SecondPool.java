@@ -1,5 +1,9 @@
 package dev.idem.jdbc.internal.place;
 
+import dev.idem.jdbc.internal.connection.Connector;
+
+import org.jspecify.annotations.Nullable;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
@@ -7,7 +11,6 @@ import dev.idem.internal.support.Causes;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.Objects;
 import javax.sql.DataSource;
 import org.springframework.beans.BeanWrapper;
 import org.springframework.beans.PropertyAccessorFactory;
@@ -20,26 +23,32 @@ interface SecondPool extends Connector, AutoCloseable {
     int SIZE = 4;
 
     /** Nothing is opened until a connection is asked for. */
-    static SecondPool beside(DataSource pool) {
-        if (Layers.is(pool, Layers.HIKARI)) {
-            return HikariCopy.of(pool);
-        }
-        if (Layers.is(pool, Layers.DRUID)) {
-            return new KeptConnections(() -> connectOnce(pool), SIZE);
+    static SecondPool beside(DataSource pool, String name) {
+        SecondPool own = withOwnConnections(pool, name);
+        if (own != null) {
+            return own;
         }
         if (pool instanceof AbstractDriverBasedDataSource || pool instanceof EmbeddedDatabase) {
             return using(pool::getConnection);
         }
         BeanWrapper settings = PropertyAccessorFactory.forBeanPropertyAccess(pool);
         for (String limit : List.of("maxActive", "maxTotal", "maxPoolSize")) {
-            if (settings.isReadableProperty(limit) && Objects.equals(settings.getPropertyValue(limit), 1)) {
+            if (settings.isReadableProperty(limit) && settings.getPropertyValue(limit) instanceof Integer size && (size == 1 || size == 2)) {
                 throw new SetupException(
-                        "Idem keeps one connection of a " + pool.getClass().getName()
-                                + " for renewing its leases, but that pool has only one.",
-                        "Set the pool's " + limit + " to at least 2.");
+                        "Idem keeps two connections of a " + pool.getClass().getName()
+                                + ", one of them for renewing its leases, but that pool has only " + size + ".",
+                        "Set the pool's " + limit + " to at least 3.");
             }
         }
         return new KeptConnections(pool::getConnection, 1);
+    }
+
+    /** Returns null unless Idem can open connections with the pool's settings that do not count against its limit. */
+    static @Nullable SecondPool withOwnConnections(DataSource pool, String name) {
+        if (Layers.is(pool, Layers.HIKARI)) {
+            return HikariCopy.of(pool, name);
+        }
+        return Layers.is(pool, Layers.DRUID) ? new KeptConnections(() -> connectOnce(pool), SIZE) : null;
     }
 
     /** Returns a second pool that belongs to the application. */
@@ -55,8 +64,9 @@ interface SecondPool extends Connector, AutoCloseable {
                 return false;
             }
 
-            @Override
-            public void close() {}
+            @Override public void startAfresh() {}
+
+@Override public void close() {}
         };
     }
 
@@ -80,6 +90,8 @@ interface SecondPool extends Connector, AutoCloseable {
     /** True if the application never has these connections, so that they are in the pool's default schema. */
     boolean opensItsOwn();
 
-    @Override
-    void close();
+    /** Keeps the next caller from waiting behind a connection that has gone silent while it was opened or validated. */
+    void startAfresh();
+
+    @Override void close();
 }

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
 @Tag("once")
 class SecondPoolTest {
 
-    private static final int POOL_SIZE = 2;
+    private static final int POOL_SIZE = 3;
 
     private final String user = "u" + UUID.randomUUID().toString().substring(0, 8);
 
@@ -54,8 +54,8 @@ class SecondPoolTest {
 
     @Test
     void aPoolThatCannotSpareAConnectionIsRefused() throws SQLException {
-        try (BasicDataSource pool = dbcp(1)) {
-            assertThat(on(pool).startupFailure()).hasMessageContaining("at least 2");
+        try (BasicDataSource pool = dbcp(2)) {
+            assertThat(on(pool).startupFailure()).hasMessageContaining("at least 3");
         }
     }
 

@@ -1,4 +1,4 @@
-package dev.idem.jdbc.internal.place;
+package dev.idem.jdbc.internal.connection;
 
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
@@ -7,16 +7,16 @@ import java.sql.SQLException;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Lends a connection to code that closes it when it is done. */
-final class BorrowedConnection {
+public final class BorrowedConnection {
 
-    interface Return {
+    public interface Return {
         void run() throws SQLException;
     }
 
     private BorrowedConnection() {}
 
     /** Returns a connection whose first {@code close} runs the action, in place of closing the real one. */
-    static Connection of(Connection real, Return giveBack) {
+    public static Connection of(Connection real, Return giveBack) {
         AtomicBoolean returned = new AtomicBoolean();
         return (Connection) Proxy.newProxyInstance(
                 BorrowedConnection.class.getClassLoader(),

@@ -1,4 +1,4 @@
-package dev.idem.jdbc.internal.place;
+package dev.idem.jdbc.internal.connection;
 
 import dev.idem.internal.support.Futures;
 import java.util.concurrent.CompletableFuture;

@@ -1,4 +1,4 @@
-package dev.idem.jdbc.internal.place;
+package dev.idem.jdbc.internal.connection;
 
 import java.sql.Connection;
 import java.sql.SQLException;

@@ -1,0 +1,5 @@
+/** Lends connections, and limits the wait for them. */
+@NullMarked
+package dev.idem.jdbc.internal.connection;
+
+import org.jspecify.annotations.NullMarked;
