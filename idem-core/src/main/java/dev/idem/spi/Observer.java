@@ -28,4 +28,7 @@ public interface Observer {
     default void storeCalled(Store store, String command, long nanos) {}
 
     default void happened(Event event, Label label) {}
+
+    /** Is told besides {@link #happened}, with a name from a limited set, as a meter needs. */
+    default void leaseLost(String operation) {}
 }

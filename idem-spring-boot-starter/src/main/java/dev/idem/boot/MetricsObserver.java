@@ -65,11 +65,7 @@ final class MetricsObserver implements Observer {
     }
 
     @Override
-    public void happened(Event event, Label label) {
-        if (event == Event.LEASE_LOST) {
-            meters.get()
-                    .counter("idem.leases.lost", "operation", label.operation())
-                    .increment();
-        }
+    public void leaseLost(String operation) {
+ meters.get().counter("idem.leases.lost", "operation", operation).increment();
     }
 }

@@ -165,7 +165,8 @@ final class TryRunner {
         attempt.meter.claimed(claimed.keys().size());
         attempt.acquirer.placeholders().keepAlive();
         claimed.keepAlive(attempt.call.policy().maxRunTime(), () -> {
-            attempt.writer.reportExpiry();
+            attempt.acquirer.placeholders().end(true);
+attempt.writer.reportExpiry();
             attempt.meter.ended(null);
         });
         return true;

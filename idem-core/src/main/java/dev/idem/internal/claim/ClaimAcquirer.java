@@ -174,6 +174,11 @@ public final class ClaimAcquirer {
                 wait.until(nanos -> mine.leadInTurn(nanos, context.transactions()::releaseIdleConnections));
             }
             flight = mine;
+            if (mine.storeMayHang) {
+                // A claim could outlast what is left of this call's time, and a read cannot.
+                boolean unused = wait.isRunning(claim.id());
+                mine.storeMayHang = false;
+            }
         }
         // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
         if (request.kind() != ClaimRequest.Kind.KEY || flight != null) {

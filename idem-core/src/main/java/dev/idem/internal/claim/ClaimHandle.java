@@ -83,7 +83,7 @@ public final class ClaimHandle {
      */
     public void keepAlive(Duration maxRunTime, Runnable whenExpired) {
         if (!isJoined()) {
-            lease = context.leases().start(store, claims, sentAt, context.observers(), maxRunTime, () -> {
+            lease = context.leases().start(context, store, claims, sentAt, maxRunTime, () -> {
                 endFlight(null);
                 whenExpired.run();
             });
@@ -300,7 +300,8 @@ public final class ClaimHandle {
         }
         boolean held = true;
         try {
-            if (context.retries().isDown(store)) {
+            // After a rollback no record keeps the repeats out, so that write is always tried before they are let go.
+            if (!isJoined() && context.retries().isDown(store)) {
                 return true;
             }
             if (!isJoined() && completeTogether(verdicts)) {

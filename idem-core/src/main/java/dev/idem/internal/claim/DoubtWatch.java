@@ -37,7 +37,7 @@ public final class DoubtWatch {
     /** A listing grows up to this size while all that it holds is new, as after the crash of a busy instance. */
     private static final int MAX_LISTED = 100_000;
 
-    /** An application's own store may scan all its records, so the watch rests this many times as long as a look took. */
+    /** An application's own store may scan all its records, so the watch rests this many times as long as its listings took. */
     private static final int REST_FACTOR = 20;
 
     /** The owner tells a later doubt of the same key from this one. */
@@ -49,7 +49,8 @@ public final class DoubtWatch {
 
     private final Settings settings;
     private final Scheduler clock;
-    private final Map<Store, Set<Attempt>> reported = new ConcurrentHashMap<>();
+    /** For each place, the attempts that have been reported, and whether a listing has had them. */
+    private final Map<Store, Map<Attempt, Boolean>> reported = new ConcurrentHashMap<>();
     private final Set<Observer> subscribers = new CopyOnWriteArraySet<>();
     private volatile double count = Double.NaN;
     private long restsUntil;
@@ -75,9 +76,9 @@ public final class DoubtWatch {
 
     /** Notes that an attempt in this JVM has reported its own doubt. */
     public void noteReported(Store place, Claim claim) {
-        Set<Attempt> known = reported.computeIfAbsent(place, unused -> ConcurrentHashMap.newKeySet());
+        Map<Attempt, Boolean> known = reportedIn(place);
         if (known.size() < MAX_LISTED) {
-            known.add(new Attempt(claim));
+            known.putIfAbsent(new Attempt(claim), false);
         }
     }
 
@@ -86,7 +87,8 @@ public final class DoubtWatch {
         if (start - restsUntil < 0) {
             return;
         }
-        int found = 0;
+        restsUntil = start;
+int found = 0;
         boolean answered = true;
         for (Store store :
                 Stream.of(settings.store(), settings.tokenStore()).distinct().toList()) {
@@ -100,26 +102,26 @@ public final class DoubtWatch {
             }
         }
         count = answered || found > 0 ? Math.min(found, LISTED) : Double.NaN;
-        restsUntil = answered ? start + (clock.nanoTime() - start) * REST_FACTOR : start;
+        
     }
 
     private int lookIn(Store place) {
-        Set<Attempt> known = reported.computeIfAbsent(place, unused -> ConcurrentHashMap.newKeySet());
-        Set<Attempt> gone = new HashSet<>(known);
-        String namespace = Label.readable(settings.namespace());
+        Map<Attempt, Boolean> known = reportedIn(place);
+        Set<Attempt> gone = new HashSet<>(known.keySet());
+        
         int limit = LISTED;
-        List<Store.Doubt> doubts = place.inDoubt(namespace, limit);
+        List<Store.Doubt> doubts = list(place, limit);
         while (doubts.size() == limit
                 && limit < MAX_LISTED
-                && !known.contains(new Attempt(doubts.get(limit - 1).claim()))) {
+                && !known.getOrDefault(new Attempt(doubts.get(limit - 1).claim()), false)) {
             limit *= 10;
-            doubts = place.inDoubt(namespace, limit);
+            doubts = list(place, limit);
         }
         Observers observers = new Observers(List.copyOf(subscribers));
         for (Store.Doubt doubt : doubts) {
             Attempt attempt = new Attempt(doubt.claim());
             gone.remove(attempt);
-            if (known.add(attempt)) {
+            if (known.put(attempt, true) == null) {
                 LOG.log(
                         Level.WARNING,
                         () -> doubt.claim().label() + " has been in doubt since " + doubt.since() + ". Its id is "
@@ -127,10 +129,18 @@ public final class DoubtWatch {
                 observers.happened(Observer.Event.IN_DOUBT, doubt.claim().label());
             }
         }
-        // A full listing may have left out older keys, which would be taken for new once they came into view again.
+        // A full listing may have left out older keys, which would be taken for new once they came into view.
         if (doubts.size() < limit || known.size() > 2 * MAX_LISTED) {
-            known.removeAll(gone);
-        }
-        return doubts.size();
+            known.keySet().removeAll(gone); } return doubts.size(); }
+
+    private List<Store.Doubt> list(Store place, int limit) {
+        long start = clock.nanoTime();
+        List<Store.Doubt> doubts = place.inDoubt(Label.readable(settings.namespace()), limit);
+        restsUntil += (clock.nanoTime() - start) * REST_FACTOR;
+        return doubts;
+    }
+
+    private Map<Attempt, Boolean> reportedIn(Store place) {
+        return reported.computeIfAbsent(place, unused -> new ConcurrentHashMap<>());
     }
 }

@@ -35,12 +35,14 @@ final class Lease {
 
     private static final Logger LOG = System.getLogger(Lease.class.getName());
 
-    private final Store store;
+    final ClaimContext context;
+
+private final Store store;
     private final Claim first;
-    private final Observers observers;
+    
     private final Runnable whenExpired;
     private final Consumer<Lease> unregister;
-    private final Scheduler clock;
+    
     private final long startedAt;
     private final AtomicInteger version = new AtomicInteger();
     private final AtomicBoolean renewing = new AtomicBoolean(true);
@@ -54,20 +56,16 @@ final class Lease {
     private boolean warned;
 
     Lease(
-            Store store,
-            List<Claim> claims,
-            long sentAt,
-            Observers observers,
-            Scheduler clock,
+            ClaimContext context, Store store, List<Claim> claims, long sentAt,
             Runnable whenExpired,
             Consumer<Lease> unregister) {
-        this.clock = clock;
+        this.context = context;
         this.startedAt = sentAt;
         this.confirmedAt = sentAt;
         this.store = store;
         this.claims = claims;
         this.first = claims.get(0);
-        this.observers = observers;
+        
         this.whenExpired = whenExpired;
         this.unregister = unregister;
     }
@@ -86,16 +84,14 @@ final class Lease {
         return first.times().ttl() == 0;
     }
 
-    Observers observers() {
-        return observers;
-    }
+    
 
     Store store() {
         return store;
     }
 
     Duration age() {
-        return Duration.ofNanos(clock.nanoTime() - startedAt);
+        return Duration.ofNanos(context.scheduler().nanoTime() - startedAt);
     }
 
     int version() {
@@ -116,7 +112,9 @@ final class Lease {
         version.addAndGet(2);
     }
 
-    /** Returns whether the last confirmed write was sent no later than the given time. */
+    boolean isRenewing() { return renewing.get(); }
+
+/** Returns whether the last confirmed write was sent no later than the given time. */
     boolean isDue(long cutoff) {
         return renewing.get() && cutoff - confirmedAt >= 0;
     }
@@ -148,7 +146,7 @@ final class Lease {
     boolean isLost() {
         if (isLock()
                 && renewing.get()
-                && TimeUnit.NANOSECONDS.toMillis(clock.nanoTime() - confirmedAt)
+                && TimeUnit.NANOSECONDS.toMillis(context.scheduler().nanoTime() - confirmedAt)
                         >= first.times().lease()) {
             lost = true;
         }
@@ -177,9 +175,7 @@ final class Lease {
         }
         LOG.log(Level.WARNING, () -> first.label() + " " + reason + ", so its lease is no longer renewed");
         try {
-            claims.forEach(claim -> store.renew(claim.lapsed()));
-        } catch (IdemException.StoreUnavailable e) {
-            LOG.log(Level.DEBUG, "The lease will lapse by itself", e);
+            context.retries().tryOnce(store, () -> claims.forEach(claim -> store.renew(claim.lapsed())));
         } finally {
             noteWrite();
             drop();
@@ -194,7 +190,7 @@ final class Lease {
             LOG.log(
                     Level.WARNING,
                     () -> "The running attempt at " + first.label() + " has lost its " + (isLock() ? "lock" : "claim"));
-            observers.happened(Observer.Event.LEASE_LOST, first.label());
+            context.observers().leaseLost(first.label());
         }
     }
 

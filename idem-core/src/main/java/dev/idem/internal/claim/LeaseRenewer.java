@@ -67,22 +67,19 @@ public final class LeaseRenewer {
     }
 
     /** Starts renewing claims that no work depends on, so that they are neither watched nor listed. */
-    Lease startPlaceholders(Store store, List<Claim> claims, Observers observers) {
+    Lease startPlaceholders(ClaimContext context, Store store, List<Claim> claims) {
         Lease lease =
-                new Lease(store, claims, scheduler.nanoTime(), observers, scheduler, () -> {}, placeholders::remove);
+                new Lease(context, store, claims, scheduler.nanoTime(), () -> {}, placeholders::remove);
         placeholders.add(lease);
         return lease;
     }
 
     /** Starts renewing. The action runs if the renewals are ended by {@code maxRunTime} or by an operator. */
     Lease start(
-            Store store,
-            List<Claim> claims,
-            long sentAt,
-            Observers observers,
+            ClaimContext context, Store store, List<Claim> claims, long sentAt,
             Duration maxRunTime,
             Runnable whenExpired) {
-        Lease lease = new Lease(store, claims, sentAt, observers, scheduler, whenExpired, held::remove);
+        Lease lease = new Lease(context, store, claims, sentAt, whenExpired, held::remove);
         held.add(lease);
         if (maxRunTime.compareTo(Policy.FOREVER) < 0) {
             try {
@@ -151,7 +148,7 @@ public final class LeaseRenewer {
         }
         // With a sixth of the lease, a renewal can time out and still be made again in time.
         Duration timeout = Collections.max(List.of(settings.lease().dividedBy(6), LEAST_TIMEOUT));
-        RenewalRound round = new RenewalRound(store, scheduler, due.get(0).observers(), timeout);
+        RenewalRound round = new RenewalRound(due.get(0).context, store, timeout);
         round.renew(due);
         if (round.failed() > 0) {
             failedRenewals.add(round.failed());

@@ -24,8 +24,6 @@ import org.jspecify.annotations.Nullable;
  * made to last for the time in doubt, is renewed while the work runs, and is cut to the ttl once the outcome is known.
  */
 public final class Placeholders {
-    private static final Logger LOG = System.getLogger(Placeholders.class.getName());
-
     /** The upper 48 bits of a placeholder's owner. A store need give nothing else of a batch's records. */
     private static final long MARK = 0x1DE3_F002_0001L;
 
@@ -94,7 +92,7 @@ public final class Placeholders {
     public void keepAlive() {
         if (!held.isEmpty()) {
             stopRenewing();
-            lease = context.leases().startPlaceholders(store, held, context.observers());
+            lease = context.leases().startPlaceholders(context, store, held);
         }
     }
 
@@ -107,9 +105,10 @@ public final class Placeholders {
         }
         held = List.of();
         if (!inDoubt && times.doubt() > times.ttl()) {
-            renew(last.stream()
+            List<Claim> shortened = last.stream()
                     .map(each -> each.by(each.owner(), lasting(times.ttl())))
-                    .toList());
+                    .toList();
+            context.retries().tryOnce(store, () -> store.renewAll(shortened));
         }
     }
 
@@ -117,14 +116,6 @@ public final class Placeholders {
         Lease own = lease;
         if (own != null) {
             own.drop();
-        }
-    }
-
-    private void renew(List<Claim> placeholders) {
-        try {
-            store.renewAll(placeholders);
-        } catch (IdemException.StoreUnavailable e) {
-            LOG.log(Level.DEBUG, "The placeholders keep the expiry that they had", e);
         }
     }
 

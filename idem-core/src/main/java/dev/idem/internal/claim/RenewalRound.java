@@ -19,18 +19,15 @@ final class RenewalRound {
     /** A silent connection fails one batch, and the next gets a new one. After this many, the store counts as down. */
     private static final int MAX_FAILURES_IN_A_ROW = 3;
 
-    private final Store store;
-    private final Scheduler clock;
-    private final Observers observers;
+    private final ClaimContext context; private final Store store;
     private final Duration timeout;
     private int failuresInARow;
     private int failed;
     private @Nullable RuntimeException lastFailure;
 
-    RenewalRound(Store store, Scheduler clock, Observers observers, Duration timeout) {
-        this.observers = observers;
+    RenewalRound(ClaimContext context, Store store, Duration timeout) { this.context = context;
         this.store = store;
-        this.clock = clock;
+        
         this.timeout = timeout;
     }
 
@@ -39,7 +36,7 @@ final class RenewalRound {
         List<Lease> batch = new ArrayList<>();
         List<Claim> claims = new ArrayList<>();
         for (Lease lease : due) {
-            if (lease.beginWrite(lease.version())) {
+            if (lease.isRenewing() && lease.beginWrite(lease.version())) {
                 batch.add(lease);
                 claims.addAll(lease.claims());
             }
@@ -64,7 +61,7 @@ final class RenewalRound {
 
     private void renewReserved(List<Lease> batch, List<Claim> claims) {
         try {
-            long sentAt = clock.nanoTime();
+            long sentAt = context.scheduler().nanoTime();
             List<Renewal> answers = new ArrayList<>(claims.size());
             for (int from = 0; from < claims.size(); from += BATCH) {
                 answers.addAll(send(claims.subList(from, Math.min(from + BATCH, claims.size()))));
@@ -84,7 +81,7 @@ final class RenewalRound {
     private List<Renewal> send(List<Claim> claims) {
         if (failuresInARow < MAX_FAILURES_IN_A_ROW) {
             try {
-                List<Renewal> answers = observers.timed(store, "renew", () -> store.renewEach(claims, timeout));
+                List<Renewal> answers = context.observers().timed(store, "renew", () -> store.renewEach(claims, timeout));
                 failuresInARow = 0;
                 return answers;
             } catch (RuntimeException e) {

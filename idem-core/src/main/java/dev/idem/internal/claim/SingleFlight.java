@@ -40,6 +40,9 @@ final class SingleFlight {
         /** The flights that wait in line behind this one. */
         private @Nullable Set<Flight> line;
 
+        /** Whether a flight before this one in line has found the store down, and none has reached it since. */
+        volatile boolean storeMayHang;
+
         private volatile @Nullable Found found;
 
         private volatile IdemException.@Nullable StoreUnavailable failure;
@@ -100,6 +103,7 @@ final class SingleFlight {
             Flight next = behind.iterator().next();
             behind.remove(next);
             next.line = behind;
+next.storeMayHang = storeMayHang || failure != null;
             next.handedOver.complete(true);
             return next;
         }

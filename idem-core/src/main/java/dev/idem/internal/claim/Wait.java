@@ -82,8 +82,7 @@ final class Wait {
                             () -> store.isRunning(id), context.scheduler().threads(Pool.CALL))
                     .get(Math.max(nanosLeft(), GRACE), TimeUnit.NANOSECONDS);
         } catch (ExecutionException e) {
-            // The poll that follows finds out whether the store is really down.
-            return false;
+            throw e.getCause() instanceof RuntimeException failure ? failure : new IllegalStateException(e.getCause());
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw request.stillHeld();

@@ -1,5 +1,17 @@
 package dev.idem.internal.claim;
 
+import java.util.concurrent.RejectedExecutionException;
+
+import java.util.concurrent.CompletableFuture;
+
+import java.util.ArrayList;
+
+import java.util.List;
+
+import dev.idem.internal.runtime.Pool;
+
+import dev.idem.IdemException;
+
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.LogRateLimiter;
@@ -35,6 +47,8 @@ public final class WriteRetryQueue {
     private static final long MAX_RESULT_BYTES = 32 << 20;
 
     private static final int FAILURES_WHEN_DOWN = 10;
+    private static final int MAX_THREADS = 32;
+    private static final int OUTCOMES_FOR_A_THREAD = 100;
 
     /** Sending it returns true once it is finished. */
     private record Write(Store store, BooleanSupplier send) {}
@@ -67,6 +81,18 @@ public final class WriteRetryQueue {
 
     void noteSuccess(Store store) {
         failuresInARow.remove(store);
+    }
+
+    /** Sends a write that only hastens an expiry, and so is dropped if the store is down. */
+    void tryOnce(Store store, Runnable write) {
+        try {
+            if (!isDown(store)) {
+                write.run();
+            }
+        } catch (IdemException.StoreUnavailable e) {
+            noteFailure(store);
+            LOG.log(Level.DEBUG, "The records keep the expiry that they had", e);
+        }
     }
 
     /** Queues a write until the store has answered it. An answer of false, for a claim that was lost, is final too. */
@@ -128,18 +154,31 @@ public final class WriteRetryQueue {
         return unstoredOutcomes.get() > 0;
     }
 
+    /** Queued outcomes have no lease, so a long queue is sent on several threads, before their keys fall into doubt. */
     void retry() {
-        retry(outcomes);
-        retry(releases);
+        int queued = unstoredOutcomes.get();
+        int threads = Math.min(MAX_THREADS, 1 + queued / OUTCOMES_FOR_A_THREAD);
+        Runnable share = () -> retry(outcomes, (queued + threads - 1) / threads);
+        List<CompletableFuture<Void>> others = new ArrayList<>();
+        try {
+            while (others.size() < threads - 1) {
+                others.add(CompletableFuture.runAsync(share, clock.threads(Pool.CALL)));
+            }
+        } catch (RejectedExecutionException allBusy) {
+            LOG.log(Level.DEBUG, "The rest of the queue is left to the next round", allBusy);
+        }
+        share.run();
+        others.forEach(CompletableFuture::join);
+        retry(releases, releases.size());
     }
 
     /**
      * Leaves a store alone for the rest of the round once it has failed, so that one that is down costs the others one
      * timeout. The write that failed goes to the back, so that it cannot block the rest in its own store.
      */
-    private static void retry(Queue<Write> writes) {
+    private static void retry(Queue<Write> writes, int count) {
         Map<Store, Write> failed = new HashMap<>();
-        for (int left = writes.size(); left > 0; left--) {
+        for (int left = count; left > 0; left--) {
             Write write = writes.poll();
             if (write == null) {
                 break;

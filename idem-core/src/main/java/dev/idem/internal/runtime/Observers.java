@@ -48,6 +48,11 @@ public final class Observers {
         tellAll(observer -> observer.happened(event, label));
     }
 
+    public void leaseLost(Label label) {
+        tellAll(observer -> observer.leaseLost(bounded(label.operation())));
+        happened(Observer.Event.LEASE_LOST, label);
+    }
+
     /** Counts a refusal, and returns it to be thrown. */
     public IdemException refused(String operation, IdemException refusal) {
         outcome(operation, refusal.code());

@@ -70,7 +70,7 @@ record TryReporter(
     }
 
     private Object inReactiveTransaction(RunningAttempt.Try current, MethodInvocation invocation) {
-        return ReactiveTransactionAdvice.enter(invocation, spec.engine().workers(), (own, inside) -> {
+        return ReactiveTransactionAdvice.enter(invocation, spec.engine(), (own, inside) -> {
             if (own != null) {
                 own.watch(current.watchReactiveTransaction(true));
             }

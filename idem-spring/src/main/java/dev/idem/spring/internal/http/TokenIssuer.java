@@ -1,5 +1,9 @@
 package dev.idem.spring.internal.http;
 
+import dev.idem.spi.content.Digester;
+
+import dev.idem.store.Digest;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.Caller;
@@ -25,11 +29,16 @@ public final class TokenIssuer {
 
     private static final long MINUTE = TimeUnit.MINUTES.toNanos(1);
 
+    /** Past this many callers in a minute, further ones share a few counts, so that made-up names cannot fill the heap. */
+    private static final int MAX_CALLERS = 50_000;
+
+    private static final int SHARED_COUNTS = 1_024;
+
     private final Engine engine;
     private final HttpSettings settings;
     private final Callers callers;
     private final AtomicBoolean explained = new AtomicBoolean();
-    private final ConcurrentHashMap<Object, Minute> minutes = new ConcurrentHashMap<>();
+    private final ConcurrentHashMap<Digest, Minute> minutes = new ConcurrentHashMap<>();
     private final AtomicLong sweptAt = new AtomicLong(System.nanoTime());
     private volatile boolean anonymous;
     private volatile boolean withoutTenant;
@@ -73,7 +82,8 @@ public final class TokenIssuer {
             if (!anonymous) {
                 HandlerRules.requireKnown(caller, "the token endpoint", explained);
             }
-            count(caller.id() == null ? address : caller);
+            Digester who = new Digester().text(caller.id());
+            count(who.text(caller.id() == null ? address : caller.tenant()).finish());
             return engine.issueToken(caller);
         } catch (IdemException refusal) {
             throw engine.countRefusal("createToken", refusal);
@@ -90,14 +100,15 @@ public final class TokenIssuer {
         return new StoredResponse(200, headers, json.getBytes(UTF_8), false);
     }
 
-    private void count(Object who) {
+    private void count(Digest who) {
         long now = System.nanoTime();
         long swept = sweptAt.get();
         if (now - swept > MINUTE && sweptAt.compareAndSet(swept, now)) {
             minutes.values().removeIf(minute -> now - minute.start >= MINUTE);
         }
+        boolean hasOwnCount = minutes.size() < MAX_CALLERS || minutes.containsKey(who);
         Minute minute = minutes.merge(
-                who,
+                hasOwnCount ? who : new Digest(0, Math.floorMod(who.hashCode(), SHARED_COUNTS)),
                 new Minute(now, 1),
                 (old, fresh) -> now - old.start >= MINUTE ? fresh : new Minute(old.start, old.count + 1));
         if (minute.count > settings.tokensPerMinute()) {

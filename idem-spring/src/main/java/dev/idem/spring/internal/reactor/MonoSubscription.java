@@ -55,7 +55,7 @@ public final class MonoSubscription {
         Caller here = Schedulers.isInNonBlockingThread() ? null : Callers.withinThisThread(engine::currentCaller);
         return Mono.deferContextual(context -> {
             MonoSubscription subscription = new MonoSubscription(
-                    Context.of(context), ReactiveTransaction.of(context, engine.workers()), new CompletableFuture<>());
+                    Context.of(context), ReactiveTransaction.of(context, engine), new CompletableFuture<>());
             Caller caller = named != null
                     ? named
                     : context.getOrDefault(Caller.class, CallContext.current().caller());

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.reactor;
 
+import dev.idem.spi.Engine;
+
 import dev.idem.spring.internal.tx.ReactiveTransaction;
 import dev.idem.spring.internal.tx.WatchedTransaction;
 import java.util.concurrent.Executor;
@@ -18,13 +20,13 @@ public final class ReactiveTransactionAdvice {
         Object run(@Nullable WatchedTransaction transaction, MethodInvocation inside) throws Throwable;
     }
 
-    private record Entry(Executor workers, Body body) {}
+    private record Entry(Engine engine, Body body) {}
 
     private ReactiveTransactionAdvice() {}
 
     /** Goes on into the advice, and has the body run inside it. */
-    public static Object enter(MethodInvocation outside, Executor workers, Body body) {
-        Entry entry = new Entry(workers, body);
+    public static Object enter(MethodInvocation outside, Engine engine, Body body) {
+        Entry entry = new Entry(engine, body);
         // Each subscription needs a clone, since an invocation that is used a second time skips all further advice.
         return Mono.defer(() -> Monos.orError(((ProxyMethodInvocation) outside).invocableClone()::proceed))
                 .contextWrite(context -> context.put(Entry.class, entry));
@@ -34,7 +36,7 @@ public final class ReactiveTransactionAdvice {
     public static Object inside(MethodInvocation invocation) {
         return Mono.deferContextual(context -> {
             Entry entry = context.get(Entry.class);
-            WatchedTransaction transaction = ReactiveTransaction.of(context, entry.workers);
+            WatchedTransaction transaction = ReactiveTransaction.of(context, entry.engine);
             if (transaction != null) {
                 MonoSubscription.locksIn(context).forEach(lock -> transaction.watch(lock.watchInnerTransaction()));
             }

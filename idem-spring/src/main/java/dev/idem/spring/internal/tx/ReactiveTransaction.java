@@ -1,5 +1,9 @@
 package dev.idem.spring.internal.tx;
 
+import java.util.concurrent.RejectedExecutionException;
+
+import dev.idem.spi.Engine;
+
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
@@ -13,14 +17,13 @@ import reactor.util.context.ContextView;
 public final class ReactiveTransaction implements TransactionSynchronization {
 
     private final WatchedTransaction watched = new WatchedTransaction();
-    private final Executor workers;
+    private final Engine engine;
 
-    private ReactiveTransaction(Executor workers) {
-        this.workers = workers;
+    private ReactiveTransaction(Engine engine) { this.engine = engine;
     }
 
     /** Returns null if the subscriber has no read-write transaction. */
-    public static @Nullable WatchedTransaction of(ContextView context, Executor workers) {
+    public static @Nullable WatchedTransaction of(ContextView context, Engine engine) {
         if (!context.hasKey(TransactionContext.class)) {
             return null;
         }
@@ -31,7 +34,7 @@ public final class ReactiveTransaction implements TransactionSynchronization {
                 || current.isCurrentTransactionReadOnly()) {
             return null;
         }
-        ReactiveTransaction transaction = new ReactiveTransaction(workers);
+        ReactiveTransaction transaction = new ReactiveTransaction(engine);
         current.registerSynchronization(transaction);
         return transaction.watched;
     }
@@ -50,6 +53,14 @@ public final class ReactiveTransaction implements TransactionSynchronization {
     }
 
     private Mono<Void> offload(Runnable action) {
-        return Mono.fromFuture(() -> CompletableFuture.runAsync(action, workers), true);
+        return Mono.fromFuture(() -> CompletableFuture.runAsync(action, this::execute), true); }
+
+    /** The application's operators go on on this thread, and may block, so it is one of the few workers only at need. */
+    private void execute(Runnable task) {
+        try {
+            engine.callThreads().execute(task);
+        } catch (RejectedExecutionException allBusy) {
+            engine.workers().execute(task);
+        }
     }
 }
