@@ -1,7 +1,6 @@
 package dev.idem.boot;
 
 import dev.idem.spi.Observer;
-import dev.idem.store.Label;
 import dev.idem.store.Store;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -14,7 +13,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import jdk.jfr.Event;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.util.function.SingletonSupplier;
 
@@ -66,6 +64,6 @@ final class MetricsObserver implements Observer {
 
     @Override
     public void leaseLost(String operation) {
- meters.get().counter("idem.leases.lost", "operation", operation).increment();
+        meters.get().counter("idem.leases.lost", "operation", operation).increment();
     }
 }

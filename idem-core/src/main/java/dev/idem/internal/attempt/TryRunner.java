@@ -166,7 +166,7 @@ final class TryRunner {
         attempt.acquirer.placeholders().keepAlive();
         claimed.keepAlive(attempt.call.policy().maxRunTime(), () -> {
             attempt.acquirer.placeholders().end(true);
-attempt.writer.reportExpiry();
+            attempt.writer.reportExpiry();
             attempt.meter.ended(null);
         });
         return true;

@@ -174,10 +174,8 @@ public final class ClaimAcquirer {
                 wait.until(nanos -> mine.leadInTurn(nanos, context.transactions()::releaseIdleConnections));
             }
             flight = mine;
-            if (mine.storeMayHang) {
-                // A claim could outlast what is left of this call's time, and a read cannot.
-                boolean unused = wait.isRunning(claim.id());
-                mine.storeMayHang = false;
+            if (mine.followsFailure) {
+                wait.forSignOfLife(claim.id());
             }
         }
         // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
@@ -185,6 +183,7 @@ public final class ClaimAcquirer {
             return null;
         }
         byte[] stored = request.answer(claim, context.uncommitted().ofThisThread(store, claim.id()), context);
+        boolean hasFollowed = false;
         while (stored == null && flight == null) {
             SingleFlight.Flight mine = context.flights()
                     .create(new RecordId(store, claim.id()), context.scheduler().nanoTime());
@@ -193,7 +192,11 @@ public final class ClaimAcquirer {
                 flight = mine;
             } else {
                 stored = follow(claim, leader, wait);
+                hasFollowed = true;
             }
+        }
+        if (stored == null && hasFollowed) {
+            wait.forSignOfLife(claim.id());
         }
         return stored;
     }

@@ -51,6 +51,7 @@ public final class DoubtWatch {
     private final Scheduler clock;
     /** For each place, the attempts that have been reported, and whether a listing has had them. */
     private final Map<Store, Map<Attempt, Boolean>> reported = new ConcurrentHashMap<>();
+
     private final Set<Observer> subscribers = new CopyOnWriteArraySet<>();
     private volatile double count = Double.NaN;
     private long restsUntil;
@@ -88,7 +89,7 @@ public final class DoubtWatch {
             return;
         }
         restsUntil = start;
-int found = 0;
+        int found = 0;
         boolean answered = true;
         for (Store store :
                 Stream.of(settings.store(), settings.tokenStore()).distinct().toList()) {
@@ -102,13 +103,12 @@ int found = 0;
             }
         }
         count = answered || found > 0 ? Math.min(found, LISTED) : Double.NaN;
-        
     }
 
     private int lookIn(Store place) {
         Map<Attempt, Boolean> known = reportedIn(place);
         Set<Attempt> gone = new HashSet<>(known.keySet());
-        
+
         int limit = LISTED;
         List<Store.Doubt> doubts = list(place, limit);
         while (doubts.size() == limit
@@ -131,7 +131,10 @@ int found = 0;
         }
         // A full listing may have left out older keys, which would be taken for new once they came into view.
         if (doubts.size() < limit || known.size() > 2 * MAX_LISTED) {
-            known.keySet().removeAll(gone); } return doubts.size(); }
+            known.keySet().removeAll(gone);
+        }
+        return doubts.size();
+    }
 
     private List<Store.Doubt> list(Store place, int limit) {
         long start = clock.nanoTime();

@@ -1,9 +1,5 @@
 package dev.idem.internal.claim;
 
-import dev.idem.IdemException;
-import dev.idem.internal.runtime.Observers;
-import dev.idem.internal.runtime.Scheduler;
-import dev.idem.spi.Observer;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import dev.idem.store.Store.Renewal;
@@ -37,12 +33,12 @@ final class Lease {
 
     final ClaimContext context;
 
-private final Store store;
+    private final Store store;
     private final Claim first;
-    
+
     private final Runnable whenExpired;
     private final Consumer<Lease> unregister;
-    
+
     private final long startedAt;
     private final AtomicInteger version = new AtomicInteger();
     private final AtomicBoolean renewing = new AtomicBoolean(true);
@@ -56,7 +52,10 @@ private final Store store;
     private boolean warned;
 
     Lease(
-            ClaimContext context, Store store, List<Claim> claims, long sentAt,
+            ClaimContext context,
+            Store store,
+            List<Claim> claims,
+            long sentAt,
             Runnable whenExpired,
             Consumer<Lease> unregister) {
         this.context = context;
@@ -65,7 +64,7 @@ private final Store store;
         this.store = store;
         this.claims = claims;
         this.first = claims.get(0);
-        
+
         this.whenExpired = whenExpired;
         this.unregister = unregister;
     }
@@ -83,8 +82,6 @@ private final Store store;
     boolean isLock() {
         return first.times().ttl() == 0;
     }
-
-    
 
     Store store() {
         return store;
@@ -112,9 +109,11 @@ private final Store store;
         version.addAndGet(2);
     }
 
-    boolean isRenewing() { return renewing.get(); }
+    boolean isRenewing() {
+        return renewing.get();
+    }
 
-/** Returns whether the last confirmed write was sent no later than the given time. */
+    /** Returns whether the last confirmed write was sent no later than the given time. */
     boolean isDue(long cutoff) {
         return renewing.get() && cutoff - confirmedAt >= 0;
     }

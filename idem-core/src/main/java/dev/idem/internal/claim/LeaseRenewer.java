@@ -1,6 +1,5 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Pool;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
@@ -68,15 +67,17 @@ public final class LeaseRenewer {
 
     /** Starts renewing claims that no work depends on, so that they are neither watched nor listed. */
     Lease startPlaceholders(ClaimContext context, Store store, List<Claim> claims) {
-        Lease lease =
-                new Lease(context, store, claims, scheduler.nanoTime(), () -> {}, placeholders::remove);
+        Lease lease = new Lease(context, store, claims, scheduler.nanoTime(), () -> {}, placeholders::remove);
         placeholders.add(lease);
         return lease;
     }
 
     /** Starts renewing. The action runs if the renewals are ended by {@code maxRunTime} or by an operator. */
     Lease start(
-            ClaimContext context, Store store, List<Claim> claims, long sentAt,
+            ClaimContext context,
+            Store store,
+            List<Claim> claims,
+            long sentAt,
             Duration maxRunTime,
             Runnable whenExpired) {
         Lease lease = new Lease(context, store, claims, sentAt, whenExpired, held::remove);

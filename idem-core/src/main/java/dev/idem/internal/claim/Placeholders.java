@@ -1,12 +1,9 @@
 package dev.idem.internal.claim;
 
-import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
-import java.lang.System.Logger;
-import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;

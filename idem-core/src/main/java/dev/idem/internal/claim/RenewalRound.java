@@ -1,7 +1,5 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.runtime.Observers;
-import dev.idem.internal.runtime.Scheduler;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import dev.idem.store.Store.Renewal;
@@ -19,15 +17,17 @@ final class RenewalRound {
     /** A silent connection fails one batch, and the next gets a new one. After this many, the store counts as down. */
     private static final int MAX_FAILURES_IN_A_ROW = 3;
 
-    private final ClaimContext context; private final Store store;
+    private final ClaimContext context;
+    private final Store store;
     private final Duration timeout;
     private int failuresInARow;
     private int failed;
     private @Nullable RuntimeException lastFailure;
 
-    RenewalRound(ClaimContext context, Store store, Duration timeout) { this.context = context;
+    RenewalRound(ClaimContext context, Store store, Duration timeout) {
+        this.context = context;
         this.store = store;
-        
+
         this.timeout = timeout;
     }
 
@@ -81,7 +81,8 @@ final class RenewalRound {
     private List<Renewal> send(List<Claim> claims) {
         if (failuresInARow < MAX_FAILURES_IN_A_ROW) {
             try {
-                List<Renewal> answers = context.observers().timed(store, "renew", () -> store.renewEach(claims, timeout));
+                List<Renewal> answers =
+                        context.observers().timed(store, "renew", () -> store.renewEach(claims, timeout));
                 failuresInARow = 0;
                 return answers;
             } catch (RuntimeException e) {

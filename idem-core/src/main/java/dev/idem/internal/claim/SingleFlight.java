@@ -40,8 +40,10 @@ final class SingleFlight {
         /** The flights that wait in line behind this one. */
         private @Nullable Set<Flight> line;
 
-        /** Whether a flight before this one in line has found the store down, and none has reached it since. */
-        volatile boolean storeMayHang;
+        /** Whether the flight before this one in line has failed or given up, as it does when the store hangs. */
+        volatile boolean followsFailure;
+
+        private volatile boolean failed;
 
         private volatile @Nullable Found found;
 
@@ -103,7 +105,7 @@ final class SingleFlight {
             Flight next = behind.iterator().next();
             behind.remove(next);
             next.line = behind;
-next.storeMayHang = storeMayHang || failure != null;
+            next.followsFailure = failed;
             next.handedOver.complete(true);
             return next;
         }
@@ -127,6 +129,7 @@ next.storeMayHang = storeMayHang || failure != null;
         /** Ends the flight with no answer. If a cause is given, the waiters fail with it too. */
         void fail(IdemException.@Nullable StoreUnavailable cause) {
             failure = cause;
+            failed = true;
             end(null);
         }
 

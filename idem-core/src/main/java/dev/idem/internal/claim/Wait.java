@@ -91,6 +91,11 @@ final class Wait {
         }
     }
 
+    /** Has the store answer a read, before a call that has waited sends a claim that could outlast its time. */
+    void forSignOfLife(Digest id) {
+        boolean unused = isRunning(id);
+    }
+
     /** Gives up the place, if the call has taken one. */
     void end() {
         if (place != null) {

@@ -1,17 +1,7 @@
 package dev.idem.internal.claim;
 
-import java.util.concurrent.RejectedExecutionException;
-
-import java.util.concurrent.CompletableFuture;
-
-import java.util.ArrayList;
-
-import java.util.List;
-
-import dev.idem.internal.runtime.Pool;
-
 import dev.idem.IdemException;
-
+import dev.idem.internal.runtime.Pool;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.LogRateLimiter;
@@ -20,12 +10,16 @@ import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;

@@ -133,8 +133,7 @@ final class AdviceChain {
         }
         // The call is not guarded, but it may be locked, and a reactive transaction must check those locks.
         return transaction != null && transaction.isReactive()
-                ? ReactiveTransactionAdvice.enter(
-                        call, marker.methods().engine, (unused, inside) -> inside.proceed())
+                ? ReactiveTransactionAdvice.enter(call, marker.methods().engine, (unused, inside) -> inside.proceed())
                 : call.proceed();
     }
 

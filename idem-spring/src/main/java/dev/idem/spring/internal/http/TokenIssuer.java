@@ -1,17 +1,15 @@
 package dev.idem.spring.internal.http;
 
-import dev.idem.spi.content.Digester;
-
-import dev.idem.store.Digest;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.spi.Engine;
+import dev.idem.spi.content.Digester;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.store.Digest;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;

@@ -1,10 +1,8 @@
 package dev.idem.spring.internal.reactor;
 
 import dev.idem.spi.Engine;
-
 import dev.idem.spring.internal.tx.ReactiveTransaction;
 import dev.idem.spring.internal.tx.WatchedTransaction;
-import java.util.concurrent.Executor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;

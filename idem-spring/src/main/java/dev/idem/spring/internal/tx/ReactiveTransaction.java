@@ -1,11 +1,8 @@
 package dev.idem.spring.internal.tx;
 
-import java.util.concurrent.RejectedExecutionException;
-
 import dev.idem.spi.Engine;
-
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 import org.springframework.transaction.reactive.TransactionContext;
 import org.springframework.transaction.reactive.TransactionSynchronization;
@@ -19,7 +16,8 @@ public final class ReactiveTransaction implements TransactionSynchronization {
     private final WatchedTransaction watched = new WatchedTransaction();
     private final Engine engine;
 
-    private ReactiveTransaction(Engine engine) { this.engine = engine;
+    private ReactiveTransaction(Engine engine) {
+        this.engine = engine;
     }
 
     /** Returns null if the subscriber has no read-write transaction. */
@@ -53,7 +51,8 @@ public final class ReactiveTransaction implements TransactionSynchronization {
     }
 
     private Mono<Void> offload(Runnable action) {
-        return Mono.fromFuture(() -> CompletableFuture.runAsync(action, this::execute), true); }
+        return Mono.fromFuture(() -> CompletableFuture.runAsync(action, this::execute), true);
+    }
 
     /** The application's operators go on on this thread, and may block, so it is one of the few workers only at need. */
     private void execute(Runnable task) {
