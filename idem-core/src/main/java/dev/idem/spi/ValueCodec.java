@@ -105,12 +105,7 @@ public final class ValueCodec {
             return new Reply(Reply.Kind.RESULT, new byte[] {NULL});
         }
         try {
-            if (states == null
-                    && type.equals(Object.class)
-                    && !(result instanceof String || result instanceof Boolean)) {
-                throw new IOException("A result that is declared as Object would come back as another type");
-            }
-            byte[] encoded = states != null ? states.encode(result, type, maxResultSize) : codec.encode(result, type);
+            byte[] encoded = untagged(result, type);
             byte[] tagged = ByteBuffer.allocate(1 + encoded.length)
                     .put(states != null ? STATE : VALUE)
                     .put(encoded)
@@ -120,6 +115,27 @@ public final class ValueCodec {
             LOG.log(Level.WARNING, "A result of " + operation + " cannot be stored; repeats will be refused", e);
             return Reply.NO_RESULT;
         }
+    }
+
+    /** Tries to store a result and to read it back. Returns why a repeat could not be given it, or null if it could. */
+    public @Nullable String whyNotReplayed(Object result, Type type) {
+        try {
+            byte[] encoded = untagged(result, type);
+            if (1 + encoded.length > maxResultSize) {
+                return "The result is over the max result size";
+            }
+            (states != null ? states : codec).decode(encoded, type);
+            return null;
+        } catch (IOException | RuntimeException | StackOverflowError e) {
+            return Objects.requireNonNullElse(e.getMessage(), e.toString());
+        }
+    }
+
+    private byte[] untagged(Object result, Type type) throws IOException {
+        if (states == null && type.equals(Object.class) && !(result instanceof String || result instanceof Boolean)) {
+            throw new IOException("A result that is declared as Object would come back as another type");
+        }
+        return states != null ? states.encode(result, type, maxResultSize) : codec.encode(result, type);
     }
 
     /** Returns a stored result, or throws {@link IdemException.Duplicate} if it no longer decodes as the type. */

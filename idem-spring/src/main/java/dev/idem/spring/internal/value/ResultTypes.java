@@ -39,6 +39,8 @@ final class ResultTypes {
             jsonNodes("tools.jackson.databind.node.", "String"),
             "org.springframework.messaging.Message",
             List.of("org.springframework.messaging.support.GenericMessage"),
+            "org.springframework.jms.listener.adapter.JmsResponse",
+            List.of("org.springframework.jms.listener.adapter.JmsResponse$DestinationNameHolder"),
             "java.lang.CharSequence",
             List.of("org.apache.avro.util.Utf8"),
             "com.baomidou.mybatisplus.core.metadata.IPage",
