@@ -33,6 +33,7 @@ import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.util.function.SingletonSupplier;
 
 /**
@@ -129,6 +130,10 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
                 @Nullable Caller inTenant,
                 @Nullable MonoSubscription subscription)
                 throws Throwable {
+            if (((ProxyMethodInvocation) invocation).getUserAttribute(ServiceRunner.ATTRIBUTE)
+                    instanceof ServiceRunner runner) {
+                return runner.run(spec, invocation, call, inTenant);
+            }
             return MethodCall.guard(spec, invocation, call, inTenant, method -> {
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
