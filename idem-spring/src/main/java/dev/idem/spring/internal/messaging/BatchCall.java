@@ -79,7 +79,7 @@ final class BatchCall {
                             .boxed()
                             .toList()
                     : given.isEmpty() ? List.of(0) : List.of();
-            guard.skipped(delivery, skipped, given.isEmpty());
+            delivery.skip(spec.guarded(), skipped, given.isEmpty());
         }
         return result;
     }

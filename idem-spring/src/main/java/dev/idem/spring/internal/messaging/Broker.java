@@ -1,6 +1,5 @@
 package dev.idem.spring.internal.messaging;
 
-import dev.idem.SetupException;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.type.Types;
 import java.util.Set;
@@ -68,6 +67,14 @@ enum Broker {
                 .orElse(null);
     }
 
+    /** Returns the broker of a container that may have a {@code MessageListenerAdapter}. */
+    static @Nullable Broker ofContainer(Object bean) {
+        if (Types.is(bean.getClass(), "org.springframework.amqp.rabbit.listener.MessageListenerContainer")) {
+            return RABBIT;
+        }
+        return Types.is(bean.getClass(), "org.springframework.jms.listener.MessageListenerContainer") ? JMS : null;
+    }
+
     static @Nullable Broker ofRegistry(Object bean) {
         return Stream.of(values())
                 .filter(broker -> Types.isAnyOf(bean.getClass(), Set.of(broker.registry)))
@@ -79,24 +86,24 @@ enum Broker {
     static void requireNoCallback(GuardedMethod guarded) {
         for (Broker broker : values()) {
             if (CALLBACKS.contains(guarded.method().getName()) && Types.isAnyOf(guarded.type(), broker.interfaces)) {
-                throw broker.refuseUnannotated(guarded);
+                throw guarded.refuse(
+                        "a container calls it, but it lacks " + broker.listener
+                                + ", so a message that must wait would count as failed.",
+                        "Declare it with " + broker.annotation()
+                                + ". For a destination that is known only later, make its bean then.");
             }
         }
     }
 
-    SetupException refuseUnannotated(GuardedMethod guarded) {
-        String annotation = "@" + listener.substring(listener.lastIndexOf('.') + 1);
-        return guarded.refuse(
-                "a container calls it, but it lacks " + listener
-                        + ", so a message that must wait would count as failed.",
-                "Declare it with " + annotation + ". For a destination that is known only later, make its bean then.");
+    String annotation() {
+        return "@" + listener.substring(listener.lastIndexOf('.') + 1);
     }
 
     /** Returns the method that an endpoint of this broker's registry is for, or null if it is for a plain listener. */
     ListenerContainer.@Nullable Target targetOf(Object endpoint) {
         return switch (this) {
             case KAFKA -> KafkaDelivery.targetOf(endpoint);
-            case RABBIT -> RabbitDelivery.targetOf(endpoint);
+            case RABBIT -> RabbitHook.targetOf(endpoint);
             case JMS -> JmsDelivery.targetOf(endpoint);
             case ROCKETMQ -> RocketDelivery.targetOf(endpoint);
         };
@@ -106,7 +113,7 @@ enum Broker {
     boolean hook(ListenerContainer container, BeanFactory beans) {
         return switch (this) {
             case KAFKA -> KafkaDelivery.hook(container, beans);
-            case RABBIT -> RabbitDelivery.hook(container);
+            case RABBIT -> RabbitHook.hook(container);
             case JMS -> JmsDelivery.hook(container);
             case ROCKETMQ -> RocketDelivery.hook(container);
         };

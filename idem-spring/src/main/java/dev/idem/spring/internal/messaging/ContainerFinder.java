@@ -11,7 +11,7 @@ import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.PriorityOrdered;
 
 /**
- * Shows {@link ListenerAdapter} each container of a guarded listener before it starts, also one that is made after start-up.
+ * Shows {@link ListenerAdapter} each container that is a bean or in a registry before it starts, also one that is made later.
  * The brokers' registries publish no event for a new container, so this puts a proxy around them.
  */
 public final class ContainerFinder implements BeanPostProcessor, PriorityOrdered {
@@ -32,9 +32,13 @@ public final class ContainerFinder implements BeanPostProcessor, PriorityOrdered
     public Object postProcessAfterInitialization(Object bean, String name) {
         Broker broker = Broker.ofRegistry(bean);
         if (broker == Broker.ROCKETMQ) {
-            add(ListenerContainer.of(broker, bean, bean, bean), true);
+            adapter.get().add(() -> ListenerContainer.of(broker, bean, bean, bean), true);
         } else if (broker != null) {
             return Delivery.advise(bean, "registerListenerContainer", call -> register(broker, bean, call));
+        }
+        Broker builtByHand = Broker.ofContainer(bean);
+        if (builtByHand != null) {
+            adapter.get().add(() -> ListenerContainer.of(builtByHand, bean, bean, bean), false);
         }
         return bean;
     }
@@ -46,18 +50,13 @@ public final class ContainerFinder implements BeanPostProcessor, PriorityOrdered
         ProxyFactory factory = new ProxyFactory(call.getMethod().getParameterTypes()[1], (MethodInterceptor) making -> {
             Object result = making.proceed();
             if (making.getMethod().getName().equals("createListenerContainer")) {
-                add(ListenerContainer.of(broker, registry, arguments[0], requireNonNull(result)), startsAtOnce);
+                Object container = requireNonNull(result);
+                adapter.get().add(() -> ListenerContainer.of(broker, registry, arguments[0], container), startsAtOnce);
             }
             return result;
         });
         factory.setTarget(arguments[1]);
         arguments[1] = factory.getProxy();
         return call.proceed();
-    }
-
-    private void add(@Nullable ListenerContainer container, boolean startsAtOnce) {
-        if (container != null) {
-            adapter.get().add(container, startsAtOnce);
-        }
     }
 }

@@ -1,11 +1,13 @@
 package dev.idem.spring.internal.messaging;
 
-import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.Work;
+import dev.idem.spi.Call;
 import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.method.GuardedMethod;
 import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -25,6 +27,11 @@ import org.springframework.transaction.support.ResourceHolderSupport;
  * stands for a direct call of the listener's method by other code, such as a test, which has no message.
  */
 class Delivery {
+
+    private static final Logger LOG = System.getLogger(Delivery.class.getName());
+
+    /** A longer wait is left to {@link ListenerAdapter}, so that the container can stop, and keeps its place in its group. */
+    private static final Duration LONGEST_WAIT_IN_ENGINE = Duration.ofMillis(300);
 
     private static final ThreadLocal<@Nullable Delivery> CURRENT = new ThreadLocal<>();
 
@@ -55,6 +62,10 @@ class Delivery {
         Delivery delivery = CURRENT.get();
         CURRENT.remove();
         return delivery != null ? delivery : new Delivery();
+    }
+
+    static Call waitingBriefly(Call call) {
+        return call.withPolicy(call.policy().waitingAtMost(LONGEST_WAIT_IN_ENGINE));
     }
 
     final boolean isDirectCall() {
@@ -164,6 +175,12 @@ class Delivery {
         return false;
     }
 
+    /** Is done with messages that the listener has handled before. */
+    final void skip(GuardedMethod guarded, List<Integer> repeats, boolean all) throws IOException {
+        LOG.log(Level.DEBUG, () -> guarded.signature() + " skipped " + repeats.size() + " that it had handled before");
+        acknowledge(repeats, all);
+    }
+
     /** Acknowledges messages that the listener was not given, if it acknowledges by hand. */
     void acknowledge(List<Integer> skipped, boolean all) throws IOException {}
 
@@ -205,8 +222,12 @@ class Delivery {
         return null;
     }
 
-    /** Returns what to throw for a message that the container's own error handling is to deal with. */
-    RuntimeException handToContainer(IdemException why, boolean deadLetter) {
+    /**
+     * Returns what to throw for a message that the container's own error handling is to deal with.
+     *
+     * @param deadLetter whether the message must leave its queue. Requeued until its record expired, it would run again.
+     */
+    RuntimeException handToContainer(RuntimeException why, boolean deadLetter) {
         return why;
     }
 

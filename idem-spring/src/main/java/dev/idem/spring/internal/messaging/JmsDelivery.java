@@ -35,7 +35,7 @@ final class JmsDelivery extends Delivery {
 
     static ListenerContainer.@Nullable Target targetOf(Object endpoint) {
         return endpoint instanceof MethodJmsListenerEndpoint each
-                ? new ListenerContainer.Target(requireNonNull(each.getBean()), each.getMethod())
+                ? ListenerContainer.Target.of(requireNonNull(each.getBean()), List.of(requireNonNull(each.getMethod())))
                 : null;
     }
 
@@ -45,7 +45,7 @@ final class JmsDelivery extends Delivery {
         if (!isTransacted(container) && !isAcknowledgedByClient(container)) {
             throw found.refuse(
                     "its session acknowledges each message whatever becomes of it, so one that waits would be lost at shutdown.",
-                    "Set sessionTransacted to true in its container factory.");
+                    "Set sessionTransacted to true in its container, or in the factory of that.");
         }
         container.setupMessageListener(advise(
                 requireNonNull(container.getMessageListener()),

@@ -61,9 +61,11 @@ final class KafkaDelivery extends Delivery {
     }
 
     static ListenerContainer.@Nullable Target targetOf(Object endpoint) {
-        return endpoint instanceof MethodKafkaListenerEndpoint<?, ?> each
-                ? new ListenerContainer.Target(
-                        each.getBean(), each instanceof MultiMethodKafkaListenerEndpoint ? null : each.getMethod())
+        if (endpoint instanceof MultiMethodKafkaListenerEndpoint<?, ?> many) {
+            return ListenerContainer.Target.of(many.getBean(), many.getMethods());
+        }
+        return endpoint instanceof MethodKafkaListenerEndpoint<?, ?> one
+                ? ListenerContainer.Target.of(one.getBean(), List.of(one.getMethod()))
                 : null;
     }
 

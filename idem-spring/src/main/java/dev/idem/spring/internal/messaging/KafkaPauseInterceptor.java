@@ -6,11 +6,10 @@ import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.Causes;
 import java.time.Duration;
 import java.util.HashSet;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -26,6 +25,7 @@ import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.listener.DefaultErrorHandler;
 import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.util.ConcurrentLruCache;
 
 /**
  * Stands before a container's error handling, which would count a record that must wait as a failure and soon skip it.
@@ -41,7 +41,9 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     /** The record that a partition last waited for, and how many pauses it had before. */
     private record Pause(long offset, int earlier) {}
 
-    private final Map<TopicPartition, Pause> pauses = new ConcurrentHashMap<>();
+    /** It has a limit, since a topic pattern can bring ever new partitions. One that is dropped begins with a short pause again. */
+    private final ConcurrentLruCache<TopicPartition, AtomicReference<Pause>> pauses =
+            new ConcurrentLruCache<>(10_000, partition -> new AtomicReference<>(new Pause(-1, 0)));
 
     private final AbstractMessageListenerContainer<?, ?> container;
 
@@ -102,7 +104,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         Iterable<?> unhandled = argument(arguments, Iterable.class);
         if (method.equals("handleOne")) {
             // A handler that does not seek has the container keep the record, and pause until its next try.
-            ListenerAdapter.sleep(PAUSES.first());
+            ListenerAdapter.sleep(nextPause(waiting));
             return false;
         }
         if (unhandled == null || consumer == null) {
@@ -150,17 +152,19 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
 
     private void pause(RecordPostponed waiting, MessageListenerContainer container) {
         TopicPartition partition = waiting.partition;
-        Pause pause = pauses.merge(
-                partition,
-                new Pause(waiting.offset, 0),
-                (last, first) -> last.offset == first.offset ? new Pause(last.offset, last.earlier + 1) : first);
+        Duration pause = nextPause(waiting);
         // If the application has paused the partition, only the application may resume it.
         if (!container.isPartitionPauseRequested(partition)) {
             container.pausePartition(partition);
-            CompletableFuture.delayedExecutor(
-                            PAUSES.pause(pause.earlier).toMillis(), TimeUnit.MILLISECONDS, Runnable::run)
+            CompletableFuture.delayedExecutor(pause.toMillis(), TimeUnit.MILLISECONDS, Runnable::run)
                     .execute(() -> container.resumePartition(partition));
         }
+    }
+
+    private Duration nextPause(RecordPostponed waiting) {
+        Pause next = pauses.get(waiting.partition)
+                .updateAndGet(last -> new Pause(waiting.offset, last.offset == waiting.offset ? last.earlier + 1 : 0));
+        return PAUSES.pause(next.earlier);
     }
 
     private <T> T before(Class<T> type, Object target) {

@@ -6,8 +6,10 @@ import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.LogRateLimiter;
+import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodAdapter;
+import dev.idem.spring.internal.aop.ServiceRunner;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.ReturnTypes;
@@ -15,16 +17,17 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.framework.Advised;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.context.ApplicationListener;
+import org.springframework.context.Lifecycle;
 import org.springframework.context.SmartLifecycle;
 import org.springframework.context.event.ContextClosedEvent;
 import org.springframework.util.ClassUtils;
@@ -40,7 +43,12 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     private final ListableBeanFactory beans;
     private final boolean deadLetterInDoubt;
     private final Map<GuardedMethod, ListenerGuard> guards = new ConcurrentHashMap<>();
-    private final Queue<ListenerContainer> unhooked = new ConcurrentLinkedQueue<>();
+    private final Queue<Supplier<@Nullable ListenerContainer>> unhooked = new ConcurrentLinkedQueue<>();
+
+    /** The methods that a container calls though they have no listener annotation. They keep the keys of services. */
+    private final Map<GuardedMethod, Broker> services = new ConcurrentHashMap<>();
+
+    private final Map<GuardedMethod, Replies> repliesOfServices = new ConcurrentHashMap<>();
 
     /** The listeners with a fault that only a message has shown. Their messages wait until the application is mended. */
     private final Map<GuardedMethod, SetupException> halted = new ConcurrentHashMap<>();
@@ -60,10 +68,11 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
 
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
-        if (!isListener(spec.guarded())) {
+        Broker broker = Broker.of(spec.guarded());
+        if (broker == null) {
             return null;
         }
-        ListenerGuard guard = new ListenerGuard(spec);
+        ListenerGuard guard = new ListenerGuard(spec, new Replies(spec, broker, deadLetterInDoubt));
         guards.put(spec.guarded(), guard);
         return invocation -> guard.invoke((ProxyMethodInvocation) invocation, (Delivery)
                 requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(DELIVERY)));
@@ -74,33 +83,27 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         Broker broker = Broker.of(guarded);
         if (broker == null) {
             Broker.requireNoCallback(guarded);
-            return advice;
+            return invocation -> services.containsKey(guarded)
+                    ? receive(guarded, advice, (ProxyMethodInvocation) invocation)
+                    : advice.invoke(invocation);
         }
-        ReturnTypes.requireFinished(guarded, guarded.returnType());
-        if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
-            throw guarded.refuse(
-                    "its container acknowledges each message before it runs, so one that must wait would be lost.",
-                    "Remove @Async, and raise the container's concurrency.");
-        }
+        requireDoneOnReturn(guarded);
         requireWatchedRegistries(broker, guarded);
-        return invocation -> {
-            ProxyMethodInvocation call = (ProxyMethodInvocation) invocation;
-            // Retry advice further out comes here again with the same delivery.
-            Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known ? known : Delivery.take();
-            call.setUserAttribute(DELIVERY, delivery);
-            return delivery.isDirectCall() ? advice.invoke(call) : deliver(guarded, advice, call, delivery);
-        };
+        return invocation -> receive(guarded, advice, (ProxyMethodInvocation) invocation);
     }
 
-    /** Hooks the container as late as can be, since the application may still change its error handling or its advice. */
-    void add(ListenerContainer container, boolean startsAtOnce) {
+    /**
+     * Hooks a container as late as can be, since the application may still change its listener, error handling or advice.
+     *
+     * @param container gives null if the container calls no guarded method
+     */
+    void add(Supplier<@Nullable ListenerContainer> container, boolean startsAtOnce) {
         if (running || startsAtOnce) {
-            hook(container);
+            hook(container.get());
         } else {
             unhooked.add(container);
         }
     }
-
     /** This starts before every listener container. */
     @Override
     public int getPhase() {
@@ -111,7 +114,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     public void start() {
         running = true;
         while (!unhooked.isEmpty()) {
-            hook(unhooked.remove());
+            hook(unhooked.remove().get());
         }
     }
 
@@ -131,13 +134,49 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         closing |= event.getApplicationContext().getAutowireCapableBeanFactory().equals(beans);
     }
 
-    private void hook(ListenerContainer container) {
-        if (container.broker().hook(container, beans)) {
-            container.methods().stream()
-                    .map(guards::get)
-                    .filter(Objects::nonNull)
-                    .forEach(ListenerGuard::requireFitForBatches);
+    private void hook(@Nullable ListenerContainer found) {
+        if (found == null) {
+            return;
         }
+        boolean started = found.container() instanceof Lifecycle container && container.isRunning();
+        // This comes first, since a container of the wrong type has to be replaced whenever it starts.
+        boolean batches = found.broker().hook(found, beans);
+        if (started) {
+            throw found.refuse(
+                    "its container was started before Idem could hook it.",
+                    "Let Spring start the container, in a phase after " + getPhase() + " as by default.");
+        }
+        for (GuardedMethod guarded : found.methods()) {
+            ListenerGuard guard = guards.get(guarded);
+            if (!isListener(guarded)) {
+                addService(guarded, found.broker(), batches);
+            } else if (batches && guard != null) {
+                guard.requireFitForBatches();
+            }
+        }
+    }
+
+    private void addService(GuardedMethod guarded, Broker broker, boolean batches) {
+        requireDoneOnReturn(guarded);
+        if (batches && isIdempotent(guarded)) {
+            throw guarded.refuse(
+                    "it is given batches, and one key for a whole batch would skip new messages along with an old one.",
+                    "Declare it with " + broker.annotation() + ", and write its key over #item.");
+        }
+        services.put(guarded, broker);
+    }
+
+    private static void requireDoneOnReturn(GuardedMethod guarded) {
+        ReturnTypes.requireFinished(guarded, guarded.returnType());
+        if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
+            throw guarded.refuse(
+                    "its container acknowledges each message before it runs, so one that must wait would be lost.",
+                    "Remove @Async, and raise the container's concurrency.");
+        }
+    }
+
+    private static boolean isIdempotent(GuardedMethod guarded) {
+        return guarded.find(Idempotent.class) != null;
     }
 
     private void requireWatchedRegistries(Broker broker, GuardedMethod guarded) {
@@ -153,6 +192,29 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
                         "Let Spring create that bean after the post-processors, and inject it lazily into those that need it.");
             }
         });
+    }
+
+    private @Nullable Object receive(GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call)
+            throws Throwable {
+        // Retry advice further out comes here again with the same delivery.
+        Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known ? known : Delivery.take();
+        call.setUserAttribute(DELIVERY, delivery);
+        if (delivery.isDirectCall()) {
+            return advice.invoke(call);
+        }
+        Broker broker = services.get(guarded);
+        if (broker != null) {
+            call.setUserAttribute(ServiceRunner.ATTRIBUTE, serviceRunner(broker, delivery));
+        }
+        return deliver(guarded, advice, call, delivery);
+    }
+
+    private ServiceRunner serviceRunner(Broker broker, Delivery delivery) {
+        return (spec, invocation, call, innerCaller) -> {
+            Replies replies = repliesOfServices.computeIfAbsent(
+                    spec.guarded(), unused -> new Replies(spec, broker, deadLetterInDoubt));
+            return new SingleCall(replies, delivery).run(spec, invocation, Delivery.waitingBriefly(call), innerCaller);
+        };
     }
 
     private @Nullable Object deliver(
@@ -180,7 +242,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
                     || !delivery.waitsInPlace(why, Duration.ofNanos(System.nanoTime() - start))
                     || !sleep(PAUSES.pause(pauses))
                     // With a lock alone, nothing would keep the redelivery from running too.
-                    || (delivery.wasTakenBack() && !guards.containsKey(guarded))) {
+                    || (delivery.wasTakenBack() && !isIdempotent(guarded))) {
                 throw delivery.postpone(why);
             }
         }
@@ -205,7 +267,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         IdemException refusal = (IdemException) failure;
         boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
         if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
-            throw delivery.handToContainer(refusal, deadLetterInDoubt);
+            throw delivery.handToContainer(refusal, doubt);
         }
         return refusal;
     }

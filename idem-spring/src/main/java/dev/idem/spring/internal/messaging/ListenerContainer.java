@@ -2,10 +2,17 @@ package dev.idem.spring.internal.messaging;
 
 import dev.idem.SetupException;
 import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Method;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.beans.DirectFieldAccessor;
 
 /**
  * A broker's container, and the guarded methods that it calls.
@@ -14,32 +21,56 @@ import org.springframework.aop.framework.AopProxyUtils;
  */
 record ListenerContainer(Broker broker, Object registry, Object container, List<GuardedMethod> methods) {
 
-    /** A dead letter's handler is guarded as a service, and by default it gets a record again after any failure. */
-    private static final String DEAD_LETTER_HANDLER = "org.springframework.kafka.annotation.DltHandler";
+    private static final Set<String> ADAPTERS = Set.of(
+            "org.springframework.amqp.rabbit.listener.adapter.MessageListenerAdapter",
+            "org.springframework.jms.listener.adapter.MessageListenerAdapter");
 
-    /** What a container calls. The method is null if the bean has several, one of which is picked for each message. */
-    record Target(Object bean, @Nullable Method method) {}
+    /** The bean that a container calls, and which of its methods. */
+    record Target(Object bean, Predicate<GuardedMethod> calls) {
 
-    /** Returns null if the container calls no guarded method. */
+        static Target of(Object bean, List<Method> methods) {
+            return new Target(
+                    bean,
+                    guarded ->
+                            methods.stream().anyMatch(each -> guarded.equals(GuardedMethod.of(each, guarded.type()))));
+        }
+    }
+
+    /** Returns null if the container calls no guarded method. A container that is a bean is its own endpoint and registry. */
     static @Nullable ListenerContainer of(Broker broker, Object registry, Object endpoint, Object container) {
-        Target target = broker.targetOf(endpoint);
+        Target ofEndpoint = broker.targetOf(endpoint);
+        Target target = ofEndpoint != null ? ofEndpoint : delegateOf(container);
         if (target == null) {
             return null;
         }
-        Class<?> type = AopProxyUtils.ultimateTargetClass(target.bean());
-        Method method = target.method();
-        List<GuardedMethod> methods = GuardedMethod.allOf(type).stream()
-                .filter(each -> method != null
-                        ? each.equals(GuardedMethod.of(method, type))
-                        : each.has(broker.handler) || (broker == Broker.ROCKETMQ && Broker.of(each) == broker))
-                .filter(each -> !each.has(DEAD_LETTER_HANDLER))
+        List<GuardedMethod> methods = GuardedMethod.allOf(AopProxyUtils.ultimateTargetClass(target.bean())).stream()
+                .filter(target.calls())
                 .toList();
-        for (GuardedMethod each : methods) {
-            if (Broker.of(each) == null) {
-                throw broker.refuseUnannotated(each);
-            }
-        }
         return methods.isEmpty() ? null : new ListenerContainer(broker, registry, container, methods);
+    }
+
+    /** Returns what the container's {@code MessageListenerAdapter} calls, or null if it has none. Those have no public getters. */
+    private static @Nullable Target delegateOf(Object container) {
+        Object listener = field(container, "messageListener");
+        if (listener == null || !Types.isAnyOf(listener.getClass(), ADAPTERS)) {
+            return null;
+        }
+        Object adapter = Objects.requireNonNullElse(AopProxyUtils.getSingletonTarget(listener), listener);
+        Set<@Nullable Object> names = new HashSet<>();
+        names.add(field(adapter, "defaultListenerMethod"));
+        if (field(adapter, "queueOrTagToMethodName") instanceof Map<?, ?> byQueue) {
+            names.addAll(byQueue.values());
+        }
+        // A subclass may pick any method for a message.
+        boolean subclass = !ADAPTERS.contains(adapter.getClass().getName());
+        return new Target(
+                Objects.requireNonNullElse(field(adapter, "delegate"), adapter),
+                guarded -> subclass || names.contains(guarded.method().getName()));
+    }
+
+    private static @Nullable Object field(Object owner, String name) {
+        DirectFieldAccessor fields = new DirectFieldAccessor(owner);
+        return fields.isReadableProperty(name) ? fields.getPropertyValue(name) : null;
     }
 
     /** Returns the container as the type that Idem can hook, or else refuses it and names the factories that make that type. */

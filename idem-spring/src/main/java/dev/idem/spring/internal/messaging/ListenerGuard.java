@@ -8,39 +8,29 @@ import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodCall;
-import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.value.KeyText;
 import dev.idem.store.Digest;
-import java.io.IOException;
-import java.lang.System.Logger;
-import java.lang.System.Logger.Level;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 
 /** Turns one listener's deliveries into calls on the engine. Messages are not compared by content. */
 final class ListenerGuard {
 
-    private static final Logger LOG = System.getLogger(ListenerGuard.class.getName());
-
-    /** A longer wait is left to {@link ListenerAdapter}, so that the container can stop, and keeps its place in its group. */
-    private static final Duration LONGEST_WAIT = Duration.ofMillis(300);
-
     private final Engine engine;
     private final GuardSpec spec;
     private final @Nullable KeyExpression key;
     private final TenantRule tenant;
+    private final Replies replies;
 
     private final String signature;
 
@@ -50,9 +40,10 @@ final class ListenerGuard {
     /** Whether the key comes from what the fragments of a sender's batch share: their id or their headers. */
     private final boolean fragmentsShareKey;
 
-    ListenerGuard(GuardSpec spec) {
+    ListenerGuard(GuardSpec spec, Replies replies) {
         this.engine = spec.engine();
         this.spec = spec;
+        this.replies = replies;
         GuardedMethod guarded = spec.guarded();
         Idempotent annotation = spec.annotation();
         this.key = spec.key(Set.of("item", "headers"));
@@ -82,21 +73,7 @@ final class ListenerGuard {
         if (isPerItem()) {
             requireFitForBatches();
         }
-        if (replies() && spec.rejectsRepeats(Call.Kind.MESSAGE)) {
-            throw guarded.refuse(
-                    "it rejects repeats, so a reply that could not be sent would be lost with the redelivery.",
-                    "Remove onDuplicate.");
-        }
-        String unstorable =
-                replies() ? engine.values().whyNeverReplayed(spec.result().getType()) : null;
-        // A field that cannot be stored may always be null, so only the class of the reply itself is a reason to
-        // refuse.
-        if (unstorable != null && unstorable.startsWith(spec.result().toClass().getName() + " ")) {
-            throw guarded.refuse(
-                    "its reply cannot be stored, so one that could not be sent would be lost with the redelivery: "
-                            + unstorable + ".",
-                    "Return plain data, or Spring's Message of it.");
-        }
+        replies.requireRepeatable();
         if (annotation.recover().isBlank()
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
@@ -114,7 +91,7 @@ final class ListenerGuard {
             throw spec.guarded()
                     .refuse("it is given batches.", "Declare its payload as a List, and write its key over #item.");
         }
-        if (replies()) {
+        if (replies.areSent()) {
             throw spec.guarded()
                     .refuse(
                             "the reply to a batch is not stored, so one that could not be sent would be lost with the redelivery.",
@@ -137,40 +114,7 @@ final class ListenerGuard {
         if (call == null) {
             return MethodCall.unguarded(invocation);
         }
-        AtomicBoolean ran = new AtomicBoolean();
-        Object reply = null;
-        try {
-            reply = MethodCall.guard(spec, invocation, call, innerCaller(List.of(call)), method -> {
-                MethodTask task = new MethodTask(method, call, null) {
-                    @Override
-                    public @Nullable Object work(List<Integer> newCalls) throws Throwable {
-                        ran.set(true);
-                        return delivery.runMethod(
-                                spec.guarded(), method, method.arguments().clone(), newCalls);
-                    }
-
-                    @Override
-                    public boolean leftUnhandled(int index) {
-                        return delivery.sentBack.get(0);
-                    }
-                };
-                return task.resultOf(method.runInScope(List.of(call), task));
-            });
-        } catch (IdemException.Duplicate e) {
-            if (ran.get()) {
-                throw e;
-            }
-            if (replies()) {
-                LOG.log(
-                        Level.ERROR,
-                        () -> signature + " has handled a message before, and has no stored reply to send again."
-                                + " If the first was not sent, it is lost. The log of that delivery says why it was not stored.");
-            }
-        }
-        if (!ran.get()) {
-            skipped(delivery, List.of(0), true);
-        }
-        return reply;
+        return new SingleCall(replies, delivery).run(spec, invocation, call, innerCaller(List.of(call)));
     }
 
     /** Returns null if the key is optional and absent. */
@@ -234,22 +178,7 @@ final class ListenerGuard {
 
     private Call call(String operation, String text, Caller caller) {
         Call.Kind kind = key == null ? Call.Kind.MESSAGE : Call.Kind.BUSINESS_KEY;
-        Call call = spec.call(operation, kind, text, caller, Digest.NONE);
-        return call.withPolicy(call.policy().waitingAtMost(LONGEST_WAIT));
-    }
-
-    void skipped(Delivery delivery, List<Integer> indexes, boolean all) throws IOException {
-        LOG.log(Level.DEBUG, () -> signature + " skipped " + indexes.size() + " that it had handled before");
-        delivery.acknowledge(indexes, all);
-    }
-
-    /** A Kafka container ignores a result that names no topic. */
-    private boolean replies() {
-        GuardedMethod guarded = spec.guarded();
-        return spec.result().toClass() != void.class
-                && (Broker.of(guarded) != Broker.KAFKA
-                        || guarded.hasOnMethodOrClass("org.springframework.messaging.handler.annotation.SendTo")
-                        || spec.result().toString().contains("org.springframework.messaging.Message<"));
+        return Delivery.waitingBriefly(spec.call(operation, kind, text, caller, Digest.NONE));
     }
 
     boolean needsMessages() {

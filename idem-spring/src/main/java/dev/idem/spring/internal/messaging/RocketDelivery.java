@@ -40,7 +40,7 @@ final class RocketDelivery extends Delivery {
         DefaultRocketMQListenerContainer container = (DefaultRocketMQListenerContainer) bean;
         return new ListenerContainer.Target(
                 Objects.requireNonNullElse(container.getRocketMQListener(), container.getRocketMQReplyListener()),
-                null);
+                guarded -> Broker.of(guarded) == Broker.ROCKETMQ);
     }
 
     static boolean hook(ListenerContainer found) {

@@ -6,15 +6,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.rabbitmq.client.Channel;
+import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Output;
 import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import jakarta.jms.JMSException;
 import jakarta.jms.Session;
+import java.io.Serializable;
 import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
@@ -24,9 +27,13 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.amqp.core.Declarables;
+import org.springframework.amqp.core.QueueBuilder;
 import org.springframework.amqp.rabbit.annotation.Queue;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
 import org.springframework.amqp.rabbit.config.SimpleRabbitListenerContainerFactory;
@@ -40,6 +47,7 @@ import org.springframework.jms.config.DefaultJmsListenerContainerFactory;
 import org.springframework.jms.config.JmsListenerEndpointRegistry;
 import org.springframework.jms.core.JmsTemplate;
 import org.springframework.jms.listener.DefaultMessageListenerContainer;
+import org.springframework.jms.listener.adapter.JmsResponse;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
@@ -47,6 +55,7 @@ import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.core.ProducerFactory;
+import org.springframework.kafka.listener.KafkaListenerErrorHandler;
 import org.springframework.kafka.support.KafkaHeaders;
 import org.springframework.kafka.transaction.KafkaTransactionManager;
 import org.springframework.messaging.Message;
@@ -61,6 +70,14 @@ class ListenerOutputTest {
     private static final AtomicBoolean FAILING = new AtomicBoolean();
 
     private static final List<String> ARRIVED = new CopyOnWriteArrayList<>();
+
+    /** The failures that a listener's own error handler has got. */
+    private static final List<Throwable> FAILURES = new CopyOnWriteArrayList<>();
+
+    /** It takes a reply over this application's {@code idem.max-result-size}. */
+    private static final String PADDING = " ".repeat(5000);
+
+    record Receipt(String stubId) implements Serializable {}
 
     static class OnKafka {
         private final Effects effects;
@@ -116,6 +133,41 @@ class ListenerOutputTest {
                     .build();
         }
 
+        @KafkaListener(id = "kafka-headers", topics = "kafka-headers", containerFactory = "kafkaTransactions")
+        @SendTo("output")
+        @Idempotent
+        @Transactional
+        public Message<?> replyWithTheRequestsHeaders(Message<String> request) throws Exception {
+            return withHeadersOf(request, reply(request.getPayload()));
+        }
+
+        @KafkaListener(id = "kafka-large", topics = "kafka-large", containerFactory = "kafkaTransactions")
+        @SendTo("output")
+        @Idempotent
+        @Transactional
+        public String replyAtLength(String stubId) throws Exception {
+            return reply(stubId) + PADDING;
+        }
+
+        @Bean
+        static KafkaListenerErrorHandler noting() {
+            return (message, failure) -> {
+                FAILURES.add(failure);
+                return null;
+            };
+        }
+
+        @KafkaListener(
+                id = "kafka-unstored",
+                topics = "kafka-unstored",
+                containerFactory = "kafkaTransactions",
+                errorHandler = "noting")
+        @SendTo("output")
+        @Idempotent(whenInDoubt = Idempotent.WhenInDoubt.HOLD)
+        public String replyAtLengthWithNoTransaction(String stubId) throws Exception {
+            return replyAtLength(stubId);
+        }
+
         @KafkaListener(id = "kafka-template", topics = "kafka-template", containerFactory = "kafkaTransactions")
         @Idempotent
         @Transactional
@@ -142,7 +194,7 @@ class ListenerOutputTest {
 
         @KafkaListener(id = "output", topics = "output", properties = "isolation.level=read_committed")
         public void output(String stubId) {
-            ARRIVED.add(stubId);
+            ARRIVED.add(stubId.strip());
         }
 
         @SuppressWarnings("unchecked")
@@ -200,6 +252,29 @@ class ListenerOutputTest {
             return stubId;
         }
 
+        @JmsListener(destination = "jms-response", containerFactory = "jmsTransactions")
+        @Idempotent
+        @Transactional
+        public JmsResponse<String> replyToAQueue(String stubId) throws Exception {
+            return JmsResponse.forQueue(reply(stubId), "output");
+        }
+
+        @JmsListener(destination = "jms-headers", containerFactory = "jmsTransactions")
+        @SendTo("output")
+        @Idempotent
+        @Transactional
+        public Message<?> replyWithTheRequestsHeaders(Message<String> request) throws Exception {
+            return withHeadersOf(request, reply(request.getPayload()));
+        }
+
+        @JmsListener(id = "jms-undeclared", destination = "jms-undeclared")
+        @SendTo("receipts")
+        @Idempotent
+        @Transactional
+        public Object replyWithAnUndeclaredClass(String stubId) throws Exception {
+            return new Receipt(reply(stubId));
+        }
+
         /** It swallows the refusal, as it would any failure of the broker. */
         @JmsListener(id = "jms-template", destination = "jms-template", containerFactory = "jmsTransactions")
         @Idempotent
@@ -227,7 +302,7 @@ class ListenerOutputTest {
 
         @JmsListener(destination = "output")
         public void output(String stubId) {
-            ARRIVED.add(stubId);
+            ARRIVED.add(stubId.strip());
         }
     }
 
@@ -277,6 +352,46 @@ class ListenerOutputTest {
                     .build();
         }
 
+        @RabbitListener(queuesToDeclare = @Queue("rabbit-headers"), containerFactory = "rabbitTransactions")
+        @SendTo("/output")
+        @Idempotent
+        @Transactional
+        public Message<?> replyWithTheRequestsHeaders(Message<String> request, Channel channel) throws Exception {
+            return withHeadersOf(request, reply(request.getPayload(), channel));
+        }
+
+        @RabbitListener(
+                id = "rabbit-large",
+                queuesToDeclare = @Queue("rabbit-large"),
+                containerFactory = "rabbitTransactions")
+        @SendTo("/output")
+        @Idempotent
+        @Transactional
+        public String replyAtLength(String stubId) throws Exception {
+            effects.make(stubId);
+            return stubId + PADDING;
+        }
+
+        @Bean
+        static Declarables routedQueues() {
+            return new Declarables(
+                    QueueBuilder.durable("unanswered").build(),
+                    QueueBuilder.durable("rabbit-routed")
+                            .deadLetterExchange("")
+                            .deadLetterRoutingKey("unanswered")
+                            .build());
+        }
+
+        /** Boot's container requeues a message that fails. */
+        @RabbitListener(queues = "rabbit-routed")
+        @SendTo("/output")
+        @Idempotent(name = "routed", key = "#stubId", keepOn = ArithmeticException.class)
+        @Transactional
+        public String replyOrDeadLetter(String stubId) throws Exception {
+            effects.make(stubId);
+            return stubId;
+        }
+
         @RabbitListener(
                 id = "rabbit-template",
                 queuesToDeclare = @Queue("rabbit-template"),
@@ -309,7 +424,7 @@ class ListenerOutputTest {
 
         @RabbitListener(queuesToDeclare = @Queue("output"))
         public void output(String stubId) {
-            ARRIVED.add(stubId);
+            ARRIVED.add(stubId.strip());
         }
     }
 
@@ -317,7 +432,8 @@ class ListenerOutputTest {
     static final Apps APPS = new Apps(backend ->
             RabbitTest.connected(KafkaTest.connected(backend.setup(OnKafka.class, OnJms.class, OnRabbit.class)
                     .withoutWeb()
-                    .with("jms"))));
+                    .with("jms")
+                    .set("idem.max-result-size", "4KB"))));
 
     @RegisterExtension
     final Output log = new Output();
@@ -325,7 +441,18 @@ class ListenerOutputTest {
     private final App app = APPS.on(Backend.H2);
 
     @ParameterizedTest
-    @ValueSource(strings = {"kafka-reply", "kafka-message", "jms-reply", "rabbit-reply", "rabbit-message"})
+    @ValueSource(
+            strings = {
+                "kafka-reply",
+                "kafka-message",
+                "jms-reply",
+                "rabbit-reply",
+                "rabbit-message",
+                "jms-response",
+                "kafka-headers",
+                "jms-headers",
+                "rabbit-headers"
+            })
     void aReplyOutlastsAFailedCommitAtTheBroker(String destination) {
         Stub stub = Stub.plain();
         FAILING.set(true);
@@ -357,10 +484,69 @@ class ListenerOutputTest {
                 "rabbit-channel"
             })
     void aSendInsideItIsRefusedWithTheFixAndItsMessageIsKept(String destination) {
+        assertUndoneAndKept(destination, "as the listener's reply");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "kafka-large, over the max result size",
+        "rabbit-large, over the max result size",
+        "jms-undeclared, does not lead to"
+    })
+    void aReplyThatCannotBeStoredUndoesItsWorkAndItsMessageIsKept(String destination, String cause) {
+        assertUndoneAndKept(destination, cause);
+    }
+
+    @Test
+    void whereTheWorkCannotBeUndoneItsReplyIsSentAndOnlyARepeatFails() {
+        Stub answered = Stub.plain();
+        Stub repeated = Stub.plain();
+
+        send("kafka-unstored", answered);
+        eventually(() -> ARRIVED.contains(answered.id()));
+        FAILING.set(true);
+        send("kafka-unstored", repeated);
+
+        eventually(() -> !FAILURES.isEmpty());
+        assertThat(FAILURES)
+                .singleElement()
+                .satisfies(failure -> assertThat(failure).cause().hasMessageContaining("no reply to send again"));
+        assertThat(repeated.runs()).isEqualTo(1);
+    }
+
+    @Test
+    void aRepeatWhoseStoredReplyNoLongerDecodesIsDeadLetteredAndNotRequeued() {
+        Stub stub = Stub.plain();
+        app.bean(Idem.class).guard("routed", stub.id()).call(Integer.class, () -> 7);
+
+        send("rabbit-routed", stub);
+
+        assertThat(app.bean(RabbitTemplate.class).receiveAndConvert("unanswered", 20_000))
+                .isEqualTo(stub.id());
+        assertThat(stub.runs()).isZero();
+    }
+
+    @Test
+    void aRepeatOfAFinalFailureOwesNoReplyAndIsAcknowledged() {
+        Stub failing = Stub.of(Stub.failingOnce(new ArithmeticException()));
+
+        send("rabbit-routed", failing);
+
+        Drain.bySentinel(1, sentinel -> send("rabbit-routed", sentinel)).assertFinalCount(failing::runs, 1);
+        assertThat(app.bean(RabbitTemplate.class).receive("unanswered")).isNull();
+    }
+
+    private static Message<?> withHeadersOf(Message<?> request, String reply) {
+        return MessageBuilder.withPayload(reply)
+                .copyHeaders(request.getHeaders())
+                .build();
+    }
+
+    private void assertUndoneAndKept(String destination, String logged) {
         Stub stub = Stub.plain();
 
         send(destination, stub);
-        eventually(() -> app.rows(stub) > 0 || log.toString().contains("as the listener's reply"));
+        eventually(() -> app.rows(stub) > 0 || log.toString().contains(logged));
 
         assertThat(app.rows(stub)).isZero();
         assertThat(stopAndTakeMessage(destination)).isEqualTo(stub.id());

@@ -156,6 +156,22 @@ class RabbitTest extends BrokerContract {
         public void held(Effects.Job job) throws Exception {
             Stub.run(job.stubId());
         }
+
+        @RabbitListener(queues = "routed-asks")
+        @Idempotent(key = "#job.stubId")
+        @Transactional
+        public String answerAtLength(Effects.Job job) throws Exception {
+            Stub.run(job.stubId());
+            return " ".repeat(2 << 20);
+        }
+
+        @Bean
+        static Declarables asks() {
+            return new Declarables(QueueBuilder.durable("routed-asks")
+                    .deadLetterExchange("")
+                    .deadLetterRoutingKey("dead")
+                    .build());
+        }
     }
 
     @Override
@@ -257,6 +273,23 @@ class RabbitTest extends BrokerContract {
 
             assertThat(deadLetter().getBody()).asString(UTF_8).isEqualTo(stub.id());
             assertThat(other.bean(Idem.class).keysInDoubt(10)).hasSize(1);
+            assertThat(stub.runs()).isEqualTo(1);
+        }
+    }
+
+    @Test
+    @Tag("once")
+    void withThatRouteAReplyThatCannotBeStoredIsSentAndOnlyARepeatIsDeadLettered() {
+        try (App other = connected(Backend.H2.setup(DeadLetters.class).withoutWeb())
+                .set("idem.messaging.dead-letter-in-doubt", true)
+                .start()) {
+            Stub stub = Stub.plain();
+
+            assertThat(other.bean(AmqpTemplate.class).convertSendAndReceive("routed-asks", stub.id()))
+                    .isNotNull();
+            send("routed-asks", stub);
+
+            assertThat(deadLetter().getBody()).asString(UTF_8).isEqualTo(stub.id());
             assertThat(stub.runs()).isEqualTo(1);
         }
     }

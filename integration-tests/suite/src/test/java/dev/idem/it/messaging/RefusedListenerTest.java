@@ -22,9 +22,13 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.amqp.rabbit.annotation.Queue;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.amqp.rabbit.connection.ConnectionFactory;
+import org.springframework.amqp.rabbit.listener.SimpleMessageListenerContainer;
 import org.springframework.context.annotation.Bean;
 import org.springframework.jms.annotation.JmsListener;
 import org.springframework.jms.config.DefaultJmsListenerContainerFactory;
+import org.springframework.jms.listener.DefaultMessageListenerContainer;
+import org.springframework.jms.listener.adapter.MessageListenerAdapter;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.annotation.KafkaListenerConfigurer;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistrar;
@@ -103,22 +107,60 @@ class RefusedListenerTest {
         public void onMessage(ConsumerRecord<String, String> record) {}
     }
 
-    static class RegisteredByHand implements KafkaListenerConfigurer {
+    static class BatchesForAService implements KafkaListenerConfigurer {
         @Override
         public void configureKafkaListeners(KafkaListenerEndpointRegistrar registrar) {
             MethodKafkaListenerEndpoint<String, String> endpoint = new MethodKafkaListenerEndpoint<>();
             endpoint.setId("refused");
             endpoint.setGroupId("refused");
             endpoint.setTopics("refused");
+            endpoint.setBatchListener(true);
             endpoint.setBean(this);
-            endpoint.setMethod(ClassUtils.getMethod(RegisteredByHand.class, "listen", String.class));
+            endpoint.setMethod(ClassUtils.getMethod(BatchesForAService.class, "listen", List.class));
             endpoint.setMessageHandlerMethodFactory(new DefaultMessageHandlerMethodFactory());
             registrar.registerEndpoint(endpoint);
         }
 
-        @Idempotent(key = "#text")
+        @Idempotent(key = "#texts[0]")
         @Transactional
-        public void listen(String text) {}
+        public void listen(List<String> texts) {}
+    }
+
+    static class DelegateAcknowledgedOnReceipt {
+        @Bean
+        static DefaultMessageListenerContainer container(
+                jakarta.jms.ConnectionFactory connections, DelegateAcknowledgedOnReceipt delegate) {
+            DefaultMessageListenerContainer container = new DefaultMessageListenerContainer();
+            container.setConnectionFactory(connections);
+            container.setDestinationName("refused");
+            container.setMessageListener(new MessageListenerAdapter(delegate));
+            return container;
+        }
+
+        @Idempotent(key = "#text")
+        public void handleMessage(String text) {}
+    }
+
+    static class DelegateOfARunningContainer {
+        @Bean
+        static SimpleMessageListenerContainer container(
+                ConnectionFactory connections, DelegateOfARunningContainer delegate) {
+            SimpleMessageListenerContainer container = new SimpleMessageListenerContainer(connections);
+            container.setReceiveTimeout(100);
+            container.setMessageListener(
+                    new org.springframework.amqp.rabbit.listener.adapter.MessageListenerAdapter(delegate));
+            container.start();
+            return container;
+        }
+
+        @Idempotent(key = "#text")
+        public void handleMessage(String text) {}
+    }
+
+    static class ARabbitMessageListener implements org.springframework.amqp.core.MessageListener {
+        @Override
+        @Idempotent(key = "#message.messageProperties.messageId")
+        public void onMessage(org.springframework.amqp.core.Message message) {}
     }
 
     static class OneKeyForABatch {
@@ -158,12 +200,15 @@ class RefusedListenerTest {
     static Stream<Arguments> listeners() {
         return Stream.of(
                 Arguments.of(AcknowledgedOnReceipt.class, "jms", "sessionTransacted"),
+                Arguments.of(DelegateAcknowledgedOnReceipt.class, "jms", "sessionTransacted"),
                 Arguments.of(NeverAcknowledged.class, "rabbit", "AUTO or MANUAL"),
                 Arguments.of(InAStreamContainer.class, "rabbit", "SimpleRabbitListenerContainerFactory"),
                 Arguments.of(OnAnotherThread.class, "", "Remove @Async"),
                 Arguments.of(ReturningAFuture.class, "", "finished result"),
                 Arguments.of(ForAContainerBuiltByHand.class, "", "@KafkaListener"),
-                Arguments.of(RegisteredByHand.class, "kafka", "@KafkaListener"),
+                Arguments.of(BatchesForAService.class, "kafka", "@KafkaListener"),
+                Arguments.of(DelegateOfARunningContainer.class, "rabbit", "Let Spring start"),
+                Arguments.of(ARabbitMessageListener.class, "", "@RabbitListener"),
                 Arguments.of(OneKeyForABatch.class, "kafka", "#item"),
                 Arguments.of(ReplyingToABatch.class, "", "one message at a time"),
                 Arguments.of(ReplyingWithTheBrokersOwnMessage.class, "", "plain data"),
