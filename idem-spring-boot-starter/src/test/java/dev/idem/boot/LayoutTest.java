@@ -271,7 +271,8 @@ class LayoutTest {
                         .map(JavaClass::getSimpleName))
                 .containsExactlyInAnyOrder(
                         "ReactiveHandlerAdapter",
-                        "RabbitDelivery",
+                        "RabbitHook",
+                        "ListenerContainer",
                         "JmsDelivery",
                         "Recovery",
                         "Types",
