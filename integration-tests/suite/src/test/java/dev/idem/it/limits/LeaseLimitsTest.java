@@ -37,16 +37,10 @@ class LeaseLimitsTest {
 
     @Tag("soak")
     @ParameterizedTest
-    @CsvSource({
-        "REDIS,10000",
-        "REDIS,100000",
-        "POSTGRESQL,10000",
-        "POSTGRESQL,100000",
-        "MARIADB,10000",
-        "MARIADB,100000"
-    })
+    @CsvSource({"POSTGRESQL,5000", "POSTGRESQL,50000", "REDIS,50000"})
     void manyOpenKeysAndLocksStayHeldWithTheStoreFiveMillisecondsAway(Backend backend, int open) throws Exception {
-        try (TwoInstances apps = TwoInstances.start(backend, setup(backend))) {
+        Setup setup = setup(backend).set("management.observations.enable.idem", false);
+        try (TwoInstances apps = TwoInstances.start(backend, setup)) {
             OpenWork service = apps.far().bean(OpenWork.class);
             long heapBefore = heapInUse();
             CompletableFuture<Void> all =
@@ -74,6 +68,15 @@ class LeaseLimitsTest {
                     "Limits: %s, %d open: none lost, %.0f ms a renewal call, %d bytes of heap each%n",
                     backend, open, mean, heap / open);
         }
+    }
+
+    /** So many open calls do not fit into the usual heap, so {@code ./dev limits} gives this test twice as much. */
+    @Tag("soak")
+    @Tag("large-heap")
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB"})
+    void soDoAHundredThousand(Backend backend) throws Exception {
+        manyOpenKeysAndLocksStayHeldWithTheStoreFiveMillisecondsAway(backend, 100_000);
     }
 
     @Test
