@@ -39,6 +39,11 @@ public final class ValueCodec {
         this.codec = Objects.requireNonNullElseGet(states != null ? states.format1() : given, TextCodec::new);
     }
 
+    /** Returns the size in bytes above which a result is not stored. */
+    public int maxResultSize() {
+        return maxResultSize;
+    }
+
     public boolean handlesTextOnly() {
         return states == null && codec instanceof TextCodec;
     }

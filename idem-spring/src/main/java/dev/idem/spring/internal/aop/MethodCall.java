@@ -97,6 +97,11 @@ public final class MethodCall {
         return scope.attemptScope(spec.engine()).run(calls, task);
     }
 
+    /** Returns whether transaction advice applies to the method. */
+    public boolean hasTransaction() {
+        return CallScope.transactionOf(start) != null;
+    }
+
     public @Nullable Object[] arguments() {
         return start.getArguments();
     }

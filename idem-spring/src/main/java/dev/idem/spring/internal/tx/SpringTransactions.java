@@ -20,6 +20,12 @@ import org.springframework.util.ReflectionUtils;
 /** Shows the engine the transactions that run around and inside its attempts, by listening to every manager bean. */
 public final class SpringTransactions implements Transactions, BeanPostProcessor {
 
+    /** Returns whether this thread is in a transaction, even one that has begun to commit. */
+    public static boolean isActive() {
+        return TransactionSynchronizationManager.isActualTransactionActive()
+                || DynamicDataSourceTransactions.current() != null;
+    }
+
     @Override
     public boolean watchCurrent(TransactionWatcher watcher) {
         WatchedTransaction dynamic = DynamicDataSourceTransactions.current();
