@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.IdemException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.util.Arrays;
@@ -26,25 +29,41 @@ final class CanonicalJson {
     private static final int STRING_HEADER = 5;
     private static final byte[] BOM = {(byte) 0xEF, (byte) 0xBB, (byte) 0xBF};
 
+    private static final int HASH_BYTES = 32;
+
+    /** A surrogate pair, after its first backslash. */
+    private static final int LONGEST_ESCAPE = 11;
+
+    /** The rest of the text, or null if all of it is in {@link #in}. */
+    private final @Nullable InputStream source;
+
     private final byte[] in;
     private int at;
+    private int end;
     private ByteBuffer out;
 
     /** Where each member of the open objects begins in the output. */
-    private int[] members = new int[16];
+    private int[] members;
 
     private int memberCount;
 
-    private CanonicalJson(byte[] in) {
+    private CanonicalJson(@Nullable InputStream source, byte[] in, int outputBytes, int members) {
+        this.source = source;
         this.in = in;
-        this.out = ByteBuffer.allocate(Math.min(in.length * 2, 1 << 16) + 64);
-        this.at = Arrays.equals(in, 0, Math.min(in.length, BOM.length), BOM, 0, BOM.length) ? BOM.length : 0;
+        this.end = source == null ? in.length : 0;
+        this.out = ByteBuffer.allocate(outputBytes);
+        this.members = new int[members];
     }
 
     /** Returns null if the bytes are not one JSON value. */
     static @Nullable CanonicalJson of(byte[] json, IgnoredFields ignored) {
-        CanonicalJson canonical = new CanonicalJson(json);
-        return canonical.value(ignored, 0) && canonical.peekToken() == -1 ? canonical : null;
+        return new CanonicalJson(null, json, Math.min(json.length, 1 << 15) * 2 + 64, 16).read(ignored);
+    }
+
+    /** The same for a stream, which is read through the window. Room for the output and the members is made once. */
+    static @Nullable CanonicalJson of(
+            InputStream json, byte[] window, int outputBytes, int members, IgnoredFields ignored) {
+        return new CanonicalJson(json, window, outputBytes, members).read(ignored);
     }
 
     byte[] bytes() {
@@ -53,6 +72,11 @@ final class CanonicalJson {
 
     int length() {
         return out.position();
+    }
+
+    private @Nullable CanonicalJson read(IgnoredFields ignored) {
+        at = has(BOM.length) && Arrays.equals(in, 0, BOM.length, BOM, 0, BOM.length) ? BOM.length : 0;
+        return value(ignored, 0) && peekToken() == -1 ? this : null;
     }
 
     private boolean value(IgnoredFields ignored, int depth) {
@@ -109,9 +133,7 @@ final class CanonicalJson {
             return false;
         }
         int name = start + STRING_HEADER;
-        IgnoredFields below = ignored.isEmpty()
-                ? IgnoredFields.NONE
-                : ignored.below(new String(bytes(), name, length() - name, UTF_8));
+        IgnoredFields below = ignored.below(bytes(), name, length() - name);
         if (!value(below, depth)) {
             return false;
         }
@@ -126,27 +148,64 @@ final class CanonicalJson {
         return true;
     }
 
-    /** The sort is stable, so members with one name keep their order, on which a reader's choice depends. */
     private void sortMembers(int start, int first) {
-        int end = length();
-        Integer[] order = new Integer[memberCount - first];
-        Arrays.setAll(order, i -> first + i);
-        Arrays.sort(order, (a, b) -> compareNames(members[a], members[b]));
-        MessageDigest hash = end - start > MAX_INLINE_OBJECT ? Digester.sha256() : null;
-        byte[] unsorted = hash == null ? Arrays.copyOfRange(bytes(), start, end) : bytes();
-        out.position(start);
-        for (int member : order) {
-            int from = members[member];
-            int size = (member + 1 < memberCount ? members[member + 1] : end) - from;
-            if (hash == null) {
-                out.put(unsorted, from - start, size);
-            } else {
-                hash.update(unsorted, from, size);
+        sort(first, memberCount, new int[(memberCount - first) / 2]);
+        if (length() - start > MAX_INLINE_OBJECT) {
+            MessageDigest hash = Digester.sha256();
+            for (int i = first; i < memberCount; i++) {
+                hash.update(bytes(), members[i], sizeOfMember(members[i]));
             }
+            out.position(start).put((byte) '#').put(hash.digest());
+        } else {
+            ByteBuffer sorted = ByteBuffer.allocate(length() - start);
+            for (int i = first; i < memberCount; i++) {
+                sorted.put(bytes(), members[i], sizeOfMember(members[i]));
+            }
+            out.put(start, sorted.array());
         }
-        if (hash != null) {
-            out.put((byte) '#').put(hash.digest());
+    }
+
+    /**
+     * A merge sort, since the JDK sorts by a comparator only boxed numbers, which take several times the memory. It is
+     * stable, so members with one name keep their order, on which a reader's choice depends.
+     */
+    private void sort(int from, int to, int[] spare) {
+        int half = (to - from) / 2;
+        if (half == 0) {
+            return;
         }
+        int right = from + half;
+        sort(from, right, spare);
+        sort(right, to, spare);
+        if (compareNames(members[right - 1], members[right]) <= 0) {
+            return;
+        }
+        System.arraycopy(members, from, spare, 0, half);
+        for (int left = 0, into = from; left < half; into++) {
+            members[into] =
+                    right == to || compareNames(spare[left], members[right]) <= 0 ? spare[left++] : members[right++];
+        }
+    }
+
+    /** Walks over a member's name and value in the output. */
+    private int sizeOfMember(int start) {
+        int next = start + STRING_HEADER + out.getInt(start + 1);
+        int depth = 0;
+        do {
+            switch (out.get(next++)) {
+                case '"' -> next += Integer.BYTES + out.getInt(next);
+                case '#' -> next += HASH_BYTES;
+                case '{', '[' -> depth++;
+                case '}', ']' -> depth--;
+                case '+', '-' -> {
+                    while (out.get(next - 1) != ';') {
+                        next++;
+                    }
+                }
+                default -> {}
+            }
+        } while (depth > 0);
+        return next - start;
     }
 
     private int compareNames(int a, int b) {
@@ -158,9 +217,9 @@ final class CanonicalJson {
         at++;
         int start = length();
         room(STRING_HEADER).put((byte) '"').putInt(0);
-        while (true) {
+        while (has(1)) {
             int run = at;
-            while (at < in.length && in[at] != '"' && in[at] != '\\') {
+            while (at < end && in[at] != '"' && in[at] != '\\') {
                 at++;
             }
             room(at - run).put(in, run, at - run);
@@ -168,13 +227,16 @@ final class CanonicalJson {
                 out.putInt(start + 1, length() - start - STRING_HEADER);
                 return true;
             }
-            if (!take('\\') || !escape()) {
+            if (take('\\') && !escape()) {
                 return false;
             }
         }
+        return false;
     }
 
     private boolean escape() {
+        // The whole escape must be in the window, since unit() reads it by its position there.
+        has(LONGEST_ESCAPE);
         int simple = "\"\\/bfnrt".indexOf(peek());
         if (simple >= 0) {
             at++;
@@ -202,7 +264,7 @@ final class CanonicalJson {
 
     /** Reads a "u" and four hex digits, or returns -1. */
     private int unit(int from) {
-        if (from + 5 > in.length || in[from] != 'u') {
+        if (from + 5 > end || in[from] != 'u') {
             return -1;
         }
         int unit = 0;
@@ -218,35 +280,36 @@ final class CanonicalJson {
     /** Writes the digits without leading or trailing zeros, then the power of ten. No arithmetic touches them. */
     private boolean number() {
         boolean negative = take('-');
-        int from = at;
-        int point = digits();
-        if (point == from || (take('.') && digits() == point + 1)) {
+        put('+');
+        int start = length();
+        int point = copyDigits();
+        if (point == start || (take('.') && copyDigits() == point)) {
             return false;
         }
-        int to = at;
         long exponent = 0;
         if (take('e') || take('E')) {
-            int signed = at;
-            int unsigned = take('-') || take('+') ? at : signed;
-            if (digits() == unsigned || at - unsigned > MAX_EXPONENT_DIGITS) {
+            int sign = !take('+') && take('-') ? -1 : 1;
+            int digits = 0;
+            while (isAtDigit() && ++digits <= MAX_EXPONENT_DIGITS) {
+                exponent = exponent * 10 + sign * (long) (in[at++] - '0');
+            }
+            if (digits == 0 || digits > MAX_EXPONENT_DIGITS) {
                 return false;
             }
-            exponent = Long.parseLong(new String(in, signed, at - signed, US_ASCII));
         }
-        while (from < to && (in[from] == '0' || in[from] == '.')) {
+        int from = start;
+        int to = length();
+        while (from < to && out.get(from) == '0') {
             from++;
         }
-        while (to > from && (in[to - 1] == '0' || in[to - 1] == '.')) {
+        while (to > from && out.get(to - 1) == '0') {
             to--;
         }
-        put(negative && from < to ? '-' : '+');
-        room(to - from);
-        for (int i = from; i < to; i++) {
-            if (i != point) {
-                out.put(in[i]);
-            }
+        out.position(start).put(bytes(), from, to - from);
+        if (negative && from < to) {
+            out.put(start - 1, (byte) '-');
         }
-        exponent += to > point ? point + 1 - to : point - to;
+        exponent += point - to;
         if (from < to && exponent != 0) {
             room(21).put((byte) 'e').put(Long.toString(exponent).getBytes(US_ASCII));
         }
@@ -254,11 +317,16 @@ final class CanonicalJson {
         return true;
     }
 
-    private int digits() {
-        while (peek() >= '0' && peek() <= '9') {
-            at++;
+    /** Returns where the digits end in the output. */
+    private int copyDigits() {
+        while (isAtDigit()) {
+            room(1).put(in[at++]);
         }
-        return at;
+        return length();
+    }
+
+    private boolean isAtDigit() {
+        return peek() >= '0' && peek() <= '9';
     }
 
     private boolean word(String word) {
@@ -271,8 +339,23 @@ final class CanonicalJson {
         return true;
     }
 
+    /** Returns whether this many bytes are left. It moves the window on if they are not all in it. */
+    private boolean has(int bytes) {
+        if (end - at < bytes && source != null) {
+            System.arraycopy(in, at, in, 0, end - at);
+            end -= at;
+            at = 0;
+            try {
+                end += source.readNBytes(in, end, in.length - end);
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        }
+        return end - at >= bytes;
+    }
+
     private int peek() {
-        return at < in.length ? in[at] & 0xFF : -1;
+        return at < end || has(1) ? in[at] & 0xFF : -1;
     }
 
     private int peekToken() {

@@ -63,6 +63,14 @@ public final class Digester {
         return part('B', bytes, bytes.length);
     }
 
+    /** Adds what {@link #bytes(byte[])} would, from a stream of that length. */
+    public Digester bytes(InputStream bytes, int length) throws IOException {
+        room(HEADER).put((byte) 'B').putInt(length);
+        room(BUFFERED);
+        new DigestInputStream(bytes, own()).transferTo(OutputStream.nullOutputStream());
+        return this;
+    }
+
     /** Adds all of a stream, in constant memory. */
     public Digester stream(InputStream stream) throws IOException {
         MessageDigest whole = sha256();
@@ -78,6 +86,17 @@ public final class Digester {
     public Digester json(byte[] json, IgnoredFields ignored) {
         CanonicalJson canonical = CanonicalJson.of(json, ignored);
         return canonical == null ? bytes(json) : part('J', canonical.bytes(), canonical.length());
+    }
+
+    /** Adds what {@link #json(byte[], IgnoredFields)} would, within the memory that the text has named. */
+    public Digester json(LargeJson json, IgnoredFields ignored) throws IOException {
+        CanonicalJson canonical = json.canonical(ignored);
+        if (canonical != null) {
+            return part('J', canonical.bytes(), canonical.length());
+        }
+        try (InputStream text = json.source.open()) {
+            return bytes(text, json.length);
+        }
     }
 
     /** Adds the state of an object, as a {@link dev.idem.spi.StateCodec} has written it. */

@@ -1,5 +1,7 @@
 package dev.idem.spi.content;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
@@ -11,6 +13,7 @@ public final class IgnoredFields {
 
     private final Map<String, IgnoredFields> children = new HashMap<>();
     private boolean whole;
+    private int longestName;
 
     private IgnoredFields() {}
 
@@ -19,6 +22,7 @@ public final class IgnoredFields {
         for (String path : paths) {
             IgnoredFields node = root;
             for (String name : path.split("\\.", -1)) {
+                node.longestName = Math.max(node.longestName, name.length());
                 node = node.children.computeIfAbsent(name, unused -> new IgnoredFields());
             }
             node.whole = true;
@@ -37,5 +41,10 @@ public final class IgnoredFields {
 
     public IgnoredFields below(String name) {
         return children.getOrDefault(name, NONE);
+    }
+
+    /** The same for a name in UTF-8. One that is too long to match, at three bytes a character, is not decoded. */
+    IgnoredFields below(byte[] name, int from, int length) {
+        return isEmpty() || length > 3 * longestName ? NONE : below(new String(name, from, length, UTF_8));
     }
 }

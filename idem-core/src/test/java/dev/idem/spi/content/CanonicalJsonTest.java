@@ -1,11 +1,14 @@
 package dev.idem.spi.content;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
 import dev.idem.store.Digest;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -82,6 +85,38 @@ class CanonicalJsonTest {
 
         assertThat(one.text(left + middle).text(right).finish())
                 .isNotEqualTo(other.text(left).text(middle + right).finish());
+    }
+
+    @Property(seed = "5")
+    void textThatIsStreamedHasTheSameDigestWhereverItsWindowEnds(@ForAll("values") Object value, @ForAll long seed)
+            throws IOException {
+        Random random = new Random(seed);
+        String json = spell(value, random);
+        String padding = " ".repeat(Math.max(0, 8192 - random.nextInt(json.length() + 1)));
+
+        for (String text : List.of(padding + json, padding + json.substring(0, json.length() / 2))) {
+            LargeJson large = new LargeJson(() -> new ByteArrayInputStream(text.getBytes(UTF_8)));
+            assertThat(new Digester().json(large, IgnoredFields.NONE).finish()).isEqualTo(digest(text));
+        }
+    }
+
+    @Example
+    void theDensestTextsFitTheMemoryThatTheyName() throws IOException {
+        for (String text : List.of(
+                "[" + "1.5,".repeat(10_000) + "1]",
+                "[" + "1.2345678901,".repeat(10_000) + "1]",
+                "[" + "'',".repeat(10_000) + "1]",
+                "{" + "'':0,".repeat(10_000) + "'':0}",
+                "{" + "'':1.5,".repeat(10_000) + "'':0}",
+                "['" + ":,".repeat(10_000) + "']")) {
+            byte[] bytes = text.replace('\'', '"').getBytes(UTF_8);
+            LargeJson large = new LargeJson(() -> new ByteArrayInputStream(bytes));
+
+            assertThat(large.memory())
+                    .isGreaterThan(
+                            requireNonNull(large.canonical(IgnoredFields.NONE)).bytes().length)
+                    .isLessThan(3L * bytes.length);
+        }
     }
 
     @Example
