@@ -1,6 +1,7 @@
 package dev.idem.boot;
 
 import dev.idem.SetupException;
+import dev.idem.spring.internal.buffer.BufferLimits;
 import dev.idem.spring.internal.http.HttpSettings;
 import java.net.URI;
 import java.time.Duration;
@@ -26,7 +27,7 @@ import org.springframework.util.unit.DataSize;
  * @param purgeInterval The pause between purges of expired records.
  * @param maxWaiters How many repeats may wait on one key in one instance.
  * @param maxResultSize The size above which a result is not stored.
- * @param maxBodySize The size above which a guarded request's JSON is refused, and any other body goes to a file.
+ * @param maxBodySize The size above which a guarded request's JSON is refused.
  * @param longRunningAfter When work that still holds its key or lock is logged, and listed for the operator.
  * @param retryOn Exceptions that free a key, for methods that name none, unless a transaction of the attempt has committed.
  * @param unless SpEL over #result that does the same for results, if they have the properties that it names.
@@ -63,6 +64,7 @@ public record IdemProperties(
         @Nullable String tenantHeader,
         @DefaultValue("Idempotency-Key") String keyHeader,
         @Nullable URI documentation,
+        @DefaultValue Buffers buffers,
         @DefaultValue Token token,
         @DefaultValue Locks lock,
         @DefaultValue Messaging messaging,
@@ -75,6 +77,23 @@ public record IdemProperties(
         JDBC,
         REDIS,
         MEMORY
+    }
+
+    /**
+     * Where the bodies of guarded requests, and their responses, are kept while they are handled.
+     *
+     * @param maxMemory The heap that all bodies of over 8 KB share. Defaults to a quarter of the heap.
+     * @param maxFileSize The size of one body's temporary file.
+     * @param maxDisk The size of all temporary files together.
+     */
+    public record Buffers(
+            @Nullable DataSize maxMemory,
+            @DefaultValue("1GB") DataSize maxFileSize,
+            @DefaultValue("4GB") DataSize maxDisk) {
+        BufferLimits limits() {
+            return BufferLimits.of(
+                    maxMemory == null ? null : maxMemory.toBytes(), maxDisk.toBytes(), maxFileSize.toBytes());
+        }
     }
 
     /**

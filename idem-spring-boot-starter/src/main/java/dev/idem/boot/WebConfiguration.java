@@ -1,5 +1,6 @@
 package dev.idem.boot;
 
+import dev.idem.spring.internal.buffer.BufferLimits;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.servlet.FormFilter;
 import dev.idem.spring.internal.servlet.ServletAdapterConfiguration;
@@ -15,10 +16,16 @@ import org.springframework.core.PriorityOrdered;
 
 /** Picks the adapter for the application's web stack, if it has one. */
 @Configuration(proxyBeanMethods = false)
+@Import(BufferMetricsConfiguration.class)
 class WebConfiguration {
     @Bean
     HttpSettings idemHttpSettings(IdemProperties properties) {
         return properties.http();
+    }
+
+    @Bean
+    BufferLimits idemBufferLimits(IdemProperties properties) {
+        return properties.buffers().limits();
     }
 
     @Configuration(proxyBeanMethods = false)

@@ -1,30 +1,54 @@
 package dev.idem.spring.client;
 
+import dev.idem.IdemException;
 import dev.idem.spi.DownstreamKeys;
+import dev.idem.spring.internal.buffer.BufferLimits;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.ReactiveSpools;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.store.Digest;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import org.reactivestreams.Publisher;
 import org.springframework.core.io.buffer.DataBuffer;
-import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.http.client.reactive.ClientHttpRequest;
 import org.springframework.http.client.reactive.ClientHttpRequestDecorator;
+import org.springframework.web.reactive.function.client.ClientRequest;
+import org.springframework.web.reactive.function.client.ClientResponse;
+import org.springframework.web.reactive.function.client.ExchangeFunction;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
 /**
  * Digests the body that a {@code WebClient} writes, so that {@link DownstreamKeys} can tell a retry from another
- * request. A first request is streamed. One that may be refused is held in memory until it has been compared.
+ * request. A first request is streamed. One that may be refused is held back until it has been compared.
  */
 final class DigestingRequest extends ClientHttpRequestDecorator {
+    /** The application makes its filters itself, with no settings to give them, so all of them share these limits. */
+    private static final BufferLimits LIMITS = BufferLimits.of(null, 4L << 30, 1L << 30);
+
     private final DownstreamKeys.Request derived;
     private final Object source;
+    private final Buffers buffers;
 
-    DigestingRequest(ClientHttpRequest delegate, DownstreamKeys.Request derived, Object source) {
+    private DigestingRequest(
+            ClientHttpRequest delegate, DownstreamKeys.Request derived, Object source, Buffers buffers) {
         super(delegate);
         this.derived = derived;
         this.source = source;
+        this.buffers = buffers;
+    }
+
+    /** Makes one try. Its body is kept until the response has come, since some connectors read it after writeWith has ended. */
+    static Mono<ClientResponse> exchange(ClientRequest request, DownstreamKeys.Request derived, ExchangeFunction next) {
+        return Mono.using(
+                () -> new Buffers(LIMITS, ReactiveSpools.FILE_THREADS),
+                buffers -> next.exchange(ClientRequest.from(request)
+                        .body((output, writers) -> request.body()
+                                .insert(new DigestingRequest(output, derived, request.body(), buffers), writers))
+                        .build()),
+                Buffers::close);
     }
 
     @Override
@@ -33,9 +57,15 @@ final class DigestingRequest extends ClientHttpRequestDecorator {
         if (!derived.comparesBodyFrom(source)) {
             return super.writeWith(digested);
         }
-        return digested.collectList()
-                .flatMap(buffers -> super.writeWith(Flux.fromIterable(buffers)))
-                .doOnDiscard(DataBuffer.class, DataBufferUtils::release);
+
+        Spool spool = buffers.spool();
+        return ReactiveSpools.fill(spool, digested)
+                // A refusal would tell the caller of the guarded work that this work had no effect.
+                .onErrorMap(
+                        IdemException.class,
+                        noRoom ->
+                                new IllegalStateException("A retry's body cannot be held back: " + noRoom.getMessage()))
+                .then(Mono.defer(() -> super.writeWith(ReactiveSpools.read(spool, bufferFactory()))));
     }
 
     @Override

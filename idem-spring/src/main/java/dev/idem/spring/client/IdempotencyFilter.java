@@ -46,12 +46,9 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
             RetryState retries = new RetryState(settings, attempt, request.method(), request.url(), request.headers());
             ClientRequest.Builder keyed = ClientRequest.from(request).headers(retries::addKeyTo);
             DownstreamKeys.Request derived = retries.derived();
-            if (derived != null) {
-                keyed.body((output, writers) ->
-                        request.body().insert(new DigestingRequest(output, derived, request.body()), writers));
-            }
+            ExchangeFunction oneTry = derived == null ? next : each -> DigestingRequest.exchange(each, derived, next);
             // The cleanup is eager, so that the key is open before a retry operator further down asks for it.
-            return Mono.using(() -> retries, unused -> send(keyed.build(), next, retries), RetryState::end, true);
+            return Mono.using(() -> retries, unused -> send(keyed.build(), oneTry, retries), RetryState::end, true);
         });
     }
 

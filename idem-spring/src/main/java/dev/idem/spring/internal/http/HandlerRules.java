@@ -8,6 +8,8 @@ import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.method.ContentExpression;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -27,6 +29,7 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.MediaType;
 import org.springframework.util.StringUtils;
 
 /** Turns a request to one guarded handler into a call on the engine. */
@@ -81,6 +84,11 @@ public final class HandlerRules {
 
     public int maxBodySize() {
         return settings.maxBodySize();
+    }
+
+    /** Returns an empty spool with the limit for a body of this type. */
+    public Spool spoolFor(@Nullable MediaType type, Buffers buffers) {
+        return RequestContent.isJson(type) ? buffers.spool(maxBodySize()) : buffers.spool();
     }
 
     public boolean takesTokens() {
@@ -144,6 +152,28 @@ public final class HandlerRules {
         } catch (IdemException.KeyInvalid e) {
             // The refusal comes later, after method security has had its say.
             return false;
+        }
+    }
+
+    /**
+     * Makes those checks of {@link #read} that need no body, so that a large one is not read in vain. It calls the
+     * application's resolvers, which may block.
+     *
+     * @throws IdemException if the caller is unknown, or the key is missing from the headers or malformed
+     */
+    public void checkHead(IncomingRequest request) {
+        boolean inHeaders = takesTokens() || takesKeys();
+        boolean hasToken = takesTokens() && headerToken(request) != null;
+        boolean mayBeInBody = !inHeaders || (takesTokens() && !hasToken && request.hasFields());
+        boolean hasKey = hasToken || (!mayBeInBody && clientKey(request) != null);
+        if (!hasKey && !spec.annotation().required() && from != Idempotent.From.ARGUMENTS) {
+            return;
+        }
+        if (!admitsUnknownCallers()) {
+            requireKnown(callers.of(request), spec.guarded().signature(), explained);
+        }
+        if (!hasKey && !mayBeInBody) {
+            throw new IdemException.KeyMissing(source());
         }
     }
 
@@ -236,12 +266,18 @@ public final class HandlerRules {
         if (from == Idempotent.From.HEADER) {
             return null;
         }
+
+        String inHeader = headerToken(request);
+        String token = inHeader != null ? inHeader : request.formField(settings.tokenField());
+        return token == null || token.isBlank() ? null : token.strip();
+    }
+
+    private @Nullable String headerToken(IncomingRequest request) {
         List<String> sent = request.headers(settings.tokenHeader());
-        String token = sent.stream().anyMatch(StringUtils::hasText)
+        return sent.stream().anyMatch(StringUtils::hasText)
                 // Two different tokens, joined, are one that was never issued.
                 ? sent.stream().filter(StringUtils::hasText).distinct().collect(Collectors.joining(","))
-                : request.formField(settings.tokenField());
-        return token == null || token.isBlank() ? null : token.strip();
+                : null;
     }
 
     private @Nullable String clientKey(IncomingRequest request) {

@@ -55,13 +55,14 @@ final class HandlerTask extends MethodTask {
         } catch (Exception e) {
             throw new RenderingFailed(e);
         }
-        return response == null ? null : request.resultReply(response, false);
+        return response == null ? null : request.resultReply(response);
     }
 
     /** This is asked only if the request has ended before its work, so no exception handler can answer the failure. */
     @Override
     public Reply replyToFailure(Throwable failure) {
-        return RequestAttempt.errorReply(StoredResponse.error(failure, List.of()));
+        StoredResponse error = StoredResponse.error(failure, List.of());
+        return RequestAttempt.errorReply(error, error.encode());
     }
 
     /** Takes back a response that was rendered for a commit that failed, and returns the outcome as the handler's own. */

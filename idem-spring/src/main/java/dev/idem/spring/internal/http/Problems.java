@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.internal.support.LogRateLimiter;
+import dev.idem.spring.internal.buffer.Budget;
 import dev.idem.spring.internal.type.Types;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -100,7 +101,7 @@ public final class Problems {
                 && keyHeaders.containsAll(List.of(missing.source().split(", ", -1)))) {
             return text.getString("key-missing.headers").replace("{0}", missing.source());
         }
-        return text.getString(refusal.code() + ".detail");
+        return text.getString(refusal.code() + (refusal.getCause() instanceof Budget.NoRoom ? ".no-room" : ".detail"));
     }
 
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */

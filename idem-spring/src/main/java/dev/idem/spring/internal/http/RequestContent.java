@@ -4,11 +4,18 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spi.content.LargeJson;
+import dev.idem.spring.internal.buffer.Budget;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.store.Digest;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.io.OutputStreamWriter;
 import java.io.UncheckedIOException;
+import java.io.Writer;
 import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
@@ -94,6 +101,34 @@ public final class RequestContent {
         }
     }
 
+    /** Adds what {@link #body(MediaType, byte[])} would. It blocks unless the body is small. */
+    public void body(@Nullable MediaType type, Spool body, Buffers buffers) throws IOException {
+        if (body.isSmall()) {
+            body(type, body.toArray());
+            return;
+        }
+        if (type == null || !isJson(type)) {
+            body(body.open());
+            return;
+        }
+        Charset charset = type.getCharset();
+        if (charset == null || charset.equals(UTF_8)) {
+            largeJson(body, buffers);
+            return;
+        }
+        Spool utf8 = buffers.spool();
+        try (Writer writer = new OutputStreamWriter(utf8.asOutputStream(), UTF_8)) {
+            new InputStreamReader(body.open(), charset).transferTo(writer);
+        }
+        largeJson(utf8, buffers);
+        utf8.close();
+        try {
+            new InputStreamReader(body.open(), charset.newDecoder()).transferTo(Writer.nullWriter());
+        } catch (CharacterCodingException e) {
+            onTop().text("body").bytes(body.open(), (int) body.size());
+        }
+    }
+
     /** Adds an empty body whose type is multipart. */
     public void emptyUpload() {
         format1 = start();
@@ -157,6 +192,14 @@ public final class RequestContent {
             return true;
         } catch (CharacterCodingException e) {
             return false;
+        }
+    }
+
+    private void largeJson(Spool utf8, Buffers buffers) throws IOException {
+        LargeJson json = new LargeJson(utf8::open);
+        try (Budget.Share memory = buffers.memory()) {
+            buffers.await(memory, json.memory());
+            digest.json(json, ignoredFields);
         }
     }
 

@@ -61,14 +61,16 @@ record FormLimits(Container container, int maxBytes, int maxFields) {
      */
     record Parsed(FormFields fields, boolean whole) {}
 
-    /** Throws where the container would refuse the form. */
+    /** Returns or throws what the container would for a form of more than {@link #maxBytes}. */
+    Parsed tooLong() {
+        return overLimit(
+                FormFields.NONE,
+                container == Container.JETTY ? 400 : 413,
+                "The form is longer than " + maxBytes + " bytes");
+    }
+
+    /** Parses a form that is not too long. Throws where the container would refuse it. */
     Parsed parse(byte[] form, FormFields query) {
-        if (form.length > maxBytes) {
-            return overLimit(
-                    FormFields.NONE,
-                    container == Container.JETTY ? 400 : 413,
-                    "The form is longer than " + maxBytes + " bytes");
-        }
         String tooMany = "The form has more than " + maxFields + " fields";
         if (container == Container.JETTY) {
             FormFields fields = FormFields.ofForm(form);

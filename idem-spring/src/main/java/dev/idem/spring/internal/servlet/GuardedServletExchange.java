@@ -3,10 +3,10 @@ package dev.idem.spring.internal.servlet;
 import dev.idem.IdemException;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
-import dev.idem.spring.internal.http.StoredResponse;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardedMethod;
 import jakarta.servlet.http.HttpServletRequest;
@@ -27,6 +27,8 @@ final class GuardedServletExchange implements AutoCloseable {
     final RequestBuffer request;
     final ResponseBuffer response;
 
+    private final HandlerRules rules;
+    private final Buffers buffers;
     private final IncomingServletRequest incoming;
     private final ServletContent content;
     private final Object controller;
@@ -41,13 +43,20 @@ final class GuardedServletExchange implements AutoCloseable {
             HttpServletResponse response,
             HandlerMethod handler,
             RequestMappingHandlerAdapter springAdapter,
-            ViewRenderingInterceptor views)
+            ViewRenderingInterceptor views,
+            Buffers buffers)
             throws IOException {
-        this.attempt = new RequestAttempt(rules);
-        this.response = new ResponseBuffer(response);
-        HttpServletRequest sent = KeptForm.insertInto(original, rules.maxBodySize());
+        this.rules = rules;
+        this.buffers = buffers;
+        this.attempt = new RequestAttempt(rules, buffers);
+        this.response = new ResponseBuffer(response, attempt);
+        HttpServletRequest sent;
         try {
-            this.content = new ServletContent(rules, new IncomingServletRequest(sent));
+            if (!original.declaresSmallBody()) {
+                rules.checkHead(original);
+            }
+            sent = KeptForm.insertInto(original, rules.maxBodySize(), buffers);
+            this.content = new ServletContent(rules, new IncomingServletRequest(sent), buffers);
         } catch (IdemException refusal) {
             throw rules.refused(original, refusal);
         }
@@ -65,6 +74,7 @@ final class GuardedServletExchange implements AutoCloseable {
     /** The advice: claims the key, after method security, and runs the method. */
     @Nullable
     Object advise(MethodInvocation invocation) throws Throwable {
+        content.readRest();
         if (!attempt.findKey(incoming, invocation, content::digests)) {
             return MethodCall.unguarded(invocation);
         }
@@ -88,6 +98,14 @@ final class GuardedServletExchange implements AutoCloseable {
         }
     }
 
+    /** Throws the refusal of a large body, if there was one, in place of whatever Spring has made of it. */
+    void throwIfBodyWasRefused() {
+        IdemException refusal = content.refusal();
+        if (refusal != null) {
+            throw rules.refused(incoming, refusal);
+        }
+    }
+
     /** Returns whether the response is in its buffer already, so that Spring must not render the result again. */
     boolean isRendered() {
         return !running && renderer.hasRenderedBody();
@@ -105,30 +123,43 @@ final class GuardedServletExchange implements AutoCloseable {
 
     /** Sends the stored response, if this is a repeat. Anything that outer advice has written instead is dropped. */
     boolean replayTo(HttpServletResponse real) throws IOException {
-        StoredResponse replay = attempt.replay();
+        RequestAttempt.Replay replay = attempt.replay();
         if (replay == null) {
             return false;
         }
-        response.reset();
+        response.takeBack();
         real.setHeader(HttpSettings.REPLAYED, "true");
-        ResponseBuffer.send(replay, real);
+        ResponseBuffer.send(replay.head(), real);
+        if (replay.body() != null) {
+            ResponseBuffer.send(replay.body(), real);
+        }
         return true;
     }
 
     /** Ends the attempt with the response that has been rendered, and sends that. */
-    void finish(boolean page) throws IOException {
+    void finish() throws IOException {
         try {
-            attempt.finish(response.snapshot(), page);
+            attempt.finish(response.head());
         } catch (RuntimeException | Error e) {
-            response.reset();
+            response.takeBack();
             throw e;
         }
         response.release();
     }
 
+    /** Ends the attempt when the rest of the response is written later, so that there is no whole one to store. */
+    void letGo() throws IOException {
+        attempt.endWithoutResponse();
+        response.passThrough();
+    }
+
     /** Prepares for an error response, as the dispatcher would. */
     void prepareForError() {
-        if (attempt.expectError()) {
+        boolean hadReturned = attempt.expectError();
+        if (attempt.body().isStreaming()) {
+            return;
+        }
+        if (hadReturned) {
             response.reset();
         }
         response.resetBuffer();
@@ -142,7 +173,9 @@ final class GuardedServletExchange implements AutoCloseable {
             async.leaveRequest();
         }
         // The attempt is still open only if something after the handler failed.
-        attempt.endWithoutResponse();
-        content.close();
+        try (buffers) {
+            response.end();
+            attempt.endWithoutResponse();
+        }
     }
 }

@@ -55,6 +55,16 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
     }
 
     @Override
+    public long declaredLength() {
+        return request.getContentLengthLong();
+    }
+
+    @Override
+    public boolean hasFields() {
+        return isForm() || isMultipart();
+    }
+
+    @Override
     public @Nullable String formField(String name) {
         boolean hasParts = isMultipart() && !(request instanceof RequestBuffer buffer && buffer.isUnparsedUpload());
         return isForm() || hasParts ? peek(() -> request.getParameter(name)) : null;

@@ -32,6 +32,12 @@ abstract class KeptBodyRequest extends HttpServletRequestWrapper {
     /** Returns null if the wrapped request still serves the body. */
     abstract @Nullable InputStream keptBody() throws IOException;
 
+    /** Returns what {@link #keptBody} would, as a stream that may put off the reading. */
+    @Nullable
+    InputStream keptBodyForFirstReader() throws IOException {
+        return keptBody();
+    }
+
     /** Returns a stream with the same bytes, or null if there are none. */
     static @Nullable InputStream unlessEmpty(InputStream bytes) throws IOException {
         PushbackInputStream whole = new PushbackInputStream(bytes);
@@ -66,7 +72,7 @@ abstract class KeptBodyRequest extends HttpServletRequestWrapper {
 
     @Override
     public ServletInputStream getInputStream() throws IOException {
-        InputStream kept = keptBody();
+        InputStream kept = stream == null ? keptBodyForFirstReader() : keptBody();
         if (kept == null) {
             return super.getInputStream();
         }

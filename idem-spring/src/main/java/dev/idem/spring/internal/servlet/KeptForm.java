@@ -3,12 +3,12 @@ package dev.idem.spring.internal.servlet;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.spring.internal.http.BodySpooler;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.FormFields;
 import dev.idem.spring.internal.http.RequestContent;
 import jakarta.servlet.ServletRequestWrapper;
 import jakarta.servlet.http.HttpServletRequest;
-import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -33,6 +33,7 @@ import org.springframework.http.MediaType;
 final class KeptForm extends KeptBodyRequest {
 
     private final int maxBytes;
+    private final Buffers buffers;
     private boolean taken;
     private boolean peeking;
     private @Nullable InputStream body;
@@ -44,9 +45,10 @@ final class KeptForm extends KeptBodyRequest {
     /** The fields as they were first read by the application, whose charset then stays. */
     private @Nullable Map<String, List<String>> decoded;
 
-    private KeptForm(HttpServletRequest request, int maxBytes) {
+    private KeptForm(HttpServletRequest request, int maxBytes, Buffers buffers) {
         super(request);
         this.maxBytes = maxBytes;
+        this.buffers = buffers;
     }
 
     /**
@@ -54,7 +56,7 @@ final class KeptForm extends KeptBodyRequest {
      * filters, so that one which escapes or decrypts parameters still does. Without {@link FormFilter}, as in MockMvc, there
      * may be no wrapper.
      */
-    static HttpServletRequest insertInto(IncomingServletRequest incoming, int maxBytes) {
+    static HttpServletRequest insertInto(IncomingServletRequest incoming, int maxBytes, Buffers buffers) {
         HttpServletRequest request = incoming.request();
         if (!incoming.isPostedForm()
                 || request.getContentLengthLong() > maxBytes
@@ -62,13 +64,13 @@ final class KeptForm extends KeptBodyRequest {
             return request;
         }
         if (!(request instanceof ServletRequestWrapper outermost)) {
-            return new KeptForm(request, maxBytes);
+            return new KeptForm(request, maxBytes, buffers);
         }
         ServletRequestWrapper innermost = outermost;
         while (innermost.getRequest() instanceof ServletRequestWrapper next) {
             innermost = next;
         }
-        innermost.setRequest(new KeptForm((HttpServletRequest) innermost.getRequest(), maxBytes));
+        innermost.setRequest(new KeptForm((HttpServletRequest) innermost.getRequest(), maxBytes, buffers));
         return request;
     }
 
@@ -167,30 +169,27 @@ final class KeptForm extends KeptBodyRequest {
     }
 
     private void read() throws IOException {
-        byte[] bytes = unreadBytes();
-        if (bytes.length > maxBytes) {
-            throw BodySpooler.tooLarge(maxBytes);
-        }
-        if (bytes.length == 0) {
+
+        Spool form = buffers.spool(maxBytes);
+        try {
+            form.appendAll(getRequest().getInputStream(), getContentLengthLong());
+        } catch (IllegalStateException aFilterHasTheReader) {
             return;
         }
-        body = new ByteArrayInputStream(bytes);
+        if (form.size() == 0) {
+            return;
+        }
         FormLimits limits = FormLimits.of(this);
+        // A form that is too long for the container stays in its spool, and has no fields.
+        byte[] bytes = form.size() > limits.maxBytes() ? null : buffers.bytesOfForm(form);
+        body = form.open();
         try {
             if (!containerHasFields()) {
-                parsed = limits.parse(bytes, FormFields.ofQuery(getQueryString()));
+                parsed = bytes == null ? limits.tooLong() : limits.parse(bytes, FormFields.ofQuery(getQueryString()));
             }
         } catch (RuntimeException e) {
             // The form is over a limit. Jetty 12.1 says so itself, even when it has no bytes left to parse.
             refusal = e;
-        }
-    }
-
-    private byte[] unreadBytes() throws IOException {
-        try {
-            return getRequest().getInputStream().readNBytes(maxBytes + 1);
-        } catch (IllegalStateException aFilterHasTheReader) {
-            return new byte[0];
         }
     }
 

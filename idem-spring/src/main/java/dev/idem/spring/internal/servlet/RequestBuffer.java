@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.servlet;
 
+import dev.idem.spring.internal.buffer.Spool;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.RequestDispatcher;
 import jakarta.servlet.ServletException;
@@ -29,6 +30,18 @@ final class RequestBuffer extends KeptBodyRequest {
     @Nullable
     InputStream keptBody() throws IOException {
         return content.keptBody();
+    }
+
+    @Override
+    @Nullable
+    InputStream keptBodyForFirstReader() throws IOException {
+        return content.keptBodyOnDemand();
+    }
+
+    /** Returns the whole body, however much of it has been read, or null if the wrapped request still serves it. */
+    @Nullable
+    Spool wholeBody() throws IOException {
+        return content.wholeBody();
     }
 
     boolean isUnparsedUpload() {

@@ -2,6 +2,9 @@ package dev.idem.spring.internal.servlet;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.idem.spring.internal.buffer.Spool;
+import dev.idem.spring.internal.http.RequestAttempt;
+import dev.idem.spring.internal.http.ResponseBody;
 import dev.idem.spring.internal.http.StoredResponse;
 import jakarta.servlet.ServletOutputStream;
 import jakarta.servlet.WriteListener;
@@ -16,25 +19,42 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
-import org.springframework.util.FastByteArrayOutputStream;
 
-/** Holds a response back until its record is stored. Headers go to the real one, which stays uncommitted. */
+/**
+ * Holds a response back until its record is stored. Headers go to the real one, which stays uncommitted. Once the {@link
+ * ResponseBody} is streaming, everything goes to the real one.
+ */
 final class ResponseBuffer extends HttpServletResponseWrapper {
+
+    private static final Pattern LENGTH = Pattern.compile("\\d{1,18}");
 
     private final HttpServletResponse real;
     private final int firstStatus;
     private final Map<String, List<String>> firstHeaders;
-    private final FastByteArrayOutputStream body = new FastByteArrayOutputStream(256);
+    private final RequestAttempt attempt;
+    private final ResponseBody body;
+
+    /** Async work may be writing while the request's own thread lets the response go. */
+    private final ReentrantLock writing = new ReentrantLock();
+
+    /** Set while bytes are dropped: those of a writer that is being reset, and any that come after the request has ended. */
+    private volatile boolean dropping;
+
+    private long declaredLength = -1;
     private @Nullable PrintWriter writer;
     private boolean error;
     private @Nullable String errorMessage;
     private boolean closed;
     private @Nullable String language;
 
-    ResponseBuffer(HttpServletResponse real) {
+    ResponseBuffer(HttpServletResponse real, RequestAttempt attempt) {
         super(real);
+        this.attempt = attempt;
+        this.body = attempt.body();
         this.real = real;
         this.firstStatus = real.getStatus();
         this.firstHeaders = headers();
@@ -60,14 +80,25 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         }
     }
 
-    StoredResponse snapshot() {
-        flushBuffer();
-        byte[] bytes = error ? Objects.requireNonNullElse(errorMessage, "").getBytes(UTF_8) : body.toByteArrayUnsafe();
+    /** Writes a whole body. */
+    static void send(Spool whole, HttpServletResponse to) throws IOException {
+        to.setContentLengthLong(whole.size());
+        whole.writeTo(to.getOutputStream());
+    }
+
+    /** Returns the response without the bytes of its body, all of which have then reached the {@link ResponseBody}. */
+    StoredResponse head() {
+        flushWriter();
+        return headSoFar();
+    }
+
+    private StoredResponse headSoFar() {
+        byte[] bytes = (error ? Objects.requireNonNullElse(errorMessage, "") : "").getBytes(UTF_8);
         return new StoredResponse(getStatus(), StoredResponse.changes(firstHeaders, headers()), bytes, error);
     }
 
-    /** Returns what {@link #snapshot} would, once a view has redirected. */
-    StoredResponse snapshotAsRedirect(int status, String location, Locale locale) {
+    /** Returns what {@link #head} would, once a view has redirected. */
+    StoredResponse headAsRedirect(int status, String location, Locale locale) {
         Map<String, List<String>> headers = headers();
         headers.put(HttpHeaders.LOCATION, List.of(location));
         headers.put(HttpHeaders.CONTENT_LANGUAGE, List.of(locale.toLanguageTag()));
@@ -76,12 +107,39 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
 
     /** Lets the response go to the client. */
     void release() throws IOException {
-        flushBuffer();
+        flushWriter();
         if (error) {
             sendError(real, getStatus(), errorMessage);
-        } else if (body.size() > 0) {
-            real.setContentLength(body.size());
-            body.writeTo(real.getOutputStream());
+        } else if (!body.isStreaming() && body.held().size() > 0) {
+            send(body.held(), real);
+        }
+    }
+
+    /** Lets what has been written go to the client, and all that follows. */
+    void passThrough() throws IOException {
+        flushWriter();
+        writing.lock();
+        try {
+            if (error) {
+                release();
+            } else if (!body.isStreaming()) {
+                body.stream();
+                sendHeldBytes();
+            }
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    /** Keeps work that outlives its request from writing to a response that the container has taken back. */
+    void end() {
+        dropping = !body.isStreaming();
+    }
+
+    /** Resets the response, unless some of it has gone to the client. */
+    void takeBack() {
+        if (!body.isStreaming()) {
+            reset();
         }
     }
 
@@ -89,6 +147,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
     @Override
     public void reset() {
         resetBuffer();
+        declaredLength = -1;
         error = false;
         closed = false;
         writer = null;
@@ -105,20 +164,26 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
 
     @Override
     public void resetBuffer() {
-        flushBuffer();
-        body.reset();
+        if (body.isStreaming()) {
+            real.resetBuffer();
+        }
+        // A writer can be emptied only by a flush, which must not make the body stream.
+        boolean before = dropping;
+        dropping = true;
+        flushWriter();
+        dropping = before;
+        body.clear();
     }
 
     @Override
-    public void flushBuffer() {
-        if (writer != null) {
-            writer.flush();
-        }
+    public void flushBuffer() throws IOException {
+        flushWriter();
+        flushIfStreaming();
     }
 
     @Override
     public boolean isCommitted() {
-        return closed;
+        return closed || (body.isStreaming() && real.isCommitted());
     }
 
     @Override
@@ -162,24 +227,28 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         language = locale.toLanguageTag();
     }
 
-    // The length is set on release. Set earlier, it would outlive a body that is taken back.
+    // The length is set when the body is sent. Set earlier, it would outlive a body that is taken back.
 
     @Override
-    public void setContentLength(int length) {}
+    public void setContentLength(int length) {
+        declaredLength = length;
+    }
 
     @Override
-    public void setContentLengthLong(long length) {}
+    public void setContentLengthLong(long length) {
+        declaredLength = length;
+    }
 
     @Override
     public void setHeader(String name, @Nullable String value) {
-        if (!HttpHeaders.CONTENT_LENGTH.equalsIgnoreCase(name)) {
+        if (!noteLength(name, value)) {
             super.setHeader(name, value);
         }
     }
 
     @Override
     public void addHeader(String name, @Nullable String value) {
-        if (!HttpHeaders.CONTENT_LENGTH.equalsIgnoreCase(name)) {
+        if (!noteLength(name, value)) {
             super.addHeader(name, value);
         }
     }
@@ -194,9 +263,14 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
 
             @Override
             public void write(byte[] bytes, int offset, int length) throws IOException {
-                if (!closed) {
-                    body.write(bytes, offset, length);
+                if (!closed && !dropping) {
+                    writeBody(bytes, offset, length);
                 }
+            }
+
+            @Override
+            public void flush() throws IOException {
+                flushIfStreaming();
             }
 
             @Override
@@ -220,6 +294,69 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
             writer = new PrintWriter(new OutputStreamWriter(getOutputStream(), encoding));
         }
         return writer;
+    }
+
+    private void writeBody(byte[] bytes, int offset, int length) throws IOException {
+        writing.lock();
+        try {
+            boolean wasStreaming = body.isStreaming();
+            if (body.reserve(length, attempt::isInTransaction)) {
+                hold(bytes, offset, length);
+                return;
+            }
+            if (!wasStreaming) {
+                attempt.beforeStreaming(headSoFar());
+                sendHeldBytes();
+            }
+            real.getOutputStream().write(bytes, offset, length);
+            if (!wasStreaming) {
+                // From here on no error page can take the response's place, whatever the size of the container's
+                // buffer.
+                real.flushBuffer();
+            }
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    /** Throws no IOException, which a PrintWriter would swallow. */
+    private void hold(byte[] bytes, int offset, int length) {
+        try {
+            body.held().append(bytes, offset, length);
+        } catch (IOException e) {
+            throw body.lose(e);
+        }
+    }
+
+    private void sendHeldBytes() throws IOException {
+        if (declaredLength >= 0) {
+            real.setContentLengthLong(declaredLength);
+        }
+        if (body.held().size() > 0) {
+            body.held().writeTo(real.getOutputStream());
+            body.clear();
+        }
+    }
+
+    private void flushWriter() {
+        if (writer != null) {
+            writer.flush();
+        }
+    }
+
+    private void flushIfStreaming() throws IOException {
+        if (body.isStreaming() && !dropping) {
+            real.flushBuffer();
+        }
+    }
+
+    /** Returns whether the header is the length, which is then noted. */
+    private boolean noteLength(String name, @Nullable String value) {
+        boolean isLength = HttpHeaders.CONTENT_LENGTH.equalsIgnoreCase(name);
+        if (isLength) {
+            declaredLength = value != null && LENGTH.matcher(value).matches() ? Long.parseLong(value) : -1;
+        }
+        return isLength;
     }
 
     private void close(int status, boolean clearBuffer) {

@@ -1,8 +1,11 @@
 package dev.idem.spring.internal.servlet;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
-import dev.idem.spring.internal.http.BodySpooler;
+import dev.idem.IdemException;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.FormFields;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.RequestContent;
@@ -12,6 +15,7 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.Part;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.PushbackInputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,7 +25,6 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.MediaType;
-import org.springframework.util.StreamUtils;
 import org.springframework.web.multipart.MultipartException;
 
 /**
@@ -33,32 +36,75 @@ final class ServletContent {
     private final IncomingServletRequest incoming;
     private final HttpServletRequest request;
     private final @Nullable MediaType type;
-    private final int limit;
+    private final HandlerRules rules;
+    private final Buffers buffers;
     private final RequestContent content;
     private final @Nullable KeptForm form;
     private boolean bodyIsRead;
+    private @Nullable Spool spool;
     private @Nullable InputStream kept;
+
+    /** Null unless the body is large, and is read only once something wants more than its first byte. */
+    private @Nullable OnDemand onDemand;
+
     private RequestContent.@Nullable Digests digests;
 
-    /** Reads any other body now, so that one past the limits is refused before it is bound to objects. */
-    ServletContent(HandlerRules rules, IncomingServletRequest incoming) throws IOException {
+    /** Any other body is read before it is bound to objects, so that one past the limits is refused first. */
+    ServletContent(HandlerRules rules, IncomingServletRequest incoming, Buffers buffers) throws IOException {
         this.incoming = incoming;
         this.request = incoming.request();
         this.type = RequestContent.mediaType(request.getContentType());
-        this.limit = rules.maxBodySize();
+        this.rules = rules;
+        this.buffers = buffers;
         this.content = rules.content(incoming.method(), request.getRequestURI());
         this.form = incoming.unwrap(KeptForm.class);
         if (request.getDispatcherType() == DispatcherType.INCLUDE) {
             content.include(incoming.path());
         }
-        if (form == null && !incoming.isMultipart()) {
+        if (form != null || incoming.isMultipart()) {
+            return;
+        }
+        if (incoming.declaresSmallBody() || incoming.isForm() || incoming.unwrap(RequestBuffer.class) != null) {
+            keptBody();
+        } else {
+            // Any other type may be one that the handler refuses, and its 415 comes first.
+            if (RequestContent.isJson(type)) {
+                rules.spoolFor(type, buffers).expect(incoming.declaredLength());
+            }
+            onDemand = new OnDemand();
+        }
+    }
+
+    /** Reads a large body that the handler's arguments have left unread, so that it is refused before the key is claimed. */
+    void readRest() throws IOException {
+        if (onDemand != null) {
             keptBody();
         }
+    }
+
+    /** Returns why a large body was refused. A message converter that was reading it may have wrapped or swallowed that. */
+    @Nullable
+    IdemException refusal() {
+        return onDemand != null && onDemand.failure instanceof IdemException refusal ? refusal : null;
+    }
+
+    @Nullable
+    InputStream keptBodyOnDemand() throws IOException {
+        return onDemand != null ? onDemand : keptBody();
+    }
+
+    @Nullable
+    Spool wholeBody() throws IOException {
+        keptBody();
+        return spool;
     }
 
     /** Reads the body if that is still to be done. Returns null if the request itself still serves it. */
     @Nullable
     InputStream keptBody() throws IOException {
+        if (onDemand != null) {
+            return onDemand.whole();
+        }
         if (!bodyIsRead) {
             bodyIsRead = true;
             kept = incoming.isMultipart() ? readUnparsedUpload() : readBody();
@@ -83,12 +129,6 @@ final class ServletContent {
         return digests;
     }
 
-    void close() {
-        if (kept != null) {
-            BodySpooler.discard(kept);
-        }
-    }
-
     private @Nullable InputStream readBody() throws IOException {
         if (form != null && !form.take().bytes().isEmpty()) {
             content.noBody();
@@ -100,8 +140,9 @@ final class ServletContent {
         }
         // In a forward or an include, the guarded handler further out may have read the body, or may still want to.
         RequestBuffer outer = incoming.unwrap(RequestBuffer.class);
-        if (outer != null && outer.keptBody() instanceof BodySpooler.InMemory body) {
-            content.body(type, body.whole());
+        Spool ofOuter = outer == null ? null : outer.wholeBody();
+        if (ofOuter != null) {
+            content.body(type, ofOuter, buffers);
             return null;
         }
         return keep(request.getInputStream());
@@ -114,7 +155,15 @@ final class ServletContent {
     }
 
     private InputStream keep(InputStream sent) throws IOException {
-        return BodySpooler.keep(StreamUtils.nonClosing(sent), type, request.getContentLengthLong(), limit, content);
+        Spool body = rules.spoolFor(type, buffers);
+        // The container may have parsed a form, and then none of the length that it declares is left to be read.
+        if (!incoming.isForm()) {
+            body.expect(incoming.declaredLength());
+        }
+        body.appendAll(sent, incoming.declaredLength());
+        content.body(type, body, buffers);
+        spool = body;
+        return body.open();
     }
 
     private void digestRest() throws IOException {
@@ -164,6 +213,60 @@ final class ServletContent {
             }
         } catch (IOException | ServletException e) {
             throw new MultipartException("An upload could not be read", e);
+        }
+    }
+
+    /**
+     * A large body that has yet to be read. Spring looks at the first byte before it asks whether a converter takes the
+     * media type, so that byte alone does not make the guard read the rest. A 415 then costs what it does with no guard.
+     */
+    private final class OnDemand extends InputStream {
+        private final PushbackInputStream sent = new PushbackInputStream(request.getInputStream());
+        private int served;
+        private @Nullable Exception failure;
+
+        OnDemand() throws IOException {}
+
+        @Override
+        public int read() throws IOException {
+            if (bodyIsRead || served > 0) {
+                return whole().read();
+            }
+            int first = sent.read();
+            if (first >= 0) {
+                sent.unread(first);
+                served = 1;
+            }
+            return first;
+        }
+
+        @Override
+        public int read(byte[] into, int offset, int length) throws IOException {
+            return whole().read(into, offset, length);
+        }
+
+        @Override
+        public int available() throws IOException {
+            return whole().available();
+        }
+
+        InputStream whole() throws IOException {
+            if (!bodyIsRead) {
+                bodyIsRead = true;
+                try {
+                    kept = keep(sent);
+                    kept.skipNBytes(served);
+                } catch (IOException | RuntimeException e) {
+                    failure = e;
+                }
+            }
+            if (failure instanceof IOException broken) {
+                throw broken;
+            }
+            if (failure instanceof RuntimeException refused) {
+                throw refused;
+            }
+            return requireNonNull(kept);
         }
     }
 }

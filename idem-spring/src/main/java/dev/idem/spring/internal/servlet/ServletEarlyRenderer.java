@@ -82,13 +82,13 @@ final class ServletEarlyRenderer implements EarlyRenderer {
                 new HandlerMethodReturnValueHandlerComposite().addHandlers(springAdapter.getReturnValueHandlers()));
         returned.invokeAndHandle(new ServletWebRequest(request, response), outcome);
         hasRenderedBody = outcome.isRequestHandled();
-        return hasRenderedBody ? response.snapshot() : copyOfRedirect(outcome);
+        return hasRenderedBody ? response.head() : copyOfRedirect(outcome);
     }
 
     @Override
     public void discard() {
         hasRenderedBody = false;
-        response.reset();
+        response.takeBack();
     }
 
     private @Nullable StoredResponse copyOfRedirect(ModelAndViewContainer outcome) {
@@ -111,8 +111,7 @@ final class ServletEarlyRenderer implements EarlyRenderer {
         }
         return redirect.location == null
                 ? null
-                : response.snapshotAsRedirect(
-                        redirect.status, redirect.location, RequestContextUtils.getLocale(request));
+                : response.headAsRedirect(redirect.status, redirect.location, RequestContextUtils.getLocale(request));
     }
 
     private static final class WithoutFlashAttributes extends HttpServletRequestWrapper {

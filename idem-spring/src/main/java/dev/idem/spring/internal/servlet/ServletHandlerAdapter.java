@@ -3,6 +3,8 @@ package dev.idem.spring.internal.servlet;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.internal.aop.ResponseReady;
+import dev.idem.spring.internal.buffer.BufferLimits;
+import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.method.AsyncReturnKind;
@@ -38,11 +40,14 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
     private static final String SUSPENDED = ServletHandlerAdapter.class.getName();
 
     private final GuardedHandlers handlers;
+    private final BufferLimits limits;
     private final ViewRenderingInterceptor views;
     private final Supplier<RequestMappingHandlerAdapter> delegate;
     private final Supplier<List<HandlerExceptionResolver>> resolvers;
 
-    ServletHandlerAdapter(GuardedHandlers handlers, ViewRenderingInterceptor views, BeanFactory beans) {
+    ServletHandlerAdapter(
+            GuardedHandlers handlers, BufferLimits limits, ViewRenderingInterceptor views, BeanFactory beans) {
+        this.limits = limits;
         this.handlers = handlers;
         this.views = views;
         this.delegate = SingletonSupplier.of(() -> beans.getBeanProvider(RequestMappingHandlerAdapter.class)
@@ -86,8 +91,15 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                 request.setAttribute(GuardedServletExchange.ATTRIBUTE, outerState);
             }
         }
-        GuardedServletExchange exchange =
-                new GuardedServletExchange(rules, incoming, response, (HandlerMethod) handler, delegate.get(), views);
+        Buffers buffers = new Buffers(limits, Runnable::run);
+        GuardedServletExchange exchange;
+        try {
+            exchange = new GuardedServletExchange(
+                    rules, incoming, response, (HandlerMethod) handler, delegate.get(), views, buffers);
+        } catch (IOException | RuntimeException | Error e) {
+            buffers.close();
+            throw e;
+        }
         return new Dispatch(this, exchange, request, response, handler).run(false);
     }
 
@@ -121,7 +133,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                 if (request.isAsyncStarted()) {
                     staysOpen = suspend();
                 } else if (page == null) {
-                    exchange.finish(false);
+                    exchange.finish();
                 } else {
                     ViewRenderingInterceptor.await(request, exchange);
                     staysOpen = true;
@@ -147,6 +159,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                 if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) {
                     return null;
                 }
+                exchange.throwIfBodyWasRefused();
                 if (exchange.attempt.isOpen()) {
                     runExceptionHandlers(thrown);
                 }
@@ -157,8 +170,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
         private boolean suspend() throws IOException {
             if (exchange.attempt.spec().asyncKind() == AsyncReturnKind.NONE) {
                 // The handler hid an async result behind its declared type, so there is no whole response to store.
-                exchange.attempt.endWithoutResponse();
-                exchange.response.release();
+                exchange.letGo();
                 return false;
             }
             request.setAttribute(SUSPENDED, exchange);
@@ -180,13 +192,13 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                     .findFirst()
                     .orElse(null);
             if (resolved == null) {
-                exchange.attempt.fail(thrown, exchange.response.snapshot().headers());
+                exchange.attempt.fail(thrown, exchange.response.head().headers());
                 return;
             }
             if (!resolved.isEmpty()) {
                 adapter.views.render(resolved, exchange.request, exchange.response);
             }
-            exchange.finish(false);
+            exchange.finish();
             // The exception is thrown again, and the DispatcherServlet would then clear a response that is not
             // committed.
             response.flushBuffer();

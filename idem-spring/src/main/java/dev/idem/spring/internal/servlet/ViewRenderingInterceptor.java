@@ -62,6 +62,7 @@ final class ViewRenderingInterceptor implements HandlerInterceptor {
                 exchange.attempt.endWithoutResponse();
                 return;
             }
+            exchange.attempt.expectPage();
             try {
                 render(page, exchange.request, exchange.response);
             } catch (Exception | Error e) {
@@ -70,10 +71,9 @@ final class ViewRenderingInterceptor implements HandlerInterceptor {
             }
             if (request.isAsyncStarted()) {
                 // The view has forwarded to an async handler, so there is no whole response to store.
-                exchange.attempt.endWithoutResponse();
-                exchange.response.release();
+                exchange.letGo();
             } else {
-                exchange.finish(true);
+                exchange.finish();
             }
         }
     }

@@ -3,8 +3,9 @@ package dev.idem.spring.internal.webflux;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.spi.Engine;
-import dev.idem.spring.internal.http.BodySpooler;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.ReactiveSpools;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.FormFields;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.RequestContent;
@@ -18,7 +19,7 @@ import java.nio.charset.Charset;
 import java.util.List;
 import java.util.StringJoiner;
 import java.util.TreeMap;
-import java.util.concurrent.Executor;
+import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DataBufferLimitException;
@@ -27,36 +28,45 @@ import org.springframework.core.io.buffer.DefaultDataBufferFactory;
 import org.springframework.http.MediaType;
 import org.springframework.http.codec.multipart.FilePart;
 import org.springframework.http.codec.multipart.Part;
-import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
 import org.springframework.util.LinkedMultiValueMap;
 import org.springframework.util.MultiValueMap;
+import org.springframework.web.server.UnsupportedMediaTypeStatusException;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
-import reactor.core.scheduler.Schedulers;
 
 /** A request whose body has been read for its digest, and can be read again by the handler. */
 final class BufferedRequest extends ServerHttpRequestDecorator {
-    private static final int CHUNK = 1 << 16;
+
     private static final int CHUNKS_AHEAD = 8;
 
     private final IncomingReactiveRequest incoming;
+    private final HandlerRules rules;
+    private final Buffers buffers;
     private final RequestContent content;
     private Flux<DataBuffer> body = Flux.error(() -> new IllegalStateException(
             "A guarded handler reads an upload through @RequestPart or @ModelAttribute, not @RequestBody"));
     private List<Part> parts = List.of();
-    private @Nullable InputStream kept;
+
+    /** Set if the body was left unread, since Spring is going to refuse it. */
+    private @Nullable RuntimeException refusal;
+
     private FormFields formBytes = FormFields.NONE;
     private RequestContent.@Nullable Digests digests;
 
-    BufferedRequest(IncomingReactiveRequest incoming, HandlerRules rules) {
+    BufferedRequest(IncomingReactiveRequest incoming, HandlerRules rules, Buffers buffers) {
         super(incoming.exchange().getRequest());
+        this.rules = rules;
+        this.buffers = buffers;
         this.incoming = incoming;
         this.content = rules.content(incoming.method(), getDelegate().getPath().value());
     }
 
     /** Reads the body now, so that one past the limits is refused before it is bound to objects. */
-    Mono<Void> read(Engine engine, int limit) {
+    Mono<Void> read(BodyParameter parameter) {
+        if (!parameter.readable()) {
+            return leaveToSpring(new UnsupportedMediaTypeStatusException("No reader takes the body's media type"));
+        }
         if (incoming.isMultipart() && incoming.isEmpty()) {
             body = Flux.empty();
             return Mono.fromRunnable(content::emptyUpload);
@@ -71,29 +81,30 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
         if (incoming.isForm()) {
             // If a filter has had the form parsed, its bytes are gone. The server then gives none, or refuses a second
             // reader.
-            return bytes(limit)
-                    .onErrorReturn(IllegalStateException.class, new byte[0])
-                    .doOnNext(this::keepForm)
-                    .then();
+
+            Spool form = buffers.spool(rules.maxBodySize());
+            return ReactiveSpools.fill(form, getDelegate().getBody())
+                    .onErrorComplete(IllegalStateException.class)
+                    .then(whenFilled(form, () -> keepForm(form)));
         }
-        ServerHttpRequest sent = getDelegate();
         MediaType type = RequestContent.mediaType(incoming.contentType());
-        long declared = sent.getHeaders().getContentLength();
-        if (declared <= limit && (declared >= 0 || RequestContent.isJson(type))) {
-            return bytes(limit).doOnNext(bytes -> keep(type, bytes, bytes)).then();
-        }
-        if (RequestContent.isJson(type)) {
-            return Mono.error(BodySpooler.tooLarge(limit));
-        }
-        return Monos.offload(engine, () -> {
-            try (InputStream upload = DataBufferUtils.subscriberInputStream(sent.getBody(), CHUNKS_AHEAD)) {
-                InputStream again = BodySpooler.keep(upload, type, declared, limit, content);
-                kept = again;
-                body = DataBufferUtils.readInputStream(() -> again, DefaultDataBufferFactory.sharedInstance, CHUNK)
-                        .subscribeOn(Schedulers.boundedElastic());
-                return null;
-            }
-        });
+        Spool spool = rules.spoolFor(type, buffers);
+        return Mono.defer(() -> {
+                    if (incoming.declaredLength() > parameter.limit()) {
+                        return Mono.<Void>error(overLimitOf(parameter));
+                    }
+                    spool.expect(incoming.declaredLength());
+                    return ReactiveSpools.fill(spool, getDelegate().getBody().<DataBuffer>handle((buffer, sink) -> {
+                        if (spool.size() + buffer.readableByteCount() > parameter.limit()) {
+                            DataBufferUtils.release(buffer);
+                            sink.error(overLimitOf(parameter));
+                        } else {
+                            sink.next(buffer);
+                        }
+                    }));
+                })
+                .then(whenFilled(spool, () -> keep(type, spool)))
+                .onErrorResume(DataBufferLimitException.class, this::leaveToSpring);
     }
 
     @Override
@@ -103,6 +114,9 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
 
     /** It blocks while it reads the uploads. */
     RequestContent.Digests digests() {
+        if (refusal != null) {
+            throw refusal;
+        }
         if (digests == null) {
             MultiValueMap<String, String> parameters = new LinkedMultiValueMap<>();
             parameters.addAll(getQueryParams());
@@ -113,14 +127,6 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
             digests = content.finish();
         }
         return digests;
-    }
-
-    /** Deletes the file of a large body, if there is one. */
-    void close(Executor threads) {
-        InputStream file = kept;
-        if (file != null) {
-            threads.execute(() -> BodySpooler.discard(file));
-        }
     }
 
     private void digest(Part part) {
@@ -137,32 +143,49 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
         }
     }
 
-    private Mono<byte[]> bytes(int limit) {
-        return DataBufferUtils.join(getDelegate().getBody(), limit)
-                .onErrorMap(DataBufferLimitException.class, e -> BodySpooler.tooLarge(limit))
-                .map(BufferedResponse::drain)
-                .defaultIfEmpty(new byte[0]);
+    /** Spring meets the failure as it reads the body, so the client gets what it would get with no guard. */
+    private Mono<Void> leaveToSpring(RuntimeException failure) {
+        refusal = failure;
+        body = Flux.error(failure);
+        return Mono.empty();
+    }
+
+    private static DataBufferLimitException overLimitOf(BodyParameter parameter) {
+        return new DataBufferLimitException("The body is over the codec's max-in-memory-size of " + parameter.limit());
+    }
+
+    private interface Digesting {
+        void run() throws IOException;
+    }
+
+    /** The digest of a body that is not small reads a file or waits for memory, and so leaves the event loop. */
+    private Mono<Void> whenFilled(Spool spool, Digesting digesting) {
+
+        Callable<@Nullable Void> work = () -> {
+            digesting.run();
+            return null;
+        };
+        return Mono.defer(() -> spool.isSmall()
+                ? Mono.fromCallable(work)
+                : Monos.offload(rules.spec().engine(), work::call));
     }
 
     /** A form's fields are digested as parameters. Its bytes are digested as a body only if it has no fields. */
-    private void keepForm(byte[] sent) {
+    private void keepForm(Spool sent) throws IOException {
         if (incoming.form().isEmpty()) {
-            keep(null, sent, sent);
-        } else {
-            formBytes = FormFields.ofForm(sent);
-            keep(null, new byte[0], sent.length > 0 ? sent : encodedForm());
+            keep(null, sent);
+            return;
         }
+        formBytes = FormFields.ofForm(buffers.bytesOfForm(sent));
+        content.noBody();
+        body = sent.size() > 0
+                ? ReactiveSpools.read(sent, DefaultDataBufferFactory.sharedInstance)
+                : Flux.defer(() -> Flux.just(DefaultDataBufferFactory.sharedInstance.wrap(encodedForm())));
     }
 
-    private void keep(@Nullable MediaType type, byte[] digested, byte[] bytes) {
-        try {
-            content.body(type, digested);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-        body = bytes.length == 0
-                ? Flux.empty()
-                : Flux.defer(() -> Flux.just(DefaultDataBufferFactory.sharedInstance.wrap(bytes)));
+    private void keep(@Nullable MediaType type, Spool sent) throws IOException {
+        content.body(type, sent, buffers);
+        body = ReactiveSpools.read(sent, DefaultDataBufferFactory.sharedInstance);
     }
 
     private Charset charset() {

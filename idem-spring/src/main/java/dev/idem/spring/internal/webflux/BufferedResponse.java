@@ -1,10 +1,17 @@
 package dev.idem.spring.internal.webflux;
 
+import dev.idem.spring.internal.buffer.ReactiveSpools;
+import dev.idem.spring.internal.buffer.Spool;
+import dev.idem.spring.internal.http.RequestAttempt;
+import dev.idem.spring.internal.http.ResponseBody;
 import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.spring.internal.reactor.Monos;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
 import org.springframework.core.io.buffer.DataBuffer;
@@ -14,22 +21,33 @@ import org.springframework.http.HttpStatusCode;
 import org.springframework.http.ResponseCookie;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.http.server.reactive.ServerHttpResponseDecorator;
+import org.springframework.transaction.reactive.TransactionContext;
 import org.springframework.util.LinkedMultiValueMap;
 import org.springframework.util.MultiValueMap;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
-/** Holds a response back until its record is stored. It stays whole even if its client has gone. */
+/**
+ * Holds a response back until its record is stored, and stays whole even if its client has gone. Once the {@link
+ * ResponseBody} is streaming, its bytes go to the real response.
+ */
 final class BufferedResponse extends ServerHttpResponseDecorator {
     private final Map<String, List<String>> firstHeaders;
     private final @Nullable HttpStatusCode firstStatus;
     private final MultiValueMap<String, ResponseCookie> cookies = new LinkedMultiValueMap<>(0);
+    private final RequestAttempt attempt;
+    private final ResponseBody body;
+    private final CompletableFuture<?> cancelled;
     private HttpHeaders headers;
     private @Nullable HttpStatusCode status;
-    private byte @Nullable [] body;
+    private volatile boolean complete;
 
-    BufferedResponse(ServerHttpResponse real) {
+    /** The future completes if the client goes. */
+    BufferedResponse(ServerHttpResponse real, RequestAttempt attempt, CompletableFuture<?> cancelled) {
         super(real);
+        this.attempt = attempt;
+        this.body = attempt.body();
+        this.cancelled = cancelled;
         this.firstHeaders = copy(real.getHeaders());
         this.firstStatus = real.getStatusCode();
         this.headers = asAtFirst();
@@ -50,37 +68,52 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
             return Mono.error(new ReactiveRefusals.StoredError(status, stored.errorMessage()));
         }
         to.setStatusCode(status);
-        return write(stored.body(), to);
+
+        if (stored.body().length == 0 || to.isCommitted()) {
+            return Mono.empty();
+        }
+        to.getHeaders().setContentLength(stored.body().length);
+        return to.writeWith(Mono.just(to.bufferFactory().wrap(stored.body())));
     }
 
-    static byte[] drain(DataBuffer buffer) {
-        byte[] bytes = new byte[buffer.readableByteCount()];
-        DataBufferUtils.release(buffer.read(bytes));
-        return bytes;
+    /** Writes a whole body. */
+    static Mono<Void> send(Spool whole, ServerHttpResponse to) {
+        if (whole.size() == 0 || to.isCommitted()) {
+            return Mono.empty();
+        }
+        to.getHeaders().setContentLength(whole.size());
+        Flux<DataBuffer> bytes = ReactiveSpools.read(whole, to.bufferFactory());
+        // The server sends a Mono's buffer with the head, in one write.
+        return to.writeWith(whole.isSmall() ? bytes.single() : bytes);
     }
 
-    StoredResponse snapshot() {
+    /** Returns the response without its body. */
+    StoredResponse head() {
         return new StoredResponse(
                 status == null ? 200 : status.value(),
                 StoredResponse.changes(firstHeaders, copy(headers)),
-                body == null ? new byte[0] : body,
+                new byte[0],
                 false);
     }
 
     /** Returns a response with the same head, whose changes do not reach this one. */
     BufferedResponse copy() {
-        BufferedResponse copy = new BufferedResponse(getDelegate());
+        BufferedResponse copy = new BufferedResponse(getDelegate(), attempt, cancelled);
         headers.forEach((name, values) -> copy.headers.put(name, new ArrayList<>(values)));
         copy.status = status;
         return copy;
     }
 
-    /** Takes back all that the handler set, and keeps what was there before it. */
+    /** Takes back all that the handler set, and keeps what was there before it. A response that is streaming stays. */
     void reset() {
+        if (body.isStreaming()) {
+            return;
+        }
         headers = asAtFirst();
         status = firstStatus;
         cookies.clear();
-        body = null;
+        body.clear();
+        complete = false;
     }
 
     /** Gives the real response the headers and cookies, and leaves it open. */
@@ -95,7 +128,7 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
 
     Mono<Void> release() {
         releaseHead();
-        return write(body == null ? new byte[0] : body, getDelegate());
+        return body.isStreaming() ? Mono.empty() : send(body.held(), getDelegate());
     }
 
     @Override
@@ -133,12 +166,28 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
 
     @Override
     public boolean isCommitted() {
-        return body != null;
+        return complete || body.isStreaming();
     }
 
     @Override
     public Mono<Void> writeWith(Publisher<? extends DataBuffer> content) {
-        return DataBufferUtils.join(content).doOnNext(all -> body = drain(all)).then(setComplete());
+        return Mono.deferContextual(context -> {
+            // This is asked now, since the buffers may come on threads that are not the transaction's.
+            boolean inTransaction = attempt.isInTransaction() || context.hasKey(TransactionContext.class);
+            // As on a real response, only the first write counts.
+            if (isCommitted()) {
+                return Flux.from(content).doOnNext(DataBufferUtils::release).then();
+            }
+            return Flux.from(content)
+                    // An error must wait for the buffer that is being written, or that would end up in the error's
+                    // response.
+                    .concatMapDelayError(buffer -> holdBack(buffer, inTransaction), false, 0)
+                    .switchOnFirst((first, toStream) -> first.hasValue() ? stream(toStream) : toStream.then())
+                    .doOnDiscard(DataBuffer.class, DataBufferUtils::release)
+                    .doOnError(failure -> dropUnfinishedBody())
+                    .doOnCancel(this::dropUnfinishedBody)
+                    .then(setComplete());
+        });
     }
 
     @Override
@@ -148,15 +197,49 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
 
     @Override
     public Mono<Void> setComplete() {
-        return Mono.fromRunnable(() -> body = body == null ? new byte[0] : body);
+
+        return Mono.fromRunnable(() -> complete = true);
     }
 
-    private static Mono<Void> write(byte[] bytes, ServerHttpResponse to) {
-        if (bytes.length == 0 || to.isCommitted()) {
+    /** Completes empty if the buffer has been held back, and emits it if it is to be streamed. */
+    private Mono<DataBuffer> holdBack(DataBuffer buffer, boolean inTransaction) {
+        if (body.isStreaming()) {
+            return Mono.just(buffer);
+        }
+        if (body.reserveInMemory(buffer.readableByteCount())) {
+            ReactiveSpools.append(body.held(), buffer);
             return Mono.empty();
         }
-        to.getHeaders().setContentLength(bytes.length);
-        return to.writeWith(Mono.just(to.bufferFactory().wrap(bytes)));
+        Spool held = body.held();
+        return Monos.offload(ReactiveSpools.FILE_THREADS, () -> {
+            try {
+                if (!body.reserve(buffer.readableByteCount(), () -> inTransaction)) {
+                    attempt.beforeStreaming(head());
+                    return buffer;
+                }
+            } catch (RuntimeException | Error e) {
+                DataBufferUtils.release(buffer);
+                throw e;
+            }
+            ReactiveSpools.append(held, buffer);
+            return null;
+        });
+    }
+
+    private void dropUnfinishedBody() {
+        if (!complete) {
+            body.clear();
+        }
+    }
+
+    private Mono<Void> stream(Flux<DataBuffer> rest) {
+        releaseHead();
+        Flux<DataBuffer> held =
+                ReactiveSpools.read(body.held(), bufferFactory()).doOnComplete(body::clear);
+        // The request's cancellation does not reach the work, so this write would otherwise wait for ever.
+        Mono<Void> clientGoes = Mono.fromFuture(cancelled, true)
+                .then(Mono.error(() -> new IOException("Broken pipe: the client has gone")));
+        return getDelegate().writeWith(held.concatWith(rest)).or(clientGoes);
     }
 
     private HttpHeaders asAtFirst() {

@@ -38,7 +38,7 @@ final class GuardedResponseWriter {
     Mono<Void> write(Mono<HandlerResult> call) {
         return call.flatMap(this::render)
                 .onErrorResume(thrown -> whileOpen(
-                                () -> attempt.fail(thrown, response.snapshot().headers()))
+                                () -> attempt.fail(thrown, response.head().headers()))
                         .then(Mono.error(thrown)))
                 .then(whileOpen(this::finish).onErrorResume(notStored -> {
                     response.reset();
@@ -54,20 +54,26 @@ final class GuardedResponseWriter {
             return Mono.empty();
         }
         return (own ? Mono.<Void>empty() : prepareForError())
-                .then(results.render(exchange, given))
+                .then(Mono.defer(() -> {
+                    if (results.isPage(given)) {
+                        attempt.expectPage();
+                    }
+                    return results.render(exchange, given);
+                }))
                 .onErrorResume(thrown -> prepareForError().then(results.renderError(exchange, given, thrown)));
     }
 
     private Mono<Void> prepareForError() {
         return whileOpen(() -> {
-            if (attempt.expectError()) {
+            // What the handler wrote before it threw is no longer true.
+            if (attempt.expectError() || response.isCommitted()) {
                 response.reset();
             }
         });
     }
 
     private void finish() {
-        attempt.finish(response.snapshot(), result != null && results.isPage(result));
+        attempt.finish(response.head());
     }
 
     private Mono<Void> whileOpen(Runnable action) {

@@ -74,6 +74,16 @@ record IncomingReactiveRequest(
     }
 
     @Override
+    public long declaredLength() {
+        return exchange.getRequest().getHeaders().getContentLength();
+    }
+
+    @Override
+    public boolean hasFields() {
+        return isForm() || isMultipart();
+    }
+
+    @Override
     public @Nullable String formField(String name) {
         return form.getFirst(name);
     }
@@ -93,7 +103,7 @@ record IncomingReactiveRequest(
     }
 
     boolean isEmpty() {
-        return exchange.getRequest().getHeaders().getContentLength() == 0;
+        return declaredLength() == 0;
     }
 
     boolean isForm() {

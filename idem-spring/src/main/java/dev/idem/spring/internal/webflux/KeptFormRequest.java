@@ -1,8 +1,10 @@
 package dev.idem.spring.internal.webflux;
 
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.ReactiveSpools;
+import dev.idem.spring.internal.buffer.Spool;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.buffer.DataBuffer;
-import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.MediaType;
@@ -22,7 +24,7 @@ import reactor.core.publisher.Mono;
  */
 final class KeptFormRequest extends ServerHttpRequestDecorator {
 
-    private volatile @Nullable Mono<byte[]> kept;
+    private volatile @Nullable Flux<DataBuffer> kept;
 
     private KeptFormRequest(ServerHttpRequest request) {
         super(request);
@@ -42,23 +44,23 @@ final class KeptFormRequest extends ServerHttpRequestDecorator {
     }
 
     /** Lets the subscriber's form be read many times from now on. Completes empty if it declares more than the limit. */
-    static Mono<KeptFormRequest> keep(int limit) {
+    static Mono<KeptFormRequest> keep(int limit, Buffers buffers) {
         return Mono.deferContextual(
                         context -> Mono.justOrEmpty(context.<KeptFormRequest>getOrEmpty(KeptFormRequest.class)))
                 .filter(form -> form.getHeaders().getContentLength() <= limit)
-                .doOnNext(form ->
-                        form.kept = DataBufferUtils.join(form.getDelegate().getBody(), limit)
-                                .map(BufferedResponse::drain)
-                                .cache());
+                .doOnNext(form -> {
+                    Spool spool = buffers.spool(limit);
+                    form.kept = ReactiveSpools.fill(spool, form.getDelegate().getBody())
+                            .cache()
+                            .thenMany(ReactiveSpools.read(spool, DefaultDataBufferFactory.sharedInstance));
+                });
     }
 
     @Override
     public Flux<DataBuffer> getBody() {
         return Flux.defer(() -> {
-            Mono<byte[]> bytes = kept;
-            return bytes == null
-                    ? super.getBody()
-                    : bytes.<DataBuffer>map(DefaultDataBufferFactory.sharedInstance::wrap);
+            Flux<DataBuffer> bytes = kept;
+            return bytes == null ? super.getBody() : bytes;
         });
     }
 }

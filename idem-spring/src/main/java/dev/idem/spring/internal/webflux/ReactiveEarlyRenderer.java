@@ -4,7 +4,7 @@ import dev.idem.spring.internal.http.EarlyRenderer;
 import dev.idem.spring.internal.http.StoredResponse;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatusCode;
-import org.springframework.http.server.ServerHttpResponse;
+import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.ui.Model;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.reactive.BindingContext;
@@ -65,7 +65,7 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
             }
         }
         if (result == null && handled) {
-            return response.snapshot();
+            return response.head();
         }
         HandlerResult returned = new HandlerResult(handler, result, handler.getReturnType(), binding);
         if (results.isPage(returned)) {
@@ -73,7 +73,7 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
         }
         results.render(exchange, returned).contextWrite(context).block();
         hasRenderedBody = true;
-        return response.snapshot();
+        return response.head();
     }
 
     @Override
@@ -85,7 +85,7 @@ final class ReactiveEarlyRenderer implements EarlyRenderer {
     private @Nullable StoredResponse copyOfRedirect(HandlerResult returned) {
         BufferedResponse copy = response.copy();
         return results.render(exchange.mutate().response(copy).build(), returned)
-                .then(Mono.fromSupplier(copy::snapshot))
+                .then(Mono.fromSupplier(copy::head))
                 // The redirect's URL may need an attribute that only the real model has.
                 .onErrorComplete()
                 .contextWrite(context)

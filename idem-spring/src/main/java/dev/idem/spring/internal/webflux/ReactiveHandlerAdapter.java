@@ -4,19 +4,24 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.spi.Engine;
+import dev.idem.spring.internal.buffer.BufferLimits;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.ReactiveSpools;
+import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
-import dev.idem.spring.internal.http.StoredResponse;
 import dev.idem.spring.internal.reactor.Monos;
-import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.springframework.beans.BeanUtils;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.context.ApplicationContext;
 import org.springframework.core.Ordered;
+import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.reactive.HandlerAdapter;
@@ -33,6 +38,7 @@ import reactor.core.scheduler.Schedulers;
 final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInitializingSingleton {
     private final Engine engine;
     private final GuardedHandlers handlers;
+    private final BufferLimits limits;
     private final ReactiveMethodAdapter guards;
     private final ReactiveRefusals refusals;
     private final ApplicationContext context;
@@ -41,11 +47,13 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
     ReactiveHandlerAdapter(
             Engine engine,
             GuardedHandlers handlers,
+            BufferLimits limits,
             ReactiveMethodAdapter guards,
             ReactiveRefusals refusals,
             ApplicationContext context) {
         this.engine = engine;
         this.handlers = handlers;
+        this.limits = limits;
         this.guards = guards;
         this.refusals = refusals;
         this.context = context;
@@ -74,19 +82,54 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
         HandlerMethod method = (HandlerMethod) handler;
         HandlerRules rules = handlers.rulesFor(method);
         return IncomingReactiveRequest.of(exchange)
-                .flatMap(incoming -> rules == null ? Mono.just(incoming) : readForm(incoming, rules))
-                .flatMap(incoming -> rules == null || rules.skips(incoming)
+                .flatMap(incoming -> rules == null
                         ? runUnguarded(incoming, method)
-                        : guard(incoming, method, rules))
+                        : Mono.using(
+                                () -> new Held(limits), held -> admit(incoming, method, rules, held), Held::endRequest))
                 .then(Mono.empty());
     }
 
+    /** Reads as little of a body as it takes to refuse the request, or else all of it. */
+    private Mono<Void> admit(IncomingReactiveRequest unread, HandlerMethod handler, HandlerRules rules, Held held) {
+        // An optional key that is absent needs no check, and no reader.
+        if (!unread.hasFields() && rules.skips(unread)) {
+            return runUnguarded(unread, handler);
+        }
+        Mono<BodyParameter> checked = unread.declaresSmallBody()
+                ? Mono.just(BodyParameter.ANY)
+                : Monos.offload(
+                        engine,
+                        () -> Callers.withinRequest(unread, () -> {
+                            rules.checkHead(unread);
+                            return BodyParameter.of(handler, unread, delegate.get());
+                        }));
+        return checked.flatMap(parameter -> (parameter.readable()
+                                ? readForm(unread, rules, held.buffers)
+                                : Mono.just(unread))
+                        .flatMap(incoming -> {
+                            if (parameter.readable() && rules.skips(incoming)) {
+                                return Mono.just(Mono.defer(() -> runUnguarded(incoming, handler)));
+                            }
+                            BufferedRequest request = new BufferedRequest(incoming, rules, held.buffers);
+                            return request.read(parameter)
+                                    .thenReturn(Mono.defer(() -> guard(incoming, request, handler, rules, held)));
+                        }))
+                // The handler's call is emitted and not yet subscribed to, so this takes only refusals that come before
+                // it.
+                .onErrorResume(
+                        IdemException.class,
+                        refusal ->
+                                Mono.just(refusals.answer(rules.refused(unread, refusal), unread.exchange(), handler)))
+                .flatMap(rest -> rest);
+    }
+
     /** If a kept form cannot be parsed, it has no fields here and is digested as bytes. A handler that asks gets the error. */
-    private static Mono<IncomingReactiveRequest> readForm(IncomingReactiveRequest incoming, HandlerRules rules) {
+    private static Mono<IncomingReactiveRequest> readForm(
+            IncomingReactiveRequest incoming, HandlerRules rules, Buffers buffers) {
         if (!incoming.isForm()) {
             return incoming.withForm();
         }
-        return KeptFormRequest.keep(rules.maxBodySize())
+        return KeptFormRequest.keep(rules.maxBodySize(), buffers)
                 .flatMap(kept -> incoming.withForm().onErrorReturn(incoming))
                 .switchIfEmpty(Mono.defer(incoming::withForm));
     }
@@ -103,12 +146,16 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                 .flatMap(refusal -> refusals.answer(refusal, exchange, handler));
     }
 
-    private Mono<Void> guard(IncomingReactiveRequest incoming, HandlerMethod handler, HandlerRules rules) {
-        BufferedRequest request = new BufferedRequest(incoming, rules);
-        BufferedResponse response = new BufferedResponse(incoming.exchange().getResponse());
+    private Mono<Void> guard(
+            IncomingReactiveRequest incoming,
+            BufferedRequest request,
+            HandlerMethod handler,
+            HandlerRules rules,
+            Held held) {
+        RequestAttempt attempt = new RequestAttempt(rules, held.buffers);
+        BufferedResponse response = new BufferedResponse(incoming.exchange().getResponse(), attempt, held.requestEnd);
         ServerWebExchange exchange =
                 incoming.exchange().mutate().request(request).response(response).build();
-        RequestAttempt attempt = new RequestAttempt(rules);
         ReactiveEarlyRenderer renderer = new ReactiveEarlyRenderer(refusals.results, exchange, handler, response);
         var parts = new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer);
         var guardedExchange = new GuardedReactiveExchange(engine, rules.spec().guarded(), incoming, parts);
@@ -116,25 +163,20 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                 refusals.results, exchange, handler, response, attempt, renderer, guardedExchange);
 
         Mono<Void> rendered = Mono.defer(() -> writer.write(call(guardedExchange, exchange, handler)));
-        Mono<Throwable> whole = untilAnswered(guardedExchange, incoming, rendered)
-                .doFinally(signal -> {
-                    request.close(engine.workers());
-                    guardedExchange.leave();
-                });
-        return request.read(engine, rules.maxBodySize())
-                // A client that hangs up cancels the request, but neither the work nor the storing of its response.
-                .then(Mono.deferContextual(subscriber ->
-                                Mono.fromFuture(whole.contextWrite(subscriber).toFuture(), true))
-                        .doOnError(thrown -> response.releaseHead())
-                        .singleOptional())
-                .onErrorResume(
-                        IdemException.TooLarge.class,
-                        refusal -> Mono.just(Optional.of(rules.refused(incoming, refusal))))
+
+        Mono<Throwable> whole =
+                untilAnswered(guardedExchange, incoming, rendered).doFinally(signal -> guardedExchange.leave());
+        // A client that hangs up cancels the request, but neither the work nor the storing of its response.
+        return Mono.deferContextual(subscriber -> Mono.fromFuture(held.start(whole.contextWrite(subscriber)), true))
+                .doOnError(thrown -> response.releaseHead())
+                .singleOptional()
                 .flatMap(earlyAnswer -> {
-                    StoredResponse replay = attempt.replay();
+                    RequestAttempt.Replay replay = attempt.replay();
                     if (replay != null) {
-                        response.getDelegate().getHeaders().set(HttpSettings.REPLAYED, "true");
-                        return BufferedResponse.send(replay, response.getDelegate());
+                        ServerHttpResponse real = response.getDelegate();
+                        real.getHeaders().set(HttpSettings.REPLAYED, "true");
+                        Mono<Void> head = BufferedResponse.send(replay.head(), real);
+                        return replay.body() == null ? head : head.then(BufferedResponse.send(replay.body(), real));
                     }
                     return earlyAnswer.isPresent()
                             ? refusals.answer(earlyAnswer.get(), incoming.exchange(), handler)
@@ -176,6 +218,36 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
             throw new IllegalStateException(e);
         }
         return copy;
+    }
+
+    /** A request's buffers, which are closed once both the request and its work have ended. Either may end first. */
+    private static final class Held {
+        final Buffers buffers;
+        final CompletableFuture<Boolean> requestEnd = new CompletableFuture<>();
+        private final AtomicInteger users = new AtomicInteger(1);
+
+        Held(BufferLimits limits) {
+            this.buffers = new Buffers(limits, ReactiveSpools.FILE_THREADS);
+        }
+
+        <T> CompletableFuture<T> start(Mono<T> work) {
+            // A request that has ended has lost its body, so its handler must not run.
+            if (users.getAndUpdate(count -> count == 0 ? 0 : count + 1) == 0) {
+                return new CompletableFuture<>();
+            }
+            return work.doFinally(signal -> leave()).toFuture();
+        }
+
+        void endRequest() {
+            requestEnd.complete(true);
+            leave();
+        }
+
+        private void leave() {
+            if (users.decrementAndGet() == 0) {
+                buffers.close();
+            }
+        }
     }
 
     /**

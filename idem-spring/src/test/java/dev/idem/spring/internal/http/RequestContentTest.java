@@ -5,11 +5,18 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spring.internal.buffer.BufferLimits;
+import dev.idem.spring.internal.buffer.Buffers;
+import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.store.Digest;
 import java.io.IOException;
+import java.nio.charset.Charset;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Random;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
+import org.springframework.http.MediaType;
 import org.springframework.util.LinkedMultiValueMap;
 import org.springframework.util.MultiValueMap;
 
@@ -44,6 +51,32 @@ class RequestContentTest {
 
         assertThat(body("not a type", "[1]".getBytes(UTF_8))).isEqualTo(first);
         assertThat(body("text/plain", "[ 1 ]".getBytes(UTF_8))).isNotEqualTo(first);
+    }
+
+    @Test
+    void aBodyInAFileHasTheDigestOfOneInMemoryInAnyCharsetEvenIfItIsDamaged() throws IOException {
+        Random random = new Random(1);
+        String json = "{'sentAt':1,'b':'%s','a':[1.50,{}]}".replace('\'', '"').formatted("书é😀x".repeat(2500));
+        for (String charset :
+                List.of("UTF-8", "UTF-16", "GBK", "GB18030", "Shift_JIS", "Big5", "EUC-KR", "ISO-8859-1", "US-ASCII")) {
+            for (int damaged = 0; damaged < 20; damaged++) {
+                byte[] whole = json.getBytes(Charset.forName(charset));
+                byte[] bytes = Arrays.copyOf(whole, whole.length - (damaged % 4 == 3 ? 40 : 0));
+                random.ints(damaged * 5L, 0, bytes.length)
+                        .forEach(at -> bytes[at] = (byte) (128 + random.nextInt(128)));
+                String type = (damaged == 1 ? "text/plain" : "application/json") + ";charset=" + charset;
+                RequestContent spooled = content("POST", "/");
+                try (Buffers buffers = new Buffers(BufferLimits.of(100_000L, 1 << 20, 1 << 20), Runnable::run)) {
+                    Spool spool = buffers.spool();
+                    spool.append(bytes, 0, bytes.length);
+                    spooled.body(MediaType.parseMediaType(type), spool, buffers);
+                }
+
+                assertThat(spooled.finish().current())
+                        .as("%s, %d", charset, damaged)
+                        .isEqualTo(body(type, bytes));
+            }
+        }
     }
 
     @Test

@@ -22,6 +22,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
@@ -310,6 +311,24 @@ class DerivedKeysTest {
         });
 
         assertThat(gateway.keys).hasSize(2).containsOnly(gateway.keys.get(0));
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"WEB_CLIENT", "WEB_CLIENT_ON_NETTY"})
+    void aRetryThatIsTooLargeForMemoryIsComparedAndArrivesWhole(Client client) {
+        gateway.answers("429");
+        String large = "x".repeat(2 << 20);
+        Function<String, Mono<?>> send =
+                body -> client.request(url).bodyValue(body).retrieve().toBodilessEntity();
+
+        guarded(() -> {
+            fails(send.apply(large)::block);
+            isRefused(send.apply(large + "y")::block);
+            send.apply(large).block();
+        });
+
+        assertThat(List.of(large).equals(List.copyOf(gateway.paid))).isTrue();
+        assertThat(gateway.keys).hasSize(2);
     }
 
     @ParameterizedTest

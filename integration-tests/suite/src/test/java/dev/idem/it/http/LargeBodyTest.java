@@ -1,0 +1,225 @@
+package dev.idem.it.http;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.idem.it.rig.BulkHandlers;
+import dev.idem.it.rig.Stub;
+import dev.idem.it.rig.Web;
+import dev.idem.it.rig.WebApps;
+import dev.idem.it.rig.Wire;
+import dev.idem.servers.Http;
+import dev.idem.servers.Machine;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import java.io.IOException;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.net.http.HttpRequest.BodyPublishers;
+import java.util.List;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** What becomes of large requests and responses, under small limits. {@code HttpLimitsTest} has them under load. */
+@Timeout(40)
+class LargeBodyTest {
+    private static final int MIB = 1 << 20;
+    private static final String JSON = "Content-Type: application/json";
+    private static final String TEXT = "Content-Type: text/plain";
+    private static final String ALICE = "User-Id: alice";
+
+    @RegisterExtension
+    static final WebApps APPS = new WebApps(server -> BulkHandlers.setup(server)
+            .bean("meters", new SimpleMeterRegistry())
+            .set("server.netty.max-keep-alive-requests", 1)
+            .set("idem.buffers.max-memory", "16MB")
+            .set("idem.buffers.max-file-size", "6MB")
+            .set("idem.buffers.max-disk", "8MB"));
+
+    private final String key = UUID.randomUUID().toString();
+    private final String keyHeader = "Idempotency-Key: " + key;
+    private Web used;
+
+    @AfterEach
+    void allThatWasHeldIsGivenBack() {
+        Machine.until("the buffers to be released", () -> gauge("memory") + gauge("disk") == 0);
+    }
+
+    @OnBothStacks
+    void aRequestThatIsBoundToFailIsRefusedBeforeItsBodyHasCome(Web server) throws IOException {
+        for (String framing : List.of("Content-Length: " + MIB, "Transfer-Encoding: chunked")) {
+            assertThat(unsent(server, "/json", framing, TEXT)).isEqualTo(401);
+            assertThat(unsent(server, "/json", framing, TEXT, ALICE)).isEqualTo(400);
+            assertThat(unsent(server, "/json", framing, TEXT, ALICE, "Idempotency-Key: \"open"))
+                    .isEqualTo(400);
+            assertThat(unsent(server, "/json", framing, TEXT, ALICE, keyHeader)).isEqualTo(415);
+            assertThat(unsent(server, "/count", framing, "Content-Type: application/x-www-form-urlencoded"))
+                    .isEqualTo(401);
+        }
+        assertThat(unsent(server, "/count", "Content-Length: " + 7 * MIB, TEXT, ALICE, keyHeader))
+                .isEqualTo(413);
+    }
+
+    @Test
+    void theLimitOfWebFluxsCodecHoldsForAHandlerThatDecodesItsWholeBody() throws IOException {
+        String json = "{\"item\":\"" + "x".repeat(300_000) + "\"}";
+
+        assertThat(keyed(Web.NETTY, "/plain/json").json(json).send().status()).isEqualTo(413);
+        assertThat(unsent(Web.NETTY, "/json", "Content-Length: " + json.length(), JSON, ALICE, keyHeader))
+                .isEqualTo(413);
+        try (Wire endless = wire(Web.NETTY, "/json", "Transfer-Encoding: chunked", JSON, ALICE, keyHeader)) {
+            assertThat(endless.send("500000\r\n").repeat(" ", 300_000).status()).isEqualTo(413);
+        }
+        assertThat(keyed(Web.NETTY, "/count").json(json).send().body()).isEqualTo("bytes: " + json.length());
+    }
+
+    @OnBothStacks
+    void aLargeBodyIsComparedByItsMeaningAndReachesTheHandlerWhole(Web server) {
+        Http request = keyed(server, "/count");
+        String text = "'text':'" + "x".repeat(2 * MIB) + "'";
+        String json = "{'a':1," + text + "}";
+
+        assertThat(request.json(json).send().toString()).isEqualTo("200 bytes: " + json.length());
+        assertThat(request.body(
+                                "application/json",
+                                BodyPublishers.fromPublisher(
+                                        BodyPublishers.ofString(("{" + text + ",'a':1.0}").replace('\'', '"'))))
+                        .send()
+                        .outcome())
+                .isEqualTo("200 replayed");
+        assertThat(request.json("{'a':2," + text + "}").send().outcome()).isEqualTo("422 key-reused");
+        assertThat(keyed(server, "/json")
+                        .json("{'item':'tea','pad':'" + "x".repeat(100_000) + "'}")
+                        .send()
+                        .toString())
+                .isEqualTo("200 ordered tea");
+    }
+
+    @OnBothStacks
+    void aSenderHoldsOnlyWhatItHasSentAndAFullDiskIsA503(Web server) throws IOException {
+        String declared = "Content-Length: " + 6 * MIB;
+        Http upload = keyed(server, "/count").body("text/plain", "x".repeat(4 * MIB));
+        try (Wire silent = wire(server, "/count", declared, TEXT, ALICE, "Idempotency-Key: silent");
+                Wire stalled = wire(server, "/count", declared, TEXT, ALICE, "Idempotency-Key: stalled")) {
+            silent.send("x");
+            assertThat(upload.send().outcome()).isEqualTo("200");
+            allThatWasHeldIsGivenBack();
+
+            stalled.repeat("x", 5 * MIB);
+            Machine.until("the stalled body to be on disk", () -> gauge("disk") > 4.5 * MIB);
+            assertThat(unsent(server, "/count", declared, TEXT, ALICE, keyHeader))
+                    .isEqualTo(503);
+            assertThat(keyed(server, "/json").json("{'item':'tea'}").send().outcome())
+                    .isEqualTo("200");
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "TOMCAT, /download",
+        "TOMCAT, /write",
+        "TOMCAT, /write-later",
+        "TOMCAT, /hidden-stream",
+        "NETTY, /download",
+        "NETTY, /write"
+    })
+    void aResponseTooLargeToStoreReachesItsClientWhileItIsMade(Web server, String handler) throws IOException {
+        Stub stub = Stub.blocking(run -> {});
+        String path = handler + "?size=" + 8 * MIB + "&stubId=" + stub.id();
+
+        try (Wire first = wire(server, path, "Content-Length: 0", ALICE, keyHeader)) {
+            assertThat(first.status()).isEqualTo(200);
+            stub.unblock();
+            assertThat(first.bodyLength()).isEqualTo(8 * MIB);
+        } finally {
+            stub.unblock();
+        }
+        assertThat(keyed(server, path).send().outcome()).isEqualTo("409 duplicate");
+        assertThat(stub.runs()).isEqualTo(1);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "TOMCAT, /download-in-transaction",
+        "TOMCAT, /write-in-transaction",
+        "NETTY, /download-in-transaction",
+        "NETTY, /write-in-transaction"
+    })
+    void aResponseThatIsMadeInATransactionIsSentOnlyOnceThatHasCommitted(Web server, String handler) {
+        Http request = keyed(server, handler + "?size=" + 3 * MIB + "&stubId=" + key);
+
+        assertThat(request.header("rows", "2").send().status()).isEqualTo(500);
+        Http.Reply committed = request.send();
+        assertThat(committed.status()).isEqualTo(200);
+        assertThat(committed.body().equals("x".repeat(3 * MIB))).isTrue();
+        assertThat(request.send().outcome()).isEqualTo("409 duplicate");
+    }
+
+    @OnBothStacks
+    void aResponseThatCannotWaitForItsCommitRollsBack(Web server) {
+        String path = "/write-in-transaction?stubId=" + key + "&size=";
+
+        assertThat(keyed(server, path + 7 * MIB).send().status()).isEqualTo(500);
+        assertThat(keyed(server, path + 10).send().toString()).isEqualTo("200 xxxxxxxxxx");
+    }
+
+    @OnBothStacks
+    void aLargeResponseWithinTheLimitIsReplayed(Web server) {
+        for (String handler : List.of("/download", "/download-in-transaction")) {
+            Http request = keyed(server, handler + "?size=900000&stubId=" + key);
+
+            assertThat(Stream.generate(request::send).limit(2))
+                    .allMatch(reply -> reply.body().equals("x".repeat(900_000)))
+                    .extracting(Http.Reply::outcome)
+                    .containsExactly("200", "200 replayed");
+        }
+    }
+
+    @OnBothStacks
+    void aClientThatHangsUpOnALargeResponseFreesNoKey(Web server) throws IOException {
+        for (String handler : List.of("/download?size=" + 50 * MIB, "/download-in-transaction?size=" + 5 * MIB)) {
+            String path = handler + "&stubId=" + key;
+            try (Wire first = wire(server, path, "Content-Length: 0", ALICE, keyHeader)) {
+                assertThat(first.status()).isEqualTo(200);
+            }
+            assertThat(keyed(server, path).send().outcome()).isEqualTo("409 duplicate");
+        }
+    }
+
+    /** Returns the status of a request of which only the first bytes are ever sent. */
+    private int unsent(Web server, String path, String... headers) throws IOException {
+        try (Wire wire = wire(server, path, headers)) {
+            return wire.send("fffff\r\n[1,").status();
+        }
+    }
+
+    private Wire wire(Web server, String path, String... headers) throws IOException {
+        used = server;
+        return new Wire(APPS.on(server).port(), path, headers);
+    }
+
+    private Http keyed(Web server, String path) {
+        used = server;
+        return Http.post(APPS.on(server).port(), path).user("alice").key(key);
+    }
+
+    private double gauge(String budget) {
+        return APPS.on(used)
+                .bean(MeterRegistry.class)
+                .get("idem.buffers.used")
+                .tag("budget", budget)
+                .gauge()
+                .value();
+    }
+
+    @Retention(RetentionPolicy.RUNTIME)
+    @ParameterizedTest(name = "{0}")
+    @EnumSource(names = {"TOMCAT", "NETTY"})
+    @interface OnBothStacks {}
+}
