@@ -34,7 +34,14 @@ class LeaseLimitsTest {
 
     @Tag("soak")
     @ParameterizedTest
-    @CsvSource({"REDIS,10000", "REDIS,100000", "POSTGRESQL,10000", "POSTGRESQL,100000", "MARIADB,10000", "MARIADB,100000"})
+    @CsvSource({
+        "REDIS,10000",
+        "REDIS,100000",
+        "POSTGRESQL,10000",
+        "POSTGRESQL,100000",
+        "MARIADB,10000",
+        "MARIADB,100000"
+    })
     void manyOpenKeysAndLocksStayHeldWithTheStoreFiveMillisecondsAway(Backend backend, int open) throws Exception {
         try (TwoInstances apps = TwoInstances.start(backend, setup(backend))) {
             OpenWork service = apps.far().bean(OpenWork.class);
@@ -47,10 +54,15 @@ class LeaseLimitsTest {
             await().during(Duration.ofSeconds(40))
                     .atMost(Duration.ofSeconds(45))
                     .pollInterval(Duration.ofSeconds(1))
-                    .failFast(() -> assertThat(apps.near().bean(Idem.class).keysInDoubt(1)).isEmpty())
+                    .failFast(() -> assertThat(apps.near().bean(Idem.class).keysInDoubt(1))
+                            .isEmpty())
                     .until(() -> locksTaken(apps.near(), IntStream.range(0, 20).map(i -> i * (open / 20))) == 0);
 
-            double mean = meters(apps.far()).get("idem.store").tag("step", "renew").timer().mean(TimeUnit.MILLISECONDS);
+            double mean = meters(apps.far())
+                    .get("idem.store")
+                    .tag("step", "renew")
+                    .timer()
+                    .mean(TimeUnit.MILLISECONDS);
             apps.link().delay(Duration.ZERO);
             work.complete("done");
             assertThat(all).succeedsWithin(Duration.ofSeconds(100));
@@ -79,7 +91,10 @@ class LeaseLimitsTest {
             apps.link().silenceOpenConnections();
 
             await().during(Duration.ofMillis(4_500)).until(() -> locksTaken(apps.near(), IntStream.range(0, 5)) == 0);
-            assertThat(meters(apps.far()).get("idem.renewals.failed").functionCounter().count())
+            assertThat(meters(apps.far())
+                            .get("idem.renewals.failed")
+                            .functionCounter()
+                            .count())
                     .isPositive();
             apps.link().cut();
             work.complete("done");
@@ -100,7 +115,10 @@ class LeaseLimitsTest {
             await().until(() -> meters(apps.far()).find("idem.leases.lost").counter() != null);
             apps.link().freeze(false);
             work.complete("done");
-            assertThat(call).failsWithin(Duration.ofSeconds(30)).withThrowableThat().withCauseInstanceOf(LockLostException.class);
+            assertThat(call)
+                    .failsWithin(Duration.ofSeconds(30))
+                    .withThrowableThat()
+                    .withCauseInstanceOf(LockLostException.class);
         }
     }
 
@@ -111,7 +129,8 @@ class LeaseLimitsTest {
         try (TwoInstances apps = TwoInstances.start(Backend.REDIS, setup(Backend.REDIS))) {
             OpenWork service = apps.far().bean(OpenWork.class);
             CompletableFuture<String> control = new CompletableFuture<>();
-            int unguarded = threadsToEnd(() -> control.complete("ran again"), OpenWork.startAll(futures, id -> service.unguarded(control)));
+            int unguarded = threadsToEnd(
+                    () -> control.complete("ran again"), OpenWork.startAll(futures, id -> service.unguarded(control)));
             CompletableFuture<Void> all = OpenWork.startAll(futures, id -> service.pay(id, work));
 
             apps.link().freeze(true);
@@ -121,12 +140,16 @@ class LeaseLimitsTest {
             apps.link().freeze(false);
 
             System.out.printf(
-                    "Limits: %d futures end in %d ms with %d more threads; unguarded %d%n", futures, millis, guarded, unguarded);
+                    "Limits: %d futures end in %d ms with %d more threads; unguarded %d%n",
+                    futures, millis, guarded, unguarded);
             assertThat(guarded).isLessThan(500);
             await().atMost(Duration.ofSeconds(60))
-                    .until(() -> meters(apps.far()).get("idem.writes.queued").gauge().value() == 0);
+                    .until(() ->
+                            meters(apps.far()).get("idem.writes.queued").gauge().value() == 0);
             OpenWork other = apps.near().bean(OpenWork.class);
-            assertThat(IntStream.range(0, 100).mapToObj(i -> other.pay(i * (futures / 100), control).join()))
+            assertThat(IntStream.range(0, 100)
+                            .mapToObj(
+                                    i -> other.pay(i * (futures / 100), control).join()))
                     .containsOnly("done");
         }
     }

@@ -52,7 +52,8 @@ class WaiterLimitsTest {
             apps.far().keyed("/own-transaction", Stub.plain()).send();
             apps.link().freeze(true);
 
-            List<CompletableFuture<Http.Reply>> calls = start(repeats, i -> apps.far().keyed("/own-transaction", stub));
+            List<CompletableFuture<Http.Reply>> calls =
+                    start(repeats, i -> apps.far().keyed("/own-transaction", stub));
 
             // The one call that talks to the database waits for it, as it would unguarded.
             await().atMost(PATIENCE).until(() -> answered(calls).count() == repeats - 70 - 1);
@@ -71,17 +72,20 @@ class WaiterLimitsTest {
         try (TwoInstances apps = TwoInstances.start(backend, setup)) {
             apps.far().keyed("/no-transaction", Stub.plain()).send();
             Stub stub = Stub.blocking(run -> {});
-            CompletableFuture<Http.Reply> first = apps.near().keyed("/no-transaction", stub).start();
+            CompletableFuture<Http.Reply> first =
+                    apps.near().keyed("/no-transaction", stub).start();
             stub.awaitEntered();
             apps.link().takeRoundTrips();
             long start = System.nanoTime();
-            List<CompletableFuture<Http.Reply>> calls = start(10, i -> apps.far().keyed("/no-transaction", stub));
+            List<CompletableFuture<Http.Reply>> calls =
+                    start(10, i -> apps.far().keyed("/no-transaction", stub));
             await().pollDelay(Duration.ofSeconds(1)).until(() -> apps.link().takeRoundTrips() > 0);
 
             apps.link().freeze(true);
 
             await().atMost(PATIENCE).until(() -> answered(calls).count() == 10);
-            System.out.printf("Limits: %s hangs, and repeats that may wait 3 s end after %d ms%n", backend, millisSince(start));
+            System.out.printf(
+                    "Limits: %s hangs, and repeats that may wait 3 s end after %d ms%n", backend, millisSince(start));
             assertThat(answered(calls)).containsOnly("409 in-progress");
             stub.unblock();
             assertThat(first.join().status()).isEqualTo(201);
@@ -90,22 +94,28 @@ class WaiterLimitsTest {
 
     private static void storm(Setup setup, int repeats, int waiting) {
         try (App app = setup.start()) {
-            List<Stub> slow = Stream.generate(() -> Stub.blocking(run -> {})).limit(3).toList();
+            List<Stub> slow =
+                    Stream.generate(() -> Stub.blocking(run -> {})).limit(3).toList();
             List<CompletableFuture<Http.Reply>> firsts = start(3, i -> app.keyed("/no-transaction", slow.get(i)));
             slow.forEach(Stub::awaitEntered);
             otherRequestMillis(app);
             long before = otherRequestMillis(app);
 
-            List<CompletableFuture<Http.Reply>> calls = start(repeats, i -> app.keyed("/no-transaction", slow.get(i % 3)));
+            List<CompletableFuture<Http.Reply>> calls =
+                    start(repeats, i -> app.keyed("/no-transaction", slow.get(i % 3)));
 
             try {
                 // A key's first waiter may still get one of the places that the others leave free.
                 await().atMost(PATIENCE).until(() -> answered(calls).count() >= repeats - waiting - 2);
                 long during = otherRequestMillis(app);
                 System.out.printf(
-                        "Limits: during %d repeats another request takes %d ms; with none %d ms%n", repeats, during, before);
+                        "Limits: during %d repeats another request takes %d ms; with none %d ms%n",
+                        repeats, during, before);
                 assertThat(answered(calls)).containsOnly("409 in-progress");
-                assertThat(app.bean(MeterRegistry.class).get("idem.waiters").gauge().value())
+                assertThat(app.bean(MeterRegistry.class)
+                                .get("idem.waiters")
+                                .gauge()
+                                .value())
                         .isBetween((double) waiting, waiting + 2.0);
             } finally {
                 slow.forEach(Stub::unblock);
@@ -139,6 +149,8 @@ class WaiterLimitsTest {
     }
 
     private static Stream<String> answered(List<CompletableFuture<Http.Reply>> calls) {
-        return calls.stream().filter(CompletableFuture::isDone).map(call -> call.join().outcome());
+        return calls.stream()
+                .filter(CompletableFuture::isDone)
+                .map(call -> call.join().outcome());
     }
 }

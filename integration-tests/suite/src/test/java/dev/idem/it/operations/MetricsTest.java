@@ -1,15 +1,5 @@
 package dev.idem.it.operations;
 
-import dev.idem.store.Store;
-
-import dev.idem.store.Digest;
-
-import dev.idem.store.StoreTrial;
-
-import dev.idem.store.Label;
-
-import dev.idem.store.Claim;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -22,6 +12,11 @@ import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Http;
 import dev.idem.spring.IdemEvent;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
+import dev.idem.store.Label;
+import dev.idem.store.Store;
+import dev.idem.store.StoreTrial;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationHandler;
@@ -125,7 +120,8 @@ class MetricsTest {
 
         await().atMost(Duration.ofSeconds(60))
                 .until(() -> watch.events.contains(new IdemEvent.InDoubt("pay", "A1", "alice")));
-        assertThat(output.toString()).contains(label + " has been in doubt since", claim.id().toString());
+        assertThat(output.toString())
+                .contains(label + " has been in doubt since", claim.id().toString());
         app.bean(Store.class).release(claim);
     }
 
