@@ -113,8 +113,10 @@ class LargeBodyTest {
 
             stalled.repeat("x", 5 * MIB);
             Machine.until("the stalled body to be on disk", () -> gauge("disk") > 4.5 * MIB);
-            assertThat(unsent(server, "/count", declared, TEXT, ALICE, keyHeader))
-                    .isEqualTo(503);
+            try (Wire refused = wire(server, "/count", declared, TEXT, ALICE, keyHeader)) {
+                assertThat(refused.send("x").status()).isEqualTo(503);
+                assertThat(refused.body()).contains("no room for another large body");
+            }
             assertThat(keyed(server, "/json").json("{'item':'tea'}").send().outcome())
                     .isEqualTo("200");
         }
@@ -190,6 +192,14 @@ class LargeBodyTest {
             }
             assertThat(keyed(server, path).send().outcome()).isEqualTo("409 duplicate");
         }
+    }
+
+    @Test
+    void aRequestThatTimesOutGivesBackItsFile() {
+        Http upload = keyed(Web.TOMCAT, "/times-out").body("text/plain", "x".repeat(2 * MIB));
+
+        assertThat(upload.send().status()).isEqualTo(503);
+        allThatWasHeldIsGivenBack();
     }
 
     /** Returns the status of a request of which only the first bytes are ever sent. */

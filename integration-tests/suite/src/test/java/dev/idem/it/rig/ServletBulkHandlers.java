@@ -12,6 +12,7 @@ import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.context.request.async.DeferredResult;
 import org.springframework.web.servlet.mvc.method.annotation.StreamingResponseBody;
 
 /** The {@link BulkHandlers} that are particular to Spring MVC. */
@@ -59,6 +60,12 @@ class ServletBulkHandlers extends BulkHandlers {
         insert(stubId, rows);
         write(size, stubId, response);
         response.flushBuffer();
+    }
+
+    @PostMapping("/times-out")
+    @Idempotent
+    DeferredResult<String> timesOut() {
+        return new DeferredResult<>(1L);
     }
 
     @PostMapping("/hidden-stream")

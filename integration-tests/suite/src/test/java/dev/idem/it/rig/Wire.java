@@ -2,10 +2,10 @@ package dev.idem.it.rig;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import dev.idem.servers.Machine;
 import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 
@@ -23,7 +23,7 @@ public final class Wire implements AutoCloseable {
         // With a small window, a response that is not read stays in the server.
         socket.setReceiveBufferSize(PIECE);
         socket.setSoTimeout(30_000);
-        socket.connect(new InetSocketAddress(Machine.LOOPBACK, port));
+        socket.connect(new InetSocketAddress(InetAddress.getLoopbackAddress(), port));
         in = new BufferedInputStream(socket.getInputStream(), PIECE);
         send("POST " + path + " HTTP/1.1\r\nHost: localhost\r\n" + String.join("\r\n", headers) + "\r\n\r\n");
     }
@@ -54,11 +54,7 @@ public final class Wire implements AutoCloseable {
 
     /** Reads what follows the status line, and returns the length of the body. */
     public long bodyLength() throws IOException {
-        long declared = -1;
-        for (String header = line(); !header.isEmpty(); header = line()) {
-            String[] parts = header.split(": ", 2);
-            declared = parts[0].equalsIgnoreCase("Content-Length") ? Long.parseLong(parts[1]) : declared;
-        }
+        long declared = declaredLength();
         if (declared >= 0) {
             return skip(declared);
         }
@@ -69,9 +65,23 @@ public final class Wire implements AutoCloseable {
         return total;
     }
 
+    /** Reads what follows the status line, and returns a body that has a declared length. */
+    public String body() throws IOException {
+        return new String(in.readNBytes((int) declaredLength()), ISO_8859_1);
+    }
+
     @Override
     public void close() throws IOException {
         socket.close();
+    }
+
+    private long declaredLength() throws IOException {
+        long declared = -1;
+        for (String header = line(); !header.isEmpty(); header = line()) {
+            String[] parts = header.split(": ", 2);
+            declared = parts[0].equalsIgnoreCase("Content-Length") ? Long.parseLong(parts[1]) : declared;
+        }
+        return declared;
     }
 
     private long skip(long bytes) throws IOException {
