@@ -93,7 +93,7 @@ class HttpLimitsTest {
     @CsvSource({"TOMCAT, 1", "TOMCAT, 10", "JETTY, 1", "NETTY, 1", "NETTY, 10"})
     void textForAJsonHandlerIsRefusedUnread(Web server, int gib) {
         int port = port(server);
-        String length = "Content-Length: " + gib * 1024 * MIB;
+        String length = "Content-Length: " + gib * MIB * 1024;
 
         for (String path : List.of("/plain/json", "/json")) {
             assertThat(measure(server + " " + path + ", " + gib + " GiB of text from a stranger", 1, i -> {
