@@ -1,7 +1,5 @@
 package dev.idem.jdbc;
 
-import java.time.Duration;
-
 import dev.idem.IdemException;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.Places;
@@ -13,6 +11,7 @@ import dev.idem.store.Found;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -165,7 +164,8 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         return home().isRunning(id);
     }
 
-    @Override public boolean markCommit(Claim claim) {
+    @Override
+    public boolean markCommit(Claim claim) {
         return home().markCommit(claim);
     }
 

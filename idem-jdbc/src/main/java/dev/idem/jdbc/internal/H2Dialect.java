@@ -1,15 +1,11 @@
 package dev.idem.jdbc.internal;
 
-import dev.idem.store.Store.Renewal;
-
-import java.util.ArrayList;
-
-import java.util.List;
-
-
 import dev.idem.store.Claim;
+import dev.idem.store.Store.Renewal;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
 
 /** H2, which takes every statement as {@link RecordSql} has it. It runs in this JVM, so it has no round trips to save. */

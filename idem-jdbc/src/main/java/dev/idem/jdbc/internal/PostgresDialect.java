@@ -44,8 +44,10 @@ final class PostgresDialect extends Dialect {
 
     private static final String TRY_LOCK = "pg_try_advisory_xact_lock(:lock)";
     private static final String LIMIT_WAIT = "set_config('lock_timeout', '50', TRUE) IS NOT NULL";
-    private static final SqlStatement SKIP_NONE = parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
-private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle_in_transaction_session_timeout', '2000', TRUE)");
+    private static final SqlStatement SKIP_NONE =
+            parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
+    private static final SqlStatement END_IF_SILENT =
+            parse("SELECT set_config('idle_in_transaction_session_timeout', '2000', TRUE)");
     private static final SqlStatement READ_COMMITTED = parse("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
 
     private static final PostgresWrite MARK_COMMIT_WITH_LOCK = write(RecordSql.MARK_COMMIT.standardText, TRY_LOCK);
@@ -112,7 +114,8 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
             new ConcurrentHashMap<>(Map.of(RecordSql.RELEASE_KEY, RELEASE_KEY));
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
-    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) { super("schema-postgresql.sql", CLOCK, features, sql -> ownStatement(sql, false));
+    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) {
+        super("schema-postgresql.sql", CLOCK, features, sql -> ownStatement(sql, false));
         this.defaultIsolation = defaultIsolation;
         this.lockSpace = lockSpace;
     }
@@ -192,7 +195,9 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
 
     @Override
     public <T> Work<T> alone(Work<T> work) {
-        return defaultIsolation == Connection.TRANSACTION_SERIALIZABLE ? connection -> inTransaction(connection, work) : work;
+        return defaultIsolation == Connection.TRANSACTION_SERIALIZABLE
+                ? connection -> inTransaction(connection, work)
+                : work;
     }
 
     /** {@code setTransactionIsolation} would change the session, which PgBouncer then lends to other clients. */

@@ -43,7 +43,7 @@ final class Renewals {
     private final Connection connection;
 
     /** The connection must have auto-commit. */
-Renewals(Dialect dialect, Connection connection) {
+    Renewals(Dialect dialect, Connection connection) {
         this.dialect = dialect;
         this.connection = connection;
     }
@@ -142,7 +142,8 @@ Renewals(Dialect dialect, Connection connection) {
             claims.forEach(claim -> values.add(name -> value.apply(claim)));
             StringJoiner lists = new StringJoiner(" OR ", "(", ")");
             for (int left = claims.size(); left > 0; left -= MAX_LIST) {
-                lists.add(column + " IN (" + String.join(", ", Collections.nCopies(Math.min(left, MAX_LIST), "?")) + ")");
+                lists.add(
+                        column + " IN (" + String.join(", ", Collections.nCopies(Math.min(left, MAX_LIST), "?")) + ")");
             }
             return lists.toString();
         }

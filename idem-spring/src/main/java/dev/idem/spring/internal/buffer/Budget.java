@@ -65,6 +65,12 @@ public final class Budget {
             return before != CLOSED && (more <= 0 || (free.tryAcquire(more) && keep(before, more)));
         }
 
+        /** Returns false if all holders together would then have more than the ceiling. */
+        boolean growWithin(long ceiling, long bytes) {
+            long more = (long) (unitsOf(bytes) - held.get()) * UNIT;
+            return (more <= 0 || used() + more <= ceiling) && growTo(bytes);
+        }
+
         /** Returns false if the budget has too little left even after the wait. */
         boolean growTo(long bytes, Duration wait) {
             int before = held.get();

@@ -23,16 +23,25 @@ public final class Buffers implements AutoCloseable {
         this.fileThreads = fileThreads;
     }
 
-    /** Returns an empty spool for a body with no limit of its own. */
+    /** Returns an empty spool for a request's body with no limit of its own. */
     public Spool spool() {
         return spool(Long.MAX_VALUE);
     }
 
-    /** Returns an empty spool for a body that {@code idem.max-body-size} limits to this size. */
+    /** Returns an empty spool for a request's body that {@code idem.max-body-size} limits to this size. */
     public Spool spool(long maxBodySize) {
+        // The last quarter is kept for responses, so that slow uploads cannot make a transaction roll back.
+        return spool(maxBodySize, limits.disk().limit() / 4 * 3);
+    }
+
+    public Spool responseSpool() {
+        return spool(Long.MAX_VALUE, limits.disk().limit());
+    }
+
+    private Spool spool(long maxBodySize, long diskCeiling) {
         Spool spool = maxBodySize <= limits.maxFileSize()
-                ? new Spool(this, maxBodySize, "idem.max-body-size")
-                : new Spool(this, limits.maxFileSize(), "idem.buffers.max-file-size");
+                ? new Spool(this, maxBodySize, "idem.max-body-size", diskCeiling)
+                : new Spool(this, limits.maxFileSize(), "idem.buffers.max-file-size", diskCeiling);
         whenClosed(spool::close);
         return spool;
     }

@@ -1,6 +1,9 @@
 package dev.idem.spring.internal.buffer;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.IdemException;
+import dev.idem.Work;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayInputStream;
 import java.io.EOFException;
@@ -43,6 +46,7 @@ public final class Spool {
     private final Buffers owner;
     private final long limit;
     private final String limitName;
+    private final long diskCeiling;
     private final Budget.Share memoryShare;
     private final Budget.Share diskShare;
     private byte[] memory = EMPTY;
@@ -51,7 +55,9 @@ public final class Spool {
     private volatile @Nullable FileChannel file;
     private volatile boolean closed;
 
-    Spool(Buffers owner, long limit, String limitName) {
+    /** The file does not grow once all files together have the size of the ceiling. */
+    Spool(Buffers owner, long limit, String limitName, long diskCeiling) {
+        this.diskCeiling = diskCeiling;
         this.owner = owner;
         this.limit = limit;
         this.limitName = limitName;
@@ -70,8 +76,8 @@ public final class Spool {
     /** Refuses a declared length that is over the limit, or for which the disk has no room now. It takes no room. */
     public void expect(long declared) {
         requireWithinLimit(declared);
-        Budget disk = owner.limits.disk();
-        if (declared > MAX_IN_MEMORY && declared > disk.limit() - disk.used()) {
+        if (declared > MAX_IN_MEMORY
+                && declared > diskCeiling - owner.limits.disk().used()) {
             throw noRoomOnDisk(declared);
         }
     }
@@ -89,10 +95,7 @@ public final class Spool {
             return false;
         }
         int capacity = (int) Math.min(needed <= SMALL ? SMALL : MAX_IN_MEMORY, Math.max(needed, 2L * memory.length));
-        Budget budget = owner.limits.memory();
-        if (capacity > SMALL
-                && (budget.used() + capacity - memory.length > budget.limit() / PARTS_OF_MEMORY
-                        || !memoryShare.growTo(capacity))) {
+        if (capacity > SMALL && !memoryShare.growWithin(owner.limits.memory().limit() / PARTS_OF_MEMORY, capacity)) {
             return false;
         }
         memory = Arrays.copyOf(memory, capacity);
@@ -111,7 +114,7 @@ public final class Spool {
         requireWithinLimit(size() + more);
         // The array takes further bytes without asking, and they too must find room in the file.
         long onDisk = size() + more + SMALL;
-        if (!diskShare.growTo(onDisk)) {
+        if (!diskShare.growWithin(diskCeiling, onDisk)) {
             throw noRoomOnDisk(onDisk);
         }
         try {
@@ -241,17 +244,32 @@ public final class Spool {
 
     private IdemException noRoomOnDisk(long size) {
         Budget disk = owner.limits.disk();
-        return size > disk.limit() ? new IdemException.TooLarge("The body is larger than " + disk) : disk.exhausted();
+        return size > diskCeiling
+                ? new IdemException.TooLarge("The body is larger than its share of " + disk)
+                : disk.exhausted();
     }
 
     private void flush() throws IOException {
         FileChannel channel = file != null ? file : createFile();
         for (int done = 0; done < inMemory; ) {
-            done += channel.write(
-                    ByteBuffer.wrap(memory, done, Math.min(inMemory - done, MAX_TRANSFER)), inFile + done);
+            ByteBuffer piece = ByteBuffer.wrap(memory, done, Math.min(inMemory - done, MAX_TRANSFER));
+            long position = inFile + done;
+            done += despiteInterrupt(() -> channel.write(piece, position));
         }
         inFile += inMemory;
         inMemory = 0;
+    }
+
+    /** A channel closes itself on a thread whose interrupt flag is set, and a handler may well leave that flag set. */
+    private static int despiteInterrupt(Work<Integer, IOException> transfer) throws IOException {
+        boolean interrupted = Thread.interrupted();
+        try {
+            return requireNonNull(transfer.call());
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
     }
 
     /** On Unix the file has no name from here on, so not even a crash leaves it behind. */
@@ -295,7 +313,8 @@ public final class Spool {
                 return length == 0 ? 0 : -1;
             }
             if (at < inFile) {
-                count = channel.read(ByteBuffer.wrap(into, offset, (int) Math.min(count, inFile - at)), at);
+                ByteBuffer piece = ByteBuffer.wrap(into, offset, (int) Math.min(count, inFile - at));
+                count = despiteInterrupt(() -> channel.read(piece, at));
             } else {
                 System.arraycopy(memory, (int) (at - inFile), into, offset, count);
             }

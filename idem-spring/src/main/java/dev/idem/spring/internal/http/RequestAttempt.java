@@ -252,7 +252,7 @@ public final class RequestAttempt {
         if (stored.sentAsError() || stored.body().length <= Spool.SMALL) {
             return new Replay(stored, null);
         }
-        Spool spool = buffers.spool();
+        Spool spool = buffers.responseSpool();
         try {
             spool.append(stored.body(), 0, stored.body().length);
         } catch (IOException e) {

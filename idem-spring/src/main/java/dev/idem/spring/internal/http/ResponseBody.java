@@ -26,7 +26,7 @@ public final class ResponseBody {
     ResponseBody(Buffers buffers, int maxResultSize) {
         this.buffers = buffers;
         this.maxResultSize = maxResultSize;
-        this.held = buffers.spool();
+        this.held = buffers.responseSpool();
     }
 
     /** Returns the bytes that have been held back. */
@@ -77,7 +77,7 @@ public final class ResponseBody {
     public void clear() {
         if (held.size() > 0 || failure != null) {
             held.close();
-            held = buffers.spool();
+            held = buffers.responseSpool();
         }
         awaitsCommit = false;
         failure = null;

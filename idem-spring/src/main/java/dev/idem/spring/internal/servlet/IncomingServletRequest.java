@@ -59,6 +59,13 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
         return request.getContentLengthLong();
     }
 
+    /** On HTTP/2, a body needs no header that announces it. */
+    @Override
+    public boolean declaresSmallBody() {
+        return IncomingRequest.super.declaresSmallBody()
+                && (declaredLength() >= 0 || request.getProtocol().startsWith("HTTP/1"));
+    }
+
     @Override
     public boolean hasFields() {
         return isForm() || isMultipart();

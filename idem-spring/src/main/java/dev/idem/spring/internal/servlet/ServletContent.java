@@ -64,9 +64,16 @@ final class ServletContent {
         if (form != null || incoming.isMultipart()) {
             return;
         }
-        if (incoming.declaresSmallBody() || incoming.isForm() || incoming.unwrap(RequestBuffer.class) != null) {
+        boolean tooLongToKeep = incoming.declaredLength() > rules.maxBodySize();
+        if (incoming.declaresSmallBody()
+                || (incoming.isForm() && !tooLongToKeep)
+                || incoming.unwrap(RequestBuffer.class) != null) {
             keptBody();
         } else {
+            if (incoming.isForm()) {
+                // If the container's own limit lets it parse this form, it must do so before the stream is read here.
+                request.getParameterMap();
+            }
             // Any other type may be one that the handler refuses, and its 415 comes first.
             if (RequestContent.isJson(type)) {
                 rules.spoolFor(type, buffers).expect(incoming.declaredLength());

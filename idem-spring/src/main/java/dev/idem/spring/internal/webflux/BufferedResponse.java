@@ -42,6 +42,9 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
     private @Nullable HttpStatusCode status;
     private volatile boolean complete;
 
+    /** Why a body broke off after a part of it was sent. Only cutting the connection can still tell the client. */
+    private volatile @Nullable Throwable brokenOff;
+
     /** The future completes if the client goes. */
     BufferedResponse(ServerHttpResponse real, RequestAttempt attempt, CompletableFuture<?> cancelled) {
         super(real);
@@ -128,7 +131,11 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
 
     Mono<Void> release() {
         releaseHead();
-        return body.isStreaming() ? Mono.empty() : send(body.held(), getDelegate());
+        if (!body.isStreaming()) {
+            return send(body.held(), getDelegate());
+        }
+        Throwable failure = brokenOff;
+        return failure == null ? Mono.empty() : Mono.error(failure);
     }
 
     @Override
@@ -239,7 +246,10 @@ final class BufferedResponse extends ServerHttpResponseDecorator {
         // The request's cancellation does not reach the work, so this write would otherwise wait for ever.
         Mono<Void> clientGoes = Mono.fromFuture(cancelled, true)
                 .then(Mono.error(() -> new IOException("Broken pipe: the client has gone")));
-        return getDelegate().writeWith(held.concatWith(rest)).or(clientGoes);
+        return getDelegate()
+                .writeWith(held.concatWith(rest))
+                .doOnError(failure -> brokenOff = failure)
+                .or(clientGoes);
     }
 
     private HttpHeaders asAtFirst() {

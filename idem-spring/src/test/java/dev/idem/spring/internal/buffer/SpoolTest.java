@@ -90,6 +90,27 @@ class SpoolTest {
     }
 
     @Example
+    void requestsLeaveAQuarterOfTheDiskToResponses() throws IOException {
+        buffers.spool().appendAll(bytes(300 * KIB), UNDECLARED);
+
+        assertThatThrownBy(() -> buffers.spool().reserve(100 * KIB)).isInstanceOf(IdemException.StoreUnavailable.class);
+        buffers.responseSpool().reserve(150 * KIB);
+        buffers.close();
+    }
+
+    @Example
+    void aThreadThatHasBeenInterruptedCanUseAFileAndStaysInterrupted() throws IOException {
+        Spool spool = buffers.spool();
+        Thread.currentThread().interrupt();
+        try (buffers) {
+            spool.appendAll(bytes(300 * KIB), UNDECLARED);
+            assertThat(spool.toArray()).hasSize(300 * KIB);
+        } finally {
+            assertThat(Thread.interrupted()).isTrue();
+        }
+    }
+
+    @Example
     void aRequestThatHasEndedTakesNothingMore() {
         buffers.close();
 

@@ -1,6 +1,7 @@
 package dev.idem.it.http;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.it.rig.BulkHandlers;
 import dev.idem.it.rig.Stub;
@@ -15,6 +16,7 @@ import java.io.IOException;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.net.http.HttpRequest.BodyPublishers;
+import java.nio.file.FileSystemException;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -192,6 +194,25 @@ class LargeBodyTest {
             }
             assertThat(keyed(server, path).send().outcome()).isEqualTo("409 duplicate");
         }
+    }
+
+    @Test
+    void aStreamWhoseSourceFailsDoesNotLookCompleteThoughAnExceptionHandlerAnswers() throws IOException {
+        Stub stub = Stub.of(Stub.failingOnce(new FileSystemException("report")));
+        String path = "/chunks?size=" + 4 * MIB + "&stubId=" + stub.id();
+
+        try (Wire first = wire(Web.NETTY, path, "Content-Length: 0", ALICE, keyHeader)) {
+            assertThat(first.status()).isEqualTo(200);
+            assertThatThrownBy(first::bodyLength).isInstanceOf(IOException.class);
+        }
+    }
+
+    @Test
+    void aBodyThatIsTooLongForAFormIsRefusedUnreadThoughItClaimsToBeOne() throws IOException {
+        String form = "Content-Type: application/x-www-form-urlencoded";
+
+        assertThat(unsent(Web.TOMCAT, "/json", "Content-Length: " + 100 * MIB, form, ALICE))
+                .isIn(413, 415);
     }
 
     @Test

@@ -6,6 +6,7 @@ import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
@@ -42,6 +43,25 @@ class ReactiveBulkHandlers extends BulkHandlers {
     @Idempotent
     Mono<Void> write(@RequestParam long size, @RequestParam String stubId, ServerHttpResponse response) {
         return response.writeWith(report(size, stubId, response));
+    }
+
+    @PostMapping("/chunks")
+    @Idempotent
+    Mono<Void> chunks(@RequestParam long size, @RequestParam String stubId, ServerHttpResponse response) {
+        return response.writeWith(report(size, stubId, response).onErrorMap(Broken::new));
+    }
+
+    @ExceptionHandler
+    String answer(Broken failure) {
+        return "failed";
+    }
+
+    static final class Broken extends RuntimeException {
+        private static final long serialVersionUID = 1L;
+
+        Broken(Throwable cause) {
+            super(cause);
+        }
     }
 
     @PostMapping("/write-in-transaction")
