@@ -1,5 +1,7 @@
 package dev.idem.jdbc;
 
+import java.util.Optional;
+
 import java.time.Duration;
 
 import dev.idem.IdemException;
@@ -33,7 +35,7 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     /**
      * What the data source itself does not tell.
      *
-     * @param createTable whether to create the table wherever it is missing
+     * @param createTable whether to create the table, or an index of it, wherever that is missing
      * @param home the target of a routing data source that keeps the tokens and locks, or null for the default one
      * @param tenantFactories null unless Hibernate's multi-tenancy chooses the schema. It then gives the application's
      *     entity manager factories, and is not asked before the first call.
@@ -195,7 +197,11 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     }
 
     @Override
-    public boolean purge() {
+    public Optional<Doubt> findInDoubt(String namespace, Digest id) {
+        return home().findInDoubt(namespace, id);
+    }
+
+    @Override public boolean purge() {
         return home().purge();
     }
 
@@ -217,9 +223,11 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
             throw SetupFailures.ofConnecting(access.name(), e);
         }
         Schema.requireTable(database, access.name(), forCalls && createTable);
-        if (forCalls) {
+        RecordTable table = new RecordTable(database, access.plainHikari());
+if (forCalls) {
             new TableTrial(access, database).run();
+            new IndexUpgrade(access, database, table).start(createTable);
         }
-        return new RecordTable(database, access.plainHikari());
+        return table;
     }
 }

@@ -1,5 +1,7 @@
 package dev.idem.jdbc;
 
+import java.util.Optional;
+
 
 import java.time.Duration;
 
@@ -170,14 +172,23 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        SqlStatement list = dialect.statement(RecordSql.LIST_IN_DOUBT);
-        Parameters values = Map.of("namespace", namespace, "limit", limit)::get;
-        return database.run(false, connection -> list.query(connection, (row, n) -> RecordReader.doubt(row), values));
+        return doubts(RecordSql.LIST_IN_DOUBT, namespace, Map.of("limit", limit)::get);
+    }
+
+    @Override
+    public Optional<Doubt> findInDoubt(String namespace, Digest id) {
+        return doubts(RecordSql.FIND_IN_DOUBT, namespace, Map.of("id", id.bytes())::get).stream().findAny();
     }
 
     @Override
     public boolean purge() {
         return database.onSidePool(connection -> Purge.run(dialect, connection));
+    }
+
+    private List<Doubt> doubts(RecordSql sql, String namespace, Parameters values) {
+        Work<List<Doubt>> query = on -> dialect.statement(sql)
+                .query(on, (row, n) -> RecordReader.doubt(row, namespace), values.with("namespace", namespace));
+        return database.run(false, connection -> dialect.readWithoutLocks(connection, query));
     }
 
     private void insertIfAbsent(RecordSql insert, Parameters values) {

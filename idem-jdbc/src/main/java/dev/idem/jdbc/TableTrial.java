@@ -95,7 +95,8 @@ private final Place.Access access;
         StoreTrial.step("A lapse", () -> onSecondPool.renew(claim.lapsed()));
         StoreTrial.step(
                 "A listing", () -> table.inDoubt(claim.label().namespace(), 0).isEmpty());
-        StoreTrial.step("A takeover", () -> table.takeOver(repeat, claim.owner()));
+        StoreTrial.step("A look at a record in doubt", () -> table.findInDoubt(claim.label().namespace(), claim.id()).isPresent());
+StoreTrial.step("A takeover", () -> table.takeOver(repeat, claim.owner()));
         StoreTrial.step("A release on the second pool", () -> onSecondPool.release(repeat));
     }
 

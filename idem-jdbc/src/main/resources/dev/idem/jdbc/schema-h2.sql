@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS idem_record (
     caller      VARCHAR(255),
     record_key  VARCHAR(255),
     result      VARBINARY,
-    -- This is the index on expiry. Druid's wall filter cannot parse CREATE INDEX IF NOT EXISTS.
-    CONSTRAINT idem_record_expiry UNIQUE (expires_at, id)
+    -- These are the indexes. Druid's wall filter cannot parse CREATE INDEX IF NOT EXISTS.
+    CONSTRAINT idem_record_expiry UNIQUE (expires_at, id),
+    CONSTRAINT idem_record_open UNIQUE (namespace, expires_at, id)
 );

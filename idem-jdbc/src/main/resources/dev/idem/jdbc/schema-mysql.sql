@@ -15,5 +15,6 @@ CREATE TABLE IF NOT EXISTS idem_record (
     caller      VARCHAR(255),
     record_key  VARCHAR(255),
     result      LONGBLOB,
-    INDEX idem_record_expiry (expires_at)
+    INDEX idem_record_expiry (expires_at),
+    INDEX idem_record_open (namespace, expires_at)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;

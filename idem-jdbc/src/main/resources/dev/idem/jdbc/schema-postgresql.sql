@@ -17,3 +17,4 @@ CREATE TABLE IF NOT EXISTS idem_record (
     result      BYTEA
 );
 CREATE INDEX IF NOT EXISTS idem_record_expiry ON idem_record (expires_at);
+CREATE INDEX IF NOT EXISTS idem_record_open ON idem_record (namespace);

@@ -55,10 +55,15 @@ public abstract class Dialect {
         /** MySQL's {@code FOR SHARE NOWAIT}. */
         SHARE_NOWAIT,
         /** PostgreSQL's {@code SKIP LOCKED}, which ShardingSphere cannot parse. */
-        SKIP_LOCKED
+        SKIP_LOCKED,
+        /** Several PostgreSQL statements can go in one text, and so in one round trip. Druid's wall filter forbids that. */
+        SEVERAL_STATEMENTS
     }
 
     public final String schemaResource;
+
+/** Makes the index through which open keys are listed. */
+public final NamespaceIndex index;
 
     /** True if concurrent writes can share a group commit. */
     public final boolean writesInBulk;
@@ -69,8 +74,9 @@ public abstract class Dialect {
     private final Set<Feature> features;
     private final Map<RecordSql, SqlStatement> statements = new EnumMap<>(RecordSql.class);
 
-    Dialect(String schemaFile, String clock, Set<Feature> features, Function<RecordSql, SqlStatement> parser) {
+    Dialect(String schemaFile, String clock, NamespaceIndex index, Set<Feature> features, Function<RecordSql, SqlStatement> parser) {
  this.clock = clock;
+this.index = index;
         this.schemaResource = "dev/idem/jdbc/" + schemaFile;
         this.features = Set.copyOf(features);
         this.writesInBulk = features.contains(Feature.GROUP_WRITE);
@@ -125,9 +131,13 @@ public abstract class Dialect {
         return "SKIP LOCKED";
     }
 
-    /** Runs one statement on a connection with auto-commit. If the connection goes silent, its locks do not stay. */
-    <T> T commitAtOnce(Connection connection, Work<T> statement) throws SQLException {
-        return statement.run(connection);
+    /** Renews and commits at once, on a connection with auto-commit. Returns how many records it renewed. */
+    int renewUnlocked(Connection connection, List<Claim> claims) throws SQLException {
+        return new RenewalSql(this).renewUnlocked(connection, claims);
+    }
+
+    final long readClock(Connection connection) throws SQLException {
+        return statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1)).get(0);
     }
 
     public final boolean has(Feature feature) {

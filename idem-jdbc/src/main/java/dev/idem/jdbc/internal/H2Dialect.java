@@ -21,7 +21,7 @@ final class H2Dialect extends Dialect {
                 CAST('1970-01-01 00:00:00Z' AS TIMESTAMP WITH TIME ZONE), CURRENT_TIMESTAMP))""";
 
     H2Dialect(Set<Feature> features) {
-        super("schema-h2.sql", CLOCK, features, sql -> SqlStatement.parse(sql.standardText.formatted(CLOCK), 0));
+        super("schema-h2.sql", CLOCK, NamespaceIndex.H2, features, sql -> SqlStatement.parse(sql.standardText.formatted(CLOCK), 0));
     }
 
     /** H2 runs a locking subquery anew for each row of an UPDATE, so each claim gets a statement of its own. */

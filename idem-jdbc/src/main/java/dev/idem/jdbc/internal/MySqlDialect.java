@@ -68,7 +68,7 @@ final class MySqlDialect extends Dialect {
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
     MySqlDialect(Set<Feature> features, boolean rollsBackOnTimeout) {
-        super("schema-mysql.sql", CLOCK, features, sql -> switch (sql) {
+        super("schema-mysql.sql", CLOCK, NamespaceIndex.MYSQL, features, sql -> switch (sql) {
             case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, CLAIM_TOKEN, SPEND_TOKEN, TAKE_OVER ->
                 waiting(0, text(sql), features.contains(Feature.SET_STATEMENT));
             // The owner waits out another caller's locking read of its row, but not that caller's whole transaction.

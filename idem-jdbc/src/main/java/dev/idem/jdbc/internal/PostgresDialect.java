@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal;
 
+import org.springframework.jdbc.core.RowMapper;
+
 import dev.idem.internal.support.Backoff;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import dev.idem.store.Claim;
@@ -19,18 +21,19 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 
 /**
  * PostgreSQL. A lock timeout would abort the application's transaction, so a claim first tries an advisory lock on its
- * record, and writes no row if another transaction has that lock. A statement sets a lock timeout only in the
- * transaction of a group commit.
+ * record, and writes no row if another transaction has that lock. A batch takes no such locks, so a claim that may meet
+ * one runs with a {@link ShortLockWait}; see {@link PostgresBatch}.
  *
  * <p>Idem's own transactions are never SERIALIZABLE. In those of the application, a first call reads nothing from the
  * table (see {@link PostgresWrite}), so that it conflicts with no call that has another key.
  *
  * <p>Nobody sees a claim that was made in a transaction before the commit. Such a claim writes the record's final expiry
- * at once, if its ttl is long. The completion then changes no indexed column, which makes it a cheap heap-only update.
+ * at once, if its ttl is long, and no namespace. The completion then changes no indexed column, which makes it a cheap
+ * heap-only update. Should the work commit the connection itself and then fail, its record is in doubt but is not listed.
  */
 final class PostgresDialect extends Dialect {
 
-    private static final String CLOCK = "CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)";
+    static final String CLOCK = "CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)";
 
     /** How long a transaction may take and still keep the expiry that its claim wrote. */
     private static final long EXPIRY_SLACK_MILLIS = 1000;
@@ -43,7 +46,7 @@ final class PostgresDialect extends Dialect {
     private static final Backoff LOCK_BACKOFF = new Backoff(Duration.ofNanos(1_400_000), Duration.ofMillis(45));
 
     private static final String TRY_LOCK = "pg_try_advisory_xact_lock(:lock)";
-    private static final String LIMIT_WAIT = "set_config('lock_timeout', '50', TRUE) IS NOT NULL";
+    private static final SqlStatement HAS_LOCK = parse("SELECT " + TRY_LOCK);
     private static final SqlStatement SKIP_NONE = parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
 private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle_in_transaction_session_timeout', '2000', TRUE)");
     private static final SqlStatement READ_COMMITTED = parse("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
@@ -70,49 +73,13 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
             UPDATE idem_record SET owner = NULL, expires_at = 0
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner""", "").upsert());
 
-    /**
-     * Claims a batch, given as arrays. It waits up to 3 seconds for an overlapping one, because an advisory lock for each
-     * record would fill the server's lock table. With {@code :done} it writes the records as done at once, even those
-     * from this owner's earlier try, so that {@link #completeAll} need check only one of them.
-     *
-     * <p>It returns only columns of fixed size, since for any other the driver sends BEGIN in a round trip of its own.
-     * LIMIT 1 keeps the last join a look-up by key, even in a plan that was made while the table was small.
-     */
-    private static final SqlStatement CLAIM_ALL = SqlStatement.parse("""
-            WITH wanted AS (
-                SELECT * FROM unnest(:id::bytea[], :owner::bigint[], :content::bytea[], :reader::bytea[],
-                    :namespace::text[], :operation::text[], :caller::text[], :key::text[])
-                WITH ORDINALITY AS t (id, owner, content, reader, namespace, operation, caller, record_key, n)),
-            won AS (
-                INSERT INTO idem_record AS r (id, version, owner, content, reader, expires_at, state, lease_until, ttl,
-                    result, namespace, operation, caller, record_key)
-                SELECT id, 1, owner, content, reader, %1$s + :lifetime, CASE WHEN :done THEN 'D' ELSE 'R' END,
-                    CASE WHEN NOT :done THEN %1$s + :lease END, CASE WHEN NOT :done THEN :ttl END,
-                    CASE WHEN :done THEN ''::bytea WHEN :free = 1 THEN 'F'::bytea END,
-                    namespace, operation, caller, record_key
-                FROM wanted ORDER BY n
-                ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state,
-                    expires_at = excluded.expires_at, owner = excluded.owner, content = excluded.content,
-                    reader = excluded.reader, lease_until = excluded.lease_until, token_until = excluded.token_until,
-                    ttl = excluded.ttl, namespace = excluded.namespace, operation = excluded.operation,
-                    caller = excluded.caller, record_key = excluded.record_key, result = excluded.result
-                WHERE r.expires_at <= %1$s OR (:done AND r.owner = excluded.owner)
-                    OR (r.version = 1 AND r.state = 'R' AND r.result IS NOT NULL AND r.lease_until <= %1$s)
-                RETURNING id)
-            SELECT version, state = 'D' AS done, r.owner, lease_until, expires_at, %1$s AS clock,
-                result IS NOT NULL AS has_result, r.owner = wanted.owner AS own, won.id IS NOT NULL AS won,
-                (r.version = 1 AND r.state = 'R' AND r.result IS NOT NULL AND r.lease_until <= %1$s) AS abandoned
-            FROM wanted LEFT JOIN won USING (id)
-                LEFT JOIN LATERAL (SELECT * FROM idem_record WHERE id = wanted.id AND won.id IS NULL LIMIT 1) r ON TRUE
-            ORDER BY n""".formatted(CLOCK), 3);
-
     private final int defaultIsolation;
     private final long lockSpace;
     private final Map<RecordSql, PostgresWrite> writes =
             new ConcurrentHashMap<>(Map.of(RecordSql.RELEASE_KEY, RELEASE_KEY));
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
-    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) { super("schema-postgresql.sql", CLOCK, features, sql -> ownStatement(sql, false));
+    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) { super("schema-postgresql.sql", CLOCK, NamespaceIndex.POSTGRESQL, features, sql -> ownStatement(sql, false));
         this.defaultIsolation = defaultIsolation;
         this.lockSpace = lockSpace;
     }
@@ -124,8 +91,12 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
         if (trial.works(on -> ownStatement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
             features.add(Feature.GROUP_WRITE);
         }
-        if (trial.works(on -> CLAIM_ALL.query(on, (row, n) -> n, arrays(List.of(), FeatureTrial.VALUES, false)))) {
+        Parameters none = PostgresBatch.claimValues(List.of(), FeatureTrial.VALUES, false);
+        if (trial.works(on -> PostgresBatch.CLAIM.query(on, (row, n) -> n, none))) {
             features.add(Feature.BULK_CLAIM);
+            if (trial.works(FeatureTrial.query(parse("SELECT 1; SELECT 1")))) {
+                features.add(Feature.SEVERAL_STATEMENTS);
+            }
         }
         if (trial.works(FeatureTrial.query(SKIP_NONE))) {
             features.add(Feature.SKIP_LOCKED);
@@ -134,7 +105,7 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
     }
 
     private static SqlStatement ownStatement(RecordSql sql, boolean inGroup) {
-        String tests = Stream.of(inGroup ? LIMIT_WAIT : "", precondition(sql))
+        String tests = Stream.of(inGroup ? ShortLockWait.LIMIT : "", precondition(sql))
                 .filter(test -> !test.isEmpty())
                 .collect(Collectors.joining(" AND "));
         String insert = switch (sql) {
@@ -155,7 +126,8 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
 
     private static String precondition(RecordSql sql) {
         return switch (sql) {
-            case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, CLAIM_TOKEN, SPEND_TOKEN, TAKE_OVER -> TRY_LOCK;
+            case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER -> PostgresBatch.LOCK_AND_TEST_GATE;
+case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
             default -> "";
         };
     }
@@ -180,13 +152,16 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
 
     /** Above READ COMMITTED, a concurrent write to any of its rows would fail the statement, so it needs a transaction. */
     @Override
-    <T> T commitAtOnce(Connection connection, Work<T> statement) throws SQLException {
+    int renewUnlocked(Connection connection, List<Claim> claims) throws SQLException {
+        Work<Integer> renewal = on -> has(Feature.BULK_CLAIM) && has(Feature.SKIP_LOCKED)
+                ? PostgresBatch.RENEW_UNLOCKED.update(on, PostgresBatch.renewalValues(List.of(parametersOfEach(claims))))
+                : super.renewUnlocked(on, claims);
         if (defaultIsolation <= Connection.TRANSACTION_READ_COMMITTED) {
-            return statement.run(connection);
+            return renewal.run(connection);
         }
         return inTransaction(connection, on -> {
             END_IF_SILENT.query(on, (row, n) -> n);
-            return statement.run(on);
+            return renewal.run(on);
         });
     }
 
@@ -223,21 +198,37 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
     /** A claim with a lease of zero writes no final expiry: its record is in doubt, and must stay so for the full time. */
     @Override
     public Parameters parameters(Claim claim) {
-        Parameters values = super.parameters(claim).with("lock", claim.id().high() ^ lockSpace);
+        Parameters values = super.parameters(claim).with("lock", claim.id().high() ^ lockSpace).with("gate", PostgresBatch.gateOf(claim) ^ lockSpace);
         return hasFinalExpiry(claim) && claim.times().lease() > 0
-                ? values.with("lifetime", claim.times().ttl() + EXPIRY_SLACK_MILLIS)
-                : values;
+                ? values.with("lifetime", claim.times().ttl() + EXPIRY_SLACK_MILLIS).with("namespace", null) : values;
+    }
+
+    /** After a key's last statement has written nothing, only a closed gate may have been the reason, so it is tried again. */
+    @Override
+    public boolean claim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
+        if (tryClaim(connection, sql, claim, values)) {
+            return true;
+        }
+        boolean isLast = sql == RecordSql.CLAIM_EXPIRED_OR_ABANDONED || sql == RecordSql.TAKE_OVER;
+        if (!isLast || HAS_LOCK.query(connection, (row, n) -> row.getBoolean(1), values).contains(false)) {
+            return false;
+        }
+        // A statement that has its record's lock passes a test of that same lock.
+        Parameters pastGate = values.with("gate", values.get("lock"));
+        Work<Boolean> write = on -> (sql != RecordSql.TAKE_OVER && super.claim(on, RecordSql.CLAIM_NEW, claim, pastGate))
+                || tryClaim(on, sql, claim, pastGate);
+        Work<Boolean> withShortWait = on -> ShortLockWait.run(on, write);
+        return claim.joined() ? withShortWait.run(connection) : inTransaction(connection, withShortWait);
     }
 
     /** With SERIALIZABLE, an expired record is claimed before the caller reads it, since that read could conflict. */
-    @Override
-    public boolean claim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
+    private boolean tryClaim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
         if (!isSerializable(claim)) {
             return super.claim(connection, sql, claim, values);
         }
         return sql == RecordSql.CLAIM_NEW
                 ? super.claim(connection, sql, claim, values)
-                        || claim(connection, RecordSql.CLAIM_EXPIRED_OR_ABANDONED, claim, values)
+                        || tryClaim(connection, RecordSql.CLAIM_EXPIRED_OR_ABANDONED, claim, values)
                 : writeFor(claim, sql).claimByUpsert(connection, values);
     }
 
@@ -276,10 +267,17 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
     @Override
     public void claimAll(Connection connection, List<Claim> claims, Found[] answers) throws SQLException {
         List<Parameters> records = List.of(parametersOfEach(claims));
-        Parameters values = arrays(records, records.get(0), hasFinalExpiry(claims.get(0)));
+        Parameters values = PostgresBatch.claimValues(records, records.get(0), hasFinalExpiry(claims.get(0)));
         // If the statement fails in a conflict, it has waited already, so no claim is to be tried again alone.
         Arrays.fill(answers, Found.Signal.BUSY);
-        CLAIM_ALL.query(connection, (row, n) -> answers[n] = RecordReader.foundInBatch(row), values);
+        RowMapper<Found> answer = (row, n) -> answers[n] = RecordReader.foundInBatch(row);
+        if (!claims.get(0).joined()) {
+            PostgresBatch.CLAIM.query(connection, answer, values);
+        } else if (has(Feature.SEVERAL_STATEMENTS)) {
+            ShortLockWait.query(connection, PostgresBatch.CLAIM, answer, values);
+        } else {
+            ShortLockWait.run(connection, on -> !PostgresBatch.CLAIM.query(on, answer, values).isEmpty());
+        }
     }
 
     /** Sends a statement per claim, since one over all ids would keep a plan that was made for an empty table. */
@@ -311,20 +309,5 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
 
     private static boolean hasFinalExpiry(Claim claim) {
         return claim.joined() && claim.times().ttl() >= MIN_TTL_FOR_FINAL_EXPIRY;
-    }
-
-    /** Returns the values for {@link #CLAIM_ALL}: an array for what differs between the records, and the rest as shared. */
-    private static Parameters arrays(List<Parameters> records, Parameters shared, boolean done) {
-        return name -> {
-            Stream<Object> column = records.stream().map(each -> each.get(name));
-            return switch (name) {
-                case "id", "content", "reader" -> column.toArray(byte[][]::new);
-                case "owner" -> column.mapToLong(Long.class::cast).toArray();
-                // A done record has no label, and unnest fills the column of an empty array with NULL.
-                case "namespace", "operation", "caller", "key" -> done ? new String[0] : column.toArray(String[]::new);
-                case "done" -> done;
-                default -> shared.get(name);
-            };
-        };
     }
 }

@@ -27,8 +27,8 @@ public final class Purge {
 
     /** The time is read first and sent as a value, because only then does every database use the index. */
     private static Parameters[] findExpired(Dialect dialect, Connection connection) throws SQLException {
-        List<Long> now = dialect.statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1));
-        return ids(dialect.statement(RecordSql.FIND_EXPIRED), connection, Map.of("now", now.get(0))::get);
+        
+        return ids(dialect.statement(RecordSql.FIND_EXPIRED), connection, Map.of("now", dialect.readClock(connection))::get);
     }
 
     /** Returns whether it deleted any. A record that has been claimed anew, or is being claimed, stays. */

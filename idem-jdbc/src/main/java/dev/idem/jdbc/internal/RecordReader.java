@@ -48,14 +48,14 @@ public final class RecordReader {
                 state == Found.State.DONE && result != null ? result : new byte[0]);
     }
 
-    /** Reads a row of {@link PostgresDialect}'s batch claim. */
+    /** Reads a row of the claim in {@link PostgresBatch}. */
     static Found foundInBatch(ResultSet row) throws SQLException {
         long now = row.getLong("clock");
         if (row.getBoolean("won")) {
             return Found.Signal.ACQUIRED;
         }
-        // The snapshot shows no live record, so another transaction committed one while the statement waited.
-        if (row.getLong("expires_at") <= now || row.getBoolean("abandoned")) {
+        // The snapshot shows no live record, so another transaction holds the row, or has just committed it.
+        if (row.getBoolean("absent")) {
             return Found.Signal.BUSY;
         }
         requireKnownVersion(row);
@@ -69,7 +69,7 @@ public final class RecordReader {
                         new byte[0]);
     }
 
-    public static Store.Doubt doubt(ResultSet row) throws SQLException {
+    public static Store.Doubt doubt(ResultSet row, String namespace) throws SQLException {
         Claim claim = new Claim(
                 digest(row, "id"),
                 row.getLong("owner"),
@@ -79,7 +79,7 @@ public final class RecordReader {
                 false,
                 new Claim.Times(0, 0, row.getLong("ttl")),
                 new Label(
-                        row.getString("namespace"),
+                        namespace,
                         row.getString("operation"),
                         row.getString("caller"),
                         row.getString("record_key")));

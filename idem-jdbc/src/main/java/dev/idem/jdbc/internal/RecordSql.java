@@ -92,10 +92,9 @@ public enum RecordSql {
     READ_RUNNING("""
             SELECT version FROM idem_record WHERE id = :id AND expires_at + 0 > %1$s AND lease_until > %1$s
                 AND (state = 'R' OR result IS NULL)"""),
-    LIST_IN_DOUBT("""
-            SELECT id, owner, content, reader, token_until, ttl, namespace, operation, caller, record_key, lease_until
-            FROM idem_record WHERE state = 'R' AND result IS NULL AND lease_until <= %1$s AND expires_at > %1$s
-                AND namespace = :namespace LIMIT :limit"""),
+    LIST_IN_DOUBT(RecordSql.IN_DOUBT + "namespace = :namespace ORDER BY lease_until DESC LIMIT :limit"),
+    /** A claim in a transaction may have no namespace. {@link PostgresDialect} says why. */
+    FIND_IN_DOUBT(RecordSql.IN_DOUBT + "id = :id AND COALESCE(namespace, :namespace) = :namespace"),
     /** A counter keeps its value in the column {@code owner}, and never expires. */
     CREATE_COUNTER("""
             INSERT INTO idem_record (id, version, state, expires_at, owner)
@@ -111,6 +110,10 @@ public enum RecordSql {
                 operation, caller, record_key, result FROM idem_record WHERE 1 = 0""");
 
     public static final int PURGE_BATCH = 500;
+    private static final String IN_DOUBT = """
+            SELECT id, owner, content, reader, token_until, ttl, operation, caller, record_key, lease_until
+            FROM idem_record WHERE state = 'R' AND result IS NULL AND lease_until <= %1$s AND expires_at + 0 > %1$s AND\s""";
+
     final String standardText;
 
     RecordSql(String standardText) {

@@ -27,7 +27,7 @@ public record SqlStatement(String text, List<String> parameterNames, int timeout
         @Nullable
         Object get(String name);
 
-        default Parameters with(String addedName, Object value) {
+        default Parameters with(String addedName, @Nullable Object value) {
             return name -> name.equals(addedName) ? value : get(name);
         }
     }
@@ -39,7 +39,16 @@ public record SqlStatement(String text, List<String> parameterNames, int timeout
         return new SqlStatement(NamedParameterUtils.parseSqlStatementIntoString(sql), names, timeoutSeconds);
     }
 
-    /** Returns a statement that has this one, once for each of several records, in the place of {@code %s} in the whole. */
+    /** Runs a text that has no parameters, and ignores what it returns. */
+    static void execute(Connection connection, String text) throws SQLException {
+        try (Statement statement = connection.createStatement()) {
+            statement.execute(text);
+        } catch (RuntimeException e) {
+            throw new SQLException(e.getMessage(), e);
+        }
+    }
+
+/** Returns a statement that has this one, once for each of several records, in the place of {@code %s} in the whole. */
     SqlStatement repeatedIn(String whole, String separator, int times) {
         String parts = String.join(separator, Collections.nCopies(times, text));
         return new SqlStatement(whole.formatted(parts), parameterNames, 0);
@@ -80,9 +89,17 @@ public record SqlStatement(String text, List<String> parameterNames, int timeout
     }
 
     public <T> List<T> query(Connection connection, RowMapper<T> mapper, Parameters... records) throws SQLException {
+        return queryAfter(0, connection, mapper, records);
+    }
+
+    /** Runs a text of several statements, and returns the rows of the one that comes after the {@code skipped} ones. */
+    <T> List<T> queryAfter(int skipped, Connection connection, RowMapper<T> mapper, Parameters... records) throws SQLException {
         try (PreparedStatement statement = prepare(connection, null)) {
             // MySQL's driver refuses executeQuery for a write that returns rows.
             inTime(bind(statement, records), PreparedStatement::execute);
+            for (int i = 0; i < skipped; i++) {
+                statement.getMoreResults();
+            }
             return mapRows(statement.getResultSet(), mapper);
         }
     }
