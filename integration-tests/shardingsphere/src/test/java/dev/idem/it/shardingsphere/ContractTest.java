@@ -1,5 +1,29 @@
 package dev.idem.it.shardingsphere;
 
+import static dev.idem.store.Store.Renewal.UNKNOWN;
+
+import static dev.idem.store.Store.Renewal.RENEWED;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.time.Duration;
+
+import java.sql.Connection;
+
+import java.util.stream.Stream;
+
+import dev.idem.store.Claim;
+
+import java.util.List;
+
+import java.sql.SQLException;
+
+import org.junit.jupiter.api.Test;
+
+import dev.idem.store.StoreTrial;
+
+import java.sql.PreparedStatement;
+
 import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.store.Store;
@@ -13,16 +37,30 @@ class ContractTest {
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)
     abstract static class Behind extends StoreContract {
         private final HikariDataSource pool = new HikariDataSource();
-        private final Store store;
+        private final JdbcStore store;
 
         Behind(Server server) {
             pool.setJdbcUrl(Server.shardingSphere(Server.SINGLE_TABLES, server.create()));
             store = new JdbcStore(pool, pool, true);
         }
 
-        @AfterAll
-        void close() {
-            pool.close();
+        @Test
+        void aRowThatATransactionHoldsCostsNoOtherLeaseItsRenewal() throws SQLException {
+            List<Claim> claims = Stream.generate(StoreTrial::newClaim).limit(5).toList();
+            claims.forEach(claim -> store.claim(claim.by(claim.owner(), new Claim.Times(0, 60_000, 60_000))));
+            try (Connection other = pool.getConnection();
+                    PreparedStatement lock = other.prepareStatement("UPDATE idem_record SET ttl = 1 WHERE id = ?")) {
+                other.setAutoCommit(false);
+                lock.setBytes(1, claims.get(1).id().bytes());
+                lock.executeUpdate();
+
+                assertThat(store.renewEach(claims, Duration.ofSeconds(30))).containsExactly(RENEWED, UNKNOWN, RENEWED, RENEWED, RENEWED);
+                other.rollback();
+            }
+        }
+
+        @AfterAll void close() {
+            store.close(); pool.close();
         }
 
         @Override

@@ -3,8 +3,6 @@ package dev.idem.it.stores;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.alibaba.druid.pool.DruidDataSource;
-import com.alibaba.druid.proxy.DruidDriver;
-import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.HeldLock;
 import dev.idem.Idem;
 import dev.idem.KeyInDoubt;
@@ -55,12 +53,6 @@ class DruidWallTest {
     enum Status {
         CREATED,
         PAID
-    }
-
-    /** Puts the wall between Hikari and the driver, where nothing but a refused statement shows that it is there. */
-    static void putBehindWall(HikariDataSource pool, String url) {
-        pool.setDriverClassName(DruidDriver.class.getName());
-        pool.setJdbcUrl("jdbc:wrap-jdbc:filters=wall:" + url);
     }
 
     @OnEachDatabase

@@ -1,13 +1,8 @@
 package dev.idem.it.stores;
 
-import com.zaxxer.hikari.HikariDataSource;
-import dev.idem.it.rig.Servers;
-import dev.idem.jdbc.JdbcStore;
-import dev.idem.servers.Database;
 import dev.idem.store.Store;
 import dev.idem.test.StoreContract;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInstance;
@@ -18,136 +13,85 @@ class JdbcStoresTest {
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)
     abstract static class OnPool extends StoreContract {
 
-        private final HikariDataSource pool = new HikariDataSource();
-        private Store store;
+private final OpenStore open;
 
-        abstract void configure(HikariDataSource pool);
+OnPool(PoolSetup setup) { open = setup.open(); }
 
-        @BeforeAll
-        void open() {
-            pool.setUsername(Database.USER);
-            configure(pool);
-            store = new JdbcStore(pool, pool, true);
-        }
-
-        @AfterAll
-        void close() {
-            pool.close();
+@AfterAll void close() { open.close();
         }
 
         @Override
         protected Store store() {
-            return store;
+            return open.store();
         }
     }
 
     @Nested
     class OnH2 extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.h2());
-        }
+OnH2() { super(PoolSetup.H2); }
     }
 
     @Nested
     class OnPostgresql extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-        }
+OnPostgresql() { super(PoolSetup.POSTGRESQL); }
     }
 
     @Nested
     class OnPostgresqlWithRepeatableReadAndNoAutoCommit extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-            pool.setAutoCommit(false);
-            pool.setTransactionIsolation("TRANSACTION_REPEATABLE_READ");
-        }
+OnPostgresqlWithRepeatableReadAndNoAutoCommit() { super(PoolSetup.POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT); }
     }
 
     @Nested
     class OnMariaDb extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MARIADB.get().create());
-        }
+OnMariaDb() { super(PoolSetup.MARIADB); }
     }
 
     @Nested
     class OnMariaDbWithMysqlsDriverAndNoAutoCommit extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
-            pool.setAutoCommit(false);
-        }
+OnMariaDbWithMysqlsDriverAndNoAutoCommit() { super(PoolSetup.MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT); }
     }
 
     @Nested
     class OnMariaDbBehindDruidsWall extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
-        }
+OnMariaDbBehindDruidsWall() { super(PoolSetup.MARIADB_MYSQL_DRIVER_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlBehindDruidsWall extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
-        }
+OnPostgresqlBehindDruidsWall() { super(PoolSetup.POSTGRESQL_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     class OnH2BehindDruidsWall extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.h2());
-        }
+OnH2BehindDruidsWall() { super(PoolSetup.H2_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlWithSerializable extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
-        }
+OnPostgresqlWithSerializable() { super(PoolSetup.POSTGRESQL_SERIALIZABLE); }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySql extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MYSQL.get().create());
-        }
+OnMySql() { super(PoolSetup.MYSQL); }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlBehindDruidsWall extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
-        }
+OnMySqlBehindDruidsWall() { super(PoolSetup.MYSQL_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlWithMaxPerformanceAndAffectedRows extends OnPool {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
-            pool.setAutoCommit(false);
-        }
+OnMySqlWithMaxPerformanceAndAffectedRows() { super(PoolSetup.MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT); }
     }
 }

@@ -1,18 +1,26 @@
 package dev.idem.it.stores;
 
+import java.util.ArrayList;
+
+import static dev.idem.store.Store.Renewal.UNKNOWN;
+
+import static dev.idem.store.Store.Renewal.LOST;
+
+import static dev.idem.store.Store.Renewal.RENEWED;
+
+import static dev.idem.it.stores.OpenStore.newClaims;
+
+import static dev.idem.it.stores.OpenStore.elsewhere;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Found.Signal.BUSY;
 import static dev.idem.store.Found.Signal.NO_SUCH_TOKEN;
-import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
-import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.IdemException;
-import dev.idem.it.rig.Servers;
 import dev.idem.jdbc.JdbcStore;
-import dev.idem.servers.Database;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -23,12 +31,10 @@ import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.UUID;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
@@ -38,7 +44,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.dao.ConcurrencyFailureException;
 import org.springframework.jdbc.core.JdbcTemplate;
-import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /** What the database store adds to the contract of every store: its writes in the application's transactions. */
@@ -55,27 +60,12 @@ class JdbcTransactionsTest {
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)
     abstract static class OnAnyDatabase {
 
-        private final HikariDataSource pool = new HikariDataSource();
-        JdbcStore store;
-        JdbcTemplate jdbc;
-        TransactionTemplate transaction;
-        Digest id;
-        String namespace;
+private final OpenStore open;
+final JdbcStore store; final JdbcTemplate jdbc; final TransactionTemplate transaction; Digest id; String namespace;
 
-        abstract void configure(HikariDataSource pool);
+OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc = open.jdbc(); transaction = open.transaction(); }
 
-        @BeforeAll
-        void open() {
-            pool.setUsername(Database.USER);
-            configure(pool);
-            store = new JdbcStore(pool, pool, true);
-            jdbc = new JdbcTemplate(pool);
-            transaction = new TransactionTemplate(new DataSourceTransactionManager(pool));
-        }
-
-        @AfterAll
-        void close() {
-            pool.close();
+@AfterAll void close() { open.close();
         }
 
         @BeforeEach
@@ -328,7 +318,68 @@ class JdbcTransactionsTest {
         }
 
         @Test
-        void aForbiddenCommitRollsBack() {
+        void aRenewalSkipsTheRowThatATransactionHoldsAndGivesEachOtherItsOwnTimes() {
+            List<Claim> lapsed = newClaims(520, 0);
+            store.claimAll(lapsed);
+            List<Claim> claims = new ArrayList<>();
+            lapsed.forEach(claim -> claims.add(claim.by(claim.owner(), new Claim.Times(MINUTE, DAY + claims.size() % 3, DAY))));
+            claims.add(claims.get(1));
+            claims.add(claims.get(2).by(claims.get(3).owner(), new Claim.Times(DAY, 1, DAY)));
+
+            List<Store.Renewal> answers = committed(() -> {
+                store.markCommit(lapsed.get(0).inTransaction());
+                return elsewhere(() -> store.renewEach(claims, Duration.ofSeconds(9)));
+            });
+
+            assertThat(answers).startsWith(UNKNOWN).endsWith(LOST);
+            assertThat(answers.subList(1, 521)).containsOnly(RENEWED);
+            for (Claim claim : claims.subList(1, 4)) {
+                id = claim.id();
+                assertThat(column("expires_at - lease_until", Long.class)).isEqualTo(claim.times().doubt());
+                assertThat(state()).isEqualTo(Found.State.RUNNING);
+            }
+        }
+
+        @Test
+        void aRecordIsRunningOnceItIsCommittedAndTheLookWaitsForNoTransaction() {
+            Claim claim = key(MINUTE);
+            Supplier<Boolean> running = () -> elsewhere(() -> store.isRunning(id));
+
+            transaction.executeWithoutResult(status -> {
+                held(claim.inTransaction());
+                assertThat(running.get()).isFalse();
+                store.completeLater(claim.inTransaction());
+            });
+
+            transaction.executeWithoutResult(status -> {
+                assertThat(store.complete(claim.inTransaction(), RESULT)).isTrue();
+                assertThat(running.get()).isTrue();
+            });
+            assertThat(running.get()).isFalse();
+        }
+
+        @Test
+        void theKeysThatFellIntoDoubtLastAreListedFirst() {
+            List<Claim> claims = batch(3);
+            store.claimAll(claims);
+            for (int index : List.of(1, 2, 0)) {
+                committed(() -> jdbc.update("UPDATE idem_record SET lease_until = ? WHERE id = ?", (index + 2) % 3 + 1, claims.get(index).id().bytes()));
+            }
+
+            assertThat(store.inDoubt(namespace, 2)).map(doubt -> doubt.claim().id()).containsExactly(claims.get(0).id(), claims.get(2).id());
+        }
+
+        @Test
+        void aClaimThatItsTransactionCommitsWithoutAVerdictIsFoundInDoubt() {
+            Claim joined = key(DAY).inTransaction();
+            committed(() -> held(joined));
+
+            committed(() -> jdbc.update("UPDATE idem_record SET lease_until = 1 WHERE id = ?", id.bytes()));
+
+            assertThat(store.findInDoubt(namespace, id).map(doubt -> doubt.claim().label())).contains(joined.label());
+        }
+
+        @Test void aForbiddenCommitRollsBack() {
             RuntimeException reason = new IdemException.InProgress("pay");
 
             assertThatThrownBy(() -> transaction.executeWithoutResult(status -> {
@@ -355,7 +406,7 @@ class JdbcTransactionsTest {
         }
 
         <T> T committed(Supplier<T> work) {
-            return transaction.execute(status -> work.get());
+            return open.committed(work);
         }
 
         private Claim abandoned(Claim claim) {
@@ -395,6 +446,8 @@ class JdbcTransactionsTest {
 
     /** For a server that fails a transaction which writes a row that is newer than its snapshot. */
     abstract static class WithSnapshotIsolation extends OnAnyDatabase {
+
+WithSnapshotIsolation(PoolSetup setup) { super(setup); }
 
         @Test
         void aSpendOfATokenThatChangedSinceTheSnapshotCostsTheTransaction() {
@@ -438,18 +491,12 @@ class JdbcTransactionsTest {
 
     @Nested
     class OnH2 extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.h2());
-        }
+OnH2() { super(PoolSetup.H2); }
     }
 
     @Nested
     class OnPostgresql extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-        }
+OnPostgresql() { super(PoolSetup.POSTGRESQL); }
 
         @Test
         void aRepeatThatWaitsInATransactionDoesNotHoldUpTheCommitThatItWaitsFor() {
@@ -463,129 +510,83 @@ class JdbcTransactionsTest {
         }
 
         @Test
-        void aBatchThatTimesOutCostsTheTransactionAsInProgress() {
-            transaction.executeWithoutResult(status -> {
-                held(key(MINUTE).inTransaction());
+        void aFirstCallInATransactionIsCompletedByAHeapOnlyUpdate() {
+            Claim joined = key(DAY).inTransaction();
+            Supplier<Long> heapOnly = () -> jdbc.queryForObject("SELECT pg_stat_get_xact_tuples_hot_updated('idem_record'::regclass)", Long.class);
+            // An update on a page that other tests have filled could not be one.
+            jdbc.execute("TRUNCATE idem_record");
 
-                assertThatThrownBy(() -> elsewhere(() -> committed(
-                                () -> store.claimAll(List.of(key(MINUTE).inTransaction())))))
-                        .cause()
-                        .isInstanceOfSatisfying(
-                                TransactionLostException.class,
-                                lost -> assertThat(lost.reason()).isInstanceOf(IdemException.InProgress.class));
+            transaction.executeWithoutResult(status -> {
+                long before = heapOnly.get();
+                assertThat(store.complete(held(joined), RESULT)).isTrue();
+                assertThat(heapOnly.get()).isEqualTo(before + 1);
             });
         }
     }
 
     @Nested
     class OnPostgresqlWithRepeatableReadAndNoAutoCommit extends WithSnapshotIsolation {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-            pool.setAutoCommit(false);
-            pool.setTransactionIsolation("TRANSACTION_REPEATABLE_READ");
-        }
+OnPostgresqlWithRepeatableReadAndNoAutoCommit() { super(PoolSetup.POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT); }
     }
 
     @Nested
     class OnMariaDb extends WithSnapshotIsolation {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MARIADB.get().create());
-            pool.setConnectionInitSql("SET innodb_snapshot_isolation = ON");
-        }
+OnMariaDb() { super(PoolSetup.MARIADB_SNAPSHOT_ISOLATION); }
     }
 
     @Nested
     class OnMariaDbWithMysqlsDriverAndNoAutoCommit extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
-            pool.setAutoCommit(false);
-        }
+OnMariaDbWithMysqlsDriverAndNoAutoCommit() { super(PoolSetup.MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT); }
     }
 
     @Nested
     class OnPostgresqlWithSerializable extends WithSnapshotIsolation {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.POSTGRESQL.get().create());
-            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
-        }
+OnPostgresqlWithSerializable() { super(PoolSetup.POSTGRESQL_SERIALIZABLE); }
     }
 
     @Nested
     @Tag("soak")
     class OnMariaDbBehindDruidsWall extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.MARIADB.get().create().replace("jdbc:mariadb", "jdbc:mysql"));
-        }
+OnMariaDbBehindDruidsWall() { super(PoolSetup.MARIADB_MYSQL_DRIVER_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlBehindDruidsWall extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
-        }
+OnPostgresqlBehindDruidsWall() { super(PoolSetup.POSTGRESQL_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlWithSerializableBehindDruidsWall extends WithSnapshotIsolation {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.POSTGRESQL.get().create());
-            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
-        }
+OnPostgresqlWithSerializableBehindDruidsWall() { super(PoolSetup.POSTGRESQL_SERIALIZABLE_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     class OnH2BehindDruidsWall extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.h2());
-        }
+OnH2BehindDruidsWall() { super(PoolSetup.H2_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySql extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MYSQL.get().create());
-        }
+OnMySql() { super(PoolSetup.MYSQL); }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlBehindDruidsWall extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            DruidWallTest.putBehindWall(pool, Servers.MYSQL.get().create());
-        }
+OnMySqlBehindDruidsWall() { super(PoolSetup.MYSQL_BEHIND_WALL); }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlWithMaxPerformanceAndAffectedRows extends OnAnyDatabase {
-        @Override
-        void configure(HikariDataSource pool) {
-            pool.setJdbcUrl(Servers.MYSQL.get().create() + "?useConfigs=maxPerformance&useAffectedRows=true");
-            pool.setAutoCommit(false);
-        }
-    }
-
-    private static <T> T elsewhere(Supplier<T> work) {
-        return CompletableFuture.supplyAsync(work, task -> new Thread(task).start())
-                .orTimeout(10, SECONDS)
-                .join();
+OnMySqlWithMaxPerformanceAndAffectedRows() { super(PoolSetup.MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT); }
     }
 
     private static Digest randomDigest() {
