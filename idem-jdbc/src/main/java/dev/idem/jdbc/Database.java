@@ -1,19 +1,17 @@
 package dev.idem.jdbc;
 
-import dev.idem.jdbc.internal.connection.TimedConnector;
-
-import java.time.Duration;
-
 import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.connection.Connector;
+import dev.idem.jdbc.internal.connection.TimedConnector;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.ThreadConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -31,15 +29,20 @@ final class Database {
     final Dialect dialect;
     private final Connector pool;
     private final Connector sidePool;
-private final TimedConnector renewals;
+    private final TimedConnector renewals;
     private final Supplier<@Nullable ConnectionHolder> transaction;
 
     /** The supplier gives the transaction that a claim of this thread can join, or null. */
-    Database(Dialect dialect, Connector pool, Connector sidePool, TimedConnector renewals, Supplier<@Nullable ConnectionHolder> transaction) {
+    Database(
+            Dialect dialect,
+            Connector pool,
+            Connector sidePool,
+            TimedConnector renewals,
+            Supplier<@Nullable ConnectionHolder> transaction) {
         this.dialect = dialect;
         this.pool = pool;
         this.sidePool = sidePool;
-this.renewals = renewals;
+        this.renewals = renewals;
         this.transaction = transaction;
     }
 

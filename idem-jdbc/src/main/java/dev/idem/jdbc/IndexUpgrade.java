@@ -71,7 +71,9 @@ final class IndexUpgrade {
             } finally {
                 table.release(lock);
             }
-            LOG.log(Level.INFO, () -> "The table idem_record in " + place.name() + " now has the index idem_record_open.");
+            LOG.log(
+                    Level.INFO,
+                    () -> "The table idem_record in " + place.name() + " now has the index idem_record_open.");
             return true;
         } catch (SQLException | RuntimeException e) {
             warn("Idem could not add the index idem_record_open to idem_record in %s (%s).", e.getMessage());
@@ -99,6 +101,7 @@ final class IndexUpgrade {
         LOG.log(
                 Level.WARNING,
                 problem.formatted(place.name(), reason)
-                        + " Without it, each look for keys in doubt reads the whole table. To add it, run: " + index.ddl);
+                        + " Without it, each look for keys in doubt reads the whole table. To add it, run: "
+                        + index.ddl);
     }
 }

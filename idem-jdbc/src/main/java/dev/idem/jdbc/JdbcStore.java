@@ -1,9 +1,5 @@
 package dev.idem.jdbc;
 
-import java.util.Optional;
-
-import java.time.Duration;
-
 import dev.idem.IdemException;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.Places;
@@ -15,10 +11,12 @@ import dev.idem.store.Found;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -167,7 +165,8 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         return home().isRunning(id);
     }
 
-    @Override public boolean markCommit(Claim claim) {
+    @Override
+    public boolean markCommit(Claim claim) {
         return home().markCommit(claim);
     }
 
@@ -201,7 +200,8 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         return home().findInDoubt(namespace, id);
     }
 
-    @Override public boolean purge() {
+    @Override
+    public boolean purge() {
         return home().purge();
     }
 
@@ -224,7 +224,7 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         }
         Schema.requireTable(database, access.name(), forCalls && createTable);
         RecordTable table = new RecordTable(database, access.plainHikari());
-if (forCalls) {
+        if (forCalls) {
             new TableTrial(access, database).run();
             new IndexUpgrade(access, database, table).start(createTable);
         }

@@ -1,10 +1,5 @@
 package dev.idem.jdbc;
 
-import java.util.Optional;
-
-
-import java.time.Duration;
-
 import dev.idem.jdbc.GroupCommit.Result;
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.Dialect.Failure;
@@ -18,8 +13,10 @@ import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.TransactionalStore;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.ConcurrencyFailureException;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -127,17 +124,21 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
-        return claims.isEmpty() ? List.of() : database.onRenewalConnection(timeout, connection -> dialect.renewEach(connection, claims));
+        return claims.isEmpty()
+                ? List.of()
+                : database.onRenewalConnection(timeout, connection -> dialect.renewEach(connection, claims));
     }
 
     @Override
     public boolean isRunning(Digest id) {
         SqlStatement read = dialect.statement(RecordSql.READ_RUNNING);
-        Work<Boolean> work = on -> !read.query(on, (row, n) -> n, Map.of("id", id.bytes())::get).isEmpty();
+        Work<Boolean> work = on ->
+                !read.query(on, (row, n) -> n, Map.of("id", id.bytes())::get).isEmpty();
         return database.onSidePool(connection -> dialect.readWithoutLocks(connection, work));
     }
 
-    @Override public boolean markCommit(Claim claim) {
+    @Override
+    public boolean markCommit(Claim claim) {
         Parameters values = dialect.parameters(claim);
         return claim.joined()
                 ? writeAlone(claim, RecordSql.MARK_COMMIT_IN_TRANSACTION, values)
@@ -177,7 +178,8 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public Optional<Doubt> findInDoubt(String namespace, Digest id) {
-        return doubts(RecordSql.FIND_IN_DOUBT, namespace, Map.of("id", id.bytes())::get).stream().findAny();
+        return doubts(RecordSql.FIND_IN_DOUBT, namespace, Map.of("id", id.bytes())::get).stream()
+                .findAny();
     }
 
     @Override

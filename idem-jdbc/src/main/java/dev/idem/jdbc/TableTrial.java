@@ -1,11 +1,5 @@
 package dev.idem.jdbc;
 
-import dev.idem.store.Store;
-
-import java.util.List;
-
-import java.time.Duration;
-
 import dev.idem.SetupException;
 import dev.idem.internal.support.Futures;
 import dev.idem.jdbc.internal.connection.Background;
@@ -13,9 +7,12 @@ import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.SetupFailures;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
+import dev.idem.store.Store;
 import dev.idem.store.StoreTrial;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -38,7 +35,7 @@ final class TableTrial {
 
     private static final Duration RENEWAL_TIMEOUT = Duration.ofSeconds(30);
 
-private final Place.Access access;
+    private final Place.Access access;
     private final Database database;
     private final RecordTable table;
     private final RecordTable onSecondPool;
@@ -48,7 +45,8 @@ private final Place.Access access;
         this.database = database;
         this.table = new RecordTable(database, access.plainHikari());
         this.onSecondPool = new RecordTable(
-                new Database(database.dialect, access.secondPool(), access.secondPool(), access.renewals(), () -> null), false);
+                new Database(database.dialect, access.secondPool(), access.secondPool(), access.renewals(), () -> null),
+                false);
     }
 
     /** Throws {@link SetupException}, or {@link IdemException.StoreUnavailable} if the database is only down. */
@@ -90,13 +88,17 @@ private final Place.Access access;
             return found instanceof Found.Existing;
         });
         StoreTrial.step("A look at a running record", () -> table.isRunning(claim.id()));
-        StoreTrial.step("A renewal of unrelated leases", () -> table.renewEach(List.of(claim, repeat), RENEWAL_TIMEOUT)
-                .equals(List.of(Store.Renewal.RENEWED, Store.Renewal.LOST)));
+        StoreTrial.step(
+                "A renewal of unrelated leases",
+                () -> table.renewEach(List.of(claim, repeat), RENEWAL_TIMEOUT)
+                        .equals(List.of(Store.Renewal.RENEWED, Store.Renewal.LOST)));
         StoreTrial.step("A lapse", () -> onSecondPool.renew(claim.lapsed()));
         StoreTrial.step(
                 "A listing", () -> table.inDoubt(claim.label().namespace(), 0).isEmpty());
-        StoreTrial.step("A look at a record in doubt", () -> table.findInDoubt(claim.label().namespace(), claim.id()).isPresent());
-StoreTrial.step("A takeover", () -> table.takeOver(repeat, claim.owner()));
+        StoreTrial.step(
+                "A look at a record in doubt",
+                () -> table.findInDoubt(claim.label().namespace(), claim.id()).isPresent());
+        StoreTrial.step("A takeover", () -> table.takeOver(repeat, claim.owner()));
         StoreTrial.step("A release on the second pool", () -> onSecondPool.release(repeat));
     }
 
@@ -131,7 +133,8 @@ StoreTrial.step("A takeover", () -> table.takeOver(repeat, claim.owner()));
         try (Connection connection = access.pool().connect()) {
             ConnectionHolder holder = new ConnectionHolder(connection);
             RecordTable inTransaction = new RecordTable(
-                    new Database(database.dialect, access.pool(), access.secondPool(), access.renewals(), () -> holder), false);
+                    new Database(database.dialect, access.pool(), access.secondPool(), access.renewals(), () -> holder),
+                    false);
             boolean autoCommit = connection.getAutoCommit();
             connection.setAutoCommit(false);
             try {

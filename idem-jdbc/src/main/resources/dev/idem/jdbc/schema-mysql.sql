@@ -16,5 +16,5 @@ CREATE TABLE IF NOT EXISTS idem_record (
     record_key  VARCHAR(255),
     result      LONGBLOB,
     INDEX idem_record_expiry (expires_at),
-    INDEX idem_record_open (namespace, expires_at)
+    INDEX idem_record_open (namespace(100), expires_at)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;

@@ -1,15 +1,12 @@
 package dev.idem.jdbc.internal;
 
-import dev.idem.store.Store.Renewal;
-
-import java.util.function.Supplier;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
+import dev.idem.store.Store.Renewal;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.EnumMap;
@@ -18,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** What differs between databases: the text of statements, the meaning of errors, and the ways to write in bulk. */
 public abstract class Dialect {
@@ -62,8 +60,8 @@ public abstract class Dialect {
 
     public final String schemaResource;
 
-/** Makes the index through which open keys are listed. */
-public final NamespaceIndex index;
+    /** Makes the index through which open keys are listed. */
+    public final NamespaceIndex index;
 
     /** True if concurrent writes can share a group commit. */
     public final boolean writesInBulk;
@@ -74,9 +72,14 @@ public final NamespaceIndex index;
     private final Set<Feature> features;
     private final Map<RecordSql, SqlStatement> statements = new EnumMap<>(RecordSql.class);
 
-    Dialect(String schemaFile, String clock, NamespaceIndex index, Set<Feature> features, Function<RecordSql, SqlStatement> parser) {
- this.clock = clock;
-this.index = index;
+    Dialect(
+            String schemaFile,
+            String clock,
+            NamespaceIndex index,
+            Set<Feature> features,
+            Function<RecordSql, SqlStatement> parser) {
+        this.clock = clock;
+        this.index = index;
         this.schemaResource = "dev/idem/jdbc/" + schemaFile;
         this.features = Set.copyOf(features);
         this.writesInBulk = features.contains(Feature.GROUP_WRITE);
@@ -112,7 +115,8 @@ this.index = index;
 
     /** Returns a query that locks those of the ids {@code %s} that have expired, and waits for no other transaction. */
     final String lockExpired() {
-        return "SELECT id FROM " + tableByKey() + " WHERE id IN (%s) AND expires_at + 0 <= " + clock + " FOR UPDATE " + withoutWaiting();
+        return "SELECT id FROM " + tableByKey() + " WHERE id IN (%s) AND expires_at + 0 <= " + clock + " FOR UPDATE "
+                + withoutWaiting();
     }
 
     /** Returns the table's name, with any hint that makes a statement find its rows by their ids. */
@@ -137,7 +141,9 @@ this.index = index;
     }
 
     final long readClock(Connection connection) throws SQLException {
-        return statement(RecordSql.READ_CLOCK).query(connection, (row, n) -> row.getLong(1)).get(0);
+        return statement(RecordSql.READ_CLOCK)
+                .query(connection, (row, n) -> row.getLong(1))
+                .get(0);
     }
 
     public final boolean has(Feature feature) {
@@ -221,7 +227,7 @@ this.index = index;
         return withAutoCommit(true, connection, on -> new Renewals(this, on).renew(claims));
     }
 
-/** Changes a record that the claim already owns. Returns false if it does not own it. */
+    /** Changes a record that the claim already owns. Returns false if it does not own it. */
     public boolean writeAsOwner(Connection connection, RecordSql sql, Claim claim, Parameters values)
             throws SQLException {
         return statement(sql).update(connection, values) > 0;

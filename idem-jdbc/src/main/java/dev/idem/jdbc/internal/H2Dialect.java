@@ -1,15 +1,11 @@
 package dev.idem.jdbc.internal;
 
-import dev.idem.store.Store.Renewal;
-
-import java.util.ArrayList;
-
-import java.util.List;
-
-
 import dev.idem.store.Claim;
+import dev.idem.store.Store.Renewal;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
 
 /** H2, which takes every statement as {@link RecordSql} has it. It runs in this JVM, so it has no round trips to save. */
@@ -21,7 +17,12 @@ final class H2Dialect extends Dialect {
                 CAST('1970-01-01 00:00:00Z' AS TIMESTAMP WITH TIME ZONE), CURRENT_TIMESTAMP))""";
 
     H2Dialect(Set<Feature> features) {
-        super("schema-h2.sql", CLOCK, NamespaceIndex.H2, features, sql -> SqlStatement.parse(sql.standardText.formatted(CLOCK), 0));
+        super(
+                "schema-h2.sql",
+                CLOCK,
+                NamespaceIndex.H2,
+                features,
+                sql -> SqlStatement.parse(sql.standardText.formatted(CLOCK), 0));
     }
 
     /** H2 runs a locking subquery anew for each row of an UPDATE, so each claim gets a statement of its own. */

@@ -1,7 +1,5 @@
 package dev.idem.jdbc.internal;
 
-import java.util.function.Supplier;
-
 import static dev.idem.jdbc.internal.FeatureTrial.query;
 
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
@@ -15,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**

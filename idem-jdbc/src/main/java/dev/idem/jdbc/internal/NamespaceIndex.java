@@ -32,13 +32,12 @@ public enum NamespaceIndex {
         private List<Boolean> validity(Connection connection) throws SQLException {
             return SqlStatement.parse("""
                     SELECT indisvalid FROM pg_catalog.pg_index
-                    WHERE indrelid = to_regclass('idem_record') AND indexrelid = to_regclass('idem_record_open')""", 0)
-                    .query(connection, (row, n) -> row.getBoolean(1));
+                    WHERE indrelid = to_regclass('idem_record') AND indexrelid = to_regclass('idem_record_open')""", 0).query(connection, (row, n) -> row.getBoolean(1));
         }
     },
 
     /** With the expiry in it, the entries of done records are added at its end, and not all over it. */
-    MYSQL("ALTER TABLE idem_record ADD INDEX idem_record_open (namespace, expires_at), LOCK = NONE") {
+    MYSQL("ALTER TABLE idem_record ADD INDEX idem_record_open (namespace(100), expires_at), LOCK = NONE") {
         /** At its start and end the build waits for the table's open transactions, and all writers wait behind it. */
         @Override
         void build(Connection connection) throws SQLException {
@@ -66,9 +65,11 @@ public enum NamespaceIndex {
     public boolean exists(Connection connection) throws SQLException {
         DatabaseMetaData database = connection.getMetaData();
         String table = database.storesUpperCaseIdentifiers() ? "IDEM_RECORD" : "idem_record";
-        try (ResultSet columns = database.getIndexInfo(connection.getCatalog(), connection.getSchema(), table, false, true)) {
+        try (ResultSet columns =
+                database.getIndexInfo(connection.getCatalog(), connection.getSchema(), table, false, true)) {
             while (columns.next()) {
-                if (columns.getInt("ORDINAL_POSITION") == 1 && "namespace".equalsIgnoreCase(columns.getString("COLUMN_NAME"))) {
+                if (columns.getInt("ORDINAL_POSITION") == 1
+                        && "namespace".equalsIgnoreCase(columns.getString("COLUMN_NAME"))) {
                     return true;
                 }
             }

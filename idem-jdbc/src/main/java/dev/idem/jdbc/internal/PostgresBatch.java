@@ -43,7 +43,8 @@ final class PostgresBatch {
      * that row's owner. It returns only columns of fixed size, since for any other the driver sends BEGIN in a round trip of
      * its own. LIMIT 1 keeps the join a look-up by key, even in a plan that was made while the table was small.
      */
-    static final SqlStatement CLAIM = SqlStatement.parse("""
+    static final SqlStatement CLAIM =
+            SqlStatement.parse("""
             WITH wanted AS (
                 SELECT t.*, CASE WHEN NOT (SELECT %4$s) THEN FALSE WHEN pg_advisory_xact_lock_shared(gate) IS NULL THEN FALSE
                     WHEN pg_try_advisory_lock_shared(own_lock) THEN pg_advisory_unlock_shared(own_lock) ELSE FALSE END AS unheld
@@ -81,8 +82,10 @@ final class PostgresBatch {
 
     /** Returns the key of the advisory lock that a batch with this claim holds. Its high half is "idem" in ASCII. */
     static long gateOf(Claim claim) {
-        int hash = 31 * claim.label().namespace().hashCode() + claim.label().operation().hashCode();
-        return 0x6964656DL << 32 | Integer.toUnsignedLong(hash * GATES + Math.floorMod(claim.id().low(), GATES));
+        int hash = 31 * claim.label().namespace().hashCode()
+                + claim.label().operation().hashCode();
+        return 0x6964656DL << 32
+                | Integer.toUnsignedLong(hash * GATES + Math.floorMod(claim.id().low(), GATES));
     }
 
     /** Returns the values for {@link #CLAIM}: an array for what differs between the records, and the rest as shared. */

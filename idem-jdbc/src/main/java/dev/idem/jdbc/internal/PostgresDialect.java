@@ -1,7 +1,5 @@
 package dev.idem.jdbc.internal;
 
-import org.springframework.jdbc.core.RowMapper;
-
 import dev.idem.internal.support.Backoff;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import dev.idem.store.Claim;
@@ -17,6 +15,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.springframework.jdbc.core.RowMapper;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
@@ -47,8 +46,10 @@ final class PostgresDialect extends Dialect {
 
     private static final String TRY_LOCK = "pg_try_advisory_xact_lock(:lock)";
     private static final SqlStatement HAS_LOCK = parse("SELECT " + TRY_LOCK);
-    private static final SqlStatement SKIP_NONE = parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
-private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle_in_transaction_session_timeout', '2000', TRUE)");
+    private static final SqlStatement SKIP_NONE =
+            parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
+    private static final SqlStatement END_IF_SILENT =
+            parse("SELECT set_config('idle_in_transaction_session_timeout', '2000', TRUE)");
     private static final SqlStatement READ_COMMITTED = parse("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
 
     private static final PostgresWrite MARK_COMMIT_WITH_LOCK = write(RecordSql.MARK_COMMIT.standardText, TRY_LOCK);
@@ -79,7 +80,8 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
             new ConcurrentHashMap<>(Map.of(RecordSql.RELEASE_KEY, RELEASE_KEY));
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
-    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) { super("schema-postgresql.sql", CLOCK, NamespaceIndex.POSTGRESQL, features, sql -> ownStatement(sql, false));
+    PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) {
+        super("schema-postgresql.sql", CLOCK, NamespaceIndex.POSTGRESQL, features, sql -> ownStatement(sql, false));
         this.defaultIsolation = defaultIsolation;
         this.lockSpace = lockSpace;
     }
@@ -127,7 +129,7 @@ private static final SqlStatement END_IF_SILENT = parse("SELECT set_config('idle
     private static String precondition(RecordSql sql) {
         return switch (sql) {
             case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER -> PostgresBatch.LOCK_AND_TEST_GATE;
-case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
+            case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
             default -> "";
         };
     }
@@ -154,7 +156,8 @@ case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
     @Override
     int renewUnlocked(Connection connection, List<Claim> claims) throws SQLException {
         Work<Integer> renewal = on -> has(Feature.BULK_CLAIM) && has(Feature.SKIP_LOCKED)
-                ? PostgresBatch.RENEW_UNLOCKED.update(on, PostgresBatch.renewalValues(List.of(parametersOfEach(claims))))
+                ? PostgresBatch.RENEW_UNLOCKED.update(
+                        on, PostgresBatch.renewalValues(List.of(parametersOfEach(claims))))
                 : super.renewUnlocked(on, claims);
         if (defaultIsolation <= Connection.TRANSACTION_READ_COMMITTED) {
             return renewal.run(connection);
@@ -167,7 +170,9 @@ case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
 
     @Override
     public <T> Work<T> alone(Work<T> work) {
-        return defaultIsolation == Connection.TRANSACTION_SERIALIZABLE ? connection -> inTransaction(connection, work) : work;
+        return defaultIsolation == Connection.TRANSACTION_SERIALIZABLE
+                ? connection -> inTransaction(connection, work)
+                : work;
     }
 
     /** {@code setTransactionIsolation} would change the session, which PgBouncer then lends to other clients. */
@@ -198,9 +203,13 @@ case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
     /** A claim with a lease of zero writes no final expiry: its record is in doubt, and must stay so for the full time. */
     @Override
     public Parameters parameters(Claim claim) {
-        Parameters values = super.parameters(claim).with("lock", claim.id().high() ^ lockSpace).with("gate", PostgresBatch.gateOf(claim) ^ lockSpace);
+        Parameters values = super.parameters(claim)
+                .with("lock", claim.id().high() ^ lockSpace)
+                .with("gate", PostgresBatch.gateOf(claim) ^ lockSpace);
         return hasFinalExpiry(claim) && claim.times().lease() > 0
-                ? values.with("lifetime", claim.times().ttl() + EXPIRY_SLACK_MILLIS).with("namespace", null) : values;
+                ? values.with("lifetime", claim.times().ttl() + EXPIRY_SLACK_MILLIS)
+                        .with("namespace", null)
+                : values;
     }
 
     /** After a key's last statement has written nothing, only a closed gate may have been the reason, so it is tried again. */
@@ -210,13 +219,16 @@ case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
             return true;
         }
         boolean isLast = sql == RecordSql.CLAIM_EXPIRED_OR_ABANDONED || sql == RecordSql.TAKE_OVER;
-        if (!isLast || HAS_LOCK.query(connection, (row, n) -> row.getBoolean(1), values).contains(false)) {
+        if (!isLast
+                || HAS_LOCK.query(connection, (row, n) -> row.getBoolean(1), values)
+                        .contains(false)) {
             return false;
         }
         // A statement that has its record's lock passes a test of that same lock.
         Parameters pastGate = values.with("gate", values.get("lock"));
-        Work<Boolean> write = on -> (sql != RecordSql.TAKE_OVER && super.claim(on, RecordSql.CLAIM_NEW, claim, pastGate))
-                || tryClaim(on, sql, claim, pastGate);
+        Work<Boolean> write =
+                on -> (sql != RecordSql.TAKE_OVER && super.claim(on, RecordSql.CLAIM_NEW, claim, pastGate))
+                        || tryClaim(on, sql, claim, pastGate);
         Work<Boolean> withShortWait = on -> ShortLockWait.run(on, write);
         return claim.joined() ? withShortWait.run(connection) : inTransaction(connection, withShortWait);
     }
@@ -276,7 +288,9 @@ case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
         } else if (has(Feature.SEVERAL_STATEMENTS)) {
             ShortLockWait.query(connection, PostgresBatch.CLAIM, answer, values);
         } else {
-            ShortLockWait.run(connection, on -> !PostgresBatch.CLAIM.query(on, answer, values).isEmpty());
+            ShortLockWait.run(
+                    connection,
+                    on -> !PostgresBatch.CLAIM.query(on, answer, values).isEmpty());
         }
     }
 

@@ -27,8 +27,11 @@ public final class Purge {
 
     /** The time is read first and sent as a value, because only then does every database use the index. */
     private static Parameters[] findExpired(Dialect dialect, Connection connection) throws SQLException {
-        
-        return ids(dialect.statement(RecordSql.FIND_EXPIRED), connection, Map.of("now", dialect.readClock(connection))::get);
+
+        return ids(
+                dialect.statement(RecordSql.FIND_EXPIRED),
+                connection,
+                Map.of("now", dialect.readClock(connection))::get);
     }
 
     /** Returns whether it deleted any. A record that has been claimed anew, or is being claimed, stays. */

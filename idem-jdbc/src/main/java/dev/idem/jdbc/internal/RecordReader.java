@@ -78,11 +78,7 @@ public final class RecordReader {
                 row.getObject("token_until") != null,
                 false,
                 new Claim.Times(0, 0, row.getLong("ttl")),
-                new Label(
-                        namespace,
-                        row.getString("operation"),
-                        row.getString("caller"),
-                        row.getString("record_key")));
+                new Label(namespace, row.getString("operation"), row.getString("caller"), row.getString("record_key")));
         return new Store.Doubt(claim, Instant.ofEpochMilli(row.getLong("lease_until")));
     }
 

@@ -37,7 +37,9 @@ final class RenewalSql {
     int renewUnlocked(Connection connection, List<Claim> claims) throws SQLException {
         String text = dialect.updateUnlocked(
                 () -> "lease_until = " + fromNow(claims, claim -> claim.times().lease()) + ", expires_at = "
-                        + fromNow(claims, claim -> claim.times().lease() + claim.times().doubt()),
+                        + fromNow(
+                                claims,
+                                claim -> claim.times().lease() + claim.times().doubt()),
                 () -> running(claims) + " AND " + heldByOneOf(claims));
         return statement(text).update(connection, values.toArray(Parameters[]::new));
     }
@@ -72,7 +74,8 @@ final class RenewalSql {
     private static String in(String columns, String element, int size) {
         StringJoiner lists = new StringJoiner(" OR ", "(", ")");
         for (int left = size; left > 0; left -= MAX_LIST) {
-            lists.add(columns + " IN (" + String.join(", ", Collections.nCopies(Math.min(left, MAX_LIST), element)) + ")");
+            lists.add(columns + " IN (" + String.join(", ", Collections.nCopies(Math.min(left, MAX_LIST), element))
+                    + ")");
         }
         return lists.toString();
     }

@@ -51,11 +51,10 @@ final class Renewals {
             return Collections.nCopies(claims.size(), Renewal.RENEWED);
         }
         Map<Hold, Long> leaseEnds = dialect
-                .alone(on -> new RenewalSql(dialect)
-                        .readRunning(on, distinct, (row, n) -> {
-                            Hold hold = new Hold(RecordReader.digest(row, "id"), row.getLong("owner"));
-                            return Map.entry(hold, row.getLong("lease_until"));
-                        }))
+                .alone(on -> new RenewalSql(dialect).readRunning(on, distinct, (row, n) -> {
+                    Hold hold = new Hold(RecordReader.digest(row, "id"), row.getLong("owner"));
+                    return Map.entry(hold, row.getLong("lease_until"));
+                }))
                 .run(connection)
                 .stream()
                 .collect(toMap(Map.Entry::getKey, Map.Entry::getValue));

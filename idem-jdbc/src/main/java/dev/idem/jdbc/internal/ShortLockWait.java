@@ -14,8 +14,9 @@ final class ShortLockWait {
     /** A test that is always true, and limits each wait for a lock to 50 ms until the transaction ends. */
     static final String LIMIT = "set_config('lock_timeout', '50', TRUE) IS NOT NULL";
 
-    private static final String BEGIN = "SELECT CASE WHEN set_config('idem.lock_timeout', current_setting('lock_timeout'),"
-            + " TRUE) IS NOT NULL THEN " + LIMIT + " END";
+    private static final String BEGIN =
+            "SELECT CASE WHEN set_config('idem.lock_timeout', current_setting('lock_timeout'),"
+                    + " TRUE) IS NOT NULL THEN " + LIMIT + " END";
     private static final String END =
             "SELECT set_config('lock_timeout', current_setting('idem.lock_timeout'), TRUE) IS NOT NULL";
 

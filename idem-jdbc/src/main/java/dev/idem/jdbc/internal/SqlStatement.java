@@ -48,7 +48,7 @@ public record SqlStatement(String text, List<String> parameterNames, int timeout
         }
     }
 
-/** Returns a statement that has this one, once for each of several records, in the place of {@code %s} in the whole. */
+    /** Returns a statement that has this one, once for each of several records, in the place of {@code %s} in the whole. */
     SqlStatement repeatedIn(String whole, String separator, int times) {
         String parts = String.join(separator, Collections.nCopies(times, text));
         return new SqlStatement(whole.formatted(parts), parameterNames, 0);
@@ -93,7 +93,8 @@ public record SqlStatement(String text, List<String> parameterNames, int timeout
     }
 
     /** Runs a text of several statements, and returns the rows of the one that comes after the {@code skipped} ones. */
-    <T> List<T> queryAfter(int skipped, Connection connection, RowMapper<T> mapper, Parameters... records) throws SQLException {
+    <T> List<T> queryAfter(int skipped, Connection connection, RowMapper<T> mapper, Parameters... records)
+            throws SQLException {
         try (PreparedStatement statement = prepare(connection, null)) {
             // MySQL's driver refuses executeQuery for a write that returns rows.
             inTime(bind(statement, records), PreparedStatement::execute);

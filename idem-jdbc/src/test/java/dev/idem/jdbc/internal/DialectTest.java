@@ -1,7 +1,5 @@
 package dev.idem.jdbc.internal;
 
-import java.sql.Connection;
-
 import static dev.idem.jdbc.TestClaims.HOUR;
 import static dev.idem.jdbc.TestClaims.key;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -9,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.jdbc.internal.Dialect.Failure;
 import dev.idem.jdbc.internal.Dialect.Feature;
 import dev.idem.store.Claim;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.util.List;

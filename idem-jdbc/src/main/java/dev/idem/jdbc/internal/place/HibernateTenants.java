@@ -1,7 +1,6 @@
 package dev.idem.jdbc.internal.place;
 
 import dev.idem.jdbc.internal.connection.BorrowedConnection;
-
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.EntityManagerFactory;
 import java.sql.Connection;

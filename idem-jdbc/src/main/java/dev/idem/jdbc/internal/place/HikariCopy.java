@@ -1,15 +1,13 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.Background;
-
-import java.util.concurrent.CompletableFuture;
-
 import static java.util.Objects.requireNonNull;
 
 import com.zaxxer.hikari.HikariDataSource;
 import com.zaxxer.hikari.util.Credentials;
+import dev.idem.jdbc.internal.connection.Background;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -18,16 +16,17 @@ import org.jspecify.annotations.Nullable;
 final class HikariCopy implements SecondPool {
 
     private final HikariDataSource original;
-private final String name;
+    private final String name;
     private final AtomicReference<@Nullable HikariDataSource> copy = new AtomicReference<>();
 
     private HikariCopy(DataSource original, String name) {
-this.name = name;
+        this.name = name;
         this.original = (HikariDataSource) original;
     }
 
     /** Its type is the interface, so that the JVM need not load this class to verify a caller. */
-    static SecondPool of(DataSource original, String name) { return new HikariCopy(original, name);
+    static SecondPool of(DataSource original, String name) {
+        return new HikariCopy(original, name);
     }
 
     /** Without auto-commit, Hikari sets the schema inside a transaction, so a connection's first rollback loses it. */
@@ -65,7 +64,8 @@ this.name = name;
         }
     }
 
-    @Override public void close() {
+    @Override
+    public void close() {
         requireNonNull(copy.updateAndGet(made -> made != null ? made : new HikariDataSource()))
                 .close();
     }

@@ -1,13 +1,10 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.Background;
-
-import dev.idem.jdbc.internal.connection.BorrowedConnection;
-
-import dev.idem.jdbc.internal.connection.Connector;
-
 import dev.idem.internal.support.Causes;
 import dev.idem.internal.support.Futures;
+import dev.idem.jdbc.internal.connection.Background;
+import dev.idem.jdbc.internal.connection.BorrowedConnection;
+import dev.idem.jdbc.internal.connection.Connector;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
@@ -58,7 +55,7 @@ final class KeptConnections implements SecondPool {
         Kept kept = checked(idle.poll());
         while (kept == null) {
             if (closed || System.nanoTime() - start > MAX_WAIT) {
-startAfresh();
+                startAfresh();
                 throw new SQLTransientConnectionException("Idem's second pool has no connection");
             }
             CompletableFuture<Boolean> asked = openAnother();
@@ -87,7 +84,8 @@ startAfresh();
         opening = CompletableFuture.completedFuture(false);
     }
 
-    @Override public void close() {
+    @Override
+    public void close() {
         closed = true;
         trim();
     }

@@ -1,7 +1,6 @@
 package dev.idem.jdbc.internal.place;
 
 import dev.idem.jdbc.internal.connection.BorrowedConnection;
-
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;

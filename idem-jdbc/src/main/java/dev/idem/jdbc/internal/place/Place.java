@@ -1,14 +1,11 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.Background;
-
-import dev.idem.jdbc.internal.connection.TimedConnector;
-
-import dev.idem.jdbc.internal.connection.Connector;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
+import dev.idem.jdbc.internal.connection.Background;
+import dev.idem.jdbc.internal.connection.Connector;
+import dev.idem.jdbc.internal.connection.TimedConnector;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.util.Map;
@@ -41,7 +38,8 @@ public final class Place {
     public record Access(
             String name,
             Connector pool,
-            Connector secondPool, TimedConnector renewals,
+            Connector secondPool,
+            TimedConnector renewals,
             Supplier<@Nullable ConnectionHolder> transaction,
             boolean plainHikari,
             long lockSpace) {}
@@ -54,29 +52,26 @@ public final class Place {
 
     private record Open(DataSource pool, Location location, TransactionalStore store, boolean forCalls) {}
 
-    
-
     final Route route;
     private final Places places;
     private final Opener opener;
-private final PlaceConnectors connectors;
-private final PlaceTransactions transactions;
+    private final PlaceConnectors connectors;
+    private final PlaceTransactions transactions;
 
     /** Null for the location that a thread gets if it has chosen none. */
     private final @Nullable Location wanted;
 
     private final AtomicReference<@Nullable Open> open = new AtomicReference<>();
-    
-    private final Map<Boolean, CompletableFuture<Open>> openings = new ConcurrentHashMap<>();
 
+    private final Map<Boolean, CompletableFuture<Open>> openings = new ConcurrentHashMap<>();
 
     Place(Places places, Opener opener, Route route, @Nullable Location wanted) {
         this.places = places;
         this.opener = opener;
         this.route = route;
         this.wanted = wanted;
-this.connectors = new PlaceConnectors(places, route, name());
-this.transactions = new PlaceTransactions(places, connectors, this::location);
+        this.connectors = new PlaceConnectors(places, route, name());
+        this.transactions = new PlaceTransactions(places, connectors, this::location);
     }
 
     /** Returns the store, once it has passed its trial. */
@@ -161,7 +156,8 @@ this.transactions = new PlaceTransactions(places, connectors, this::location);
     private Open open(boolean forCalls, boolean atStartUp) {
         DataSource pool = connectors.pool();
         Location location = connectors.findLocation(wanted, atStartUp);
-        boolean plainHikari = !connectors.isSwitched() && pool.getClass().getName().equals(Layers.HIKARI);
+        boolean plainHikari =
+                !connectors.isSwitched() && pool.getClass().getName().equals(Layers.HIKARI);
         String schema = Objects.requireNonNullElse(location.schema(), "public");
         long lockSpace = equals(places.homeIfAny()) || schema.equals("public") ? 0 : schema.hashCode();
         Access access = new Access(

@@ -1,23 +1,16 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.Background;
-
-import dev.idem.jdbc.internal.connection.NetworkTimeout;
-
-import dev.idem.jdbc.internal.connection.TimedConnector;
-
-import dev.idem.jdbc.internal.connection.Connector;
-
-import dev.idem.jdbc.internal.Work;
-
-import java.time.Duration;
-
-
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.jdbc.internal.Work;
+import dev.idem.jdbc.internal.connection.Background;
+import dev.idem.jdbc.internal.connection.Connector;
+import dev.idem.jdbc.internal.connection.NetworkTimeout;
+import dev.idem.jdbc.internal.connection.TimedConnector;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
+import java.time.Duration;
 import java.util.Objects;
 import java.util.function.Supplier;
 import javax.sql.DataSource;

@@ -1,6 +1,5 @@
 package dev.idem.jdbc.internal.place;
 
-
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.sql.Connection;
@@ -35,7 +34,8 @@ final class PlaceTransactions {
     }
 
     /** Returns the holder of this thread's read-write transaction if that is at this place, and otherwise null. */
-    @Nullable ConnectionHolder current() {
+    @Nullable
+    ConnectionHolder current() {
         Routes own = places.routes;
         ConnectionHolder holder = places.bound.transactionOn(own.source);
         if (holder != null && ((!own.dependOnThread && !connectors.isSwitched()) || holds(holder, own))) {
@@ -67,7 +67,8 @@ final class PlaceTransactions {
             return next != null
                     && next.leadsTo(connectors.pool())
                     && routes.isDecided(next)
-                    && (next.switcher() == null || location.get().isSameSchema(Places.locationThrough(next.switcher())));
+                    && (next.switcher() == null
+                            || location.get().isSameSchema(Places.locationThrough(next.switcher())));
         }
         try {
             Location here = location.get();

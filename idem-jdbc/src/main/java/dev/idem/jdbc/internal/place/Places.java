@@ -1,11 +1,10 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.NetworkTimeout;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.jdbc.internal.connection.NetworkTimeout;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -46,7 +45,6 @@ public final class Places implements AutoCloseable {
     /** Where read-only transactions go. It is a copy of another place, and must never be purged. */
     private final @Nullable Route reader;
 
-    
     private final Map<Key, Place> others = new ConcurrentHashMap<>();
     private final Map<DataSource, SidePools> sidePools = new ConcurrentHashMap<>();
     private final Map<DataSource, Routes> otherRoutes = new ConcurrentHashMap<>();
@@ -262,7 +260,8 @@ public final class Places implements AutoCloseable {
         sidePools.forEach((pool, beside) -> {
             if (Stream.concat(Stream.ofNullable(home), others.values().stream())
                     .noneMatch(place -> place.route.leadsTo(pool))) {
-                sidePools.remove(pool); beside.close();
+                sidePools.remove(pool);
+                beside.close();
             }
         });
     }

@@ -1,11 +1,9 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.Background;
-
-import dev.idem.jdbc.internal.connection.BorrowedConnection;
-
 import dev.idem.internal.support.Causes;
 import dev.idem.jdbc.internal.Work;
+import dev.idem.jdbc.internal.connection.Background;
+import dev.idem.jdbc.internal.connection.BorrowedConnection;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
@@ -37,15 +35,17 @@ final class RenewalPool implements AutoCloseable {
     }
 
     /** @param location where to move the connection for the work, or null if it is there */
-<T> T run(Duration timeout, @Nullable Location location, Work<T> work) throws SQLException {
+    <T> T run(Duration timeout, @Nullable Location location, Work<T> work) throws SQLException {
         long start = System.nanoTime();
         long limit = TimeUnit.NANOSECONDS.convert(timeout);
         Call call = new Call();
         try {
             if (!threads.tryAcquire(limit, TimeUnit.NANOSECONDS)) {
-                throw new SQLTransientConnectionException(MAX_THREADS + " earlier renewals still wait for the database");
+                throw new SQLTransientConnectionException(
+                        MAX_THREADS + " earlier renewals still wait for the database");
             }
-            return Background.start(() -> call.run(location, work)).get(limit - (System.nanoTime() - start), TimeUnit.NANOSECONDS);
+            return Background.start(() -> call.run(location, work))
+                    .get(limit - (System.nanoTime() - start), TimeUnit.NANOSECONDS);
         } catch (ExecutionException e) {
             throw Causes.of(e, SQLException.class).findFirst().orElseGet(() -> new SQLException(e.getCause()));
         } catch (TimeoutException e) {
@@ -68,14 +68,19 @@ final class RenewalPool implements AutoCloseable {
         private @Nullable Connection inUse;
         private volatile boolean givenUp;
 
-        <T> T run(@Nullable Location location, Work<T> work) { try (Connection connection = PlaceConnectors.connect(pool)) {
+        <T> T run(@Nullable Location location, Work<T> work) {
+            try (Connection connection = PlaceConnectors.connect(pool)) {
                 use(connection);
                 try {
                     if (givenUp) {
                         throw new SQLTransientConnectionException("The connection came too late");
                     }
-                    if (location == null) { return work.run(connection); }
-try (Connection there = location.visitWith(BorrowedConnection.of(connection, () -> {}))) { return work.run(there); }
+                    if (location == null) {
+                        return work.run(connection);
+                    }
+                    try (Connection there = location.visitWith(BorrowedConnection.of(connection, () -> {}))) {
+                        return work.run(there);
+                    }
                 } finally {
                     use(null);
                 }

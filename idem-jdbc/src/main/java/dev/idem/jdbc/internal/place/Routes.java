@@ -1,7 +1,6 @@
 package dev.idem.jdbc.internal.place;
 
 import dev.idem.jdbc.internal.connection.Background;
-
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;

@@ -1,17 +1,15 @@
 package dev.idem.jdbc.internal.place;
 
-import dev.idem.jdbc.internal.connection.Connector;
-
-import org.jspecify.annotations.Nullable;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
 import dev.idem.internal.support.Causes;
+import dev.idem.jdbc.internal.connection.Connector;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.BeanWrapper;
 import org.springframework.beans.PropertyAccessorFactory;
 import org.springframework.jdbc.datasource.AbstractDriverBasedDataSource;
@@ -33,7 +31,9 @@ interface SecondPool extends Connector, AutoCloseable {
         }
         BeanWrapper settings = PropertyAccessorFactory.forBeanPropertyAccess(pool);
         for (String limit : List.of("maxActive", "maxTotal", "maxPoolSize")) {
-            if (settings.isReadableProperty(limit) && settings.getPropertyValue(limit) instanceof Integer size && (size == 1 || size == 2)) {
+            if (settings.isReadableProperty(limit)
+                    && settings.getPropertyValue(limit) instanceof Integer size
+                    && (size == 1 || size == 2)) {
                 throw new SetupException(
                         "Idem keeps two connections of a " + pool.getClass().getName()
                                 + ", one of them for renewing its leases, but that pool has only " + size + ".",
@@ -64,9 +64,11 @@ interface SecondPool extends Connector, AutoCloseable {
                 return false;
             }
 
-            @Override public void startAfresh() {}
+            @Override
+            public void startAfresh() {}
 
-@Override public void close() {}
+            @Override
+            public void close() {}
         };
     }
 
@@ -93,5 +95,6 @@ interface SecondPool extends Connector, AutoCloseable {
     /** Keeps the next caller from waiting behind a connection that has gone silent while it was opened or validated. */
     void startAfresh();
 
-    @Override void close();
+    @Override
+    void close();
 }

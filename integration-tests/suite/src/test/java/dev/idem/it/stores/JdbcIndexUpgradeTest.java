@@ -1,16 +1,11 @@
 package dev.idem.it.stores;
 
-import org.junit.jupiter.api.BeforeEach;
-
-import java.util.logging.LogRecord;
-
-import java.util.logging.StreamHandler;
-
-import java.util.logging.Handler;
-
-import java.util.logging.Logger;
-
-import java.util.concurrent.CopyOnWriteArrayList;
+import static dev.idem.it.stores.OpenStore.elsewhere;
+import static dev.idem.it.stores.OpenStore.newClaims;
+import static dev.idem.store.Found.Signal.ACQUIRED;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.it.rig.Servers;
 import dev.idem.jdbc.JdbcStore;
@@ -20,18 +15,18 @@ import dev.idem.store.Claim;
 import dev.idem.test.Race;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.logging.Handler;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import java.util.logging.StreamHandler;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
-import static dev.idem.store.Found.Signal.ACQUIRED;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
-import static dev.idem.it.stores.OpenStore.elsewhere;
-import static dev.idem.it.stores.OpenStore.newClaims;
 
 /** A table from before the index on open keys works as it is, and gets that index while it is in use. */
 @Tag("once")
@@ -96,7 +91,14 @@ class JdbcIndexUpgradeTest {
 
     @Tag("soak")
     @ParameterizedTest
-    @EnumSource(names = {"MARIADB", "MARIADB_MYSQL_DRIVER_BEHIND_WALL", "POSTGRESQL_BEHIND_WALL", "POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT", "POSTGRESQL_SERIALIZABLE"})
+    @EnumSource(
+            names = {
+                "MARIADB",
+                "MARIADB_MYSQL_DRIVER_BEHIND_WALL",
+                "POSTGRESQL_BEHIND_WALL",
+                "POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT",
+                "POSTGRESQL_SERIALIZABLE"
+            })
     void soTheyDoWithOtherSettings(PoolSetup setup) {
         instancesThatStartTogetherAddItWhileATransactionIsOpenAndWritesGoOn(setup);
     }
@@ -115,7 +117,8 @@ class JdbcIndexUpgradeTest {
                 OpenStore open = PoolSetup.POSTGRESQL.openThrough(port, "?prepareThreshold=0")) {
             open.store().claimAll(newClaims(2, 0));
             open.jdbc().execute(PoolSetup.POSTGRESQL.dropIndex());
-            assertThatThrownBy(() -> open.jdbc().execute("CREATE UNIQUE INDEX CONCURRENTLY idem_record_open ON idem_record (namespace)"))
+            assertThatThrownBy(() -> open.jdbc()
+                            .execute("CREATE UNIQUE INDEX CONCURRENTLY idem_record_open ON idem_record (namespace)"))
                     .hasStackTraceContaining("could not create unique index");
 
             start(open, true);

@@ -1,5 +1,11 @@
 package dev.idem.it.stores;
 
+import static dev.idem.it.stores.OpenStore.elsewhere;
+import static dev.idem.it.stores.OpenStore.newClaims;
+import static dev.idem.store.Found.Signal.ACQUIRED;
+import static dev.idem.store.Found.Signal.BUSY;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.idem.it.rig.Servers;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
@@ -13,11 +19,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
-import static dev.idem.store.Found.Signal.ACQUIRED;
-import static dev.idem.store.Found.Signal.BUSY;
-import static org.assertj.core.api.Assertions.assertThat;
-import static dev.idem.it.stores.OpenStore.elsewhere;
-import static dev.idem.it.stores.OpenStore.newClaims;
 
 /** A claim that meets an open transaction says so, and neither waits for that transaction nor costs its own. */
 @Tag("once")
@@ -36,7 +37,12 @@ class JdbcOpenBatchTest {
 
     @Tag("soak")
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL_AUTOSAVE", "POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT", "POSTGRESQL_SERIALIZABLE_BEHIND_WALL"})
+    @EnumSource(
+            names = {
+                "POSTGRESQL_AUTOSAVE",
+                "POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT",
+                "POSTGRESQL_SERIALIZABLE_BEHIND_WALL"
+            })
     void soItDoesWithOtherSettings(PoolSetup setup) {
         eachKindOfClaimFindsTheRecordsOfAnOpenBatchBusy(setup);
     }
@@ -48,9 +54,14 @@ class JdbcOpenBatchTest {
                 OpenStore open = PoolSetup.POSTGRESQL.openThrough(port, "?prepareThreshold=0")) {
             assertNoClaimWaits(open);
 
-            assertThat(open.jdbc().queryForObject("SELECT COUNT(*) FROM pg_locks JOIN pg_database d ON d.oid = database"
-                    + " WHERE locktype = 'advisory' AND datname = current_database()", Long.class)).isZero();
-            assertThat(Race.of(4, i -> open.jdbc().queryForObject("SHOW lock_timeout", String.class))).containsOnly("0");
+            assertThat(open.jdbc()
+                            .queryForObject(
+                                    "SELECT COUNT(*) FROM pg_locks JOIN pg_database d ON d.oid = database"
+                                            + " WHERE locktype = 'advisory' AND datname = current_database()",
+                                    Long.class))
+                    .isZero();
+            assertThat(Race.of(4, i -> open.jdbc().queryForObject("SHOW lock_timeout", String.class)))
+                    .containsOnly("0");
             assertThat(bouncer.output()).contains("login attempt");
         }
     }
@@ -64,10 +75,15 @@ class JdbcOpenBatchTest {
 
             open.transaction().executeWithoutResult(status -> {
                 open.jdbc().queryForList("SELECT set_config('lock_timeout', '7s', TRUE)");
-                assertThat(open.store().claimAll(joined(rivals(claims)))).endsWith(ACQUIRED).first().isInstanceOf(Found.Existing.class);
+                assertThat(open.store().claimAll(joined(rivals(claims))))
+                        .endsWith(ACQUIRED)
+                        .first()
+                        .isInstanceOf(Found.Existing.class);
 
-                assertThat(elsewhere(() -> open.store().complete(claims.get(0), new byte[1]))).isTrue();
-                assertThat(open.jdbc().queryForObject("SELECT current_setting('lock_timeout')", String.class)).isEqualTo("7s");
+                assertThat(elsewhere(() -> open.store().complete(claims.get(0), new byte[1])))
+                        .isTrue();
+                assertThat(open.jdbc().queryForObject("SELECT current_setting('lock_timeout')", String.class))
+                        .isEqualTo("7s");
             });
         }
     }
@@ -105,7 +121,9 @@ class JdbcOpenBatchTest {
     }
 
     private static List<Claim> rivals(List<Claim> claims) {
-        return claims.stream().map(claim -> claim.by(~claim.owner(), claim.times())).toList();
+        return claims.stream()
+                .map(claim -> claim.by(~claim.owner(), claim.times()))
+                .toList();
     }
 
     private static List<Claim> joined(List<Claim> claims) {

@@ -1,9 +1,13 @@
 package dev.idem.it.stores;
 
-import org.springframework.boot.jdbc.DataSourceBuilder;
+import static dev.idem.it.stores.OpenStore.newClaims;
+import static dev.idem.store.Store.Renewal.RENEWED;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
-import com.zaxxer.hikari.HikariDataSource;
 import com.alibaba.druid.pool.DruidDataSource;
+import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.IdemException;
 import dev.idem.it.rig.Servers;
 import dev.idem.jdbc.JdbcStore;
@@ -11,25 +15,21 @@ import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.store.Claim;
 import dev.idem.test.Race;
+import java.sql.Connection;
+import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.sql.Connection;
-import java.sql.Statement;
 import javax.sql.DataSource;
+import org.apache.commons.dbcp2.BasicDataSource;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DriverManagerDataSource;
-import org.apache.commons.dbcp2.BasicDataSource;
-import static dev.idem.store.Store.Renewal.RENEWED;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
-import static dev.idem.it.stores.OpenStore.newClaims;
 
 /** Renewals go on whatever happens to one connection, or to the other pools. */
 @Tag("once")
@@ -45,19 +45,25 @@ class JdbcRenewalsTest {
     @CsvSource({"POSTGRESQL,hikari", "MARIADB,hikari", "POSTGRESQL,druid", "POSTGRESQL,dbcp"})
     void aSilentConnectionIsGivenUpAndSoIsOneThatHangsWhileItIsOpened(PoolSetup setup, String kind) throws Exception {
         try (FaultyLink link = new FaultyLink(setup.server().port())) {
-            DataSource pool = pool(kind, setup.server().through(link.port(), setup.server().create()));
+            DataSource pool = pool(
+                    kind, setup.server().through(link.port(), setup.server().create()));
             JdbcStore store = new JdbcStore(pool, new JdbcStore.Options(true, null, null));
             try {
                 store.claimAll(claims);
                 assertThat(store.renewEach(claims, PATIENT)).containsOnly(RENEWED);
 
                 link.swallowReplyTo("");
-                assertThatThrownBy(() -> store.renewEach(claims, BRIEF)).isInstanceOf(IdemException.StoreUnavailable.class);
-                link.swallowReplyTo("");
-                assertThatThrownBy(() -> store.renewEach(claims, BRIEF)).isInstanceOf(IdemException.StoreUnavailable.class);
+                assertThatThrownBy(() -> store.renewEach(claims, BRIEF))
+                        .isInstanceOf(IdemException.StoreUnavailable.class);
+                link.freeze(true);
+                assertThatThrownBy(() -> store.renewEach(claims, BRIEF))
+                        .isInstanceOf(IdemException.StoreUnavailable.class);
+                link.silenceOpenConnections();
+                link.freeze(false);
 
                 assertThat(store.renewEach(claims, Duration.ofSeconds(4))).containsOnly(RENEWED);
             } finally {
+                link.freeze(false);
                 link.cut();
                 store.close();
                 ((AutoCloseable) pool).close();
@@ -73,13 +79,19 @@ class JdbcRenewalsTest {
             JdbcTemplate outside = new JdbcTemplate(new DriverManagerDataSource(pool.getJdbcUrl(), Database.USER, ""));
             store.claimAll(claims);
             store.increment(0);
-            try (store; Connection taken = pool.getConnection(); Statement statement = taken.createStatement()) {
+            try (store;
+                    Connection taken = pool.getConnection();
+                    Statement statement = taken.createStatement()) {
                 taken.setAutoCommit(false);
                 statement.execute("SELECT 1 FROM idem_record WHERE state = 'C' FOR UPDATE");
                 assertThat(store.isRunning(claims.get(0).id())).isTrue();
-                CompletableFuture<List<Long>> blocked = CompletableFuture.supplyAsync(() -> Race.of(4, i -> store.increment(0)));
-                await().until(() -> outside.queryForObject("SELECT COUNT(*) FROM pg_stat_activity"
-                        + " WHERE wait_event_type = 'Lock' AND datname = current_database()", Long.class) == 4);
+                CompletableFuture<List<Long>> blocked =
+                        CompletableFuture.supplyAsync(() -> Race.of(4, i -> store.increment(0)));
+                await().until(() -> outside.queryForObject(
+                                "SELECT COUNT(*) FROM pg_stat_activity"
+                                        + " WHERE wait_event_type = 'Lock' AND datname = current_database()",
+                                Long.class)
+                        == 4);
 
                 assertThat(store.renewEach(claims, PATIENT)).containsOnly(RENEWED);
 
@@ -91,7 +103,8 @@ class JdbcRenewalsTest {
 
     @Test
     void aBorrowedConnectionGoesBackWithoutIdemsNetworkTimeout() throws Exception {
-        try (BasicDataSource pool = (BasicDataSource) pool("dbcp", Servers.POSTGRESQL.get().create());
+        try (BasicDataSource pool =
+                        (BasicDataSource) pool("dbcp", Servers.POSTGRESQL.get().create());
                 JdbcStore store = new JdbcStore(pool, new JdbcStore.Options(true, null, null))) {
             store.claimAll(claims);
 
@@ -107,7 +120,11 @@ class JdbcRenewalsTest {
             case "druid" -> DruidDataSource.class;
             default -> BasicDataSource.class;
         };
-        DataSource pool = DataSourceBuilder.create().type(type).url(url).username(Database.USER).build();
+        DataSource pool = DataSourceBuilder.create()
+                .type(type)
+                .url(url)
+                .username(Database.USER)
+                .build();
         if (pool instanceof HikariDataSource hikari) {
             // A pool that is still filling would take the fault that is meant for a renewal.
             hikari.setMaximumPoolSize(1);

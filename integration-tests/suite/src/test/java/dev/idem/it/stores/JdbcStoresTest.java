@@ -13,11 +13,15 @@ class JdbcStoresTest {
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)
     abstract static class OnPool extends StoreContract {
 
-private final OpenStore open;
+        private final OpenStore open;
 
-OnPool(PoolSetup setup) { open = setup.open(); }
+        OnPool(PoolSetup setup) {
+            open = setup.open();
+        }
 
-@AfterAll void close() { open.close();
+        @AfterAll
+        void close() {
+            open.close();
         }
 
         @Override
@@ -28,70 +32,94 @@ OnPool(PoolSetup setup) { open = setup.open(); }
 
     @Nested
     class OnH2 extends OnPool {
-OnH2() { super(PoolSetup.H2); }
+        OnH2() {
+            super(PoolSetup.H2);
+        }
     }
 
     @Nested
     class OnPostgresql extends OnPool {
-OnPostgresql() { super(PoolSetup.POSTGRESQL); }
+        OnPostgresql() {
+            super(PoolSetup.POSTGRESQL);
+        }
     }
 
     @Nested
     class OnPostgresqlWithRepeatableReadAndNoAutoCommit extends OnPool {
-OnPostgresqlWithRepeatableReadAndNoAutoCommit() { super(PoolSetup.POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT); }
+        OnPostgresqlWithRepeatableReadAndNoAutoCommit() {
+            super(PoolSetup.POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT);
+        }
     }
 
     @Nested
     class OnMariaDb extends OnPool {
-OnMariaDb() { super(PoolSetup.MARIADB); }
+        OnMariaDb() {
+            super(PoolSetup.MARIADB);
+        }
     }
 
     @Nested
     class OnMariaDbWithMysqlsDriverAndNoAutoCommit extends OnPool {
-OnMariaDbWithMysqlsDriverAndNoAutoCommit() { super(PoolSetup.MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT); }
+        OnMariaDbWithMysqlsDriverAndNoAutoCommit() {
+            super(PoolSetup.MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT);
+        }
     }
 
     @Nested
     class OnMariaDbBehindDruidsWall extends OnPool {
-OnMariaDbBehindDruidsWall() { super(PoolSetup.MARIADB_MYSQL_DRIVER_BEHIND_WALL); }
+        OnMariaDbBehindDruidsWall() {
+            super(PoolSetup.MARIADB_MYSQL_DRIVER_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlBehindDruidsWall extends OnPool {
-OnPostgresqlBehindDruidsWall() { super(PoolSetup.POSTGRESQL_BEHIND_WALL); }
+        OnPostgresqlBehindDruidsWall() {
+            super(PoolSetup.POSTGRESQL_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnH2BehindDruidsWall extends OnPool {
-OnH2BehindDruidsWall() { super(PoolSetup.H2_BEHIND_WALL); }
+        OnH2BehindDruidsWall() {
+            super(PoolSetup.H2_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlWithSerializable extends OnPool {
-OnPostgresqlWithSerializable() { super(PoolSetup.POSTGRESQL_SERIALIZABLE); }
+        OnPostgresqlWithSerializable() {
+            super(PoolSetup.POSTGRESQL_SERIALIZABLE);
+        }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySql extends OnPool {
-OnMySql() { super(PoolSetup.MYSQL); }
+        OnMySql() {
+            super(PoolSetup.MYSQL);
+        }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlBehindDruidsWall extends OnPool {
-OnMySqlBehindDruidsWall() { super(PoolSetup.MYSQL_BEHIND_WALL); }
+        OnMySqlBehindDruidsWall() {
+            super(PoolSetup.MYSQL_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlWithMaxPerformanceAndAffectedRows extends OnPool {
-OnMySqlWithMaxPerformanceAndAffectedRows() { super(PoolSetup.MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT); }
+        OnMySqlWithMaxPerformanceAndAffectedRows() {
+            super(PoolSetup.MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT);
+        }
     }
 }

@@ -1,20 +1,13 @@
 package dev.idem.it.stores;
 
-import java.util.ArrayList;
-
-import static dev.idem.store.Store.Renewal.UNKNOWN;
-
-import static dev.idem.store.Store.Renewal.LOST;
-
-import static dev.idem.store.Store.Renewal.RENEWED;
-
-import static dev.idem.it.stores.OpenStore.newClaims;
-
 import static dev.idem.it.stores.OpenStore.elsewhere;
-
+import static dev.idem.it.stores.OpenStore.newClaims;
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Found.Signal.BUSY;
 import static dev.idem.store.Found.Signal.NO_SUCH_TOKEN;
+import static dev.idem.store.Store.Renewal.LOST;
+import static dev.idem.store.Store.Renewal.RENEWED;
+import static dev.idem.store.Store.Renewal.UNKNOWN;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
@@ -28,6 +21,7 @@ import dev.idem.store.Label;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionLostException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.UUID;
@@ -60,12 +54,23 @@ class JdbcTransactionsTest {
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)
     abstract static class OnAnyDatabase {
 
-private final OpenStore open;
-final JdbcStore store; final JdbcTemplate jdbc; final TransactionTemplate transaction; Digest id; String namespace;
+        private final OpenStore open;
+        final JdbcStore store;
+        final JdbcTemplate jdbc;
+        final TransactionTemplate transaction;
+        Digest id;
+        String namespace;
 
-OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc = open.jdbc(); transaction = open.transaction(); }
+        OnAnyDatabase(PoolSetup setup) {
+            open = setup.open();
+            store = open.store();
+            jdbc = open.jdbc();
+            transaction = open.transaction();
+        }
 
-@AfterAll void close() { open.close();
+        @AfterAll
+        void close() {
+            open.close();
         }
 
         @BeforeEach
@@ -322,7 +327,8 @@ OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc
             List<Claim> lapsed = newClaims(520, 0);
             store.claimAll(lapsed);
             List<Claim> claims = new ArrayList<>();
-            lapsed.forEach(claim -> claims.add(claim.by(claim.owner(), new Claim.Times(MINUTE, DAY + claims.size() % 3, DAY))));
+            lapsed.forEach(claim ->
+                    claims.add(claim.by(claim.owner(), new Claim.Times(MINUTE, DAY + claims.size() % 3, DAY))));
             claims.add(claims.get(1));
             claims.add(claims.get(2).by(claims.get(3).owner(), new Claim.Times(DAY, 1, DAY)));
 
@@ -335,7 +341,8 @@ OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc
             assertThat(answers.subList(1, 521)).containsOnly(RENEWED);
             for (Claim claim : claims.subList(1, 4)) {
                 id = claim.id();
-                assertThat(column("expires_at - lease_until", Long.class)).isEqualTo(claim.times().doubt());
+                assertThat(column("expires_at - lease_until", Long.class))
+                        .isEqualTo(claim.times().doubt());
                 assertThat(state()).isEqualTo(Found.State.RUNNING);
             }
         }
@@ -363,10 +370,15 @@ OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc
             List<Claim> claims = batch(3);
             store.claimAll(claims);
             for (int index : List.of(1, 2, 0)) {
-                committed(() -> jdbc.update("UPDATE idem_record SET lease_until = ? WHERE id = ?", (index + 2) % 3 + 1, claims.get(index).id().bytes()));
+                committed(() -> jdbc.update(
+                        "UPDATE idem_record SET lease_until = ? WHERE id = ?",
+                        (index + 2) % 3 + 1,
+                        claims.get(index).id().bytes()));
             }
 
-            assertThat(store.inDoubt(namespace, 2)).map(doubt -> doubt.claim().id()).containsExactly(claims.get(0).id(), claims.get(2).id());
+            assertThat(store.inDoubt(namespace, 2))
+                    .map(doubt -> doubt.claim().id())
+                    .containsExactly(claims.get(0).id(), claims.get(2).id());
         }
 
         @Test
@@ -376,10 +388,13 @@ OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc
 
             committed(() -> jdbc.update("UPDATE idem_record SET lease_until = 1 WHERE id = ?", id.bytes()));
 
-            assertThat(store.findInDoubt(namespace, id).map(doubt -> doubt.claim().label())).contains(joined.label());
+            assertThat(store.findInDoubt(namespace, id)
+                            .map(doubt -> doubt.claim().label()))
+                    .contains(joined.label());
         }
 
-        @Test void aForbiddenCommitRollsBack() {
+        @Test
+        void aForbiddenCommitRollsBack() {
             RuntimeException reason = new IdemException.InProgress("pay");
 
             assertThatThrownBy(() -> transaction.executeWithoutResult(status -> {
@@ -447,7 +462,9 @@ OnAnyDatabase(PoolSetup setup) { open = setup.open(); store = open.store(); jdbc
     /** For a server that fails a transaction which writes a row that is newer than its snapshot. */
     abstract static class WithSnapshotIsolation extends OnAnyDatabase {
 
-WithSnapshotIsolation(PoolSetup setup) { super(setup); }
+        WithSnapshotIsolation(PoolSetup setup) {
+            super(setup);
+        }
 
         @Test
         void aSpendOfATokenThatChangedSinceTheSnapshotCostsTheTransaction() {
@@ -491,12 +508,16 @@ WithSnapshotIsolation(PoolSetup setup) { super(setup); }
 
     @Nested
     class OnH2 extends OnAnyDatabase {
-OnH2() { super(PoolSetup.H2); }
+        OnH2() {
+            super(PoolSetup.H2);
+        }
     }
 
     @Nested
     class OnPostgresql extends OnAnyDatabase {
-OnPostgresql() { super(PoolSetup.POSTGRESQL); }
+        OnPostgresql() {
+            super(PoolSetup.POSTGRESQL);
+        }
 
         @Test
         void aRepeatThatWaitsInATransactionDoesNotHoldUpTheCommitThatItWaitsFor() {
@@ -512,7 +533,8 @@ OnPostgresql() { super(PoolSetup.POSTGRESQL); }
         @Test
         void aFirstCallInATransactionIsCompletedByAHeapOnlyUpdate() {
             Claim joined = key(DAY).inTransaction();
-            Supplier<Long> heapOnly = () -> jdbc.queryForObject("SELECT pg_stat_get_xact_tuples_hot_updated('idem_record'::regclass)", Long.class);
+            Supplier<Long> heapOnly = () -> jdbc.queryForObject(
+                    "SELECT pg_stat_get_xact_tuples_hot_updated('idem_record'::regclass)", Long.class);
             // An update on a page that other tests have filled could not be one.
             jdbc.execute("TRUNCATE idem_record");
 
@@ -526,67 +548,89 @@ OnPostgresql() { super(PoolSetup.POSTGRESQL); }
 
     @Nested
     class OnPostgresqlWithRepeatableReadAndNoAutoCommit extends WithSnapshotIsolation {
-OnPostgresqlWithRepeatableReadAndNoAutoCommit() { super(PoolSetup.POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT); }
+        OnPostgresqlWithRepeatableReadAndNoAutoCommit() {
+            super(PoolSetup.POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT);
+        }
     }
 
     @Nested
     class OnMariaDb extends WithSnapshotIsolation {
-OnMariaDb() { super(PoolSetup.MARIADB_SNAPSHOT_ISOLATION); }
+        OnMariaDb() {
+            super(PoolSetup.MARIADB_SNAPSHOT_ISOLATION);
+        }
     }
 
     @Nested
     class OnMariaDbWithMysqlsDriverAndNoAutoCommit extends OnAnyDatabase {
-OnMariaDbWithMysqlsDriverAndNoAutoCommit() { super(PoolSetup.MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT); }
+        OnMariaDbWithMysqlsDriverAndNoAutoCommit() {
+            super(PoolSetup.MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT);
+        }
     }
 
     @Nested
     class OnPostgresqlWithSerializable extends WithSnapshotIsolation {
-OnPostgresqlWithSerializable() { super(PoolSetup.POSTGRESQL_SERIALIZABLE); }
+        OnPostgresqlWithSerializable() {
+            super(PoolSetup.POSTGRESQL_SERIALIZABLE);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnMariaDbBehindDruidsWall extends OnAnyDatabase {
-OnMariaDbBehindDruidsWall() { super(PoolSetup.MARIADB_MYSQL_DRIVER_BEHIND_WALL); }
+        OnMariaDbBehindDruidsWall() {
+            super(PoolSetup.MARIADB_MYSQL_DRIVER_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlBehindDruidsWall extends OnAnyDatabase {
-OnPostgresqlBehindDruidsWall() { super(PoolSetup.POSTGRESQL_BEHIND_WALL); }
+        OnPostgresqlBehindDruidsWall() {
+            super(PoolSetup.POSTGRESQL_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnPostgresqlWithSerializableBehindDruidsWall extends WithSnapshotIsolation {
-OnPostgresqlWithSerializableBehindDruidsWall() { super(PoolSetup.POSTGRESQL_SERIALIZABLE_BEHIND_WALL); }
+        OnPostgresqlWithSerializableBehindDruidsWall() {
+            super(PoolSetup.POSTGRESQL_SERIALIZABLE_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     class OnH2BehindDruidsWall extends OnAnyDatabase {
-OnH2BehindDruidsWall() { super(PoolSetup.H2_BEHIND_WALL); }
+        OnH2BehindDruidsWall() {
+            super(PoolSetup.H2_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySql extends OnAnyDatabase {
-OnMySql() { super(PoolSetup.MYSQL); }
+        OnMySql() {
+            super(PoolSetup.MYSQL);
+        }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlBehindDruidsWall extends OnAnyDatabase {
-OnMySqlBehindDruidsWall() { super(PoolSetup.MYSQL_BEHIND_WALL); }
+        OnMySqlBehindDruidsWall() {
+            super(PoolSetup.MYSQL_BEHIND_WALL);
+        }
     }
 
     @Nested
     @Tag("soak")
     @Tag("mysql")
     class OnMySqlWithMaxPerformanceAndAffectedRows extends OnAnyDatabase {
-OnMySqlWithMaxPerformanceAndAffectedRows() { super(PoolSetup.MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT); }
+        OnMySqlWithMaxPerformanceAndAffectedRows() {
+            super(PoolSetup.MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT);
+        }
     }
 
     private static Digest randomDigest() {

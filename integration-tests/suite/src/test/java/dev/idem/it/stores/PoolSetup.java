@@ -1,7 +1,6 @@
 package dev.idem.it.stores;
 
 import com.alibaba.druid.proxy.DruidDriver;
-
 import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.it.rig.Servers;
 import dev.idem.servers.Database;
@@ -9,10 +8,21 @@ import java.util.stream.Stream;
 
 /** The databases, drivers and settings on which the database store is tested. */
 public enum PoolSetup {
-    H2, H2_BEHIND_WALL,
-    POSTGRESQL, POSTGRESQL_BEHIND_WALL, POSTGRESQL_AUTOSAVE, POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT, POSTGRESQL_SERIALIZABLE, POSTGRESQL_SERIALIZABLE_BEHIND_WALL,
-    MARIADB, MARIADB_SNAPSHOT_ISOLATION, MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT, MARIADB_MYSQL_DRIVER_BEHIND_WALL,
-    MYSQL, MYSQL_BEHIND_WALL, MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT;
+    H2,
+    H2_BEHIND_WALL,
+    POSTGRESQL,
+    POSTGRESQL_BEHIND_WALL,
+    POSTGRESQL_AUTOSAVE,
+    POSTGRESQL_REPEATABLE_READ_NO_AUTO_COMMIT,
+    POSTGRESQL_SERIALIZABLE,
+    POSTGRESQL_SERIALIZABLE_BEHIND_WALL,
+    MARIADB,
+    MARIADB_SNAPSHOT_ISOLATION,
+    MARIADB_MYSQL_DRIVER_NO_AUTO_COMMIT,
+    MARIADB_MYSQL_DRIVER_BEHIND_WALL,
+    MYSQL,
+    MYSQL_BEHIND_WALL,
+    MYSQL_MAX_PERFORMANCE_NO_AUTO_COMMIT;
 
     /** Returns a pool on a new, empty database. Each word of the constant's name stands for one setting. */
     HikariDataSource newPool() {
@@ -30,7 +40,9 @@ public enum PoolSetup {
             pool.setDriverClassName(DruidDriver.class.getName());
             pool.setJdbcUrl("jdbc:wrap-jdbc:filters=wall:" + url);
         }
-        Stream.of("REPEATABLE_READ", "SERIALIZABLE").filter(this::has).forEach(level -> pool.setTransactionIsolation("TRANSACTION_" + level));
+        Stream.of("REPEATABLE_READ", "SERIALIZABLE")
+                .filter(this::has)
+                .forEach(level -> pool.setTransactionIsolation("TRANSACTION_" + level));
         if (has("SNAPSHOT_ISOLATION")) {
             pool.setConnectionInitSql("SET innodb_snapshot_isolation = ON");
         }
