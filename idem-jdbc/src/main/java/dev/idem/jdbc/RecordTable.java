@@ -190,7 +190,8 @@ final class RecordTable implements TransactionalStore {
     private List<Doubt> doubts(RecordSql sql, String namespace, Parameters values) {
         Work<List<Doubt>> query = on -> dialect.statement(sql)
                 .query(on, (row, n) -> RecordReader.doubt(row, namespace), values.with("namespace", namespace));
-        return database.run(false, connection -> dialect.readWithoutLocks(connection, query));
+        // The engine lists in the background, and a pool such as Druid's waits for ever while its database is down.
+        return database.onSidePool(connection -> dialect.readWithoutLocks(connection, query));
     }
 
     private void insertIfAbsent(RecordSql insert, Parameters values) {

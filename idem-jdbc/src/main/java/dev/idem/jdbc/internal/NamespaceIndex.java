@@ -30,9 +30,15 @@ public enum NamespaceIndex {
         }
 
         private List<Boolean> validity(Connection connection) throws SQLException {
-            return SqlStatement.parse("""
+            SqlStatement query = SqlStatement.parse("""
                     SELECT indisvalid FROM pg_catalog.pg_index
-                    WHERE indrelid = to_regclass('idem_record') AND indexrelid = to_regclass('idem_record_open')""", 0).query(connection, (row, n) -> row.getBoolean(1));
+                    WHERE indrelid = to_regclass('idem_record') AND indexrelid = to_regclass('idem_record_open')""", 0);
+            try {
+                return query.query(connection, (row, n) -> row.getBoolean(1));
+            } catch (SQLException refused) {
+                // ShardingSphere hides the catalog. The driver's list has the index too, but not whether it is valid.
+                return super.exists(connection) ? List.of(true) : List.of();
+            }
         }
     },
 

@@ -1,5 +1,7 @@
 package dev.idem.it.limits;
 
+import dev.idem.jdbc.JdbcStore;
+
 import static dev.idem.it.stores.OpenStore.newClaims;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -38,9 +40,10 @@ class DatabaseLimitsTest {
     @ParameterizedTest
     @CsvSource({"POSTGRESQL,100000", "POSTGRESQL,1000000", "MARIADB,100000", "MARIADB,1000000"})
     void aListingReadsTheOpenKeysAndNotTheDoneOnes(PoolSetup setup, int done) {
-        try (OpenStore open = setup.open()) {
+        try (OpenStore open = setup.open();
+ JdbcStore store = new JdbcStore(open.pool(), open.pool(), false)) {
             boolean postgres = setup == PoolSetup.POSTGRESQL;
-            // With one connection, the server's counters for the session cover the store's statements.
+            // With one connection for both pools, the server's counters for the session cover the store's statements.
             open.pool().setMaximumPoolSize(1);
             open.pool().getHikariPoolMXBean().softEvictConnections();
             open.jdbc()
@@ -52,7 +55,7 @@ class DatabaseLimitsTest {
             open.store().claimAll(inDoubt);
             open.store().claimAll(newClaims(900, 600_000));
             Runnable list = () ->
-                    assertThat(open.store().inDoubt(OpenStore.NAMESPACE, 1000)).hasSize(100);
+                    assertThat(store.inDoubt(OpenStore.NAMESPACE, 1000)).hasSize(100);
 
             Cost listing = Cost.of(open, postgres, list);
             Cost finding = Cost.of(
