@@ -1,7 +1,5 @@
 package dev.idem.it.limits;
 
-import dev.idem.jdbc.JdbcStore;
-
 import static dev.idem.it.stores.OpenStore.newClaims;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -10,6 +8,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.idem.IdemException;
 import dev.idem.it.stores.OpenStore;
 import dev.idem.it.stores.PoolSetup;
+import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
@@ -41,7 +40,7 @@ class DatabaseLimitsTest {
     @CsvSource({"POSTGRESQL,100000", "POSTGRESQL,1000000", "MARIADB,100000", "MARIADB,1000000"})
     void aListingReadsTheOpenKeysAndNotTheDoneOnes(PoolSetup setup, int done) {
         try (OpenStore open = setup.open();
- JdbcStore store = new JdbcStore(open.pool(), open.pool(), false)) {
+                JdbcStore store = new JdbcStore(open.pool(), open.pool(), false)) {
             boolean postgres = setup == PoolSetup.POSTGRESQL;
             // With one connection for both pools, the server's counters for the session cover the store's statements.
             open.pool().setMaximumPoolSize(1);
@@ -54,8 +53,8 @@ class DatabaseLimitsTest {
             List<Claim> inDoubt = newClaims(100, 0);
             open.store().claimAll(inDoubt);
             open.store().claimAll(newClaims(900, 600_000));
-            Runnable list = () ->
-                    assertThat(store.inDoubt(OpenStore.NAMESPACE, 1000)).hasSize(100);
+            Runnable list =
+                    () -> assertThat(store.inDoubt(OpenStore.NAMESPACE, 1000)).hasSize(100);
 
             Cost listing = Cost.of(open, postgres, list);
             Cost finding = Cost.of(
