@@ -1,5 +1,15 @@
 package dev.idem.redis;
 
+import dev.idem.redis.internal.ScriptRunner;
+
+import dev.idem.redis.internal.ScriptCall;
+
+import dev.idem.redis.internal.RedisCommand;
+
+import dev.idem.redis.internal.RedisErrors;
+
+import dev.idem.redis.internal.CommandBatcher;
+
 import dev.idem.IdemException;
 import java.time.Duration;
 import java.util.List;

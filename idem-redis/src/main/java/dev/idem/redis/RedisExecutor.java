@@ -1,5 +1,23 @@
 package dev.idem.redis;
 
+import dev.idem.redis.internal.AdaptiveSpinWait;
+
+import dev.idem.redis.internal.ScriptCall;
+
+import dev.idem.redis.internal.RedisCommand;
+
+import dev.idem.redis.internal.RedisErrors;
+
+import dev.idem.redis.internal.LazyConnection;
+
+import dev.idem.redis.internal.CommandBatcher;
+
+import java.util.concurrent.SynchronousQueue;
+
+import java.util.function.Function;
+
+import dev.idem.store.Store;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -23,11 +41,17 @@ import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 final class RedisExecutor implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(RedisExecutor.class.getName());
     private static final int MAX_THREADS = 64;
-    private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
+    /** The batchers have about half as many calls in flight, so this is reached only if calls that were given up pile up. */
+private static final int MAX_QUEUED_TASKS = 1024;
+
+/** A blocking client takes one for each primary of a Cluster, and keeps one that hangs until its timeout. */
+private static final int MAX_RENEWAL_THREADS = 128;
+
+private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
 
     private final RedisConnectionFactory factory;
     private final long timeoutNanos;
-    private final ThreadPoolExecutor threads;
+    private final ThreadPoolExecutor threads; private final ThreadPoolExecutor renewalThreads;
     private final LazyConnection<Session> session;
     private final AdaptiveSpinWait spinWait = new AdaptiveSpinWait();
 
@@ -36,11 +60,11 @@ final class RedisExecutor implements AutoCloseable {
         this.timeoutNanos = options.timeout().toNanos();
         CustomizableThreadFactory names = new CustomizableThreadFactory("idem-redis-");
         names.setDaemon(true);
-        // The queue needs no bound, since each CommandBatcher limits its calls in flight.
         this.threads = new ThreadPoolExecutor(
-                MAX_THREADS, MAX_THREADS, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), names);
+                MAX_THREADS, MAX_THREADS, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(MAX_QUEUED_TASKS), names);
         threads.allowCoreThreadTimeOut(true);
-        RedisTrial trial = new RedisTrial(factory, options, threads);
+        this.renewalThreads = new ThreadPoolExecutor(0, MAX_RENEWAL_THREADS, 30, TimeUnit.SECONDS, new SynchronousQueue<>(), names);
+RedisTrial trial = new RedisTrial(factory, options, threads, renewalThreads);
         this.session = new LazyConnection<>(
                 () -> trial.open(untried -> new RedisStore(new RedisExecutor(this, untried))), Session::close, threads);
     }
@@ -49,7 +73,7 @@ final class RedisExecutor implements AutoCloseable {
     private RedisExecutor(RedisExecutor owner, Session untried) {
         this.factory = owner.factory;
         this.timeoutNanos = owner.timeoutNanos;
-        this.threads = owner.threads;
+        this.threads = owner.threads; this.renewalThreads = owner.renewalThreads;
         this.session = new LazyConnection<>(() -> untried, unused -> {}, Runnable::run);
     }
 
@@ -79,10 +103,22 @@ final class RedisExecutor implements AutoCloseable {
 
     /** Returns one reply for each command. A reply may be an error: see {@link ScriptCall#requireNoError}. */
     List<Object> execute(List<RedisCommand> commands, long deadline) {
+ return inSession(deadline, used -> submitAndAwait(used.batcher(), commands, deadline));
+}
+
+List<Store.Renewal> renew(List<RedisCommand> commands, long deadline) {
+ return inSession(deadline, used -> used.renewals().send(commands, deadline));
+}
+
+/** Reads a record outside the script. Returns the reply that {@code READ} would give. */
+Object readLarge(byte[] key, long deadline) {
+ return submitAndAwait(session(deadline).largeReads(), List.of(RedisCommand.on(RedisCommand.Operation.READ, key)), deadline).get(0);
+}
+
+private <T> T inSession(long deadline, Function<Session, T> work) {
         CompletableFuture<Session> opening = openSession();
         Session used = await(opening, deadline);
-        try {
-            return submitAndAwait(used.batcher(), commands, deadline);
+        try { return work.apply(used);
         } catch (IdemException.StoreUnavailable e) {
             if (used.shardKeys().size() == 1 && RedisErrors.isRefusal(e)) {
                 // A service that has been sharded since the trial refuses batches. The next call starts another trial.
@@ -108,7 +144,7 @@ final class RedisExecutor implements AutoCloseable {
     @Override
     public void close() {
         disconnect();
-        threads.shutdown();
+        threads.shutdown(); renewalThreads.shutdown();
     }
 
     private CompletableFuture<Session> openSession() {

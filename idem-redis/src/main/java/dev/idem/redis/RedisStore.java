@@ -1,10 +1,18 @@
 package dev.idem.redis;
 
-import static dev.idem.redis.RedisCommand.NO_EXPIRY;
+import dev.idem.redis.internal.ScriptCall;
+
+import dev.idem.redis.internal.RedisCommand;
+
+import dev.idem.redis.internal.RecordCodec;
+
+import java.util.Optional;
+
+import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
-import dev.idem.redis.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisCommand.Operation;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -60,25 +68,25 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public Found claim(Claim claim) {
-        return acquire(List.of(claim), List.of(claimCommand(claim))).get(0);
+        return acquire(List.of(claim), List.of(claimCommand(claim)), true).get(0);
     }
 
     @Override
     public List<Found> claimAll(List<Claim> claims) {
-        return acquire(claims, claims.stream().map(RedisStore::claimCommand).toList());
+        return acquire(claims, claims.stream().map(RedisStore::claimCommand).toList(), false);
     }
 
     @Override
     public Found spend(Claim claim) {
         RedisCommand command = command(Operation.SPEND_TOKEN, claim, RecordCodec.done(claim, EMPTY), NO_EXPIRY);
-        return acquire(List.of(claim), List.of(command)).get(0);
+        return acquire(List.of(claim), List.of(command), true).get(0);
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
         byte[] payload = RecordCodec.header(previousOwner, RecordCodec.running(claim));
         RedisCommand command = command(Operation.TAKE_OVER, claim, payload, runningExpiry(claim));
-        return acquire(List.of(claim), List.of(command)).get(0) == Found.Signal.ACQUIRED;
+        return acquire(List.of(claim), List.of(command), false).get(0) == Found.Signal.ACQUIRED;
     }
 
     @Override
@@ -88,11 +96,13 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        List<RedisCommand> commands = claims.stream()
-                .map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim)))
-                .toList();
-        return allYes(executor.execute(commands, executor.newDeadline()));
-    }
+        return allYes(executor.execute(renewCommands(claims), executor.newDeadline())); }
+
+@Override public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
+ return executor.renew(renewCommands(claims), System.nanoTime() + timeout.toNanos());
+}
+
+@Override public boolean isRunning(Digest id) { return RecordCodec.isUnderLease(readIfOpen(id)); }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
@@ -124,13 +134,9 @@ public final class RedisStore implements Store, AutoCloseable {
             List<Object> replies = executor.execute(
                     keys.stream().map(RedisStore::readIfInDoubt).toList(), executor.newDeadline());
             for (int i = 0; i < keys.size(); i++) {
-                if (replies.get(i) instanceof byte[] record && !ScriptCall.isError(record)) {
-                    Doubt doubt = RecordCodec.readDoubt(keys.get(i), record);
-                    Claim claim = doubt.claim();
-                    // A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond.
-                    if (claim.label().namespace().equals(namespace)
-                            && claim.times().ttl() > 0) {
-                        found.put(claim.id(), doubt);
+                if (RecordCodec.isInDoubt(replies.get(i))) {
+Doubt doubt = RecordCodec.readDoubt(keys.get(i), (byte[]) replies.get(i));
+if (isKeyOf(namespace, doubt)) { found.put(doubt.claim().id(), doubt);
                     }
                 }
             }
@@ -139,7 +145,12 @@ public final class RedisStore implements Store, AutoCloseable {
         return found.values().stream().limit(limit).toList();
     }
 
-    /** Redis removes expired keys itself. */
+    @Override public Optional<Doubt> findInDoubt(String namespace, Digest id) {
+ Object reply = readIfOpen(id);
+ return RecordCodec.isInDoubt(reply) ? Optional.of(RecordCodec.readDoubt(RecordCodec.key(id), (byte[]) reply)).filter(doubt -> isKeyOf(namespace, doubt)) : Optional.empty();
+}
+
+/** Redis removes expired keys itself. */
     @Override
     public boolean purge() {
         return false;
@@ -157,7 +168,7 @@ public final class RedisStore implements Store, AutoCloseable {
     }
 
     /** Runs one command for each claim. If the server has a replica, waits until that has the acquired records too. */
-    private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands) {
+    private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands, boolean needsResult) {
         long deadline = executor.newDeadline();
         ReplicaProbe replicaProbe = executor.session(deadline).replicaProbe();
         boolean probe = replicaProbe.isDue();
@@ -169,7 +180,7 @@ public final class RedisStore implements Store, AutoCloseable {
         for (int i = 0; i < claims.size(); i++) {
             Object reply = ScriptCall.requireNoError(replies.get(i));
             if (!ScriptCall.isAcquired(reply, probe)) {
-                found.add(reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN);
+                found.add(needsResult && reply instanceof byte[] other && RecordCodec.lacksResult(other) ? readLarge(claims.get(i).id(), deadline) : obstacleIn(reply));
                 continue;
             }
             found.add(Found.Signal.ACQUIRED);
@@ -186,7 +197,19 @@ public final class RedisStore implements Store, AutoCloseable {
         return found;
     }
 
-    private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
+    private static Found obstacleIn(Object reply) { return reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN; }
+
+/** If the record has expired or been forgotten since the script saw it, the engine claims again. */
+private Found readLarge(Digest id, long deadline) {
+ return executor.readLarge(RecordCodec.key(id), deadline) instanceof byte[] record && RecordCodec.isDone(record) ? RecordCodec.readExisting(record) : Found.Signal.BUSY;
+}
+
+private Object readIfOpen(Digest id) { return execute(RedisCommand.on(Operation.READ_IF_OPEN, RecordCodec.key(id))); }
+
+/** A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond. */
+static boolean isKeyOf(String namespace, Doubt doubt) { return doubt.claim().label().namespace().equals(namespace) && doubt.claim().times().ttl() > 0; }
+
+private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
         List<Object> replies;
         try {
             replies = executor.executeAndWaitForReplica(rewrites, deadline);
@@ -217,14 +240,18 @@ public final class RedisStore implements Store, AutoCloseable {
         return command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY);
     }
 
-    private static RedisCommand completeCommand(Claim claim, byte[] result) {
+    private static List<RedisCommand> renewCommands(List<Claim> claims) {
+ return claims.stream().map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim))).toList();
+}
+
+private static RedisCommand completeCommand(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
         long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
         return command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry);
     }
 
     private static RedisCommand readIfInDoubt(byte[] key) {
-        return new RedisCommand(Operation.READ_IF_IN_DOUBT, key, EMPTY, NO_EXPIRY);
+        return new RedisCommand(Operation.READ_IF_OPEN, key, EMPTY, NO_EXPIRY);
     }
 
     private static RedisCommand command(Operation operation, Claim claim, byte[] payload, long expiryMillis) {

@@ -1,5 +1,23 @@
 package dev.idem.redis;
 
+import dev.idem.redis.internal.RedissonRenewalRunner;
+
+import dev.idem.redis.internal.ScriptRunner;
+
+import dev.idem.redis.internal.RedisErrors;
+
+import dev.idem.redis.internal.JedisRenewalRunner;
+
+import dev.idem.redis.internal.RecordCodec;
+
+import dev.idem.redis.internal.CommandBatcher;
+
+import dev.idem.redis.internal.BlockingScriptRunner;
+
+import dev.idem.redis.internal.LettuceScriptRunner;
+
+import dev.idem.redis.internal.RenewalRunner;
+
 import dev.idem.SetupException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -20,7 +38,7 @@ import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Connects to Redis, finds its shards and replicas, and tries the store there before any call goes through it. */
-record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Executor threads) {
+record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Executor threads, Executor renewalThreads) {
     private static final System.Logger LOG = System.getLogger(RedisTrial.class.getName());
     private static final String LETTUCE = "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory";
     private static final String POLICY = "maxmemory_policy";
@@ -31,35 +49,28 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
     /** An idle Redis ends a {@code WAIT} up to 100 ms late. Under a short timeout, that must not look like a broken one. */
     private static final long MIN_CALL_MILLIS = 500;
 
+/** Limits the memory that replies take, in Redis and here, before their callers have them. */
+private static final int LARGE_READS_AT_ONCE = 4;
+
     /**
      * A Redis deployment as the trial found it: the runner for its client library, and the batchers that feed it.
      *
      * @param shardKeys one key of each server behind the address; none for a Cluster, or a service that checks slots
      * @param replicatingBatcher for commands that wait for a replica, so that they do not hold up the others
+     * @param largeReads for the records that are too large for a script
      */
-    record Session(
-            ScriptRunner runner,
-            List<byte[]> shardKeys,
-            ReplicaProbe replicaProbe,
-            CommandBatcher batcher,
-            CommandBatcher replicatingBatcher) {
+record Session(DirectCalls calls, Renewals renewals, List<byte[]> shardKeys, ReplicaProbe replicaProbe, CommandBatcher batcher, CommandBatcher replicatingBatcher, CommandBatcher largeReads) {
 
-        static Session of(ScriptRunner runner, List<byte[]> shardKeys, ReplicaProbe replicaProbe, long waitMillis) {
-            boolean sharded = shardKeys.size() != 1;
-            CommandBatcher.Sender replicating =
-                    calls -> ScriptRunner.startEach(calls, call -> runner.runAndWaitForReplica(call, waitMillis));
-            return new Session(
-                    runner,
-                    shardKeys,
-                    replicaProbe,
-                    new CommandBatcher(sharded, runner::run),
-                    new CommandBatcher(sharded, replicating));
-        }
+static Session of(DirectCalls calls, RenewalRunner renewing, List<byte[]> shardKeys, ReplicaProbe replicaProbe, long waitMillis) {
+ boolean sharded = shardKeys.size() != 1;
+ ScriptRunner runner = calls.runner();
+ CommandBatcher.Sender replicating = batch -> ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis));
+ return new Session(calls, new Renewals(renewing, sharded), shardKeys, replicaProbe,
+   new CommandBatcher(sharded, runner::run), new CommandBatcher(sharded, replicating), new CommandBatcher(1, LARGE_READS_AT_ONCE, runner::run));
+}
 
-        void close() {
-            runner.close();
-        }
-    }
+void close() { calls.runner().close(); renewals.runner().close(); }
+}
 
     /**
      * Returns a session that works. It blocks for as long as the client takes to connect.
@@ -69,29 +80,36 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
      */
     Session open(Function<Session, Store> storeOn) {
         ScriptRunner runner = null;
-        try {
-            boolean cluster;
-            try (RedisConnection connection = factory.getConnection()) {
-                cluster = connection instanceof RedisClusterConnection;
-            }
-            Duration callTimeout = Duration.ofMillis(Math.max(options.timeout().toMillis(), MIN_CALL_MILLIS));
-            runner = isLettuce(factory)
-                    ? new LettuceScriptRunner(factory, threads, callTimeout)
-                    : new BlockingScriptRunner(factory, threads);
-            Session session = inspect(new DirectCalls(runner, callTimeout), cluster);
-            Store store = storeOn.apply(session);
-            StoreTrial.run(store);
-            tryToken(store);
-            return session;
+RenewalRunner renewing = null;
+try {
+ boolean cluster;
+ Object redisson;
+ try (RedisConnection connection = factory.getConnection()) {
+  cluster = connection instanceof RedisClusterConnection;
+  redisson = !isLettuce(factory) && BlockingScriptRunner.isRedisson(connection) ? connection.getNativeConnection() : null;
+ }
+ Duration callTimeout = Duration.ofMillis(Math.max(options.timeout().toMillis(), MIN_CALL_MILLIS));
+ if (isLettuce(factory)) {
+  runner = new LettuceScriptRunner(factory, threads, callTimeout);
+  renewing = new LettuceScriptRunner(factory, renewalThreads, callTimeout);
+ } else {
+  runner = new BlockingScriptRunner(factory, threads);
+  renewing = redisson != null ? new RedissonRenewalRunner(redisson, callTimeout) : new JedisRenewalRunner(factory, renewalThreads, callTimeout);
+ }
+ Session session = inspect(new DirectCalls(runner, callTimeout), renewing, cluster);
+ Store store = storeOn.apply(session);
+ StoreTrial.run(store);
+ tryTokenAndItsRenewal(store, callTimeout);
+ return session;
         } catch (RuntimeException e) {
             if (runner != null) {
                 runner.close();
             }
-            throw RedisErrors.ofTrial(e);
+            if (renewing != null) { renewing.close(); } throw RedisErrors.ofTrial(e);
         }
     }
 
-    private Session inspect(DirectCalls calls, boolean cluster) {
+    private Session inspect(DirectCalls calls, RenewalRunner renewing, boolean cluster) {
         calls.requireServer();
         List<byte[]> shardKeys = cluster ? List.of() : ShardFinder.find(calls);
         // The shards of a service that checks slots cannot be told apart, so one of them answers for all.
@@ -108,7 +126,7 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
                 System::nanoTime,
                 threads);
         ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
-        return Session.of(calls.runner(), shardKeys, probe, waitMillis);
+        return Session.of(calls, renewing, shardKeys, probe, waitMillis);
     }
 
     /** Returns what {@link ReplicaWatch#replicas} does. It tries {@code WAIT} unless {@code INFO} shows no need for it. */
@@ -144,7 +162,7 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
     }
 
     /** The claim of a token reads the server's clock, as counters and the list of keys in doubt do. */
-    private static void tryToken(Store store) {
+    private static void tryTokenAndItsRenewal(Store store, Duration timeout) {
         Claim key = StoreTrial.newClaim();
         Claim token = StoreTrial.asToken(key);
         Runnable delete = () -> {
@@ -154,8 +172,8 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
         try {
             StoreTrial.step("A token", () -> {
                 store.issue(token.id(), token.times().lease());
-                return store.claim(token) == Found.Signal.ACQUIRED;
-            });
+                return store.claim(token) == Found.Signal.ACQUIRED; });
+StoreTrial.step("A renewal on its own connection", () -> store.renewEach(List.of(token), timeout).contains(Store.Renewal.RENEWED));
         } catch (StoreTrial.Failed e) {
             StoreTrial.cleanUpAfter(e, delete);
             throw e;

@@ -1,5 +1,9 @@
 package dev.idem.redis;
 
+import dev.idem.redis.internal.ScriptCall;
+
+import dev.idem.redis.internal.RedisErrors;
+
 import dev.idem.IdemException;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.TimeUnit;

@@ -1,7 +1,15 @@
 package dev.idem.redis;
 
+import dev.idem.redis.internal.ScriptCall;
+
+import dev.idem.redis.internal.RedisCommand;
+
+import dev.idem.redis.internal.RedisErrors;
+
+import dev.idem.redis.internal.RecordCodec;
+
 import dev.idem.IdemException;
-import dev.idem.redis.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisCommand.Operation;
 import dev.idem.store.Claim;
 import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;
@@ -67,7 +75,7 @@ final class ShardFinder {
             if (isNew) {
                 shards.add(RecordCodec.key(before.get(0).id()));
             }
-            RedisCommand lead = RedisCommand.ask(Operation.READ_IF_IN_DOUBT, shards.get(shard), "");
+            RedisCommand lead = RedisCommand.ask(Operation.READ_IF_OPEN, shards.get(shard), "");
             // A call that is made twice finds the keys gone, so the keys are written anew for the second.
             AtomicBoolean again = new AtomicBoolean();
             List<Object> replies = calls.unlessRefused(

@@ -7,7 +7,11 @@
 --
 -- The call returns one reply for each command: NO, YES, a counter, a record, a text, or ERROR and a message. A command
 -- that probes for replicas may get YES_BUT_NO_INFO, or YES_WITH_REPLICAS and the lines of INFO that name them.
+-- Once the call has read its share of bytes, the remaining commands get LATER, and have not run.
 -- ScriptCall removes the comments before it sends this file, so no string in it may contain two hyphens in a row.
+
+-- Lua hashes each byte that it is given, so a record costs Redis many times more here than in a plain GET.
+local bytesLeft, mayReadPart = 131072, nil
 
 -- Returns the function of one operation. That takes a key, a payload and an expiry, and returns true, false, a counter,
 -- a record or a text, or raises an error.
@@ -18,11 +22,11 @@ local function defineOperation(code)
   -- The codes of RedisCommand.Operation.
   local CLAIM, COMPLETE, RELEASE = 1, 2, 3
   local ISSUE_TOKEN, CLAIM_TOKEN, SPEND_TOKEN, RELEASE_TOKEN = 4, 5, 6, 7
-  local RENEW, TAKE_OVER, REWRITE, INCREMENT, READ_IF_IN_DOUBT = 8, 9, 10, 11, 12
-  local INFO, SCAN = 13, 14
+  local RENEW, TAKE_OVER, REWRITE, INCREMENT, READ_IF_OPEN = 8, 9, 10, 11, 12
+  local INFO, SCAN, READ = 13, 14, 15
 
-  -- A record begins with its format version and its state. IN_DOUBT is never stored: it appears only in replies.
-  local ISSUED, RUNNING, DONE, IN_DOUBT = '\1I', '\1R', '\1D', '\1X'
+  -- A record begins with its format version and its state. The last two are never stored, and appear only in replies.
+  local ISSUED, RUNNING, DONE, IN_DOUBT, DONE_AND_LARGE = '\1I', '\1R', '\1D', '\1X', '\1L'
 
   -- Where each field begins, as RecordCodec.java writes it. An issued token has only the state. In a done record, the
   -- result follows the caller, in place of the last four fields.
@@ -36,6 +40,12 @@ local function defineOperation(code)
 
   local call = redis.call
 
+  local function read(key)
+    local stored = call('GET', key)
+    if stored then bytesLeft = bytesLeft - #stored end
+    return stored
+  end
+
   -- Returns the state of the stored record if it has the same owner as the payload, and otherwise false.
   local function stateIfOwned(stored, payload)
     if not stored or #stored < CONTENT - 1 or #payload < CONTENT - 1 then return false end
@@ -46,18 +56,31 @@ local function defineOperation(code)
     return high == payloadHigh and low == payloadLow and state
   end
 
-  if code == COMPLETE then
+  if code == COMPLETE then -- It expects a running record, which is small.
     return function(key, record, expiry)
-      local state = stateIfOwned(call('GET', key), record)
+      local state = stateIfOwned(read(key), record)
       if state ~= RUNNING then return state == DONE end -- DONE means that this command was delivered twice.
       if expiry == '' then call('SET', key, record) else call('SET', key, record, 'PX', expiry) end
       return true
     end
   end
 
+  -- Reads a record up to the offset of a last byte, by default up to its label. It reads the whole record if the user
+  -- may not run GETRANGE, or before Redis 7, where a script cannot ask that without a denial in the ACL log.
+  local function readStart(key, lastByte)
+    if mayReadPart == nil then
+      local asked, allowed = pcall(redis.acl_check_cmd, 'GETRANGE', key, '0', '0')
+      mayReadPart = asked and allowed
+    end
+    if not mayReadPart then return read(key) end
+    local stored = call('GETRANGE', key, '0', lastByte or '65')
+    bytesLeft = bytesLeft - #stored
+    return stored ~= '' and stored
+  end
+
   if code == RELEASE then
     return function(key, header)
-      if not stateIfOwned(call('GET', key), header) then return false end
+      if not stateIfOwned(readStart(key), header) then return false end
       call('DEL', key)
       return true
     end
@@ -65,7 +88,7 @@ local function defineOperation(code)
 
   if code == RENEW then
     return function(key, header, expiry)
-      if stateIfOwned(call('GET', key), header) ~= RUNNING then return false end
+      if stateIfOwned(readStart(key), header) ~= RUNNING then return false end
       call('PEXPIRE', key, expiry)
       return true
     end
@@ -73,7 +96,7 @@ local function defineOperation(code)
 
   if code == REWRITE then -- Writes the same bytes again, since WAIT covers only the writes of its own connection.
     return function(key, header)
-      local stored = call('GET', key)
+      local stored = read(key)
       local state = stateIfOwned(stored, header)
       if state ~= RUNNING and state ~= DONE then return false end
       call('SET', key, stored, 'KEEPTTL')
@@ -86,10 +109,16 @@ local function defineOperation(code)
     return stored:sub(1, #RUNNING) == RUNNING and call('PTTL', key) <= struct.unpack('>i8', stored, DOUBT_MILLIS)
   end
 
+  -- A claim reads a record only up to this offset. The client fetches a longer one with a plain GET.
+  local LAST_CLAIMED = '16383'
+
   -- Answers a claim that wrote nothing: with another owner's record, or with true if this claim was delivered twice.
   local function answerConflict(key, stored, record)
     if not stored or stored == ISSUED then return false end
     if stateIfOwned(stored, record) then return true end
+    if mayReadPart and #stored > tonumber(LAST_CLAIMED) and stored:sub(1, #DONE) == DONE then
+      return DONE_AND_LARGE .. stored:sub(OWNER, DOUBT_MILLIS - 1)
+    end
     local readable, inDoubt = pcall(isInDoubt, key, stored) -- A damaged record goes back as it is.
     return readable and inDoubt and IN_DOUBT .. stored:sub(OWNER) or stored
   end
@@ -99,7 +128,7 @@ local function defineOperation(code)
       local written = redis.pcall('SET', key, record, 'NX', 'PX', expiry)
       if written and not written.err then return true end
       -- A full server refuses a SET before it looks at the key, and a repeated call must still get its stored result.
-      local stored = call('GET', key)
+      local stored = readStart(key, LAST_CLAIMED)
       if written and not stored then error(written.err, 0) end
       return record ~= ISSUED and answerConflict(key, stored, record)
     end
@@ -107,7 +136,7 @@ local function defineOperation(code)
 
   if code == SPEND_TOKEN then -- Makes an issued token done at once.
     return function(key, record)
-      local stored = call('GET', key)
+      local stored = readStart(key, LAST_CLAIMED)
       if stored ~= ISSUED then return answerConflict(key, stored, record) end
       call('SET', key, record, 'KEEPTTL')
       return true
@@ -121,7 +150,7 @@ local function defineOperation(code)
 
   if code == CLAIM_TOKEN then -- Notes the token's expiry in the record, so that RELEASE_TOKEN can restore it.
     return function(key, record, expiry)
-      local stored = call('GET', key)
+      local stored = readStart(key, LAST_CLAIMED)
       if stored ~= ISSUED then return answerConflict(key, stored, record) end
       local tokenExpiry = struct.pack('>i8', now() + call('PTTL', key))
       call('SET', key, record:sub(1, TOKEN_EXPIRY - 1) .. tokenExpiry .. record:sub(LABEL), 'PX', expiry)
@@ -131,7 +160,7 @@ local function defineOperation(code)
 
   if code == RELEASE_TOKEN then -- Makes a claimed or spent token valid again.
     return function(key, header)
-      local stored = call('GET', key)
+      local stored = readStart(key)
       local state = stateIfOwned(stored, header)
       if state == DONE then
         call('SET', key, ISSUED, 'KEEPTTL')
@@ -145,7 +174,7 @@ local function defineOperation(code)
 
   if code == TAKE_OVER then -- The payload is the previous owner's header, followed by the new owner's record.
     return function(key, payload, expiry)
-      local stored, record = call('GET', key), payload:sub(CONTENT)
+      local stored, record = readStart(key), payload:sub(CONTENT)
       if stateIfOwned(stored, payload) ~= RUNNING or not isInDoubt(key, stored) then
         return stateIfOwned(stored, record) == RUNNING -- True if this command was delivered twice.
       end
@@ -163,12 +192,18 @@ local function defineOperation(code)
     end
   end
 
-  if code == READ_IF_IN_DOUBT then -- Returns the record, followed by the time at which its lease ended.
+  -- Returns the header of a record under a lease, or a record in doubt followed by the time at which its lease ended.
+  if code == READ_IF_OPEN then
     return function(key)
-      local stored = call('GET', key)
-      if not stored or not isInDoubt(key, stored) then return false end
-      return stored .. struct.pack('>i8', now() + call('PTTL', key) - struct.unpack('>i8', stored, DOUBT_MILLIS))
+      local stored = readStart(key)
+      if not stored or stored:sub(1, #RUNNING) ~= RUNNING then return false end
+      if not isInDoubt(key, stored) then return stored:sub(1, CONTENT - 1) end
+      return read(key) .. struct.pack('>i8', now() + call('PTTL', key) - struct.unpack('>i8', stored, DOUBT_MILLIS))
     end
+  end
+
+  if code == READ then -- The caller limits how much one call reads. Alone, this command is sent as a plain GET.
+    return function(key) return call('GET', key) end
   end
 
   -- These two do not touch their key. It only leads the call to one of the shards behind a proxy.
@@ -185,7 +220,7 @@ local function defineOperation(code)
   end
 end
 
-local NO, YES, YES_BUT_NO_INFO, YES_WITH_REPLICAS, ERROR = 0, 1, 2, '+', '!'
+local NO, YES, YES_BUT_NO_INFO, LATER, YES_WITH_REPLICAS, ERROR = 0, 1, 2, 3, '+', '!'
 local PROBE_REPLICAS = 64 -- Added to a code, it asks that a YES also say whether a replica is online.
 
 local KEYS, ARGV, byte, pcall = KEYS, ARGV, string.byte, pcall
@@ -216,6 +251,11 @@ for i = 1, count do
     replies[i] = probe and probedYes or YES
   else
     replies[i] = result or NO
+  end
+
+  if bytesLeft < 0 then
+    for rest = i + 1, count do replies[rest] = LATER end
+    break
   end
 end
 return replies

@@ -1,5 +1,9 @@
 package dev.idem.redis;
 
+import dev.idem.redis.internal.ScriptRunner;
+
+import dev.idem.redis.internal.ScriptCall;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.time.Duration;

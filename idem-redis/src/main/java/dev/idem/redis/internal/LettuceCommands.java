@@ -1,4 +1,6 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
+
+import io.lettuce.core.protocol.ProtocolKeyword;
 
 import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.codec.ByteArrayCodec;
@@ -22,14 +24,22 @@ final class LettuceCommands {
         void dispatch(AsyncCommand<byte[], byte[], ?> command);
     }
 
-    /** False once the server has refused {@code SET} with both {@code NX} and {@code GET}, which needs Redis 7. */
+    /** Lettuce may send its own {@code GET} to a replica, which may lag. It takes any other command for a write. */
+private enum OnPrimary implements ProtocolKeyword { GET;
+
+@Override public byte[] getBytes() { return CommandType.GET.getBytes(); } }
+
+/** False once the server has refused {@code SET} with both {@code NX} and {@code GET}, which needs Redis 7. */
     private volatile boolean supportsSetNxGet = true;
 
     /** Sends one command through {@code first}. If that does not settle the call, runs the script through {@code retry}. */
     @SuppressWarnings("FutureReturnValueIgnored") // thenCompose unwraps the future that handle returns.
     CompletableFuture<List<Object>> run(ScriptCall call, Dispatcher first, Dispatcher retry) {
         RedisCommand command = call.commands().get(0);
-        boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !command.probeReplicas;
+        if (call.isPlainRead()) {
+ return send(first, OnPrimary.GET, new ValueOutput<>(BYTES), new CommandArgs<>(BYTES).addKey(command.key)).thenApply(ScriptCall::repliesOfRead);
+}
+boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !command.probeReplicas;
         if (!plainClaim || call.commands().size() > 1 || !supportsSetNxGet) {
             return send(first, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
                     .exceptionallyCompose(failure ->
@@ -76,7 +86,7 @@ final class LettuceCommands {
     }
 
     private static <T> CompletableFuture<T> send(
-            Dispatcher to, CommandType type, CommandOutput<byte[], byte[], T> out, CommandArgs<byte[], byte[]> args) {
+            Dispatcher to, ProtocolKeyword type, CommandOutput<byte[], byte[], T> out, CommandArgs<byte[], byte[]> args) {
         AsyncCommand<byte[], byte[], T> command = new AsyncCommand<>(new Command<>(type, out, args));
         to.dispatch(command);
         return command;

@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
@@ -6,10 +6,10 @@ import dev.idem.store.Digest;
 import java.util.concurrent.CompletableFuture;
 
 /** One operation of {@code records.lua} on one key, and the future of its reply. If cancelled early, it is never sent. */
-final class RedisCommand extends CompletableFuture<Object> {
+public final class RedisCommand extends CompletableFuture<Object> {
 
     /** The script describes each operation. Its code there is its position here, counted from 1. */
-    enum Operation {
+    public enum Operation {
         CLAIM,
         COMPLETE,
         RELEASE,
@@ -21,13 +21,12 @@ final class RedisCommand extends CompletableFuture<Object> {
         TAKE_OVER,
         REWRITE,
         INCREMENT,
-        READ_IF_IN_DOUBT,
-        INFO,
-        SCAN
+        READ_IF_OPEN,
+        INFO, SCAN, READ
     }
 
     /** The expiry of a record that is kept for ever, and of an operation that sets none. */
-    static final long NO_EXPIRY = -1;
+    public static final long NO_EXPIRY = -1;
 
     final Operation operation;
     final byte[] key;
@@ -35,12 +34,12 @@ final class RedisCommand extends CompletableFuture<Object> {
     final long expiryMillis;
 
     /** Whether the reply should also say if the server has a replica. It is set before the command is submitted. */
-    boolean probeReplicas;
+    public boolean probeReplicas;
 
     /** True while the command is queued and its caller has promised to send it. {@link CommandBatcher} owns this. */
     volatile boolean callerWillFlush;
 
-    RedisCommand(Operation operation, byte[] key, byte[] payload, long expiryMillis) {
+    public RedisCommand(Operation operation, byte[] key, byte[] payload, long expiryMillis) {
         this.operation = operation;
         this.key = key;
         this.payload = payload;
@@ -48,12 +47,15 @@ final class RedisCommand extends CompletableFuture<Object> {
     }
 
     /** Returns a command that reads the state of the server that has the key. */
-    static RedisCommand ask(Operation operation, byte[] key, String question) {
+    public static RedisCommand ask(Operation operation, byte[] key, String question) {
         return new RedisCommand(operation, key, question.getBytes(US_ASCII), NO_EXPIRY);
     }
 
-    /** Returns a command that changes nothing, since no record has this key. */
-    static RedisCommand harmless() {
-        return ask(Operation.READ_IF_IN_DOUBT, RecordCodec.key(Digest.NONE), "");
+    public static RedisCommand on(Operation operation, byte[] key) {
+ return ask(operation, key, ""); }
+
+/** Returns a command that changes nothing, since no record has this key. */
+    public static RedisCommand harmless() {
+        return on(Operation.READ_IF_OPEN, RecordCodec.key(Digest.NONE));
     }
 }

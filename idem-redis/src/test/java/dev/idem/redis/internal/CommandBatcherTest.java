@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import java.util.List;
 import java.util.regex.Matcher;

@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicInteger;
  * mostly arrives meanwhile, which saves parking and unparking: those cost more than the rest of a command. Callers do not
  * spin when they are few, and only a sample of them does when spinning has stopped paying off.
  */
-final class AdaptiveSpinWait {
+public final class AdaptiveSpinWait {
     private static final int MIN_CALLERS = 8;
     private static final int MAX_YIELDS = 32;
     private static final int MAX_CREDIT = 256;
@@ -20,17 +20,17 @@ final class AdaptiveSpinWait {
     private int credit;
 
     /** Counts the caller as waiting until {@link #exit}, and returns whether it should {@link #spin}. */
-    boolean enter() {
+    public boolean enter() {
         return callers.incrementAndGet() >= MIN_CALLERS
                 && (credit > 0 || ThreadLocalRandom.current().nextInt(SAMPLE_ONE_IN) == 0);
     }
 
-    void exit() {
+    public void exit() {
         callers.decrementAndGet();
     }
 
     @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does with a yield.
-    void spin(RedisCommand command, CommandBatcher batcher) {
+    public void spin(RedisCommand command, CommandBatcher batcher) {
         for (int i = 0; i < MAX_YIELDS && !command.isDone(); i++) {
             Thread.yield();
             batcher.flushIfIdle(command);

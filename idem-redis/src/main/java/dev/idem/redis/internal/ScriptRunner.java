@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -6,7 +6,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
 /** Runs {@code records.lua} through one client library. Running never blocks, and each future ends in bounded time. */
-interface ScriptRunner {
+public interface ScriptRunner {
 
     /** {@code WAIT} worked, and no replica confirmed the writes in time. */
     final class Unconfirmed extends RuntimeException {

@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import dev.idem.SetupException;
 import dev.idem.store.StoreTrial;
@@ -9,7 +9,7 @@ import org.springframework.core.NestedExceptionUtils;
  * Tells an error that needs a change to the set-up from an outage, which ends by itself. It goes by the text of the
  * server's reply, since each client wraps that in classes of its own.
  */
-final class RedisErrors {
+public final class RedisErrors {
     private static final Pattern REFUSAL =
             Pattern.compile("^(" + ScriptCall.REFUSED + "|(ERR|NOPERM|NOAUTH|WRONGPASS|READONLY|MOVED|CROSSSLOT) )");
 
@@ -24,7 +24,7 @@ final class RedisErrors {
     private RedisErrors() {}
 
     /** True if the server answered, and will give the same answer until someone changes the set-up. */
-    static boolean isRefusal(Throwable failure) {
+    public static boolean isRefusal(Throwable failure) {
         String text = textOf(failure);
         return REFUSAL.matcher(text).find() && !OUTAGE.matcher(text).find() && !isShardDown(failure);
     }
@@ -35,7 +35,7 @@ final class RedisErrors {
     }
 
     /** Returns a {@link SetupException} for a failure of the start-up trial, or the failure itself if it is an outage. */
-    static RuntimeException ofTrial(RuntimeException failure) {
+    public static RuntimeException ofTrial(RuntimeException failure) {
         if (failure instanceof StoreTrial.Failed && failure.getCause() == null) {
             return new SetupException(
                     "Redis did not keep what Idem's start-up trial wrote. " + textOf(failure) + ".",
@@ -62,7 +62,7 @@ final class RedisErrors {
     }
 
     /** Returns the server's or the client's own words, without the dump of the command that Redisson adds to them. */
-    static String textOf(Throwable failure) {
+    public static String textOf(Throwable failure) {
         Throwable cause = NestedExceptionUtils.getMostSpecificCause(failure);
         String text = cause.getMessage() != null ? cause.getMessage() : cause.toString();
         return text.replaceFirst("(?s)\\.? channel: .*|\\.$", "");

@@ -1,4 +1,6 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
+
+import java.util.stream.Stream;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -17,7 +19,7 @@ import org.springframework.data.redis.core.script.RedisScript;
 
 /** One call of {@code records.lua} for a batch of commands. The top of that file describes the arguments and replies. */
 @SuppressWarnings("ArrayRecordComponent")
-record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments) {
+public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments) {
 
     static final String SOURCE = loadSource();
     static final byte[] SOURCE_BYTES = SOURCE.getBytes(UTF_8);
@@ -25,9 +27,9 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
     static final byte[] SHA_BYTES = SHA.getBytes(US_ASCII);
 
     // The script has constants with the same names and values.
-    static final Long YES = 1L;
-    static final Long YES_BUT_NO_INFO = 2L;
-    static final int PROBE_REPLICAS = 64;
+    public static final Long NO = 0L; public static final Long YES = 1L;
+    public static final Long YES_BUT_NO_INFO = 2L;
+    public static final Long LATER = 3L; static final int PROBE_REPLICAS = 64;
     private static final byte YES_WITH_REPLICAS = '+';
     private static final byte ERROR = '!';
 
@@ -36,7 +38,7 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
 
     /** An argument costs Redis as much as a command does, so the codes share one argument, and equal expiries too. */
     @SuppressWarnings("EnumOrdinal") // The codes are never stored, and a test compares them with the script's.
-    static ScriptCall of(List<RedisCommand> commands) {
+    public static ScriptCall of(List<RedisCommand> commands) {
         byte[][] keys = new byte[commands.size()][];
         List<byte[]> arguments = new ArrayList<>(keys.length + 4);
         List<Long> expiries = new ArrayList<>(2);
@@ -60,23 +62,35 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
         return new ScriptCall(commands, keys, arguments.toArray(byte[][]::new));
     }
 
-    byte[][] keysAndArguments() {
+    /** True if a plain {@code GET} does all that this call asks, which spares the script a large record. */
+boolean isPlainRead() { return commands.size() == 1 && commands.get(0).operation == RedisCommand.Operation.READ; }
+
+/** Returns the replies that the script would have given for a plain read. */
+static List<Object> repliesOfRead(byte @Nullable [] value) { return List.of(value == null ? NO : value); }
+
+byte[][] keysAndArguments() {
         byte[][] all = Arrays.copyOf(keys, keys.length + arguments.length);
         System.arraycopy(arguments, 0, all, keys.length, arguments.length);
         return all;
     }
 
-    static boolean isError(byte[] reply) {
+    /** Returns all arguments of {@code EVAL} or {@code EVALSHA}, given the script's source or its SHA. */
+byte[][] withScript(byte[] script) {
+ byte[] keyCount = Integer.toString(keys.length).getBytes(US_ASCII);
+ return Stream.concat(Stream.of(script, keyCount), Stream.of(keysAndArguments())).toArray(byte[][]::new);
+}
+
+public static boolean isError(byte[] reply) {
         return reply.length > 0 && reply[0] == ERROR;
     }
 
     /** True if the reply to a claim says that it got the record. */
-    static boolean isAcquired(Object reply, boolean probed) {
+    public static boolean isAcquired(Object reply, boolean probed) {
         return reply.equals(YES) || (probed && (reply.equals(YES_BUT_NO_INFO) || replicasIn(reply) != null));
     }
 
     /** Returns the lines of {@code INFO} that came with a claim, or null if the reply is of another kind. */
-    static @Nullable String replicasIn(Object reply) {
+    public static @Nullable String replicasIn(Object reply) {
         return reply instanceof byte[] bytes && bytes.length > 0 && bytes[0] == YES_WITH_REPLICAS
                 ? new String(bytes, UTF_8)
                 : null;
@@ -87,12 +101,11 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
         return reply instanceof byte[] bytes && isError(bytes) && new String(bytes, UTF_8).contains("READONLY");
     }
 
-    static Object requireNoError(Object reply) {
+    public static Object requireNoError(Object reply) {
         if (reply instanceof byte[] bytes && isError(bytes)) {
-            throw new IdemException.StoreUnavailable(REFUSED + new String(bytes, 1, bytes.length - 1, UTF_8), null);
-        }
-        return reply;
-    }
+            throw failureOf(bytes); } return reply; }
+
+public static IdemException.StoreUnavailable failureOf(byte[] error) { return new IdemException.StoreUnavailable(REFUSED + new String(error, 1, error.length - 1, UTF_8), null); }
 
     /** True if the server has forgotten the script, as it does on a restart, a failover or {@code SCRIPT FLUSH}. */
     static boolean isNoScript(Throwable failure) {
@@ -103,7 +116,7 @@ record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments
     /** Drops comments and indentation, since Jedis and Redisson send the whole source before each {@code WAIT}. */
     private static String loadSource() {
         try {
-            String source = new ClassPathResource("records.lua", ScriptCall.class).getContentAsString(UTF_8);
+            String source = new ClassPathResource("/dev/idem/redis/records.lua", ScriptCall.class).getContentAsString(UTF_8);
             return source.replaceAll("(?m)^ +| *--.*", "");
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -1,4 +1,12 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
+
+import redis.clients.jedis.Protocol;
+
+import org.redisson.command.CommandAsyncExecutor;
+
+import org.redisson.api.RFuture;
+
+import org.jspecify.annotations.Nullable;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNull;
@@ -9,7 +17,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.redisson.Redisson;
 import org.redisson.api.BatchOptions;
 import org.redisson.api.BatchResult;
@@ -31,24 +38,24 @@ import redis.clients.jedis.Jedis;
  * Idem's own threads, so that a caller can stop waiting whatever the client's timeouts are. Code that names one client is
  * in a nested class, which is loaded only if that client is in use.
  */
-record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
+public record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
-        return ScriptRunner.startEach(calls, call -> withConnection(connection -> eval(connection, call)));
+        return ScriptRunner.startEach(calls, call -> withConnection(connection -> call.isPlainRead() ? ScriptCall.repliesOfRead(read(connection, call.keys()[0])) : eval(connection, call)));
     }
 
     @Override
     public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
         return withConnection(connection -> {
             Object client = connection.getNativeConnection();
-            if (client.getClass().getName().startsWith("org.redisson.")) {
-                return RedissonWait.evalAndWait(client, call, waitMillis);
+            if (isRedisson(connection)) {
+                return OnRedisson.evalAndWait(client, call, waitMillis);
             }
             if (connection instanceof RedisClusterConnection) {
                 // The first run follows any redirect, from which Jedis learns which node has the slot now.
                 eval(connection, call);
-                return JedisClusterWait.evalAndWait(client, call, waitMillis);
+                return OnJedisCluster.evalAndWait(client, call, waitMillis);
             }
             // A pipeline keeps both commands on one connection. It cannot retry after NOSCRIPT, so it sends the source.
             connection.openPipeline();
@@ -71,7 +78,13 @@ record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) im
                 threads);
     }
 
-    private static List<Object> eval(RedisConnection connection, ScriptCall call) {
+    public static boolean isRedisson(RedisConnection connection) { return connection.getNativeConnection().getClass().getName().startsWith("org.redisson."); }
+
+private static byte @Nullable [] read(RedisConnection connection, byte[] key) {
+ return isRedisson(connection) ? OnRedisson.readFromPrimary(connection.getNativeConnection(), key) : connection.stringCommands().get(key);
+}
+
+static List<Object> eval(RedisConnection connection, ScriptCall call) {
         RedisScriptingCommands commands = connection.scriptingCommands();
         byte[][] arguments = call.keysAndArguments();
         int keys = call.keys().length;
@@ -86,13 +99,24 @@ record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) im
     }
 
     /** Uses Jedis itself, since Spring Data cannot keep two commands on the connection to one node of a Cluster. */
-    private static final class JedisClusterWait {
-        static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
-            // The method is public, but Boot 3's JedisCluster and Boot 4's RedisClusterClient each declare their own.
-            Method fromSlot =
-                    requireNonNull(ReflectionUtils.findMethod(cluster.getClass(), "getConnectionFromSlot", int.class));
-            int slot = ClusterSlotHashUtil.calculateSlot(call.keys()[0]);
-            try (var connection = (Connection) requireNonNull(ReflectionUtils.invokeMethod(fromSlot, cluster, slot))) {
+    static final class OnJedisCluster {
+ static Connection connectionFor(Object cluster, ScriptCall call) {
+  // The method is public, but Boot 3's JedisCluster and Boot 4's RedisClusterClient each declare their own.
+  Method fromSlot = requireNonNull(ReflectionUtils.findMethod(cluster.getClass(), "getConnectionFromSlot", int.class));
+  int slot = ClusterSlotHashUtil.calculateSlot(call.keys()[0]);
+  return (Connection) requireNonNull(ReflectionUtils.invokeMethod(fromSlot, cluster, slot));
+ }
+
+ /** Sends calls to the node of the first in one pipeline. Returns the replies of each, or the error that it got. */
+ static List<Object> pipeline(Object cluster, List<ScriptCall> calls) {
+  try (Connection connection = connectionFor(cluster, calls.get(0))) {
+   calls.forEach(call -> connection.sendCommand(Protocol.Command.EVALSHA, call.withScript(ScriptCall.SHA_BYTES)));
+   return connection.getMany(calls.size());
+  }
+ }
+
+ static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
+  try (Connection connection = connectionFor(cluster, call)) {
                 Jedis node = new Jedis(connection);
                 Object replies = node.eval(ScriptCall.SOURCE_BYTES, call.keys().length, call.keysAndArguments());
                 return ScriptRunner.requireReplica(replies, node.waitReplicas(1, waitMillis));
@@ -100,18 +124,21 @@ record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) im
         }
     }
 
-    /**
-     * Uses a Redisson batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. Like that connection, it
-     * gives the command straight to Redisson's executor: {@code RScript} would rename the keys through a {@code NameMapper}.
-     */
-    private static final class RedissonWait {
+/** Gives commands straight to Redisson's executor, since its own objects would rename keys through a {@code NameMapper}. */
+private static final class OnRedisson {
+ /** By default Redisson reads from a replica, which may lag. */
+ static byte @Nullable [] readFromPrimary(Object client, byte[] key) {
+  CommandAsyncExecutor executor = ((Redisson) client).getCommandExecutor();
+  RFuture<byte[]> value = executor.writeAsync(key, ByteArrayCodec.INSTANCE, RedisCommands.GET, new Object[] {key});
+  return executor.get(value);
+ }
+
+ /** Uses a batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. */
         @SuppressWarnings("FutureReturnValueIgnored") // The batch's result holds the script's replies.
         static List<Object> evalAndWait(Object client, ScriptCall call, long waitMillis) {
             BatchOptions options = BatchOptions.defaults().sync(1, Duration.ofMillis(waitMillis));
             var batch = new CommandBatchService(((Redisson) client).getCommandExecutor(), options);
-            Object[] arguments = Stream.concat(
-                            Stream.of(ScriptCall.SOURCE, call.keys().length), Stream.of(call.keysAndArguments()))
-                    .toArray();
+            Object[] arguments = call.withScript(ScriptCall.SOURCE_BYTES);
             batch.writeAsync(call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
             BatchResult<?> result = batch.execute();
             return ScriptRunner.requireReplica(result.getResponses().get(0), result.getSyncedSlaves());

@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -17,12 +17,12 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /** Writes and reads the keys and records in Redis. {@code docs/storage.md} and {@code records.lua} give the layout. */
-final class RecordCodec {
+public final class RecordCodec {
 
     static final String KEY_PREFIX = "idem:";
 
     /** Matches the keys of records and no others: an id takes 22 characters in Base64. */
-    static final String KEY_PATTERN = KEY_PREFIX + "?".repeat(22);
+    public static final String KEY_PATTERN = KEY_PREFIX + "?".repeat(22);
 
     private static final byte[] KEY_PREFIX_BYTES = KEY_PREFIX.getBytes(US_ASCII);
     private static final Base64.Encoder BASE_64 = Base64.getUrlEncoder().withoutPadding();
@@ -31,13 +31,13 @@ final class RecordCodec {
     private static final byte RUNNING = 'R';
     private static final byte DONE = 'D';
     private static final byte IN_DOUBT = 'X';
-    private static final int OWNER_OFFSET = 2;
-    private static final int RESULT_OFFSET = OWNER_OFFSET + Long.BYTES + 2 * Digest.BYTES;
+    private static final byte DONE_AND_LARGE = 'L'; private static final int OWNER_OFFSET = 2; private static final int HEADER_BYTES = OWNER_OFFSET + Long.BYTES;
+    private static final int RESULT_OFFSET = HEADER_BYTES + 2 * Digest.BYTES;
 
     private RecordCodec() {}
 
     /** Base64 has no braces, so no key has a hash tag, and a Cluster spreads the records evenly. */
-    static byte[] key(Digest id) {
+    public static byte[] key(Digest id) {
         return ByteBuffer.allocate(KEY_PATTERN.length())
                 .put(KEY_PREFIX_BYTES)
                 .put(BASE_64.encode(id.bytes()))
@@ -45,22 +45,22 @@ final class RecordCodec {
     }
 
     /** Splits keys of records that follow each other with nothing between them. */
-    static List<byte[]> splitKeys(byte[] joined, int from) {
+    public static List<byte[]> splitKeys(byte[] joined, int from) {
         int length = KEY_PATTERN.length();
         return IntStream.iterate(from, at -> at < joined.length, at -> at + length)
                 .mapToObj(at -> Arrays.copyOfRange(joined, at, at + length))
                 .toList();
     }
 
-    static byte[] counterKey(int counter) {
+    public static byte[] counterKey(int counter) {
         return (KEY_PREFIX + "counter:" + counter).getBytes(US_ASCII);
     }
 
-    static byte[] issued() {
+    public static byte[] issued() {
         return new byte[] {VERSION, ISSUED};
     }
 
-    static byte[] running(Claim claim) {
+    public static byte[] running(Claim claim) {
         Label label = claim.label();
         // Label masks control characters, so a line break can separate its parts.
         byte[] text = (label.namespace() + "\n" + label.operation() + "\n" + label.caller() + "\n" + label.key())
@@ -73,26 +73,35 @@ final class RecordCodec {
                 .array();
     }
 
-    static byte[] done(Claim claim, byte[] result) {
+    public static byte[] done(Claim claim, byte[] result) {
         return startRecord(DONE, claim, result.length).put(result).array();
     }
 
     /** Returns the first bytes of a record, which are enough for the script to check the owner, and then the suffix. */
-    static byte[] header(long owner, byte... suffix) {
+    public static byte[] header(long owner, byte... suffix) {
         return startHeader(RUNNING, owner, suffix.length).put(suffix).array();
     }
 
-    static boolean isDone(byte[] record) {
+    public static boolean isDone(byte[] record) {
         return record.length >= RESULT_OFFSET && record[0] == VERSION && record[1] == DONE;
     }
 
-    /** Reads the record of another owner, which a claim has met. */
-    static Found.Existing readExisting(byte[] record) {
+    /** True if a claim met a done record, and the script has left out its result because that is large. */
+public static boolean lacksResult(byte[] reply) { return reply.length == RESULT_OFFSET && reply[0] == VERSION && reply[1] == DONE_AND_LARGE; }
+
+/** True if a reply to {@code READ_IF_OPEN} says that the record's lease has not lapsed. */
+public static boolean isUnderLease(Object reply) { return reply instanceof byte[] bytes && bytes.length == HEADER_BYTES && bytes[0] == VERSION; }
+
+/** True if a reply to {@code READ_IF_OPEN} is one for {@link #readDoubt}. */
+public static boolean isInDoubt(Object reply) { return reply instanceof byte[] bytes && bytes.length > HEADER_BYTES && bytes[0] == VERSION; }
+
+/** Reads the record of another owner, which a claim has met. */
+    public static Found.Existing readExisting(byte[] record) {
         if (record.length < RESULT_OFFSET || record[0] != VERSION) {
             throw new IdemException.StoreUnavailable("A record in Redis is damaged, or from a newer Idem", null);
         }
         Found.State state = switch (record[1]) {
-            case DONE -> Found.State.DONE;
+            case DONE, DONE_AND_LARGE -> Found.State.DONE;
             case IN_DOUBT -> Found.State.IN_DOUBT;
             default -> Found.State.RUNNING;
         };
@@ -101,8 +110,8 @@ final class RecordCodec {
         return new Found.Existing(state, in.getLong(), Digest.read(in), Digest.read(in), result);
     }
 
-    /** Reads the reply to {@code READ_IF_IN_DOUBT}: a running record, followed by the time at which its lease ended. */
-    static Store.Doubt readDoubt(byte[] key, byte[] reply) {
+    /** Reads the reply to {@code READ_IF_OPEN}: a running record, followed by the time at which its lease ended. */
+    public static Store.Doubt readDoubt(byte[] key, byte[] reply) {
         byte[] id = Base64.getUrlDecoder().decode(Arrays.copyOfRange(key, KEY_PREFIX.length(), key.length));
         int end = reply.length - Long.BYTES;
         Instant since = Instant.ofEpochMilli(ByteBuffer.wrap(reply).getLong(end));
@@ -125,7 +134,7 @@ final class RecordCodec {
     }
 
     private static ByteBuffer startHeader(byte state, long owner, int moreBytes) {
-        ByteBuffer out = ByteBuffer.allocate(OWNER_OFFSET + Long.BYTES + moreBytes);
+        ByteBuffer out = ByteBuffer.allocate(HEADER_BYTES + moreBytes);
         return out.put(VERSION).put(state).putLong(owner);
     }
 }

@@ -1,10 +1,10 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Queue;
+import java.util.Deque;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -20,14 +20,14 @@ import org.jspecify.annotations.Nullable;
  * caller of its first command has promised to flush, because batches grow larger that way. {@code queue} and {@code
  * inFlight} change only under the lock; sending, and completing a sent command, happen outside it.
  */
-final class CommandBatcher {
+public final class CommandBatcher {
     private static final int MAX_QUEUED = 10_000;
     private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_IN_FLIGHT_WITH_SHARDS = 256;
 
     /** Returns a future of the replies for each call. It must neither block nor throw, and each future must complete. */
-    interface Sender {
+    public interface Sender {
         List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls);
     }
 
@@ -35,14 +35,12 @@ final class CommandBatcher {
     private final int maxBatch;
     private final int maxInFlight;
     private final ReentrantLock lock = new ReentrantLock();
-    private final Queue<RedisCommand> queue = new ArrayDeque<>();
+    private final Deque<RedisCommand> queue = new ArrayDeque<>();
     private final AtomicInteger inFlight = new AtomicInteger();
 
-    CommandBatcher(boolean sharded, Sender sender) {
-        this.sender = sender;
-        this.maxBatch = sharded ? 1 : MAX_BATCH;
-        this.maxInFlight = sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1;
-    }
+    public CommandBatcher(boolean sharded, Sender sender) { this(sharded ? 1 : MAX_BATCH, sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1, sender); }
+
+public CommandBatcher(int maxBatch, int maxInFlight, Sender sender) { this.sender = sender; this.maxBatch = maxBatch; this.maxInFlight = maxInFlight; }
 
     /**
      * Queues the commands next to each other, and sends them if there is room.
@@ -50,11 +48,13 @@ final class CommandBatcher {
      * @param callerWillFlush true to send nothing yet, so that other threads can add to the batch. The caller then calls
      *     {@link #flushIfIdle} for the first command as often as it likes, and must end with {@link #handOff}.
      */
-    void submit(List<RedisCommand> commands, boolean callerWillFlush) {
+    public void submit(List<RedisCommand> commands, boolean callerWillFlush) {
         List<List<RedisCommand>> batches;
         lock.lock();
         try {
-            if (queue.size() >= MAX_QUEUED) {
+            // While a call hangs, the commands of callers that have given up would otherwise keep their payloads here.
+while (!queue.isEmpty() && queue.getFirst().isDone()) { queue.removeFirst(); }
+if (queue.size() >= MAX_QUEUED) {
                 Exception full = new RejectedExecutionException("Too many commands are waiting");
                 commands.forEach(command -> command.completeExceptionally(full));
                 return;
@@ -125,8 +125,7 @@ final class CommandBatcher {
                 List<RedisCommand> batch = batches.get(i);
                 boolean finishedAtOnce = results.get(i).isDone();
                 finishedCalls += finishedAtOnce ? 1 : 0;
-                results.get(i).whenComplete((replies, failure) -> {
-                    if (!finishedAtOnce) {
+                results.get(i).whenComplete((replies, failure) -> { requeueDeferred(batch, replies); if (!finishedAtOnce) {
                         // Send the next call first, so that Redis works while this batch's callers are woken.
                         send(nextBatches(1));
                     }
@@ -137,13 +136,19 @@ final class CommandBatcher {
         }
     }
 
-    private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
+    /** Puts the commands that the script had no room for, which are the last of their batch, at the head of the queue. */
+private void requeueDeferred(List<RedisCommand> batch, @Nullable List<Object> replies) {
+ int last = batch.size() - 1;
+ if (replies == null || replies.size() != batch.size() || !ScriptCall.LATER.equals(replies.get(last))) { return; }
+ lock.lock();
+ try { for (int i = last; i >= 0 && ScriptCall.LATER.equals(replies.get(i)); i--) { queue.addFirst(batch.get(i)); } } finally { lock.unlock(); }
+}
+
+private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
         for (int i = 0; i < batch.size(); i++) {
-            if (replies != null && replies.size() == batch.size()) {
-                batch.get(i).complete(replies.get(i));
-            } else {
-                batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
-            }
+            if (replies == null || replies.size() != batch.size()) {
+batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
+} else if (!ScriptCall.LATER.equals(replies.get(i))) { batch.get(i).complete(replies.get(i)); }
         }
     }
 }

@@ -1,11 +1,11 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
-import dev.idem.redis.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisCommand.Operation;
 import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.stream.LongStream;

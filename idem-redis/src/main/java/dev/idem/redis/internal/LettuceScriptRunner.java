@@ -1,4 +1,16 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
+
+import org.springframework.data.redis.connection.lettuce.LettucePoolingClientConfiguration;
+
+import java.util.stream.Stream;
+
+import java.util.concurrent.atomic.AtomicLong;
+
+import io.lettuce.core.codec.ByteArrayCodec;
+
+import io.lettuce.core.RedisClient;
+
+import io.lettuce.core.AbstractRedisClient;
 
 import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisConnectionStateListener;
@@ -31,48 +43,55 @@ import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactor
 /**
  * Runs the script through Lettuce's asynchronous API, which saves a switch between threads.
  *
- * <p>Design: the runner borrows two dedicated connections from the application's factory, since {@code WAIT} would stall
+ * <p>Design: the runner has up to two connections of its own, since {@code WAIT} would stall
  * a shared one, and a shared one cannot be replaced when it goes silent. Callbacks run on Lettuce's event loop or timer
  * and must not block, so they leave opening, closing and refreshing the Cluster's topology to {@code threads}.
  */
-final class LettuceScriptRunner implements ScriptRunner {
+public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
 
-    private record Borrowed(RedisConnection spring, StatefulConnection<byte[], byte[]> lettuce) {}
+/** What calls that have timed out may hold in Lettuce's queues, which it empties only when their connection closes. */
+private static final long MAX_UNANSWERED_BYTES = 32 << 20;
+
+/** Each such call counts as this much besides its arguments, which also limits their number. */
+private static final int BYTES_PER_CALL = 16 << 10;
+
+    private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
+ Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close) { this(lettuce, close, new AtomicLong()); } }
 
     private final LettuceConnectionFactory factory;
     private final Executor threads;
     private final long timeoutMillis;
     private final Timer timer;
-    private final LazyConnection<Borrowed> scriptConnection;
-    private final LazyConnection<Borrowed> waitConnection;
+    private final LazyConnection<Dedicated> scriptConnection;
+    private final LazyConnection<Dedicated> waitConnection;
     private final LettuceCommands commands = new LettuceCommands();
     private final AtomicBoolean refreshingTopology = new AtomicBoolean();
     private volatile boolean closed;
 
-    LettuceScriptRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
+    public LettuceScriptRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
         this.factory = (LettuceConnectionFactory) factory;
         this.threads = threads;
         this.timeoutMillis = timeout.toMillis();
         // Lettuce's timer wheel, because the JDK's scheduler would wake its thread for every call.
         this.timer = this.factory.getRequiredNativeClient().getResources().timer();
-        this.scriptConnection = new LazyConnection<>(this::borrow, open -> open.spring.close(), threads);
-        this.waitConnection = new LazyConnection<>(this::borrow, open -> open.spring.close(), threads);
+        this.scriptConnection = new LazyConnection<>(this::connect, open -> open.close.run(), threads);
+        this.waitConnection = new LazyConnection<>(this::connect, open -> open.close.run(), threads);
     }
 
     /** Calls for the same address share a socket write. If a node of a Cluster refuses one, Lettuce routes the retry. */
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
-        CompletableFuture<Borrowed> connecting = scriptConnection.get();
-        if (calls.size() == 1 || !isOpen(connecting)) {
+        CompletableFuture<Dedicated> connecting = scriptConnection.get();
+        if (!isOpen(connecting)) {
             return ScriptRunner.startEach(
-                    calls, call -> use(scriptConnection, via -> commands.run(call, via::dispatch, via::dispatch)));
+                    calls, call -> use(scriptConnection, call, via -> commands.run(call, via::dispatch, via::dispatch)));
         }
         StatefulConnection<byte[], byte[]> cluster = connecting.join().lettuce;
         Map<StatefulConnection<byte[], byte[]>, List<AsyncCommand<byte[], byte[], ?>>> byNode = new HashMap<>();
         List<CompletableFuture<List<Object>>> results = ScriptRunner.startEach(calls, call -> {
             var primary = primaryOf(cluster, call);
             var group = byNode.computeIfAbsent(isOpen(primary) ? primary.join() : cluster, unused -> new ArrayList<>());
-            return watch(scriptConnection, connecting, commands.run(call, group::add, cluster::dispatch));
+            return watch(scriptConnection, connecting, call, commands.run(call, group::add, cluster::dispatch));
         });
         byNode.forEach((node, group) -> {
             try {
@@ -86,22 +105,25 @@ final class LettuceScriptRunner implements ScriptRunner {
 
     @Override
     public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
-        return use(
-                waitConnection, via -> primaryOf(via, call).thenCompose(node -> evalAndWait(node, call, waitMillis)));
+        return use(waitConnection, call, via -> primaryOf(via, call).thenCompose(node -> evalAndWait(node, call, waitMillis)));
     }
 
-    @Override
-    public void close() {
+    @Override public void giveUp() {
+ CompletableFuture<Dedicated> used = scriptConnection.peek();
+ if (used != null && isOpen(used) && isCluster()) { refreshTopology(); replace(scriptConnection, used); }
+ else { scriptConnection.discard(used, threads); }
+}
+
+@Override public void close() {
         closed = true;
         scriptConnection.disconnect();
         waitConnection.disconnect();
     }
 
     private CompletableFuture<List<Object>> use(
-            LazyConnection<Borrowed> connection,
-            Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
-        CompletableFuture<Borrowed> connecting = connection.get();
-        return watch(connection, connecting, connecting.thenCompose(open -> work.apply(open.lettuce)));
+            LazyConnection<Dedicated> connection, ScriptCall call, Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
+        CompletableFuture<Dedicated> connecting = connection.get();
+        return watch(connection, connecting, call, connecting.thenCompose(open -> work.apply(open.lettuce)));
     }
 
     /**
@@ -109,31 +131,35 @@ final class LettuceScriptRunner implements ScriptRunner {
      * the connection to a proxy that reports a broken shard stays, since it also serves the other shards.
      */
     private CompletableFuture<List<Object>> watch(
-            LazyConnection<Borrowed> connection,
-            CompletableFuture<Borrowed> used,
-            CompletableFuture<List<Object>> call) {
-        Timeout timeout = timer.newTimeout(
-                unused -> call.completeExceptionally(new TimeoutException()), timeoutMillis, TimeUnit.MILLISECONDS);
-        return call.whenComplete((replies, failure) -> {
-            timeout.cancel();
-            if (isOpen(used)
-                    && (failure != null
-                            ? !RedisErrors.isShardDown(failure)
-                            : ScriptCall.isReadOnlyError(replies.get(0)))) {
-                if (factory.isClusterAware() && factory.isRunning()) {
-                    refreshTopology(); // The connection stays, since it also serves the healthy nodes.
-                } else {
-                    connection.discard(used, threads);
-                }
-            }
-        });
-    }
+            LazyConnection<Dedicated> connection,
+            CompletableFuture<Dedicated> used,
+            ScriptCall call, CompletableFuture<List<Object>> result) {
+ Timeout timeout = timer.newTimeout(unused -> result.completeExceptionally(new TimeoutException()), timeoutMillis, TimeUnit.MILLISECONDS);
+ return result.whenComplete((replies, failure) -> {
+  timeout.cancel();
+  if (!isOpen(used) || (failure != null ? RedisErrors.isShardDown(failure) : !ScriptCall.isReadOnlyError(replies.get(0)))) { return; }
+  if (!isCluster()) { connection.discard(used, threads); return; }
+  refreshTopology();
+  if (failure instanceof TimeoutException) {
+   long bytes = BYTES_PER_CALL + Stream.of(call.arguments()).mapToLong(argument -> argument.length).sum();
+   if (used.join().unansweredBytes.addAndGet(bytes) > MAX_UNANSWERED_BYTES) { connection.discard(used, threads); }
+   else { replace(connection, used); }
+  }
+ });
+}
+
+/** A connection to a Cluster also serves the healthy nodes, so it stays until there is another and its calls have ended. */
+private void replace(LazyConnection<Dedicated> connection, CompletableFuture<Dedicated> used) {
+ connection.replace(used, CompletableFuture.delayedExecutor(timeoutMillis, TimeUnit.MILLISECONDS, threads));
+}
+
+private boolean isCluster() { return factory.isClusterAware() && factory.isRunning(); }
 
     @SuppressWarnings("FutureReturnValueIgnored") // If the refresh fails, the next failed call starts another.
     private void refreshTopology() {
         if (refreshingTopology.compareAndSet(false, true)) {
             Runnable refresh = () -> ((RedisClusterClient) factory.getRequiredNativeClient()).refreshPartitions();
-            CompletableFuture.runAsync(refresh, threads).whenComplete((done, failure) -> refreshingTopology.set(false));
+            CompletableFuture.completedFuture(null).thenRunAsync(refresh, threads).whenComplete((done, failure) -> refreshingTopology.set(false));
         }
     }
 
@@ -165,27 +191,36 @@ final class LettuceScriptRunner implements ScriptRunner {
         return cluster.getConnectionAsync(primary.getHost(), primary.getPort());
     }
 
+/** A pool may be drained, and it would hand out a silent connection again, so a factory's pool is left out. */
+private Dedicated connect() {
+ if (closed) {
+  // A command that was still queued must not open a connection that nothing would close.
+  throw new IllegalStateException("Idem has given its connections back");
+ }
+ if (!(factory.getClientConfiguration() instanceof LettucePoolingClientConfiguration)) { return borrow(); }
+ AbstractRedisClient client = factory.getRequiredNativeClient();
+ try {
+  StatefulConnection<byte[], byte[]> own = client instanceof RedisClusterClient cluster ? cluster.connect(ByteArrayCodec.INSTANCE) : ((RedisClient) client).connect(ByteArrayCodec.INSTANCE);
+  return new Dedicated(own, own::close);
+ } catch (IllegalStateException noAddress) {
+  return borrow(); // With a fixed list of primary and replicas, only the factory knows the addresses.
+ }
+}
+
     /**
      * Spring Data has no public method that returns a dedicated connection, but hands one out while a pipeline is open.
-     * Connecting through the factory's Lettuce client instead would bypass the factory's pool and settings. The deprecated
-     * {@code getStatefulConnection} is the only way from Spring's native commands to their connection.
+     * The deprecated {@code getStatefulConnection} is the only way from Spring's native commands to their connection.
      */
-    @SuppressWarnings({"unchecked", "deprecation"})
-    private Borrowed borrow() {
-        if (closed) {
-            // A command that was still queued must not open a connection that nothing would close.
-            throw new IllegalStateException("Idem has given its connections back");
-        }
-        RedisConnection spring = factory.getConnection();
+@SuppressWarnings({"unchecked", "deprecation"})
+private Dedicated borrow() {
+RedisConnection spring = factory.getConnection();
         try {
             spring.openPipeline();
             Object async = spring.getNativeConnection();
             spring.closePipeline();
-            return new Borrowed(
-                    spring,
-                    async instanceof RedisAdvancedClusterAsyncCommands<?, ?>
+            return new Dedicated(async instanceof RedisAdvancedClusterAsyncCommands<?, ?>
                             ? ((RedisAdvancedClusterAsyncCommands<byte[], byte[]>) async).getStatefulConnection()
-                            : ((RedisAsyncCommands<byte[], byte[]>) async).getStatefulConnection());
+                            : ((RedisAsyncCommands<byte[], byte[]>) async).getStatefulConnection(), spring::close);
         } catch (RuntimeException e) {
             spring.close();
             throw e;

@@ -1,0 +1,16 @@
+package dev.idem.redis.internal;
+
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** Runs the script on connections that nothing else uses, so that renewals wait for no other call and for no pool. */
+public interface RenewalRunner {
+
+    /** Sends each call without waiting for the reply to another, and never blocks. They may be for different shards. */
+    List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls);
+
+    /** Says that the last calls were not all answered in time, so that the next ones do not go where those hang. */
+    void giveUp();
+
+    void close();
+}
