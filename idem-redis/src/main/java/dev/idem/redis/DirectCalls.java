@@ -1,16 +1,11 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptRunner;
-
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RedisErrors;
-
-import dev.idem.redis.internal.CommandBatcher;
-
 import dev.idem.IdemException;
+import dev.idem.redis.internal.CommandBatcher;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.redis.internal.ScriptRunner;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

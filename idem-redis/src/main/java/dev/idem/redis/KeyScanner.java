@@ -1,14 +1,11 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RecordCodec;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.ScriptCall;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;

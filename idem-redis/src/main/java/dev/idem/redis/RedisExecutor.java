@@ -1,28 +1,17 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.AdaptiveSpinWait;
-
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RedisErrors;
-
-import dev.idem.redis.internal.LazyConnection;
-
-import dev.idem.redis.internal.CommandBatcher;
-
-import java.util.concurrent.SynchronousQueue;
-
-import java.util.function.Function;
-
-import dev.idem.store.Store;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.redis.RedisTrial.Session;
+import dev.idem.redis.internal.AdaptiveSpinWait;
+import dev.idem.redis.internal.CommandBatcher;
+import dev.idem.redis.internal.LazyConnection;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.store.Store;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
@@ -30,9 +19,11 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
@@ -42,16 +33,17 @@ final class RedisExecutor implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(RedisExecutor.class.getName());
     private static final int MAX_THREADS = 64;
     /** The batchers have about half as many calls in flight, so this is reached only if calls that were given up pile up. */
-private static final int MAX_QUEUED_TASKS = 1024;
+    private static final int MAX_QUEUED_TASKS = 1024;
 
-/** A blocking client takes one for each primary of a Cluster, and keeps one that hangs until its timeout. */
-private static final int MAX_RENEWAL_THREADS = 128;
+    /** A blocking client takes one for each primary of a Cluster, and keeps one that hangs until its timeout. */
+    private static final int MAX_RENEWAL_THREADS = 128;
 
-private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
+    private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
 
     private final RedisConnectionFactory factory;
     private final long timeoutNanos;
-    private final ThreadPoolExecutor threads; private final ThreadPoolExecutor renewalThreads;
+    private final ThreadPoolExecutor threads;
+    private final ThreadPoolExecutor renewalThreads;
     private final LazyConnection<Session> session;
     private final AdaptiveSpinWait spinWait = new AdaptiveSpinWait();
 
@@ -63,8 +55,9 @@ private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
         this.threads = new ThreadPoolExecutor(
                 MAX_THREADS, MAX_THREADS, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(MAX_QUEUED_TASKS), names);
         threads.allowCoreThreadTimeOut(true);
-        this.renewalThreads = new ThreadPoolExecutor(0, MAX_RENEWAL_THREADS, 30, TimeUnit.SECONDS, new SynchronousQueue<>(), names);
-RedisTrial trial = new RedisTrial(factory, options, threads, renewalThreads);
+        this.renewalThreads =
+                new ThreadPoolExecutor(0, MAX_RENEWAL_THREADS, 30, TimeUnit.SECONDS, new SynchronousQueue<>(), names);
+        RedisTrial trial = new RedisTrial(factory, options, threads, renewalThreads);
         this.session = new LazyConnection<>(
                 () -> trial.open(untried -> new RedisStore(new RedisExecutor(this, untried))), Session::close, threads);
     }
@@ -73,7 +66,8 @@ RedisTrial trial = new RedisTrial(factory, options, threads, renewalThreads);
     private RedisExecutor(RedisExecutor owner, Session untried) {
         this.factory = owner.factory;
         this.timeoutNanos = owner.timeoutNanos;
-        this.threads = owner.threads; this.renewalThreads = owner.renewalThreads;
+        this.threads = owner.threads;
+        this.renewalThreads = owner.renewalThreads;
         this.session = new LazyConnection<>(() -> untried, unused -> {}, Runnable::run);
     }
 
@@ -103,22 +97,27 @@ RedisTrial trial = new RedisTrial(factory, options, threads, renewalThreads);
 
     /** Returns one reply for each command. A reply may be an error: see {@link ScriptCall#requireNoError}. */
     List<Object> execute(List<RedisCommand> commands, long deadline) {
- return inSession(deadline, used -> submitAndAwait(used.batcher(), commands, deadline));
-}
+        return inSession(deadline, used -> submitAndAwait(used.batcher(), commands, deadline));
+    }
 
-List<Store.Renewal> renew(List<RedisCommand> commands, long deadline) {
- return inSession(deadline, used -> used.renewals().send(commands, deadline));
-}
+    List<Store.Renewal> renew(List<RedisCommand> commands, long deadline) {
+        return inSession(deadline, used -> used.renewals().send(commands, deadline));
+    }
 
-/** Reads a record outside the script. Returns the reply that {@code READ} would give. */
-Object readLarge(byte[] key, long deadline) {
- return submitAndAwait(session(deadline).largeReads(), List.of(RedisCommand.on(RedisCommand.Operation.READ, key)), deadline).get(0);
-}
+    /** Reads a record outside the script. Returns the reply that {@code READ} would give. */
+    Object readLarge(byte[] key, long deadline) {
+        return submitAndAwait(
+                        session(deadline).largeReads(),
+                        List.of(RedisCommand.on(RedisCommand.Operation.READ, key)),
+                        deadline)
+                .get(0);
+    }
 
-private <T> T inSession(long deadline, Function<Session, T> work) {
+    private <T> T inSession(long deadline, Function<Session, T> work) {
         CompletableFuture<Session> opening = openSession();
         Session used = await(opening, deadline);
-        try { return work.apply(used);
+        try {
+            return work.apply(used);
         } catch (IdemException.StoreUnavailable e) {
             if (used.shardKeys().size() == 1 && RedisErrors.isRefusal(e)) {
                 // A service that has been sharded since the trial refuses batches. The next call starts another trial.
@@ -144,7 +143,8 @@ private <T> T inSession(long deadline, Function<Session, T> work) {
     @Override
     public void close() {
         disconnect();
-        threads.shutdown(); renewalThreads.shutdown();
+        threads.shutdown();
+        renewalThreads.shutdown();
     }
 
     private CompletableFuture<Session> openSession() {

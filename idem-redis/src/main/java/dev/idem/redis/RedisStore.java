@@ -1,18 +1,13 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RecordCodec;
-
-import java.util.Optional;
-
 import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -22,6 +17,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Keeps each record under one key in Redis 6.2 or later, or Valkey. If the server loses a record, a repeat runs again. */
@@ -96,13 +92,18 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        return allYes(executor.execute(renewCommands(claims), executor.newDeadline())); }
+        return allYes(executor.execute(renewCommands(claims), executor.newDeadline()));
+    }
 
-@Override public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
- return executor.renew(renewCommands(claims), System.nanoTime() + timeout.toNanos());
-}
+    @Override
+    public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
+        return executor.renew(renewCommands(claims), System.nanoTime() + timeout.toNanos());
+    }
 
-@Override public boolean isRunning(Digest id) { return RecordCodec.isUnderLease(readIfOpen(id)); }
+    @Override
+    public boolean isRunning(Digest id) {
+        return RecordCodec.isUnderLease(readIfOpen(id));
+    }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
@@ -135,8 +136,9 @@ public final class RedisStore implements Store, AutoCloseable {
                     keys.stream().map(RedisStore::readIfInDoubt).toList(), executor.newDeadline());
             for (int i = 0; i < keys.size(); i++) {
                 if (RecordCodec.isInDoubt(replies.get(i))) {
-Doubt doubt = RecordCodec.readDoubt(keys.get(i), (byte[]) replies.get(i));
-if (isKeyOf(namespace, doubt)) { found.put(doubt.claim().id(), doubt);
+                    Doubt doubt = RecordCodec.readDoubt(keys.get(i), (byte[]) replies.get(i));
+                    if (isKeyOf(namespace, doubt)) {
+                        found.put(doubt.claim().id(), doubt);
                     }
                 }
             }
@@ -145,12 +147,16 @@ if (isKeyOf(namespace, doubt)) { found.put(doubt.claim().id(), doubt);
         return found.values().stream().limit(limit).toList();
     }
 
-    @Override public Optional<Doubt> findInDoubt(String namespace, Digest id) {
- Object reply = readIfOpen(id);
- return RecordCodec.isInDoubt(reply) ? Optional.of(RecordCodec.readDoubt(RecordCodec.key(id), (byte[]) reply)).filter(doubt -> isKeyOf(namespace, doubt)) : Optional.empty();
-}
+    @Override
+    public Optional<Doubt> findInDoubt(String namespace, Digest id) {
+        Object reply = readIfOpen(id);
+        return RecordCodec.isInDoubt(reply)
+                ? Optional.of(RecordCodec.readDoubt(RecordCodec.key(id), (byte[]) reply))
+                        .filter(doubt -> isKeyOf(namespace, doubt))
+                : Optional.empty();
+    }
 
-/** Redis removes expired keys itself. */
+    /** Redis removes expired keys itself. */
     @Override
     public boolean purge() {
         return false;
@@ -180,7 +186,10 @@ if (isKeyOf(namespace, doubt)) { found.put(doubt.claim().id(), doubt);
         for (int i = 0; i < claims.size(); i++) {
             Object reply = ScriptCall.requireNoError(replies.get(i));
             if (!ScriptCall.isAcquired(reply, probe)) {
-                found.add(needsResult && reply instanceof byte[] other && RecordCodec.lacksResult(other) ? readLarge(claims.get(i).id(), deadline) : obstacleIn(reply));
+                found.add(
+                        needsResult && reply instanceof byte[] other && RecordCodec.lacksResult(other)
+                                ? readLarge(claims.get(i).id(), deadline)
+                                : obstacleIn(reply));
                 continue;
             }
             found.add(Found.Signal.ACQUIRED);
@@ -197,19 +206,28 @@ if (isKeyOf(namespace, doubt)) { found.put(doubt.claim().id(), doubt);
         return found;
     }
 
-    private static Found obstacleIn(Object reply) { return reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN; }
+    private static Found obstacleIn(Object reply) {
+        return reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN;
+    }
 
-/** If the record has expired or been forgotten since the script saw it, the engine claims again. */
-private Found readLarge(Digest id, long deadline) {
- return executor.readLarge(RecordCodec.key(id), deadline) instanceof byte[] record && RecordCodec.isDone(record) ? RecordCodec.readExisting(record) : Found.Signal.BUSY;
-}
+    /** If the record has expired or been forgotten since the script saw it, the engine claims again. */
+    private Found readLarge(Digest id, long deadline) {
+        return executor.readLarge(RecordCodec.key(id), deadline) instanceof byte[] record && RecordCodec.isDone(record)
+                ? RecordCodec.readExisting(record)
+                : Found.Signal.BUSY;
+    }
 
-private Object readIfOpen(Digest id) { return execute(RedisCommand.on(Operation.READ_IF_OPEN, RecordCodec.key(id))); }
+    private Object readIfOpen(Digest id) {
+        return execute(RedisCommand.on(Operation.READ_IF_OPEN, RecordCodec.key(id)));
+    }
 
-/** A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond. */
-static boolean isKeyOf(String namespace, Doubt doubt) { return doubt.claim().label().namespace().equals(namespace) && doubt.claim().times().ttl() > 0; }
+    /** A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond. */
+    static boolean isKeyOf(String namespace, Doubt doubt) {
+        return doubt.claim().label().namespace().equals(namespace)
+                && doubt.claim().times().ttl() > 0;
+    }
 
-private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
+    private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
         List<Object> replies;
         try {
             replies = executor.executeAndWaitForReplica(rewrites, deadline);
@@ -241,10 +259,12 @@ private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, 
     }
 
     private static List<RedisCommand> renewCommands(List<Claim> claims) {
- return claims.stream().map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim))).toList();
-}
+        return claims.stream()
+                .map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim)))
+                .toList();
+    }
 
-private static RedisCommand completeCommand(Claim claim, byte[] result) {
+    private static RedisCommand completeCommand(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
         long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
         return command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry);

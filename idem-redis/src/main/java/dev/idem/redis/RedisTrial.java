@@ -1,24 +1,15 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.RedissonRenewalRunner;
-
-import dev.idem.redis.internal.ScriptRunner;
-
-import dev.idem.redis.internal.RedisErrors;
-
-import dev.idem.redis.internal.JedisRenewalRunner;
-
-import dev.idem.redis.internal.RecordCodec;
-
-import dev.idem.redis.internal.CommandBatcher;
-
-import dev.idem.redis.internal.BlockingScriptRunner;
-
-import dev.idem.redis.internal.LettuceScriptRunner;
-
-import dev.idem.redis.internal.RenewalRunner;
-
 import dev.idem.SetupException;
+import dev.idem.redis.internal.BlockingScriptRunner;
+import dev.idem.redis.internal.CommandBatcher;
+import dev.idem.redis.internal.JedisRenewalRunner;
+import dev.idem.redis.internal.LettuceScriptRunner;
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.RedissonRenewalRunner;
+import dev.idem.redis.internal.RenewalRunner;
+import dev.idem.redis.internal.ScriptRunner;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -38,7 +29,8 @@ import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Connects to Redis, finds its shards and replicas, and tries the store there before any call goes through it. */
-record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Executor threads, Executor renewalThreads) {
+record RedisTrial(
+        RedisConnectionFactory factory, RedisStore.Options options, Executor threads, Executor renewalThreads) {
     private static final System.Logger LOG = System.getLogger(RedisTrial.class.getName());
     private static final String LETTUCE = "org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory";
     private static final String POLICY = "maxmemory_policy";
@@ -49,8 +41,8 @@ record RedisTrial(RedisConnectionFactory factory, RedisStore.Options options, Ex
     /** An idle Redis ends a {@code WAIT} up to 100 ms late. Under a short timeout, that must not look like a broken one. */
     private static final long MIN_CALL_MILLIS = 500;
 
-/** Limits the memory that replies take, in Redis and here, before their callers have them. */
-private static final int LARGE_READS_AT_ONCE = 4;
+    /** Limits the memory that replies take, in Redis and here, before their callers have them. */
+    private static final int LARGE_READS_AT_ONCE = 4;
 
     /**
      * A Redis deployment as the trial found it: the runner for its client library, and the batchers that feed it.
@@ -59,18 +51,40 @@ private static final int LARGE_READS_AT_ONCE = 4;
      * @param replicatingBatcher for commands that wait for a replica, so that they do not hold up the others
      * @param largeReads for the records that are too large for a script
      */
-record Session(DirectCalls calls, Renewals renewals, List<byte[]> shardKeys, ReplicaProbe replicaProbe, CommandBatcher batcher, CommandBatcher replicatingBatcher, CommandBatcher largeReads) {
+    record Session(
+            DirectCalls calls,
+            Renewals renewals,
+            List<byte[]> shardKeys,
+            ReplicaProbe replicaProbe,
+            CommandBatcher batcher,
+            CommandBatcher replicatingBatcher,
+            CommandBatcher largeReads) {
 
-static Session of(DirectCalls calls, RenewalRunner renewing, List<byte[]> shardKeys, ReplicaProbe replicaProbe, long waitMillis) {
- boolean sharded = shardKeys.size() != 1;
- ScriptRunner runner = calls.runner();
- CommandBatcher.Sender replicating = batch -> ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis));
- return new Session(calls, new Renewals(renewing, sharded), shardKeys, replicaProbe,
-   new CommandBatcher(sharded, runner::run), new CommandBatcher(sharded, replicating), new CommandBatcher(1, LARGE_READS_AT_ONCE, runner::run));
-}
+        static Session of(
+                DirectCalls calls,
+                RenewalRunner renewing,
+                List<byte[]> shardKeys,
+                ReplicaProbe replicaProbe,
+                long waitMillis) {
+            boolean sharded = shardKeys.size() != 1;
+            ScriptRunner runner = calls.runner();
+            CommandBatcher.Sender replicating =
+                    batch -> ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis));
+            return new Session(
+                    calls,
+                    new Renewals(renewing, sharded),
+                    shardKeys,
+                    replicaProbe,
+                    new CommandBatcher(sharded, runner::run),
+                    new CommandBatcher(sharded, replicating),
+                    new CommandBatcher(1, LARGE_READS_AT_ONCE, runner::run));
+        }
 
-void close() { calls.runner().close(); renewals.runner().close(); }
-}
+        void close() {
+            calls.runner().close();
+            renewals.runner().close();
+        }
+    }
 
     /**
      * Returns a session that works. It blocks for as long as the client takes to connect.
@@ -80,32 +94,39 @@ void close() { calls.runner().close(); renewals.runner().close(); }
      */
     Session open(Function<Session, Store> storeOn) {
         ScriptRunner runner = null;
-RenewalRunner renewing = null;
-try {
- boolean cluster;
- Object redisson;
- try (RedisConnection connection = factory.getConnection()) {
-  cluster = connection instanceof RedisClusterConnection;
-  redisson = !isLettuce(factory) && BlockingScriptRunner.isRedisson(connection) ? connection.getNativeConnection() : null;
- }
- Duration callTimeout = Duration.ofMillis(Math.max(options.timeout().toMillis(), MIN_CALL_MILLIS));
- if (isLettuce(factory)) {
-  runner = new LettuceScriptRunner(factory, threads, callTimeout);
-  renewing = new LettuceScriptRunner(factory, renewalThreads, callTimeout);
- } else {
-  runner = new BlockingScriptRunner(factory, threads);
-  renewing = redisson != null ? new RedissonRenewalRunner(redisson, callTimeout) : new JedisRenewalRunner(factory, renewalThreads, callTimeout);
- }
- Session session = inspect(new DirectCalls(runner, callTimeout), renewing, cluster);
- Store store = storeOn.apply(session);
- StoreTrial.run(store);
- tryTokenAndItsRenewal(store, callTimeout);
- return session;
+        RenewalRunner renewing = null;
+        try {
+            boolean cluster;
+            Object redisson;
+            try (RedisConnection connection = factory.getConnection()) {
+                cluster = connection instanceof RedisClusterConnection;
+                redisson = !isLettuce(factory) && BlockingScriptRunner.isRedisson(connection)
+                        ? connection.getNativeConnection()
+                        : null;
+            }
+            Duration callTimeout = Duration.ofMillis(Math.max(options.timeout().toMillis(), MIN_CALL_MILLIS));
+            if (isLettuce(factory)) {
+                runner = new LettuceScriptRunner(factory, threads, callTimeout);
+                renewing = new LettuceScriptRunner(factory, renewalThreads, callTimeout);
+            } else {
+                runner = new BlockingScriptRunner(factory, threads);
+                renewing = redisson != null
+                        ? new RedissonRenewalRunner(redisson, callTimeout)
+                        : new JedisRenewalRunner(factory, renewalThreads, callTimeout);
+            }
+            Session session = inspect(new DirectCalls(runner, callTimeout), renewing, cluster);
+            Store store = storeOn.apply(session);
+            StoreTrial.run(store);
+            tryTokenAndItsRenewal(store, callTimeout);
+            return session;
         } catch (RuntimeException e) {
             if (runner != null) {
                 runner.close();
             }
-            if (renewing != null) { renewing.close(); } throw RedisErrors.ofTrial(e);
+            if (renewing != null) {
+                renewing.close();
+            }
+            throw RedisErrors.ofTrial(e);
         }
     }
 
@@ -172,8 +193,11 @@ try {
         try {
             StoreTrial.step("A token", () -> {
                 store.issue(token.id(), token.times().lease());
-                return store.claim(token) == Found.Signal.ACQUIRED; });
-StoreTrial.step("A renewal on its own connection", () -> store.renewEach(List.of(token), timeout).contains(Store.Renewal.RENEWED));
+                return store.claim(token) == Found.Signal.ACQUIRED;
+            });
+            StoreTrial.step(
+                    "A renewal on its own connection",
+                    () -> store.renewEach(List.of(token), timeout).contains(Store.Renewal.RENEWED));
         } catch (StoreTrial.Failed e) {
             StoreTrial.cleanUpAfter(e, delete);
             throw e;

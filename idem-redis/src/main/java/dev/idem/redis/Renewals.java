@@ -1,12 +1,9 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RenewalRunner;
-
 import dev.idem.IdemException;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RenewalRunner;
+import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Store.Renewal;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -32,7 +29,8 @@ record Renewals(RenewalRunner runner, boolean sharded) {
         while (!left.isEmpty() && !silent) {
             List<List<Integer>> groups = sharded ? left.stream().map(List::of).toList() : List.of(left);
             List<CompletableFuture<List<Object>>> results = runner.run(groups.stream()
-                    .map(group -> ScriptCall.of(group.stream().map(commands::get).toList()))
+                    .map(group ->
+                            ScriptCall.of(group.stream().map(commands::get).toList()))
                     .toList());
             left = new ArrayList<>();
             for (int call = 0; call < groups.size(); call++) {
@@ -45,7 +43,8 @@ record Renewals(RenewalRunner runner, boolean sharded) {
                         } else if (replies.get(i) instanceof byte[] error) {
                             failure = ScriptCall.failureOf(error);
                         } else {
-                            answers[group.get(i)] = ScriptCall.YES.equals(replies.get(i)) ? Renewal.RENEWED : Renewal.LOST;
+                            answers[group.get(i)] =
+                                    ScriptCall.YES.equals(replies.get(i)) ? Renewal.RENEWED : Renewal.LOST;
                         }
                     }
                 } catch (IdemException.StoreUnavailable e) {

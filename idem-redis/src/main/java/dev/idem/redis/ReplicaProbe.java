@@ -1,10 +1,8 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisErrors;
-
 import dev.idem.IdemException;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;

@@ -1,15 +1,12 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RedisErrors;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
 import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.Properties;

@@ -1,15 +1,11 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptCall;
-
-import dev.idem.redis.internal.RedisCommand;
-
-import dev.idem.redis.internal.RedisErrors;
-
-import dev.idem.redis.internal.RecordCodec;
-
 import dev.idem.IdemException;
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Claim;
 import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;

@@ -1,11 +1,9 @@
 package dev.idem.redis;
 
-import dev.idem.redis.internal.ScriptRunner;
-
-import dev.idem.redis.internal.ScriptCall;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.redis.internal.ScriptRunner;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;

@@ -1,13 +1,5 @@
 package dev.idem.redis.internal;
 
-import redis.clients.jedis.Protocol;
-
-import org.redisson.command.CommandAsyncExecutor;
-
-import org.redisson.api.RFuture;
-
-import org.jspecify.annotations.Nullable;
-
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNull;
 
@@ -17,11 +9,14 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.redisson.Redisson;
 import org.redisson.api.BatchOptions;
 import org.redisson.api.BatchResult;
+import org.redisson.api.RFuture;
 import org.redisson.client.codec.ByteArrayCodec;
 import org.redisson.client.protocol.RedisCommands;
+import org.redisson.command.CommandAsyncExecutor;
 import org.redisson.command.CommandBatchService;
 import org.springframework.data.redis.connection.ClusterSlotHashUtil;
 import org.springframework.data.redis.connection.RedisClusterConnection;
@@ -32,6 +27,7 @@ import org.springframework.data.redis.connection.ReturnType;
 import org.springframework.util.ReflectionUtils;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.Jedis;
+import redis.clients.jedis.Protocol;
 
 /**
  * Runs the script through Spring Data's blocking API, for Jedis, Redisson and any other client but Lettuce. It does so on
@@ -42,7 +38,11 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
-        return ScriptRunner.startEach(calls, call -> withConnection(connection -> call.isPlainRead() ? ScriptCall.repliesOfRead(read(connection, call.keys()[0])) : eval(connection, call)));
+        return ScriptRunner.startEach(
+                calls,
+                call -> withConnection(connection -> call.isPlainRead()
+                        ? ScriptCall.repliesOfRead(read(connection, call.keys()[0]))
+                        : eval(connection, call)));
     }
 
     @Override
@@ -78,13 +78,17 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
                 threads);
     }
 
-    public static boolean isRedisson(RedisConnection connection) { return connection.getNativeConnection().getClass().getName().startsWith("org.redisson."); }
+    public static boolean isRedisson(RedisConnection connection) {
+        return connection.getNativeConnection().getClass().getName().startsWith("org.redisson.");
+    }
 
-private static byte @Nullable [] read(RedisConnection connection, byte[] key) {
- return isRedisson(connection) ? OnRedisson.readFromPrimary(connection.getNativeConnection(), key) : connection.stringCommands().get(key);
-}
+    private static byte @Nullable [] read(RedisConnection connection, byte[] key) {
+        return isRedisson(connection)
+                ? OnRedisson.readFromPrimary(connection.getNativeConnection(), key)
+                : connection.stringCommands().get(key);
+    }
 
-static List<Object> eval(RedisConnection connection, ScriptCall call) {
+    static List<Object> eval(RedisConnection connection, ScriptCall call) {
         RedisScriptingCommands commands = connection.scriptingCommands();
         byte[][] arguments = call.keysAndArguments();
         int keys = call.keys().length;
@@ -100,23 +104,25 @@ static List<Object> eval(RedisConnection connection, ScriptCall call) {
 
     /** Uses Jedis itself, since Spring Data cannot keep two commands on the connection to one node of a Cluster. */
     static final class OnJedisCluster {
- static Connection connectionFor(Object cluster, ScriptCall call) {
-  // The method is public, but Boot 3's JedisCluster and Boot 4's RedisClusterClient each declare their own.
-  Method fromSlot = requireNonNull(ReflectionUtils.findMethod(cluster.getClass(), "getConnectionFromSlot", int.class));
-  int slot = ClusterSlotHashUtil.calculateSlot(call.keys()[0]);
-  return (Connection) requireNonNull(ReflectionUtils.invokeMethod(fromSlot, cluster, slot));
- }
+        static Connection connectionFor(Object cluster, ScriptCall call) {
+            // The method is public, but Boot 3's JedisCluster and Boot 4's RedisClusterClient each declare their own.
+            Method fromSlot =
+                    requireNonNull(ReflectionUtils.findMethod(cluster.getClass(), "getConnectionFromSlot", int.class));
+            int slot = ClusterSlotHashUtil.calculateSlot(call.keys()[0]);
+            return (Connection) requireNonNull(ReflectionUtils.invokeMethod(fromSlot, cluster, slot));
+        }
 
- /** Sends calls to the node of the first in one pipeline. Returns the replies of each, or the error that it got. */
- static List<Object> pipeline(Object cluster, List<ScriptCall> calls) {
-  try (Connection connection = connectionFor(cluster, calls.get(0))) {
-   calls.forEach(call -> connection.sendCommand(Protocol.Command.EVALSHA, call.withScript(ScriptCall.SHA_BYTES)));
-   return connection.getMany(calls.size());
-  }
- }
+        /** Sends calls to the node of the first in one pipeline. Returns the replies of each, or the error that it got. */
+        static List<Object> pipeline(Object cluster, List<ScriptCall> calls) {
+            try (Connection connection = connectionFor(cluster, calls.get(0))) {
+                calls.forEach(call ->
+                        connection.sendCommand(Protocol.Command.EVALSHA, call.withScript(ScriptCall.SHA_BYTES)));
+                return connection.getMany(calls.size());
+            }
+        }
 
- static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
-  try (Connection connection = connectionFor(cluster, call)) {
+        static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
+            try (Connection connection = connectionFor(cluster, call)) {
                 Jedis node = new Jedis(connection);
                 Object replies = node.eval(ScriptCall.SOURCE_BYTES, call.keys().length, call.keysAndArguments());
                 return ScriptRunner.requireReplica(replies, node.waitReplicas(1, waitMillis));
@@ -124,16 +130,17 @@ static List<Object> eval(RedisConnection connection, ScriptCall call) {
         }
     }
 
-/** Gives commands straight to Redisson's executor, since its own objects would rename keys through a {@code NameMapper}. */
-private static final class OnRedisson {
- /** By default Redisson reads from a replica, which may lag. */
- static byte @Nullable [] readFromPrimary(Object client, byte[] key) {
-  CommandAsyncExecutor executor = ((Redisson) client).getCommandExecutor();
-  RFuture<byte[]> value = executor.writeAsync(key, ByteArrayCodec.INSTANCE, RedisCommands.GET, new Object[] {key});
-  return executor.get(value);
- }
+    /** Gives commands straight to Redisson's executor, since its own objects would rename keys through a {@code NameMapper}. */
+    private static final class OnRedisson {
+        /** By default Redisson reads from a replica, which may lag. */
+        static byte @Nullable [] readFromPrimary(Object client, byte[] key) {
+            CommandAsyncExecutor executor = ((Redisson) client).getCommandExecutor();
+            RFuture<byte[]> value =
+                    executor.writeAsync(key, ByteArrayCodec.INSTANCE, RedisCommands.GET, new Object[] {key});
+            return executor.get(value);
+        }
 
- /** Uses a batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. */
+        /** Uses a batch, since Redisson's connection for Spring Data cannot send {@code WAIT}. */
         @SuppressWarnings("FutureReturnValueIgnored") // The batch's result holds the script's replies.
         static List<Object> evalAndWait(Object client, ScriptCall call, long waitMillis) {
             BatchOptions options = BatchOptions.defaults().sync(1, Duration.ofMillis(waitMillis));

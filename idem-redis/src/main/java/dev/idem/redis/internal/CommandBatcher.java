@@ -3,8 +3,8 @@ package dev.idem.redis.internal;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.List;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -38,9 +38,15 @@ public final class CommandBatcher {
     private final Deque<RedisCommand> queue = new ArrayDeque<>();
     private final AtomicInteger inFlight = new AtomicInteger();
 
-    public CommandBatcher(boolean sharded, Sender sender) { this(sharded ? 1 : MAX_BATCH, sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1, sender); }
+    public CommandBatcher(boolean sharded, Sender sender) {
+        this(sharded ? 1 : MAX_BATCH, sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1, sender);
+    }
 
-public CommandBatcher(int maxBatch, int maxInFlight, Sender sender) { this.sender = sender; this.maxBatch = maxBatch; this.maxInFlight = maxInFlight; }
+    public CommandBatcher(int maxBatch, int maxInFlight, Sender sender) {
+        this.sender = sender;
+        this.maxBatch = maxBatch;
+        this.maxInFlight = maxInFlight;
+    }
 
     /**
      * Queues the commands next to each other, and sends them if there is room.
@@ -53,8 +59,10 @@ public CommandBatcher(int maxBatch, int maxInFlight, Sender sender) { this.sende
         lock.lock();
         try {
             // While a call hangs, the commands of callers that have given up would otherwise keep their payloads here.
-while (!queue.isEmpty() && queue.getFirst().isDone()) { queue.removeFirst(); }
-if (queue.size() >= MAX_QUEUED) {
+            while (!queue.isEmpty() && queue.getFirst().isDone()) {
+                queue.removeFirst();
+            }
+            if (queue.size() >= MAX_QUEUED) {
                 Exception full = new RejectedExecutionException("Too many commands are waiting");
                 commands.forEach(command -> command.completeExceptionally(full));
                 return;
@@ -125,7 +133,9 @@ if (queue.size() >= MAX_QUEUED) {
                 List<RedisCommand> batch = batches.get(i);
                 boolean finishedAtOnce = results.get(i).isDone();
                 finishedCalls += finishedAtOnce ? 1 : 0;
-                results.get(i).whenComplete((replies, failure) -> { requeueDeferred(batch, replies); if (!finishedAtOnce) {
+                results.get(i).whenComplete((replies, failure) -> {
+                    requeueDeferred(batch, replies);
+                    if (!finishedAtOnce) {
                         // Send the next call first, so that Redis works while this batch's callers are woken.
                         send(nextBatches(1));
                     }
@@ -137,18 +147,28 @@ if (queue.size() >= MAX_QUEUED) {
     }
 
     /** Puts the commands that the script had no room for, which are the last of their batch, at the head of the queue. */
-private void requeueDeferred(List<RedisCommand> batch, @Nullable List<Object> replies) {
- int last = batch.size() - 1;
- if (replies == null || replies.size() != batch.size() || !ScriptCall.LATER.equals(replies.get(last))) { return; }
- lock.lock();
- try { for (int i = last; i >= 0 && ScriptCall.LATER.equals(replies.get(i)); i--) { queue.addFirst(batch.get(i)); } } finally { lock.unlock(); }
-}
+    private void requeueDeferred(List<RedisCommand> batch, @Nullable List<Object> replies) {
+        int last = batch.size() - 1;
+        if (replies == null || replies.size() != batch.size() || !ScriptCall.LATER.equals(replies.get(last))) {
+            return;
+        }
+        lock.lock();
+        try {
+            for (int i = last; i >= 0 && ScriptCall.LATER.equals(replies.get(i)); i--) {
+                queue.addFirst(batch.get(i));
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
 
-private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
+    private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
         for (int i = 0; i < batch.size(); i++) {
             if (replies == null || replies.size() != batch.size()) {
-batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
-} else if (!ScriptCall.LATER.equals(replies.get(i))) { batch.get(i).complete(replies.get(i)); }
+                batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
+            } else if (!ScriptCall.LATER.equals(replies.get(i))) {
+                batch.get(i).complete(replies.get(i));
+            }
         }
     }
 }

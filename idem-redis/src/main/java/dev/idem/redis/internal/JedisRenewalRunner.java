@@ -53,7 +53,9 @@ public final class JedisRenewalRunner implements RenewalRunner {
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
-        List<Pending> pending = calls.stream().map(call -> new Pending(call, new CompletableFuture<>())).toList();
+        List<Pending> pending = calls.stream()
+                .map(call -> new Pending(call, new CompletableFuture<>()))
+                .toList();
         latest = pending;
         start(pending, connection -> {
             if (connection instanceof RedisClusterConnection cluster) {
@@ -82,15 +84,19 @@ public final class JedisRenewalRunner implements RenewalRunner {
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callback hands a failure to the calls' own futures.
     private void start(List<Pending> pending, Consumer<RedisConnection> work) {
-        CompletableFuture.completedFuture(null).thenRunAsync(() -> {
-            try (RedisConnection connection = factory.getConnection()) {
-                work.accept(connection);
-            }
-        }, threads).whenComplete((done, failure) -> {
-            if (failure != null) {
-                pending.forEach(each -> each.result.completeExceptionally(failure));
-            }
-        });
+        CompletableFuture.completedFuture(null)
+                .thenRunAsync(
+                        () -> {
+                            try (RedisConnection connection = factory.getConnection()) {
+                                work.accept(connection);
+                            }
+                        },
+                        threads)
+                .whenComplete((done, failure) -> {
+                    if (failure != null) {
+                        pending.forEach(each -> each.result.completeExceptionally(failure));
+                    }
+                });
     }
 
     /** Returns the calls that need the script's source, if that was not sent. */
@@ -155,7 +161,8 @@ public final class JedisRenewalRunner implements RenewalRunner {
         List<Pending> rest = group.subList(1, group.size());
         Object client = connection.getNativeConnection();
         if (!rest.isEmpty() && client.getClass().getName().startsWith("redis.clients.")) {
-            List<Object> results = OnJedisCluster.pipeline(client, rest.stream().map(Pending::call).toList());
+            List<Object> results = OnJedisCluster.pipeline(
+                    client, rest.stream().map(Pending::call).toList());
             for (int i = 0; i < rest.size(); i++) {
                 if (!(results.get(i) instanceof Throwable failure)) {
                     complete(rest.get(i), results.get(i));

@@ -1,12 +1,10 @@
 package dev.idem.redis.internal;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-
-import java.util.concurrent.TimeUnit;
-
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -21,13 +19,13 @@ import org.jspecify.annotations.Nullable;
 public final class LazyConnection<T> {
     private static final long REPLACEMENT_MILLIS = 250;
 
-private final Supplier<T> opener;
+    private final Supplier<T> opener;
     private final Consumer<T> closer;
     private final Executor threads;
     private final AtomicReference<@Nullable CompletableFuture<T>> current = new AtomicReference<>();
     private final AtomicBoolean replacing = new AtomicBoolean();
 
-public LazyConnection(Supplier<T> opener, Consumer<T> closer, Executor threads) {
+    public LazyConnection(Supplier<T> opener, Consumer<T> closer, Executor threads) {
         this.opener = opener;
         this.closer = closer;
         this.threads = threads;
@@ -59,25 +57,38 @@ public LazyConnection(Supplier<T> opener, Consumer<T> closer, Executor threads) 
      * Like {@link #discard}, for an open connection that is still of some use. Users wait a moment for the new one, and
      * then go on with the old one until the new one is open.
      */
-@SuppressWarnings("FutureReturnValueIgnored") // If opening fails, the old connection stays.
-void replace(CompletableFuture<T> open, Executor closeOn) {
- if (!replacing.compareAndSet(false, true)) { return; }
- CompletableFuture<T> meanwhile = new CompletableFuture<>();
- if (!current.compareAndSet(open, meanwhile)) { replacing.set(false); return; }
- T old = open.join();
- meanwhile.completeOnTimeout(old, REPLACEMENT_MILLIS, TimeUnit.MILLISECONDS);
- open.thenApplyAsync(unused -> opener.get(), threads).whenComplete((fresh, failure) -> {
-  replacing.set(false);
-  if (failure != null) { meanwhile.complete(old); }
-  else if (meanwhile.complete(fresh) || current.compareAndSet(meanwhile, CompletableFuture.completedFuture(fresh))) { closeOn.execute(() -> closer.accept(old)); }
-  else { closer.accept(fresh); }
- });
-}
+    @SuppressWarnings("FutureReturnValueIgnored") // If opening fails, the old connection stays.
+    void replace(CompletableFuture<T> open, Executor closeOn) {
+        if (!replacing.compareAndSet(false, true)) {
+            return;
+        }
+        CompletableFuture<T> meanwhile = new CompletableFuture<>();
+        if (!current.compareAndSet(open, meanwhile)) {
+            replacing.set(false);
+            return;
+        }
+        T old = open.join();
+        meanwhile.completeOnTimeout(old, REPLACEMENT_MILLIS, TimeUnit.MILLISECONDS);
+        open.thenApplyAsync(unused -> opener.get(), threads).whenComplete((fresh, failure) -> {
+            replacing.set(false);
+            if (failure != null) {
+                meanwhile.complete(old);
+            } else if (meanwhile.complete(fresh)
+                    || current.compareAndSet(meanwhile, CompletableFuture.completedFuture(fresh))) {
+                closeOn.execute(() -> closer.accept(old));
+            } else {
+                closer.accept(fresh);
+            }
+        });
+    }
 
-/** Returns the latest attempt to connect, without starting one. */
-@Nullable CompletableFuture<T> peek() { return current.get(); }
+    /** Returns the latest attempt to connect, without starting one. */
+    @Nullable
+    CompletableFuture<T> peek() {
+        return current.get();
+    }
 
-public void disconnect() {
+    public void disconnect() {
         discard(current.get(), Runnable::run);
     }
 }

@@ -1,7 +1,5 @@
 package dev.idem.redis.internal;
 
-import io.lettuce.core.protocol.ProtocolKeyword;
-
 import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.output.CommandOutput;
@@ -11,6 +9,7 @@ import io.lettuce.core.protocol.AsyncCommand;
 import io.lettuce.core.protocol.Command;
 import io.lettuce.core.protocol.CommandArgs;
 import io.lettuce.core.protocol.CommandType;
+import io.lettuce.core.protocol.ProtocolKeyword;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.springframework.core.NestedExceptionUtils;
@@ -25,11 +24,16 @@ final class LettuceCommands {
     }
 
     /** Lettuce may send its own {@code GET} to a replica, which may lag. It takes any other command for a write. */
-private enum OnPrimary implements ProtocolKeyword { GET;
+    private enum OnPrimary implements ProtocolKeyword {
+        GET;
 
-@Override public byte[] getBytes() { return CommandType.GET.getBytes(); } }
+        @Override
+        public byte[] getBytes() {
+            return CommandType.GET.getBytes();
+        }
+    }
 
-/** False once the server has refused {@code SET} with both {@code NX} and {@code GET}, which needs Redis 7. */
+    /** False once the server has refused {@code SET} with both {@code NX} and {@code GET}, which needs Redis 7. */
     private volatile boolean supportsSetNxGet = true;
 
     /** Sends one command through {@code first}. If that does not settle the call, runs the script through {@code retry}. */
@@ -37,9 +41,10 @@ private enum OnPrimary implements ProtocolKeyword { GET;
     CompletableFuture<List<Object>> run(ScriptCall call, Dispatcher first, Dispatcher retry) {
         RedisCommand command = call.commands().get(0);
         if (call.isPlainRead()) {
- return send(first, OnPrimary.GET, new ValueOutput<>(BYTES), new CommandArgs<>(BYTES).addKey(command.key)).thenApply(ScriptCall::repliesOfRead);
-}
-boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !command.probeReplicas;
+            return send(first, OnPrimary.GET, new ValueOutput<>(BYTES), new CommandArgs<>(BYTES).addKey(command.key))
+                    .thenApply(ScriptCall::repliesOfRead);
+        }
+        boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !command.probeReplicas;
         if (!plainClaim || call.commands().size() > 1 || !supportsSetNxGet) {
             return send(first, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
                     .exceptionallyCompose(failure ->
@@ -86,7 +91,10 @@ boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !comma
     }
 
     private static <T> CompletableFuture<T> send(
-            Dispatcher to, ProtocolKeyword type, CommandOutput<byte[], byte[], T> out, CommandArgs<byte[], byte[]> args) {
+            Dispatcher to,
+            ProtocolKeyword type,
+            CommandOutput<byte[], byte[], T> out,
+            CommandArgs<byte[], byte[]> args) {
         AsyncCommand<byte[], byte[], T> command = new AsyncCommand<>(new Command<>(type, out, args));
         to.dispatch(command);
         return command;

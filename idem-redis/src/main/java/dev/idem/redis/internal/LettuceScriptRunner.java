@@ -1,18 +1,8 @@
 package dev.idem.redis.internal;
 
-import org.springframework.data.redis.connection.lettuce.LettucePoolingClientConfiguration;
-
-import java.util.stream.Stream;
-
-import java.util.concurrent.atomic.AtomicLong;
-
-import io.lettuce.core.codec.ByteArrayCodec;
-
-import io.lettuce.core.RedisClient;
-
 import io.lettuce.core.AbstractRedisClient;
-
 import io.lettuce.core.RedisChannelHandler;
+import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisConnectionStateListener;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.api.StatefulConnection;
@@ -22,6 +12,7 @@ import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
 import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
+import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.protocol.AsyncCommand;
 import io.netty.util.Timeout;
 import io.netty.util.Timer;
@@ -35,10 +26,13 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettucePoolingClientConfiguration;
 
 /**
  * Runs the script through Lettuce's asynchronous API, which saves a switch between threads.
@@ -49,14 +43,17 @@ import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactor
  */
 public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
 
-/** What calls that have timed out may hold in Lettuce's queues, which it empties only when their connection closes. */
-private static final long MAX_UNANSWERED_BYTES = 32 << 20;
+    /** What calls that have timed out may hold in Lettuce's queues, which it empties only when their connection closes. */
+    private static final long MAX_UNANSWERED_BYTES = 32 << 20;
 
-/** Each such call counts as this much besides its arguments, which also limits their number. */
-private static final int BYTES_PER_CALL = 16 << 10;
+    /** Each such call counts as this much besides its arguments, which also limits their number. */
+    private static final int BYTES_PER_CALL = 16 << 10;
 
     private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
- Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close) { this(lettuce, close, new AtomicLong()); } }
+        Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close) {
+            this(lettuce, close, new AtomicLong());
+        }
+    }
 
     private final LettuceConnectionFactory factory;
     private final Executor threads;
@@ -84,7 +81,8 @@ private static final int BYTES_PER_CALL = 16 << 10;
         CompletableFuture<Dedicated> connecting = scriptConnection.get();
         if (!isOpen(connecting)) {
             return ScriptRunner.startEach(
-                    calls, call -> use(scriptConnection, call, via -> commands.run(call, via::dispatch, via::dispatch)));
+                    calls,
+                    call -> use(scriptConnection, call, via -> commands.run(call, via::dispatch, via::dispatch)));
         }
         StatefulConnection<byte[], byte[]> cluster = connecting.join().lettuce;
         Map<StatefulConnection<byte[], byte[]>, List<AsyncCommand<byte[], byte[], ?>>> byNode = new HashMap<>();
@@ -105,23 +103,34 @@ private static final int BYTES_PER_CALL = 16 << 10;
 
     @Override
     public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
-        return use(waitConnection, call, via -> primaryOf(via, call).thenCompose(node -> evalAndWait(node, call, waitMillis)));
+        return use(
+                waitConnection,
+                call,
+                via -> primaryOf(via, call).thenCompose(node -> evalAndWait(node, call, waitMillis)));
     }
 
-    @Override public void giveUp() {
- CompletableFuture<Dedicated> used = scriptConnection.peek();
- if (used != null && isOpen(used) && isCluster()) { refreshTopology(); replace(scriptConnection, used); }
- else { scriptConnection.discard(used, threads); }
-}
+    @Override
+    public void giveUp() {
+        CompletableFuture<Dedicated> used = scriptConnection.peek();
+        if (used != null && isOpen(used) && isCluster()) {
+            refreshTopology();
+            replace(scriptConnection, used);
+        } else {
+            scriptConnection.discard(used, threads);
+        }
+    }
 
-@Override public void close() {
+    @Override
+    public void close() {
         closed = true;
         scriptConnection.disconnect();
         waitConnection.disconnect();
     }
 
     private CompletableFuture<List<Object>> use(
-            LazyConnection<Dedicated> connection, ScriptCall call, Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
+            LazyConnection<Dedicated> connection,
+            ScriptCall call,
+            Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
         CompletableFuture<Dedicated> connecting = connection.get();
         return watch(connection, connecting, call, connecting.thenCompose(open -> work.apply(open.lettuce)));
     }
@@ -133,33 +142,53 @@ private static final int BYTES_PER_CALL = 16 << 10;
     private CompletableFuture<List<Object>> watch(
             LazyConnection<Dedicated> connection,
             CompletableFuture<Dedicated> used,
-            ScriptCall call, CompletableFuture<List<Object>> result) {
- Timeout timeout = timer.newTimeout(unused -> result.completeExceptionally(new TimeoutException()), timeoutMillis, TimeUnit.MILLISECONDS);
- return result.whenComplete((replies, failure) -> {
-  timeout.cancel();
-  if (!isOpen(used) || (failure != null ? RedisErrors.isShardDown(failure) : !ScriptCall.isReadOnlyError(replies.get(0)))) { return; }
-  if (!isCluster()) { connection.discard(used, threads); return; }
-  refreshTopology();
-  if (failure instanceof TimeoutException) {
-   long bytes = BYTES_PER_CALL + Stream.of(call.arguments()).mapToLong(argument -> argument.length).sum();
-   if (used.join().unansweredBytes.addAndGet(bytes) > MAX_UNANSWERED_BYTES) { connection.discard(used, threads); }
-   else { replace(connection, used); }
-  }
- });
-}
+            ScriptCall call,
+            CompletableFuture<List<Object>> result) {
+        Timeout timeout = timer.newTimeout(
+                unused -> result.completeExceptionally(new TimeoutException()), timeoutMillis, TimeUnit.MILLISECONDS);
+        return result.whenComplete((replies, failure) -> {
+            timeout.cancel();
+            if (!isOpen(used)
+                    || (failure != null
+                            ? RedisErrors.isShardDown(failure)
+                            : !ScriptCall.isReadOnlyError(replies.get(0)))) {
+                return;
+            }
+            if (!isCluster()) {
+                connection.discard(used, threads);
+                return;
+            }
+            refreshTopology();
+            if (failure instanceof TimeoutException) {
+                long bytes = BYTES_PER_CALL
+                        + Stream.of(call.arguments())
+                                .mapToLong(argument -> argument.length)
+                                .sum();
+                if (used.join().unansweredBytes.addAndGet(bytes) > MAX_UNANSWERED_BYTES) {
+                    connection.discard(used, threads);
+                } else {
+                    replace(connection, used);
+                }
+            }
+        });
+    }
 
-/** A connection to a Cluster also serves the healthy nodes, so it stays until there is another and its calls have ended. */
-private void replace(LazyConnection<Dedicated> connection, CompletableFuture<Dedicated> used) {
- connection.replace(used, CompletableFuture.delayedExecutor(timeoutMillis, TimeUnit.MILLISECONDS, threads));
-}
+    /** A connection to a Cluster also serves the healthy nodes, so it stays until there is another and its calls have ended. */
+    private void replace(LazyConnection<Dedicated> connection, CompletableFuture<Dedicated> used) {
+        connection.replace(used, CompletableFuture.delayedExecutor(timeoutMillis, TimeUnit.MILLISECONDS, threads));
+    }
 
-private boolean isCluster() { return factory.isClusterAware() && factory.isRunning(); }
+    private boolean isCluster() {
+        return factory.isClusterAware() && factory.isRunning();
+    }
 
     @SuppressWarnings("FutureReturnValueIgnored") // If the refresh fails, the next failed call starts another.
     private void refreshTopology() {
         if (refreshingTopology.compareAndSet(false, true)) {
             Runnable refresh = () -> ((RedisClusterClient) factory.getRequiredNativeClient()).refreshPartitions();
-            CompletableFuture.completedFuture(null).thenRunAsync(refresh, threads).whenComplete((done, failure) -> refreshingTopology.set(false));
+            CompletableFuture.completedFuture(null)
+                    .thenRunAsync(refresh, threads)
+                    .whenComplete((done, failure) -> refreshingTopology.set(false));
         }
     }
 
@@ -191,36 +220,42 @@ private boolean isCluster() { return factory.isClusterAware() && factory.isRunni
         return cluster.getConnectionAsync(primary.getHost(), primary.getPort());
     }
 
-/** A pool may be drained, and it would hand out a silent connection again, so a factory's pool is left out. */
-private Dedicated connect() {
- if (closed) {
-  // A command that was still queued must not open a connection that nothing would close.
-  throw new IllegalStateException("Idem has given its connections back");
- }
- if (!(factory.getClientConfiguration() instanceof LettucePoolingClientConfiguration)) { return borrow(); }
- AbstractRedisClient client = factory.getRequiredNativeClient();
- try {
-  StatefulConnection<byte[], byte[]> own = client instanceof RedisClusterClient cluster ? cluster.connect(ByteArrayCodec.INSTANCE) : ((RedisClient) client).connect(ByteArrayCodec.INSTANCE);
-  return new Dedicated(own, own::close);
- } catch (IllegalStateException noAddress) {
-  return borrow(); // With a fixed list of primary and replicas, only the factory knows the addresses.
- }
-}
+    /** A pool may be drained, and it would hand out a silent connection again, so a factory's pool is left out. */
+    private Dedicated connect() {
+        if (closed) {
+            // A command that was still queued must not open a connection that nothing would close.
+            throw new IllegalStateException("Idem has given its connections back");
+        }
+        if (!(factory.getClientConfiguration() instanceof LettucePoolingClientConfiguration)) {
+            return borrow();
+        }
+        AbstractRedisClient client = factory.getRequiredNativeClient();
+        try {
+            StatefulConnection<byte[], byte[]> own = client instanceof RedisClusterClient cluster
+                    ? cluster.connect(ByteArrayCodec.INSTANCE)
+                    : ((RedisClient) client).connect(ByteArrayCodec.INSTANCE);
+            return new Dedicated(own, own::close);
+        } catch (IllegalStateException noAddress) {
+            return borrow(); // With a fixed list of primary and replicas, only the factory knows the addresses.
+        }
+    }
 
     /**
      * Spring Data has no public method that returns a dedicated connection, but hands one out while a pipeline is open.
      * The deprecated {@code getStatefulConnection} is the only way from Spring's native commands to their connection.
      */
-@SuppressWarnings({"unchecked", "deprecation"})
-private Dedicated borrow() {
-RedisConnection spring = factory.getConnection();
+    @SuppressWarnings({"unchecked", "deprecation"})
+    private Dedicated borrow() {
+        RedisConnection spring = factory.getConnection();
         try {
             spring.openPipeline();
             Object async = spring.getNativeConnection();
             spring.closePipeline();
-            return new Dedicated(async instanceof RedisAdvancedClusterAsyncCommands<?, ?>
+            return new Dedicated(
+                    async instanceof RedisAdvancedClusterAsyncCommands<?, ?>
                             ? ((RedisAdvancedClusterAsyncCommands<byte[], byte[]>) async).getStatefulConnection()
-                            : ((RedisAsyncCommands<byte[], byte[]>) async).getStatefulConnection(), spring::close);
+                            : ((RedisAsyncCommands<byte[], byte[]>) async).getStatefulConnection(),
+                    spring::close);
         } catch (RuntimeException e) {
             spring.close();
             throw e;

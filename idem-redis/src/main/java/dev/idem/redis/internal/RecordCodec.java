@@ -31,7 +31,9 @@ public final class RecordCodec {
     private static final byte RUNNING = 'R';
     private static final byte DONE = 'D';
     private static final byte IN_DOUBT = 'X';
-    private static final byte DONE_AND_LARGE = 'L'; private static final int OWNER_OFFSET = 2; private static final int HEADER_BYTES = OWNER_OFFSET + Long.BYTES;
+    private static final byte DONE_AND_LARGE = 'L';
+    private static final int OWNER_OFFSET = 2;
+    private static final int HEADER_BYTES = OWNER_OFFSET + Long.BYTES;
     private static final int RESULT_OFFSET = HEADER_BYTES + 2 * Digest.BYTES;
 
     private RecordCodec() {}
@@ -87,15 +89,21 @@ public final class RecordCodec {
     }
 
     /** True if a claim met a done record, and the script has left out its result because that is large. */
-public static boolean lacksResult(byte[] reply) { return reply.length == RESULT_OFFSET && reply[0] == VERSION && reply[1] == DONE_AND_LARGE; }
+    public static boolean lacksResult(byte[] reply) {
+        return reply.length == RESULT_OFFSET && reply[0] == VERSION && reply[1] == DONE_AND_LARGE;
+    }
 
-/** True if a reply to {@code READ_IF_OPEN} says that the record's lease has not lapsed. */
-public static boolean isUnderLease(Object reply) { return reply instanceof byte[] bytes && bytes.length == HEADER_BYTES && bytes[0] == VERSION; }
+    /** True if a reply to {@code READ_IF_OPEN} says that the record's lease has not lapsed. */
+    public static boolean isUnderLease(Object reply) {
+        return reply instanceof byte[] bytes && bytes.length == HEADER_BYTES && bytes[0] == VERSION;
+    }
 
-/** True if a reply to {@code READ_IF_OPEN} is one for {@link #readDoubt}. */
-public static boolean isInDoubt(Object reply) { return reply instanceof byte[] bytes && bytes.length > HEADER_BYTES && bytes[0] == VERSION; }
+    /** True if a reply to {@code READ_IF_OPEN} is one for {@link #readDoubt}. */
+    public static boolean isInDoubt(Object reply) {
+        return reply instanceof byte[] bytes && bytes.length > HEADER_BYTES && bytes[0] == VERSION;
+    }
 
-/** Reads the record of another owner, which a claim has met. */
+    /** Reads the record of another owner, which a claim has met. */
     public static Found.Existing readExisting(byte[] record) {
         if (record.length < RESULT_OFFSET || record[0] != VERSION) {
             throw new IdemException.StoreUnavailable("A record in Redis is damaged, or from a newer Idem", null);

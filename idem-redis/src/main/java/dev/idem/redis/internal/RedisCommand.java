@@ -22,7 +22,9 @@ public final class RedisCommand extends CompletableFuture<Object> {
         REWRITE,
         INCREMENT,
         READ_IF_OPEN,
-        INFO, SCAN, READ
+        INFO,
+        SCAN,
+        READ
     }
 
     /** The expiry of a record that is kept for ever, and of an operation that sets none. */
@@ -52,9 +54,10 @@ public final class RedisCommand extends CompletableFuture<Object> {
     }
 
     public static RedisCommand on(Operation operation, byte[] key) {
- return ask(operation, key, ""); }
+        return ask(operation, key, "");
+    }
 
-/** Returns a command that changes nothing, since no record has this key. */
+    /** Returns a command that changes nothing, since no record has this key. */
     public static RedisCommand harmless() {
         return on(Operation.READ_IF_OPEN, RecordCodec.key(Digest.NONE));
     }

@@ -40,7 +40,9 @@ public final class RedissonRenewalRunner implements RenewalRunner {
         // A primary that refuses connections is asked for one once, and not for each of its calls.
         Map<RedisClient, CompletableFuture<RedisConnection>> used = new HashMap<>();
         List<CompletableFuture<List<Object>>> results = ScriptRunner.startEach(calls, call -> {
-            RedisClient primary = requireNonNull(servers.getWriteEntry(servers.calcSlot(call.keys()[0])), "No node has the slot").getClient();
+            RedisClient primary = requireNonNull(
+                            servers.getWriteEntry(servers.calcSlot(call.keys()[0])), "No node has the slot")
+                    .getClient();
             CompletableFuture<RedisConnection> connection = used.computeIfAbsent(primary, this::connectionTo);
             return connection.thenCompose(open -> eval(open, call)).whenComplete((replies, failure) -> {
                 if (failure != null && !RedisErrors.isShardDown(failure)) {
@@ -66,7 +68,8 @@ public final class RedissonRenewalRunner implements RenewalRunner {
     }
 
     private CompletableFuture<RedisConnection> connectionTo(RedisClient primary) {
-        return connections.computeIfAbsent(primary, unused -> primary.connectAsync().toCompletableFuture());
+        return connections.computeIfAbsent(
+                primary, unused -> primary.connectAsync().toCompletableFuture());
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // Nothing can be done if closing fails.
@@ -90,7 +93,8 @@ public final class RedissonRenewalRunner implements RenewalRunner {
         });
     }
 
-    private CompletableFuture<List<Object>> send(RedisConnection connection, RedisCommand<List<Object>> command, Object[] arguments) {
+    private CompletableFuture<List<Object>> send(
+            RedisConnection connection, RedisCommand<List<Object>> command, Object[] arguments) {
         RFuture<List<Object>> replies = connection.async(timeoutMillis, ByteArrayCodec.INSTANCE, command, arguments);
         return replies.toCompletableFuture();
     }

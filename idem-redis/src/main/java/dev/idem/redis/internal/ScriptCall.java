@@ -1,7 +1,5 @@
 package dev.idem.redis.internal;
 
-import java.util.stream.Stream;
-
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -12,6 +10,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
@@ -27,9 +26,11 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
     static final byte[] SHA_BYTES = SHA.getBytes(US_ASCII);
 
     // The script has constants with the same names and values.
-    public static final Long NO = 0L; public static final Long YES = 1L;
+    public static final Long NO = 0L;
+    public static final Long YES = 1L;
     public static final Long YES_BUT_NO_INFO = 2L;
-    public static final Long LATER = 3L; static final int PROBE_REPLICAS = 64;
+    public static final Long LATER = 3L;
+    static final int PROBE_REPLICAS = 64;
     private static final byte YES_WITH_REPLICAS = '+';
     private static final byte ERROR = '!';
 
@@ -63,24 +64,29 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
     }
 
     /** True if a plain {@code GET} does all that this call asks, which spares the script a large record. */
-boolean isPlainRead() { return commands.size() == 1 && commands.get(0).operation == RedisCommand.Operation.READ; }
+    boolean isPlainRead() {
+        return commands.size() == 1 && commands.get(0).operation == RedisCommand.Operation.READ;
+    }
 
-/** Returns the replies that the script would have given for a plain read. */
-static List<Object> repliesOfRead(byte @Nullable [] value) { return List.of(value == null ? NO : value); }
+    /** Returns the replies that the script would have given for a plain read. */
+    static List<Object> repliesOfRead(byte @Nullable [] value) {
+        return List.of(value == null ? NO : value);
+    }
 
-byte[][] keysAndArguments() {
+    byte[][] keysAndArguments() {
         byte[][] all = Arrays.copyOf(keys, keys.length + arguments.length);
         System.arraycopy(arguments, 0, all, keys.length, arguments.length);
         return all;
     }
 
     /** Returns all arguments of {@code EVAL} or {@code EVALSHA}, given the script's source or its SHA. */
-byte[][] withScript(byte[] script) {
- byte[] keyCount = Integer.toString(keys.length).getBytes(US_ASCII);
- return Stream.concat(Stream.of(script, keyCount), Stream.of(keysAndArguments())).toArray(byte[][]::new);
-}
+    byte[][] withScript(byte[] script) {
+        byte[] keyCount = Integer.toString(keys.length).getBytes(US_ASCII);
+        return Stream.concat(Stream.of(script, keyCount), Stream.of(keysAndArguments()))
+                .toArray(byte[][]::new);
+    }
 
-public static boolean isError(byte[] reply) {
+    public static boolean isError(byte[] reply) {
         return reply.length > 0 && reply[0] == ERROR;
     }
 
@@ -103,9 +109,14 @@ public static boolean isError(byte[] reply) {
 
     public static Object requireNoError(Object reply) {
         if (reply instanceof byte[] bytes && isError(bytes)) {
-            throw failureOf(bytes); } return reply; }
+            throw failureOf(bytes);
+        }
+        return reply;
+    }
 
-public static IdemException.StoreUnavailable failureOf(byte[] error) { return new IdemException.StoreUnavailable(REFUSED + new String(error, 1, error.length - 1, UTF_8), null); }
+    public static IdemException.StoreUnavailable failureOf(byte[] error) {
+        return new IdemException.StoreUnavailable(REFUSED + new String(error, 1, error.length - 1, UTF_8), null);
+    }
 
     /** True if the server has forgotten the script, as it does on a restart, a failover or {@code SCRIPT FLUSH}. */
     static boolean isNoScript(Throwable failure) {
@@ -116,7 +127,8 @@ public static IdemException.StoreUnavailable failureOf(byte[] error) { return ne
     /** Drops comments and indentation, since Jedis and Redisson send the whole source before each {@code WAIT}. */
     private static String loadSource() {
         try {
-            String source = new ClassPathResource("/dev/idem/redis/records.lua", ScriptCall.class).getContentAsString(UTF_8);
+            String source =
+                    new ClassPathResource("/dev/idem/redis/records.lua", ScriptCall.class).getContentAsString(UTF_8);
             return source.replaceAll("(?m)^ +| *--.*", "");
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -12,7 +12,7 @@ public interface ScriptRunner {
     final class Unconfirmed extends RuntimeException {
         private static final long serialVersionUID = 1L;
 
-        Unconfirmed() {
+        public Unconfirmed() {
             super("WAIT timed out");
         }
     }
