@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.redisson.Redisson;
 import org.redisson.api.BatchOptions;
@@ -131,7 +132,13 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
     }
 
     /** Gives commands straight to Redisson's executor, since its own objects would rename keys through a {@code NameMapper}. */
-    private static final class OnRedisson {
+    static final class OnRedisson {
+        /** The executor looks into the arguments of {@code EVAL}, and expects a string and a number first. */
+        static Object[] argumentsOf(ScriptCall call) {
+            return Stream.concat(Stream.of(ScriptCall.SOURCE, call.keys().length), Stream.of(call.keysAndArguments()))
+                    .toArray();
+        }
+
         /** By default Redisson reads from a replica, which may lag. */
         static byte @Nullable [] readFromPrimary(Object client, byte[] key) {
             CommandAsyncExecutor executor = ((Redisson) client).getCommandExecutor();
@@ -145,7 +152,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         static List<Object> evalAndWait(Object client, ScriptCall call, long waitMillis) {
             BatchOptions options = BatchOptions.defaults().sync(1, Duration.ofMillis(waitMillis));
             var batch = new CommandBatchService(((Redisson) client).getCommandExecutor(), options);
-            Object[] arguments = call.withScript(ScriptCall.SOURCE_BYTES);
+            Object[] arguments = argumentsOf(call);
             batch.writeAsync(call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
             BatchResult<?> result = batch.execute();
             return ScriptRunner.requireReplica(result.getResponses().get(0), result.getSyncedSlaves());

@@ -86,7 +86,7 @@ public final class RedissonRenewalRunner implements RenewalRunner {
             }
             if (NestedExceptionUtils.getMostSpecificCause(failure) instanceof RedisRedirectException) {
                 // While a slot moves, only Redisson's executor follows a key to its new node.
-                Object[] arguments = call.withScript(ScriptCall.SOURCE_BYTES);
+                Object[] arguments = BlockingScriptRunner.OnRedisson.argumentsOf(call);
                 return executor.writeAsync(call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
             }
             return CompletableFuture.failedFuture(failure);
