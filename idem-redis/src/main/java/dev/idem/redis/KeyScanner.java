@@ -9,7 +9,7 @@ import dev.idem.redis.internal.ScriptCall;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import java.util.function.Predicate;
+import java.util.function.Consumer;
 import org.springframework.dao.DataAccessException;
 import org.springframework.data.redis.connection.RedisClusterConnection;
 import org.springframework.data.redis.connection.RedisConnection;
@@ -18,10 +18,10 @@ import org.springframework.data.redis.core.Cursor;
 import org.springframework.data.redis.core.ScanOptions;
 
 /**
- * Gives a reader the keys of all records, a page at a time, until it returns false. A key may come twice. Where the trial
+ * Gives a reader the keys of all records, a page at a time. A page may be empty, and a key may come twice. Where the trial
  * has told the shards apart, each is scanned from inside the script, since a proxy may have no {@code SCAN} of its own.
  */
-record KeyScanner(RedisConnectionFactory factory, RedisExecutor executor, Predicate<List<byte[]>> reader) {
+record KeyScanner(RedisConnectionFactory factory, RedisExecutor executor, Consumer<List<byte[]>> reader) {
     private static final int KEYS_PER_PAGE = 200;
     private static final String START = "0";
 
@@ -44,9 +44,7 @@ record KeyScanner(RedisConnectionFactory factory, RedisExecutor executor, Predic
                     return false;
                 }
                 cursor = new String(reply, ISO_8859_1).split(" ", 2)[0];
-                if (!readPages(RecordCodec.splitKeys(reply, cursor.length() + 1).iterator())) {
-                    return true;
-                }
+                readPages(RecordCodec.splitKeys(reply, cursor.length() + 1).iterator());
             } while (!cursor.equals(START));
         }
         return true;
@@ -63,8 +61,8 @@ record KeyScanner(RedisConnectionFactory factory, RedisExecutor executor, Predic
                 return;
             }
             for (var node : cluster.clusterGetNodes()) {
-                if (node.isMaster() && !node.isMarkedAsFail() && !readAndClose(cluster.scan(node, options))) {
-                    return;
+                if (node.isMaster() && !node.isMarkedAsFail()) {
+                    readAndClose(cluster.scan(node, options));
                 }
             }
         } catch (DataAccessException e) {
@@ -72,22 +70,19 @@ record KeyScanner(RedisConnectionFactory factory, RedisExecutor executor, Predic
         }
     }
 
-    private boolean readAndClose(Cursor<byte[]> cursor) {
+    private void readAndClose(Cursor<byte[]> cursor) {
         try (cursor) {
-            return readPages(cursor);
+            readPages(cursor);
         }
     }
 
-    /** Returns whether the reader wants more. */
-    private boolean readPages(Iterator<byte[]> keys) {
-        boolean wantsMore = true;
-        while (wantsMore && keys.hasNext()) {
+    private void readPages(Iterator<byte[]> keys) {
+        do {
             List<byte[]> page = new ArrayList<>();
             while (page.size() < KEYS_PER_PAGE && keys.hasNext()) {
                 page.add(keys.next());
             }
-            wantsMore = reader.test(page);
-        }
-        return wantsMore;
+            reader.accept(page);
+        } while (keys.hasNext());
     }
 }

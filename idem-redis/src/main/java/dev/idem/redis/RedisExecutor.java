@@ -7,10 +7,13 @@ import dev.idem.SetupException;
 import dev.idem.redis.RedisTrial.Session;
 import dev.idem.redis.internal.AdaptiveSpinWait;
 import dev.idem.redis.internal.CommandBatcher;
+import dev.idem.redis.internal.IndexCodec;
+import dev.idem.redis.internal.IndexWriter.Note;
 import dev.idem.redis.internal.LazyConnection;
 import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisErrors;
 import dev.idem.redis.internal.ScriptCall;
+import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
@@ -23,8 +26,9 @@ import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 
@@ -100,8 +104,64 @@ final class RedisExecutor implements AutoCloseable {
         return inSession(deadline, used -> submitAndAwait(used.batcher(), commands, deadline));
     }
 
+    /** Like {@link #execute}, and sends the note at the same time. See {@link #requireWritten} for its outcome. */
+    List<Object> execute(List<RedisCommand> commands, Note note, long deadline) {
+        return inSession(deadline, used -> {
+            if (used.isSharded()) {
+                used.noteBatcher().submit(List.of(note), false);
+                return submitAndAwait(used.batcher(), commands, deadline);
+            }
+            List<RedisCommand> all = new ArrayList<>(commands.size() + 1);
+            all.add(note);
+            all.addAll(commands);
+            return submitAndAwait(used.batcher(), all, deadline).subList(1, all.size());
+        });
+    }
+
+    /** Writes entries into the index. */
+    void write(Note note, long deadline) {
+        session(deadline).noteBatcher().submit(List.of(note), false);
+        requireWritten(note, deadline);
+    }
+
+    /** Waits for a note that was sent. If its write fails, sends it again, which takes it to a new page of the next list. */
+    void requireWritten(Note first, long deadline) {
+        Note note = first;
+        for (int attempt = 1; ; attempt++) {
+            IdemException.StoreUnavailable failure;
+            try {
+                if (ScriptCall.YES.equals(ScriptCall.requireNoError(await(note, deadline)))) {
+                    return;
+                }
+                failure = new IdemException.StoreUnavailable("Redis lost a page of the index of open keys", null);
+            } catch (IdemException.StoreUnavailable e) {
+                failure = e;
+            }
+            note.cancel(false);
+            if (attempt == IndexCodec.LISTS || System.nanoTime() - deadline >= 0) {
+                throw failure;
+            }
+            note = note.again();
+            session(deadline).noteBatcher().submit(List.of(note), false);
+        }
+    }
+
+    /** Tells the index that the claim's record is done or released. */
+    void ended(Claim claim) {
+        session.ifOpen(open -> open.index().end(IndexCodec.Entry.of(claim)));
+    }
+
     List<Store.Renewal> renew(List<RedisCommand> commands, long deadline) {
         return inSession(deadline, used -> used.renewals().send(commands, deadline));
+    }
+
+    /** Returns the reply to {@code READ_IF_OPEN} for each key. */
+    List<Object> readIfOpen(List<byte[]> keys) {
+        return execute(
+                keys.stream()
+                        .map(key -> RedisCommand.on(RedisCommand.Operation.READ_IF_OPEN, key))
+                        .toList(),
+                newDeadline());
     }
 
     /** Reads a record outside the script. Returns the reply that {@code READ} would give. */
@@ -131,9 +191,13 @@ final class RedisExecutor implements AutoCloseable {
         return submitAndAwait(session(deadline).replicatingBatcher(), commands, deadline);
     }
 
-    /** Gives the reader the keys of all records, a page at a time, until it returns false. */
-    void scan(Predicate<List<byte[]>> reader) {
+    /** Gives the reader the keys of all records, a page at a time. */
+    void scan(Consumer<List<byte[]>> reader) {
         new KeyScanner(factory, this, reader).scan();
+    }
+
+    <T> CompletableFuture<T> inBackground(Supplier<T> work) {
+        return CompletableFuture.completedFuture(work).thenApplyAsync(Supplier::get, threads);
     }
 
     void disconnect() {

@@ -4,6 +4,7 @@ import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.redis.internal.IndexWriter.Note;
 import dev.idem.redis.internal.RecordCodec;
 import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
@@ -14,10 +15,11 @@ import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
+import java.util.PriorityQueue;
+import java.util.function.Consumer;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Keeps each record under one key in Redis 6.2 or later, or Valkey. If the server loses a record, a repeat runs again. */
@@ -107,19 +109,19 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return execute(completeCommand(claim, result)).equals(ScriptCall.YES);
+        return end(List.of(claim), List.of(completeCommand(claim, result)));
     }
 
     @Override
     public boolean completeAll(List<Claim> claims) {
-        List<RedisCommand> commands =
-                claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList();
-        return allYes(executor.execute(commands, executor.newDeadline()));
+        return end(
+                claims,
+                claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList());
     }
 
     @Override
     public boolean release(Claim claim) {
-        return ScriptCall.YES.equals(execute(releaseCommand(claim)));
+        return end(List.of(claim), List.of(releaseCommand(claim)));
     }
 
     @Override
@@ -129,22 +131,22 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        // A map, because SCAN may return a key twice.
-        Map<Digest, Doubt> found = new LinkedHashMap<>();
-        executor.scan(keys -> {
-            List<Object> replies = executor.execute(
-                    keys.stream().map(RedisStore::readIfInDoubt).toList(), executor.newDeadline());
-            for (int i = 0; i < keys.size(); i++) {
-                if (RecordCodec.isInDoubt(replies.get(i))) {
-                    Doubt doubt = RecordCodec.readDoubt(keys.get(i), (byte[]) replies.get(i));
-                    if (isKeyOf(namespace, doubt)) {
-                        found.put(doubt.claim().id(), doubt);
-                    }
-                }
+        PriorityQueue<Doubt> newest = new PriorityQueue<>(Comparator.comparing(Doubt::since));
+        Consumer<Doubt> keep = doubt -> {
+            if (isKeyOf(namespace, doubt)) {
+                newest.add(doubt);
             }
-            return found.size() < limit;
-        });
-        return found.values().stream().limit(limit).toList();
+            if (newest.size() > limit) {
+                newest.poll();
+            }
+        };
+        if (new IndexRepair(executor, IndexReader.read(executor, keep)).runIfDue()) {
+            newest.clear();
+            IndexReader.read(executor, keep);
+        }
+        return newest.stream()
+                .sorted(Comparator.comparing(Doubt::since).reversed())
+                .toList();
     }
 
     @Override
@@ -173,19 +175,29 @@ public final class RedisStore implements Store, AutoCloseable {
         executor.close();
     }
 
-    /** Runs one command for each claim. If the server has a replica, waits until that has the acquired records too. */
+    /**
+     * Runs one command for each claim. Before any work may begin, a record that can fall into doubt is in the index, and a
+     * replica has it if the server has one.
+     */
     private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands, boolean needsResult) {
         long deadline = executor.newDeadline();
         ReplicaProbe replicaProbe = executor.session(deadline).replicaProbe();
         boolean probe = replicaProbe.isDue();
         commands.forEach(command -> command.probeReplicas = probe);
-        List<Object> replies = executor.execute(commands, deadline);
+        boolean canFallIntoDoubt =
+                claims.get(0).times().doubt() > 0 && commands.get(0).operation != Operation.SPEND_TOKEN;
+        Note note = canFallIntoDoubt ? Note.of(claims) : null;
+        List<Object> replies =
+                note == null ? executor.execute(commands, deadline) : executor.execute(commands, note, deadline);
         List<Found> found = new ArrayList<>(claims.size());
         List<RedisCommand> rewrites = new ArrayList<>(0);
         List<String> awaited = new ArrayList<>(0);
         for (int i = 0; i < claims.size(); i++) {
             Object reply = ScriptCall.requireNoError(replies.get(i));
             if (!ScriptCall.isAcquired(reply, probe)) {
+                if (note != null) {
+                    note.withdraw(i);
+                }
                 found.add(
                         needsResult && reply instanceof byte[] other && RecordCodec.lacksResult(other)
                                 ? readLarge(claims.get(i).id(), deadline)
@@ -200,10 +212,22 @@ public final class RedisStore implements Store, AutoCloseable {
                 rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
             }
         }
+        if (note != null && found.contains(Found.Signal.ACQUIRED)) {
+            executor.requireWritten(note, deadline);
+        }
         if (!rewrites.isEmpty()) {
             waitForReplica(rewrites, awaited, deadline);
         }
         return found;
+    }
+
+    /** Runs the commands that complete or release the claims. Returns false if any was not held. */
+    private boolean end(List<Claim> claims, List<RedisCommand> commands) {
+        boolean held = allYes(executor.execute(commands, executor.newDeadline()));
+        if (held) {
+            claims.forEach(executor::ended);
+        }
+        return held;
     }
 
     private static Found obstacleIn(Object reply) {
@@ -218,11 +242,12 @@ public final class RedisStore implements Store, AutoCloseable {
     }
 
     private Object readIfOpen(Digest id) {
-        return execute(RedisCommand.on(Operation.READ_IF_OPEN, RecordCodec.key(id)));
+        return ScriptCall.requireNoError(
+                executor.readIfOpen(List.of(RecordCodec.key(id))).get(0));
     }
 
     /** A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond. */
-    static boolean isKeyOf(String namespace, Doubt doubt) {
+    private static boolean isKeyOf(String namespace, Doubt doubt) {
         return doubt.claim().label().namespace().equals(namespace)
                 && doubt.claim().times().ttl() > 0;
     }
@@ -245,7 +270,12 @@ public final class RedisStore implements Store, AutoCloseable {
     }
 
     private static boolean allYes(List<Object> replies) {
-        return replies.stream().map(ScriptCall::requireNoError).allMatch(ScriptCall.YES::equals);
+        for (Object reply : replies) {
+            if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) {
+                return false;
+            }
+        }
+        return true;
     }
 
     static RedisCommand claimCommand(Claim claim) {
@@ -268,10 +298,6 @@ public final class RedisStore implements Store, AutoCloseable {
         long ttl = claim.times().ttl();
         long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
         return command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry);
-    }
-
-    private static RedisCommand readIfInDoubt(byte[] key) {
-        return new RedisCommand(Operation.READ_IF_OPEN, key, EMPTY, NO_EXPIRY);
     }
 
     private static RedisCommand command(Operation operation, Claim claim, byte[] payload, long expiryMillis) {

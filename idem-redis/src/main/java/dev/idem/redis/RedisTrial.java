@@ -3,6 +3,7 @@ package dev.idem.redis;
 import dev.idem.SetupException;
 import dev.idem.redis.internal.BlockingScriptRunner;
 import dev.idem.redis.internal.CommandBatcher;
+import dev.idem.redis.internal.IndexWriter;
 import dev.idem.redis.internal.JedisRenewalRunner;
 import dev.idem.redis.internal.LettuceScriptRunner;
 import dev.idem.redis.internal.RecordCodec;
@@ -50,6 +51,7 @@ record RedisTrial(
      * @param shardKeys one key of each server behind the address; none for a Cluster, or a service that checks slots
      * @param replicatingBatcher for commands that wait for a replica, so that they do not hold up the others
      * @param largeReads for the records that are too large for a script
+     * @param noteBatcher for the index. On one server it is {@code batcher}, so that a note goes with its claim.
      */
     record Session(
             DirectCalls calls,
@@ -58,26 +60,36 @@ record RedisTrial(
             ReplicaProbe replicaProbe,
             CommandBatcher batcher,
             CommandBatcher replicatingBatcher,
-            CommandBatcher largeReads) {
+            CommandBatcher largeReads,
+            IndexWriter index,
+            CommandBatcher noteBatcher) {
 
         static Session of(
                 DirectCalls calls,
                 RenewalRunner renewing,
                 List<byte[]> shardKeys,
                 ReplicaProbe replicaProbe,
-                long waitMillis) {
+                Duration timeout) {
             boolean sharded = shardKeys.size() != 1;
             ScriptRunner runner = calls.runner();
-            CommandBatcher.Sender replicating =
-                    batch -> ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis));
+            CommandBatcher.Sender replicating = batch ->
+                    ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis(timeout)));
+            IndexWriter index = new IndexWriter(runner::run, sharded, timeout);
+            CommandBatcher noteBatcher = new CommandBatcher(false, index);
             return new Session(
                     calls,
                     new Renewals(renewing, sharded),
                     shardKeys,
                     replicaProbe,
-                    new CommandBatcher(sharded, runner::run),
+                    sharded ? new CommandBatcher(true, runner::run) : noteBatcher,
                     new CommandBatcher(sharded, replicating),
-                    new CommandBatcher(1, LARGE_READS_AT_ONCE, runner::run));
+                    new CommandBatcher(1, LARGE_READS_AT_ONCE, runner::run),
+                    index,
+                    noteBatcher);
+        }
+
+        boolean isSharded() {
+            return shardKeys.size() != 1;
         }
 
         void close() {
@@ -139,7 +151,7 @@ record RedisTrial(
         if (!options.allowEviction()) {
             requireNoEviction(info.read("memory"));
         }
-        long waitMillis = Math.max(1, options.timeout().toMillis() / 2);
+        long waitMillis = waitMillis(options.timeout());
         ReplicaWatch watch = new ReplicaWatch(
                 options.waitForReplica() ? findReplicas(info, calls, Math.min(waitMillis, FIRST_WAIT_MILLIS)) : null,
                 () -> info.read("replication"),
@@ -147,7 +159,11 @@ record RedisTrial(
                 System::nanoTime,
                 threads);
         ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
-        return Session.of(calls, renewing, shardKeys, probe, waitMillis);
+        return Session.of(calls, renewing, shardKeys, probe, options.timeout());
+    }
+
+    private static long waitMillis(Duration timeout) {
+        return Math.max(1, timeout.toMillis() / 2);
     }
 
     /** Returns what {@link ReplicaWatch#replicas} does. It tries {@code WAIT} unless {@code INFO} shows no need for it. */

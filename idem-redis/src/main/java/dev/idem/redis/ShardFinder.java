@@ -5,22 +5,19 @@ import dev.idem.redis.internal.RecordCodec;
 import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
 import dev.idem.redis.internal.RedisErrors;
-import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Claim;
 import dev.idem.store.StoreTrial;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
  * Finds the servers behind one address. A proxy may send a script to the shard of its first key without checking the
  * other keys, so the absence of an error does not prove that a batch is safe.
  *
- * <p>The finder writes random keys one by one, which puts each on its own shard. It then deletes them in one call. The
- * keys that this call finds share a shard with its first key, and the rest go into the next call.
+ * <p>The finder writes random keys one by one, which puts each on its own shard. It then reads them in one call. The
+ * keys that this call finds share a shard with its first key and are deleted, and the rest go into the next call.
  */
 final class ShardFinder {
     private static final System.Logger LOG = System.getLogger(ShardFinder.class.getName());
@@ -66,44 +63,43 @@ final class ShardFinder {
 
     private boolean deleteKeysByShard() {
         for (int shard = 0; !written.isEmpty(); shard++) {
-            List<Claim> before = written;
             boolean isNew = shard == shards.size();
             if (isNew) {
-                shards.add(RecordCodec.key(before.get(0).id()));
+                shards.add(RecordCodec.key(written.get(0).id()));
             }
-            RedisCommand lead = RedisCommand.ask(Operation.READ_IF_OPEN, shards.get(shard), "");
-            // A call that is made twice finds the keys gone, so the keys are written anew for the second.
-            AtomicBoolean again = new AtomicBoolean();
-            List<Object> replies = calls.unlessRefused(
-                    () -> {
-                        if (again.getAndSet(true)) {
-                            calls.eachAlone(before.stream()
-                                    .map(RedisStore::claimCommand)
-                                    .toList());
-                        }
-                        return calls.together(
-                                Stream.concat(Stream.of(lead), before.stream().map(RedisStore::releaseCommand))
-                                        .toList());
-                    },
-                    refusal -> {
-                        LOG.log(
-                                Level.INFO,
-                                "Idem sends each key to Redis in a call of its own, because: "
-                                        + RedisErrors.textOf(refusal));
-                        return List.of();
-                    });
-            if (replies.isEmpty()) {
-                return false;
+            List<Object> replies = readOnShardOf(shards.get(shard));
+            if (replies.isEmpty() || (isNew && !RecordCodec.isUnderLease(replies.get(0)))) {
+                return false; // The call was refused, or did not reach the shard of its first key.
             }
-            written = IntStream.range(0, before.size())
-                    .filter(i -> !ScriptCall.YES.equals(replies.get(i + 1)))
-                    .mapToObj(before::get)
-                    .toList();
-            if (isNew && !ScriptCall.YES.equals(replies.get(1))) {
-                return false; // The call did not reach the shard of its first key.
+            List<RedisCommand> releases = new ArrayList<>();
+            List<Claim> elsewhere = new ArrayList<>();
+            for (int i = 0; i < written.size(); i++) {
+                if (RecordCodec.isUnderLease(replies.get(i))) {
+                    releases.add(RedisStore.releaseCommand(written.get(i)));
+                } else {
+                    elsewhere.add(written.get(i));
+                }
             }
+            if (!releases.isEmpty()) {
+                calls.together(releases);
+            }
+            written = elsewhere;
         }
         return true;
+    }
+
+    /** Returns a reply for each written key, or none if the call is refused. It changes nothing, so it may be made twice. */
+    private List<Object> readOnShardOf(byte[] lead) {
+        List<RedisCommand> reads = Stream.concat(
+                        Stream.of(lead), written.stream().map(claim -> RecordCodec.key(claim.id())))
+                .map(key -> RedisCommand.on(Operation.READ_IF_OPEN, key))
+                .toList();
+        return calls.unlessRefused(() -> calls.together(reads).subList(1, reads.size()), refusal -> {
+            LOG.log(
+                    Level.INFO,
+                    "Idem sends each key to Redis in a call of its own, because: " + RedisErrors.textOf(refusal));
+            return List.of();
+        });
     }
 
     private void deleteKeysOneByOne() {

@@ -24,6 +24,7 @@ local function defineOperation(code)
   local ISSUE_TOKEN, CLAIM_TOKEN, SPEND_TOKEN, RELEASE_TOKEN = 4, 5, 6, 7
   local RENEW, TAKE_OVER, REWRITE, INCREMENT, READ_IF_OPEN = 8, 9, 10, 11, 12
   local INFO, SCAN, READ = 13, 14, 15
+  local WRITE_PAGE, ADD_PAGE, TRIM_PAGE, LIST_PAGES, UNLIST_PAGES, READ_LIST = 16, 17, 18, 19, 20, 21
 
   -- A record begins with its format version and its state. The last two are never stored, and appear only in replies.
   local ISSUED, RUNNING, DONE, IN_DOUBT, DONE_AND_LARGE = '\1I', '\1R', '\1D', '\1X', '\1L'
@@ -39,6 +40,10 @@ local function defineOperation(code)
   local LABEL = 67 -- the rest
 
   local call = redis.call
+
+  if code == WRITE_PAGE then -- A page of the index that is gone stays gone, since its list no longer names it.
+    return function(key, page) return call('SET', key, page, 'XX') ~= false end
+  end
 
   local function read(key)
     local stored = call('GET', key)
@@ -204,6 +209,54 @@ local function defineOperation(code)
 
   if code == READ then -- The caller limits how much one call reads. Alone, this command is sent as a plain GET.
     return function(key) return call('GET', key) end
+  end
+
+  if code == ADD_PAGE then
+    return function(key, page)
+      call('SET', key, page, 'NX')
+      return true
+    end
+  end
+
+  if code == TRIM_PAGE then -- The payload is a length, the page as it was read, and what is to be left of it, if anything.
+    return function(key, payload)
+      local before, rest = struct.unpack('>I2c0', payload)
+      if call('GET', key) ~= before then return false end
+      if rest > #payload then call('DEL', key) else call('SET', key, payload:sub(rest)) end
+      return true
+    end
+  end
+
+  -- A list of pages, as IndexCodec.java reads it. Each entry is a page's name and the time from which it may be trimmed.
+  local EMPTY_LIST, NAME_BYTES, ENTRY_BYTES = '\1N', 8, 16
+
+  if code == LIST_PAGES then -- The payload is the names. With none, the command only leads the call to the list's shard.
+    return function(key, names, delay)
+      if names == '' then return true end
+      local parts, trimFrom = { call('GET', key) or EMPTY_LIST }, struct.pack('>i8', now() + delay)
+      for at = 1, #names, NAME_BYTES do parts[#parts + 1] = names:sub(at, at + NAME_BYTES - 1) .. trimFrom end
+      call('SET', key, table.concat(parts))
+      return true
+    end
+  end
+
+  if code == UNLIST_PAGES then
+    return function(key, names)
+      local list, gone, parts = call('GET', key) or EMPTY_LIST, {}, { EMPTY_LIST }
+      for at = 1, #names, NAME_BYTES do gone[names:sub(at, at + NAME_BYTES - 1)] = true end
+      for at = #EMPTY_LIST + 1, #list, ENTRY_BYTES do
+        if not gone[list:sub(at, at + NAME_BYTES - 1)] then parts[#parts + 1] = list:sub(at, at + ENTRY_BYTES - 1) end
+      end
+      if #parts == 1 then call('DEL', key) else call('SET', key, table.concat(parts)) end
+      return true
+    end
+  end
+
+  if code == READ_LIST then -- Returns the list, followed by the time.
+    return function(key)
+      local list = call('GET', key)
+      return list and list .. struct.pack('>i8', now())
+    end
   end
 
   -- These two do not touch their key. It only leads the call to one of the shards behind a proxy.

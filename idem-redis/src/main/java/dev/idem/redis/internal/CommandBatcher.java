@@ -146,16 +146,17 @@ public final class CommandBatcher {
         }
     }
 
-    /** Puts the commands that the script had no room for, which are the last of their batch, at the head of the queue. */
+    /** Puts the commands that the script had no room for back at the head of the queue, in their order. */
     private void requeueDeferred(List<RedisCommand> batch, @Nullable List<Object> replies) {
-        int last = batch.size() - 1;
-        if (replies == null || replies.size() != batch.size() || !ScriptCall.LATER.equals(replies.get(last))) {
+        if (replies == null || replies.size() != batch.size() || !replies.contains(ScriptCall.LATER)) {
             return;
         }
         lock.lock();
         try {
-            for (int i = last; i >= 0 && ScriptCall.LATER.equals(replies.get(i)); i--) {
-                queue.addFirst(batch.get(i));
+            for (int i = batch.size() - 1; i >= 0; i--) {
+                if (ScriptCall.LATER.equals(replies.get(i))) {
+                    queue.addFirst(batch.get(i));
+                }
             }
         } finally {
             lock.unlock();

@@ -82,6 +82,14 @@ public final class LazyConnection<T> {
         });
     }
 
+    /** Runs the action on the connection if that is open, and never starts to open it. */
+    public void ifOpen(Consumer<T> action) {
+        CompletableFuture<T> attempt = current.get();
+        if (attempt != null && attempt.isDone() && !attempt.isCompletedExceptionally()) {
+            action.accept(attempt.join());
+        }
+    }
+
     /** Returns the latest attempt to connect, without starting one. */
     @Nullable
     CompletableFuture<T> peek() {

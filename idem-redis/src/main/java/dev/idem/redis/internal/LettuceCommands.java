@@ -4,6 +4,7 @@ import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.output.CommandOutput;
 import io.lettuce.core.output.NestedMultiOutput;
+import io.lettuce.core.output.StatusOutput;
 import io.lettuce.core.output.ValueOutput;
 import io.lettuce.core.protocol.AsyncCommand;
 import io.lettuce.core.protocol.Command;
@@ -36,33 +37,24 @@ final class LettuceCommands {
     /** False once the server has refused {@code SET} with both {@code NX} and {@code GET}, which needs Redis 7. */
     private volatile boolean supportsSetNxGet = true;
 
-    /** Sends one command through {@code first}. If that does not settle the call, runs the script through {@code retry}. */
+    /** Sends the call through {@code first}. If that does not settle it, runs the script through {@code retry}. */
     @SuppressWarnings("FutureReturnValueIgnored") // thenCompose unwraps the future that handle returns.
     CompletableFuture<List<Object>> run(ScriptCall call, Dispatcher first, Dispatcher retry) {
-        RedisCommand command = call.commands().get(0);
         if (call.isPlainRead()) {
-            return send(first, OnPrimary.GET, new ValueOutput<>(BYTES), new CommandArgs<>(BYTES).addKey(command.key))
-                    .thenApply(ScriptCall::repliesOfRead);
+            CommandArgs<byte[], byte[]> key = new CommandArgs<>(BYTES).addKey(call.keys()[0]);
+            return send(first, OnPrimary.GET, new ValueOutput<>(BYTES), key).thenApply(ScriptCall::repliesOfRead);
         }
-        boolean plainClaim = command.operation == RedisCommand.Operation.CLAIM && !command.probeReplicas;
-        if (!plainClaim || call.commands().size() > 1 || !supportsSetNxGet) {
+        if (!supportsSetNxGet || !isLoneClaim(call.commands())) {
             return send(first, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
                     .exceptionallyCompose(failure ->
                             isErrorReply(failure) ? eval(call, retry) : CompletableFuture.failedFuture(failure));
         }
-        // A SET costs Redis a fraction of a script, and settles a lone claim if the key is new or its record is done.
-        CommandArgs<byte[], byte[]> set = new CommandArgs<>(BYTES).addKey(command.key);
-        set.addValue(command.payload)
-                .add("NX")
-                .add("PX")
-                .add(command.expiryMillis)
-                .add("GET");
-        return send(first, CommandType.SET, new ValueOutput<>(BYTES), set)
-                .handle((old, failure) -> {
-                    if (failure == null && (old == null || RecordCodec.isDone(old))) {
-                        return CompletableFuture.completedFuture(List.<Object>of(old == null ? ScriptCall.YES : old));
+        return claimWithoutScript(call.commands(), first)
+                .handle((replies, failure) -> {
+                    if (failure == null && !replies.isEmpty()) {
+                        return CompletableFuture.completedFuture(replies);
                     }
-                    if (failure != null && String.valueOf(failure.getMessage()).contains("syntax error")) {
+                    if (failure != null && RedisErrors.textOf(failure).contains("syntax error")) {
                         supportsSetNxGet = false;
                     }
                     return failure == null || isErrorReply(failure)
@@ -70,6 +62,46 @@ final class LettuceCommands {
                             : CompletableFuture.<List<Object>>failedFuture(failure);
                 })
                 .thenCompose(replies -> replies);
+    }
+
+    /** True for one claim of a key, which may follow the write of its page of the index. */
+    private static boolean isLoneClaim(List<RedisCommand> commands) {
+        RedisCommand last = commands.get(commands.size() - 1);
+        return last.operation == RedisCommand.Operation.CLAIM
+                && !last.probeReplicas
+                && (commands.size() == 1
+                        || (commands.size() == 2 && commands.get(0).operation == RedisCommand.Operation.WRITE_PAGE));
+    }
+
+    /**
+     * A {@code SET} costs Redis a fraction of a script, and settles a claim if the key is new or its record is done.
+     * Otherwise this returns no replies.
+     */
+    private static CompletableFuture<List<Object>> claimWithoutScript(List<RedisCommand> commands, Dispatcher to) {
+        RedisCommand claim = commands.get(commands.size() - 1);
+        CompletableFuture<List<Object>> replies = send(
+                        to,
+                        CommandType.SET,
+                        new ValueOutput<>(BYTES),
+                        set(claim).add("NX").add("PX").add(claim.expiryMillis).add("GET"))
+                .thenApply(old ->
+                        old == null ? List.of(ScriptCall.YES) : RecordCodec.isDone(old) ? List.of(old) : List.of());
+        if (commands.size() == 1) {
+            return replies;
+        }
+        return replies.thenCombine(
+                send(
+                        to,
+                        CommandType.SET,
+                        new StatusOutput<>(BYTES),
+                        set(commands.get(0)).add("XX")),
+                (claimed, written) -> claimed.isEmpty()
+                        ? claimed
+                        : List.of(written == null ? ScriptCall.NO : ScriptCall.YES, claimed.get(0)));
+    }
+
+    private static CommandArgs<byte[], byte[]> set(RedisCommand command) {
+        return new CommandArgs<>(BYTES).addKey(command.key).addValue(command.payload);
     }
 
     /** Runs the script by its SHA, and sends its source if the server has forgotten it. */

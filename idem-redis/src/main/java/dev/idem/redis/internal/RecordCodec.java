@@ -98,6 +98,12 @@ public final class RecordCodec {
         return reply instanceof byte[] bytes && bytes.length == HEADER_BYTES && bytes[0] == VERSION;
     }
 
+    /** True if a reply to {@code READ_IF_OPEN} is a record that the owner holds, under a lease or in doubt. */
+    public static boolean isOpenFor(long owner, Object reply) {
+        return (isUnderLease(reply) || isInDoubt(reply))
+                && ByteBuffer.wrap((byte[]) reply).getLong(OWNER_OFFSET) == owner;
+    }
+
     /** True if a reply to {@code READ_IF_OPEN} is one for {@link #readDoubt}. */
     public static boolean isInDoubt(Object reply) {
         return reply instanceof byte[] bytes && bytes.length > HEADER_BYTES && bytes[0] == VERSION;

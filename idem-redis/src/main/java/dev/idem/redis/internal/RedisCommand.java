@@ -6,7 +6,7 @@ import dev.idem.store.Digest;
 import java.util.concurrent.CompletableFuture;
 
 /** One operation of {@code records.lua} on one key, and the future of its reply. If cancelled early, it is never sent. */
-public final class RedisCommand extends CompletableFuture<Object> {
+public sealed class RedisCommand extends CompletableFuture<Object> permits IndexWriter.Note {
 
     /** The script describes each operation. Its code there is its position here, counted from 1. */
     public enum Operation {
@@ -24,13 +24,19 @@ public final class RedisCommand extends CompletableFuture<Object> {
         READ_IF_OPEN,
         INFO,
         SCAN,
-        READ
+        READ,
+        WRITE_PAGE,
+        ADD_PAGE,
+        TRIM_PAGE,
+        LIST_PAGES,
+        UNLIST_PAGES,
+        READ_LIST
     }
 
     /** The expiry of a record that is kept for ever, and of an operation that sets none. */
     public static final long NO_EXPIRY = -1;
 
-    final Operation operation;
+    public final Operation operation;
     final byte[] key;
     final byte[] payload;
     final long expiryMillis;

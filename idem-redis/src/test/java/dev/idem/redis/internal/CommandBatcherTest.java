@@ -86,6 +86,31 @@ class CommandBatcherTest {
     }
 
     @Test
+    void commandsThatTheScriptPutsOffGoFirstInTheNextCall() {
+        RedisCommand fourth = command(0);
+        batcher.submit(List.of(first, second, third), false);
+        submit(fourth);
+
+        finish(0, "a", ScriptCall.LATER, ScriptCall.LATER);
+
+        assertThat(sent.get(1)).containsExactly(second, third, fourth);
+        assertThat(first).isCompletedWithValue("a");
+        assertThat(second).isNotDone();
+    }
+
+    @Test
+    void commandsWhoseCallersHaveGivenUpLeaveTheQueueWhileACallHangs() {
+        submit(first);
+        List<RedisCommand> abandoned = commands(10_000);
+        batcher.submit(abandoned, false);
+        abandoned.forEach(command -> command.cancel(false));
+
+        submit(second);
+
+        assertThat(second).isNotDone();
+    }
+
+    @Test
     void aBatchEndsAt1024Commands() {
         batcher.submit(commands(1030), false);
         finish(0);

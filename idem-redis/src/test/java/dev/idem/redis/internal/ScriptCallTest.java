@@ -51,6 +51,8 @@ class ScriptCallTest {
 
     @Test
     void javaAndTheScriptAgreeOnTheReplies() {
+        assertThat(ScriptCall.NO).isEqualTo(ScriptConstants.number("NO"));
+        assertThat(ScriptCall.LATER).isEqualTo(ScriptConstants.number("LATER"));
         assertThat(ScriptCall.YES).isEqualTo(ScriptConstants.number("YES"));
         assertThat(ScriptCall.YES_BUT_NO_INFO).isEqualTo(ScriptConstants.number("YES_BUT_NO_INFO"));
     }

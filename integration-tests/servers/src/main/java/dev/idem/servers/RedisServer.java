@@ -4,6 +4,8 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** One redis-server. The system property {@code redis.program} gives the path of another program, such as Valkey. */
@@ -95,6 +97,17 @@ public final class RedisServer implements AutoCloseable {
 
     public Daemon daemon() {
         return daemon;
+    }
+
+    /** Returns the keys of Idem's records, and not those of its index or its counters. */
+    public List<String> recordKeys() {
+        return cli("KEYS", "idem:" + "?".repeat(22)).lines().toList();
+    }
+
+    /** Returns how often the command has run, also inside scripts, since the last {@code CONFIG RESETSTAT}. */
+    public long calls(String command) {
+        Matcher line = Pattern.compile("cmdstat_" + command + ":calls=(\\d+)").matcher(cli("INFO", "commandstats"));
+        return line.find() ? Long.parseLong(line.group(1)) : 0;
     }
 
     public String cli(String... command) {

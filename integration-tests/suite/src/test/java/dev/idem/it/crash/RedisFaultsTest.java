@@ -176,7 +176,7 @@ class RedisFaultsTest {
     void aDamagedRecordRunsNothingAndFailsNoOtherCall() throws Exception {
         Idem idem = idem(RedisClients.LETTUCE, RedisStore.Options.DEFAULTS);
         pay(idem, "bad");
-        String key = redis.cli("RANDOMKEY");
+        String key = redis.recordKeys().get(0);
         redis.cli("DEL", key);
         redis.cli("LPUSH", key, "a list");
 
@@ -221,7 +221,7 @@ class RedisFaultsTest {
         FaultyLink replication = open(new FaultyLink(redis.port()));
         RedisServer replica = open(redis.replicaThrough(replication.port()));
         Idem idem = idem(client, QUICK);
-        pay(idem, "first", () -> assertThat(replica.cli("DBSIZE")).isEqualTo("1"));
+        pay(idem, "first", () -> assertThat(replica.recordKeys()).hasSize(1));
         replication.freeze(true);
 
         assertThatThrownBy(() -> pay(idem, "k")).isInstanceOf(IdemException.StoreUnavailable.class);

@@ -63,13 +63,17 @@ public enum RedisClients {
 
     /** Sends neither HELLO nor CLIENT on connecting, as any application behind that proxy must. */
     public Open through(ShardingProxy proxy) throws Exception {
-        RedisStandaloneConfiguration at = new RedisStandaloneConfiguration(Machine.LOOPBACK, proxy.port());
+        return throughProxyAt(proxy.port());
+    }
+
+    public Open throughProxyAt(int port) throws Exception {
+        RedisStandaloneConfiguration at = new RedisStandaloneConfiguration(Machine.LOOPBACK, port);
         return switch (this) {
             case LETTUCE ->
                 start(new LettuceConnectionFactory(at) {
                     @Override
                     protected AbstractRedisClient createClient() {
-                        RedisURI uri = RedisURI.create(Machine.LOOPBACK, proxy.port());
+                        RedisURI uri = RedisURI.create(Machine.LOOPBACK, port);
                         uri.setLibraryName("");
                         uri.setLibraryVersion("");
                         RedisClient client = RedisClient.create(uri);
@@ -86,7 +90,7 @@ public enum RedisClients {
                                 .customize(config -> config.clientSetInfoConfig(ClientSetInfoConfig.DISABLED))
                                 .usePooling()
                                 .build()));
-            case REDISSON -> standalone(proxy.port());
+            case REDISSON -> standalone(port);
         };
     }
 

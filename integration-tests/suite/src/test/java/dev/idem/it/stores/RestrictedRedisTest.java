@@ -34,10 +34,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 class RestrictedRedisTest extends RedisSetups {
     private static final RedisStore.Options QUICK = new RedisStore.Options(Duration.ofMillis(500), false, true);
 
-    /** The commands that docs/configuration.md lists, and the PING with which clients check a connection. */
-    private static final String LEAST =
-            "~idem:* +@scripting +get +set +del +pexpire +pttl +time +scan +info +wait +ping";
-
     private static RedisServer alone;
     private static RedisServer primary;
     private static RedisServer replica;

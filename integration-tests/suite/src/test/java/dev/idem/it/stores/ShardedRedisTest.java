@@ -1,6 +1,8 @@
 package dev.idem.it.stores;
 
 import static dev.idem.store.Found.Signal.ACQUIRED;
+import static dev.idem.store.Store.Renewal.RENEWED;
+import static dev.idem.store.Store.Renewal.UNKNOWN;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -107,7 +109,44 @@ class ShardedRedisTest extends RedisSetups {
         assertThat(renewals).containsOnly(0L, 10L);
         assertThat(renewals)
                 .filteredOn(count -> count > 0)
-                .hasSize(Integer.parseInt(shards.get(0).cli("DBSIZE")));
+                .hasSize(shards.get(0).recordKeys().size());
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aShardThatIsDownLeavesOnlyItsOwnRenewalsUnknown(RedisClients client) throws Exception {
+        List<RedisServer> shards = shards(2);
+        Store store = store(client.through(proxy(evenly(shards))));
+        List<Claim> claims = newClaims(64);
+        store.claimAll(claims);
+        List<String> healthy = shards.get(0).recordKeys();
+        shards.get(0).cli("SCRIPT", "FLUSH");
+
+        shards.get(1).close();
+
+        assertThat(store.renewEach(claims, AMPLE))
+                .isEqualTo(claims.stream()
+                        .map(claim -> healthy.contains(keyOf(claim)) ? RENEWED : UNKNOWN)
+                        .toList());
+    }
+
+    @Test
+    void theOtherShardsTakeClaimsWhileTheOneWithTheIndexIsDown() throws Exception {
+        List<RedisServer> shards = shards(2);
+        Store store = store(RedisClients.LETTUCE.through(proxy(evenly(shards))));
+        List<Claim> claims = newClaims(64);
+        store.claimAll(claims);
+        int withIndex = shards.get(0).cli("KEYS", "idem:open:*").isEmpty() ? 1 : 0;
+        List<String> healthy = shards.get(1 - withIndex).recordKeys();
+        claims.forEach(store::release);
+
+        shards.get(withIndex).close();
+
+        assertThat(claims)
+                .filteredOn(claim -> healthy.contains(keyOf(claim)))
+                .map(store::claim)
+                .containsOnly(ACQUIRED);
+        assertThat(shards.get(1 - withIndex).cli("KEYS", "idem:open:*")).isNotEmpty();
     }
 
     @Test

@@ -98,8 +98,9 @@ class TrafficTest {
                 App app = Backend.REDIS.setup(Small.class).redisAt(redis.port()).start()) {
             assertThat(app.keyed("/small", Stub.plain()).send().body()).hasSize(34);
 
-            assertThat(redis.cli("DBSIZE")).isEqualTo("1");
-            assertThat(Integer.parseInt(redis.cli("MEMORY", "USAGE", redis.cli("RANDOMKEY"))))
+            assertThat(redis.recordKeys()).hasSize(1);
+            assertThat(Integer.parseInt(
+                            redis.cli("MEMORY", "USAGE", redis.recordKeys().get(0))))
                     .isLessThanOrEqualTo(250);
         }
     }

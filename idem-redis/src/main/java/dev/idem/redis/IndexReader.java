@@ -1,0 +1,128 @@
+package dev.idem.redis;
+
+import dev.idem.redis.internal.IndexCodec;
+import dev.idem.redis.internal.IndexCodec.Entry;
+import dev.idem.redis.internal.IndexCodec.ListedPage;
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.store.Store.Doubt;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * Reads the whole index of open keys once. An entry is only a hint, so each is checked against its record. On the way it
+ * trims the retired pages to the entries that are still open, whoever has ended the others.
+ */
+final class IndexReader {
+    private static final int PAGES_PER_CALL = 32;
+
+    /** Guarded calls wait behind these reads, so they go in small batches. */
+    private static final int RECORDS_PER_CALL = 400;
+
+    private final RedisExecutor executor;
+    private final Consumer<Doubt> consumer;
+    private final Set<Entry> inDoubt = new HashSet<>();
+
+    private IndexReader(RedisExecutor executor, Consumer<Doubt> consumer) {
+        this.executor = executor;
+        this.consumer = consumer;
+    }
+
+    /** Gives the consumer each record in doubt once, in any namespace, and returns their entries. */
+    static Set<Entry> read(RedisExecutor executor, Consumer<Doubt> consumer) {
+        IndexReader reader = new IndexReader(executor, consumer);
+        List<RedisCommand> reads = IntStream.range(0, IndexCodec.LISTS)
+                .mapToObj(list -> RedisCommand.on(Operation.READ_LIST, IndexCodec.listKey(list)))
+                .toList();
+        List<Object> lists = executor.execute(reads, executor.newDeadline());
+        for (int list = 0; list < lists.size(); list++) {
+            reader.readList(list, IndexCodec.readList(ScriptCall.requireNoError(lists.get(list))));
+        }
+        return reader.inDoubt;
+    }
+
+    private void readList(int list, List<ListedPage> pages) {
+        List<Long> gone = new ArrayList<>();
+        inParts(pages, PAGES_PER_CALL).forEach(some -> gone.addAll(readPages(list, some)));
+        if (!gone.isEmpty()) {
+            byte[] key = IndexCodec.listKey(list);
+            onShardOf(
+                    list,
+                    Stream.of(new RedisCommand(
+                            Operation.UNLIST_PAGES, key, IndexCodec.names(gone), RedisCommand.NO_EXPIRY)));
+        }
+    }
+
+    /** Returns the names of the retired pages that no longer exist. */
+    private List<Long> readPages(int list, List<ListedPage> pages) {
+        List<Object> contents = onShardOf(
+                list,
+                pages.stream().map(page -> RedisCommand.on(Operation.READ, IndexCodec.pageKey(list, page.name()))));
+        List<List<Entry>> entries = contents.stream()
+                .map(ScriptCall::requireNoError)
+                .map(IndexCodec::readPage)
+                .toList();
+        Set<Entry> ended = new HashSet<>();
+        inParts(entries.stream().flatMap(List::stream).toList(), RECORDS_PER_CALL)
+                .forEach(some -> ended.addAll(check(some)));
+
+        List<Long> gone = new ArrayList<>();
+        List<RedisCommand> trims = new ArrayList<>();
+        for (int i = 0; i < pages.size(); i++) {
+            ListedPage page = pages.get(i);
+            List<Entry> left = entries.get(i).stream()
+                    .filter(entry -> !ended.contains(entry))
+                    .toList();
+            if (page.retired() && !(contents.get(i) instanceof byte[])) {
+                gone.add(page.name());
+            } else if (page.retired() && left.size() < entries.get(i).size()) {
+                trims.add(IndexCodec.trim(IndexCodec.pageKey(list, page.name()), (byte[]) contents.get(i), left));
+            }
+        }
+        // A page that this deletes leaves its list at the next read, and a trim that a full server refuses is made
+        // then.
+        if (!trims.isEmpty()) {
+            onShardOf(list, trims.stream());
+        }
+        return gone;
+    }
+
+    /** Reports the records in doubt, and returns the entries whose owner no longer holds an open record. */
+    private List<Entry> check(List<Entry> entries) {
+        List<byte[]> keys =
+                entries.stream().map(entry -> RecordCodec.key(entry.id())).toList();
+        List<Object> replies = executor.readIfOpen(keys);
+        List<Entry> ended = new ArrayList<>();
+        for (int i = 0; i < entries.size(); i++) {
+            Entry entry = entries.get(i);
+            Object reply = replies.get(i);
+            if (reply instanceof byte[] error && ScriptCall.isError(error)) {
+                continue;
+            }
+            if (!RecordCodec.isOpenFor(entry.owner(), reply)) {
+                ended.add(entry);
+            } else if (RecordCodec.isInDoubt(reply) && inDoubt.add(entry)) {
+                consumer.accept(RecordCodec.readDoubt(keys.get(i), (byte[]) reply));
+            }
+        }
+        return ended;
+    }
+
+    private List<Object> onShardOf(int list, Stream<RedisCommand> commands) {
+        List<RedisCommand> call =
+                Stream.concat(Stream.of(IndexCodec.lead(list)), commands).toList();
+        return executor.session(executor.newDeadline()).calls().together(call).subList(1, call.size());
+    }
+
+    private static <T> Stream<List<T>> inParts(List<T> all, int size) {
+        return IntStream.iterate(0, from -> from < all.size(), from -> from + size)
+                .mapToObj(from -> all.subList(from, Math.min(from + size, all.size())));
+    }
+}

@@ -1,0 +1,135 @@
+package dev.idem.redis;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import dev.idem.IdemException;
+import dev.idem.redis.internal.IndexCodec.Entry;
+import dev.idem.redis.internal.IndexWriter;
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.store.Claim;
+import java.lang.System.Logger.Level;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * One scan of all records, which enters those in doubt that the index lacks. A release that has no index writes such
+ * records, and a shard that fails over may lose a page.
+ *
+ * <p>Design: the instance that writes the key {@code idem:scan} scans for all. It renews that key as it goes, and at the end
+ * leaves it for the pause until the next scan. If the instance stops, the key expires and another begins anew.
+ */
+final class IndexRepair {
+    private static final System.Logger LOG = System.getLogger(IndexRepair.class.getName());
+    private static final SecureRandom RANDOM = new SecureRandom();
+    private static final byte[] KEY = "idem:scan".getBytes(US_ASCII);
+    private static final long LEASE_MILLIS = TimeUnit.MINUTES.toMillis(1);
+
+    /** A small store is scanned in one go within this time, so the listing that began the scan has its findings. */
+    private static final long UNPACED_NANOS = TimeUnit.MILLISECONDS.toNanos(400);
+
+    /** After that, the scan rests for this many times as long as it has worked. */
+    private static final int REST_FACTOR = 4;
+
+    /** The next scan is due after this many times the work of the last, within the two limits. */
+    private static final int PAUSE_FACTOR = 500;
+
+    private static final long MIN_PAUSE_MILLIS = TimeUnit.SECONDS.toMillis(10);
+    private static final long MAX_PAUSE_MILLIS = TimeUnit.DAYS.toMillis(1);
+    private static final long PAUSE_AFTER_REFUSAL_MILLIS = TimeUnit.HOURS.toMillis(1);
+
+    private final RedisExecutor executor;
+    private final Set<Entry> indexed;
+    private final byte[] owner = RecordCodec.header(RANDOM.nextLong());
+    private long resumedAt;
+    private long renewedAt;
+    private long workedNanos;
+    private boolean added;
+
+    /** @param indexed the entries in doubt that the index already has. The scan adds to this set. */
+    IndexRepair(RedisExecutor executor, Set<Entry> indexed) {
+        this.executor = executor;
+        this.indexed = indexed;
+    }
+
+    /** Starts the scan in the background if one is due. Returns true if it has ended at once, and has added entries. */
+    boolean runIfDue() {
+        try {
+            return hold(Operation.CLAIM, LEASE_MILLIS)
+                    && RedisExecutor.await(executor.inBackground(this::scan), System.nanoTime() + UNPACED_NANOS);
+        } catch (IdemException.StoreUnavailable e) {
+            LOG.log(Level.DEBUG, "The keys in doubt are listed without waiting for a scan", e);
+            return false;
+        }
+    }
+
+    private boolean scan() {
+        resumedAt = System.nanoTime();
+        renewedAt = resumedAt;
+        try {
+            executor.scan(keys -> {
+                if (!keys.isEmpty()) {
+                    addMissing(keys);
+                }
+                rest();
+            });
+            long pause = PAUSE_FACTOR * TimeUnit.NANOSECONDS.toMillis(workedNanos);
+            hold(Operation.RENEW, Math.min(Math.max(pause, MIN_PAUSE_MILLIS), MAX_PAUSE_MILLIS));
+        } catch (RuntimeException e) {
+            LOG.log(
+                    Level.WARNING,
+                    "Redis was not scanned to its end, so keys that an earlier release of Idem left in doubt may not be listed: "
+                            + RedisErrors.textOf(e));
+            if (RedisErrors.isRefusal(e)) {
+                hold(Operation.RENEW, PAUSE_AFTER_REFUSAL_MILLIS);
+            }
+        }
+        return added;
+    }
+
+    private void addMissing(List<byte[]> keys) {
+        List<Object> replies = executor.readIfOpen(keys);
+        List<Claim> missing = new ArrayList<>();
+        for (int i = 0; i < keys.size(); i++) {
+            if (RecordCodec.isInDoubt(replies.get(i))) {
+                Claim claim = RecordCodec.readDoubt(keys.get(i), (byte[]) replies.get(i))
+                        .claim();
+                if (indexed.add(Entry.of(claim))) {
+                    missing.add(claim);
+                }
+            }
+        }
+        if (!missing.isEmpty()) {
+            executor.write(IndexWriter.Note.of(missing), executor.newDeadline());
+            added = true;
+        }
+    }
+
+    private void rest() {
+        long now = System.nanoTime();
+        workedNanos += now - resumedAt;
+        if (now - renewedAt > TimeUnit.MILLISECONDS.toNanos(LEASE_MILLIS / 3)) {
+            hold(Operation.RENEW, LEASE_MILLIS);
+            renewedAt = now;
+        }
+        // The wait for Redis may leave a permit behind, which ends one park at once.
+        long until = workedNanos > UNPACED_NANOS ? now + REST_FACTOR * (now - resumedAt) : now;
+        while (until - System.nanoTime() > 0) {
+            LockSupport.parkNanos(until - System.nanoTime());
+        }
+        resumedAt = System.nanoTime();
+    }
+
+    private boolean hold(Operation operation, long millis) {
+        RedisCommand command = new RedisCommand(operation, KEY, owner, millis);
+        return ScriptCall.YES.equals(
+                executor.execute(List.of(command), executor.newDeadline()).get(0));
+    }
+}
