@@ -82,7 +82,7 @@ class Listeners {
             double rate = (Business.RUNS.sum() - first) * 1e9 / (System.nanoTime() - start);
             container.stop();
             Long records = testbed.backend == Testbed.Backend.REDIS
-                    ? Long.valueOf(testbed.redis().cli("DBSIZE"))
+                    ? Long.valueOf(testbed.redis().recordKeys().size())
                     : testbed.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
             Recipes.require(Objects.equals(records, Business.RUNS.sum()));
             return rate;

@@ -5,6 +5,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.aot.hint.MemberCategory;
 import org.springframework.aot.hint.RuntimeHints;
 import org.springframework.aot.hint.RuntimeHintsRegistrar;
+import org.springframework.aot.hint.TypeReference;
 
 /** Tells Spring AOT of the resources and classes that Idem finds by name. */
 final class IdemRuntimeHints implements RuntimeHintsRegistrar {
@@ -16,6 +17,9 @@ final class IdemRuntimeHints implements RuntimeHintsRegistrar {
                 .registerPattern("dev/idem/jdbc/*.sql")
                 .registerPattern("dev/idem/spring/internal/http/*.properties")
                 .registerResourceBundle("dev.idem.spring.internal.http.problems");
+        hints.proxies()
+                .registerJdkProxy(
+                        TypeReference.of("org.springframework.data.redis.connection.jedis.JedisClientConfiguration"));
         for (String type : List.of(
                 "dev.idem.spring.internal.servlet.TokenEndpoint",
                 "dev.idem.spring.internal.servlet.FormTokens",

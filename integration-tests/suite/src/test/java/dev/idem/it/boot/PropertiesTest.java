@@ -164,7 +164,7 @@ class PropertiesTest {
             assertThat(byToken.send().outcome()).isEqualTo("409 duplicate");
             app.keyed("/own-transaction", Stub.plain()).send();
 
-            assertThat(redis.cli("DBSIZE")).isEqualTo("1");
+            assertThat(redis.recordKeys()).hasSize(1);
             assertThat(app.bean(JdbcTemplate.class).queryForList("SELECT state FROM idem_record", String.class))
                     .containsExactly("D");
         }
@@ -251,7 +251,7 @@ class PropertiesTest {
 
             assertThat(setup.startupFailure().fix()).contains("idem.redis.connection-factory");
             result(setup.set("idem.redis.connection-factory", "second"), "stored");
-            assertThat(chosen.cli("DBSIZE")).isEqualTo("1");
+            assertThat(chosen.recordKeys()).hasSize(1);
         }
     }
 

@@ -75,7 +75,7 @@ class ExpiryTest {
     private static int records(Backend backend, App app, RedisServer redis) {
         return switch (backend) {
             case MEMORY -> app.bean(MemoryStore.class).size();
-            case REDIS -> Integer.parseInt(redis.cli("DBSIZE"));
+            case REDIS -> redis.recordKeys().size();
             case POSTGRESQL, MARIADB, MYSQL, H2 ->
                 app.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Integer.class);
         };

@@ -55,7 +55,7 @@ final class StoredRecords {
                     .toList();
         }
         try (RedisConnection redis = app.bean(RedisConnectionFactory.class).getConnection()) {
-            return redis.keyCommands().keys("idem:*".getBytes(UTF_8)).stream()
+            return redis.keyCommands().keys(("idem:" + "?".repeat(22)).getBytes(UTF_8)).stream()
                     .map(key -> new String(key, UTF_8) + " "
                             + HEX.formatHex(redis.stringCommands().get(key)).replaceFirst(OWNER, "$1" + "05".repeat(8)))
                     .sorted()
