@@ -25,6 +25,7 @@ public final class CommandBatcher {
     private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_IN_FLIGHT_WITH_SHARDS = 256;
+    private static final int MAX_BYTES_IN_FLIGHT = 16 << 20;
 
     /** Returns a future of the replies for each call. It must neither block nor throw, and each future must complete. */
     public interface Sender {
@@ -37,6 +38,7 @@ public final class CommandBatcher {
     private final ReentrantLock lock = new ReentrantLock();
     private final Deque<RedisCommand> queue = new ArrayDeque<>();
     private final AtomicInteger inFlight = new AtomicInteger();
+    private final AtomicInteger bytesInFlight = new AtomicInteger();
 
     public CommandBatcher(boolean sharded, Sender sender) {
         this(sharded ? 1 : MAX_BATCH, sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1, sender);
@@ -103,7 +105,7 @@ public final class CommandBatcher {
 
     private List<List<RedisCommand>> drainQueue() {
         List<List<RedisCommand>> batches = new ArrayList<>(0);
-        while (inFlight.get() < maxInFlight && !queue.isEmpty()) {
+        while (inFlight.get() < maxInFlight && bytesInFlight.get() < MAX_BYTES_IN_FLIGHT && !queue.isEmpty()) {
             List<RedisCommand> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
             for (int bytes = 0; !queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES; ) {
                 RedisCommand next = queue.remove();
@@ -116,6 +118,7 @@ public final class CommandBatcher {
             if (!batch.isEmpty()) {
                 batches.add(batch);
                 inFlight.incrementAndGet();
+                bytesInFlight.addAndGet(bytesOf(batch));
             }
         }
         return batches;
@@ -134,6 +137,7 @@ public final class CommandBatcher {
                 boolean finishedAtOnce = results.get(i).isDone();
                 finishedCalls += finishedAtOnce ? 1 : 0;
                 results.get(i).whenComplete((replies, failure) -> {
+                    bytesInFlight.addAndGet(-bytesOf(batch));
                     requeueDeferred(batch, replies);
                     if (!finishedAtOnce) {
                         // Send the next call first, so that Redis works while this batch's callers are woken.
@@ -161,6 +165,14 @@ public final class CommandBatcher {
         } finally {
             lock.unlock();
         }
+    }
+
+    private static int bytesOf(List<RedisCommand> batch) {
+        int bytes = 0;
+        for (RedisCommand command : batch) {
+            bytes += command.payload.length;
+        }
+        return bytes;
     }
 
     private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {

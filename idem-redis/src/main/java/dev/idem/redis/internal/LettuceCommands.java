@@ -41,8 +41,9 @@ final class LettuceCommands {
     @SuppressWarnings("FutureReturnValueIgnored") // thenCompose unwraps the future that handle returns.
     CompletableFuture<List<Object>> run(ScriptCall call, Dispatcher first, Dispatcher retry) {
         if (call.isPlainRead()) {
-            CommandArgs<byte[], byte[]> key = new CommandArgs<>(BYTES).addKey(call.keys()[0]);
-            return send(first, OnPrimary.GET, new ValueOutput<>(BYTES), key).thenApply(ScriptCall::repliesOfRead);
+            return get(call, first)
+                    .exceptionallyCompose(failure ->
+                            isErrorReply(failure) ? get(call, retry) : CompletableFuture.failedFuture(failure));
         }
         if (!supportsSetNxGet || !isLoneClaim(call.commands())) {
             return send(first, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
@@ -62,6 +63,11 @@ final class LettuceCommands {
                             : CompletableFuture.<List<Object>>failedFuture(failure);
                 })
                 .thenCompose(replies -> replies);
+    }
+
+    private static CompletableFuture<List<Object>> get(ScriptCall call, Dispatcher to) {
+        CommandArgs<byte[], byte[]> key = new CommandArgs<>(BYTES).addKey(call.keys()[0]);
+        return send(to, OnPrimary.GET, new ValueOutput<>(BYTES), key).thenApply(ScriptCall::repliesOfRead);
     }
 
     /** True for one claim of a key, which may follow the write of its page of the index. */

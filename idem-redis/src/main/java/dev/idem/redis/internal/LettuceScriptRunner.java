@@ -79,17 +79,20 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
         CompletableFuture<Dedicated> connecting = scriptConnection.get();
-        if (!isOpen(connecting)) {
-            return ScriptRunner.startEach(
-                    calls,
-                    call -> use(scriptConnection, call, via -> commands.run(call, via::dispatch, via::dispatch)));
-        }
-        StatefulConnection<byte[], byte[]> cluster = connecting.join().lettuce;
         Map<StatefulConnection<byte[], byte[]>, List<AsyncCommand<byte[], byte[], ?>>> byNode = new HashMap<>();
         List<CompletableFuture<List<Object>>> results = ScriptRunner.startEach(calls, call -> {
-            var primary = primaryOf(cluster, call);
-            var group = byNode.computeIfAbsent(isOpen(primary) ? primary.join() : cluster, unused -> new ArrayList<>());
-            return watch(scriptConnection, connecting, call, commands.run(call, group::add, cluster::dispatch));
+            var primary = primaryFor(connecting, call);
+            LettuceCommands.Dispatcher routed =
+                    command -> connecting.join().lettuce.dispatch(command);
+            if (!isOpen(primary)) {
+                return watch(
+                        scriptConnection,
+                        connecting,
+                        call,
+                        onceOpen(primary, node -> commands.run(call, node::dispatch, routed)));
+            }
+            var group = byNode.computeIfAbsent(primary.join(), unused -> new ArrayList<>());
+            return watch(scriptConnection, connecting, call, commands.run(call, group::add, routed));
         });
         byNode.forEach((node, group) -> {
             try {
@@ -103,10 +106,12 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
 
     @Override
     public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
-        return use(
+        CompletableFuture<Dedicated> connecting = waitConnection.get();
+        return watch(
                 waitConnection,
+                connecting,
                 call,
-                via -> primaryOf(via, call).thenCompose(node -> evalAndWait(node, call, waitMillis)));
+                onceOpen(primaryFor(connecting, call), node -> evalAndWait(node, call, waitMillis)));
     }
 
     @Override
@@ -127,12 +132,14 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         waitConnection.disconnect();
     }
 
-    private CompletableFuture<List<Object>> use(
-            LazyConnection<Dedicated> connection,
-            ScriptCall call,
-            Function<StatefulConnection<byte[], byte[]>, CompletableFuture<List<Object>>> work) {
-        CompletableFuture<Dedicated> connecting = connection.get();
-        return watch(connection, connecting, call, connecting.thenCompose(open -> work.apply(open.lettuce)));
+    /** Connecting may hang for long. Meanwhile it must not keep the arguments of the calls that have timed out. */
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback only lets go of the work.
+    private static <T> CompletableFuture<List<Object>> onceOpen(
+            CompletableFuture<T> connection, Function<T, CompletableFuture<List<Object>>> work) {
+        CompletableFuture<T> own = connection.copy();
+        CompletableFuture<List<Object>> result = own.thenCompose(work);
+        result.whenComplete((replies, failure) -> own.cancel(false));
+        return result;
     }
 
     /**
@@ -210,12 +217,18 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
                 .whenComplete((replies, failure) -> node.removeListener(listener));
     }
 
+    private static CompletableFuture<StatefulRedisConnection<byte[], byte[]>> primaryFor(
+            CompletableFuture<Dedicated> connecting, ScriptCall call) {
+        byte[] key = call.keys()[0];
+        return connecting.thenCompose(open -> primaryOf(open.lettuce, key));
+    }
+
     private static CompletableFuture<StatefulRedisConnection<byte[], byte[]>> primaryOf(
-            StatefulConnection<byte[], byte[]> connection, ScriptCall call) {
+            StatefulConnection<byte[], byte[]> connection, byte[] key) {
         if (!(connection instanceof StatefulRedisClusterConnection<byte[], byte[]> cluster)) {
             return CompletableFuture.completedFuture((StatefulRedisConnection<byte[], byte[]>) connection);
         }
-        int slot = SlotHash.getSlot(call.keys()[0]);
+        int slot = SlotHash.getSlot(key);
         RedisURI primary = cluster.getPartitions().getMasterBySlot(slot).getUri();
         return cluster.getConnectionAsync(primary.getHost(), primary.getPort());
     }

@@ -150,6 +150,17 @@ class CommandBatcherTest {
     }
 
     @Test
+    void onAClusterNoFurtherCallIsSentWhile16MebibytesAreInFlight() {
+        new CommandBatcher(true, this::send)
+                .submit(Stream.generate(() -> command(1 << 20)).limit(20).toList(), false);
+        assertThat(sent).hasSize(16);
+
+        finish(3, "a");
+
+        assertThat(sent).hasSize(17);
+    }
+
+    @Test
     void aSenderThatThrowsFailsALongQueueWithoutOverflowingTheStack() {
         senderIsBroken = true;
         List<RedisCommand> commands = commands(50_000);

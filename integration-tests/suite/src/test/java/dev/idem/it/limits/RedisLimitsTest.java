@@ -158,18 +158,24 @@ class RedisLimitsTest extends RedisSetups {
     }
 
     @ParameterizedTest
-    @EnumSource
-    void resultsThatAStalledClusterNeverTakesDoNotPileUp(RedisClients client) throws Exception {
+    @CsvSource({"LETTUCE,3", "LETTUCE,1", "JEDIS,3", "REDISSON,3"})
+    void resultsThatAStalledClusterNeverTakesDoNotPileUp(RedisClients client, int stalled) throws Exception {
         List<RedisServer> nodes = cluster();
         Store store = store(client.cluster(nodes), new RedisStore.Options(Duration.ofMillis(500), false, true));
-        assertThat(store.claimAll(newClaims(30))).containsOnly(ACQUIRED);
+        List<Claim> all = newClaims(200);
+        store.claimAll(all);
+        List<String> onFirstNode = nodes.get(0).recordKeys();
+        List<Claim> claims =
+                all.stream().filter(claim -> onFirstNode.contains(keyOf(claim))).toList();
+        byte[] result = new byte[LARGE];
         long before = heapInUse();
-        nodes.forEach(node -> node.daemon().signal("STOP"));
+        nodes.stream().limit(stalled).forEach(node -> node.daemon().signal("STOP"));
         long grown;
         try {
-            Race.of(40, thread -> {
-                for (int i = 0; i < 12; i++) {
-                    assertThatThrownBy(() -> store.complete(newClaim(), new byte[LARGE]))
+            Race.of(30, thread -> {
+                Claim claim = claims.get(thread);
+                for (int i = 0; i < 16; i++) {
+                    assertThatThrownBy(() -> store.complete(claim, result))
                             .isInstanceOf(IdemException.StoreUnavailable.class);
                 }
                 return thread;
@@ -180,8 +186,8 @@ class RedisLimitsTest extends RedisSetups {
         }
 
         System.out.printf(
-                "Limits: %s, 480 results of 900 KB for a stalled Cluster leave %d MiB on the heap%n",
-                client, grown >> 20);
+                "Limits: %s, 480 results of 900 KB for a Cluster with %d nodes stalled leave %d MiB on the heap%n",
+                client, stalled, grown >> 20);
         assertThat(grown).isLessThan(128L << 20);
         await().atMost(Duration.ofSeconds(40))
                 .ignoreException(IdemException.StoreUnavailable.class)
