@@ -45,12 +45,6 @@ local function defineOperation(code)
     return function(key, page) return call('SET', key, page, 'XX') ~= false end
   end
 
-  local function read(key)
-    local stored = call('GET', key)
-    if stored then bytesLeft = bytesLeft - #stored end
-    return stored
-  end
-
   -- Returns the state of the stored record if it has the same owner as the payload, and otherwise false.
   local function stateIfOwned(stored, payload)
     if not stored or #stored < CONTENT - 1 or #payload < CONTENT - 1 then return false end
@@ -63,11 +57,21 @@ local function defineOperation(code)
 
   if code == COMPLETE then -- It expects a running record, which is small.
     return function(key, record, expiry)
-      local state = stateIfOwned(read(key), record)
-      if state ~= RUNNING then return state == DONE end -- DONE means that this command was delivered twice.
+      local stored = call('GET', key)
+      local state = stateIfOwned(stored, record)
+      if state ~= RUNNING then
+        if stored then bytesLeft = bytesLeft - #stored end
+        return state == DONE -- DONE means that this command was delivered twice.
+      end
       if expiry == '' then call('SET', key, record) else call('SET', key, record, 'PX', expiry) end
       return true
     end
+  end
+
+  local function read(key)
+    local stored = call('GET', key)
+    if stored then bytesLeft = bytesLeft - #stored end
+    return stored
   end
 
   -- Reads a record up to the offset of a last byte, by default up to its label. It reads the whole record if the user
