@@ -1,7 +1,6 @@
 package dev.idem.boot;
 
 import dev.idem.spi.Observer;
-import dev.idem.store.Label;
 import dev.idem.store.Store;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -14,7 +13,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import jdk.jfr.Event;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.util.function.SingletonSupplier;
 
@@ -65,11 +63,7 @@ final class MetricsObserver implements Observer {
     }
 
     @Override
-    public void happened(Event event, Label label) {
-        if (event == Event.LEASE_LOST) {
-            meters.get()
-                    .counter("idem.leases.lost", "operation", label.operation())
-                    .increment();
-        }
+    public void leaseLost(String operation) {
+        meters.get().counter("idem.leases.lost", "operation", operation).increment();
     }
 }

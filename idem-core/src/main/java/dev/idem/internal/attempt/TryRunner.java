@@ -165,6 +165,7 @@ final class TryRunner {
         attempt.meter.claimed(claimed.keys().size());
         attempt.acquirer.placeholders().keepAlive();
         claimed.keepAlive(attempt.call.policy().maxRunTime(), () -> {
+            attempt.acquirer.placeholders().end(true);
             attempt.writer.reportExpiry();
             attempt.meter.ended(null);
         });

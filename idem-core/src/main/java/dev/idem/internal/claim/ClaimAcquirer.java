@@ -174,12 +174,16 @@ public final class ClaimAcquirer {
                 wait.until(nanos -> mine.leadInTurn(nanos, context.transactions()::releaseIdleConnections));
             }
             flight = mine;
+            if (mine.followsFailure) {
+                wait.forSignOfLife(claim.id());
+            }
         }
         // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
         if (request.kind() != ClaimRequest.Kind.KEY || flight != null) {
             return null;
         }
         byte[] stored = request.answer(claim, context.uncommitted().ofThisThread(store, claim.id()), context);
+        boolean hasFollowed = false;
         while (stored == null && flight == null) {
             SingleFlight.Flight mine = context.flights()
                     .create(new RecordId(store, claim.id()), context.scheduler().nanoTime());
@@ -188,7 +192,11 @@ public final class ClaimAcquirer {
                 flight = mine;
             } else {
                 stored = follow(claim, leader, wait);
+                hasFollowed = true;
             }
+        }
+        if (stored == null && hasFollowed) {
+            wait.forSignOfLife(claim.id());
         }
         return stored;
     }

@@ -40,6 +40,11 @@ final class SingleFlight {
         /** The flights that wait in line behind this one. */
         private @Nullable Set<Flight> line;
 
+        /** Whether the flight before this one in line has failed or given up, as it does when the store hangs. */
+        volatile boolean followsFailure;
+
+        private volatile boolean failed;
+
         private volatile @Nullable Found found;
 
         private volatile IdemException.@Nullable StoreUnavailable failure;
@@ -100,6 +105,7 @@ final class SingleFlight {
             Flight next = behind.iterator().next();
             behind.remove(next);
             next.line = behind;
+            next.followsFailure = failed;
             next.handedOver.complete(true);
             return next;
         }
@@ -123,6 +129,7 @@ final class SingleFlight {
         /** Ends the flight with no answer. If a cause is given, the waiters fail with it too. */
         void fail(IdemException.@Nullable StoreUnavailable cause) {
             failure = cause;
+            failed = true;
             end(null);
         }
 

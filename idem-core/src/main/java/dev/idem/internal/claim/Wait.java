@@ -82,14 +82,18 @@ final class Wait {
                             () -> store.isRunning(id), context.scheduler().threads(Pool.CALL))
                     .get(Math.max(nanosLeft(), GRACE), TimeUnit.NANOSECONDS);
         } catch (ExecutionException e) {
-            // The poll that follows finds out whether the store is really down.
-            return false;
+            throw e.getCause() instanceof RuntimeException failure ? failure : new IllegalStateException(e.getCause());
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw request.stillHeld();
         } catch (TimeoutException | RejectedExecutionException e) {
             throw request.stillHeld();
         }
+    }
+
+    /** Has the store answer a read, before a call that has waited sends a claim that could outlast its time. */
+    void forSignOfLife(Digest id) {
+        boolean unused = isRunning(id);
     }
 
     /** Gives up the place, if the call has taken one. */
