@@ -227,8 +227,9 @@ final class RedisExecutor implements AutoCloseable {
                 spinWait.spin(commands.get(0), batcher);
             }
             // Replies mostly come in order, so a caller that waits for the last one first is woken only once.
-await(commands.get(commands.size() - 1), deadline);
-for (RedisCommand command : commands) { replies.add(await(command, deadline));
+            await(commands.get(commands.size() - 1), deadline);
+            for (RedisCommand command : commands) {
+                replies.add(await(command, deadline));
             }
             return replies;
         } finally {

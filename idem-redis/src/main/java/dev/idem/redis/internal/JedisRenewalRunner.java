@@ -14,7 +14,9 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.stream.StreamSupport;
 import org.jspecify.annotations.Nullable;
+import org.springframework.dao.DataAccessException;
 import org.springframework.data.redis.connection.ClusterSlotHashUtil;
 import org.springframework.data.redis.connection.RedisClusterConnection;
 import org.springframework.data.redis.connection.RedisClusterNode;
@@ -139,9 +141,8 @@ public final class JedisRenewalRunner implements RenewalRunner {
     private Map<Integer, List<Pending>> byNode(RedisClusterConnection cluster, List<Pending> pending) {
         List<RedisClusterNode> known = nodes;
         if (known == null) {
-            known = new ArrayList<>();
-            cluster.clusterGetNodes().forEach(known::add);
-            nodes = known;
+            known = nodesOf(cluster);
+            nodes = known.isEmpty() ? null : known;
         }
         Map<Integer, List<Pending>> groups = new HashMap<>();
         for (Pending each : pending) {
@@ -153,6 +154,16 @@ public final class JedisRenewalRunner implements RenewalRunner {
             groups.computeIfAbsent(node, unused -> new ArrayList<>()).add(each);
         }
         return groups;
+    }
+
+    /** Returns none if the user may not ask. The calls for all nodes but one are then redirected, which is slow but works. */
+    private static List<RedisClusterNode> nodesOf(RedisClusterConnection cluster) {
+        try {
+            return StreamSupport.stream(cluster.clusterGetNodes().spliterator(), false)
+                    .toList();
+        } catch (DataAccessException e) {
+            return List.of();
+        }
     }
 
     /** The first call goes alone, which loads the script and tells Jedis of a failover. So does any that is redirected. */

@@ -55,7 +55,8 @@ public final class RedisErrors {
             fix = "This server is one node of a Cluster. Set spring.data.redis.cluster.nodes.";
         } else {
             fix = "Let Idem run scripts on the keys that begin with \"" + RecordCodec.KEY_PREFIX + "\". As an ACL: ~"
-                    + RecordCodec.KEY_PREFIX + "* +@scripting +get +getrange +set +del +pexpire +pttl +time +scan +info +wait."
+                    + RecordCodec.KEY_PREFIX
+                    + "* +@scripting +get +getrange +set +del +pexpire +pttl +time +scan +info +wait."
                     + " Or use idem.store=jdbc.";
         }
         return new SetupException("Redis refused Idem's start-up trial: " + text + ".", fix, refusal);

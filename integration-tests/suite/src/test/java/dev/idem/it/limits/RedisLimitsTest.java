@@ -128,7 +128,9 @@ class RedisLimitsTest extends RedisSetups {
         FaultyLink alone = open(new FaultyLink(open(new RedisServer()).port()));
         renewAHundredThousand(client + " alone", store(client.standalone(alone.port())), List.of(alone));
 
-        ShardingProxy proxy = open(new ShardingProxy(Map.of(open(new RedisServer()), 1, open(new RedisServer()), 1)));
+        RedisServer first = open(new RedisServer());
+        RedisServer second = open(new RedisServer());
+        ShardingProxy proxy = open(new ShardingProxy(Map.of(first, 1, second, 1)));
         FaultyLink toProxy = open(new FaultyLink(proxy.port()));
         renewAHundredThousand(
                 client + " behind twemproxy", store(client.throughProxyAt(toProxy.port())), List.of(toProxy));

@@ -57,7 +57,7 @@ class RedisConnectionsTest extends RedisSetups {
         Claim claim = newClaim();
         store.claim(claim);
 
-        Stream.generate(client.factory()::getConnection).limit(8).forEach(connection -> open(connection::close));
+        Stream.generate(client.factory()::getConnection).limit(8).forEach(this::open);
 
         assertThat(store.renewEach(List.of(claim), AMPLE)).containsExactly(RENEWED);
     }
@@ -74,7 +74,7 @@ class RedisConnectionsTest extends RedisSetups {
 
         for (int i = 0; i < 8; i++) {
             RedisConnection held = factory.getConnection();
-            open(held::close);
+            open(held);
             held.ping();
         }
         Claim claim = newClaim();

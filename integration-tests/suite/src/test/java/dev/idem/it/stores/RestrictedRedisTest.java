@@ -12,10 +12,12 @@ import dev.idem.it.rig.RedisClients;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.RedisServer;
+import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import dev.idem.test.Race;
 import java.io.ByteArrayOutputStream;
 import java.time.Duration;
+import java.util.List;
 import java.util.function.Supplier;
 import java.util.logging.Logger;
 import java.util.logging.SimpleFormatter;
@@ -91,6 +93,18 @@ class RestrictedRedisTest extends RedisSetups {
         assertThat(store.claimAll(newClaims(50))).containsOnly(ACQUIRED);
 
         assertThat(alone.cli("INFO", "commandstats")).containsPattern("cmdstat_evalsha:calls=[12],");
+    }
+
+    @Test
+    @Tag("soak")
+    void jedisRenewsOnAClusterThatWillNotNameItsNodes() throws Exception {
+        List<RedisServer> nodes = RedisServer.cluster(0);
+        nodes.forEach(node -> open(node).cli("ACL", "SETUSER", "default", "-cluster|nodes"));
+        Store store = store(RedisClients.JEDIS.cluster(nodes));
+        List<Claim> claims = newClaims(50);
+        store.claimAll(claims);
+
+        assertThat(store.renewEach(claims, AMPLE)).containsOnly(Store.Renewal.RENEWED);
     }
 
     @Test
