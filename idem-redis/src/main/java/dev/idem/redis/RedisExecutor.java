@@ -5,6 +5,16 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.redis.RedisTrial.Session;
+import dev.idem.redis.internal.AdaptiveSpinWait;
+import dev.idem.redis.internal.CommandBatcher;
+import dev.idem.redis.internal.IndexCodec;
+import dev.idem.redis.internal.IndexWriter.Note;
+import dev.idem.redis.internal.LazyConnection;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RedisErrors;
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.store.Claim;
+import dev.idem.store.Store;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
@@ -12,10 +22,13 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.function.Predicate;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 
@@ -23,11 +36,18 @@ import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 final class RedisExecutor implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(RedisExecutor.class.getName());
     private static final int MAX_THREADS = 64;
+    /** The batchers have about half as many calls in flight, so this is reached only if calls that were given up pile up. */
+    private static final int MAX_QUEUED_TASKS = 1024;
+
+    /** A blocking client takes one for each primary of a Cluster, and keeps one that hangs until its timeout. */
+    private static final int MAX_RENEWAL_THREADS = 128;
+
     private static final long WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(15);
 
     private final RedisConnectionFactory factory;
     private final long timeoutNanos;
     private final ThreadPoolExecutor threads;
+    private final ThreadPoolExecutor renewalThreads;
     private final LazyConnection<Session> session;
     private final AdaptiveSpinWait spinWait = new AdaptiveSpinWait();
 
@@ -36,11 +56,12 @@ final class RedisExecutor implements AutoCloseable {
         this.timeoutNanos = options.timeout().toNanos();
         CustomizableThreadFactory names = new CustomizableThreadFactory("idem-redis-");
         names.setDaemon(true);
-        // The queue needs no bound, since each CommandBatcher limits its calls in flight.
         this.threads = new ThreadPoolExecutor(
-                MAX_THREADS, MAX_THREADS, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), names);
+                MAX_THREADS, MAX_THREADS, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(MAX_QUEUED_TASKS), names);
         threads.allowCoreThreadTimeOut(true);
-        RedisTrial trial = new RedisTrial(factory, options, threads);
+        this.renewalThreads =
+                new ThreadPoolExecutor(0, MAX_RENEWAL_THREADS, 30, TimeUnit.SECONDS, new SynchronousQueue<>(), names);
+        RedisTrial trial = new RedisTrial(factory, options, threads, renewalThreads);
         this.session = new LazyConnection<>(
                 () -> trial.open(untried -> new RedisStore(new RedisExecutor(this, untried))), Session::close, threads);
     }
@@ -50,6 +71,7 @@ final class RedisExecutor implements AutoCloseable {
         this.factory = owner.factory;
         this.timeoutNanos = owner.timeoutNanos;
         this.threads = owner.threads;
+        this.renewalThreads = owner.renewalThreads;
         this.session = new LazyConnection<>(() -> untried, unused -> {}, Runnable::run);
     }
 
@@ -79,10 +101,83 @@ final class RedisExecutor implements AutoCloseable {
 
     /** Returns one reply for each command. A reply may be an error: see {@link ScriptCall#requireNoError}. */
     List<Object> execute(List<RedisCommand> commands, long deadline) {
+        return inSession(deadline, used -> submitAndAwait(used.batcher(), commands, deadline));
+    }
+
+    /** Like {@link #execute}, and sends the note at the same time. See {@link #requireWritten} for its outcome. */
+    List<Object> execute(List<RedisCommand> commands, Note note, long deadline) {
+        return inSession(deadline, used -> {
+            if (used.isSharded()) {
+                used.noteBatcher().submit(List.of(note), false);
+                return submitAndAwait(used.batcher(), commands, deadline);
+            }
+            List<RedisCommand> all = new ArrayList<>(commands.size() + 1);
+            all.add(note);
+            all.addAll(commands);
+            return submitAndAwait(used.batcher(), all, deadline).subList(1, all.size());
+        });
+    }
+
+    /** Writes entries into the index. */
+    void write(Note note, long deadline) {
+        session(deadline).noteBatcher().submit(List.of(note), false);
+        requireWritten(note, deadline);
+    }
+
+    /** Waits for a note that was sent. If its write fails, sends it again, which takes it to a new page of the next list. */
+    void requireWritten(Note first, long deadline) {
+        Note note = first;
+        for (int attempt = 1; ; attempt++) {
+            IdemException.StoreUnavailable failure;
+            try {
+                if (ScriptCall.YES.equals(ScriptCall.requireNoError(await(note, deadline)))) {
+                    return;
+                }
+                failure = new IdemException.StoreUnavailable("Redis lost a page of the index of open keys", null);
+            } catch (IdemException.StoreUnavailable e) {
+                failure = e;
+            }
+            note.cancel(false);
+            if (attempt == IndexCodec.LISTS || System.nanoTime() - deadline >= 0) {
+                throw failure;
+            }
+            note = note.again();
+            session(deadline).noteBatcher().submit(List.of(note), false);
+        }
+    }
+
+    /** Tells the index that the claim's record is done or released. */
+    void ended(Claim claim) {
+        session.ifOpen(open -> open.index().end(IndexCodec.Entry.of(claim)));
+    }
+
+    List<Store.Renewal> renew(List<RedisCommand> commands, long deadline) {
+        return inSession(deadline, used -> used.renewals().send(commands, deadline));
+    }
+
+    /** Returns the reply to {@code READ_IF_OPEN} for each key. */
+    List<Object> readIfOpen(List<byte[]> keys) {
+        return execute(
+                keys.stream()
+                        .map(key -> RedisCommand.on(RedisCommand.Operation.READ_IF_OPEN, key))
+                        .toList(),
+                newDeadline());
+    }
+
+    /** Reads a record outside the script. Returns the reply that {@code READ} would give. */
+    Object readLarge(byte[] key, long deadline) {
+        return submitAndAwait(
+                        session(deadline).largeReads(),
+                        List.of(RedisCommand.on(RedisCommand.Operation.READ, key)),
+                        deadline)
+                .get(0);
+    }
+
+    private <T> T inSession(long deadline, Function<Session, T> work) {
         CompletableFuture<Session> opening = openSession();
         Session used = await(opening, deadline);
         try {
-            return submitAndAwait(used.batcher(), commands, deadline);
+            return work.apply(used);
         } catch (IdemException.StoreUnavailable e) {
             if (used.shardKeys().size() == 1 && RedisErrors.isRefusal(e)) {
                 // A service that has been sharded since the trial refuses batches. The next call starts another trial.
@@ -96,9 +191,13 @@ final class RedisExecutor implements AutoCloseable {
         return submitAndAwait(session(deadline).replicatingBatcher(), commands, deadline);
     }
 
-    /** Gives the reader the keys of all records, a page at a time, until it returns false. */
-    void scan(Predicate<List<byte[]>> reader) {
+    /** Gives the reader the keys of all records, a page at a time. */
+    void scan(Consumer<List<byte[]>> reader) {
         new KeyScanner(factory, this, reader).scan();
+    }
+
+    <T> CompletableFuture<T> inBackground(Supplier<T> work) {
+        return CompletableFuture.completedFuture(work).thenApplyAsync(Supplier::get, threads);
     }
 
     void disconnect() {
@@ -109,6 +208,7 @@ final class RedisExecutor implements AutoCloseable {
     public void close() {
         disconnect();
         threads.shutdown();
+        renewalThreads.shutdown();
     }
 
     private CompletableFuture<Session> openSession() {
@@ -126,6 +226,8 @@ final class RedisExecutor implements AutoCloseable {
             if (spin) {
                 spinWait.spin(commands.get(0), batcher);
             }
+            // Replies mostly come in order, so a caller that waits for the last one first is woken only once.
+            await(commands.get(commands.size() - 1), deadline);
             for (RedisCommand command : commands) {
                 replies.add(await(command, deadline));
             }

@@ -1,19 +1,25 @@
 package dev.idem.redis;
 
-import static dev.idem.redis.RedisCommand.NO_EXPIRY;
+import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
-import dev.idem.redis.RedisCommand.Operation;
+import dev.idem.redis.internal.IndexWriter.Note;
+import dev.idem.redis.internal.RecordCodec;
+import dev.idem.redis.internal.RedisCommand;
+import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
+import java.util.Optional;
+import java.util.PriorityQueue;
+import java.util.function.Consumer;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Keeps each record under one key in Redis 6.2 or later, or Valkey. If the server loses a record, a repeat runs again. */
@@ -60,25 +66,25 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public Found claim(Claim claim) {
-        return acquire(List.of(claim), List.of(claimCommand(claim))).get(0);
+        return acquire(List.of(claim), List.of(claimCommand(claim)), true).get(0);
     }
 
     @Override
     public List<Found> claimAll(List<Claim> claims) {
-        return acquire(claims, claims.stream().map(RedisStore::claimCommand).toList());
+        return acquire(claims, claims.stream().map(RedisStore::claimCommand).toList(), false);
     }
 
     @Override
     public Found spend(Claim claim) {
         RedisCommand command = command(Operation.SPEND_TOKEN, claim, RecordCodec.done(claim, EMPTY), NO_EXPIRY);
-        return acquire(List.of(claim), List.of(command)).get(0);
+        return acquire(List.of(claim), List.of(command), true).get(0);
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
         byte[] payload = RecordCodec.header(previousOwner, RecordCodec.running(claim));
         RedisCommand command = command(Operation.TAKE_OVER, claim, payload, runningExpiry(claim));
-        return acquire(List.of(claim), List.of(command)).get(0) == Found.Signal.ACQUIRED;
+        return acquire(List.of(claim), List.of(command), false).get(0) == Found.Signal.ACQUIRED;
     }
 
     @Override
@@ -88,27 +94,34 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        List<RedisCommand> commands = claims.stream()
-                .map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim)))
-                .toList();
-        return allYes(executor.execute(commands, executor.newDeadline()));
+        return allYes(executor.execute(renewCommands(claims), executor.newDeadline()));
+    }
+
+    @Override
+    public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
+        return executor.renew(renewCommands(claims), System.nanoTime() + timeout.toNanos());
+    }
+
+    @Override
+    public boolean isRunning(Digest id) {
+        return RecordCodec.isUnderLease(readIfOpen(id));
     }
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return execute(completeCommand(claim, result)).equals(ScriptCall.YES);
+        return end(List.of(claim), List.of(completeCommand(claim, result)));
     }
 
     @Override
     public boolean completeAll(List<Claim> claims) {
-        List<RedisCommand> commands =
-                claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList();
-        return allYes(executor.execute(commands, executor.newDeadline()));
+        return end(
+                claims,
+                claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList());
     }
 
     @Override
     public boolean release(Claim claim) {
-        return ScriptCall.YES.equals(execute(releaseCommand(claim)));
+        return end(List.of(claim), List.of(releaseCommand(claim)));
     }
 
     @Override
@@ -118,25 +131,31 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public List<Doubt> inDoubt(String namespace, int limit) {
-        // A map, because SCAN may return a key twice.
-        Map<Digest, Doubt> found = new LinkedHashMap<>();
-        executor.scan(keys -> {
-            List<Object> replies = executor.execute(
-                    keys.stream().map(RedisStore::readIfInDoubt).toList(), executor.newDeadline());
-            for (int i = 0; i < keys.size(); i++) {
-                if (replies.get(i) instanceof byte[] record && !ScriptCall.isError(record)) {
-                    Doubt doubt = RecordCodec.readDoubt(keys.get(i), record);
-                    Claim claim = doubt.claim();
-                    // A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond.
-                    if (claim.label().namespace().equals(namespace)
-                            && claim.times().ttl() > 0) {
-                        found.put(claim.id(), doubt);
-                    }
-                }
+        PriorityQueue<Doubt> newest = new PriorityQueue<>(Comparator.comparing(Doubt::since));
+        Consumer<Doubt> keep = doubt -> {
+            if (isKeyOf(namespace, doubt)) {
+                newest.add(doubt);
             }
-            return found.size() < limit;
-        });
-        return found.values().stream().limit(limit).toList();
+            if (newest.size() > limit) {
+                newest.poll();
+            }
+        };
+        if (new IndexRepair(executor, IndexReader.read(executor, keep)).runIfDue()) {
+            newest.clear();
+            IndexReader.read(executor, keep);
+        }
+        return newest.stream()
+                .sorted(Comparator.comparing(Doubt::since).reversed())
+                .toList();
+    }
+
+    @Override
+    public Optional<Doubt> findInDoubt(String namespace, Digest id) {
+        Object reply = readIfOpen(id);
+        return RecordCodec.isInDoubt(reply)
+                ? Optional.of(RecordCodec.readDoubt(RecordCodec.key(id), (byte[]) reply))
+                        .filter(doubt -> isKeyOf(namespace, doubt))
+                : Optional.empty();
     }
 
     /** Redis removes expired keys itself. */
@@ -156,20 +175,33 @@ public final class RedisStore implements Store, AutoCloseable {
         executor.close();
     }
 
-    /** Runs one command for each claim. If the server has a replica, waits until that has the acquired records too. */
-    private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands) {
+    /**
+     * Runs one command for each claim. Before any work may begin, a record that can fall into doubt is in the index, and a
+     * replica has it if the server has one.
+     */
+    private List<Found> acquire(List<Claim> claims, List<RedisCommand> commands, boolean needsResult) {
         long deadline = executor.newDeadline();
         ReplicaProbe replicaProbe = executor.session(deadline).replicaProbe();
         boolean probe = replicaProbe.isDue();
         commands.forEach(command -> command.probeReplicas = probe);
-        List<Object> replies = executor.execute(commands, deadline);
+        boolean canFallIntoDoubt =
+                claims.get(0).times().doubt() > 0 && commands.get(0).operation != Operation.SPEND_TOKEN;
+        Note note = canFallIntoDoubt ? Note.of(claims) : null;
+        List<Object> replies =
+                note == null ? executor.execute(commands, deadline) : executor.execute(commands, note, deadline);
         List<Found> found = new ArrayList<>(claims.size());
         List<RedisCommand> rewrites = new ArrayList<>(0);
         List<String> awaited = new ArrayList<>(0);
         for (int i = 0; i < claims.size(); i++) {
             Object reply = ScriptCall.requireNoError(replies.get(i));
             if (!ScriptCall.isAcquired(reply, probe)) {
-                found.add(reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN);
+                if (note != null) {
+                    note.withdraw(i);
+                }
+                found.add(
+                        needsResult && reply instanceof byte[] other && RecordCodec.lacksResult(other)
+                                ? readLarge(claims.get(i).id(), deadline)
+                                : obstacleIn(reply));
                 continue;
             }
             found.add(Found.Signal.ACQUIRED);
@@ -180,10 +212,44 @@ public final class RedisStore implements Store, AutoCloseable {
                 rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
             }
         }
+        if (note != null && found.contains(Found.Signal.ACQUIRED)) {
+            executor.requireWritten(note, deadline);
+        }
         if (!rewrites.isEmpty()) {
             waitForReplica(rewrites, awaited, deadline);
         }
         return found;
+    }
+
+    /** Runs the commands that complete or release the claims. Returns false if any was not held. */
+    private boolean end(List<Claim> claims, List<RedisCommand> commands) {
+        boolean held = allYes(executor.execute(commands, executor.newDeadline()));
+        if (held) {
+            claims.forEach(executor::ended);
+        }
+        return held;
+    }
+
+    private static Found obstacleIn(Object reply) {
+        return reply instanceof byte[] other ? RecordCodec.readExisting(other) : Found.Signal.NO_SUCH_TOKEN;
+    }
+
+    /** If the record has expired or been forgotten since the script saw it, the engine claims again. */
+    private Found readLarge(Digest id, long deadline) {
+        return executor.readLarge(RecordCodec.key(id), deadline) instanceof byte[] record && RecordCodec.isDone(record)
+                ? RecordCodec.readExisting(record)
+                : Found.Signal.BUSY;
+    }
+
+    private Object readIfOpen(Digest id) {
+        return ScriptCall.requireNoError(
+                executor.readIfOpen(List.of(RecordCodec.key(id))).get(0));
+    }
+
+    /** A record with no ttl is a lock. It is never in doubt, but seems so in its last millisecond. */
+    private static boolean isKeyOf(String namespace, Doubt doubt) {
+        return doubt.claim().label().namespace().equals(namespace)
+                && doubt.claim().times().ttl() > 0;
     }
 
     private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
@@ -204,7 +270,12 @@ public final class RedisStore implements Store, AutoCloseable {
     }
 
     private static boolean allYes(List<Object> replies) {
-        return replies.stream().map(ScriptCall::requireNoError).allMatch(ScriptCall.YES::equals);
+        for (Object reply : replies) {
+            if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) {
+                return false;
+            }
+        }
+        return true;
     }
 
     static RedisCommand claimCommand(Claim claim) {
@@ -217,14 +288,16 @@ public final class RedisStore implements Store, AutoCloseable {
         return command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY);
     }
 
+    private static List<RedisCommand> renewCommands(List<Claim> claims) {
+        return claims.stream()
+                .map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim)))
+                .toList();
+    }
+
     private static RedisCommand completeCommand(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
         long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
         return command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry);
-    }
-
-    private static RedisCommand readIfInDoubt(byte[] key) {
-        return new RedisCommand(Operation.READ_IF_IN_DOUBT, key, EMPTY, NO_EXPIRY);
     }
 
     private static RedisCommand command(Operation operation, Claim claim, byte[] payload, long expiryMillis) {

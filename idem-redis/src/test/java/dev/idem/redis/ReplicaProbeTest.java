@@ -2,6 +2,8 @@ package dev.idem.redis;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.idem.redis.internal.ScriptCall;
+import dev.idem.redis.internal.ScriptRunner;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;

@@ -1,4 +1,4 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -86,6 +86,31 @@ class CommandBatcherTest {
     }
 
     @Test
+    void commandsThatTheScriptPutsOffGoFirstInTheNextCall() {
+        RedisCommand fourth = command(0);
+        batcher.submit(List.of(first, second, third), false);
+        submit(fourth);
+
+        finish(0, "a", ScriptCall.LATER, ScriptCall.LATER);
+
+        assertThat(sent.get(1)).containsExactly(second, third, fourth);
+        assertThat(first).isCompletedWithValue("a");
+        assertThat(second).isNotDone();
+    }
+
+    @Test
+    void commandsWhoseCallersHaveGivenUpLeaveTheQueueWhileACallHangs() {
+        submit(first);
+        List<RedisCommand> abandoned = commands(10_000);
+        batcher.submit(abandoned, false);
+        abandoned.forEach(command -> command.cancel(false));
+
+        submit(second);
+
+        assertThat(second).isNotDone();
+    }
+
+    @Test
     void aBatchEndsAt1024Commands() {
         batcher.submit(commands(1030), false);
         finish(0);
@@ -122,6 +147,17 @@ class CommandBatcherTest {
         finish(100, "a");
 
         assertThat(sent).hasSize(257).allMatch(batch -> batch.size() == 1);
+    }
+
+    @Test
+    void onAClusterNoFurtherCallIsSentWhile16MebibytesAreInFlight() {
+        new CommandBatcher(true, this::send)
+                .submit(Stream.generate(() -> command(1 << 20)).limit(20).toList(), false);
+        assertThat(sent).hasSize(16);
+
+        finish(3, "a");
+
+        assertThat(sent).hasSize(17);
     }
 
     @Test

@@ -1,11 +1,11 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
-import dev.idem.redis.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisCommand.Operation;
 import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.stream.LongStream;
@@ -51,6 +51,8 @@ class ScriptCallTest {
 
     @Test
     void javaAndTheScriptAgreeOnTheReplies() {
+        assertThat(ScriptCall.NO).isEqualTo(ScriptConstants.number("NO"));
+        assertThat(ScriptCall.LATER).isEqualTo(ScriptConstants.number("LATER"));
         assertThat(ScriptCall.YES).isEqualTo(ScriptConstants.number("YES"));
         assertThat(ScriptCall.YES_BUT_NO_INFO).isEqualTo(ScriptConstants.number("YES_BUT_NO_INFO"));
     }

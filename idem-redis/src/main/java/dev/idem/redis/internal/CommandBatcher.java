@@ -1,10 +1,10 @@
-package dev.idem.redis;
+package dev.idem.redis.internal;
 
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
-import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -20,14 +20,15 @@ import org.jspecify.annotations.Nullable;
  * caller of its first command has promised to flush, because batches grow larger that way. {@code queue} and {@code
  * inFlight} change only under the lock; sending, and completing a sent command, happen outside it.
  */
-final class CommandBatcher {
+public final class CommandBatcher {
     private static final int MAX_QUEUED = 10_000;
     private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_IN_FLIGHT_WITH_SHARDS = 256;
+    private static final int MAX_BYTES_IN_FLIGHT = 16 << 20;
 
     /** Returns a future of the replies for each call. It must neither block nor throw, and each future must complete. */
-    interface Sender {
+    public interface Sender {
         List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls);
     }
 
@@ -35,13 +36,18 @@ final class CommandBatcher {
     private final int maxBatch;
     private final int maxInFlight;
     private final ReentrantLock lock = new ReentrantLock();
-    private final Queue<RedisCommand> queue = new ArrayDeque<>();
+    private final Deque<RedisCommand> queue = new ArrayDeque<>();
     private final AtomicInteger inFlight = new AtomicInteger();
+    private final AtomicInteger bytesInFlight = new AtomicInteger();
 
-    CommandBatcher(boolean sharded, Sender sender) {
+    public CommandBatcher(boolean sharded, Sender sender) {
+        this(sharded ? 1 : MAX_BATCH, sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1, sender);
+    }
+
+    public CommandBatcher(int maxBatch, int maxInFlight, Sender sender) {
         this.sender = sender;
-        this.maxBatch = sharded ? 1 : MAX_BATCH;
-        this.maxInFlight = sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1;
+        this.maxBatch = maxBatch;
+        this.maxInFlight = maxInFlight;
     }
 
     /**
@@ -50,10 +56,14 @@ final class CommandBatcher {
      * @param callerWillFlush true to send nothing yet, so that other threads can add to the batch. The caller then calls
      *     {@link #flushIfIdle} for the first command as often as it likes, and must end with {@link #handOff}.
      */
-    void submit(List<RedisCommand> commands, boolean callerWillFlush) {
+    public void submit(List<RedisCommand> commands, boolean callerWillFlush) {
         List<List<RedisCommand>> batches;
         lock.lock();
         try {
+            // While a call hangs, the commands of callers that have given up would otherwise keep their payloads here.
+            while (!queue.isEmpty() && queue.getFirst().isDone()) {
+                queue.removeFirst();
+            }
             if (queue.size() >= MAX_QUEUED) {
                 Exception full = new RejectedExecutionException("Too many commands are waiting");
                 commands.forEach(command -> command.completeExceptionally(full));
@@ -95,7 +105,7 @@ final class CommandBatcher {
 
     private List<List<RedisCommand>> drainQueue() {
         List<List<RedisCommand>> batches = new ArrayList<>(0);
-        while (inFlight.get() < maxInFlight && !queue.isEmpty()) {
+        while (inFlight.get() < maxInFlight && bytesInFlight.get() < MAX_BYTES_IN_FLIGHT && !queue.isEmpty()) {
             List<RedisCommand> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
             for (int bytes = 0; !queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES; ) {
                 RedisCommand next = queue.remove();
@@ -108,6 +118,7 @@ final class CommandBatcher {
             if (!batch.isEmpty()) {
                 batches.add(batch);
                 inFlight.incrementAndGet();
+                bytesInFlight.addAndGet(bytesOf(batch));
             }
         }
         return batches;
@@ -126,6 +137,8 @@ final class CommandBatcher {
                 boolean finishedAtOnce = results.get(i).isDone();
                 finishedCalls += finishedAtOnce ? 1 : 0;
                 results.get(i).whenComplete((replies, failure) -> {
+                    bytesInFlight.addAndGet(-bytesOf(batch));
+                    requeueDeferred(batch, replies);
                     if (!finishedAtOnce) {
                         // Send the next call first, so that Redis works while this batch's callers are woken.
                         send(nextBatches(1));
@@ -137,12 +150,37 @@ final class CommandBatcher {
         }
     }
 
+    /** Puts the commands that the script had no room for back at the head of the queue, in their order. */
+    private void requeueDeferred(List<RedisCommand> batch, @Nullable List<Object> replies) {
+        if (replies == null || replies.size() != batch.size() || !replies.contains(ScriptCall.LATER)) {
+            return;
+        }
+        lock.lock();
+        try {
+            for (int i = batch.size() - 1; i >= 0; i--) {
+                if (ScriptCall.LATER.equals(replies.get(i))) {
+                    queue.addFirst(batch.get(i));
+                }
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private static int bytesOf(List<RedisCommand> batch) {
+        int bytes = 0;
+        for (RedisCommand command : batch) {
+            bytes += command.payload.length;
+        }
+        return bytes;
+    }
+
     private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
         for (int i = 0; i < batch.size(); i++) {
-            if (replies != null && replies.size() == batch.size()) {
-                batch.get(i).complete(replies.get(i));
-            } else {
+            if (replies == null || replies.size() != batch.size()) {
                 batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
+            } else if (!ScriptCall.LATER.equals(replies.get(i))) {
+                batch.get(i).complete(replies.get(i));
             }
         }
     }
