@@ -107,12 +107,12 @@ class LargeBodyTest {
     void aSenderHoldsOnlyWhatItHasSentAndAFullDiskIsA503(Web server) throws IOException {
         String declared = "Content-Length: " + 6 * MIB;
         Http upload = keyed(server, "/count").body("text/plain", "x".repeat(4 * MIB));
-        try (Wire silent = wire(server, "/count", declared, TEXT, ALICE, "Idempotency-Key: silent");
-                Wire stalled = wire(server, "/count", declared, TEXT, ALICE, "Idempotency-Key: stalled")) {
+        try (Wire silent = wire(server, "/count", declared, TEXT, ALICE, "Idempotency-Key: silent")) {
             silent.send("x");
             assertThat(upload.send().outcome()).isEqualTo("200");
             allThatWasHeldIsGivenBack();
-
+        }
+        try (Wire stalled = wire(server, "/count", declared, TEXT, ALICE, "Idempotency-Key: stalled")) {
             stalled.repeat("x", 5 * MIB);
             Machine.until("the stalled body to be on disk", () -> gauge("disk") > 4.5 * MIB);
             try (Wire refused = wire(server, "/count", declared, TEXT, ALICE, keyHeader)) {

@@ -1,5 +1,7 @@
 package dev.idem.it.rig;
 
+import org.awaitility.Awaitility;
+
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.idem.SetupException;
@@ -73,6 +75,8 @@ public final class Setup {
 
     /** Adds lock4j, with its locks on the shared Redis server. */
     public Setup withLock4j() {
+        // Its timer may fail after its application has closed, which would fail whichever test is then waiting.
+        Awaitility.doNotCatchUncaughtExceptionsByDefault();
         return with("lock4j").with("redis").redisAt(Servers.REDIS.get().port());
     }
 
