@@ -31,6 +31,7 @@ public final class FaultyLink implements AutoCloseable {
     private volatile boolean frozen;
     private volatile boolean silently;
     private volatile long delayMillis;
+    private volatile long connectMillis;
     private final Set<Socket> silent = ConcurrentHashMap.newKeySet();
 
     public FaultyLink(int target) {
@@ -72,6 +73,11 @@ public final class FaultyLink implements AutoCloseable {
     /** Holds each reply back, as a network does. */
     public void delay(Duration delay) {
         delayMillis = delay.toMillis();
+    }
+
+    /** Makes each new connection take longer, as a slow login does. */
+    public void delayConnecting(Duration delay) {
+        connectMillis = delay.toMillis();
     }
 
     /** The connections that are open now stay open and forward nothing more, as after a firewall has forgotten them. */
@@ -160,7 +166,10 @@ public final class FaultyLink implements AutoCloseable {
                 socket.setTcpNoDelay(true);
                 sockets.add(socket);
             }
-            spawn(() -> pump(client, server, true));
+            spawn(() -> {
+                Machine.sleep(connectMillis);
+                pump(client, server, true);
+            });
             spawn(() -> pump(server, client, false));
         }
 

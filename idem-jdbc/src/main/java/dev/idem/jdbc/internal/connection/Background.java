@@ -1,7 +1,9 @@
 package dev.idem.jdbc.internal.connection;
 
 import dev.idem.internal.support.Futures;
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
 /** Runs work on a new thread, which has no route, transaction or other thread-local of its caller's. */
@@ -10,11 +12,12 @@ public final class Background {
     private Background() {}
 
     public static <T> CompletableFuture<T> start(Supplier<T> work) {
-        return CompletableFuture.supplyAsync(work, task -> {
-            Thread thread = new Thread(null, task, "idem-jdbc", 0, false);
-            thread.setDaemon(true);
-            thread.start();
-        });
+        return CompletableFuture.supplyAsync(work, Background::onNewThread);
+    }
+
+    public static void after(Duration delay, Runnable work) {
+        CompletableFuture.delayedExecutor(delay.toNanos(), TimeUnit.NANOSECONDS, Background::onNewThread)
+                .execute(work);
     }
 
     /** Waits for the result, and throws what the work threw. */
@@ -23,5 +26,11 @@ public final class Background {
             throw failure;
         }
         return work.join();
+    }
+
+    private static void onNewThread(Runnable task) {
+        Thread thread = new Thread(null, task, "idem-jdbc", 0, false);
+        thread.setDaemon(true);
+        thread.start();
     }
 }

@@ -5,19 +5,27 @@ import static java.util.Objects.requireNonNull;
 import com.zaxxer.hikari.HikariDataSource;
 import com.zaxxer.hikari.util.Credentials;
 import dev.idem.jdbc.internal.connection.Background;
+import dev.idem.jdbc.internal.connection.BorrowedConnection;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicReference;
+import java.time.Duration;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 
-/** A small Hikari pool with the settings of the application's. This class must not be loaded unless Hikari is present. */
+/**
+ * A small Hikari pool with the settings of the application's. This class must not be loaded unless Hikari is present.
+ *
+ * <p>Design note. Hikari opens one connection at a time, so only a new pool gets past one that hangs. But that connection may
+ * only be slow. So the old pool stays open until its last user has left, and whichever pool gave a connection last is the
+ * current one. This object's monitor guards that choice and the counts of each {@link Copy}.
+ */
 final class HikariCopy implements SecondPool {
 
     private final HikariDataSource original;
     private final String name;
-    private final AtomicReference<@Nullable HikariDataSource> copy = new AtomicReference<>();
+    private @Nullable Copy current;
+    private volatile boolean started;
+    private boolean closed;
 
     private HikariCopy(DataSource original, String name) {
         this.name = name;
@@ -36,12 +44,26 @@ final class HikariCopy implements SecondPool {
 
     @Override
     public Connection connect() throws SQLException {
-        HikariDataSource pool = copy.get();
-        if (pool == null) {
+        if (!started) {
             startOriginal();
-            pool = requireNonNull(copy.updateAndGet(made -> made != null ? made : newCopy()));
+            started = true;
         }
-        return pool.getConnection();
+        Copy copy = enter();
+        Connection connection;
+        try {
+            connection = copy.pool.getConnection();
+        } catch (SQLException | RuntimeException e) {
+            endWait(copy, false);
+            throw e;
+        }
+        endWait(copy, true);
+        return BorrowedConnection.of(connection, () -> {
+            try {
+                connection.close();
+            } finally {
+                giveBack(copy);
+            }
+        });
     }
 
     @Override
@@ -49,25 +71,59 @@ final class HikariCopy implements SecondPool {
         return true;
     }
 
-    /** Hikari opens one connection at a time, so only a new pool gets past one that hangs. */
     @Override
-    public void startAfresh() {
-        HikariDataSource old = copy.get();
-        if (old != null && !old.isClosed() && copy.compareAndSet(old, null)) {
-            CompletableFuture<?> unused = Background.start(() -> {
-                // A pool starts under its own monitor, and would keep its threads if it were closed meanwhile.
-                synchronized (old) {
-                    old.close();
-                }
-                return old;
-            });
+    public synchronized void startAfresh() {
+        if (!closed && current != null && current.waiting > 0) {
+            current = new Copy(newPool());
+            // Hikari would first open a connection only to try its settings, and wait for that without a limit.
+            current.pool.setInitializationFailTimeout(-1);
         }
     }
 
     @Override
     public void close() {
-        requireNonNull(copy.updateAndGet(made -> made != null ? made : new HikariDataSource()))
-                .close();
+        Copy last;
+        synchronized (this) {
+            closed = true;
+            last = current;
+        }
+        if (last != null) {
+            last.pool.close();
+        }
+    }
+
+    private synchronized Copy enter() throws SQLException {
+        if (closed) {
+            throw new SQLException("The pool " + name + " has been closed");
+        }
+        if (current == null) {
+            current = new Copy(newPool());
+        }
+        current.waiting++;
+        return current;
+    }
+
+    private synchronized void endWait(Copy copy, boolean connected) {
+        copy.waiting--;
+        copy.lent += connected ? 1 : 0;
+        Copy other = copy;
+        if (connected && !closed) {
+            other = requireNonNull(current);
+            current = copy;
+        }
+        closeIfLeft(other);
+    }
+
+    private synchronized void giveBack(Copy copy) {
+        copy.lent--;
+        closeIfLeft(copy);
+    }
+
+    /** Closing waits for a connection that is still being opened, so it is done on another thread. */
+    private void closeIfLeft(Copy copy) {
+        if (!copy.equals(current) && copy.waiting + copy.lent == 0) {
+            Background.after(Duration.ZERO, copy.pool::close);
+        }
     }
 
     /** A subclass may complete its settings when it is first asked for a connection. */
@@ -82,7 +138,7 @@ final class HikariCopy implements SecondPool {
     }
 
     /** The credentials are asked for at each new connection, since they may rotate. */
-    private HikariDataSource newCopy() {
+    private HikariDataSource newPool() {
         HikariDataSource side = new HikariDataSource() {
             @Override
             public Credentials getCredentials() {
@@ -110,5 +166,15 @@ final class HikariCopy implements SecondPool {
         side.setMetricRegistry(null);
         side.setHealthCheckRegistry(null);
         return side;
+    }
+
+    private static final class Copy {
+        final HikariDataSource pool;
+        int waiting;
+        int lent;
+
+        Copy(HikariDataSource pool) {
+            this.pool = pool;
+        }
     }
 }

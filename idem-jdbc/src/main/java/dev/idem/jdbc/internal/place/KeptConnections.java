@@ -8,12 +8,14 @@ import dev.idem.jdbc.internal.connection.Connector;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.concurrent.BlockingDeque;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingDeque;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.support.JdbcUtils;
 
@@ -22,7 +24,8 @@ import org.springframework.jdbc.support.JdbcUtils;
  *
  * <p>Design note. Any thread may borrow. If none is idle, it asks for one more and takes whichever comes first: that one, or
  * one that another thread gives back. The asking is done on a thread of its own, one at a time, since a busy pool may make
- * it wait. Beyond the number to keep, the oldest idle connection is closed.
+ * it wait. Beyond the number to keep, the oldest idle connection is closed. A connection of the application's pool is also
+ * checked on a timer, since by the time that it is needed, the pool may be too busy to replace it.
  */
 final class KeptConnections implements SecondPool {
 
@@ -32,6 +35,7 @@ final class KeptConnections implements SecondPool {
     /** A pool may take a connection that is away for longer than this for a leak, so it is exchanged. */
     private static final long EXCHANGE_AFTER = TimeUnit.SECONDS.toNanos(20);
 
+    private static final Duration UPKEEP_PAUSE = Duration.ofSeconds(5);
     private static final int CHECK_SECONDS = 2;
     private static final int POLL_MILLIS = 10;
 
@@ -42,6 +46,7 @@ final class KeptConnections implements SecondPool {
     private final BlockingDeque<Kept> idle = new LinkedBlockingDeque<>();
     private final Semaphore room = new Semaphore(SIZE);
     private CompletableFuture<Boolean> opening = CompletableFuture.completedFuture(true);
+    private final AtomicBoolean used = new AtomicBoolean();
     private volatile boolean closed;
 
     KeptConnections(Connector source, int keep) {
@@ -51,6 +56,9 @@ final class KeptConnections implements SecondPool {
 
     @Override
     public Connection connect() throws SQLException {
+        if (!opensItsOwn() && !used.getAndSet(true)) {
+            Background.after(UPKEEP_PAUSE, this::keepUp);
+        }
         long start = System.nanoTime();
         Kept kept = checked(idle.poll());
         while (kept == null) {
@@ -67,9 +75,7 @@ final class KeptConnections implements SecondPool {
                 throw Causes.of(failure, SQLException.class).findFirst().orElseGet(() -> new SQLException(failure));
             }
         }
-        if (!opensItsOwn() && start - kept.openedAt > EXCHANGE_AFTER) {
-            CompletableFuture<?> unused = openAnother();
-        }
+        exchangeIfOld(kept);
         Kept lent = kept;
         return BorrowedConnection.of(lent.connection, () -> add(lent));
     }
@@ -90,8 +96,28 @@ final class KeptConnections implements SecondPool {
         trim();
     }
 
+    private void keepUp() {
+        if (closed) {
+            return;
+        }
+        Background.after(UPKEEP_PAUSE, this::keepUp);
+        Kept kept = checked(idle.poll());
+        if (kept != null) {
+            add(kept);
+            exchangeIfOld(kept);
+        } else if (room.availablePermits() == SIZE) {
+            CompletableFuture<?> unused = openAnother();
+        }
+    }
+
+    private void exchangeIfOld(Kept kept) {
+        if (!opensItsOwn() && System.nanoTime() - kept.openedAt > EXCHANGE_AFTER) {
+            CompletableFuture<?> unused = openAnother();
+        }
+    }
+
     private synchronized CompletableFuture<Boolean> openAnother() {
-        if (opening.isDone()) {
+        if (opening.isDone() && !closed) {
             opening = room.tryAcquire() ? Background.start(this::open) : CompletableFuture.completedFuture(false);
         }
         return opening;

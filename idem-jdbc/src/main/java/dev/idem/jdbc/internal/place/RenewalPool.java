@@ -8,7 +8,6 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -19,8 +18,8 @@ import org.jspecify.annotations.Nullable;
  * The connections on which the leases of one database are renewed. Nothing else uses them.
  *
  * <p>Design note. No driver or pool has one timeout for connecting, validating, sending and reading. So each call runs on a
- * thread of its own, and its caller waits for a limited time. A caller that gives up has the connection aborted, and the
- * pool start afresh. The call's thread closes the connection, and does no work on one that comes too late.
+ * thread of its own, and its caller waits for a limited time. A caller that gives up has the pool start afresh, and the
+ * connection aborted if it stays silent. One that comes too late does no work, and goes back to the pool for the next call.
  */
 final class RenewalPool implements AutoCloseable {
 
@@ -38,7 +37,7 @@ final class RenewalPool implements AutoCloseable {
     <T> T run(Duration timeout, @Nullable Location location, Work<T> work) throws SQLException {
         long start = System.nanoTime();
         long limit = TimeUnit.NANOSECONDS.convert(timeout);
-        Call call = new Call();
+        Call call = new Call(limit);
         try {
             if (!threads.tryAcquire(limit, TimeUnit.NANOSECONDS)) {
                 throw new SQLTransientConnectionException(
@@ -65,8 +64,14 @@ final class RenewalPool implements AutoCloseable {
     }
 
     private final class Call {
+        private final long limit;
         private @Nullable Connection inUse;
+        private long inUseSince;
         private volatile boolean givenUp;
+
+        Call(long limit) {
+            this.limit = limit;
+        }
 
         <T> T run(@Nullable Location location, Work<T> work) {
             try (Connection connection = PlaceConnectors.connect(pool)) {
@@ -91,25 +96,30 @@ final class RenewalPool implements AutoCloseable {
             }
         }
 
-        /** Some drivers connect to the server to abort a connection, so that is done on another thread. */
-        void giveUp() {
+        /**
+         * A connection that came just in time gets the whole limit to answer, or each slow one would be aborted in its first
+         * use. Some drivers connect to the server to abort a connection, so that is done on another thread.
+         */
+        synchronized void giveUp() {
             givenUp = true;
-            CompletableFuture<?> unused = Background.start(this::abort);
+            if (inUse != null) {
+                Background.after(Duration.ofNanos(limit - (System.nanoTime() - inUseSince)), this::abort);
+            }
         }
 
         private synchronized void use(@Nullable Connection connection) {
             inUse = connection;
+            inUseSince = System.nanoTime();
         }
 
         /** It holds the monitor, so that the connection cannot be back in its pool, and lent again, when it is aborted. */
-        private synchronized boolean abort() {
+        private synchronized void abort() {
             try {
                 if (inUse != null) {
                     inUse.abort(Runnable::run);
                 }
-                return true;
             } catch (SQLException cannotAbort) {
-                return false;
+                // The connection's network timeout ends the call.
             }
         }
     }

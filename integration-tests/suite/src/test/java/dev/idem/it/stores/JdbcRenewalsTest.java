@@ -14,6 +14,7 @@ import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.store.Claim;
+import dev.idem.store.Store;
 import dev.idem.test.Race;
 import java.sql.Connection;
 import java.sql.Statement;
@@ -27,6 +28,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DriverManagerDataSource;
@@ -68,6 +70,88 @@ class JdbcRenewalsTest {
                 store.close();
                 ((AutoCloseable) pool).close();
             }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"hikari", "druid"})
+    void aConnectionThatTakesLongerToOpenThanARenewalMayWaitServesALaterOne(String kind) throws Exception {
+        Database server = Servers.POSTGRESQL.get();
+        try (FaultyLink link = new FaultyLink(server.port())) {
+            DataSource pool = pool(kind, server.through(link.port(), server.create()));
+            try (JdbcStore store = new JdbcStore(pool, new JdbcStore.Options(true, null, null))) {
+                store.claimAll(claims);
+
+                link.delayConnecting(BRIEF.multipliedBy(2));
+                link.cut();
+
+                await().ignoreExceptionsInstanceOf(IdemException.StoreUnavailable.class)
+                        .untilAsserted(
+                                () -> assertThat(store.renewEach(claims, BRIEF)).containsOnly(RENEWED));
+            } finally {
+                ((AutoCloseable) pool).close();
+            }
+        }
+    }
+
+    @Test
+    void aRenewalThatIsGivenUpDoesNotEndAnother() {
+        try (OpenStore open = PoolSetup.POSTGRESQL.open()) {
+            open.store().claimAll(claims);
+
+            CompletableFuture<List<Store.Renewal>> patient = open.committed(() -> {
+                open.jdbc().execute("LOCK TABLE idem_record");
+                var waiting = CompletableFuture.supplyAsync(() -> open.store().renewEach(claims, PATIENT));
+                await().until(() -> open.jdbc()
+                                .queryForObject(
+                                        "SELECT COUNT(*) FROM pg_locks WHERE NOT granted AND relation = 'idem_record'::regclass",
+                                        Long.class)
+                        > 0);
+                assertThatThrownBy(() -> open.store().renewEach(claims.subList(0, 1), BRIEF))
+                        .isInstanceOf(IdemException.StoreUnavailable.class);
+                await().during(BRIEF).until(() -> !waiting.isDone());
+                return waiting;
+            });
+
+            assertThat(patient.join().subList(1, 3)).containsOnly(RENEWED);
+        }
+    }
+
+    @Test
+    @Tag("soak")
+    @Timeout(60)
+    void connectionsThatAreKeptFromAPoolOutlastAQuietSpell() throws Exception {
+        Database server = Servers.POSTGRESQL.get();
+        org.apache.tomcat.jdbc.pool.DataSource pool = new org.apache.tomcat.jdbc.pool.DataSource();
+        try (FaultyLink link = new FaultyLink(server.port())) {
+            pool.setDriverClassName("org.postgresql.Driver");
+            pool.setUrl(server.through(link.port(), server.create()));
+            pool.setUsername(Database.USER);
+            pool.setInitialSize(0);
+            pool.setMaxActive(3);
+            pool.setTestOnBorrow(true);
+            pool.setValidationInterval(0);
+            pool.setRemoveAbandoned(true);
+            pool.setRemoveAbandonedTimeout(27);
+            pool.setTimeBetweenEvictionRunsMillis(1000);
+            try (JdbcStore store = new JdbcStore(pool, new JdbcStore.Options(true, null, null))) {
+                store.claimAll(claims);
+
+                await().during(Duration.ofSeconds(29))
+                        .atMost(Duration.ofSeconds(31))
+                        .until(() -> pool.getRemoveAbandonedCount() == 0);
+                long borrowed = pool.getBorrowedCount();
+                link.cut();
+                await().until(() -> pool.getBorrowedCount() >= borrowed + 2);
+
+                try (Connection last = pool.getConnection()) {
+                    assertThat(last.isValid(1)).isTrue();
+                    assertThat(pool.getActive()).isEqualTo(3);
+                    assertThat(store.renewEach(claims, Duration.ofSeconds(4))).containsOnly(RENEWED);
+                }
+            }
+        } finally {
+            pool.close();
         }
     }
 
