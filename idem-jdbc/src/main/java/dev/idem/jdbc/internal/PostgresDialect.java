@@ -212,36 +212,34 @@ final class PostgresDialect extends Dialect {
                 : values;
     }
 
-    /** After a key's last statement has written nothing, only a closed gate may have been the reason, so it is tried again. */
+    /**
+     * After a key's last statement has written nothing, only a closed gate may have been the reason, so it is tried again.
+     * With SERIALIZABLE that is done after the first, since the caller would read the record next, and that read could conflict.
+     */
     @Override
     public boolean claim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
         if (tryClaim(connection, sql, claim, values)) {
             return true;
         }
-        boolean isLast = sql == RecordSql.CLAIM_EXPIRED_OR_ABANDONED || sql == RecordSql.TAKE_OVER;
-        if (!isLast
+        RecordSql last =
+                sql == RecordSql.CLAIM_NEW && isSerializable(claim) ? RecordSql.CLAIM_EXPIRED_OR_ABANDONED : sql;
+        if ((last != RecordSql.CLAIM_EXPIRED_OR_ABANDONED && last != RecordSql.TAKE_OVER)
                 || HAS_LOCK.query(connection, (row, n) -> row.getBoolean(1), values)
                         .contains(false)) {
             return false;
         }
         // A statement that has its record's lock passes a test of that same lock.
         Parameters pastGate = values.with("gate", values.get("lock"));
-        Work<Boolean> write =
-                on -> (sql != RecordSql.TAKE_OVER && super.claim(on, RecordSql.CLAIM_NEW, claim, pastGate))
-                        || tryClaim(on, sql, claim, pastGate);
+        Work<Boolean> write = on -> (last != RecordSql.TAKE_OVER && tryClaim(on, RecordSql.CLAIM_NEW, claim, pastGate))
+                || tryClaim(on, last, claim, pastGate);
         Work<Boolean> withShortWait = on -> ShortLockWait.run(on, write);
         return claim.joined() ? withShortWait.run(connection) : inTransaction(connection, withShortWait);
     }
 
-    /** With SERIALIZABLE, an expired record is claimed before the caller reads it, since that read could conflict. */
     private boolean tryClaim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
-        if (!isSerializable(claim)) {
-            return super.claim(connection, sql, claim, values);
-        }
-        return sql == RecordSql.CLAIM_NEW
-                ? super.claim(connection, sql, claim, values)
-                        || tryClaim(connection, RecordSql.CLAIM_EXPIRED_OR_ABANDONED, claim, values)
-                : writeFor(claim, sql).claimByUpsert(connection, values);
+        return sql != RecordSql.CLAIM_NEW && isSerializable(claim)
+                ? writeFor(claim, sql).claimByUpsert(connection, values)
+                : super.claim(connection, sql, claim, values);
     }
 
     @Override

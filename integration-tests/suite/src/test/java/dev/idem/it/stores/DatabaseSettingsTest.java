@@ -161,6 +161,24 @@ class DatabaseSettingsTest {
     }
 
     @Test
+    void norDoTheyWhileABatchOfTheirOperationIsOpen() {
+        openSmallAnalysedTable(serializable(Servers.POSTGRESQL.get().create()));
+        List<Claim> batch = OpenStore.newClaims(200, MINUTE).stream()
+                .map(Claim::inTransaction)
+                .toList();
+        List<Claim> expired = fourKeys(DAY);
+        expired.forEach(each -> store.issue(each.id(), 0));
+
+        transaction.executeWithoutResult(status -> {
+            assertThat(store.claimAll(batch)).containsOnly(ACQUIRED);
+            for (List<Claim> keys : List.of(fourKeys(DAY), expired)) {
+                inStep(keys, joined -> store.claim(joined) == ACQUIRED, joined -> store.complete(joined, RESULT));
+            }
+            status.setRollbackOnly();
+        });
+    }
+
+    @Test
     void aSerializableRepeatOfATokenDoesNotHoldUpItsOwner() {
         openSmallAnalysedTable(serializable(Servers.POSTGRESQL.get().create()));
         Claim owner = fourTokens().get(0);
