@@ -169,7 +169,8 @@ public abstract class Dialect {
             case "lease" -> times.lease();
             case "lease_and_doubt", "lifetime" -> times.lease() + times.doubt();
             case "ttl" -> times.ttl();
-            case "namespace" -> claim.label().namespace();
+            // Each listing reads all records that have a namespace, so one that is never in doubt gets none.
+            case "namespace" -> times.doubt() > 0 ? claim.label().namespace() : null;
             case "operation" -> claim.label().operation();
             case "caller" -> claim.label().caller();
             case "key" -> claim.label().key();

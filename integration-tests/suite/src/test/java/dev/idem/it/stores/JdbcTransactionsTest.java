@@ -394,6 +394,22 @@ class JdbcTransactionsTest {
         }
 
         @Test
+        void aRecordThatCannotFallIntoDoubtStaysOutOfTheIndexThatListingsRead() {
+            List<Claim> claims = batch(3).stream()
+                    .map(claim -> claim.by(claim.owner(), new Claim.Times(DAY, 0, 0)))
+                    .toList();
+
+            held(claims.get(0));
+            assertThat(store.claimAll(claims.subList(1, 3))).containsOnly(ACQUIRED);
+
+            for (Claim claim : claims) {
+                id = claim.id();
+                assertThat(state()).isEqualTo(Found.State.RUNNING);
+                assertThat(column("namespace", String.class)).isNull();
+            }
+        }
+
+        @Test
         void aForbiddenCommitRollsBack() {
             RuntimeException reason = new IdemException.InProgress("pay");
 
