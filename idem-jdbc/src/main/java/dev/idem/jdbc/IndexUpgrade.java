@@ -64,6 +64,9 @@ final class IndexUpgrade {
         Claim lock = new Claim(LOCK, any.owner(), Digest.NONE, Digest.NONE, false, false, AN_HOUR, any.label());
         try {
             if (table.claim(lock) != Found.Signal.ACQUIRED) {
+                warn(
+                        "Another instance has begun to add the index idem_record_open to idem_record in %s. %s.",
+                        "If it has stopped, only an instance that starts an hour after it will try again");
                 return false;
             }
             try {
@@ -101,7 +104,7 @@ final class IndexUpgrade {
         LOG.log(
                 Level.WARNING,
                 problem.formatted(place.name(), reason)
-                        + " Without it, each look for keys in doubt reads the whole table. To add it, run: "
-                        + index.ddl);
+                        + " Without it, each look for keys in doubt reads the whole table. To add it, "
+                        + index.advice());
     }
 }

@@ -9,8 +9,8 @@ import java.sql.SQLException;
 import java.util.List;
 
 /**
- * The index {@code idem_record_open} on each database. Only a running record, or one in doubt, has a namespace, so the index
- * finds those without reading the rest. No write looks for a namespace, so InnoDB never locks other keys' rows through it.
+ * The index {@code idem_record_open} on each database. Only an open record that can fall into doubt has a namespace, so the
+ * index finds those without reading the rest. No write looks for a namespace, so InnoDB never locks other keys' rows through it.
  */
 public enum NamespaceIndex {
     /** A partial index would be a little cheaper, but Druid's wall filter cannot parse one. */
@@ -20,11 +20,15 @@ public enum NamespaceIndex {
             return validity(connection).contains(true);
         }
 
-        /** A build that was broken off leaves an index that no query uses. */
+        @Override
+        public String advice() {
+            return "run each on its own, outside a transaction: " + DROP_ON_POSTGRESQL + "; " + ddl;
+        }
+
         @Override
         void build(Connection connection) throws SQLException {
             if (validity(connection).contains(false)) {
-                execute(connection, "DROP INDEX CONCURRENTLY idem_record_open");
+                execute(connection, DROP_ON_POSTGRESQL);
             }
             super.build(connection);
         }
@@ -61,11 +65,19 @@ public enum NamespaceIndex {
 
     H2("CREATE INDEX idem_record_open ON idem_record (namespace, expires_at)");
 
+    /** A build that was broken off leaves an index that no query uses, and that is in the way of the next build. */
+    private static final String DROP_ON_POSTGRESQL = "DROP INDEX CONCURRENTLY IF EXISTS idem_record_open";
+
     /** The statement that adds the index to a table that is in use. */
-    public final String ddl;
+    final String ddl;
 
     NamespaceIndex(String ddl) {
         this.ddl = ddl;
+    }
+
+    /** Tells an operator how to add the index. */
+    public String advice() {
+        return "run: " + ddl;
     }
 
     public boolean exists(Connection connection) throws SQLException {

@@ -12,6 +12,7 @@ import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
 import dev.idem.store.Claim;
+import dev.idem.store.Digest;
 import dev.idem.test.Race;
 import java.time.Duration;
 import java.util.List;
@@ -20,6 +21,7 @@ import java.util.logging.Handler;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import java.util.logging.StreamHandler;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -65,7 +67,7 @@ class JdbcIndexUpgradeTest {
             assertThat(start(open, false).inDoubt(OpenStore.NAMESPACE, 10)).hasSize(1);
             assertThat(logged).singleElement().asString().contains("lacks the index");
 
-            open.jdbc().execute(logged.remove(0).replaceFirst(".*run: ", ""));
+            followAdvice(open);
             assertThat(start(open, false).inDoubt(OpenStore.NAMESPACE, 10)).hasSize(1);
             assertThat(logged).isEmpty();
         }
@@ -115,11 +117,7 @@ class JdbcIndexUpgradeTest {
         int port = Machine.freePort();
         try (Daemon bouncer = Servers.POSTGRESQL.get().pgBouncer(port);
                 OpenStore open = PoolSetup.POSTGRESQL.openThrough(port, "?prepareThreshold=0")) {
-            open.store().claimAll(newClaims(2, 0));
-            open.jdbc().execute(PoolSetup.POSTGRESQL.dropIndex());
-            assertThatThrownBy(() -> open.jdbc()
-                            .execute("CREATE UNIQUE INDEX CONCURRENTLY idem_record_open ON idem_record (namespace)"))
-                    .hasStackTraceContaining("could not create unique index");
+            breakOffABuild(open);
 
             start(open, true);
 
@@ -128,10 +126,41 @@ class JdbcIndexUpgradeTest {
         }
     }
 
+    @Test
+    void afterAnInstanceHasDiedInItsBuildTheLogGivesStatementsThatAddIt() {
+        try (OpenStore open = PoolSetup.POSTGRESQL.open()) {
+            breakOffABuild(open);
+            Claim any = newClaims(1, 60_000).get(0);
+            open.store()
+                    .claim(new Claim(
+                            new Digest(0, -1), 1, Digest.NONE, Digest.NONE, false, false, any.times(), any.label()));
+
+            start(open, true);
+
+            await().until(() -> !logged.isEmpty());
+            assertThat(logged).singleElement().asString().contains("Another instance");
+            followAdvice(open);
+            start(open, false);
+            assertThat(logged).isEmpty();
+        }
+    }
+
+    private static void breakOffABuild(OpenStore open) {
+        open.store().claimAll(newClaims(2, 0));
+        open.jdbc().execute(PoolSetup.POSTGRESQL.dropIndex());
+        assertThatThrownBy(() -> open.jdbc()
+                        .execute("CREATE UNIQUE INDEX CONCURRENTLY idem_record_open ON idem_record (namespace)"))
+                .hasStackTraceContaining("could not create unique index");
+    }
+
+    private void followAdvice(OpenStore open) {
+        Stream.of(logged.remove(0).replaceFirst(".*: ", "").split("; ")).forEach(open.jdbc()::execute);
+    }
+
     private void assertIndexIsAdded(OpenStore open) {
-        await().atMost(Duration.ofSeconds(40)).until(() -> !logged.isEmpty());
+        await().atMost(Duration.ofSeconds(40)).until(() -> logged.stream().anyMatch(line -> line.contains("now has")));
         start(open, false);
-        assertThat(logged).allMatch(line -> line.contains("now has the index"));
+        assertThat(logged).allMatch(line -> line.contains("now has the index") || line.contains("Another instance"));
     }
 
     private JdbcStore start(OpenStore open, boolean createTable) {
