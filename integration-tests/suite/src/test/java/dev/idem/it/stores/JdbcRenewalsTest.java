@@ -140,9 +140,10 @@ class JdbcRenewalsTest {
                 await().during(Duration.ofSeconds(29))
                         .atMost(Duration.ofSeconds(31))
                         .until(() -> pool.getRemoveAbandonedCount() == 0);
-                long borrowed = pool.getBorrowedCount();
+                // Tomcat does not count a connection that it has just created as borrowed.
+                long lent = pool.getBorrowedCount() + pool.getCreatedCount();
                 link.cut();
-                await().until(() -> pool.getBorrowedCount() >= borrowed + 2);
+                await().until(() -> pool.getBorrowedCount() + pool.getCreatedCount() >= lent + 2);
 
                 try (Connection last = pool.getConnection()) {
                     assertThat(last.isValid(1)).isTrue();
