@@ -1,5 +1,7 @@
 package dev.idem.it.stores;
 
+import java.util.logging.Level;
+
 import static dev.idem.it.stores.OpenStore.elsewhere;
 import static dev.idem.it.stores.OpenStore.newClaims;
 import static dev.idem.store.Found.Signal.ACQUIRED;
@@ -47,6 +49,8 @@ class JdbcIndexUpgradeTest {
 
     @BeforeEach
     void listen() {
+        // An application of an earlier test may have left the root level at OFF.
+        log.setLevel(Level.INFO);
         log.addHandler(handler);
     }
 
