@@ -1,5 +1,7 @@
 package dev.idem.redis;
 
+import java.util.concurrent.atomic.AtomicInteger;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -198,6 +200,12 @@ final class RedisExecutor implements AutoCloseable {
 
     <T> CompletableFuture<T> inBackground(Supplier<T> work) {
         return CompletableFuture.completedFuture(work).thenApplyAsync(Supplier::get, threads);
+    }
+
+    RedisStore.Load load() {
+        AtomicInteger queued = new AtomicInteger(threads.getQueue().size());
+        session.ifOpen(open -> queued.addAndGet(open.queuedCommands()));
+        return new RedisStore.Load(threads.getActiveCount() + renewalThreads.getActiveCount(), queued.get());
     }
 
     void disconnect() {

@@ -36,6 +36,14 @@ public final class RedisStore implements Store, AutoCloseable {
         public static final Options DEFAULTS = new Options(Duration.ofSeconds(2), false, true);
     }
 
+    /**
+     * What the store is doing at one moment.
+     *
+     * @param busyThreads the store's own threads that are running a task. Lettuce needs them only to connect.
+     * @param queuedCommands the commands that wait to be sent, and the calls that wait for one of those threads
+     */
+    public record Load(int busyThreads, int queuedCommands) {}
+
     private static final byte[] EMPTY = {};
 
     private final RedisExecutor executor;
@@ -162,6 +170,11 @@ public final class RedisStore implements Store, AutoCloseable {
     @Override
     public boolean purge() {
         return false;
+    }
+
+    /** Returns the present load, without asking Redis. */
+    public Load load() {
+        return executor.load();
     }
 
     /** Gives the store's connections back to the factory, which is about to stop. A later call opens new ones. */

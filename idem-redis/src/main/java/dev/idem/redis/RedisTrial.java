@@ -92,6 +92,13 @@ record RedisTrial(
             return shardKeys.size() != 1;
         }
 
+        int queuedCommands() {
+            return Stream.of(batcher, replicatingBatcher, largeReads, noteBatcher)
+                    .distinct()
+                    .mapToInt(CommandBatcher::queued)
+                    .sum();
+        }
+
         void close() {
             calls.runner().close();
             renewals.runner().close();

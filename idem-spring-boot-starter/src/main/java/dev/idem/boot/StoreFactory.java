@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import java.util.Optional;
+
 import dev.idem.SetupException;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
@@ -27,7 +29,7 @@ import org.springframework.util.ClassUtils;
  */
 final class StoreFactory implements AutoCloseable {
 
-    private static final String REDIS_FACTORY = "org.springframework.data.redis.connection.RedisConnectionFactory";
+    static final String REDIS_FACTORY = "org.springframework.data.redis.connection.RedisConnectionFactory";
     private static final String TENANT_CONNECTIONS =
             "org.hibernate.engine.jdbc.connections.spi.MultiTenantConnectionProvider";
     static final String BEAN = "idemStores";
@@ -78,6 +80,11 @@ final class StoreFactory implements AutoCloseable {
             case REDIS -> redis();
             case MEMORY -> new MemoryStore(properties.memory().maxSize().toBytes(), InstantSource.system());
         });
+    }
+
+    /** Returns the Redis store, if the properties have named it for anything. */
+    Optional<RedisStore> openedRedis() {
+        return Optional.ofNullable((RedisStore) open.get(IdemProperties.StoreKind.REDIS));
     }
 
     void disconnect() {

@@ -78,6 +78,16 @@ public final class CommandBatcher {
         send(batches);
     }
 
+    /** Returns the number of commands that wait to be sent. */
+    public int queued() {
+        lock.lock();
+        try {
+            return queue.size();
+        } finally {
+            lock.unlock();
+        }
+    }
+
     void flushIfIdle(RedisCommand command) {
         if (command.callerWillFlush && inFlight.get() < maxInFlight) {
             send(nextBatches(0));

@@ -127,10 +127,13 @@ class MetricsTest {
 
     @Test
     void eachPoolAndQueueHasAMeter() {
-        assertThat(meters.get("idem.threads.busy").gauges())
-                .extracting(gauge -> gauge.getId().getTag("pool"))
-                .containsExactlyInAnyOrder("worker", "call", "renewal");
-        assertThat(meters.get("idem.tasks.queued").gauges()).allMatch(gauge -> gauge.value() == 0);
+        for (String name : List.of("idem.threads.busy", "idem.tasks.queued")) {
+            assertThat(meters.get(name).gauges())
+                    .extracting(gauge -> gauge.getId().getTag("pool"))
+                    .containsExactlyInAnyOrder("worker", "call", "renewal", "redis");
+        }
+        await().pollDelay(Duration.ZERO)
+                .until(() -> meters.get("idem.tasks.queued").gauges().stream().allMatch(gauge -> gauge.value() == 0));
         assertThat(meters.get("idem.writes.queued").gauge().value()).isZero();
         assertThat(meters.get("idem.waiters.refused").functionCounter().count()).isZero();
     }

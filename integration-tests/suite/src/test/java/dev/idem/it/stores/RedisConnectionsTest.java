@@ -1,5 +1,15 @@
 package dev.idem.it.stores;
 
+import static org.awaitility.Awaitility.await;
+
+import org.springframework.core.task.SimpleAsyncTaskExecutor;
+
+import java.util.concurrent.Executor;
+
+import java.util.concurrent.CompletableFuture;
+
+import dev.idem.redis.RedisStore;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.LOST;
 import static dev.idem.store.Store.Renewal.RENEWED;
@@ -60,6 +70,24 @@ class RedisConnectionsTest extends RedisSetups {
         Stream.generate(client.factory()::getConnection).limit(8).forEach(this::open);
 
         assertThat(store.renewEach(List.of(claim), AMPLE)).containsExactly(RENEWED);
+    }
+
+    @Test
+    @Tag("once")
+    void theLoadShowsTheThreadAndTheCommandsThatWaitForASilentServer() throws Exception {
+        FaultyLink link = open(new FaultyLink(redis.port()));
+        RedisStore store = store(RedisClients.JEDIS.standalone(link.port()), new RedisStore.Options(AMPLE, false, true));
+        Executor threads = new SimpleAsyncTaskExecutor();
+        link.freeze(true);
+
+        CompletableFuture<Boolean> sent = CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads);
+        await().until(() -> store.load().equals(new RedisStore.Load(1, 0)));
+        CompletableFuture<Boolean> queued = CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads);
+        await().until(() -> store.load().equals(new RedisStore.Load(1, 5)));
+
+        link.freeze(false);
+        CompletableFuture.allOf(sent, queued).join();
+        await().until(() -> store.load().equals(new RedisStore.Load(0, 0)));
     }
 
     @Test
