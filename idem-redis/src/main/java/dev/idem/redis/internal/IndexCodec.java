@@ -16,8 +16,14 @@ import java.util.List;
  */
 public final class IndexCodec {
 
-    /** There are several lists so that a writer can leave one whose shard is down. */
-    public static final int LISTS = 16;
+    /**
+     * The hash tags of the lists. There are several so that a writer can leave one whose shard is down, for the next. Each
+     * hashes far from the next, both in a Cluster and under twemproxy's default, which keeps similar names together.
+     */
+    private static final List<String> TAGS = List.of(
+            "bqxdsx", "fsdwbg", "pbksnf", "bjmzbf", "zxphvx", "wrxfnz", "cwdcsj", "bxdsgs", "ddnqwh", "xphmhd", "wpcpmq", "rmbdbv", "fgfpkb", "dmfgxq", "kpwnzx", "vgchrw");
+
+    public static final int LISTS = TAGS.size();
 
     private static final byte[] EMPTY_PAGE = {1, 'P'};
     private static final int ENTRY_BYTES = Digest.BYTES + Long.BYTES;
@@ -97,6 +103,6 @@ public final class IndexCodec {
     }
 
     private static String listName(int list) {
-        return RecordCodec.KEY_PREFIX + "open:{" + list + "}";
+        return RecordCodec.KEY_PREFIX + "open:{" + TAGS.get(list) + "}";
     }
 }
