@@ -1,5 +1,21 @@
 package dev.idem.redis;
 
+import org.jspecify.annotations.Nullable;
+
+import java.util.Optional;
+
+import java.util.HashMap;
+
+import java.util.Map;
+
+import java.lang.System.Logger.Level;
+
+import dev.idem.redis.internal.RedisErrors;
+
+import dev.idem.redis.RedisTrial.Session;
+
+import dev.idem.IdemException;
+
 import dev.idem.redis.internal.IndexCodec;
 import dev.idem.redis.internal.IndexCodec.Entry;
 import dev.idem.redis.internal.IndexCodec.ListedPage;
@@ -19,8 +35,11 @@ import java.util.stream.Stream;
 /**
  * Reads the whole index of open keys once. An entry is only a hint, so each is checked against its record. On the way it
  * trims the retired pages to the entries that are still open, whoever has ended the others.
+ *
+ * <p>On shards it goes on past a list or a record that it cannot read, and keeps the entries that it could not check.
  */
 final class IndexReader {
+    private static final System.Logger LOG = System.getLogger(IndexReader.class.getName());
     private static final int PAGES_PER_CALL = 32;
 
     /** Guarded calls wait behind these reads, so they go in small batches. */
@@ -28,24 +47,56 @@ final class IndexReader {
 
     private final RedisExecutor executor;
     private final Consumer<Doubt> consumer;
+    private final Session session;
     private final Set<Entry> inDoubt = new HashSet<>();
+
+    /** The nodes of a Cluster that have failed a read. They are not asked again, since each part would wait for them. */
+    private final Set<Object> failedNodes = new HashSet<>();
+
+    private @Nullable RuntimeException failure;
 
     private IndexReader(RedisExecutor executor, Consumer<Doubt> consumer) {
         this.executor = executor;
         this.consumer = consumer;
+        this.session = executor.session(executor.newDeadline());
     }
 
-    /** Gives the consumer each record in doubt once, in any namespace, and returns their entries. */
+    /**
+     * Gives the consumer each record in doubt once, in any namespace, and returns their entries.
+     *
+     * @throws IdemException.StoreUnavailable if no list can be read
+     */
     static Set<Entry> read(RedisExecutor executor, Consumer<Doubt> consumer) {
-        IndexReader reader = new IndexReader(executor, consumer);
-        List<RedisCommand> reads = IntStream.range(0, IndexCodec.LISTS)
+        return new IndexReader(executor, consumer).readLists();
+    }
+
+    private Set<Entry> readLists() {
+        List<Optional<Object>> lists = ask(IntStream.range(0, IndexCodec.LISTS)
                 .mapToObj(list -> RedisCommand.on(Operation.READ_LIST, IndexCodec.listKey(list)))
-                .toList();
-        List<Object> lists = executor.execute(reads, executor.newDeadline());
-        for (int list = 0; list < lists.size(); list++) {
-            reader.readList(list, IndexCodec.readList(ScriptCall.requireNoError(lists.get(list))));
+                .toList());
+        if (failure != null && lists.stream().allMatch(Optional::isEmpty)) {
+            throw failure;
         }
-        return reader.inDoubt;
+        for (int list = 0; list < lists.size(); list++) {
+            Optional<Object> reply = lists.get(list);
+            try {
+                if (reply.isPresent()) {
+                    readList(list, IndexCodec.readList(ScriptCall.requireNoError(reply.get())));
+                }
+            } catch (IdemException.StoreUnavailable e) {
+                if (!session.isSharded()) {
+                    throw e;
+                }
+                failure = e;
+            }
+        }
+        if (failure != null) {
+            LOG.log(
+                    Level.WARNING,
+                    "The list of keys in doubt is partial, since a shard of Redis could not be read: "
+                            + RedisErrors.textOf(failure));
+        }
+        return inDoubt;
     }
 
     private void readList(int list, List<ListedPage> pages) {
@@ -98,12 +149,12 @@ final class IndexReader {
     private List<Entry> check(List<Entry> entries) {
         List<byte[]> keys =
                 entries.stream().map(entry -> RecordCodec.key(entry.id())).toList();
-        List<Object> replies = executor.readIfOpen(keys);
+        List<Optional<Object>> replies = ask(keys.stream().map(key -> RedisCommand.on(Operation.READ_IF_OPEN, key)).toList());
         List<Entry> ended = new ArrayList<>();
         for (int i = 0; i < entries.size(); i++) {
             Entry entry = entries.get(i);
-            Object reply = replies.get(i);
-            if (reply instanceof byte[] error && ScriptCall.isError(error)) {
+            Object reply = replies.get(i).orElse(null);
+            if (reply == null || (reply instanceof byte[] error && ScriptCall.isError(error))) {
                 continue;
             }
             if (!RecordCodec.isOpenFor(entry.owner(), reply)) {
@@ -115,10 +166,35 @@ final class IndexReader {
         return ended;
     }
 
+    /** Returns the reply to each command, or none where its shard has failed. The failure of a lone server is thrown. */
+    private List<Optional<Object>> ask(List<RedisCommand> commands) {
+        long deadline = executor.newDeadline();
+        if (!session.isSharded()) {
+            return executor.execute(commands, deadline).stream().map(Optional::of).toList();
+        }
+        List<RedisCommand> sent = commands.stream()
+                .filter(command -> session.renewals().nodeOf(command).filter(failedNodes::contains).isEmpty())
+                .toList();
+        if (!sent.isEmpty()) {
+            session.batcher().submit(sent, false);
+        }
+        Map<RedisCommand, Object> replies = new HashMap<>();
+        for (RedisCommand command : sent) {
+            try {
+                replies.put(command, RedisExecutor.await(command, deadline));
+            } catch (IdemException.StoreUnavailable e) {
+                command.cancel(false);
+                session.renewals().nodeOf(command).ifPresent(failedNodes::add);
+                failure = e;
+            }
+        }
+        return commands.stream().map(command -> Optional.ofNullable(replies.get(command))).toList();
+    }
+
     private List<Object> onShardOf(int list, Stream<RedisCommand> commands) {
         List<RedisCommand> call =
                 Stream.concat(Stream.of(IndexCodec.lead(list)), commands).toList();
-        return executor.session(executor.newDeadline()).calls().together(call).subList(1, call.size());
+        return session.calls().together(call).subList(1, call.size());
     }
 
     private static <T> Stream<List<T>> inParts(List<T> all, int size) {

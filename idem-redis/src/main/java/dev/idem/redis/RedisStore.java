@@ -200,8 +200,14 @@ public final class RedisStore implements Store, AutoCloseable {
         boolean canFallIntoDoubt =
                 claims.get(0).times().doubt() > 0 && commands.get(0).operation != Operation.SPEND_TOKEN;
         Note note = canFallIntoDoubt ? Note.of(claims) : null;
+        Note sentAlong = note;
+        if (note != null && commands.get(0).operation == Operation.TAKE_OVER) {
+            // A listing drops the previous owner's entry once the owner has changed, so the new entry must be there first.
+            executor.write(note, deadline);
+            sentAlong = null;
+        }
         List<Object> replies =
-                note == null ? executor.execute(commands, deadline) : executor.execute(commands, note, deadline);
+                sentAlong == null ? executor.execute(commands, deadline) : executor.execute(commands, sentAlong, deadline);
         List<Found> found = new ArrayList<>(claims.size());
         List<RedisCommand> rewrites = new ArrayList<>(0);
         List<String> awaited = new ArrayList<>(0);
@@ -225,8 +231,8 @@ public final class RedisStore implements Store, AutoCloseable {
                 rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
             }
         }
-        if (note != null && found.contains(Found.Signal.ACQUIRED)) {
-            executor.requireWritten(note, deadline);
+        if (sentAlong != null && found.contains(Found.Signal.ACQUIRED)) {
+            executor.requireWritten(sentAlong, deadline);
         }
         if (!rewrites.isEmpty()) {
             waitForReplica(rewrites, awaited, deadline);

@@ -67,7 +67,8 @@ record RedisTrial(
         static Session of(
                 DirectCalls calls,
                 RenewalRunner renewing,
-                List<byte[]> shardKeys,
+ boolean cluster,
+ List<byte[]> shardKeys,
                 ReplicaProbe replicaProbe,
                 Duration timeout) {
             boolean sharded = shardKeys.size() != 1;
@@ -78,7 +79,7 @@ record RedisTrial(
             CommandBatcher noteBatcher = new CommandBatcher(false, index);
             return new Session(
                     calls,
-                    new Renewals(renewing, sharded),
+                    new Renewals(renewing, sharded, cluster),
                     shardKeys,
                     replicaProbe,
                     sharded ? new CommandBatcher(true, runner::run) : noteBatcher,
@@ -101,7 +102,7 @@ record RedisTrial(
 
         void close() {
             calls.runner().close();
-            renewals.runner().close();
+            renewals.close();
         }
     }
 
@@ -166,7 +167,7 @@ record RedisTrial(
                 System::nanoTime,
                 threads);
         ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
-        return Session.of(calls, renewing, shardKeys, probe, options.timeout());
+        return Session.of(calls, renewing, cluster, shardKeys, probe, options.timeout());
     }
 
     private static long waitMillis(Duration timeout) {

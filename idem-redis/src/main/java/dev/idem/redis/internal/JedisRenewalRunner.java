@@ -42,7 +42,7 @@ public final class JedisRenewalRunner implements RenewalRunner {
     private final boolean copied;
     private final Executor threads;
 
-    /** The nodes of a Cluster, until one redirects a call. They only decide which calls share a pipeline. */
+    /** The nodes of a Cluster, until one redirects a call. They only decide which calls are grouped together. */
     private volatile @Nullable List<RedisClusterNode> nodes;
 
     private volatile List<Pending> latest = List.of();
@@ -75,6 +75,12 @@ public final class JedisRenewalRunner implements RenewalRunner {
     @Override
     public void giveUp() {
         latest.forEach(each -> each.result.cancel(false));
+    }
+
+    @Override
+    public Optional<Object> nodeOf(byte[] key) {
+        List<RedisClusterNode> known = nodes;
+        return known == null ? Optional.empty() : nodeAmong(known, key);
     }
 
     @Override
@@ -138,22 +144,22 @@ public final class JedisRenewalRunner implements RenewalRunner {
         return needSource;
     }
 
-    private Map<Integer, List<Pending>> byNode(RedisClusterConnection cluster, List<Pending> pending) {
+    private Map<Optional<Object>, List<Pending>> byNode(RedisClusterConnection cluster, List<Pending> pending) {
         List<RedisClusterNode> known = nodes;
         if (known == null) {
             known = nodesOf(cluster);
             nodes = known.isEmpty() ? null : known;
         }
-        Map<Integer, List<Pending>> groups = new HashMap<>();
+        Map<Optional<Object>, List<Pending>> groups = new HashMap<>();
         for (Pending each : pending) {
-            int slot = ClusterSlotHashUtil.calculateSlot(each.call.keys()[0]);
-            int node = 0;
-            while (node < known.size() && !known.get(node).servesSlot(slot)) {
-                node++;
-            }
-            groups.computeIfAbsent(node, unused -> new ArrayList<>()).add(each);
+            groups.computeIfAbsent(nodeAmong(known, each.call.keys()[0]), unused -> new ArrayList<>()).add(each);
         }
         return groups;
+    }
+
+    private static Optional<Object> nodeAmong(List<RedisClusterNode> nodes, byte[] key) {
+        int slot = ClusterSlotHashUtil.calculateSlot(key);
+        return nodes.stream().filter(node -> node.servesSlot(slot)).findFirst().map(RedisClusterNode::asString);
     }
 
     /** Returns none if the user may not ask. The calls for all nodes but one are then redirected, which is slow but works. */

@@ -1,5 +1,9 @@
 package dev.idem.redis.internal;
 
+import io.lettuce.core.cluster.models.partitions.RedisClusterNode;
+
+import java.util.Optional;
+
 import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisClient;
@@ -123,6 +127,16 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         } else {
             scriptConnection.discard(used, threads);
         }
+    }
+
+    @Override
+    public Optional<Object> nodeOf(byte[] key) {
+        if (!isCluster()) {
+            return Optional.empty();
+        }
+        RedisClusterClient client = (RedisClusterClient) factory.getRequiredNativeClient();
+        return Optional.ofNullable(client.getPartitions().getMasterBySlot(SlotHash.getSlot(key)))
+                .map(RedisClusterNode::getNodeId);
     }
 
     @Override

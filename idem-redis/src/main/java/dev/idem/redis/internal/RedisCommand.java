@@ -37,7 +37,7 @@ public sealed class RedisCommand extends CompletableFuture<Object> permits Index
     public static final long NO_EXPIRY = -1;
 
     public final Operation operation;
-    final byte[] key;
+    public final byte[] key;
     final byte[] payload;
     final long expiryMillis;
 

@@ -1,5 +1,7 @@
 package dev.idem.redis.internal;
 
+import java.util.Optional;
+
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
@@ -59,6 +61,13 @@ public final class RedissonRenewalRunner implements RenewalRunner {
     @Override
     public void giveUp() {
         connections.forEach(this::discard);
+    }
+
+    @Override
+    public Optional<Object> nodeOf(byte[] key) {
+        ConnectionManager servers = executor.getConnectionManager();
+        return Optional.ofNullable(servers.getWriteEntry(servers.calcSlot(key)))
+                .map(entry -> entry.getClient().getConfig().getAddress());
     }
 
     @Override

@@ -1,5 +1,7 @@
 package dev.idem.redis.internal;
 
+import java.util.Optional;
+
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
@@ -11,6 +13,12 @@ public interface RenewalRunner {
 
     /** Says that the last calls were not all answered in time, so that the next ones do not go where those hang. */
     void giveUp();
+
+    /**
+     * Returns a value that stands for the primary that has the key, if the client knows it. It asks no server, and
+     * may be called only on a Cluster.
+     */
+    Optional<Object> nodeOf(byte[] key);
 
     void close();
 }

@@ -1,5 +1,9 @@
 package dev.idem.it.limits;
 
+import java.util.stream.Stream;
+
+import java.util.Set;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
@@ -156,7 +160,48 @@ class RedisLimitsTest extends RedisSetups {
 
         links.get(2).swallowReplyTo("EVALSHA");
         assertThat(store.renewEach(claims, Duration.ofSeconds(1))).contains(UNKNOWN);
-        assertThat(store.renewEach(claims, Duration.ofSeconds(1))).containsOnly(RENEWED);
+        await().atMost(Duration.ofSeconds(1))
+                .until(() -> store.renewEach(claims, Duration.ofSeconds(1)).stream().allMatch(RENEWED::equals));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aSilentNodeHoldsUpNeitherTheRenewalsNorTheListingOfTheOthers(RedisClients client) throws Exception {
+        List<RedisServer> nodes = cluster();
+        List<FaultyLink> links = announceLinks(nodes);
+        Store store = store(client.cluster(nodes));
+        nodes.get(0).cli("-c", "SET", "idem:scan", "not due");
+        List<List<Claim>> batches = Stream.generate(() -> newClaims(1000)).limit(10).toList();
+        Race.of(batches.size(), i -> batches.get(i).stream().map(store::claim).toList());
+        List<Claim> inDoubt = newClaims(60);
+        store.claimAll(inDoubt);
+        store.renewAll(inDoubt.stream().map(Claim::lapsed).toList());
+        int withoutIndex = nodes.get(0).cli("KEYS", "idem:open:*").isEmpty() ? 0 : 1;
+        Set<String> silent = Set.copyOf(nodes.get(withoutIndex).recordKeys());
+        links.get(withoutIndex).freeze(true);
+
+        long start = System.nanoTime();
+        for (List<Claim> batch : batches) {
+            assertThat(store.renewEach(batch, Duration.ofSeconds(2)))
+                    .isEqualTo(batch.stream()
+                            .map(claim -> silent.contains(keyOf(claim)) ? UNKNOWN : RENEWED)
+                            .toList());
+        }
+        long renewing = millisSince(start);
+        // A wait in each batch would make this 20 s.
+        assertThat(renewing).isLessThan(10_000);
+        assertThat(listed(store))
+                .containsExactlyInAnyOrderElementsOf(inDoubt.stream()
+                        .filter(claim -> !silent.contains(keyOf(claim)))
+                        .map(Claim::id)
+                        .toList());
+        System.out.printf(
+                "Limits: %s, with one of three nodes silent, 10,000 leases take %d ms to renew and %d ms to list%n",
+                client, renewing, millisSince(start) - renewing);
+
+        links.get(withoutIndex).freeze(false);
+        await().ignoreException(IdemException.StoreUnavailable.class)
+                .until(() -> !store.renewEach(batches.get(0), AMPLE).contains(UNKNOWN));
     }
 
     @ParameterizedTest

@@ -1,5 +1,9 @@
 package dev.idem.it.stores;
 
+import java.util.logging.Logger;
+
+import java.util.concurrent.CopyOnWriteArrayList;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
@@ -147,6 +151,56 @@ class ShardedRedisTest extends RedisSetups {
                 .map(store::claim)
                 .containsOnly(ACQUIRED);
         assertThat(shards.get(1 - withIndex).cli("KEYS", "idem:open:*")).isNotEmpty();
+    }
+
+    @Test
+    void whileAShardIsDownTheOthersAreListedAndTrimmedAndItsEntriesStay() throws Exception {
+        List<RedisServer> shards = shards(2);
+        Store store = store(
+                RedisClients.LETTUCE.through(proxy(evenly(shards))),
+                new RedisStore.Options(Duration.ofMillis(500), false, true));
+        shards.forEach(shard -> shard.cli("FLUSHALL"));
+        shards.forEach(shard -> shard.cli("SET", "idem:scan", "not due"));
+        List<Claim> claims = newClaims(64);
+        store.claimAll(claims);
+        store.renewAll(claims.stream().map(Claim::lapsed).toList());
+        int withIndex = shards.get(0).cli("KEYS", "idem:open:*").isEmpty() ? 1 : 0;
+        RedisServer up = shards.get(withIndex);
+        List<String> keys = up.recordKeys();
+        List<Claim> healthy =
+                claims.stream().filter(claim -> keys.contains(keyOf(claim))).toList();
+        List<String> warnings = new CopyOnWriteArrayList<>();
+        Logger log = Logger.getLogger("dev.idem.redis.IndexReader");
+        log.setFilter(entry -> warnings.add(entry.getLevel() + " " + entry.getMessage()));
+        open(() -> log.setFilter(null));
+
+        shards.get(1 - withIndex).close();
+
+        assertThat(listed(store))
+                .containsExactlyInAnyOrderElementsOf(healthy.stream().map(Claim::id).toList());
+        assertThat(warnings).singleElement().asString().contains("WARNING", "partial");
+        store.completeAll(healthy);
+        String page = up.cli("KEYS", "idem:open:*}:*");
+        String bytesLeft = String.valueOf(2 + 24 * (claims.size() - healthy.size()));
+        await().until(() -> listed(store).isEmpty() && up.cli("STRLEN", page).equals(bytesLeft));
+    }
+
+    @Test
+    void aKeyIsNotTakenOverUnlessItsNewOwnerIsInTheIndex() throws Exception {
+        String user = user(checksSlots, LEAST);
+        Store store = store(RedisClients.JEDIS.standalone(checksSlots.port(), user));
+        Claim claim = newClaim();
+        store.claim(claim);
+        store.renew(claim.lapsed());
+
+        // From here on, records can be written and the index cannot.
+        checksSlots.cli("ACL", "SETUSER", user, "resetkeys", "~" + keyOf(claim));
+        assertThatThrownBy(() -> store.takeOver(repeatOf(claim), claim.owner()))
+                .isInstanceOf(IdemException.StoreUnavailable.class);
+
+        assertThat(store(RedisClients.JEDIS.standalone(checksSlots.port())).inDoubt(label.namespace(), 10))
+                .map(doubt -> doubt.claim().owner())
+                .containsExactly(claim.owner());
     }
 
     @Test
