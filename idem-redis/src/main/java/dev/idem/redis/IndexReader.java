@@ -1,36 +1,28 @@
 package dev.idem.redis;
 
-import org.jspecify.annotations.Nullable;
-
-import java.util.Optional;
-
-import java.util.HashMap;
-
-import java.util.Map;
-
-import java.lang.System.Logger.Level;
-
-import dev.idem.redis.internal.RedisErrors;
-
-import dev.idem.redis.RedisTrial.Session;
-
 import dev.idem.IdemException;
-
+import dev.idem.redis.RedisTrial.Session;
 import dev.idem.redis.internal.IndexCodec;
 import dev.idem.redis.internal.IndexCodec.Entry;
 import dev.idem.redis.internal.IndexCodec.ListedPage;
 import dev.idem.redis.internal.RecordCodec;
 import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
+import dev.idem.redis.internal.RedisErrors;
 import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Store.Doubt;
+import java.lang.System.Logger.Level;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Reads the whole index of open keys once. An entry is only a hint, so each is checked against its record. On the way it
@@ -149,7 +141,9 @@ final class IndexReader {
     private List<Entry> check(List<Entry> entries) {
         List<byte[]> keys =
                 entries.stream().map(entry -> RecordCodec.key(entry.id())).toList();
-        List<Optional<Object>> replies = ask(keys.stream().map(key -> RedisCommand.on(Operation.READ_IF_OPEN, key)).toList());
+        List<Optional<Object>> replies = ask(keys.stream()
+                .map(key -> RedisCommand.on(Operation.READ_IF_OPEN, key))
+                .toList());
         List<Entry> ended = new ArrayList<>();
         for (int i = 0; i < entries.size(); i++) {
             Entry entry = entries.get(i);
@@ -170,10 +164,15 @@ final class IndexReader {
     private List<Optional<Object>> ask(List<RedisCommand> commands) {
         long deadline = executor.newDeadline();
         if (!session.isSharded()) {
-            return executor.execute(commands, deadline).stream().map(Optional::of).toList();
+            return executor.execute(commands, deadline).stream()
+                    .map(Optional::of)
+                    .toList();
         }
         List<RedisCommand> sent = commands.stream()
-                .filter(command -> session.renewals().nodeOf(command).filter(failedNodes::contains).isEmpty())
+                .filter(command -> session.renewals()
+                        .nodeOf(command)
+                        .filter(failedNodes::contains)
+                        .isEmpty())
                 .toList();
         if (!sent.isEmpty()) {
             session.batcher().submit(sent, false);
@@ -188,7 +187,9 @@ final class IndexReader {
                 failure = e;
             }
         }
-        return commands.stream().map(command -> Optional.ofNullable(replies.get(command))).toList();
+        return commands.stream()
+                .map(command -> Optional.ofNullable(replies.get(command)))
+                .toList();
     }
 
     private List<Object> onShardOf(int list, Stream<RedisCommand> commands) {

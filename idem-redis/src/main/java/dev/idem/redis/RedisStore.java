@@ -202,12 +202,14 @@ public final class RedisStore implements Store, AutoCloseable {
         Note note = canFallIntoDoubt ? Note.of(claims) : null;
         Note sentAlong = note;
         if (note != null && commands.get(0).operation == Operation.TAKE_OVER) {
-            // A listing drops the previous owner's entry once the owner has changed, so the new entry must be there first.
+            // A listing drops the previous owner's entry once the owner has changed, so the new entry must be there
+            // first.
             executor.write(note, deadline);
             sentAlong = null;
         }
-        List<Object> replies =
-                sentAlong == null ? executor.execute(commands, deadline) : executor.execute(commands, sentAlong, deadline);
+        List<Object> replies = sentAlong == null
+                ? executor.execute(commands, deadline)
+                : executor.execute(commands, sentAlong, deadline);
         List<Found> found = new ArrayList<>(claims.size());
         List<RedisCommand> rewrites = new ArrayList<>(0);
         List<String> awaited = new ArrayList<>(0);

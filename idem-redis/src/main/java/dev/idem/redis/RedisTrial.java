@@ -67,8 +67,8 @@ record RedisTrial(
         static Session of(
                 DirectCalls calls,
                 RenewalRunner renewing,
- boolean cluster,
- List<byte[]> shardKeys,
+                boolean cluster,
+                List<byte[]> shardKeys,
                 ReplicaProbe replicaProbe,
                 Duration timeout) {
             boolean sharded = shardKeys.size() != 1;

@@ -1,16 +1,7 @@
 package dev.idem.redis;
 
-import static java.util.stream.Collectors.toList;
-
 import static java.util.stream.Collectors.groupingBy;
-
-import java.util.concurrent.ConcurrentHashMap;
-
-import java.util.Optional;
-
-import java.util.HashMap;
-
-import java.util.Map;
+import static java.util.stream.Collectors.toList;
 
 import dev.idem.IdemException;
 import dev.idem.redis.internal.RedisCommand;
@@ -19,8 +10,12 @@ import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Store.Renewal;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.IntStream;
 
@@ -55,10 +50,13 @@ final class Renewals {
         Arrays.fill(answers, Renewal.UNKNOWN);
         IdemException.StoreUnavailable failure = null;
         boolean silent = false;
-        Map<Optional<Object>, List<Integer>> byNode =
-                IntStream.range(0, answers.length).boxed().collect(groupingBy(i -> nodeOf(commands.get(i)), HashMap::new, toList()));
+        Map<Optional<Object>, List<Integer>> byNode = IntStream.range(0, answers.length)
+                .boxed()
+                .collect(groupingBy(i -> nodeOf(commands.get(i)), HashMap::new, toList()));
         // Leaving a node out is no failure. After a few of those the engine would skip the batches that follow.
-        byNode.entrySet().removeIf(own -> isLeftOut(own.getKey(), commands.get(own.getValue().get(0))));
+        byNode.entrySet()
+                .removeIf(own ->
+                        isLeftOut(own.getKey(), commands.get(own.getValue().get(0))));
         List<Integer> left = byNode.values().stream().flatMap(List::stream).toList();
         while (!left.isEmpty() && !silent) {
             List<List<Integer>> groups = sharded ? left.stream().map(List::of).toList() : List.of(left);

@@ -1,7 +1,5 @@
 package dev.idem.boot;
 
-import java.util.Optional;
-
 import dev.idem.SetupException;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
@@ -14,6 +12,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;

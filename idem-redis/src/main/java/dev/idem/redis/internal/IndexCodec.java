@@ -21,7 +21,8 @@ public final class IndexCodec {
      * hashes far from the next, both in a Cluster and under twemproxy's default, which keeps similar names together.
      */
     private static final List<String> TAGS = List.of(
-            "bqxdsx", "fsdwbg", "pbksnf", "bjmzbf", "zxphvx", "wrxfnz", "cwdcsj", "bxdsgs", "ddnqwh", "xphmhd", "wpcpmq", "rmbdbv", "fgfpkb", "dmfgxq", "kpwnzx", "vgchrw");
+            "bqxdsx", "fsdwbg", "pbksnf", "bjmzbf", "zxphvx", "wrxfnz", "cwdcsj", "bxdsgs", "ddnqwh", "xphmhd",
+            "wpcpmq", "rmbdbv", "fgfpkb", "dmfgxq", "kpwnzx", "vgchrw");
 
     public static final int LISTS = TAGS.size();
 

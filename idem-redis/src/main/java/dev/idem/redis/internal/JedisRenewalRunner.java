@@ -152,7 +152,8 @@ public final class JedisRenewalRunner implements RenewalRunner {
         }
         Map<Optional<Object>, List<Pending>> groups = new HashMap<>();
         for (Pending each : pending) {
-            groups.computeIfAbsent(nodeAmong(known, each.call.keys()[0]), unused -> new ArrayList<>()).add(each);
+            groups.computeIfAbsent(nodeAmong(known, each.call.keys()[0]), unused -> new ArrayList<>())
+                    .add(each);
         }
         return groups;
     }

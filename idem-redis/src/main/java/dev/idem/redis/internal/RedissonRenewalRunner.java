@@ -1,13 +1,12 @@
 package dev.idem.redis.internal;
 
-import java.util.Optional;
-
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.redisson.Redisson;

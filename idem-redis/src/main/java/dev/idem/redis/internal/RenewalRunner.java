@@ -1,8 +1,7 @@
 package dev.idem.redis.internal;
 
-import java.util.Optional;
-
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /** Runs the script on connections that nothing else uses, so that renewals wait for no other call and for no pool. */

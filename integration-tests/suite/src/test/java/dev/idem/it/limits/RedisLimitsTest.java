@@ -1,9 +1,5 @@
 package dev.idem.it.limits;
 
-import java.util.stream.Stream;
-
-import java.util.Set;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
@@ -29,7 +25,9 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -161,7 +159,8 @@ class RedisLimitsTest extends RedisSetups {
         links.get(2).swallowReplyTo("EVALSHA");
         assertThat(store.renewEach(claims, Duration.ofSeconds(1))).contains(UNKNOWN);
         await().atMost(Duration.ofSeconds(1))
-                .until(() -> store.renewEach(claims, Duration.ofSeconds(1)).stream().allMatch(RENEWED::equals));
+                .until(() ->
+                        store.renewEach(claims, Duration.ofSeconds(1)).stream().allMatch(RENEWED::equals));
     }
 
     @ParameterizedTest
@@ -171,7 +170,8 @@ class RedisLimitsTest extends RedisSetups {
         List<FaultyLink> links = announceLinks(nodes);
         Store store = store(client.cluster(nodes));
         nodes.get(0).cli("-c", "SET", "idem:scan", "not due");
-        List<List<Claim>> batches = Stream.generate(() -> newClaims(1000)).limit(10).toList();
+        List<List<Claim>> batches =
+                Stream.generate(() -> newClaims(1000)).limit(10).toList();
         Race.of(batches.size(), i -> batches.get(i).stream().map(store::claim).toList());
         List<Claim> inDoubt = newClaims(60);
         store.claimAll(inDoubt);

@@ -1,23 +1,15 @@
 package dev.idem.it.stores;
 
-import static org.awaitility.Awaitility.await;
-
-import org.springframework.core.task.SimpleAsyncTaskExecutor;
-
-import java.util.concurrent.Executor;
-
-import java.util.concurrent.CompletableFuture;
-
-import dev.idem.redis.RedisStore;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.LOST;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.IdemException;
 import dev.idem.it.rig.RedisClients;
+import dev.idem.redis.RedisStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
@@ -26,12 +18,15 @@ import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
@@ -76,7 +71,8 @@ class RedisConnectionsTest extends RedisSetups {
     @Tag("once")
     void theLoadShowsTheThreadAndTheCommandsThatWaitForASilentServer() throws Exception {
         FaultyLink link = open(new FaultyLink(redis.port()));
-        RedisStore store = store(RedisClients.JEDIS.standalone(link.port()), new RedisStore.Options(AMPLE, false, true));
+        RedisStore store =
+                store(RedisClients.JEDIS.standalone(link.port()), new RedisStore.Options(AMPLE, false, true));
         Executor threads = new SimpleAsyncTaskExecutor();
         link.freeze(true);
 

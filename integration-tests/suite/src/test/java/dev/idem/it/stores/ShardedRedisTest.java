@@ -1,9 +1,5 @@
 package dev.idem.it.stores;
 
-import java.util.logging.Logger;
-
-import java.util.concurrent.CopyOnWriteArrayList;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
@@ -26,6 +22,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.logging.Logger;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
@@ -177,7 +175,8 @@ class ShardedRedisTest extends RedisSetups {
         shards.get(1 - withIndex).close();
 
         assertThat(listed(store))
-                .containsExactlyInAnyOrderElementsOf(healthy.stream().map(Claim::id).toList());
+                .containsExactlyInAnyOrderElementsOf(
+                        healthy.stream().map(Claim::id).toList());
         assertThat(warnings).singleElement().asString().contains("WARNING", "partial");
         store.completeAll(healthy);
         String page = up.cli("KEYS", "idem:open:*}:*");
