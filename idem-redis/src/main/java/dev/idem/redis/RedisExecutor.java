@@ -26,6 +26,7 @@ import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -198,6 +199,12 @@ final class RedisExecutor implements AutoCloseable {
 
     <T> CompletableFuture<T> inBackground(Supplier<T> work) {
         return CompletableFuture.completedFuture(work).thenApplyAsync(Supplier::get, threads);
+    }
+
+    RedisStore.Load load() {
+        AtomicInteger queued = new AtomicInteger(threads.getQueue().size());
+        session.ifOpen(open -> queued.addAndGet(open.queuedCommands()));
+        return new RedisStore.Load(threads.getActiveCount() + renewalThreads.getActiveCount(), queued.get());
     }
 
     void disconnect() {

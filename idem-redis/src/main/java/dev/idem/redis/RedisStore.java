@@ -36,6 +36,14 @@ public final class RedisStore implements Store, AutoCloseable {
         public static final Options DEFAULTS = new Options(Duration.ofSeconds(2), false, true);
     }
 
+    /**
+     * What the store is doing at one moment.
+     *
+     * @param busyThreads the store's own threads that are running a task. Lettuce needs them only to connect.
+     * @param queuedCommands the commands that wait to be sent, and the calls that wait for one of those threads
+     */
+    public record Load(int busyThreads, int queuedCommands) {}
+
     private static final byte[] EMPTY = {};
 
     private final RedisExecutor executor;
@@ -164,6 +172,11 @@ public final class RedisStore implements Store, AutoCloseable {
         return false;
     }
 
+    /** Returns the present load, without asking Redis. */
+    public Load load() {
+        return executor.load();
+    }
+
     /** Gives the store's connections back to the factory, which is about to stop. A later call opens new ones. */
     public void disconnect() {
         executor.disconnect();
@@ -187,8 +200,16 @@ public final class RedisStore implements Store, AutoCloseable {
         boolean canFallIntoDoubt =
                 claims.get(0).times().doubt() > 0 && commands.get(0).operation != Operation.SPEND_TOKEN;
         Note note = canFallIntoDoubt ? Note.of(claims) : null;
-        List<Object> replies =
-                note == null ? executor.execute(commands, deadline) : executor.execute(commands, note, deadline);
+        Note sentAlong = note;
+        if (note != null && commands.get(0).operation == Operation.TAKE_OVER) {
+            // A listing drops the previous owner's entry once the owner has changed, so the new entry must be there
+            // first.
+            executor.write(note, deadline);
+            sentAlong = null;
+        }
+        List<Object> replies = sentAlong == null
+                ? executor.execute(commands, deadline)
+                : executor.execute(commands, sentAlong, deadline);
         List<Found> found = new ArrayList<>(claims.size());
         List<RedisCommand> rewrites = new ArrayList<>(0);
         List<String> awaited = new ArrayList<>(0);
@@ -212,8 +233,8 @@ public final class RedisStore implements Store, AutoCloseable {
                 rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
             }
         }
-        if (note != null && found.contains(Found.Signal.ACQUIRED)) {
-            executor.requireWritten(note, deadline);
+        if (sentAlong != null && found.contains(Found.Signal.ACQUIRED)) {
+            executor.requireWritten(sentAlong, deadline);
         }
         if (!rewrites.isEmpty()) {
             waitForReplica(rewrites, awaited, deadline);

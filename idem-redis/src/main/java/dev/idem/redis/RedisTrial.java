@@ -67,6 +67,7 @@ record RedisTrial(
         static Session of(
                 DirectCalls calls,
                 RenewalRunner renewing,
+                boolean cluster,
                 List<byte[]> shardKeys,
                 ReplicaProbe replicaProbe,
                 Duration timeout) {
@@ -78,7 +79,7 @@ record RedisTrial(
             CommandBatcher noteBatcher = new CommandBatcher(false, index);
             return new Session(
                     calls,
-                    new Renewals(renewing, sharded),
+                    new Renewals(renewing, sharded, cluster),
                     shardKeys,
                     replicaProbe,
                     sharded ? new CommandBatcher(true, runner::run) : noteBatcher,
@@ -92,9 +93,16 @@ record RedisTrial(
             return shardKeys.size() != 1;
         }
 
+        int queuedCommands() {
+            return Stream.of(batcher, replicatingBatcher, largeReads, noteBatcher)
+                    .distinct()
+                    .mapToInt(CommandBatcher::queued)
+                    .sum();
+        }
+
         void close() {
             calls.runner().close();
-            renewals.runner().close();
+            renewals.close();
         }
     }
 
@@ -159,7 +167,7 @@ record RedisTrial(
                 System::nanoTime,
                 threads);
         ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
-        return Session.of(calls, renewing, shardKeys, probe, options.timeout());
+        return Session.of(calls, renewing, cluster, shardKeys, probe, options.timeout());
     }
 
     private static long waitMillis(Duration timeout) {

@@ -12,6 +12,7 @@ import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
 import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
+import io.lettuce.core.cluster.models.partitions.RedisClusterNode;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.protocol.AsyncCommand;
 import io.netty.util.Timeout;
@@ -21,6 +22,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
@@ -123,6 +125,16 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         } else {
             scriptConnection.discard(used, threads);
         }
+    }
+
+    @Override
+    public Optional<Object> nodeOf(byte[] key) {
+        if (!isCluster()) {
+            return Optional.empty();
+        }
+        RedisClusterClient client = (RedisClusterClient) factory.getRequiredNativeClient();
+        return Optional.ofNullable(client.getPartitions().getMasterBySlot(SlotHash.getSlot(key)))
+                .map(RedisClusterNode::getNodeId);
     }
 
     @Override

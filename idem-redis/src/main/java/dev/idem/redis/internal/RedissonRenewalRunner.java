@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.redisson.Redisson;
@@ -59,6 +60,13 @@ public final class RedissonRenewalRunner implements RenewalRunner {
     @Override
     public void giveUp() {
         connections.forEach(this::discard);
+    }
+
+    @Override
+    public Optional<Object> nodeOf(byte[] key) {
+        ConnectionManager servers = executor.getConnectionManager();
+        return Optional.ofNullable(servers.getWriteEntry(servers.calcSlot(key)))
+                .map(entry -> entry.getClient().getConfig().getAddress());
     }
 
     @Override

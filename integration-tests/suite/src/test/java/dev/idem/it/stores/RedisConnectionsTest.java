@@ -5,9 +5,11 @@ import static dev.idem.store.Store.Renewal.LOST;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.IdemException;
 import dev.idem.it.rig.RedisClients;
+import dev.idem.redis.RedisStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
@@ -16,12 +18,15 @@ import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
@@ -60,6 +65,25 @@ class RedisConnectionsTest extends RedisSetups {
         Stream.generate(client.factory()::getConnection).limit(8).forEach(this::open);
 
         assertThat(store.renewEach(List.of(claim), AMPLE)).containsExactly(RENEWED);
+    }
+
+    @Test
+    @Tag("once")
+    void theLoadShowsTheThreadAndTheCommandsThatWaitForASilentServer() throws Exception {
+        FaultyLink link = open(new FaultyLink(redis.port()));
+        RedisStore store =
+                store(RedisClients.JEDIS.standalone(link.port()), new RedisStore.Options(AMPLE, false, true));
+        Executor threads = new SimpleAsyncTaskExecutor();
+        link.freeze(true);
+
+        CompletableFuture<Boolean> sent = CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads);
+        await().until(() -> store.load().equals(new RedisStore.Load(1, 0)));
+        CompletableFuture<Boolean> queued = CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads);
+        await().until(() -> store.load().equals(new RedisStore.Load(1, 5)));
+
+        link.freeze(false);
+        CompletableFuture.allOf(sent, queued).join();
+        await().until(() -> store.load().equals(new RedisStore.Load(0, 0)));
     }
 
     @Test
