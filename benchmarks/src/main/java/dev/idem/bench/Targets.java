@@ -110,6 +110,8 @@ final class Targets {
         RedisServer redis = testbed.redis();
         System.out.printf(
                 "%n%s: a record with a response of %d bytes takes %s bytes%n",
-                testbed.backend, reply.body().length(), redis.cli("MEMORY", "USAGE", redis.recordKeys().get(0)));
+                testbed.backend,
+                reply.body().length(),
+                redis.cli("MEMORY", "USAGE", redis.recordKeys().get(0)));
     }
 }

@@ -3,27 +3,20 @@ package dev.idem.bench;
 import dev.idem.Idem;
 import dev.idem.Work;
 import dev.idem.servers.Machine;
-import dev.idem.spi.Observer;
-import dev.idem.store.Store;
 import java.lang.reflect.Type;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.LongAdder;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.context.annotation.Import;
 import org.springframework.core.ParameterizedTypeReference;
 
 /** Measures each feature on each store, with no alternative to compare with, to show where Idem costs the most. */
 final class Wide {
     private static final int THREADS = 16;
     private static final int WAITERS = 1_000;
-    
 
     private Wide() {}
 
@@ -109,7 +102,6 @@ final class Wide {
         testbed.empty();
         System.out.printf("%n%s: crowds%n", testbed.backend);
         waiters(testbed.bean(Business.class));
-        
     }
 
     /** Measures the time from the end of the work until the last waiting repeat has its result. */

@@ -1,7 +1,5 @@
 package dev.idem.it.rig;
 
-import org.awaitility.Awaitility;
-
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.idem.SetupException;
@@ -16,6 +14,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.awaitility.Awaitility;
 import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;

@@ -1,7 +1,5 @@
 package dev.idem.it.stores;
 
-import java.util.logging.Level;
-
 import static dev.idem.it.stores.OpenStore.elsewhere;
 import static dev.idem.it.stores.OpenStore.newClaims;
 import static dev.idem.store.Found.Signal.ACQUIRED;
@@ -20,6 +18,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.logging.Handler;
+import java.util.logging.Level;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import java.util.logging.StreamHandler;
