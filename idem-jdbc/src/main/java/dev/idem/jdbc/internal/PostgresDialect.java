@@ -237,7 +237,7 @@ final class PostgresDialect extends Dialect {
     }
 
     private boolean tryClaim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
-        return sql != RecordSql.CLAIM_NEW && isSerializable(claim)
+        return (sql != RecordSql.CLAIM_NEW && isSerializable(claim))
                 ? writeFor(claim, sql).claimByUpsert(connection, values)
                 : super.claim(connection, sql, claim, values);
     }
