@@ -91,7 +91,8 @@ public record Policy(
     /** Returns the rule of the listed type that is closest to the failure's own class. */
     public Rule ruleFor(Throwable failure) {
         for (Class<?> type = failure.getClass(); type != null; type = type.getSuperclass()) {
-            if (keepOn.contains(type)) {
+            // Idem's own refusal of a set-up is not the work's answer, however wide a type keepOn names.
+            if (keepOn.contains(type) && !(failure instanceof SetupException)) {
                 return Rule.KEEP;
             }
             if (retryOn.contains(type)) {

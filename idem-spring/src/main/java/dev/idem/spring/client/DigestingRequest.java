@@ -10,8 +10,11 @@ import dev.idem.store.Digest;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
 import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.http.client.reactive.ClientHttpRequest;
 import org.springframework.http.client.reactive.ClientHttpRequestDecorator;
 import org.springframework.web.reactive.function.client.ClientRequest;
@@ -81,13 +84,19 @@ final class DigestingRequest extends ClientHttpRequestDecorator {
     private Flux<DataBuffer> digested(Publisher<? extends DataBuffer> body) {
         return Flux.defer(() -> {
             MessageDigest digest = sha256();
+            // The last buffer is sent after the digest is noted, so that no receiver has a whole body that is not known
+            // here.
+            AtomicReference<@Nullable DataBuffer> last = new AtomicReference<>();
             return Flux.<DataBuffer>from(body)
                     .doOnNext(buffer -> {
                         try (DataBuffer.ByteBufferIterator parts = buffer.readableByteBuffers()) {
                             parts.forEachRemaining(digest::update);
                         }
                     })
-                    .doOnComplete(() -> derived.noteBody(Digest.read(ByteBuffer.wrap(digest.digest())), source));
+                    .<DataBuffer>mapNotNull(last::getAndSet)
+                    .doOnComplete(() -> derived.noteBody(Digest.read(ByteBuffer.wrap(digest.digest())), source))
+                    .concatWith(Mono.fromSupplier(() -> last.getAndSet(null)))
+                    .doFinally(signal -> DataBufferUtils.release(last.getAndSet(null)));
         });
     }
 

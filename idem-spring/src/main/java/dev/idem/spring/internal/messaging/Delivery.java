@@ -181,6 +181,11 @@ class Delivery {
         acknowledge(repeats, all);
     }
 
+    /** Returns whether further messages of a sender's batch are still to come, and share this one's fate at the broker. */
+    boolean isFollowedByFragments() {
+        return false;
+    }
+
     /** Acknowledges messages that the listener was not given, if it acknowledges by hand. */
     void acknowledge(List<Integer> skipped, boolean all) throws IOException {}
 
@@ -267,7 +272,12 @@ class Delivery {
                 arguments[i] = interceptAcknowledgments(sendsInTransaction(real) ? barrier.before(real) : real);
             }
         }
-        Object result = barrier.around(this, () -> method.proceed(arguments, null));
+        Object result;
+        try {
+            result = barrier.around(this, () -> method.proceed(arguments, null));
+        } catch (Throwable thrown) {
+            throw fault != null ? fault : thrown;
+        }
         // The method may have caught the refusal of a send.
         if (fault != null) {
             throw fault;

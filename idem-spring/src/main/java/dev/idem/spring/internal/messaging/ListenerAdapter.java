@@ -6,6 +6,7 @@ import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.LogRateLimiter;
+import dev.idem.spi.Call;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodAdapter;
@@ -213,7 +214,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         return (spec, invocation, call, innerCaller) -> {
             Replies replies = repliesOfServices.computeIfAbsent(
                     spec.guarded(), unused -> new Replies(spec, broker, deadLetterInDoubt));
-            return new SingleCall(replies, delivery).run(spec, invocation, Delivery.waitingBriefly(call), innerCaller);
+            // The first reply may not have been sent, so a repeat gets it even where a direct call would be rejected.
+            Call delivered = Delivery.waitingBriefly(replies.areSent() ? spec.replaying(call) : call);
+            return new SingleCall(replies, delivery).run(spec, invocation, delivered, innerCaller);
         };
     }
 

@@ -10,9 +10,11 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.util.ReflectionUtils;
 
 /**
  * A broker's container, and the guarded methods that it calls.
@@ -61,11 +63,12 @@ record ListenerContainer(Broker broker, Object registry, Object container, List<
         if (field(adapter, "queueOrTagToMethodName") instanceof Map<?, ?> byQueue) {
             names.addAll(byQueue.values());
         }
-        // A subclass may pick any method for a message.
-        boolean subclass = !ADAPTERS.contains(adapter.getClass().getName());
+        boolean picksAnyMethod = Stream.of(ReflectionUtils.getAllDeclaredMethods(adapter.getClass()))
+                .anyMatch(method -> method.getName().equals("getListenerMethodName")
+                        && !ADAPTERS.contains(method.getDeclaringClass().getName()));
         return new Target(
                 Objects.requireNonNullElse(field(adapter, "delegate"), adapter),
-                guarded -> subclass || names.contains(guarded.method().getName()));
+                guarded -> picksAnyMethod || names.contains(guarded.method().getName()));
     }
 
     private static @Nullable Object field(Object owner, String name) {

@@ -213,7 +213,8 @@ final class RabbitDelivery extends Delivery {
         acknowledgments.afterFailure(heldBack);
     }
 
-    private boolean isFollowedByFragments() {
+    @Override
+    boolean isFollowedByFragments() {
         return !batch && RabbitFragments.isFollowed(messages.get(0));
     }
 

@@ -10,6 +10,9 @@ import dev.idem.spi.Reply;
 import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.MethodTask;
 import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.store.TransactionalStore;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.util.Arrays;
 import java.util.List;
 import org.aopalliance.intercept.MethodInvocation;
@@ -17,6 +20,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One delivery of one message, to a listener or to a guarded service that its container calls. */
 final class SingleCall {
+
+    private static final Logger LOG = System.getLogger(SingleCall.class.getName());
 
     /** Is stored for a failure in {@code keepOn}, so that a repeat knows that it owes no reply. No result has this tag. */
     private static final byte[] FINAL_FAILURE = {'F'};
@@ -48,7 +53,12 @@ final class SingleCall {
             if (ran) {
                 throw e;
             }
-            if (replies.areSent()) {
+            if (replies.areSent() && delivery.isFollowedByFragments()) {
+                LOG.log(
+                        Level.ERROR,
+                        "A fragment is skipped, since its failure would lose the rest of its batch",
+                        replies.missing(e));
+            } else if (replies.areSent()) {
                 throw delivery.handToContainer(replies.missing(e), true);
             }
         }
@@ -79,6 +89,8 @@ final class SingleCall {
             SetupException fault = delivery.isDirectCall() || leftUnhandled(0) ? null : replies.reasonToUndo(reply);
             // A reply that frees the key need not be stored, since a redelivery runs.
             if (fault != null && ruleFor(reply) != Policy.Rule.FREE) {
+                // The exception alone would not undo the work under noRollbackFor.
+                ((TransactionalStore) spec.engine().storeOf(Call.Kind.MESSAGE)).forbidCommit(fault);
                 throw delivery.refuse(fault);
             }
             return reply;

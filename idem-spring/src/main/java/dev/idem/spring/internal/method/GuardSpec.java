@@ -154,6 +154,11 @@ public final class GuardSpec {
         return new Call(operation, kind, key, caller, content, rejectsRepeats(kind) ? rejecting : replaying, global);
     }
 
+    /** Returns the call with a policy that replays its repeats. */
+    public Call replaying(Call call) {
+        return call.withPolicy(replaying);
+    }
+
     public Engine engine() {
         return engine;
     }

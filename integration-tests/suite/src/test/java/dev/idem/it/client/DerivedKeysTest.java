@@ -363,6 +363,26 @@ class DerivedKeysTest {
         return request.retrieve().bodyToMono(String.class).timeout(TIMEOUT);
     }
 
+    @ParameterizedTest
+    @EnumSource(names = {"WEB_CLIENT", "WEB_CLIENT_ON_NETTY"})
+    void aBodyThatArrivedBeforeItsPublisherEndedStillKeepsOthersFromItsKey(Client client) {
+        gateway.answers("hang-up");
+        Flux<String> endsLate =
+                Flux.just("ann").concatWith(Mono.delay(Duration.ofMillis(100)).then(Mono.empty()));
+
+        guarded(() -> {
+            fails(() -> client.request(url)
+                    .contentLength(3)
+                    .body(endsLate, String.class)
+                    .retrieve()
+                    .toBodilessEntity()
+                    .block());
+            isRefused(() -> client.post(url, "bob"));
+        });
+
+        assertThat(gateway.paid).containsExactly("ann");
+    }
+
     private Stream<String> paidMerchants() {
         return gateway.paid.stream().map(body -> body.substring(0, body.indexOf(' ')));
     }

@@ -131,15 +131,15 @@ class FatalErrorTest {
         assertThat(app.rows(stub)).isEqualTo(1);
     }
 
-    /** Each copy of a growing response is a place where a small heap can run out. */
+    /** A few copies of such a response would exhaust this heap. */
     @Test
     @Tag("once")
-    void aResponseThatExhaustsTheHeapLeavesNoTransactionOnItsThread() {
+    void aLargeResponseNeitherExhaustsASmallHeapNorLeavesATransactionOnItsThread() {
         Setup setup = withOneThread(Backend.POSTGRESQL).jvm("-Xmx96m").set("idem.wait-for", "100ms");
         try (App observer = setup.start();
                 Forked small = setup.fork()) {
             List<Integer> statuses = new ArrayList<>();
-            for (int megabytes = 4; megabytes <= 32; megabytes += 4) {
+            for (int megabytes = 8; megabytes <= 32; megabytes *= 2) {
                 Http export = Http.post(small.port(), "/export?megabytes=" + megabytes)
                         .user("alice")
                         .key("export-" + megabytes);
@@ -151,7 +151,7 @@ class FatalErrorTest {
                         .as("a sign that the attempt goes on")
                         .isNull();
             }
-            assertThat(statuses).containsOnly(200, 500);
+            assertThat(statuses).containsOnly(200);
         }
     }
 

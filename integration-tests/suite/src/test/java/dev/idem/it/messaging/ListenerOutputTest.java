@@ -143,7 +143,7 @@ class ListenerOutputTest {
 
         @KafkaListener(id = "kafka-large", topics = "kafka-large", containerFactory = "kafkaTransactions")
         @SendTo("output")
-        @Idempotent
+        @Idempotent(name = "kafka-large", key = "#stubId", keepOn = RuntimeException.class)
         @Transactional
         public String replyAtLength(String stubId) throws Exception {
             return reply(stubId) + PADDING;
@@ -365,8 +365,8 @@ class ListenerOutputTest {
                 queuesToDeclare = @Queue("rabbit-large"),
                 containerFactory = "rabbitTransactions")
         @SendTo("/output")
-        @Idempotent
-        @Transactional
+        @Idempotent(name = "rabbit-large", key = "#stubId")
+        @Transactional(noRollbackFor = RuntimeException.class)
         public String replyAtLength(String stubId) throws Exception {
             effects.make(stubId);
             return stubId + PADDING;
@@ -494,7 +494,10 @@ class ListenerOutputTest {
         "jms-undeclared, does not lead to"
     })
     void aReplyThatCannotBeStoredUndoesItsWorkAndItsMessageIsKept(String destination, String cause) {
-        assertUndoneAndKept(destination, cause);
+        Stub stub = assertUndoneAndKept(destination, cause);
+
+        assertThat(app.bean(Idem.class).guard(destination, stub.id()).call(String.class, () -> "free"))
+                .isEqualTo("free");
     }
 
     @Test
@@ -542,7 +545,7 @@ class ListenerOutputTest {
                 .build();
     }
 
-    private void assertUndoneAndKept(String destination, String logged) {
+    private Stub assertUndoneAndKept(String destination, String logged) {
         Stub stub = Stub.plain();
 
         send(destination, stub);
@@ -552,6 +555,7 @@ class ListenerOutputTest {
         assertThat(stopAndTakeMessage(destination)).isEqualTo(stub.id());
         assertThat(stub.runs()).isEqualTo(1);
         assertThat(ARRIVED).doesNotContain(stub.id());
+        return stub;
     }
 
     private void assertOneRowAndOneOutput(String destination, Stub stub) {

@@ -15,6 +15,7 @@ import dev.idem.spring.Idempotent;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -77,6 +78,18 @@ class ServiceAsListenerTest {
             Stub.run(stubId);
         }
 
+        @Idempotent(from = Idempotent.From.ARGUMENTS, ttl = "1m")
+        @Transactional
+        public String answer(String stubId) throws Exception {
+            return "run " + Stub.run(stubId);
+        }
+
+        /** No container calls this, so it may return what a listener may not. */
+        @Idempotent(key = "#stubId")
+        public CompletableFuture<String> later(String stubId) {
+            return CompletableFuture.completedFuture(stubId);
+        }
+
         @Guarded
         public void forward(String stubId) {
             jms.convertAndSend("forwarded", stubId);
@@ -86,7 +99,7 @@ class ServiceAsListenerTest {
     static class Containers {
         @Bean
         static Declarables queues() {
-            return new Declarables(Stream.of("rabbit-bean", "rabbit-once", "rabbit-endpoint")
+            return new Declarables(Stream.of("rabbit-bean", "rabbit-once", "rabbit-endpoint", "rabbit-ask", "answers")
                     .map(name -> QueueBuilder.durable(name).build())
                     .toList());
         }
@@ -95,8 +108,10 @@ class ServiceAsListenerTest {
         static SimpleMessageListenerContainer rabbitContainer(ConnectionFactory connections, Service service) {
             MessageListenerAdapter adapter = new MessageListenerAdapter(service);
             adapter.addQueueOrTagToMethodName("rabbit-once", "onlyOnce");
+            adapter.addQueueOrTagToMethodName("rabbit-ask", "answer");
+            adapter.setResponseRoutingKey("answers");
             SimpleMessageListenerContainer container = new SimpleMessageListenerContainer(connections);
-            container.setQueueNames("rabbit-bean", "rabbit-once");
+            container.setQueueNames("rabbit-bean", "rabbit-once", "rabbit-ask");
             container.setDefaultRequeueRejected(false);
             container.setReceiveTimeout(100);
             container.setErrorHandler(FAILURES::add);
@@ -109,7 +124,7 @@ class ServiceAsListenerTest {
             SimpleRabbitListenerEndpoint endpoint = new SimpleRabbitListenerEndpoint();
             endpoint.setId("rabbit-endpoint");
             endpoint.setQueueNames("rabbit-endpoint");
-            endpoint.setMessageListener(new MessageListenerAdapter(service));
+            endpoint.setMessageListener(new MessageListenerAdapter(service) {});
             return registrar -> registrar.registerEndpoint(endpoint);
         }
 
@@ -237,6 +252,19 @@ class ServiceAsListenerTest {
         send("rabbit-once", stub);
 
         Drain.bySentinel(1, sentinel -> send("rabbit-once", sentinel)).assertFinalCount(stub::runs, 1);
+        assertThat(FAILURES).isEmpty();
+    }
+
+    @Test
+    void aServiceThatRepliesDoesSoAgainThoughItRejectsOtherRepeats() {
+        Stub stub = Stub.plain();
+
+        for (int sent = 0; sent < 2; sent++) {
+            send("rabbit-ask", stub);
+            assertThat(app.bean(RabbitTemplate.class).receiveAndConvert("answers", 10_000))
+                    .isEqualTo("run 1");
+        }
+
         assertThat(FAILURES).isEmpty();
     }
 

@@ -97,9 +97,10 @@ class RedisIndexTest extends RedisSetups {
         // Like the first release, this store writes nothing to the index when it completes another's record.
         other.completeAll(claims.subList(3, 250));
 
-        await().until(() ->
-                listed(other).equals(List.of(inDoubt.id())) && indexKeys().size() == 2);
-        assertThat(indexKeys()).map(key -> redis.cli("STRLEN", key)).containsExactlyInAnyOrder("18", "26");
+        await().untilAsserted(() -> {
+            assertThat(listed(other)).containsExactly(inDoubt.id());
+            assertThat(indexKeys()).map(key -> redis.cli("STRLEN", key)).containsExactlyInAnyOrder("18", "26");
+        });
 
         other.complete(inDoubt, new byte[0]);
         await().until(() -> listed(other).isEmpty() && indexKeys().isEmpty());

@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.logging.Level;
 import java.util.logging.Logger;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -169,6 +170,8 @@ class ShardedRedisTest extends RedisSetups {
                 claims.stream().filter(claim -> keys.contains(keyOf(claim))).toList();
         List<String> warnings = new CopyOnWriteArrayList<>();
         Logger log = Logger.getLogger("dev.idem.redis.IndexReader");
+        // An application of an earlier test may have left the root level at OFF.
+        log.setLevel(Level.WARNING);
         log.setFilter(entry -> warnings.add(entry.getLevel() + " " + entry.getMessage()));
         open(() -> log.setFilter(null));
 
