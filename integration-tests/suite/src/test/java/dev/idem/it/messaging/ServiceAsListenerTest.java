@@ -109,6 +109,7 @@ class ServiceAsListenerTest {
             MessageListenerAdapter adapter = new MessageListenerAdapter(service);
             adapter.addQueueOrTagToMethodName("rabbit-once", "onlyOnce");
             adapter.addQueueOrTagToMethodName("rabbit-ask", "answer");
+            adapter.setResponseExchange("");
             adapter.setResponseRoutingKey("answers");
             SimpleMessageListenerContainer container = new SimpleMessageListenerContainer(connections);
             container.setQueueNames("rabbit-bean", "rabbit-once", "rabbit-ask");
