@@ -43,7 +43,7 @@ public final class Load {
         return context.leases().failedRenewals();
     }
 
-    /** Returns NaN unless the last look at the store has worked. */
+    /** Returns the count of the last look at the store, or NaN if that gave none. */
     public double keysInDoubt() {
         return context.doubts().count();
     }

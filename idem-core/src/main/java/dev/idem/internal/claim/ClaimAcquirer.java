@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  * <p>Design note. An acquirer belongs to one call, and one thread at a time uses it. It first waits for its turn among
  * the calls in this JVM ({@link SingleFlight}), and then polls the store until it has its claims, an answer, or no time
  * left. The caller may put a transaction around each poll. Pauses, refusals and events therefore come between the polls,
- * so that a waiter holds no connection, and {@link Wait} sets their limits. A batch that finds one key in its way gives back the others before it waits.
+ * so that a waiter holds no connection, and {@link Wait} sets their limits. A batch that finds one key in its way gives
+ * back the others before it waits.
  */
 public final class ClaimAcquirer {
     /** Where the claims of one poll are written. */
@@ -175,7 +176,7 @@ public final class ClaimAcquirer {
             }
             flight = mine;
             if (mine.followsFailure) {
-                wait.forSignOfLife(claim.id());
+                wait.untilStoreAnswers(claim.id());
             }
         }
         // A batch has no turn, since it would hold some keys while it waited for others. A retry still has its turn.
@@ -196,7 +197,7 @@ public final class ClaimAcquirer {
             }
         }
         if (stored == null && hasFollowed) {
-            wait.forSignOfLife(claim.id());
+            wait.untilStoreAnswers(claim.id());
         }
         return stored;
     }
@@ -226,7 +227,8 @@ public final class ClaimAcquirer {
         if (stored == null) {
             boolean holderSeen = !batch && last.found instanceof Found.Existing;
             context.transactions().releaseIdleConnections();
-            // Under an id of format 1, a placeholder may take the holder's place, and only a poll tells them apart.
+            // The read always comes first, so that no poll is sent to a store that hangs. It spares the poll only under
+            // the call's own id: under one of storage format 1, a placeholder may have replaced the holder.
             boolean ownId =
                     claim.id().equals(request.claims().get(last.key.index()).id());
             do {

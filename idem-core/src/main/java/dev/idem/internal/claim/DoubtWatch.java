@@ -70,7 +70,7 @@ public final class DoubtWatch {
         subscribers.addAll(observers);
     }
 
-    /** Returns the keys in doubt at the last look, up to 1,000, or NaN if that look failed or there was none yet. */
+    /** Returns the keys in doubt at the last look, up to 1,000, or NaN before the first look, or if it failed and found none. */
     public double count() {
         return count;
     }

@@ -14,13 +14,13 @@ import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One call's time to wait, and its place among the {@link Waiters}. Each method that waits refuses the call, as still in
+ * One call's time to wait, and its slot among the {@link Waiters}. Each method that waits refuses the call, as still in
  * progress or locked, when the time is up or there is no room. One thread at a time uses it.
  */
 final class Wait {
 
     /**
-     * How long a call goes on with no time to wait and no place, for what takes only a moment on a healthy store: the answer
+     * How long a call goes on with no time to wait and no slot, for what takes only a moment on a healthy store: the answer
      * to a read or to another call's first poll, or a purge or a gap lock that looks like a holder.
      */
     private static final long GRACE = TimeUnit.MILLISECONDS.toNanos(200);
@@ -37,7 +37,7 @@ final class Wait {
     private final ClaimContext context;
     private final Store store;
     private final ClaimRequest request;
-    private @Nullable RecordId place;
+    private @Nullable RecordId slot;
     private int pauses;
 
     Wait(ClaimContext context, Store store, ClaimRequest request) {
@@ -49,7 +49,7 @@ final class Wait {
 
     void until(Timed event) {
         long left = nanosLeft();
-        if (left <= 0 || !hasPlace() || !uninterrupted(() -> event.await(left))) {
+        if (left <= 0 || !takeSlot() || !uninterrupted(() -> event.await(left))) {
             throw request.stillHeld();
         }
     }
@@ -92,24 +92,25 @@ final class Wait {
     }
 
     /** Has the store answer a read, before a call that has waited sends a claim that could outlast its time. */
-    void forSignOfLife(Digest id) {
+    void untilStoreAnswers(Digest id) {
         boolean unused = isRunning(id);
     }
 
-    /** Gives up the place, if the call has taken one. */
+    /** Gives up the slot, if the call has taken one. */
     void end() {
-        if (place != null) {
-            context.waiters().leave(place);
-            place = null;
+        if (slot != null) {
+            context.waiters().leave(slot);
+            slot = null;
         }
     }
 
-    private boolean hasPlace() {
-        if (place == null) {
+    /** Returns whether the call has a slot now. It takes one only if it has none yet. */
+    private boolean takeSlot() {
+        if (slot == null) {
             RecordId key = new RecordId(store, request.claims().get(0).id());
-            place = context.waiters().enter(key) ? key : null;
+            slot = context.waiters().enter(key) ? key : null;
         }
-        return place != null;
+        return slot != null;
     }
 
     private long nanosLeft() {
