@@ -36,7 +36,7 @@ public final class Guard {
     private Duration maxRunTime = Idem.FOREVER;
     private boolean rerun;
     private boolean global;
-    private boolean effectsInTransactions;
+    private Policy.Effects effects = Policy.Effects.ANY;
     private List<Class<? extends Throwable>> retryOn = List.of();
     private List<Class<? extends Throwable>> keepOn = List.of();
 
@@ -103,7 +103,13 @@ public final class Guard {
                     "This Idem sees no transactions, so it cannot tell whether one of " + operation + " has committed.",
                     "Use the Idem bean of the Spring Boot starter, or name the harmless exceptions in retryOn.");
         }
-        this.effectsInTransactions = true;
+        this.effects = Policy.Effects.TRANSACTIONS;
+        return this;
+    }
+
+    /** Says that each effect of the work is in one of its {@link Steps}, so that a repeat resumes it where it has stopped. */
+    public Guard effectsInSteps() {
+        this.effects = Policy.Effects.STEPS;
         return this;
     }
 
@@ -182,6 +188,11 @@ public final class Guard {
             throws E {
         Policy.InDoubt inDoubt =
                 recover != null ? Policy.InDoubt.RECOVER : rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD;
+        if (effects == Policy.Effects.STEPS && inDoubt != Policy.InDoubt.HOLD) {
+            throw new SetupException(
+                    operation + " has steps, and also another answer to a key in doubt.",
+                    "Keep the steps, and let a remote step ask its receiver.");
+        }
         List<Class<? extends Throwable>> sharedRetryOn = engine.defaultPolicy().sharedRetryOn();
         Policy policy = new Policy(
                 ttl,
@@ -190,7 +201,8 @@ public final class Guard {
                 reject,
                 sharesResult,
                 inDoubt,
-                effectsInTransactions,
+                effects,
+                Duration.ZERO,
                 retryOn,
                 keepOn,
                 sharedRetryOn);

@@ -127,6 +127,20 @@ public final class Idem implements AutoCloseable {
         return engine.tokens();
     }
 
+    /**
+     * Returns the outbox, and makes its table if that is allowed.
+     *
+     * @throws SetupException if there is no database store to keep it
+     */
+    public Outbox outbox() {
+        return engine.outbox();
+    }
+
+    /** Returns the operator's view of the unfinished operations and of the outbox. */
+    public Backlog backlog() {
+        return new Backlog(engine);
+    }
+
     /** Lists up to {@code limit} keys in doubt. Of each store, the newest come first. */
     public List<KeyInDoubt> keysInDoubt(int limit) {
         return engine.admin().keysInDoubt(limit).stream().map(KeyInDoubt::new).toList();
@@ -142,7 +156,8 @@ public final class Idem implements AutoCloseable {
     }
 
     /**
-     * Records that the work had no effect and that its worker is gone. The next repeat runs.
+     * Records that the work had no effect and that its worker is gone. The next repeat runs. Of an operation with steps,
+     * this speaks of the open step alone, and the finished ones stay finished.
      *
      * @return false if the key is no longer in the doubt that was listed
      */
@@ -195,12 +210,17 @@ public final class Idem implements AutoCloseable {
         private int maxTotalWaiters = 1_000;
         private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
+        private Duration stepKeyLife = Duration.ofHours(23);
+        private Supplier<Store> outboxStore;
+        private Duration outboxGiveUpAfter = Duration.ofDays(3);
+        private int outboxConcurrency = 8;
 
         private Builder(String namespace, Store store) {
             this.namespace = namespace;
             this.store = store;
             this.tokenStore = store;
             this.lockStore = store;
+            this.outboxStore = () -> store;
         }
 
         /** Sets where tokens live. The default is the main store. */
@@ -308,6 +328,30 @@ public final class Idem implements AutoCloseable {
             return this;
         }
 
+        /** Sets for how long a receiver is trusted to remember the key of a remote step. The default is 23 hours. */
+        public Builder stepKeyLife(Duration stepKeyLife) {
+            this.stepKeyLife = stepKeyLife;
+            return this;
+        }
+
+        /** Sets the database store that keeps the outbox. It is asked for when the outbox is first used. The default is the main store. */
+        public Builder outboxStore(Supplier<Store> outboxStore) {
+            this.outboxStore = outboxStore;
+            return this;
+        }
+
+        /** Sets the age at which an entry of the outbox is parked if it fails. The default is 3 days. */
+        public Builder outboxGiveUpAfter(Duration outboxGiveUpAfter) {
+            this.outboxGiveUpAfter = outboxGiveUpAfter;
+            return this;
+        }
+
+        /** Sets how many entries of one name this instance handles at once. The default is 8. */
+        public Builder outboxConcurrency(int outboxConcurrency) {
+            this.outboxConcurrency = outboxConcurrency;
+            return this;
+        }
+
         /**
          * Builds the instance and starts its background threads.
          *
@@ -334,7 +378,8 @@ public final class Idem implements AutoCloseable {
                             false,
                             false,
                             Policy.InDoubt.HOLD,
-                            false,
+                            Policy.Effects.ANY,
+                            Duration.ZERO,
                             List.of(),
                             List.of(),
                             retryOn),
@@ -346,7 +391,9 @@ public final class Idem implements AutoCloseable {
                     maxWaiters,
                     maxTotalWaiters,
                     format1Keys,
-                    new ResultCipher(encryptionKeys));
+                    new ResultCipher(encryptionKeys),
+                    stepKeyLife,
+                    new Settings.Outbox(outboxStore, outboxGiveUpAfter, outboxConcurrency));
         }
     }
 }

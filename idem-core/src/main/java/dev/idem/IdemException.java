@@ -7,7 +7,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A refusal: the guarded work had no effect on this call. Over HTTP it becomes an RFC 9457 problem.
+ * A refusal: the guarded work had no effect on this call, or its steps are unfinished. Over HTTP it becomes an RFC 9457 problem.
  *
  * <p>{@link #getMessage} is for the log, and may name methods or quote SQL. Show users {@link #userMessage}.
  */
@@ -138,14 +138,28 @@ public abstract sealed class IdemException extends RuntimeException {
         public OutcomeUnknown(String operation) {
             super(409, "outcome-unknown", "An earlier attempt at " + operation + " may have taken effect", null);
         }
+
+        /** For an operation with steps, which can say why it is in doubt. */
+        public OutcomeUnknown(String operation, String reason, @Nullable Throwable cause) {
+            super(409, "outcome-unknown", operation + " is in doubt. " + reason, cause);
+        }
     }
 
-    /** Another attempt holds the key. */
+    /** Another attempt holds the key, or this one has failed and Idem goes on with it. */
     public static final class InProgress extends IdemException {
         private static final long serialVersionUID = 1L;
 
         public InProgress(String operation) {
             super(409, "in-progress", "Another attempt at " + operation + " holds this key", null);
+        }
+
+        /** For an attempt that has failed, and is going to be resumed with no client. */
+        public InProgress(String operation, Throwable failure) {
+            super(
+                    409,
+                    "in-progress",
+                    operation + " is unfinished, and goes on in the background. It failed with " + failure,
+                    failure);
         }
 
         @Override

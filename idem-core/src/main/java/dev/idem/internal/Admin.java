@@ -1,14 +1,18 @@
 package dev.idem.internal;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.LeaseRenewer;
 import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.claim.StoredIds;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
+import dev.idem.internal.steps.JournalAdmin;
 import dev.idem.internal.support.Backoff;
 import dev.idem.spi.Call;
 import dev.idem.store.Claim;
@@ -39,8 +43,10 @@ public final class Admin {
 
     private final ClaimContext context;
     private final Settings settings;
+    private final JournalAdmin journals;
 
-    Admin(ClaimContext context) {
+    Admin(ClaimContext context, JournalAdmin journals) {
+        this.journals = journals;
         this.context = context;
         this.settings = context.settings();
     }
@@ -51,7 +57,8 @@ public final class Admin {
         for (Store store : settings.distinctStores()) {
             inEachPlace(store, (name, place) -> {
                 if (doubts.size() < limit) {
-                    place.inDoubt(Label.readable(settings.namespace()), limit - doubts.size())
+                    context.doubts()
+                            .inDoubt(store, place, limit - doubts.size())
                             .forEach(doubt -> doubts.add(new PlacedDoubt(name, place, doubt)));
                 }
             });
@@ -65,7 +72,8 @@ public final class Admin {
         for (Store store : settings.distinctStores()) {
             inEachPlace(
                     store,
-                    (name, place) -> place.findInDoubt(Label.readable(settings.namespace()), id)
+                    (name, place) -> context.doubts()
+                            .findInDoubt(store, place, id)
                             .ifPresent(doubt -> doubts.add(new PlacedDoubt(name, place, doubt))));
         }
         return doubts;
@@ -75,6 +83,13 @@ public final class Admin {
     public boolean settle(PlacedDoubt found, boolean done) {
         Store store = found.store;
         Claim inDoubt = found.doubt.claim();
+        if (StepRecords.isMarked(inDoubt)) {
+            JournalAdmin.View view = journals.find(found.place, store, inDoubt.id());
+            return view != null
+                    && view.revision() == requireNonNull(inDoubt.journal()).revision()
+                    && view.claim().owner() == inDoubt.owner()
+                    && (done ? journals.settle(view, ClaimHandle.EMPTY_RESULT) : journals.settleAsNotDone(view));
+        }
         Claim claim =
                 inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
         boolean settled = store.takeOver(claim, inDoubt.owner())
@@ -144,7 +159,7 @@ public final class Admin {
         return true;
     }
 
-    private static void inEachPlace(Store store, BiConsumer<String, Store> action) {
+    static void inEachPlace(Store store, BiConsumer<String, Store> action) {
         RoutingStore.placesOf(store).forEach((name, place) -> {
             try {
                 action.accept(name, place);

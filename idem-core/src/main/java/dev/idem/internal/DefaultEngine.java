@@ -2,16 +2,22 @@ package dev.idem.internal;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
+import dev.idem.Outbox;
 import dev.idem.TokenService;
 import dev.idem.Work;
 import dev.idem.internal.attempt.DefaultAttemptScope;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.lock.LockScope;
+import dev.idem.internal.outbox.Dispatcher;
+import dev.idem.internal.outbox.OutboxWriter;
 import dev.idem.internal.runtime.EngineExecutors;
 import dev.idem.internal.runtime.Pool;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
+import dev.idem.internal.steps.Resumer;
+import dev.idem.internal.steps.StepContext;
 import dev.idem.spi.AttemptScope;
+import dev.idem.spi.Background;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spi.Framework;
@@ -41,8 +47,17 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     private final EngineExecutors executors;
     private final ClaimContext context;
     private final LockScope.HeldUntilCommit locksUntilCommit;
+    private final StepContext steps;
+    private final Dispatcher dispatcher;
 
-    private DefaultEngine(EngineExecutors executors, ClaimContext context, LockScope.HeldUntilCommit locksUntilCommit) {
+    private DefaultEngine(
+            EngineExecutors executors,
+            ClaimContext context,
+            LockScope.HeldUntilCommit locksUntilCommit,
+            StepContext steps,
+            Dispatcher dispatcher) {
+        this.steps = steps;
+        this.dispatcher = dispatcher;
         this.settings = context.settings();
         this.executors = executors;
         this.context = context;
@@ -54,7 +69,12 @@ public final class DefaultEngine implements Engine, AutoCloseable {
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("purge", settings.purgeInterval(), () -> purge(store, executors));
         }
-        return new DefaultEngine(executors, ClaimContext.start(settings, scheduler), new LockScope.HeldUntilCommit());
+        return new DefaultEngine(
+                executors,
+                ClaimContext.start(settings, scheduler),
+                new LockScope.HeldUntilCommit(),
+                new StepContext(new Resumer(settings, executors)),
+                new Dispatcher(settings, executors));
     }
 
     private static void purge(Store store, EngineExecutors executors) {
@@ -72,17 +92,17 @@ public final class DefaultEngine implements Engine, AutoCloseable {
 
     /** Returns an engine that runs in a framework. It shares its threads, leases and waiters with this one. */
     public DefaultEngine within(Framework framework) {
-        return new DefaultEngine(executors, context.within(framework), locksUntilCommit);
+        return new DefaultEngine(executors, context.within(framework), locksUntilCommit, steps, dispatcher);
     }
 
     @Override
     public Outcome execute(List<Call> calls, Task task) {
-        return offWorkers(new DefaultAttemptScope(context, workers()).runAndClose(calls, task));
+        return offWorkers(new DefaultAttemptScope(context, steps, workers()).runAndClose(calls, task));
     }
 
     @Override
     public AttemptScope openScope() {
-        return new DefaultAttemptScope(context, workers());
+        return new DefaultAttemptScope(context, steps, workers());
     }
 
     @Override
@@ -150,6 +170,11 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     @Override
+    public Background background() {
+        return new DefaultBackground(context, steps.resumer(), dispatcher);
+    }
+
+    @Override
     public ValueCodec values() {
         return settings.values();
     }
@@ -182,11 +207,25 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     public Admin admin() {
-        return new Admin(context);
+        return new Admin(context, backlog().journals());
+    }
+
+    public BacklogAdmin backlog() {
+        return new BacklogAdmin(context, steps.resumer(), dispatcher);
+    }
+
+    public Outbox outbox() {
+        return new OutboxWriter(context, dispatcher);
+    }
+
+    public StepContext steps() {
+        return steps;
     }
 
     @Override
     public void close() {
+        steps.resumer().stop();
+        dispatcher.stop();
         executors.close();
         context.close();
     }

@@ -48,6 +48,8 @@ public interface Engine {
 
     Store storeOf(Call.Kind kind);
 
+    Background background();
+
     ValueCodec values();
 
     /** Returns a few threads for short work that blocks, such as ending an attempt. They queue a task and never reject it. */

@@ -24,7 +24,14 @@ public interface Observer {
     /** The outcome is executed, replayed, or the code of a refusal. */
     default void outcome(String operation, String outcome) {}
 
-    /** The command is claim, renew or finish. */
+    /**
+     * Is told of each try at work that no caller waits for.
+     *
+     * @param kind resumption, whose outcome is returned or failed, or outbox, whose outcome is handled, failed or parked
+     */
+    default void background(String kind, String name, String outcome) {}
+
+    /** The command is claim, renew, step or finish. */
     default void storeCalled(Store store, String command, long nanos) {}
 
     default void happened(Event event, Label label) {}

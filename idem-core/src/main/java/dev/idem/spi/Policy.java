@@ -13,7 +13,7 @@ import java.util.List;
  * @param maxRunTime when the renewals of a running attempt end
  * @param reject whether a repeat is refused in place of being given the stored result
  * @param sharesResult whether any caller is given the stored result of a business key
- * @param effectsInTransactions whether each effect of the work is a write in a transaction that Idem sees
+ * @param resumeWithin for how long after its start an unfinished call is finished with no client, or zero
  * @param retryOn the exceptions that the operation itself says have had no effect
  * @param keepOn the exceptions that are final, even after a rollback
  * @param sharedRetryOn those of the application's harmless exceptions that apply to this operation
@@ -25,7 +25,8 @@ public record Policy(
         boolean reject,
         boolean sharesResult,
         InDoubt inDoubt,
-        boolean effectsInTransactions,
+        Effects effects,
+        Duration resumeWithin,
         List<Class<? extends Throwable>> retryOn,
         List<Class<? extends Throwable>> keepOn,
         List<Class<? extends Throwable>> sharedRetryOn) {
@@ -36,6 +37,13 @@ public record Policy(
         HOLD,
         RERUN,
         RECOVER
+    }
+
+    /** Where the work's effects are: anywhere, each in a transaction that Idem sees, or each in a step. */
+    public enum Effects {
+        ANY,
+        TRANSACTIONS,
+        STEPS
     }
 
     /** What the application's settings say of one exception or result. */
@@ -52,6 +60,7 @@ public record Policy(
     public Policy {
         requireAtLeast("ttl", ttl, Duration.ofMillis(1));
         requireAtLeast("time to wait", waitFor, Duration.ZERO);
+        requireAtLeast("time to resume", resumeWithin, Duration.ZERO);
         requireAtLeast("max run time", maxRunTime, Duration.ofMillis(1));
     }
 
@@ -73,10 +82,23 @@ public record Policy(
                         reject,
                         sharesResult,
                         inDoubt,
-                        effectsInTransactions,
+                        effects,
+                        resumeWithin,
                         retryOn,
                         keepOn,
                         sharedRetryOn);
+    }
+
+    public boolean effectsInTransactions() {
+        return effects == Effects.TRANSACTIONS;
+    }
+
+    public boolean hasSteps() {
+        return effects == Effects.STEPS;
+    }
+
+    public boolean resumes() {
+        return !resumeWithin.isZero();
     }
 
     /** Returns whether a repeat may take a key that is in doubt. */

@@ -23,7 +23,7 @@ public interface RunningAttempt {
     /** See {@code Attempt.derivedKey}. */
     String derivedKey(String step);
 
-    /** Returns the keys for the current try's outgoing requests, or null if the call is keyed by its arguments. */
+    /** Returns the keys for the current try's outgoing requests, or null if they are to be random. */
     @Nullable
     DownstreamKeys downstreamKeys();
 
@@ -37,6 +37,10 @@ public interface RunningAttempt {
 
     /** Returns the watchers for a transaction that is about to begin inside the work. */
     List<TransactionWatcher> watchInnerTransaction();
+
+    /** Returns the steps of the current try, or null if the work has not said that its effects are in steps. */
+    @Nullable
+    RunningSteps steps();
 
     /** Returns the attempt whose work made this call, or null. */
     @Nullable

@@ -71,6 +71,21 @@ public interface Task {
         return Optional.empty();
     }
 
+    /** For a policy that resumes: returns what a {@link Background.Resumable} needs in order to make this call again. */
+    default List<byte[]> storedArguments() {
+        return List.of();
+    }
+
+    /** Returns the unfinished operation that this task takes over in place of claiming its key, or null. */
+    default Background.@Nullable Resumption resumption() {
+        return null;
+    }
+
+    /** Returns the exceptions, besides those that the policy keeps, as which a step's stored failure can be thrown again. */
+    default List<Class<?>> failureTypes() {
+        return List.of();
+    }
+
     /** For work that begins a transaction of its own: returns the advice that does so, and the key is claimed inside it. */
     default MethodTransaction.@Nullable Advice transactionAdvice() {
         return null;

@@ -110,12 +110,7 @@ public final class ValueCodec {
             return new Reply(Reply.Kind.RESULT, new byte[] {NULL});
         }
         try {
-            byte[] encoded = untagged(result, type);
-            byte[] tagged = ByteBuffer.allocate(1 + encoded.length)
-                    .put(states != null ? STATE : VALUE)
-                    .put(encoded)
-                    .array();
-            return new Reply(Reply.Kind.RESULT, tagged);
+            return new Reply(Reply.Kind.RESULT, tagged(untagged(result, type)));
         } catch (IOException | RuntimeException | Error e) {
             LOG.log(Level.WARNING, "A result of " + operation + " cannot be stored; repeats will be refused", e);
             return Reply.NO_RESULT;
@@ -146,21 +141,64 @@ public final class ValueCodec {
     /** Returns a stored result, or throws {@link IdemException.Duplicate} if it no longer decodes as the type. */
     public @Nullable Object decode(String operation, byte[] stored, Type type) {
         try {
-            if (type.equals(void.class)) {
-                return null;
-            }
-            Codec reader = stored[0] == STATE ? states : stored[0] == VALUE ? codec : null;
-            if (reader != null) {
-                return reader.decode(Arrays.copyOfRange(stored, 1, stored.length), type);
-            }
-            if (stored[0] == NULL && !(type instanceof Class<?> raw && raw.isPrimitive())) {
-                return null;
-            }
-            throw new IOException("The stored result is not a " + type.getTypeName());
+            return read(stored, type);
         } catch (IOException | RuntimeException | StackOverflowError e) {
             LOG.log(Level.WARNING, "A stored result of " + operation + " no longer decodes", e);
             throw new IdemException.Duplicate(operation, e);
         }
+    }
+
+    /**
+     * Encodes a value that work is going to depend on, perhaps after a deployment: an argument, a step's result or a payload.
+     *
+     * @param what names the value in an error
+     * @throws IllegalArgumentException if it is too large, or would not come back as it is
+     */
+    public byte[] encodeLasting(String what, @Nullable Object value, Type type) {
+        if (value == null || type.equals(void.class)) {
+            return new byte[] {NULL};
+        }
+        try {
+            return tagged(untagged(value, type));
+        } catch (IOException | RuntimeException | StackOverflowError e) {
+            throw new IllegalArgumentException(what + " cannot be stored: " + e.getMessage(), e);
+        }
+    }
+
+    /** Decodes what {@link #encodeLasting} or {@link #fromOperator} has made. */
+    public @Nullable Object decodeLasting(byte[] stored, Type type) throws IOException {
+        try {
+            return read(stored, type);
+        } catch (RuntimeException | StackOverflowError e) {
+            throw new IOException(e.toString(), e);
+        }
+    }
+
+    /** Returns the stored form of a value that an operator has written as the application's codec does, which is JSON in Spring Boot. */
+    public static byte[] fromOperator(String text) {
+        byte[] bytes = text.getBytes(UTF_8);
+        return ByteBuffer.allocate(1 + bytes.length).put(VALUE).put(bytes).array();
+    }
+
+    private byte[] tagged(byte[] encoded) {
+        return ByteBuffer.allocate(1 + encoded.length)
+                .put(states != null ? STATE : VALUE)
+                .put(encoded)
+                .array();
+    }
+
+    private @Nullable Object read(byte[] stored, Type type) throws IOException {
+        if (type.equals(void.class)) {
+            return null;
+        }
+        Codec reader = stored[0] == STATE ? states : stored[0] == VALUE ? codec : null;
+        if (reader != null) {
+            return reader.decode(Arrays.copyOfRange(stored, 1, stored.length), type);
+        }
+        if (stored[0] == NULL && !(type instanceof Class<?> raw && raw.isPrimitive())) {
+            return null;
+        }
+        throw new IOException("The stored result is not a " + type.getTypeName());
     }
 
     /** The codec of an engine that was given none. It handles strings only. */

@@ -1,5 +1,7 @@
 package dev.idem.store;
 
+import org.jspecify.annotations.Nullable;
+
 /**
  * One attempt's hold on one record.
  *
@@ -9,6 +11,8 @@ package dev.idem.store;
  * @param joined whether the writes go into the calling thread's transaction, see {@link TransactionalStore}
  * @param freeUntilCommit whether the record counts as released once its lease has lapsed, unless a commit has {@linkplain
  *     TransactionalStore#markCommit marked} it. Only a {@link TransactionalStore} is given such a claim.
+ * @param journal what is kept with the record while it is running, or null. Only a store that has {@linkplain Store#journals
+ *     journals} is given one.
  */
 public record Claim(
         Digest id,
@@ -19,7 +23,8 @@ public record Claim(
         boolean joined,
         Times times,
         Label label,
-        boolean freeUntilCommit) {
+        boolean freeUntilCommit,
+        @Nullable Journal journal) {
 
     /** Makes a claim whose record is in doubt once its lease has lapsed. */
     public Claim(
@@ -31,7 +36,7 @@ public record Claim(
             boolean joined,
             Times times,
             Label label) {
-        this(id, owner, content, caller, token, joined, times, label, false);
+        this(id, owner, content, caller, token, joined, times, label, false, null);
     }
 
     /** The longest time in milliseconds. Sums of it and a clock stay exact in SQL and in Lua. */
@@ -48,21 +53,26 @@ public record Claim(
 
     /** Returns this claim with a lease that is over, so that renewing it puts the record in doubt at once. */
     public Claim lapsed() {
-        return new Claim(id, owner, content, caller, token, joined, new Times(0, times.doubt, times.ttl), label);
+        return new Claim(
+                id, owner, content, caller, token, joined, new Times(0, times.doubt, times.ttl), label, false, journal);
     }
 
     /** Returns this claim for the calling thread's transaction. */
     public Claim inTransaction() {
-        return new Claim(id, owner, content, caller, token, true, times, label);
+        return new Claim(id, owner, content, caller, token, true, times, label, false, journal);
     }
 
     /** Returns this claim for work that has no effect until one of its transactions commits. */
     public Claim untilFirstCommit() {
-        return new Claim(id, owner, content, caller, token, joined, times, label, true);
+        return new Claim(id, owner, content, caller, token, joined, times, label, true, journal);
     }
 
     /** Returns a claim on the same record for another attempt, outside any transaction. */
     public Claim by(long newOwner, Times newTimes) {
-        return new Claim(id, newOwner, content, caller, token, false, newTimes, label);
+        return new Claim(id, newOwner, content, caller, token, false, newTimes, label, false, journal);
+    }
+
+    public Claim with(@Nullable Journal newJournal) {
+        return new Claim(id, owner, content, caller, token, joined, times, label, freeUntilCommit, newJournal);
     }
 }

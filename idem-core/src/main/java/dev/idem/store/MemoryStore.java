@@ -5,11 +5,16 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.IdemException;
 import java.time.Instant;
 import java.time.InstantSource;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Records in this JVM's heap, for tests. When it is full it refuses new work, and never forgets a live record. */
@@ -24,6 +29,7 @@ public final class MemoryStore implements Store {
     private final AtomicLong counters = new AtomicLong();
     private final long maxBytes;
     private final InstantSource clock;
+    private final JournalStore journals = new Journals();
     private volatile long nextSweep;
 
     /** Makes a store of 64 MiB. */
@@ -54,16 +60,16 @@ public final class MemoryStore implements Store {
         }
         return found(claim, change(claim.id(), (entry, now) -> {
             if (entry == null) {
-                return claim.token() ? null : Entry.running(claim, now, 0);
+                return claim.token() ? null : Entry.running(claim, now, 0, Kept.first(claim, now));
             }
-            return entry.claim == null ? Entry.running(claim, now, entry.expiresAt) : entry;
+            return entry.claim == null ? Entry.running(claim, now, entry.expiresAt, Kept.first(claim, now)) : entry;
         }));
     }
 
     @Override
     public Found spend(Claim claim) {
         Change spend = (entry, now) -> entry != null && entry.claim == null
-                ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt)
+                ? new Entry(claim, NO_RESULT, 0, entry.expiresAt, entry.expiresAt, null)
                 : entry;
         return found(claim, change(claim.id(), spend));
     }
@@ -81,8 +87,8 @@ public final class MemoryStore implements Store {
     @Override
     public boolean complete(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
-        Change complete =
-                (entry, now) -> runs(claim.owner(), entry) ? new Entry(claim, result, 0, 0, now + ttl) : entry;
+        Change complete = (entry, now) ->
+                runs(claim.owner(), entry) ? new Entry(claim.with(null), result, 0, 0, now + ttl, null) : entry;
         return holds(claim.owner(), change(claim.id(), complete));
     }
 
@@ -128,10 +134,19 @@ public final class MemoryStore implements Store {
         return false;
     }
 
+    @Override
+    public JournalStore journals() {
+        return journals;
+    }
+
     private boolean startLease(Claim claim, long currentOwner, boolean onlyIfLapsed) {
         Change start =
                 (entry, now) -> entry != null && runs(currentOwner, entry) && (!onlyIfLapsed || entry.leaseUntil <= now)
-                        ? Entry.running(claim, now, entry.tokenUntil)
+                        ? Entry.running(
+                                claim,
+                                now,
+                                entry.tokenUntil,
+                                onlyIfLapsed ? Kept.takenOver(entry.kept, claim, now) : entry.kept)
                         : entry;
         return runs(claim.owner(), change(claim.id(), start));
     }
@@ -183,7 +198,112 @@ public final class MemoryStore implements Store {
     }
 
     private static long weight(@Nullable Entry entry) {
-        return entry == null ? 0 : ENTRY_BYTES + (entry.result == null ? 0L : entry.result.length);
+        return entry == null
+                ? 0
+                : ENTRY_BYTES
+                        + (entry.result == null ? 0L : entry.result.length)
+                        + (entry.kept == null ? 0L : entry.kept.journal.bytes().length);
+    }
+
+    private final class Journals implements JournalStore {
+
+        @Override
+        public void prepare() {}
+
+        @Override
+        public boolean save(Claim claim, Journal journal) {
+            AtomicBoolean saved = new AtomicBoolean();
+            change(claim.id(), (entry, now) -> {
+                if (entry == null
+                        || entry.kept == null
+                        || !runs(claim.owner(), entry)
+                        || entry.kept.journal.revision() != journal.revision() - 1) {
+                    return entry;
+                }
+                saved.set(true);
+                return new Entry(
+                        entry.claim,
+                        null,
+                        entry.leaseUntil,
+                        entry.tokenUntil,
+                        entry.expiresAt,
+                        entry.kept.next(journal, now));
+            });
+            return saved.get();
+        }
+
+        @Override
+        public @Nullable Unfinished find(Digest id) {
+            Entry entry = entries.get(id);
+            return entry == null ? null : entry.unfinished(clock.millis(), true);
+        }
+
+        @Override
+        public List<Unfinished> due(String namespace, Collection<String> operations, int limit) {
+            return all(namespace)
+                    .filter(each -> !each.running()
+                            && !each.journal().inDoubt()
+                            && !each.due().isAfter(clock.instant()))
+                    .filter(each -> !each.journal().resumable()
+                            || operations.contains(each.journal().operation()))
+                    .limit(limit)
+                    .toList();
+        }
+
+        @Override
+        public List<Unfinished> inDoubt(String namespace, int limit) {
+            return all(namespace)
+                    .filter(each -> each.journal().inDoubt())
+                    .sorted(Comparator.comparing(Unfinished::due).reversed())
+                    .limit(limit)
+                    .toList();
+        }
+
+        @Override
+        public List<Unfinished> pending(String namespace, int limit) {
+            return all(namespace)
+                    .filter(each -> !each.journal().inDoubt())
+                    .sorted(Comparator.comparingLong(Unfinished::ageMillis).reversed())
+                    .limit(limit)
+                    .toList();
+        }
+
+        @Override
+        public List<Tally> tallies(String namespace) {
+            Map<String, Tally> byName = new TreeMap<>();
+            all(namespace).forEach(each -> {
+                int parked = each.journal().inDoubt() ? 1 : 0;
+                String name = each.journal().operation();
+                byName.merge(name, new Tally(name, 1 - parked, parked, each.ageMillis()), Tally::plus);
+            });
+            return List.copyOf(byName.values());
+        }
+
+        private Stream<Unfinished> all(String namespace) {
+            long now = clock.millis();
+            return entries.values().stream()
+                    .map(entry -> entry.unfinished(now, false))
+                    .filter(Objects::nonNull)
+                    .filter(each -> each.journal().namespace().equals(namespace));
+        }
+    }
+
+    /** A journal with its times. */
+    private record Kept(Journal journal, long createdAt, long dueAt) {
+
+        static @Nullable Kept first(Claim claim, long now) {
+            Journal journal = claim.journal();
+            return journal == null ? null : new Kept(journal, now, now + journal.dueInMillis());
+        }
+
+        static @Nullable Kept takenOver(@Nullable Kept earlier, Claim claim, long now) {
+            return earlier != null && claim.journal() != null ? earlier : first(claim, now);
+        }
+
+        Kept next(Journal saved, long now) {
+            return new Kept(
+                    saved, createdAt, saved.dueInMillis() == Journal.SAME_DUE ? dueAt : now + saved.dueInMillis());
+        }
     }
 
     private interface Change {
@@ -194,19 +314,45 @@ public final class MemoryStore implements Store {
     /** An issued token has no claim, and a running record has no result. */
     @SuppressWarnings("ArrayRecordComponent")
     private record Entry(
-            @Nullable Claim claim, byte @Nullable [] result, long leaseUntil, long tokenUntil, long expiresAt) {
+            @Nullable Claim claim,
+            byte @Nullable [] result,
+            long leaseUntil,
+            long tokenUntil,
+            long expiresAt,
+            @Nullable Kept kept) {
         static Entry issued(long expiresAt) {
-            return new Entry(null, null, 0, 0, expiresAt);
+            return new Entry(null, null, 0, 0, expiresAt, null);
         }
 
-        static Entry running(Claim claim, long now, long tokenUntil) {
+        static Entry running(Claim claim, long now, long tokenUntil, @Nullable Kept kept) {
             long leaseUntil = now + claim.times().lease();
             return new Entry(
-                    claim,
+                    claim.with(null),
                     null,
                     leaseUntil,
                     tokenUntil,
-                    leaseUntil + claim.times().doubt());
+                    leaseUntil + claim.times().doubt(),
+                    kept);
+        }
+
+        JournalStore.@Nullable Unfinished unfinished(long now, boolean withBytes) {
+            if (kept == null || expiresAt <= now) {
+                return null;
+            }
+            Journal saved = kept.journal;
+            Journal read = new Journal(
+                    saved.namespace(),
+                    saved.operation(),
+                    saved.resumable(),
+                    saved.revision(),
+                    saved.inDoubt(),
+                    Journal.SAME_DUE,
+                    withBytes ? saved.bytes() : NO_RESULT);
+            return new JournalStore.Unfinished(
+                    requireNonNull(claim).with(read),
+                    leaseUntil > now,
+                    now - kept.createdAt,
+                    Instant.ofEpochMilli(kept.dueAt));
         }
 
         Found.State state(long now) {

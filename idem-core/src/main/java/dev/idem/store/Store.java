@@ -6,6 +6,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps records. Waiting, renewal and failure policy are the engine's, so a store only makes single writes.
@@ -119,6 +120,11 @@ public interface Store {
 
     /** Removes a small batch of expired records, and returns whether there may be more. */
     boolean purge();
+
+    /** Returns what keeps the journals of this store's records, or null if it cannot. Steps and resumption need one. */
+    default @Nullable JournalStore journals() {
+        return null;
+    }
 
     /**
      * A record in doubt.

@@ -30,4 +30,9 @@ public interface TransactionalStore extends Store {
 
     /** Makes the commit of this thread's transaction fail, after the database has rolled back all that it held. */
     void forbidCommit(RuntimeException reason);
+
+    /** Returns what keeps an outbox in this store's database, or null if it cannot. */
+    default @Nullable OutboxStore outbox() {
+        return null;
+    }
 }

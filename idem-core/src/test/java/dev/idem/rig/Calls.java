@@ -30,7 +30,8 @@ public final class Calls {
                 false,
                 false,
                 inDoubt,
-                false,
+                Policy.Effects.ANY,
+                Duration.ZERO,
                 List.of(IOException.class),
                 List.of(),
                 List.of());

@@ -52,7 +52,7 @@ class LayoutTest {
             "dev.idem.Idem",
             "dev.idem.Guard",
             "dev.idem.Locking",
-            "dev.idem.Attempt",
+            "dev.idem.Attempt", "dev.idem.Steps", "dev.idem.Backlog", "dev.idem.UnfinishedOperation",
             "dev.idem.HeldLock",
             "dev.idem.KeyInDoubt");
 

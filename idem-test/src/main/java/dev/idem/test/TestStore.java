@@ -1,5 +1,9 @@
 package dev.idem.test;
 
+import org.jspecify.annotations.Nullable;
+
+import dev.idem.store.JournalStore;
+
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
@@ -98,7 +102,10 @@ public final class TestStore implements Store {
         return records.purge();
     }
 
-    private boolean crash(Claim claim) {
+    @Override
+public @Nullable JournalStore journals() { return records.journals(); }
+
+private boolean crash(Claim claim) {
         crashed.incrementAndGet();
         return records.renew(claim.lapsed());
     }

@@ -2,8 +2,12 @@ package dev.idem.internal.attempt;
 
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.internal.steps.AttemptSteps;
+import dev.idem.internal.steps.StepRun;
 import dev.idem.spi.Call;
+import dev.idem.spi.Policy;
 import dev.idem.spi.Reply;
+import dev.idem.spi.Task;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -16,6 +20,7 @@ import org.jspecify.annotations.Nullable;
 final class AttemptLog {
 
     private final Call call;
+    private final @Nullable AttemptSteps steps;
     private final List<TryLog> earlier = new ArrayList<>(0);
 
     /** The keys that were in doubt when they were claimed, each with whether recovery has found its work done. */
@@ -25,13 +30,31 @@ final class AttemptLog {
     private volatile boolean blamedOnCaller;
     private volatile @Nullable ClaimHandle handle;
 
-    AttemptLog(Call call) {
+    AttemptLog(Call call, @Nullable AttemptSteps steps) {
         this.call = call;
+        this.steps = steps;
         this.current = new TryLog(call);
     }
 
     TryLog current() {
         return current;
+    }
+
+    /** Returns the steps of the current try, or null if the work has none. */
+    @Nullable
+    StepRun stepsOfTry(Task task) {
+        AttemptSteps own = steps;
+        return own == null ? null : current.steps(() -> own.nextRun(task));
+    }
+
+    void endSteps() {
+        if (steps != null) {
+            steps.end();
+        }
+    }
+
+    boolean stepIsRunning() {
+        return steps != null && steps.stepIsRunning();
     }
 
     /** Begins a new try, unless the current one has not started yet. */
@@ -85,6 +108,10 @@ final class AttemptLog {
 
     /** Returns the verdict on each key. A transaction that is still open is taken to commit. */
     IntFunction<Verdict> verdicts() {
+        if (steps != null) {
+            Verdict ofSteps = verdictOf(steps);
+            return index -> ofSteps;
+        }
         Verdict last = current.facts(blamedOnCaller).verdict();
         Verdict before = verdictOfEarlierTries();
         IntFunction<@Nullable Verdict> items = current.itemVerdicts();
@@ -97,6 +124,14 @@ final class AttemptLog {
             // The last try decides, but it cannot free a key on which an earlier try may have had an effect.
             return verdict == Verdict.FREE ? before : verdict;
         };
+    }
+
+    /** The journal holds all that any try has done, so the transactions that were seen, and the earlier tries, add nothing. */
+    private Verdict verdictOf(AttemptSteps own) {
+        TryFacts facts = current.facts(blamedOnCaller);
+        boolean handled = current.hasReturned() && current.itemVerdicts().apply(0) == null;
+        boolean isFinal = current.hasThrown() && (facts.callerError() || facts.rule() == Policy.Rule.KEEP);
+        return own.verdict(current.stepsIfAsked(), handled, isFinal ? current.failure() : null, facts.rule());
     }
 
     private Verdict verdictOfEarlierTries() {

@@ -6,10 +6,12 @@ import dev.idem.IdemException;
 import dev.idem.Work;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.StoredIds;
+import dev.idem.internal.steps.StepRun;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.DownstreamKeys;
 import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.RunningSteps;
 import dev.idem.spi.Task;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.transaction.MethodTransaction;
@@ -21,6 +23,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -63,7 +66,15 @@ final class AttemptMonitor implements RunningAttempt {
 
     @Override
     public @Nullable DownstreamKeys downstreamKeys() {
-        return call.kind() == Call.Kind.ARGUMENTS ? null : log.current().downstreamKeys(this::derivedKey);
+        Supplier<@Nullable DownstreamKeys> ofAttempt =
+                () -> call.kind() == Call.Kind.ARGUMENTS ? null : log.current().downstreamKeys(this::derivedKey);
+        StepRun steps = log.current().stepsIfAsked();
+        return steps == null ? ofAttempt.get() : steps.downstreamKeys(ofAttempt);
+    }
+
+    @Override
+    public @Nullable RunningSteps steps() {
+        return log.handle() == null ? null : log.stepsOfTry(attempt.task());
     }
 
     @Override

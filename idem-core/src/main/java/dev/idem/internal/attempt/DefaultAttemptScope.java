@@ -3,6 +3,7 @@ package dev.idem.internal.attempt;
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.StoredIds;
+import dev.idem.internal.steps.StepContext;
 import dev.idem.spi.AttemptScope;
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
@@ -16,12 +17,14 @@ import org.jspecify.annotations.Nullable;
 /** Sends each run to the open {@link Execution} if it is a retry, and to a new one if it is not. */
 public final class DefaultAttemptScope implements AttemptScope {
     private final ClaimContext context;
+    private final StepContext steps;
     private final Executor workers;
     private volatile @Nullable Execution current;
     private volatile boolean closed;
 
-    public DefaultAttemptScope(ClaimContext context, Executor workers) {
+    public DefaultAttemptScope(ClaimContext context, StepContext steps, Executor workers) {
         this.context = context;
+        this.steps = steps;
         this.workers = workers;
     }
 
@@ -50,7 +53,7 @@ public final class DefaultAttemptScope implements AttemptScope {
                     return new Outcome.Refused(
                             context.observers().refused(calls.get(0).operation(), refusal), 0);
                 }
-                execution = new Execution(context, workers, calls, task);
+                execution = new Execution(context, steps, workers, calls, task);
             } catch (IdemException.StoreUnavailable e) {
                 return new Outcome.Refused(
                         context.observers().refused(calls.get(0).operation(), e), 0);

@@ -7,13 +7,19 @@ import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.ClaimRequest;
 import dev.idem.internal.claim.Format1Records;
+import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.claim.StoredIds;
+import dev.idem.internal.steps.AttemptJournal;
+import dev.idem.internal.steps.AttemptSteps;
+import dev.idem.internal.steps.StepContext;
 import dev.idem.internal.support.Futures;
+import dev.idem.spi.Background;
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Reply;
 import dev.idem.spi.Task;
+import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
@@ -67,6 +73,8 @@ final class Execution {
     final AttemptMonitor monitor;
     final VerdictWriter writer;
     final CallMeter meter;
+    /** Null unless the call has steps or can be resumed. */
+    final @Nullable AttemptJournal journal;
 
     private final List<Call> calls;
     private final Executor workers;
@@ -76,23 +84,28 @@ final class Execution {
     private volatile @Nullable TryRunner latestTry;
     private volatile Outcome.@Nullable Pending pending;
 
-    Execution(ClaimContext context, Executor workers, List<Call> calls, Task task) {
+    Execution(ClaimContext context, StepContext steps, Executor workers, List<Call> calls, Task task) {
         this.context = context;
         this.workers = workers;
         this.calls = calls;
         this.call = calls.get(0);
         this.mode = task.mode();
         this.store = context.storeFor(call.kind(), task);
-        this.acquirer = new ClaimAcquirer(context, store, claimRequest());
-        this.log = new AttemptLog(call);
+        this.journal = journalOf(steps, task);
+        this.acquirer = new ClaimAcquirer(context, store, claimRequest(task.resumption()));
+        this.log = new AttemptLog(call, journal != null && journal.hasSteps() ? new AttemptSteps(journal) : null);
         this.monitor = new AttemptMonitor(this);
-        this.writer = new VerdictWriter(context, log, acquirer.placeholders());
+        this.writer = new VerdictWriter(context, log, acquirer.placeholders(), journal);
         this.meter = new CallMeter(context, call.operation(), calls.size());
     }
 
     /** Returns true if {@link #run} may be called again, because this attempt waits for a retry of these very calls. */
     synchronized boolean beginRetry(List<Call> retry, Task.Mode retryMode) {
         return calls.equals(retry) && mode == retryMode && move(State.TRIED, State.RUNNING);
+    }
+
+    Task task() {
+        return requireNonNull(latestTry).task;
     }
 
     synchronized boolean hasEnded() {
@@ -208,6 +221,7 @@ final class Execution {
      */
     private void finish(@Nullable Reply given, @Nullable Outcome unclaimed) {
         Reply reply = Reply.UNKNOWN_ERROR;
+        log.endSteps();
         try {
             reply = given != null ? given : requireNonNull(latestTry).ownReply();
         } finally {
@@ -219,7 +233,35 @@ final class Execution {
         }
     }
 
-    private ClaimRequest claimRequest() {
+    private @Nullable AttemptJournal journalOf(StepContext steps, Task task) {
+        Policy policy = call.policy();
+        if (!policy.hasSteps() && !policy.resumes()) {
+            return null;
+        }
+        if (mode != Task.Mode.BLOCKING || call.kind() == Call.Kind.ARGUMENTS) {
+            throw new IllegalStateException(
+                    call.operation() + " has steps or is to be resumed, so it must be one blocking call with a key");
+        }
+        MethodTransaction.Advice advice = task.transactionAdvice();
+        if (policy.hasSteps() && context.transactions().isActive() && (advice == null || !advice.suspendsCallers())) {
+            throw new IllegalStateException(
+                    call.operation() + " has steps, and was called inside a transaction, whose rollback could not"
+                            + " undo them. Call it outside any transaction, or from an outbox handler.");
+        }
+        return new AttemptJournal(context, steps, store, call, task);
+    }
+
+    private ClaimRequest claimRequest(Background.@Nullable Resumption resumption) {
+        if (resumption != null) {
+            Claim left = resumption.claim();
+            if (StepRecords.isMarked(left) != call.policy().hasSteps()) {
+                throw new IllegalStateException(call.operation()
+                        + " has gained or lost its steps since this call began, so what that has done is unknown");
+            }
+            return ClaimRequest.toResume(
+                    left.by(left.owner(), StoredIds.timesOf(left.times().ttl(), context.settings())),
+                    requireNonNull(journal));
+        }
         List<Claim> claims = new ArrayList<>(calls.size());
         calls.forEach(each -> claims.add(StoredIds.claimOf(each, context.settings())));
         Policy policy = call.policy();
@@ -233,6 +275,7 @@ final class Execution {
                 policy.takesOver(),
                 // Async work may commit on a thread whose transactions are not watched.
                 policy.effectsInTransactions() && mode != Task.Mode.ASYNC && store instanceof TransactionalStore,
-                Format1Records.of(calls, context.settings()));
+                Format1Records.of(calls, context.settings()),
+                journal);
     }
 }

@@ -4,7 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.internal.steps.StepRun;
 import dev.idem.internal.support.Causes;
+import dev.idem.internal.support.SqlFailures;
 import dev.idem.spi.Call;
 import dev.idem.spi.DownstreamKeys;
 import dev.idem.spi.Policy;
@@ -17,6 +19,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -31,6 +34,7 @@ final class TryLog {
     private final Call call;
     private final AtomicReference<@Nullable DownstreamKeys> downstream = new AtomicReference<>();
 
+    private volatile @Nullable StepRun steps;
     private volatile TryFacts.Progress progress = TryFacts.Progress.NOT_STARTED;
     private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
@@ -60,6 +64,17 @@ final class TryLog {
     /** Each try starts with no requests sent, so that a retry may send each again under the key that it had. */
     DownstreamKeys downstreamKeys(UnaryOperator<String> derivedKey) {
         return requireNonNull(downstream.updateAndGet(known -> known != null ? known : new DownstreamKeys(derivedKey)));
+    }
+
+    synchronized StepRun steps(Supplier<StepRun> first) {
+        StepRun run = Objects.requireNonNullElseGet(steps, first);
+        steps = run;
+        return run;
+    }
+
+    @Nullable
+    StepRun stepsIfAsked() {
+        return steps;
     }
 
     boolean hasStarted() {

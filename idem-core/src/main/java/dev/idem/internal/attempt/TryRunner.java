@@ -7,7 +7,10 @@ import dev.idem.Work;
 import dev.idem.internal.claim.ClaimAcquirer.Placement;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.internal.steps.CrashPoint;
+import dev.idem.internal.steps.StepRun;
 import dev.idem.internal.support.Futures;
+import dev.idem.internal.support.SqlFailures;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Reply;
@@ -35,7 +38,7 @@ final class TryRunner {
 
     private final Execution attempt;
     private final AttemptLog log;
-    private final Task task;
+    final Task task;
 
     /** The claim of the previous try, if its transaction has left the record in the store. */
     private @Nullable Claim earlierClaim;
@@ -110,7 +113,9 @@ final class TryRunner {
 
     /** Makes one poll of the store, and runs the work if that gets the keys. */
     private @Nullable Object pollAndWork() throws Throwable {
-        boolean mayJoin = attempt.mode != Task.Mode.ASYNC && attempt.store instanceof TransactionalStore;
+        boolean mayJoin = attempt.mode != Task.Mode.ASYNC
+                && !attempt.call.policy().hasSteps()
+                && attempt.store instanceof TransactionalStore;
         Object callersTransaction = mayJoin ? attempt.context.joinableTransaction(attempt.store) : null;
         MethodTransaction.Advice advice = mayJoin ? task.transactionAdvice() : null;
         if (advice == null) {
@@ -181,6 +186,9 @@ final class TryRunner {
         } else if (methodIsNext || placement == Placement.CALLERS_TRANSACTION) {
             attempt.monitor.watchEnclosing(log.current(), own, attempt.monitor::checkClaim);
         }
+        if (attempt.journal != null) {
+            attempt.journal.open(requireNonNull(handle));
+        }
         List<Integer> newCalls = recoverKeysInDoubt();
         if (newCalls.isEmpty()) {
             return result == null ? null : result.result();
@@ -195,6 +203,10 @@ final class TryRunner {
             }
             if (!(value instanceof Task.Async)) {
                 attempt.monitor.workReturned();
+                StepRun steps = log.current().hasThrown() ? null : stepsIfStarted();
+                if (steps != null && !task.leftUnhandled(0)) {
+                    steps.returned();
+                }
                 log.current().returned(task.ruleFor(value));
                 for (int index : newCalls) {
                     if (task.leftUnhandled(index)) {
@@ -204,11 +216,18 @@ final class TryRunner {
             }
             result = new Outcome.Returned(value);
             return value;
-        } catch (Throwable thrown) {
+        } catch (Throwable fromWork) {
+            StepRun steps = stepsIfStarted();
+            Throwable thrown = steps == null ? fromWork : steps.threw(fromWork);
             log.current().threw(thrown);
             log.current().failedAt(task.indexOfFailure(thrown));
             throw thrown;
         }
+    }
+
+    /** Advice such as a circuit breaker may answer without the method, which then says nothing of its steps. */
+    private @Nullable StepRun stepsIfStarted() {
+        return log.current().hasStarted() ? log.stepsOfTry(task) : null;
     }
 
     /** Returns the indexes of the calls whose work is still to be done. */
@@ -314,7 +333,18 @@ final class TryRunner {
 
     private Outcome threw(Throwable thrown) {
         failure = thrown;
-        return new Outcome.Threw(thrown, log.current().gaveResult());
+        return new Outcome.Threw(
+                goesOnAfter(thrown) ? new IdemException.InProgress(attempt.call.operation(), thrown) : thrown,
+                log.current().gaveResult());
+    }
+
+    /** A caller who got the work's own exception would take it for the end, and might ask for the same under another key. */
+    private boolean goesOnAfter(Throwable thrown) {
+        if (attempt.journal == null || thrown instanceof CrashPoint.Crash || !attempt.journal.goesOn()) {
+            return false;
+        }
+        byte[] unused = log.noteReply(ownReply());
+        return log.verdicts().apply(0) == Verdict.DOUBT;
     }
 
     /** If a unique index has stopped the work, this asks recovery whether that is because the work was done before. */

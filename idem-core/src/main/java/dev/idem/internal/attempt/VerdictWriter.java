@@ -7,6 +7,7 @@ import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Placeholders;
 import dev.idem.internal.claim.Verdict;
+import dev.idem.internal.steps.AttemptJournal;
 import dev.idem.spi.transaction.TransactionOutcome;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -27,10 +28,12 @@ final class VerdictWriter {
     private final ClaimContext context;
     private final AttemptLog log;
     private final Placeholders placeholders;
+    private final @Nullable AttemptJournal journal;
 
     private @Nullable Written written;
 
-    VerdictWriter(ClaimContext context, AttemptLog log, Placeholders placeholders) {
+    VerdictWriter(ClaimContext context, AttemptLog log, Placeholders placeholders, @Nullable AttemptJournal journal) {
+        this.journal = journal;
         this.context = context;
         this.log = log;
         this.placeholders = placeholders;
@@ -43,7 +46,7 @@ final class VerdictWriter {
 
     /** Reports that the lease was given up while the work may still be going on. */
     void reportExpiry() {
-        if (!held().first().freeUntilCommit()) {
+        if (!held().first().freeUntilCommit() && !hasSteps()) {
             held().keys().forEach(held()::reportDoubt);
         }
     }
@@ -110,7 +113,12 @@ final class VerdictWriter {
                 LOG.log(Level.DEBUG, "The commit had no answer. The records are there if the rows are.");
                 return;
             }
-            reportDoubt(verdicts);
+            if (journal != null && verdicts.apply(0) == Verdict.DOUBT && !log.stepIsRunning()) {
+                journal.suspend(log.current().failure());
+            }
+            if (!hasSteps()) {
+                reportDoubt(verdicts);
+            }
             if (held().isJoined() && transaction == TransactionOutcome.ROLLED_BACK) {
                 if (!held().allHave(Verdict.FREE, verdicts)) {
                     held().recreateAndClose(verdicts, storable(plain));
@@ -152,6 +160,11 @@ final class VerdictWriter {
                 held().reportDoubt(key);
             }
         }
+    }
+
+    /** An operation with steps is not in doubt merely because it has stopped. Its journal reports it when it is. */
+    private boolean hasSteps() {
+        return journal != null && journal.hasSteps();
     }
 
     private ClaimHandle held() {

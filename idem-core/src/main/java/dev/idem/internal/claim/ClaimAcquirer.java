@@ -126,7 +126,11 @@ public final class ClaimAcquirer {
             }
         }
         try {
-            acquired = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
+            if (request.kind() == ClaimRequest.Kind.RESUME) {
+                acquired = resume(wanted.get(0), placement);
+            } else {
+                acquired = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
+            }
             if (acquired != null) {
                 // The work may run before pollUntilDecided returns, and must not count as waiting.
                 requireNonNull(wait).end();
@@ -245,6 +249,7 @@ public final class ClaimAcquirer {
             case KEY, LOCK -> List.of(store.claim(claims.get(0)));
             case BATCH -> store.claimAll(claims);
             case SPEND -> List.of(store.spend(claims.get(0)));
+            case RESUME -> throw new IllegalStateException("A resumption makes no record");
         });
         List<ClaimHandle.Key> held = new ArrayList<>(wanted.size());
         for (int i = 0; i < wanted.size(); i++) {
@@ -258,7 +263,7 @@ public final class ClaimAcquirer {
                 Found.Existing record = found.get(i) instanceof Found.Existing existing ? existing : null;
                 if (record != null
                         && request.mayTakeOver(key.claim(), record)
-                        && store.takeOver(key.claim(), record.owner())) {
+                        && takeOver(key.claim(), record.owner())) {
                     held.add(new ClaimHandle.Key(key.index(), key.claim(), true));
                 } else if (found.get(i) != Found.Signal.ACQUIRED
                         && !(batch && record != null && record.state() == Found.State.DONE)) {
@@ -277,11 +282,31 @@ public final class ClaimAcquirer {
         return obstacle != null || held.isEmpty() ? null : new ClaimHandle(context, store, held, flight, sentAt);
     }
 
+    private @Nullable ClaimHandle resume(ClaimHandle.Key key, Placement placement) {
+        long sentAt = context.scheduler().nanoTime();
+        if (store.takeOver(key.claim(), request.claims().get(0).owner())) {
+            return new ClaimHandle(context, store, List.of(new ClaimHandle.Key(0, key.claim(), true)), null, sentAt);
+        }
+        obstacle = new Obstacle(key, Found.Signal.BUSY, placement);
+        return null;
+    }
+
+    private boolean takeOver(Claim claim, long previousOwner) {
+        ClaimRequest.Journaling journaling = request.journaling();
+        if (journaling != null) {
+            journaling.requireResumable(claim);
+        }
+        return store.takeOver(claim, previousOwner);
+    }
+
+    /** A record that commits with the work's rows is never left unfinished, so it needs no journal. */
     private Claim place(Claim claim, Placement placement) {
         if (placement != Placement.NO_TRANSACTION) {
-            return claim.inTransaction();
+            return claim.with(null).inTransaction();
         }
-        return request.freeUntilCommit() ? claim.untilFirstCommit() : claim;
+        ClaimRequest.Journaling journaling = request.journaling();
+        Claim leased = journaling == null ? claim : journaling.attachTo(claim);
+        return request.freeUntilCommit() ? leased.untilFirstCommit() : leased;
     }
 
     /** All batches claim in the order of ids, so that no two each hold what the other needs next. Of equal keys, the first counts. */

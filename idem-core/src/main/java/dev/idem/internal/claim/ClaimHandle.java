@@ -156,6 +156,13 @@ public final class ClaimHandle {
         return confirm();
     }
 
+    /** Returns whether no other worker can have the claims now. It asks the store only if their renewals have fallen behind. */
+    public boolean isStillHeld() {
+        Lease own = requireNonNull(lease);
+        long behind = context.scheduler().nanoTime() - 2 * context.leases().dueAfterNanos();
+        return own.isRenewing() && (!own.isDue(behind) || confirm());
+    }
+
     /** Returns whether a claim is known to be gone, or is a lock that has gone a whole lease without a renewal. */
     public boolean isLost() {
         Lease own = lease;
@@ -340,9 +347,13 @@ public final class ClaimHandle {
                 && store.completeAll(claims);
     }
 
-    /** Makes a record anew that a rollback or a loss of data has removed, so that the work does not run again. */
+    /**
+     * Makes a record anew that a rollback or a loss of data has removed, so that the work does not run again. It gets no journal,
+     * since another worker may have done further steps.
+     */
     private boolean recreate(Claim claim, Verdict verdict, byte[] result) {
-        return verdict != Verdict.FREE && store.claim(claim) == Found.Signal.ACQUIRED && write(claim, verdict, result);
+        Claim plain = StepRecords.plain(claim);
+        return verdict != Verdict.FREE && store.claim(plain) == Found.Signal.ACQUIRED && write(plain, verdict, result);
     }
 
     private boolean write(Claim claim, Verdict verdict, byte @Nullable [] result) {

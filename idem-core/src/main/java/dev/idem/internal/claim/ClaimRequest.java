@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What one call wants from the {@link ClaimAcquirer}, and the rules for a record that it finds in its way.
  *
- * @param claims one for each key, with no owner yet. Only a batch has several.
+ * @param claims one for each key, with no owner yet unless it is to be resumed. Only a batch has several.
  * @param rejectsRepeats whether a record that is done is refused as a duplicate, even if it has a result
  * @param sharesResult whether another caller may have the result, or take the record over
  * @param takesOver whether a record that is in doubt may be claimed
@@ -25,7 +25,20 @@ public record ClaimRequest(
         boolean sharesResult,
         boolean takesOver,
         boolean freeUntilCommit,
-        Format1Records format1) {
+        Format1Records format1,
+        @Nullable Journaling journaling) {
+
+    /** Keeps a journal with the record of one key. */
+    public interface Journaling {
+
+        boolean hasSteps();
+
+        /** Returns the claim with the journal that a new operation begins with. */
+        Claim attachTo(Claim claim);
+
+        /** Throws if the operation that has left this claim's record is in doubt. */
+        void requireResumable(Claim claim);
+    }
     /** The things that are claimed. */
     public enum Kind {
         /** The key or token of one guarded call. */
@@ -33,17 +46,33 @@ public record ClaimRequest(
         /** All the keys of a batch that are not done yet, or none of them. */
         BATCH,
         LOCK,
+        /** The record that the given claim has left unfinished. It is taken over, and never made. */
+        RESUME,
         /** A token that is done as soon as it is claimed. */
         SPEND
     }
 
     public static ClaimRequest toLock(Claim claim, Duration waitFor) {
-        return new ClaimRequest(Kind.LOCK, List.of(claim), waitFor, false, false, false, false, Format1Records.NONE);
+        return new ClaimRequest(
+                Kind.LOCK, List.of(claim), waitFor, false, false, false, false, Format1Records.NONE, null);
     }
 
     public static ClaimRequest toSpend(Claim claim) {
         return new ClaimRequest(
-                Kind.SPEND, List.of(claim), Duration.ZERO, true, false, false, false, Format1Records.NONE);
+                Kind.SPEND, List.of(claim), Duration.ZERO, true, false, false, false, Format1Records.NONE, null);
+    }
+
+    public static ClaimRequest toResume(Claim left, Journaling journaling) {
+        return new ClaimRequest(
+                Kind.RESUME,
+                List.of(StepRecords.plain(left)),
+                Duration.ZERO,
+                false,
+                false,
+                true,
+                false,
+                Format1Records.NONE,
+                journaling);
     }
 
     /**
@@ -59,12 +88,15 @@ public record ClaimRequest(
         if (kind == Kind.SPEND) {
             throw isFinal(claim, found) ? new IdemException.Duplicate(operation()) : stillHeld();
         }
+        if (kind == Kind.RESUME) {
+            throw stillHeld();
+        }
         if (!(found instanceof Found.Existing record) || Placeholders.isPlaceholder(record)) {
             return null;
         }
         // Another caller must not even learn whether the content matches.
         boolean mayRead = mayRead(claim, record);
-        if (kind == Kind.KEY && mayRead && !hasSameContent(claim, record)) {
+        if (kind == Kind.KEY && mayRead && !hasSameSteps(claim, record) && !hasSameContent(claim, record)) {
             throw new IdemException.KeyReused(operation());
         }
         if (!isFinal(claim, record)) {
@@ -91,9 +123,19 @@ public record ClaimRequest(
 
     /** A store need not give the caller or content of a batch's records, so those are not compared. */
     boolean mayTakeOver(Claim claim, Found.Existing record) {
-        return takesOver
-                && record.state() == Found.State.IN_DOUBT
-                && (kind == Kind.BATCH || (mayRead(claim, record) && hasSameContent(claim, record)));
+        if (record.state() != Found.State.IN_DOUBT) {
+            return false;
+        }
+        if (hasSameSteps(claim, record)) {
+            return journaling != null && journaling.hasSteps() && mayRead(claim, record);
+        }
+        return takesOver && (kind == Kind.BATCH || (mayRead(claim, record) && hasSameContent(claim, record)));
+    }
+
+    /** Returns whether the record was made for this content by an operation with steps. */
+    private boolean hasSameSteps(Claim claim, Found.Existing record) {
+        return StepRecords.flip(record.content())
+                .equals(StepRecords.plain(claim).content());
     }
 
     private boolean mayRead(Claim claim, Found.Existing record) {
@@ -102,7 +144,7 @@ public record ClaimRequest(
 
     private boolean hasSameContent(Claim claim, Found.Existing record) {
         // Under its id of format 1 a call has the content of that format, but the record there may be of either.
-        return record.content().equals(claim.content())
+        return record.content().equals(StepRecords.plain(claim).content())
                 || record.content().equals(claims.get(0).content())
                 || format1.hadContent(record.content());
     }

@@ -7,6 +7,7 @@ import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.Observer;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
+import dev.idem.store.JournalStore;
 import dev.idem.store.Label;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
@@ -14,9 +15,11 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArraySet;
@@ -53,6 +56,7 @@ public final class DoubtWatch {
     private final Map<Store, Map<Attempt, Boolean>> reported = new ConcurrentHashMap<>();
 
     private final Set<Observer> subscribers = new CopyOnWriteArraySet<>();
+    private final Set<Store> storesWithSteps = ConcurrentHashMap.newKeySet();
     private volatile double count = Double.NaN;
     private long restsUntil;
 
@@ -83,6 +87,39 @@ public final class DoubtWatch {
         }
     }
 
+    /** Has the listings of a store include its operations with steps. */
+    public void includeStepsOf(Store store) {
+        storesWithSteps.add(store);
+    }
+
+    /** Lists the keys in doubt in one place of a store, the newest first. */
+    public List<Store.Doubt> inDoubt(Store store, Store place, int limit) {
+        String namespace = Label.readable(settings.namespace());
+        List<Store.Doubt> plain = place.inDoubt(namespace, limit);
+        JournalStore journals = storesWithSteps.contains(store) ? place.journals() : null;
+        if (journals == null) {
+            return plain;
+        }
+        Stream<Store.Doubt> withSteps = journals.inDoubt(namespace, limit).stream()
+                .filter(each -> StepRecords.isMarked(each.claim()))
+                .map(each -> new Store.Doubt(each.claim(), each.due()));
+        return Stream.concat(plain.stream(), withSteps)
+                .sorted(Comparator.comparing(Store.Doubt::since).reversed())
+                .limit(limit)
+                .toList();
+    }
+
+    public Optional<Store.Doubt> findInDoubt(Store store, Store place, Digest id) {
+        String namespace = Label.readable(settings.namespace());
+        JournalStore journals = storesWithSteps.contains(store) ? place.journals() : null;
+        return place.findInDoubt(namespace, id)
+                .or(() -> Optional.ofNullable(journals == null ? null : journals.find(id))
+                        .filter(found -> found.journal().inDoubt()
+                                && found.journal().namespace().equals(namespace)
+                                && StepRecords.isMarked(found.claim()))
+                        .map(found -> new Store.Doubt(found.claim(), found.due())));
+    }
+
     void look() {
         long start = clock.nanoTime();
         if (start - restsUntil < 0) {
@@ -95,7 +132,7 @@ public final class DoubtWatch {
                 Stream.of(settings.store(), settings.tokenStore()).distinct().toList()) {
             for (Store place : RoutingStore.placesOf(store).values()) {
                 try {
-                    found += lookIn(place);
+                    found += lookIn(store, place);
                 } catch (IdemException.StoreUnavailable e) {
                     answered = false;
                     LOG.log(Level.DEBUG, "The keys in doubt could not be listed", e);
@@ -105,17 +142,17 @@ public final class DoubtWatch {
         count = answered || found > 0 ? Math.min(found, LISTED) : Double.NaN;
     }
 
-    private int lookIn(Store place) {
+    private int lookIn(Store store, Store place) {
         Map<Attempt, Boolean> known = reportedIn(place);
         Set<Attempt> gone = new HashSet<>(known.keySet());
 
         int limit = LISTED;
-        List<Store.Doubt> doubts = list(place, limit);
+        List<Store.Doubt> doubts = list(store, place, limit);
         while (doubts.size() == limit
                 && limit < MAX_LISTED
                 && !known.getOrDefault(new Attempt(doubts.get(limit - 1).claim()), false)) {
             limit *= 10;
-            doubts = list(place, limit);
+            doubts = list(store, place, limit);
         }
         Observers observers = new Observers(List.copyOf(subscribers));
         for (Store.Doubt doubt : doubts) {
@@ -136,9 +173,9 @@ public final class DoubtWatch {
         return doubts.size();
     }
 
-    private List<Store.Doubt> list(Store place, int limit) {
+    private List<Store.Doubt> list(Store store, Store place, int limit) {
         long start = clock.nanoTime();
-        List<Store.Doubt> doubts = place.inDoubt(Label.readable(settings.namespace()), limit);
+        List<Store.Doubt> doubts = inDoubt(store, place, limit);
         restsUntil += (clock.nanoTime() - start) * REST_FACTOR;
         return doubts;
     }

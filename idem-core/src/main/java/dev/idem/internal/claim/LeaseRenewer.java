@@ -12,7 +12,6 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -29,8 +28,6 @@ import java.util.stream.Stream;
 public final class LeaseRenewer {
 
     private static final Logger LOG = System.getLogger(LeaseRenewer.class.getName());
-
-    private static final Duration LEAST_TIMEOUT = Duration.ofMillis(250);
 
     /** Work that has held its key or lock for longer than work normally does. */
     public record LongRunning(Digest id, Label label, boolean lock, Instant since) {}
@@ -147,9 +144,7 @@ public final class LeaseRenewer {
         if (due.isEmpty()) {
             return;
         }
-        // With a sixth of the lease, a renewal can time out and still be made again in time.
-        Duration timeout = Collections.max(List.of(settings.lease().dividedBy(6), LEAST_TIMEOUT));
-        RenewalRound round = new RenewalRound(due.get(0).context, store, timeout);
+        RenewalRound round = new RenewalRound(due.get(0).context, store, settings.renewalTimeout());
         round.renew(due);
         if (round.failed() > 0) {
             failedRenewals.add(round.failed());

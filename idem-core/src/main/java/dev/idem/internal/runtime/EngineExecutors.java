@@ -2,28 +2,24 @@ package dev.idem.internal.runtime;
 
 import static java.util.Objects.requireNonNull;
 
-import java.lang.System.Logger;
-import java.lang.System.Logger.Level;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 
 /** The engine's threads, and the real clock. All are daemon threads. */
 public final class EngineExecutors implements Scheduler, AutoCloseable {
-    private static final Logger LOG = System.getLogger(EngineExecutors.class.getName());
     private static final long STOP_MILLIS = 5_000;
 
-    private final List<Thread> jobThreads = new ArrayList<>();
+    private final List<Loop> loops = new CopyOnWriteArrayList<>();
     private final Map<Pool, ThreadPoolExecutor> pools = new EnumMap<>(Pool.class);
     private final ScheduledThreadPoolExecutor timer =
             new ScheduledThreadPoolExecutor(1, work -> new EngineThread("timer", work));
@@ -34,16 +30,21 @@ public final class EngineExecutors implements Scheduler, AutoCloseable {
         timer.setKeepAliveTime(1, TimeUnit.MINUTES);
         timer.allowCoreThreadTimeOut(true);
         for (Pool pool : Pool.values()) {
-            ThreadPoolExecutor threads = new ThreadPoolExecutor(
-                    pool.queues ? pool.maxThreads : 0,
-                    pool.maxThreads,
-                    1,
-                    TimeUnit.MINUTES,
-                    pool.queues ? new LinkedBlockingQueue<>() : new SynchronousQueue<>(),
-                    work -> new EngineThread(pool.name().toLowerCase(Locale.ROOT), work));
-            threads.allowCoreThreadTimeOut(true);
-            pools.put(pool, threads);
+            pools.put(pool, newPool(pool.name().toLowerCase(Locale.ROOT), pool.maxThreads, pool.queues));
         }
+    }
+
+    /** Makes a pool whose idle threads end by themselves. Its user has to bound its queue. */
+    public static ThreadPoolExecutor newPool(String name, int maxThreads, boolean queues) {
+        ThreadPoolExecutor threads = new ThreadPoolExecutor(
+                queues ? maxThreads : 0,
+                maxThreads,
+                1,
+                TimeUnit.MINUTES,
+                queues ? new LinkedBlockingQueue<>() : new SynchronousQueue<>(),
+                work -> new EngineThread(name, work));
+        threads.allowCoreThreadTimeOut(true);
+        return threads;
     }
 
     /** Idle threads end by themselves. No pool is ever shut down, so that work that ends late still stores its result. */
@@ -79,30 +80,24 @@ public final class EngineExecutors implements Scheduler, AutoCloseable {
     /** Each job has a thread of its own, so that a store that is down holds up no other job. */
     @Override
     public void repeat(String name, Duration pause, Runnable job) {
-        Thread thread = new EngineThread(name, () -> {
-            while (!closed) {
-                LockSupport.parkNanos(TimeUnit.NANOSECONDS.convert(pause));
-                try {
-                    if (!closed) {
-                        job.run();
-                    }
-                } catch (RuntimeException | Error e) {
-                    LOG.log(Level.WARNING, "Background work (" + name + ") failed and will be tried again", e);
-                }
-            }
-        });
-        jobThreads.add(thread);
-        thread.start();
+        loop(name, pause, job).wakeIn(pause);
+    }
+
+    /** Returns a job that has no thread until it is first woken, and is repeated from then on. */
+    public Loop loop(String name, Duration pause, Runnable job) {
+        Loop loop = new Loop(name, pause, job, work -> new EngineThread(name, work));
+        loops.add(loop);
+        return loop;
     }
 
     /** Wakes the jobs and does not interrupt them, since an interrupt closes the files of an embedded database. */
     @Override
     public void close() {
         closed = true;
-        jobThreads.forEach(LockSupport::unpark);
+        loops.forEach(Loop::stop);
         try {
-            for (Thread thread : jobThreads) {
-                thread.join(STOP_MILLIS);
+            for (Loop loop : loops) {
+                loop.join(STOP_MILLIS);
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();

@@ -44,6 +44,10 @@ public final class Observers {
         tellAll(observer -> observer.outcome(bounded(operation), outcome));
     }
 
+    public void background(String kind, String name, String outcome) {
+        tellAll(observer -> observer.background(kind, bounded(name), outcome));
+    }
+
     public void happened(Observer.Event event, Label label) {
         tellAll(observer -> observer.happened(event, label));
     }

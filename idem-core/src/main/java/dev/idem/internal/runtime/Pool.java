@@ -9,9 +9,11 @@ public enum Pool {
     CALL(2_000, false),
 
     /** Renews the leases in routed databases. Its queue has at most one task for each of them. */
-    RENEWAL(64, true);
+    RENEWAL(64, true),
+    /** Resumes unfinished operations. It is given one only when a thread is free. */
+    RESUME(16, true);
 
-    final int maxThreads;
+    public final int maxThreads;
 
     /** If false, the pool rejects a task when all its threads are busy. */
     final boolean queues;

@@ -14,6 +14,7 @@ import javax.crypto.Cipher;
 import javax.crypto.Mac;
 import javax.crypto.spec.GCMParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
+import org.jspecify.annotations.Nullable;
 
 /** Encrypts results with AES-GCM under the first key, and reads those under any. Without keys it changes nothing. */
 public final class ResultCipher {
@@ -55,19 +56,45 @@ public final class ResultCipher {
 
     /** Refuses the repeat as a duplicate if no key fits. A result that was stored unencrypted is returned as it is. */
     public byte[] decrypt(Claim claim, byte[] stored) {
+        byte[] plain = decryptOrNull(claim.id(), stored);
+        if (plain == null) {
+            LOG.log(Level.WARNING, () -> "No encryption key opens the result of " + claim.label());
+            throw new IdemException.Duplicate(claim.label().operation());
+        }
+        return plain;
+    }
+
+    /** The same for bytes that work depends on, so that a failure must be an error. */
+    public byte[] encryptOrThrow(Digest id, byte[] plain) {
+        byte[] stored = encrypt(id, plain);
+        if (stored.length == 0) {
+            throw new IllegalStateException("The encryption has failed, and the log says why");
+        }
+        return stored;
+    }
+
+    /** Throws an {@link IllegalArgumentException} if no key fits. */
+    public byte[] decryptOrThrow(Digest id, byte[] stored) {
+        byte[] plain = decryptOrNull(id, stored);
+        if (plain == null) {
+            throw new IllegalArgumentException("No encryption key of this instance fits");
+        }
+        return plain;
+    }
+
+    private byte @Nullable [] decryptOrNull(Digest id, byte[] stored) {
         if (stored[0] != ENCRYPTED) {
             return stored;
         }
         for (SecretKeySpec key : stored.length > 1 + NONCE + TAG_BITS / 8 ? keys : List.<SecretKeySpec>of()) {
             try {
-                return cipher(Cipher.DECRYPT_MODE, key, claim.id(), stored)
+                return cipher(Cipher.DECRYPT_MODE, key, id, stored)
                         .doFinal(stored, 1 + NONCE, stored.length - 1 - NONCE);
             } catch (GeneralSecurityException e) {
                 LOG.log(Level.TRACE, "A key does not fit", e);
             }
         }
-        LOG.log(Level.WARNING, () -> "No encryption key opens the result of " + claim.label());
-        throw new IdemException.Duplicate(claim.label().operation());
+        return null;
     }
 
     /** Derives a key for each record. That binds a result to its id, and avoids GCM's limit on messages under one key. */

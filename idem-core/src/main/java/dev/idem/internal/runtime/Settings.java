@@ -9,6 +9,7 @@ import dev.idem.store.Claim;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
@@ -32,12 +33,27 @@ public record Settings(
         int maxWaiters,
         int maxTotalWaiters,
         boolean format1Keys,
-        ResultCipher cipher) {
+        ResultCipher cipher,
+        Duration stepKeyLife,
+        Outbox outbox) {
+
+    /** The settings of the outbox. */
+    public record Outbox(Supplier<Store> store, Duration giveUpAfter, int concurrency) {
+
+        public Outbox {
+            Policy.requireAtLeast("time after which the outbox gives up", giveUpAfter, Duration.ZERO);
+            if (concurrency < 1 || concurrency > 1_000) {
+                throw new SetupException("The concurrency of the outbox is " + concurrency + ".", "Give 1 to 1,000.");
+            }
+        }
+    }
+
     public Settings {
         Policy.requireAtLeast("lease", lease, Duration.ofMillis(100));
         Policy.requireAtLeast("token ttl", tokenTtl, Duration.ofMillis(1));
         Policy.requireAtLeast("purge interval", purgeInterval, Duration.ofMillis(1));
         Policy.requireAtLeast("time after which work is long-running", longRunningAfter, Duration.ofMillis(1));
+        Policy.requireAtLeast("life of a step's key", stepKeyLife, Duration.ofMillis(1));
         if (maxResultSize < 0 || maxWaiters < 0 || maxTotalWaiters < 0) {
             throw new SetupException("The max result size or a limit on waiters is negative.", "Give 0 or more.");
         }
@@ -46,6 +62,16 @@ public record Settings(
     /** Converts a duration for a store, which takes nothing longer than {@link Claim#FOREVER}. */
     public static long millis(Duration duration) {
         return Math.min(TimeUnit.MILLISECONDS.convert(duration), Claim.FOREVER);
+    }
+
+    /** Returns the pause between an idle instance's looks for work that is due. */
+    public Duration pollInterval() {
+        return Collections.min(List.of(lease.dividedBy(10), Duration.ofSeconds(3)));
+    }
+
+    /** With a sixth of the lease, a renewal can time out and still be made again in time. */
+    public Duration renewalTimeout() {
+        return Collections.max(List.of(lease.dividedBy(6), Duration.ofMillis(250)));
     }
 
     public Store storeOf(Call.Kind kind) {

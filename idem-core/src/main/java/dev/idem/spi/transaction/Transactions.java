@@ -1,6 +1,10 @@
 package dev.idem.spi.transaction;
 
-/** The engine's view of the application's transactions. The engine watches them, and never begins or ends one. */
+import dev.idem.SetupException;
+import dev.idem.Work;
+import dev.idem.store.Store;
+
+/** The engine's view of the application's transactions. The engine watches them, and asks for one only to run a step in it. */
 public interface Transactions {
 
     /** For a program without a framework, whose transactions cannot be seen. */
@@ -20,6 +24,18 @@ public interface Transactions {
     /** Returns whether the database has given up this thread's transaction, so that it takes no statement and cannot commit. */
     default boolean isAborted() {
         return false;
+    }
+
+    /** Returns whether this thread is in any transaction, even one that is read-only or has begun to commit. */
+    default boolean isActive() {
+        return false;
+    }
+
+    /** Has the framework run the work in a new transaction on the store's database. Any exception rolls that back. */
+    default void inNewTransaction(Store store, Work<?, Exception> work) throws Exception {
+        throw new SetupException(
+                "This Idem has no transactions in which to run a step.",
+                "Use the Idem bean of the Spring Boot starter.");
     }
 
     /** Throws if this thread is in a transaction whose end cannot be followed. */

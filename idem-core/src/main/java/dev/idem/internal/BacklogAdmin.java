@@ -1,0 +1,160 @@
+package dev.idem.internal;
+
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.internal.outbox.Dispatcher;
+import dev.idem.internal.outbox.OutboxAdmin;
+import dev.idem.internal.steps.JournalAdmin;
+import dev.idem.internal.steps.Resumer;
+import dev.idem.store.Digest;
+import dev.idem.store.JournalStore;
+import dev.idem.store.Label;
+import dev.idem.store.OutboxStore;
+import dev.idem.store.Store;
+import dev.idem.store.Tally;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.function.BiFunction;
+import java.util.stream.Stream;
+
+/** Finds the unfinished operations and the entries of the outbox in all places, for operators, metrics and the test kit. */
+public final class BacklogAdmin {
+
+    /** An entry, and the name of its place, which is empty unless the store routes. */
+    public record PlacedEntry(String place, OutboxAdmin admin, OutboxStore.Entry entry) {}
+
+    private final ClaimContext context;
+    private final Resumer resumer;
+    private final Dispatcher dispatcher;
+    private final JournalAdmin journals;
+    private final String namespace;
+
+    BacklogAdmin(ClaimContext context, Resumer resumer, Dispatcher dispatcher) {
+        this.context = context;
+        this.resumer = resumer;
+        this.dispatcher = dispatcher;
+        this.journals = new JournalAdmin(context, resumer);
+        this.namespace = Label.readable(context.settings().namespace());
+    }
+
+    public JournalAdmin journals() {
+        return journals;
+    }
+
+    /** Returns whether this application has steps or resumes calls, so that it is worth asking the store. */
+    public boolean usesJournals() {
+        return resumer.isInUse();
+    }
+
+    public boolean resumes(String operation) {
+        return resumer.resumes(operation);
+    }
+
+    /** Returns the threads of each name of the outbox that has a handler here. */
+    public Map<String, ThreadPoolExecutor> handlers() {
+        return dispatcher.threads();
+    }
+
+    /** Of each place, those in doubt come first, and then the oldest. */
+    public List<JournalAdmin.View> operations(int limit) {
+        return inJournals((name, place) -> {
+                    JournalStore kept = Objects.requireNonNull(place.journals());
+                    return Stream.concat(
+                                    kept.inDoubt(namespace, limit).stream(), kept.pending(namespace, limit).stream())
+                            .limit(limit)
+                            .flatMap(listed -> Stream.ofNullable(
+                                    journals.find(name, place, listed.claim().id())));
+                })
+                .stream()
+                .limit(limit)
+                .toList();
+    }
+
+    /** There is at most one in each place. */
+    public List<JournalAdmin.View> findOperation(Digest id) {
+        return inJournals((name, place) -> Stream.ofNullable(journals.find(name, place, id)));
+    }
+
+    public List<Tally> operationTallies() {
+        return sum(inJournals((name, place) -> Objects.requireNonNull(place.journals()).tallies(namespace).stream()));
+    }
+
+    public List<Tally> outboxTallies() {
+        return sum(inOutbox((name, admin) -> admin.outbox().tallies(namespace).stream()));
+    }
+
+    /** Of each place, the parked ones come first, and then those that are going to be tried again. */
+    public List<PlacedEntry> failedEntries(int limit) {
+        return inOutbox((name, admin) -> Stream.concat(
+                                admin.outbox().parked(namespace, null, limit).stream(),
+                                admin.outbox().failing(namespace, limit).stream())
+                        .map(entry -> new PlacedEntry(name, admin, entry)))
+                .stream()
+                .limit(limit)
+                .toList();
+    }
+
+    public List<PlacedEntry> findEntry(Digest id) {
+        return inOutbox((name, admin) -> Stream.ofNullable(admin.outbox().find(namespace, id))
+                .map(entry -> new PlacedEntry(name, admin, entry)));
+    }
+
+    public long retryParked(String outboxName) {
+        return inOutbox((name, admin) -> Stream.of(admin.retryParked(outboxName))).stream()
+                .mapToLong(Long::longValue)
+                .sum();
+    }
+
+    /**
+     * Makes one try at each operation and entry that is not in doubt or parked, without waiting for its back-off, and at each entry
+     * that those add. Returns false if time ran out.
+     */
+    public boolean runDueWork(Duration limit) throws InterruptedException {
+        if (!DefaultBackground.await(limit, () -> resumer.isIdle() && dispatcher.isIdle())) {
+            return false;
+        }
+        List<PlacedEntry> backingOff =
+                inOutbox((name, admin) -> admin.outbox().failing(namespace, Integer.MAX_VALUE).stream()
+                        .map(entry -> new PlacedEntry(name, admin, entry)));
+        backingOff.stream()
+                .filter(found -> found.entry.status().owner() == OutboxStore.NO_OWNER)
+                .forEach(found -> found.admin.outbox().update(found.entry, found.entry.status(), 0));
+        resumer.runAllNow();
+        return DefaultBackground.await(
+                limit, () -> resumer.isIdle() && dispatcher.isIdle() && dispatcher.pollNow() && dispatcher.isIdle());
+    }
+
+    private <T> List<T> inJournals(BiFunction<String, Store, Stream<T>> query) {
+        List<T> found = new ArrayList<>();
+        Stream.of(context.settings().store(), context.settings().tokenStore())
+                .distinct()
+                .forEach(store -> Admin.inEachPlace(store, (name, place) -> {
+                    if (place.journals() != null) {
+                        query.apply(name, place).forEach(found::add);
+                    }
+                }));
+        return found;
+    }
+
+    private <T> List<T> inOutbox(BiFunction<String, OutboxAdmin, Stream<T>> query) {
+        List<T> found = new ArrayList<>();
+        Store store = dispatcher.storeIfUsed();
+        if (store != null) {
+            Admin.inEachPlace(
+                    store,
+                    (name, place) -> query.apply(name, new OutboxAdmin(dispatcher, place))
+                            .forEach(found::add));
+        }
+        return found;
+    }
+
+    private static List<Tally> sum(List<Tally> ofPlaces) {
+        Map<String, Tally> byName = new TreeMap<>();
+        ofPlaces.forEach(tally -> byName.merge(tally.name(), tally, Tally::plus));
+        return List.copyOf(byName.values());
+    }
+}

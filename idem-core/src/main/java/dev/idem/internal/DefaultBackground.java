@@ -1,0 +1,68 @@
+package dev.idem.internal;
+
+import dev.idem.SetupException;
+import dev.idem.internal.claim.ClaimContext;
+import dev.idem.internal.outbox.Dispatcher;
+import dev.idem.internal.steps.Resumer;
+import dev.idem.internal.support.Backoff;
+import dev.idem.spi.Background;
+import dev.idem.store.Store;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+
+/** Gives an adapter's methods to the {@link Resumer} and the {@link Dispatcher}, and starts and stops both. */
+record DefaultBackground(ClaimContext context, Resumer resumer, Dispatcher dispatcher) implements Background {
+
+    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(50));
+
+    @Override
+    public void expectSteps(Store store) {
+        resumer.expect(context, store);
+    }
+
+    @Override
+    public void resumeWith(String operation, Resumable resumable) {
+        resumer.expect(context, context.settings().store());
+        resumer.add(operation, resumable);
+    }
+
+    @Override
+    public void handleWith(String name, Handler handler) {
+        try {
+            dispatcher.add(context, name, handler);
+        } catch (IllegalArgumentException e) {
+            throw new SetupException(e.getMessage() + ".", "Give the handler another name.", e);
+        }
+    }
+
+    @Override
+    public Store outboxStore() {
+        return dispatcher.store();
+    }
+
+    @Override
+    public void start() {
+        resumer.start();
+        dispatcher.start();
+    }
+
+    @Override
+    public boolean stop(Duration limit) throws InterruptedException {
+        resumer.stop();
+        dispatcher.stop();
+        return await(limit, () -> resumer.isIdle() && dispatcher.isIdle());
+    }
+
+    /** Returns false if time ran out. */
+    static boolean await(Duration limit, BooleanSupplier condition) throws InterruptedException {
+        long start = System.nanoTime();
+        for (int pauses = 0; !condition.getAsBoolean(); pauses++) {
+            if (System.nanoTime() - start >= TimeUnit.NANOSECONDS.convert(limit)) {
+                return false;
+            }
+            TimeUnit.NANOSECONDS.sleep(PAUSES.pause(pauses).toNanos());
+        }
+        return true;
+    }
+}

@@ -1,0 +1,27 @@
+package dev.idem.internal.steps;
+
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Predicate;
+
+/** What all the operations with journals share in one engine. */
+public final class StepContext {
+
+    final Resumer resumer;
+    final NextSteps nextSteps = new NextSteps();
+    final List<Predicate<CrashPoint>> crashes = new CopyOnWriteArrayList<>();
+
+    public StepContext(Resumer resumer) {
+        this.resumer = resumer;
+    }
+
+    public Resumer resumer() {
+        return resumer;
+    }
+
+    /** Has each operation crash at the points that the test accepts. Returns what ends that. */
+    public Runnable crashWhere(Predicate<CrashPoint> test) {
+        crashes.add(test);
+        return () -> crashes.remove(test);
+    }
+}
