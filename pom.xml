@@ -125,8 +125,8 @@
           <version>3.5.6</version>
           <configuration>
             <redirectTestOutputToFile>${test.output-to-file}</redirectTestOutputToFile>
-            <!-- The heap that the limits on input are stated for. -->
-            <argLine>-Xmx256m -XX:TieredStopAtLevel=${test.jit-level} ${test.jvm-options}</argLine>
+            <!-- The heap that the limits on input are stated for. At JIT level 1 the code cache would be only 48 MiB. -->
+            <argLine>-Xmx256m -XX:ReservedCodeCacheSize=240m -XX:TieredStopAtLevel=${test.jit-level} ${test.jvm-options}</argLine>
           </configuration>
         </plugin>
         <plugin>

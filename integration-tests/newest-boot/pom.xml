@@ -23,8 +23,8 @@
     <resilience4j-starter>resilience4j-spring-boot4</resilience4j-starter>
     <dynamic-datasource-starter>dynamic-datasource-spring-boot4-starter</dynamic-datasource-starter>
     <dynamic-datasource.version>4.5.0</dynamic-datasource.version>
-    <!-- Tests tagged "once" take long and touch nothing that differs between Boots. -->
-    <excludedGroups>once,soak</excludedGroups>
+    <!-- Tests tagged "once" take long and touch nothing that differs between Boots. ./dev soak admits "wide". -->
+    <excludedGroups>once,soak,wide</excludedGroups>
     <!-- One store of each kind is enough for what differs. -->
     <stores>REDIS,POSTGRESQL</stores>
     <!-- The tests that race the clock are tagged "once", so these can share the cores. -->

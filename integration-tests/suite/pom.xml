@@ -21,9 +21,14 @@
   </dependencies>
 
   <profiles>
-    <!-- To save time in ./dev test. The tests that race the clock are tagged "once", and have the cores to themselves. -->
+    <!-- To save time in ./dev test. Tests tagged "once" may race the clock, and have the cores to themselves,
+         unless they are tagged "patient" too. -->
     <profile>
       <id>checks</id>
+      <properties>
+        <!-- The unit tests and the run on the newest Boot verify Idem's bytecode. -->
+        <test.jvm-options>-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote</test.jvm-options>
+      </properties>
       <build>
         <plugins>
           <plugin>
@@ -32,7 +37,7 @@
               <execution>
                 <id>default-test</id>
                 <configuration>
-                  <groups>!once</groups>
+                  <groups>!once | patient</groups>
                   <forkCount>2</forkCount>
                 </configuration>
               </execution>
@@ -42,7 +47,7 @@
                   <goal>test</goal>
                 </goals>
                 <configuration>
-                  <groups>once</groups>
+                  <groups>once &amp; !patient</groups>
                 </configuration>
               </execution>
             </executions>

@@ -35,6 +35,7 @@ public final class KafkaServer {
                         "log.cleaner.dedupe.buffer.size=4000000"));
         Machine.run(List.of(
                 Daemon.javaProgram(),
+                "-XX:TieredStopAtLevel=1",
                 "-cp",
                 System.getProperty("java.class.path"),
                 "kafka.tools.StorageTool",

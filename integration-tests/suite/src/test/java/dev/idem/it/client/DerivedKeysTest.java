@@ -227,6 +227,7 @@ class DerivedKeysTest {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void aLoopWithNamedKeysPaysEachOnceWhenAnotherJvmRunsItWithOneMoreElement() {
         Setup setup = Backend.POSTGRESQL.setup(Payouts.class).set("test.gateway", gateway.address());
         try (Forked doomed = setup.fork();

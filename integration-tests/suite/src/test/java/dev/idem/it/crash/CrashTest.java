@@ -113,6 +113,7 @@ class CrashTest {
 
     @ParameterizedTest
     @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @Tag("patient")
     void withTheRecordInTheTransactionADeathOnEitherSideOfTheCommitLeavesOneRowAndARealAnswer(Backend backend) {
         Setup setup = backend.setup(Fragile.class);
         try (App survivor = setup.start()) {

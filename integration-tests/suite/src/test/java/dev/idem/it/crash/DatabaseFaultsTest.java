@@ -131,6 +131,7 @@ class DatabaseFaultsTest {
         "MARIADB, mariadb, REPEATABLE_READ, false",
         "MARIADB, mysql, REPEATABLE_READ, true"
     })
+    @Tag("patient")
     void everyIsolationDriverAndCommitModeGivesOneEffectAndNoDeadlock(
             Backend backend, String driver, String isolation, boolean autoCommit) {
         Setup setup = backend.setup(Handlers.class)
@@ -141,6 +142,7 @@ class DatabaseFaultsTest {
     }
 
     @Test
+    @Tag("patient")
     void pgBouncerInTransactionModeChangesNothing() {
         Database server = Servers.POSTGRESQL.get();
         int port = Machine.freePort();

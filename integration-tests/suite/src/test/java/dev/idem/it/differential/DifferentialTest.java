@@ -11,6 +11,7 @@ import dev.idem.it.differential.neighbours.SpringRetry;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestFactory;
 
 /** A first call is the same with Idem as without it, and its repeat runs only if it left nothing behind. */
@@ -20,6 +21,7 @@ class DifferentialTest {
     private static final List<Class<?>> FEW = List.of(Basics.class, SpringRetry.class, Locks.class);
 
     @TestFactory
+    @Tag("wide")
     Stream<DynamicTest> jdbcTemplateAndMyBatisPlus() {
         return new Cross(Stack.JDBC, POSTGRESQL, REDIS)
                 .tests(scenario -> scenario.writer() == LineWriter.Jdbc.class
@@ -33,11 +35,13 @@ class DifferentialTest {
     }
 
     @TestFactory
+    @Tag("wide")
     Stream<DynamicTest> jpaWithoutOpenInView() {
         return new Cross(Stack.JPA, FEW, POSTGRESQL, REDIS).tests(Selection::usual);
     }
 
     @TestFactory
+    @Tag("wide")
     Stream<DynamicTest> dynamicDataSource() {
         return new Cross(Stack.DYNAMIC_DATA_SOURCE, POSTGRESQL, REDIS).tests(Selection::usual);
     }

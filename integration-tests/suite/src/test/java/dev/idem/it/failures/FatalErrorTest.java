@@ -134,6 +134,7 @@ class FatalErrorTest {
     /** A few copies of such a response would exhaust this heap. */
     @Test
     @Tag("once")
+    @Tag("patient")
     void aLargeResponseNeitherExhaustsASmallHeapNorLeavesATransactionOnItsThread() {
         Setup setup = withOneThread(Backend.POSTGRESQL).jvm("-Xmx96m").set("idem.wait-for", "100ms");
         try (App observer = setup.start();

@@ -144,6 +144,7 @@ abstract class BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void aCopyWaitsForTheFirstAndRunsWhenThatFails() {
         Stub stub = Stub.plain();
 
@@ -159,6 +160,7 @@ abstract class BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void aMessageWaitsForItsLock() {
         Stub stub = Stub.plain();
 
@@ -169,6 +171,7 @@ abstract class BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void aMessageWaitsForTheStore() {
         Stub stub = Stub.plain();
 

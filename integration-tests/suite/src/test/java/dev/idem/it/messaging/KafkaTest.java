@@ -279,6 +279,7 @@ class KafkaTest extends BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void aBatchThatMustWaitWhileItsErrorHandlerIsRetryingItIsNotGivenUp() {
         Stub stub = Stub.of(run -> toStore.down(run == 1));
         send("whole-batches", stub);
@@ -346,6 +347,7 @@ class KafkaTest extends BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void aBatchWaitsForAnElementThatIsHeldElsewhere() {
         Stub free = Stub.plain();
         Stub busy = Stub.plain();

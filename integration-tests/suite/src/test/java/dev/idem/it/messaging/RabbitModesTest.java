@@ -160,6 +160,7 @@ class RabbitModesTest {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void byHandASendersBatchIsAcknowledgedOnlyAfterItsLastFragment() {
         Stub repeated = Stub.plain();
         Stub waiting = Stub.plain();
@@ -185,6 +186,7 @@ class RabbitModesTest {
     @ParameterizedTest
     @ValueSource(strings = {"direct", "swallowed", "streamed", "late"})
     @Tag("once")
+    @Tag("patient")
     void aMessageOutlastsAWaitThatIsLongEnoughForARequeue(String queue) {
         Stub stub = Stub.plain();
         app.bean(Late.class);

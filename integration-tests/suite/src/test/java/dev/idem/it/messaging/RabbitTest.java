@@ -190,6 +190,7 @@ class RabbitTest extends BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void messagesWithoutIdsRunNothingAreNotLostAndTheListenerStaysUp() {
         Stub nameless = Stub.plain();
         Stub next = Stub.plain();
@@ -279,6 +280,7 @@ class RabbitTest extends BrokerContract {
 
     @Test
     @Tag("once")
+    @Tag("patient")
     void withThatRouteAReplyThatCannotBeStoredIsSentAndOnlyARepeatIsDeadLettered() {
         try (App other = connected(Backend.H2.setup(DeadLetters.class).withoutWeb())
                 .set("idem.messaging.dead-letter-in-doubt", true)

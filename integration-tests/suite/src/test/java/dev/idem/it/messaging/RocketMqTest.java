@@ -32,6 +32,7 @@ import org.springframework.transaction.annotation.Transactional;
 
 /** With few retries, each a second apart. */
 @Tag("once")
+@Tag("patient")
 class RocketMqTest extends BrokerContract {
 
     private Daemon broker;

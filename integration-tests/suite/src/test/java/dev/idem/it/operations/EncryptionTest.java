@@ -13,11 +13,13 @@ import java.util.Base64;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 
+@Tag("wide")
 class EncryptionTest {
     private static final String OLD =
             Base64.getEncoder().encodeToString("o".repeat(32).getBytes(US_ASCII));

@@ -38,6 +38,7 @@ import org.springframework.transaction.annotation.Transactional;
 
 /** A database that cannot keep the records is found out before the first call. */
 @Tag("once")
+@Tag("patient")
 class TrialTest {
 
     static class Orders {

@@ -30,6 +30,7 @@ import org.springframework.jdbc.datasource.DelegatingDataSource;
 
 /** A wrapper around a PostgreSQL pool, of which Idem cannot tell whether it chooses schemas or only traces. */
 @Tag("once")
+@Tag("patient")
 class WrapperTest {
 
     @RegisterExtension

@@ -35,6 +35,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 
 /** The database store under settings of servers, proxies and drivers that are not the defaults. */
 @Tag("once")
+@Tag("patient")
 @Timeout(180)
 class DatabaseSettingsTest {
 

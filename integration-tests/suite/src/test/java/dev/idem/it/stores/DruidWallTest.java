@@ -33,6 +33,7 @@ import org.springframework.jdbc.core.JdbcTemplate;
 
 /** An application whose pool is Druid, with the wall filter at its defaults. */
 @Tag("once")
+@Tag("patient")
 class DruidWallTest {
 
     @RegisterExtension

@@ -17,6 +17,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 
 @Tag("once")
+@Tag("patient")
 class ExpiryTest {
 
     private static final int KEYS = 100_000;

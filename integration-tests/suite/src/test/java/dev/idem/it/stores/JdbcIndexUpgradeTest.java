@@ -33,6 +33,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** A table from before the index on open keys works as it is, and gets that index while it is in use. */
 @Tag("once")
+@Tag("patient")
 @Timeout(90)
 class JdbcIndexUpgradeTest {
 

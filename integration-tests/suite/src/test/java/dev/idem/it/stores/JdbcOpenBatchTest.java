@@ -22,6 +22,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** A claim that meets an open transaction says so, and neither waits for that transaction nor costs its own. */
 @Tag("once")
+@Tag("patient")
 @Timeout(90)
 class JdbcOpenBatchTest {
 

@@ -8,6 +8,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInstance;
 
 @Tag("once")
+@Tag("patient")
 class JdbcStoresTest {
 
     @TestInstance(TestInstance.Lifecycle.PER_CLASS)

@@ -42,6 +42,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 
 /** What the database store adds to the contract of every store: its writes in the application's transactions. */
 @Tag("once")
+@Tag("patient")
 class JdbcTransactionsTest {
 
     private static final long MINUTE = 60_000;

@@ -91,6 +91,7 @@ class RedisStoresTest {
 
     @Nested
     @Tag("once")
+    @Tag("patient")
     class JedisOnSentinel extends Through {
         JedisOnSentinel() {
             super(() -> RedisClients.JEDIS.sentinel(SENTINEL.get().get(0)));
@@ -98,6 +99,7 @@ class RedisStoresTest {
     }
 
     @Nested
+    @Tag("wide")
     class JedisOnCluster extends Through {
         JedisOnCluster() {
             super(() -> RedisClients.JEDIS.cluster(CLUSTER.get()));
@@ -113,6 +115,7 @@ class RedisStoresTest {
 
     @Nested
     @Tag("once")
+    @Tag("patient")
     class RedissonOnSentinel extends Through {
         RedissonOnSentinel() {
             super(() -> RedisClients.REDISSON.sentinel(SENTINEL.get().get(0)));
@@ -120,6 +123,7 @@ class RedisStoresTest {
     }
 
     @Nested
+    @Tag("wide")
     class RedissonOnCluster extends Through {
         RedissonOnCluster() {
             super(() -> RedisClients.REDISSON.cluster(CLUSTER.get()));
