@@ -129,9 +129,9 @@ final class GuardedServletExchange implements AutoCloseable {
         }
         response.takeBack();
         real.setHeader(HttpSettings.REPLAYED, "true");
-        ResponseBuffer.send(replay.head(), real);
+        ServletResponses.send(replay.head(), real);
         if (replay.body() != null) {
-            ResponseBuffer.send(replay.body(), real);
+            ServletResponses.send(replay.body(), real);
         }
         return true;
     }

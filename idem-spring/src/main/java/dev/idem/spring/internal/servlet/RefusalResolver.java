@@ -70,7 +70,7 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
         }
         try {
             String language = request.getHeader(HttpHeaders.ACCEPT_LANGUAGE);
-            ResponseBuffer.send(
+            ServletResponses.send(
                     Problems.of(refusal, language, RequestContextUtils.getLocale(request), guarded.settings()),
                     response);
         } catch (IOException e) {

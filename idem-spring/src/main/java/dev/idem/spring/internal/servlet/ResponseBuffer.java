@@ -2,7 +2,6 @@ package dev.idem.spring.internal.servlet;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.RequestAttempt;
 import dev.idem.spring.internal.http.ResponseBody;
 import dev.idem.spring.internal.http.StoredResponse;
@@ -13,12 +12,8 @@ import jakarta.servlet.http.HttpServletResponseWrapper;
 import java.io.IOException;
 import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Objects;
-import java.util.TreeMap;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -33,8 +28,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
     private static final Pattern LENGTH = Pattern.compile("\\d{1,18}");
 
     private final HttpServletResponse real;
-    private final int firstStatus;
-    private final Map<String, List<String>> firstHeaders;
+    private final ResponseHead head;
     private final RequestAttempt attempt;
     private final ResponseBody body;
 
@@ -49,41 +43,13 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
     private boolean error;
     private @Nullable String errorMessage;
     private boolean closed;
-    private @Nullable String language;
 
     ResponseBuffer(HttpServletResponse real, RequestAttempt attempt) {
         super(real);
         this.attempt = attempt;
         this.body = attempt.body();
         this.real = real;
-        this.firstStatus = real.getStatus();
-        this.firstHeaders = headers();
-    }
-
-    /** Writes a response that no handler made on this request. */
-    static void send(StoredResponse stored, HttpServletResponse to) throws IOException {
-        for (StoredResponse.Header header : stored.headers()) {
-            if (header.replaces()) {
-                to.setHeader(header.name(), header.value());
-            } else {
-                to.addHeader(header.name(), header.value());
-            }
-        }
-        if (stored.sentAsError()) {
-            sendError(to, stored.status(), stored.errorMessage());
-            return;
-        }
-        to.setStatus(stored.status());
-        if (stored.body().length > 0) {
-            to.setContentLength(stored.body().length);
-            to.getOutputStream().write(stored.body());
-        }
-    }
-
-    /** Writes a whole body. */
-    static void send(Spool whole, HttpServletResponse to) throws IOException {
-        to.setContentLengthLong(whole.size());
-        whole.writeTo(to.getOutputStream());
+        this.head = new ResponseHead(real);
     }
 
     /** Returns the response without the bytes of its body, all of which have then reached the {@link ResponseBody}. */
@@ -94,24 +60,21 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
 
     private StoredResponse headSoFar() {
         byte[] bytes = (error ? Objects.requireNonNullElse(errorMessage, "") : "").getBytes(UTF_8);
-        return new StoredResponse(getStatus(), StoredResponse.changes(firstHeaders, headers()), bytes, error);
+        return new StoredResponse(getStatus(), head.changes(), bytes, error);
     }
 
-    /** Returns what {@link #head} would, once a view has redirected. */
+    /** Returns what {@link #head()} would, once a view has redirected. */
     StoredResponse headAsRedirect(int status, String location, Locale locale) {
-        Map<String, List<String>> headers = headers();
-        headers.put(HttpHeaders.LOCATION, List.of(location));
-        headers.put(HttpHeaders.CONTENT_LANGUAGE, List.of(locale.toLanguageTag()));
-        return new StoredResponse(status, StoredResponse.changes(firstHeaders, headers), new byte[0], false);
+        return new StoredResponse(status, head.changesWithRedirect(location, locale), new byte[0], false);
     }
 
     /** Lets the response go to the client. */
     void release() throws IOException {
         flushWriter();
         if (error) {
-            sendError(real, getStatus(), errorMessage);
+            ServletResponses.sendError(real, getStatus(), errorMessage);
         } else if (!body.isStreaming() && body.held().size() > 0) {
-            send(body.held(), real);
+            ServletResponses.send(body.held(), real);
         }
     }
 
@@ -151,15 +114,7 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         error = false;
         closed = false;
         writer = null;
-        language = null;
-        if (real.getStatus() != firstStatus || !headers().equals(firstHeaders)) {
-            real.reset();
-            real.setStatus(firstStatus);
-            firstHeaders.forEach((name, values) -> {
-                real.setHeader(name, values.get(0));
-                values.stream().skip(1).forEach(value -> real.addHeader(name, value));
-            });
-        }
+        head.restore();
     }
 
     @Override
@@ -220,11 +175,10 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         close(status, clearBuffer);
     }
 
-    /** Tomcat does not list the language among the headers, so it is noted here. */
     @Override
     public void setLocale(Locale locale) {
         super.setLocale(locale);
-        language = locale.toLanguageTag();
+        head.noteLocale(locale);
     }
 
     // The length is set when the body is sent. Set earlier, it would outlive a body that is taken back.
@@ -365,31 +319,5 @@ final class ResponseBuffer extends HttpServletResponseWrapper {
         }
         setStatus(status);
         closed = true;
-    }
-
-    private Map<String, List<String>> headers() {
-        Map<String, List<String>> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-        for (String name : real.getHeaderNames()) {
-            List<String> values = new ArrayList<>(real.getHeaders(name));
-            if (!values.isEmpty()) {
-                headers.put(name, values);
-            }
-        }
-        if (language != null) {
-            headers.putIfAbsent(HttpHeaders.CONTENT_LANGUAGE, List.of(language));
-        }
-        // Tomcat does not list the content type among the headers.
-        if (real.getContentType() != null) {
-            headers.put(HttpHeaders.CONTENT_TYPE, List.of(real.getContentType()));
-        }
-        return headers;
-    }
-
-    private static void sendError(HttpServletResponse to, int status, @Nullable String message) throws IOException {
-        if (message == null) {
-            to.sendError(status);
-        } else {
-            to.sendError(status, message);
-        }
     }
 }

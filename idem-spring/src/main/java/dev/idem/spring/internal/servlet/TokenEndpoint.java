@@ -37,6 +37,6 @@ record TokenEndpoint(
     }
 
     public void issue(HttpServletRequest request, HttpServletResponse response) throws IOException {
-        ResponseBuffer.send(issuer.respond(new IncomingServletRequest(request), request.getRemoteAddr()), response);
+        ServletResponses.send(issuer.respond(new IncomingServletRequest(request), request.getRemoteAddr()), response);
     }
 }
