@@ -3,6 +3,7 @@ package dev.idem.jdbc;
 import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.internal.support.Interrupts;
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.connection.Connector;
@@ -128,15 +129,12 @@ final class Database {
 
     private static <T> T onOwnConnection(Connector source, Work<T> work) {
         // A pool refuses an interrupted thread, which must still store its result or give up its lock.
-        boolean interrupted = Thread.interrupted();
-        try (Connection connection = source.connect()) {
-            return connection.getAutoCommit() ? work.run(connection) : work.runAndCommit(connection);
-        } catch (SQLException e) {
-            throw unavailable(e);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
+        return Interrupts.setAside(() -> {
+            try (Connection connection = source.connect()) {
+                return connection.getAutoCommit() ? work.run(connection) : work.runAndCommit(connection);
+            } catch (SQLException e) {
+                throw unavailable(e);
             }
-        }
+        });
     }
 }
