@@ -126,6 +126,23 @@ class WriteRetryQueueTest {
     }
 
     @Test
+    void pastItsCapsTheQueueDropsOutcomesAndReleasesUntilItHasRoomAgain() {
+        WriteRetryQueue queue = new WriteRetryQueue(Duration.ofSeconds(30), clock);
+        AtomicInteger sent = new AtomicInteger();
+        Runnable addOutcome = () -> queue.addOutcome(store, new byte[0], result -> sent.incrementAndGet() > 0);
+
+        IntStream.range(0, 100_010).forEach(i -> addOutcome.run());
+        assertThat(queue.size()).isEqualTo(100_000);
+        queue.retry();
+        assertThat(sent).hasValue(100_000);
+
+        addOutcome.run();
+        Claim unanswered = failOneClaim();
+        IntStream.range(0, 10_010).forEach(i -> queue.addRelease(store, unanswered));
+        assertThat(queue.size()).isEqualTo(1 + 10_000);
+    }
+
+    @Test
     void aRecordThatARollbackRemovedIsWrittenAtOnceEvenIfTheStoreWasJustDown() {
         ClaimContext context = ClaimContext.start(instance.settings, clock);
         IntStream.range(0, 100).forEach(i -> context.retries().noteFailure(store));

@@ -9,35 +9,22 @@ import dev.idem.spi.Engine;
 import dev.idem.spi.content.Digester;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.caller.Callers;
-import dev.idem.store.Digest;
-import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.springframework.http.MediaType;
 
 /** Hands out tokens over HTTP, and limits how many one caller can make this instance store. */
 public final class TokenIssuer {
 
-    private static final long MINUTE = TimeUnit.MINUTES.toNanos(1);
-
-    /** Past this many callers in a minute, further ones share a few counts, so that made-up names cannot fill the heap. */
-    private static final int MAX_CALLERS = 50_000;
-
-    private static final int SHARED_COUNTS = 1_024;
-
     private final Engine engine;
     private final HttpSettings settings;
     private final Callers callers;
     private final AtomicBoolean explained = new AtomicBoolean();
-    private final ConcurrentHashMap<Digest, Minute> minutes = new ConcurrentHashMap<>();
-    private final AtomicLong sweptAt = new AtomicLong(System.nanoTime());
+    private final TokenCounts counts;
     private volatile boolean anonymous;
     private volatile boolean withoutTenant;
 
@@ -45,6 +32,7 @@ public final class TokenIssuer {
         this.engine = engine;
         this.settings = settings;
         this.callers = callers;
+        this.counts = new TokenCounts(settings.tokensPerMinute());
         this.anonymous = settings.anonymous();
     }
 
@@ -81,7 +69,8 @@ public final class TokenIssuer {
                 HandlerRules.requireKnown(caller, "the token endpoint", explained);
             }
             Digester who = new Digester().text(caller.id());
-            count(who.text(caller.id() == null ? address : caller.tenant()).finish());
+            counts.count(
+                    who.text(caller.id() == null ? address : caller.tenant()).finish());
             return engine.issueToken(caller);
         } catch (IdemException refusal) {
             throw engine.countRefusal("createToken", refusal);
@@ -97,22 +86,4 @@ public final class TokenIssuer {
                 new StoredResponse.Header("Cache-Control", "no-store", true));
         return new StoredResponse(200, headers, json.getBytes(UTF_8), false);
     }
-
-    private void count(Digest who) {
-        long now = System.nanoTime();
-        long swept = sweptAt.get();
-        if (now - swept > MINUTE && sweptAt.compareAndSet(swept, now)) {
-            minutes.values().removeIf(minute -> now - minute.start >= MINUTE);
-        }
-        boolean hasOwnCount = minutes.size() < MAX_CALLERS || minutes.containsKey(who);
-        Minute minute = minutes.merge(
-                hasOwnCount ? who : new Digest(0, Math.floorMod(who.hashCode(), SHARED_COUNTS)),
-                new Minute(now, 1),
-                (old, fresh) -> now - old.start >= MINUTE ? fresh : new Minute(old.start, old.count + 1));
-        if (minute.count > settings.tokensPerMinute()) {
-            throw new IdemException.TooManyTokens(Duration.ofNanos(minute.start + MINUTE - now));
-        }
-    }
-
-    private record Minute(long start, long count) {}
 }
