@@ -43,6 +43,14 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
             @Nullable String home,
             @Nullable Supplier<? extends Collection<?>> tenantFactories) {}
 
+    /**
+     * What the store's own threads are doing, in all its databases together.
+     *
+     * @param busyThreads the threads that run a renewal, also one that has been given up
+     * @param queuedRenewals the batches of renewals that wait for one of those threads
+     */
+    public record Load(int busyThreads, int queuedRenewals) {}
+
     private final Places places;
 
     /** Makes a store with a small second pool of its own for each database, which {@link #close} closes. */
@@ -203,6 +211,11 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     @Override
     public boolean purge() {
         return home().purge();
+    }
+
+    /** Returns the present load, without asking the database. */
+    public Load load() {
+        return new Load(places.busyRenewalThreads(), places.queuedRenewals());
     }
 
     /** Closes the second pools that this store has made. */

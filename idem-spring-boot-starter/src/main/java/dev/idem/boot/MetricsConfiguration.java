@@ -16,7 +16,7 @@ import org.springframework.context.annotation.Import;
 /** Metrics and traces, where Micrometer is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(MeterRegistry.class)
-@Import({MetricsObserver.class, RedisMetricsConfiguration.class})
+@Import({MetricsObserver.class, StoreMetricsConfiguration.class})
 class MetricsConfiguration {
     @Bean
     SmartInitializingSingleton idemGauges(DefaultEngine engine, ObjectProvider<MeterRegistry> meters) {

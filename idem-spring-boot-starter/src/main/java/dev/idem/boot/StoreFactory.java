@@ -12,7 +12,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
@@ -81,9 +81,13 @@ final class StoreFactory implements AutoCloseable {
         });
     }
 
-    /** Returns the Redis store, if the properties have named it for anything. */
-    Optional<RedisStore> openedRedis() {
-        return Optional.ofNullable((RedisStore) open.get(IdemProperties.StoreKind.REDIS));
+    /** Returns the stores of this type that the properties have named, and those that are the application's own beans. */
+    <S extends Store> List<S> all(Class<S> type) {
+        return Stream.concat(open.values().stream(), beans.getBeanProvider(Store.class).stream())
+                .filter(type::isInstance)
+                .map(type::cast)
+                .distinct()
+                .toList();
     }
 
     void disconnect() {

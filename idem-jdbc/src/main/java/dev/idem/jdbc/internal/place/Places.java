@@ -150,6 +150,18 @@ public final class Places implements AutoCloseable {
         return stores;
     }
 
+    public int busyRenewalThreads() {
+        return sidePools.values().stream()
+                .mapToInt(each -> each.renewals().busyThreads())
+                .sum();
+    }
+
+    public int queuedRenewals() {
+        return sidePools.values().stream()
+                .mapToInt(each -> each.renewals().queued())
+                .sum();
+    }
+
     @Override
     public void close() {
         sidePools.values().forEach(SidePools::close);

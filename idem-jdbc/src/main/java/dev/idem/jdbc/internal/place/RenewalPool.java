@@ -58,6 +58,15 @@ final class RenewalPool implements AutoCloseable {
         }
     }
 
+    int busyThreads() {
+        return MAX_THREADS - threads.availablePermits();
+    }
+
+    /** Returns how many renewals wait for a thread. */
+    int queued() {
+        return threads.getQueueLength();
+    }
+
     @Override
     public void close() {
         pool.close();

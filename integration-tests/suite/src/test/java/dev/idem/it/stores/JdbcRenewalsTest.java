@@ -110,6 +110,7 @@ class JdbcRenewalsTest {
                 assertThatThrownBy(() -> open.store().renewEach(claims.subList(0, 1), BRIEF))
                         .isInstanceOf(IdemException.StoreUnavailable.class);
                 await().during(BRIEF).until(() -> !waiting.isDone());
+                assertThat(((JdbcStore) open.store()).load().busyThreads()).isPositive();
                 return waiting;
             });
 
