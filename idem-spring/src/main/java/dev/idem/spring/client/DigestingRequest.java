@@ -28,9 +28,6 @@ import reactor.core.publisher.Mono;
  * request. A first request is streamed. One that may be refused is held back until it has been compared.
  */
 final class DigestingRequest extends ClientHttpRequestDecorator {
-    /** The application makes its filters itself, with no settings to give them, so all of them share these limits. */
-    private static final BufferLimits LIMITS = BufferLimits.of(null, 4L << 30, 1L << 30);
-
     private final DownstreamKeys.Request derived;
     private final Object source;
     private final Buffers buffers;
@@ -46,7 +43,7 @@ final class DigestingRequest extends ClientHttpRequestDecorator {
     /** Makes one try. Its body is kept until the response has come, since some connectors read it after writeWith has ended. */
     static Mono<ClientResponse> exchange(ClientRequest request, DownstreamKeys.Request derived, ExchangeFunction next) {
         return Mono.using(
-                () -> new Buffers(LIMITS, ReactiveSpools.FILE_THREADS),
+                () -> new Buffers(BufferLimits.OF_CLIENTS, ReactiveSpools.FILE_THREADS),
                 buffers -> next.exchange(ClientRequest.from(request)
                         .body((output, writers) -> request.body()
                                 .insert(new DigestingRequest(output, derived, request.body(), buffers), writers))
@@ -61,7 +58,8 @@ final class DigestingRequest extends ClientHttpRequestDecorator {
             return super.writeWith(digested);
         }
 
-        Spool spool = buffers.spool();
+        // No part of the clients' budget has to be kept for responses, so this takes the spool that may use all of it.
+        Spool spool = buffers.responseSpool();
         return ReactiveSpools.fill(spool, digested)
                 // A refusal would tell the caller of the guarded work that this work had no effect.
                 .onErrorMap(

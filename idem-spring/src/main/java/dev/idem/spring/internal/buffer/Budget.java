@@ -86,6 +86,10 @@ public final class Budget {
             }
         }
 
+        boolean isClosed() {
+            return held.get() == CLOSED;
+        }
+
         @Override
         public void close() {
             int taken = held.getAndSet(CLOSED);

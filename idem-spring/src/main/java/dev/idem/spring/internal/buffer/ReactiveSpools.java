@@ -19,21 +19,29 @@ public final class ReactiveSpools {
     public static final Executor FILE_THREADS =
             task -> Schedulers.boundedElastic().schedule(task);
 
+    /**
+     * More than one window of HTTP/2 holds. If Reactor Netty is asked for one buffer at a time from another thread, a stream
+     * can stall for good.
+     */
+    private static final int BUFFERS_AHEAD = 16;
+
     private ReactiveSpools() {}
 
     /** Appends and releases all the buffers. */
     public static Mono<Void> fill(Spool spool, Publisher<? extends DataBuffer> body) {
         return Flux.from(body)
-                .concatMap(buffer -> {
-                    if (!spool.reserveInMemory(buffer.readableByteCount())) {
-                        return Monos.<Void>offload(FILE_THREADS, () -> {
+                .concatMap(
+                        buffer -> {
+                            if (!spool.reserveInMemory(buffer.readableByteCount())) {
+                                return Monos.<Void>offload(FILE_THREADS, () -> {
+                                    append(spool, buffer);
+                                    return null;
+                                });
+                            }
                             append(spool, buffer);
-                            return null;
-                        });
-                    }
-                    append(spool, buffer);
-                    return Mono.<Void>empty();
-                })
+                            return Mono.<Void>empty();
+                        },
+                        BUFFERS_AHEAD)
                 .doOnDiscard(DataBuffer.class, DataBufferUtils::release)
                 .then();
     }

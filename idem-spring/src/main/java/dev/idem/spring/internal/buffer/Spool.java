@@ -1,9 +1,7 @@
 package dev.idem.spring.internal.buffer;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.idem.IdemException;
-import dev.idem.Work;
+import dev.idem.internal.support.Interrupts;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayInputStream;
 import java.io.EOFException;
@@ -28,12 +26,13 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Design note. The body is the file's bytes, followed by those in {@code memory}. One thread at a time writes or reads.
  * Any thread may close the spool, which ends a write or a read of its file. Bytes in memory can still be read after that.
+ * A channel closes itself on a thread whose interrupt flag is set, as a handler may leave it, so each transfer sets that aside.
  */
 public final class Spool {
     /** A body up to this size draws on no budget. */
     public static final int SMALL = 8192;
 
-    private static final int MAX_IN_MEMORY = 1 << 20;
+    static final int MAX_IN_MEMORY = 1 << 20;
 
     /** Bodies take at most one part in so many of the memory, so that slow clients leave the rest for digests. */
     private static final int PARTS_OF_MEMORY = 8;
@@ -44,25 +43,18 @@ public final class Spool {
     private static final byte[] EMPTY = {};
 
     private final Buffers owner;
-    private final long limit;
-    private final String limitName;
-    private final long diskCeiling;
     private final Budget.Share memoryShare;
-    private final Budget.Share diskShare;
+    private final DiskRoom room;
     private byte[] memory = EMPTY;
     private int inMemory;
     private long inFile;
     private volatile @Nullable FileChannel file;
     private volatile boolean closed;
 
-    /** The file does not grow once all files together have the size of the ceiling. */
-    Spool(Buffers owner, long limit, String limitName, long diskCeiling) {
-        this.diskCeiling = diskCeiling;
+    Spool(Buffers owner, DiskRoom room) {
         this.owner = owner;
-        this.limit = limit;
-        this.limitName = limitName;
+        this.room = room;
         this.memoryShare = owner.limits.memory().new Share();
-        this.diskShare = owner.limits.disk().new Share();
     }
 
     public long size() {
@@ -73,19 +65,15 @@ public final class Spool {
         return size() <= SMALL;
     }
 
-    /** Refuses a declared length that is over the limit, or for which the disk has no room now. It takes no room. */
+    /** See {@link DiskRoom#expect}. */
     public void expect(long declared) {
-        requireWithinLimit(declared);
-        if (declared > MAX_IN_MEMORY
-                && declared > diskCeiling - owner.limits.disk().used()) {
-            throw noRoomOnDisk(declared);
-        }
+        room.expect(declared);
     }
 
     /** Returns true if this many more bytes can be appended without touching a file. It never blocks. */
     public boolean reserveInMemory(int more) {
         long needed = (long) inMemory + more;
-        if (size() + more > limit) {
+        if (size() + more > room.limit()) {
             return false;
         }
         if (needed <= memory.length) {
@@ -111,12 +99,7 @@ public final class Spool {
         if (reserveInMemory(more)) {
             return;
         }
-        requireWithinLimit(size() + more);
-        // The array takes further bytes without asking, and they too must find room in the file.
-        long onDisk = size() + more + SMALL;
-        if (!diskShare.growWithin(diskCeiling, onDisk)) {
-            throw noRoomOnDisk(onDisk);
-        }
+        room.growTo(size() + more);
         try {
             flush();
         } catch (IOException e) {
@@ -158,7 +141,7 @@ public final class Spool {
     public void appendAll(InputStream bytes, long declared) throws IOException {
         for (int next = bytes.read(); next >= 0; next = bytes.read()) {
             long expected = declared > size() ? Math.min(declared - size(), SMALL) : SMALL;
-            int step = (int) Math.max(1, Math.min(expected, limit - size()));
+            int step = (int) Math.max(1, Math.min(expected, room.limit() - size()));
             reserve(step);
             memory[inMemory++] = (byte) next;
             inMemory += bytes.readNBytes(memory, inMemory, step - 1);
@@ -224,11 +207,11 @@ public final class Spool {
         memoryShare.close();
         FileChannel channel = file;
         if (channel == null) {
-            diskShare.close();
+            room.close();
             return;
         }
         owner.fileThreads.execute(() -> {
-            try (diskShare) {
+            try (room) {
                 channel.close();
             } catch (IOException e) {
                 System.getLogger(Spool.class.getName()).log(Level.WARNING, "A temporary file stays behind", e);
@@ -236,40 +219,15 @@ public final class Spool {
         });
     }
 
-    private void requireWithinLimit(long size) {
-        if (size > limit) {
-            throw new IdemException.TooLarge("The body is larger than " + limitName + " (" + limit + " bytes)");
-        }
-    }
-
-    private IdemException noRoomOnDisk(long size) {
-        Budget disk = owner.limits.disk();
-        return size > diskCeiling
-                ? new IdemException.TooLarge("The body is larger than its share of " + disk)
-                : disk.exhausted();
-    }
-
     private void flush() throws IOException {
         FileChannel channel = file != null ? file : createFile();
         for (int done = 0; done < inMemory; ) {
             ByteBuffer piece = ByteBuffer.wrap(memory, done, Math.min(inMemory - done, MAX_TRANSFER));
             long position = inFile + done;
-            done += despiteInterrupt(() -> channel.write(piece, position));
+            done += Interrupts.setAside(() -> channel.write(piece, position));
         }
         inFile += inMemory;
         inMemory = 0;
-    }
-
-    /** A channel closes itself on a thread whose interrupt flag is set, and a handler may well leave that flag set. */
-    private static int despiteInterrupt(Work<Integer, IOException> transfer) throws IOException {
-        boolean interrupted = Thread.interrupted();
-        try {
-            return requireNonNull(transfer.call());
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
-        }
     }
 
     /** On Unix the file has no name from here on, so not even a crash leaves it behind. */
@@ -314,7 +272,7 @@ public final class Spool {
             }
             if (at < inFile) {
                 ByteBuffer piece = ByteBuffer.wrap(into, offset, (int) Math.min(count, inFile - at));
-                count = despiteInterrupt(() -> channel.read(piece, at));
+                count = Interrupts.setAside(() -> channel.read(piece, at));
             } else {
                 System.arraycopy(memory, (int) (at - inFile), into, offset, count);
             }

@@ -232,7 +232,7 @@ public final class RequestAttempt {
         }
         try {
             if (!body.held().isSmall()) {
-                buffers.await(
+                buffers.awaitForResponse(
                         memoryForStoring, COPIES_WHILE_STORED * body.held().size());
             }
         } catch (IdemException noRoom) {

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spi.content.LargeJson;
-import dev.idem.spring.internal.buffer.Budget;
 import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.store.Digest;
@@ -197,10 +196,7 @@ public final class RequestContent {
 
     private void largeJson(Spool utf8, Buffers buffers) throws IOException {
         LargeJson json = new LargeJson(utf8::open);
-        try (Budget.Share memory = buffers.memory()) {
-            buffers.await(memory, json.memory());
-            digest.json(json, ignoredFields);
-        }
+        buffers.digest(json.memory(), () -> digest.json(json, ignoredFields));
     }
 
     private void add(Map<String, List<String>> parameters, Digester to) {

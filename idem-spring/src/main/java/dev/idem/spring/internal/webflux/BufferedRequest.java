@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DataBufferLimitException;
@@ -76,7 +77,7 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
                     .getMultipartData()
                     .doOnNext(all -> parts = new TreeMap<>(all)
                             .values().stream().flatMap(List::stream).toList())
-                    .then();
+                    .flatMap(all -> Uploads.deleteIfCancelled(all, buffers));
         }
         if (incoming.isForm()) {
             // If a filter has had the form parsed, its bytes are gone. The server then gives none, or refuses a second
@@ -94,8 +95,9 @@ final class BufferedRequest extends ServerHttpRequestDecorator {
                         return Mono.<Void>error(overLimitOf(parameter));
                     }
                     spool.expect(incoming.declaredLength());
+                    AtomicLong received = new AtomicLong();
                     return ReactiveSpools.fill(spool, getDelegate().getBody().<DataBuffer>handle((buffer, sink) -> {
-                        if (spool.size() + buffer.readableByteCount() > parameter.limit()) {
+                        if (received.addAndGet(buffer.readableByteCount()) > parameter.limit()) {
                             DataBufferUtils.release(buffer);
                             sink.error(overLimitOf(parameter));
                         } else {

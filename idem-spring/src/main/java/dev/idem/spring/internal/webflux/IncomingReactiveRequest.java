@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.webflux;
 
+import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.http.IncomingRequest;
 import java.security.Principal;
@@ -30,9 +31,9 @@ record IncomingReactiveRequest(
                         exchange, Callers.signedIn(who.orElse(null)), new LinkedMultiValueMap<>(0)));
     }
 
-    Mono<IncomingReactiveRequest> withForm() {
+    Mono<IncomingReactiveRequest> withForm(Buffers buffers) {
         if (isMultipart() && !isEmpty()) {
-            return exchange.getMultipartData().map(parts -> {
+            return Uploads.parse(exchange, buffers).map(parts -> {
                 MultiValueMap<String, String> fields = new LinkedMultiValueMap<>();
                 parts.forEach((name, values) -> values.stream()
                         .filter(FormFieldPart.class::isInstance)

@@ -127,11 +127,11 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
     private static Mono<IncomingReactiveRequest> readForm(
             IncomingReactiveRequest incoming, HandlerRules rules, Buffers buffers) {
         if (!incoming.isForm()) {
-            return incoming.withForm();
+            return incoming.withForm(buffers);
         }
         return KeptFormRequest.keep(rules.maxBodySize(), buffers)
-                .flatMap(kept -> incoming.withForm().onErrorReturn(incoming))
-                .switchIfEmpty(Mono.defer(incoming::withForm));
+                .flatMap(kept -> incoming.withForm(buffers).onErrorReturn(incoming))
+                .switchIfEmpty(Mono.defer(() -> incoming.withForm(buffers)));
     }
 
     private Mono<Void> runUnguarded(IncomingReactiveRequest incoming, HandlerMethod handler) {

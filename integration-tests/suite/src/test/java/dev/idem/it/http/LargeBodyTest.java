@@ -2,6 +2,7 @@ package dev.idem.it.http;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.it.rig.BulkHandlers;
 import dev.idem.it.rig.Stub;
@@ -12,21 +13,29 @@ import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.io.IOException;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.net.http.HttpRequest.BodyPublishers;
 import java.nio.file.FileSystemException;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
+import reactor.core.publisher.Flux;
+import reactor.netty.http.HttpProtocol;
+import reactor.netty.http.client.HttpClient;
 
 /** What becomes of large requests and responses, under small limits. {@code HttpLimitsTest} has them under load. */
 @Timeout(40)
@@ -35,11 +44,19 @@ class LargeBodyTest {
     private static final String JSON = "Content-Type: application/json";
     private static final String TEXT = "Content-Type: text/plain";
     private static final String ALICE = "User-Id: alice";
+    private static final String CHUNKED = "Transfer-Encoding: chunked";
+    private static final String UPLOAD = "Content-Type: multipart/form-data; boundary=b";
+    private static final String PART = "--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\"f\"\r\n\r\n";
+
+    /** Where WebFlux keeps the parts of uploads. */
+    private static final Path PARTS = Machine.scratch("parts");
 
     @RegisterExtension
     static final WebApps APPS = new WebApps(server -> BulkHandlers.setup(server)
             .bean("meters", new SimpleMeterRegistry())
             .set("server.netty.max-keep-alive-requests", 1)
+            .set("server.http2.enabled", true)
+            .set("spring.webflux.multipart.file-storage-directory", PARTS)
             .set("idem.buffers.max-memory", "16MB")
             .set("idem.buffers.max-file-size", "6MB")
             .set("idem.buffers.max-disk", "8MB"));
@@ -51,6 +68,9 @@ class LargeBodyTest {
     @AfterEach
     void allThatWasHeldIsGivenBack() {
         Machine.until("the buffers to be released", () -> gauge("memory") + gauge("disk") == 0);
+        await().pollDelay(Duration.ZERO)
+                .atMost(Duration.ofSeconds(5))
+                .untilAsserted(() -> assertThat(PARTS).isEmptyDirectory());
     }
 
     @OnBothStacks
@@ -215,6 +235,68 @@ class LargeBodyTest {
                 .isIn(413, 415);
     }
 
+    @OnBothStacks
+    void aBodyThatComesInChunksIsRefusedOnceItIsPastTheLimit(Web server) throws IOException {
+        try (Wire endless = wire(server, "/count", CHUNKED, TEXT, ALICE, keyHeader)) {
+            assertThat(endless.send("fffffff\r\n")
+                            .repeat("x", 6 * MIB + 100_000)
+                            .status())
+                    .isEqualTo(413);
+        }
+    }
+
+    @OnBothStacks
+    void anHttp2BodyWithNoLengthOrTypeIsRefusedPastTheLimitAndUnreadIfItsCallerIsUnknown(Web server) {
+        assertThat(onHttp2(server, "alice", zeros(7 * MIB).concatWith(Flux.never())))
+                .isEqualTo(413);
+        assertThat(onHttp2(server, "", zeros(100).concatWith(Flux.never()))).isEqualTo(401);
+    }
+
+    @Test
+    @Tag("soak")
+    void anHttp2StreamDoesNotStallWhileItIsWrittenToAFile() {
+        for (int i = 0; i < 100; i++) {
+            assertThat(onHttp2(Web.NETTY, "alice", zeros(5 * MIB))).isEqualTo(200);
+            allThatWasHeldIsGivenBack();
+        }
+    }
+
+    @Test
+    void anUploadOnWebFluxHasTheLimitOfAnyBody() throws IOException {
+        assertThat(unsent(Web.NETTY, "/ignore", "Content-Length: " + 7 * MIB, UPLOAD, ALICE, keyHeader))
+                .isEqualTo(413);
+        try (Wire endless = startUpload()) {
+            assertThat(endless.repeat("x", 4 * MIB).status()).isEqualTo(413);
+        }
+    }
+
+    @Test
+    void anUploadOnWebFluxDrawsOnTheDiskAndLeavesNoFileIfItsClientHangsUp() throws IOException {
+        try (Wire stalled = startUpload()) {
+            stalled.repeat("x", 2 * MIB);
+            await().until(() -> filesOfParts() == 2 && gauge("disk") > 4.5 * MIB);
+
+            assertThat(unsent(Web.NETTY, "/ignore", "Content-Length: " + 2 * MIB, UPLOAD, ALICE, keyHeader))
+                    .isEqualTo(503);
+        }
+    }
+
+    @Test
+    void theWorkOfAClientThatHasHungUpKeepsItsUploadUntilItEnds() throws IOException {
+        Stub stub = Stub.blocking(run -> {});
+        String upload = PART + "x".repeat(MIB) + "\r\n--b--\r\n";
+        String length = "Content-Length: " + upload.length();
+        try {
+            try (Wire first = wire(Web.NETTY, "/ignore?stubId=" + stub.id(), length, UPLOAD, ALICE, keyHeader)) {
+                first.send(upload);
+                stub.awaitEntered();
+            }
+            await().during(Duration.ofMillis(100)).until(() -> filesOfParts() == 1);
+        } finally {
+            stub.unblock();
+        }
+    }
+
     @Test
     void aRequestThatTimesOutGivesBackItsFile() {
         Http upload = keyed(Web.TOMCAT, "/times-out").body("text/plain", "x".repeat(2 * MIB));
@@ -228,6 +310,37 @@ class LargeBodyTest {
         try (Wire wire = wire(server, path, headers)) {
             return wire.send("fffff\r\n[1,").status();
         }
+    }
+
+    /** Sends one whole part of 3 MiB, and the head of another. */
+    private Wire startUpload() throws IOException {
+        return wire(Web.NETTY, "/ignore", CHUNKED, UPLOAD, ALICE, keyHeader)
+                .send("fffffff\r\n" + PART)
+                .repeat("x", 3 * MIB)
+                .send("\r\n" + PART);
+    }
+
+    private static int filesOfParts() {
+        return PARTS.toFile().list().length;
+    }
+
+    private static Flux<ByteBuf> zeros(int bytes) {
+        return Flux.just(Unpooled.wrappedBuffer(new byte[bytes]));
+    }
+
+    /** Returns the status of a request that declares neither the length nor the type of its body. */
+    private int onHttp2(Web server, String user, Flux<ByteBuf> sent) {
+        used = server;
+        return HttpClient.newConnection()
+                .protocol(HttpProtocol.H2C)
+                .host(Machine.LOOPBACK)
+                .port(APPS.on(server).port())
+                .headers(headers -> headers.set("User-Id", user).set("Idempotency-Key", key))
+                .post()
+                .uri("/count")
+                .send(sent)
+                .response((response, body) -> Flux.just(response.status().code()))
+                .blockFirst(Duration.ofSeconds(10));
     }
 
     private Wire wire(Web server, String path, String... headers) throws IOException {

@@ -90,6 +90,24 @@ class HttpLimitsTest {
     }
 
     @ParameterizedTest
+    @CsvSource({"TOMCAT, /json, 200, 250", "TOMCAT, /json, 100, 1000", "NETTY, /json, 200, 250"})
+    void aBurstOfModestBodiesPasses(Web server, String handler, int requests, int kib) {
+        int port = port(server);
+        String json = "{\"pad\":{" + "\"b\":1,\"a\":2,".repeat(kib * 1024 / 12) + "\"c\":3}}";
+        String length = "Content-Length: " + json.length();
+
+        for (String path : List.of("/plain" + handler, handler)) {
+            assertThat(measure(server + " " + path + ", " + kib + " KiB of members", requests, i -> {
+                        try (Wire wire =
+                                new Wire(port, path, ALICE, key(i), "Content-Type: application/json", length)) {
+                            return "" + wire.send(json).status();
+                        }
+                    }))
+                    .containsOnly("200");
+        }
+    }
+
+    @ParameterizedTest
     @CsvSource({"TOMCAT, 1", "TOMCAT, 10", "JETTY, 1", "NETTY, 1", "NETTY, 10"})
     void textForAJsonHandlerIsRefusedUnread(Web server, int gib) {
         int port = port(server);

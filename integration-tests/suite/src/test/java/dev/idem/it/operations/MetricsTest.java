@@ -10,6 +10,7 @@ import dev.idem.it.rig.Handlers;
 import dev.idem.it.rig.Output;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Stub;
+import dev.idem.redis.RedisStore;
 import dev.idem.servers.Http;
 import dev.idem.spring.IdemEvent;
 import dev.idem.store.Claim;
@@ -18,6 +19,7 @@ import dev.idem.store.Label;
 import dev.idem.store.Store;
 import dev.idem.store.StoreTrial;
 import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationHandler;
 import java.time.Duration;
@@ -25,8 +27,11 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.springframework.context.annotation.Bean;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Metrics, traces, events and the log's advice. */
 class MetricsTest {
@@ -35,7 +40,20 @@ class MetricsTest {
             backend.setup(Handlers.class, Watch.class).with("actuator").set("idem.lease", "300ms"));
 
     @RegisterExtension
+    static final Apps OWN_STORE = new Apps(backend -> backend.setup(OwnStore.class)
+            .withoutWeb()
+            .bean("meters", new SimpleMeterRegistry())
+            .set("idem.lock.store", "jdbc"));
+
+    @RegisterExtension
     final Output output = new Output();
+
+    static class OwnStore {
+        @Bean
+        Store store(RedisConnectionFactory factory) {
+            return new RedisStore(factory, RedisStore.Options.DEFAULTS);
+        }
+    }
 
     static class Watch implements ObservationHandler<Observation.Context> {
         final List<IdemEvent> events = new CopyOnWriteArrayList<>();
@@ -134,8 +152,24 @@ class MetricsTest {
         }
         await().pollDelay(Duration.ZERO)
                 .until(() -> meters.get("idem.tasks.queued").gauges().stream().allMatch(gauge -> gauge.value() == 0));
+        assertThat(meters.get("idem.buffers.used").gauges())
+                .extracting(gauge -> gauge.getId().getTag("budget"))
+                .containsExactlyInAnyOrder("memory", "disk", "client-memory", "client-disk");
+        assertThat(meters.get("idem.buffers.waiters").gauge().value()).isZero();
         assertThat(meters.get("idem.writes.queued").gauge().value()).isZero();
         assertThat(meters.get("idem.waiters.refused").functionCounter().count()).isZero();
+    }
+
+    @Test
+    @Tag("once")
+    void aDatabaseStoreAndAStoreThatIsTheApplicationsOwnBeanHaveMetersToo() {
+        assertThat(OWN_STORE
+                        .on(Backend.REDIS)
+                        .bean(MeterRegistry.class)
+                        .get("idem.threads.busy")
+                        .gauges())
+                .extracting(gauge -> gauge.getId().getTag("pool"))
+                .contains("redis", "jdbc");
     }
 
     @Test

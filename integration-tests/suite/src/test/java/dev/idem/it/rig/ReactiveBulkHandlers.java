@@ -39,6 +39,12 @@ class ReactiveBulkHandlers extends BulkHandlers {
         return count(body);
     }
 
+    @PostMapping("/ignore")
+    @Idempotent
+    void ignore(@RequestParam(defaultValue = "") String stubId) throws Exception {
+        Stub.run(stubId);
+    }
+
     @PostMapping("/write")
     @Idempotent
     Mono<Void> write(@RequestParam long size, @RequestParam String stubId, ServerHttpResponse response) {
