@@ -47,6 +47,7 @@ class FormTest {
                     ? Backend.MEMORY.setup(ReactiveDesk.class)
                     : Backend.MEMORY.setup(Desk.class).with("security"))
             .set("idem.token.field", "ticket")
+            .set("spring.webflux.multipart.max-disk-usage-per-part", -1)
             .set("spring.servlet.multipart.max-file-size", -1)
             .set("spring.servlet.multipart.max-request-size", -1));
 

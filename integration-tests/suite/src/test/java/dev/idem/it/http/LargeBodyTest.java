@@ -56,6 +56,7 @@ class LargeBodyTest {
             .bean("meters", new SimpleMeterRegistry())
             .set("server.netty.max-keep-alive-requests", 1)
             .set("server.http2.enabled", true)
+            .set("spring.webflux.multipart.max-disk-usage-per-part", -1)
             .set("spring.webflux.multipart.file-storage-directory", PARTS)
             .set("idem.buffers.max-memory", "16MB")
             .set("idem.buffers.max-file-size", "6MB")
