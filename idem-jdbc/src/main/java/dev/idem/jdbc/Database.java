@@ -119,7 +119,7 @@ final class Database {
 
     /** Gives a serialization failure or deadlock the type on which applications retry a transaction. */
     static ConcurrencyFailureException retryable(SQLException e) {
-        String task = "Writing to idem_record";
+        String task = "Writing to Idem's table";
         // Spring has no translation for MariaDB's error 1020, a row that is newer than the snapshot.
         return new SQLExceptionSubclassTranslator().translate(task, null, e)
                         instanceof ConcurrencyFailureException usual

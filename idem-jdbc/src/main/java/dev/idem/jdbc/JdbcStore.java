@@ -1,6 +1,8 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
+import dev.idem.jdbc.internal.RecordSql;
+import dev.idem.jdbc.internal.SqlStatement;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.Places;
 import dev.idem.jdbc.internal.place.SetupFailures;
@@ -8,6 +10,8 @@ import dev.idem.jdbc.internal.place.ThreadConnections;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.JournalStore;
+import dev.idem.store.OutboxStore;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
@@ -209,6 +213,16 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     }
 
     @Override
+    public @Nullable JournalStore journals() {
+        return home().journals();
+    }
+
+    @Override
+    public @Nullable OutboxStore outbox() {
+        return home().outbox();
+    }
+
+    @Override
     public boolean purge() {
         return home().purge();
     }
@@ -235,8 +249,11 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         } catch (IdemException.StoreUnavailable e) {
             throw SetupFailures.ofConnecting(access.name(), e);
         }
-        Schema.requireTable(database, access.name(), forCalls && createTable);
-        RecordTable table = new RecordTable(database, access.plainHikari());
+        SqlStatement check = database.dialect.statement(RecordSql.CHECK_TABLE);
+        new Schema(database, "idem_record", database.dialect.schemaResource, on -> check.query(on, (row, n) -> n))
+                .require(access.name(), forCalls && createTable);
+        RecordTable table =
+                new RecordTable(database, access.plainHikari(), new WorkTable(database, access.name(), createTable));
         if (forCalls) {
             new TableTrial(access, database).run();
             new IndexUpgrade(access, database, table).start(createTable);

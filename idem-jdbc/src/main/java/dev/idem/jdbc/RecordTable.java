@@ -12,6 +12,8 @@ import dev.idem.jdbc.internal.Work;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.JournalStore;
+import dev.idem.store.OutboxStore;
 import dev.idem.store.TransactionalStore;
 import java.time.Duration;
 import java.util.List;
@@ -32,13 +34,32 @@ final class RecordTable implements TransactionalStore {
     private final Dialect dialect;
     private final GroupCommit groupCommit;
     private final ClaimStatements claimStatements;
+    private final JournalTable journals;
+    private final OutboxTable outbox;
+
+    /** Makes a table for a trial, which keeps no journals. */
+    RecordTable(Database database, boolean groupsWrites) {
+        this(database, groupsWrites, new WorkTable(database, "a trial", false));
+    }
 
     /** With {@code groupsWrites}, one thread's write may run on another, which a wrapper around the pool might not expect. */
-    RecordTable(Database database, boolean groupsWrites) {
+    RecordTable(Database database, boolean groupsWrites, WorkTable work) {
         this.database = database;
         this.dialect = database.dialect;
         this.groupCommit = new GroupCommit(database, dialect.writesInBulk && groupsWrites);
         this.claimStatements = new ClaimStatements(database, groupCommit);
+        this.journals = new JournalTable(work, groupCommit);
+        this.outbox = new OutboxTable(work);
+    }
+
+    @Override
+    public JournalStore journals() {
+        return journals;
+    }
+
+    @Override
+    public OutboxStore outbox() {
+        return outbox;
     }
 
     @Override
@@ -92,7 +113,18 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public Found claim(Claim claim) {
-        return claimStatements.claim(claim);
+        if (claim.journal() == null) {
+            return claimStatements.claim(claim);
+        }
+        if (journals.claimNew(claim)) {
+            return Found.Signal.ACQUIRED;
+        }
+        Found found = claimStatements.claim(claim);
+        if (found == Found.Signal.ACQUIRED && !journals.attach(claim)) {
+            release(claim);
+            return Found.Signal.BUSY;
+        }
+        return found;
     }
 
     @Override
@@ -107,7 +139,9 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        return claimStatements.takeOver(claim, previousOwner);
+        return claim.journal() == null
+                ? claimStatements.takeOver(claim, previousOwner)
+                : journals.takeOver(claim, previousOwner);
     }
 
     @Override
@@ -154,9 +188,18 @@ final class RecordTable implements TransactionalStore {
     @Override
     public boolean complete(Claim claim, byte[] result) {
         Parameters values = dialect.parameters(claim).with("result", result);
-        return result.length <= MAX_GROUPED_BYTES
-                ? writeInGroup(claim, RecordSql.COMPLETE, values)
-                : writeAlone(claim, RecordSql.COMPLETE, values);
+        boolean small = result.length <= MAX_GROUPED_BYTES;
+        if (claim.journal() != null
+                && dialect.writesTwoTablesAtOnce()
+                && small
+                && writeInGroup(claim, RecordSql.COMPLETE_WITH_JOURNAL, values)) {
+            return true;
+        }
+        return withoutJournal(
+                claim,
+                small
+                        ? writeInGroup(claim, RecordSql.COMPLETE, values)
+                        : writeAlone(claim, RecordSql.COMPLETE, values));
     }
 
     @Override
@@ -168,7 +211,7 @@ final class RecordTable implements TransactionalStore {
     @Override
     public boolean release(Claim claim) {
         RecordSql release = claim.token() ? RecordSql.RELEASE_TOKEN : RecordSql.RELEASE_KEY;
-        return writeInGroup(claim, release, dialect.parameters(claim));
+        return withoutJournal(claim, writeInGroup(claim, release, dialect.parameters(claim)));
     }
 
     @Override
@@ -192,6 +235,14 @@ final class RecordTable implements TransactionalStore {
                 .query(on, (row, n) -> RecordReader.doubt(row, namespace), values.with("namespace", namespace));
         // The engine lists in the background, and a pool such as Druid's waits for ever while its database is down.
         return database.onSidePool(connection -> dialect.readWithoutLocks(connection, query));
+    }
+
+    /** A journal that a crash leaves behind here counts for nothing, and the next listing that meets it removes it. */
+    private boolean withoutJournal(Claim claim, boolean recordHasEnded) {
+        if (recordHasEnded && claim.journal() != null) {
+            journals.remove(claim);
+        }
+        return recordHasEnded;
     }
 
     private void insertIfAbsent(RecordSql insert, Parameters values) {

@@ -1,23 +1,24 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
-import dev.idem.jdbc.internal.RecordSql;
-import dev.idem.jdbc.internal.SqlStatement;
+import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.place.SetupFailures;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.jdbc.datasource.init.ScriptException;
 import org.springframework.jdbc.datasource.init.ScriptUtils;
 
-/** Checks that the table {@code idem_record} can be read, and creates it if that is allowed. */
-final class Schema {
+/**
+ * Checks that one of Idem's tables can be read, and creates it if that is allowed.
+ *
+ * @param script the resource that creates it
+ * @param check reads all its columns
+ */
+record Schema(Database database, String table, String script, Work<?> check) {
 
-    private Schema() {}
-
-    static void requireTable(Database database, String place, boolean create) {
-        String script = database.dialect.schemaResource;
+    void require(String place, boolean create) {
         // The check comes first because a user without DDL rights may not even run CREATE TABLE IF NOT EXISTS.
-        RuntimeException failure = failureToRead(database);
+        RuntimeException failure = failureToRead();
         if (failure != null && create && SetupFailures.mayLackTheTable(failure)) {
             try {
                 database.run(false, connection -> {
@@ -25,25 +26,29 @@ final class Schema {
                             connection, new ClassPathResource(script, Schema.class.getClassLoader()));
                     return true;
                 });
-                failure = failureToRead(database);
+                failure = failureToRead();
             } catch (ScriptException | IdemException.StoreUnavailable e) {
                 // Another instance may have created the table at the same moment.
-                failure = failureToRead(database) == null ? null : e;
+                failure = failureToRead() == null ? null : e;
             }
         }
         if (failure != null) {
-            throw SetupFailures.of(
-                    "The table idem_record cannot be read" + (create ? " or created in " : " in ") + place,
-                    failure,
-                    "Run " + script + " from the idem-jdbc jar, by hand or in a migration, and let"
-                            + " this database user select, insert, update and delete.");
+            throw refusal("cannot be read" + (create ? " or created in " : " in ") + place, failure);
         }
     }
 
-    private static @Nullable RuntimeException failureToRead(Database database) {
-        SqlStatement check = database.dialect.statement(RecordSql.CHECK_TABLE);
+    RuntimeException refusal(String problem, RuntimeException failure) {
+        return SetupFailures.of(
+                "The table " + table + " " + problem,
+                failure,
+                "Run " + script + " from the idem-jdbc jar, by hand or in a migration, and let"
+                        + " this database user select, insert, update and delete.");
+    }
+
+    @Nullable
+    RuntimeException failureToRead() {
         try {
-            database.run(false, connection -> check.query(connection, (row, n) -> n));
+            database.run(false, check);
             return null;
         } catch (IdemException.StoreUnavailable e) {
             return e;

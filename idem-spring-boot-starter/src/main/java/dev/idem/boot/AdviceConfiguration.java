@@ -51,9 +51,7 @@ class AdviceConfiguration {
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-    static SpringTransactions idemTransactions() {
-        return new SpringTransactions();
-    }
+    static SpringTransactions idemTransactions(ListableBeanFactory beans) { return new SpringTransactions(beans); }
 
     @Bean
     ServiceAdapter idemServiceAdapter(Engine engine) {

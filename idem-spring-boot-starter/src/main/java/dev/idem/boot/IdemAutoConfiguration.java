@@ -37,7 +37,7 @@ import org.springframework.util.StringUtils;
 @AutoConfiguration
 @EnableConfigurationProperties(IdemProperties.class)
 @Import({
-    AdviceConfiguration.class,
+    AdviceConfiguration.class, BackgroundConfiguration.class,
     WebConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,
@@ -107,7 +107,11 @@ public final class IdemAutoConfiguration {
                 .format1Keys(properties.format1Keys())
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
-                .maxWaiters(properties.maxWaiters());
+                .maxWaiters(properties.maxWaiters())
+.stepKeyLife(properties.steps().keyLife())
+.outboxStore(() -> stores.forOutbox(store))
+.outboxGiveUpAfter(properties.outbox().giveUpAfter())
+.outboxConcurrency(properties.outbox().concurrency());
         Optional.ofNullable(properties.maxTotalWaiters())
                 .or(() -> requestThreads(beans, environment).map(threads -> Math.max(1, threads * 2 / 5)))
                 .ifPresent(builder::maxTotalWaiters);

@@ -70,7 +70,7 @@ public record IdemProperties(
         @DefaultValue Buffers buffers,
         @DefaultValue Token token,
         @DefaultValue Locks lock,
-        @DefaultValue Messaging messaging,
+        @DefaultValue Steps steps, @DefaultValue Outbox outbox, @DefaultValue Messaging messaging,
         @DefaultValue Jdbc jdbc,
         @DefaultValue Redis redis,
         @DefaultValue Memory memory) {
@@ -125,6 +125,21 @@ public record IdemProperties(
     public record Locks(@Nullable StoreKind store) {}
 
     /**
+     * Steps.
+     *
+     * @param keyLife For how long a receiver is trusted to remember the key of a remote step.
+     */
+    public record Steps(@DefaultValue("23h") Duration keyLife) {}
+
+    /**
+     * The outbox.
+     *
+     * @param giveUpAfter The age at which an entry is parked for an operator if it fails.
+     * @param concurrency How many entries of one name an instance handles at once.
+     */
+    public record Outbox(@DefaultValue("3d") Duration giveUpAfter, @DefaultValue("8") int concurrency) {}
+
+    /**
      * Message listeners.
      *
      * @param deadLetterInDoubt Whether a message whose key is in doubt goes to the container's error handling, in place
@@ -135,7 +150,7 @@ public record IdemProperties(
     /**
      * The database store.
      *
-     * @param createTable Whether to create the table idem_record if it is missing.
+     * @param createTable Whether to create the tables idem_record and, where it is used, idem_work if they are missing.
      * @param dataSource The name of the DataSource bean, if there are several and none is primary.
      * @param home The target of a routing DataSource that keeps the tokens and locks, if it is not the default one.
      */

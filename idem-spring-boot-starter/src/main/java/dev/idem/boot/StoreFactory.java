@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import dev.idem.store.TransactionalStore;
+
 import dev.idem.SetupException;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
@@ -73,7 +75,12 @@ final class StoreFactory implements AutoCloseable {
         return of(database ? IdemProperties.StoreKind.JDBC : IdemProperties.StoreKind.REDIS);
     }
 
-    Store of(IdemProperties.StoreKind kind) {
+    /** An outbox commits with the application's rows, so it is in their database even if the keys are elsewhere. */
+Store forOutbox(Store main) {
+    return main instanceof TransactionalStore || beans.getBeanNamesForType(DataSource.class).length == 0 ? main : of(IdemProperties.StoreKind.JDBC);
+}
+
+synchronized Store of(IdemProperties.StoreKind kind) {
         return open.computeIfAbsent(kind, unused -> switch (kind) {
             case JDBC -> jdbc();
             case REDIS -> redis();

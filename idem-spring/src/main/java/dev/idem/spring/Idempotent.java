@@ -74,6 +74,13 @@ public @interface Idempotent {
     /** Where the method's effects are, which says what proves that a failed attempt has had none. */
     Effects effects() default Effects.ANY;
 
+/**
+ * For how long Idem goes on with a call that has failed or crashed, on any instance and with no client. It is for service
+ * methods that have a {@link #name} and a {@link #key}, and either steps or {@link #recover}. The arguments, caller and tenant
+ * are stored. A failure after which Idem goes on reaches the caller as {@code in-progress}.
+ */
+String resumeWithin() default "";
+
     /**
      * SpEL over the parameters that names the tenant, such as {@code #merchant}, in place of the caller's own.
      * Guarded and locked calls further in have the same tenant.
@@ -131,7 +138,9 @@ public @interface Idempotent {
          * Each is a write in a Spring transaction, as in a controller over {@code @Transactional} services. The key is free
          * after a failure if none committed, and on the database store after a crash as well.
          */
-        TRANSACTIONS
+        TRANSACTIONS,
+/** Each is in one of the method's {@link dev.idem.Steps}, so that it resumes where it has stopped. */
+STEPS
     }
 
     /** The answer to a repeat. */

@@ -119,9 +119,23 @@ public abstract class Dialect {
                 + withoutWaiting();
     }
 
-    /** Returns the table's name, with any hint that makes a statement find its rows by their ids. */
-    String tableByKey() {
-        return "idem_record";
+    final String tableByKey() {
+        return ("idem_record " + keyHint()).strip();
+    }
+
+    /** Returns any hint that makes a statement find its rows by their ids. */
+    String keyHint() {
+        return "";
+    }
+
+    /** Returns whether one statement can write a record and its journal; see {@link RecordSql#CLAIM_WITH_JOURNAL}. */
+    public boolean writesTwoTablesAtOnce() {
+        return false;
+    }
+
+    /** Returns a time that the database's clock has surely reached, for one whose clock stands still in a transaction. */
+    public long earliestNow() {
+        return 0;
     }
 
     /** Returns an UPDATE that waits for no locked row. Its two parts are asked for in the order in which they stand. */

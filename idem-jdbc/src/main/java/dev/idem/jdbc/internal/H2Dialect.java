@@ -50,7 +50,12 @@ final class H2Dialect extends Dialect {
     /** H2's clock stands still for a whole transaction, which would shorten a ttl, so the JVM's time is sent too. */
     @Override
     public SqlStatement.Parameters parameters(Claim claim) {
-        return super.parameters(claim).with("earliest_now", System.currentTimeMillis());
+        return super.parameters(claim).with("earliest_now", earliestNow());
+    }
+
+    @Override
+    public long earliestNow() {
+        return System.currentTimeMillis();
     }
 
     @Override

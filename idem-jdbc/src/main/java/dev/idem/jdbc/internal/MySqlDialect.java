@@ -142,8 +142,8 @@ final class MySqlDialect extends Dialect {
     }
 
     @Override
-    String tableByKey() {
-        return "idem_record FORCE INDEX (PRIMARY)";
+    String keyHint() {
+        return "FORCE INDEX (PRIMARY)";
     }
 
     /** An UPDATE may not read its own table in a subquery. The LIMIT keeps the server from merging the two. */

@@ -113,7 +113,7 @@ final class PostgresDialect extends Dialect {
         String insert = switch (sql) {
             case ISSUE_TOKEN ->
                 "INSERT INTO idem_record (id, version, state, expires_at) SELECT :id, 1, 'I', %1$s + :ttl";
-            case CLAIM_NEW -> """
+            case CLAIM_NEW, CLAIM_WITH_JOURNAL -> """
                     INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                         namespace, operation, caller, record_key, result, id, version, state)
                     SELECT :owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
@@ -121,14 +121,25 @@ final class PostgresDialect extends Dialect {
             case CREATE_COUNTER -> sql.standardText;
             default -> null;
         };
-        return insert != null
-                ? parse(insert + (tests.isEmpty() ? "" : " WHERE " + tests) + " ON CONFLICT DO NOTHING")
-                : parse(sql.standardText + (tests.isEmpty() ? "" : " AND " + tests));
+        String write = insert != null
+                ? insert + (tests.isEmpty() ? "" : " WHERE " + tests) + " ON CONFLICT DO NOTHING"
+                : sql.standardText + (tests.isEmpty() ? "" : " AND " + tests);
+        return parse(
+                switch (sql) {
+                    case CLAIM_WITH_JOURNAL ->
+                        "WITH claimed AS (" + write + " RETURNING id) " + WorkSql.JOURNAL_COLUMNS + " SELECT "
+                                + WorkSql.JOURNAL_VALUES.replace("{clock}", CLOCK) + " FROM claimed";
+                    case COMPLETE_WITH_JOURNAL ->
+                        "WITH done AS (" + write
+                                + " RETURNING id) DELETE FROM idem_work WHERE id = :id AND EXISTS (SELECT id FROM done)";
+                    default -> write;
+                });
     }
 
     private static String precondition(RecordSql sql) {
         return switch (sql) {
-            case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER -> PostgresBatch.LOCK_AND_TEST_GATE;
+            case CLAIM_NEW, CLAIM_WITH_JOURNAL, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER ->
+                PostgresBatch.LOCK_AND_TEST_GATE;
             case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
             default -> "";
         };
@@ -145,6 +156,12 @@ final class PostgresDialect extends Dialect {
     /** To PostgreSQL, {@code X'46'} is a string of bits and not of bytes. */
     private static String inOwnWords(String text) {
         return text.formatted(CLOCK).replace("X'46'", "'F'::bytea");
+    }
+
+    /** What lets a batch's claim through also takes other statements that write in a WITH clause. */
+    @Override
+    public boolean writesTwoTablesAtOnce() {
+        return has(Feature.BULK_CLAIM);
     }
 
     @Override

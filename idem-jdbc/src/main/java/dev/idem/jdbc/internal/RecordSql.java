@@ -72,6 +72,9 @@ public enum RecordSql {
                 operation = NULL, caller = NULL, record_key = NULL,
                 expires_at = COALESCE(NULLIF(GREATEST(%1$s, :earliest_now) + :ttl, expires_at), expires_at + 1)
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
+    /** These two also write or remove the record's journal, in a dialect that {@linkplain Dialect#writesTwoTablesAtOnce can}. */
+    CLAIM_WITH_JOURNAL(CLAIM_NEW.standardText),
+    COMPLETE_WITH_JOURNAL(COMPLETE.standardText),
     COMPLETE_LATER("""
             UPDATE idem_record SET state = 'D', result = NULL, ttl = NULL, namespace = NULL, operation = NULL,
                 caller = NULL, record_key = NULL, lease_until = GREATEST(%1$s, :earliest_now) + :lease,

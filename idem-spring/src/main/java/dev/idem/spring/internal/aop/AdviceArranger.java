@@ -56,7 +56,11 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
         return layouts.get(guarded);
     }
 
-    /** Returns false if the bean has no proxy that guards it. It does nothing the second time. */
+    Set<String> ownersOf(GuardedMethod guarded) {
+    return Set.copyOf(owners.getOrDefault(guarded, Set.of()));
+}
+
+/** Returns false if the bean has no proxy that guards it. It does nothing the second time. */
     boolean arrange(Object bean, String name) {
         boolean arranged = false;
         for (Advised proxy : proxiesOf(bean)) {

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.aop;
 
+import java.util.Set;
+
 import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -81,7 +83,12 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         return specs.values();
     }
 
-    /** Returns whether nothing outside the method's transaction can change its result. It may make a lazy bean. */
+    /** Returns the names of all beans that have the method. */
+public Set<String> beansWith(GuardedMethod guarded) {
+    return arranger.ownersOf(guarded);
+}
+
+/** Returns whether nothing outside the method's transaction can change its result. It may make a lazy bean. */
     public boolean resultIsFinal(GuardedMethod guarded) {
         String name = beanNames.get(guarded);
         if (name == null || !beans.isSingleton(name)) {

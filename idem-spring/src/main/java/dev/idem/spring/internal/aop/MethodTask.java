@@ -1,5 +1,9 @@
 package dev.idem.spring.internal.aop;
 
+import org.springframework.util.ClassUtils;
+
+import java.util.ArrayList;
+
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
@@ -68,7 +72,17 @@ public class MethodTask implements Task {
     }
 
     @Override
-    public final boolean reportsTries() {
+public List<Class<?>> failureTypes() {
+    String withStatus = "org.springframework.web.server.ResponseStatusException";
+    ClassLoader loader = MethodTask.class.getClassLoader();
+    List<Class<?>> types = new ArrayList<>(List.of(spec.guarded().method().getExceptionTypes()));
+    if (ClassUtils.isPresent(withStatus, loader)) {
+        types.add(ClassUtils.resolveClassName(withStatus, loader));
+    }
+    return types;
+}
+
+@Override public final boolean reportsTries() {
         return true;
     }
 }

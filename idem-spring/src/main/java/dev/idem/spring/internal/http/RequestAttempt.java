@@ -71,7 +71,7 @@ public final class RequestAttempt {
 
     /** Returns whether a commit may yet fail, and so make what this thread writes to the response untrue. */
     public boolean isInTransaction() {
-        return inDeclaredTransaction || SpringTransactions.isActive();
+        return inDeclaredTransaction || SpringTransactions.isInTransaction();
     }
 
     /** Finds the key. Returns false if it is optional and absent, and throws an {@code IdemException} if it is refused. */

@@ -56,10 +56,10 @@ public final class DeclaredTransaction {
     }
 
     /** Returns whether the method always runs in a read-write transaction. */
-    public boolean alwaysWrites() {
-        int propagation = attribute.getPropagationBehavior();
-        return !attribute.isReadOnly()
-                && propagation != TransactionDefinition.PROPAGATION_SUPPORTS
+public boolean alwaysWrites() { return !attribute.isReadOnly() && alwaysHasOne(); }
+
+public boolean alwaysHasOne() {
+int propagation = attribute.getPropagationBehavior(); return propagation != TransactionDefinition.PROPAGATION_SUPPORTS
                 && propagation != TransactionDefinition.PROPAGATION_NOT_SUPPORTED
                 && propagation != TransactionDefinition.PROPAGATION_NEVER;
     }
@@ -80,8 +80,7 @@ public final class DeclaredTransaction {
                 || !(manager.get() instanceof PlatformTransactionManager blocking)) {
             return false;
         }
-        BeanWrapper settings = PropertyAccessorFactory.forBeanPropertyAccess(blocking);
-        Object dataSource = settings.isReadableProperty("dataSource") ? settings.getPropertyValue("dataSource") : null;
+        Object dataSource = StepTransactions.dataSourceOf(blocking);
         if (dataSource != null && store instanceof RoutingStore routing && routing.routes()) {
             return routing.canJoinTransactionsOn(dataSource);
         }

@@ -1,5 +1,11 @@
 package dev.idem.spring.internal.tx;
 
+import org.springframework.beans.factory.ListableBeanFactory;
+
+import dev.idem.store.Store;
+
+import dev.idem.Work;
+
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.spi.transaction.Transactions;
@@ -20,8 +26,14 @@ import org.springframework.util.ReflectionUtils;
 /** Shows the engine the transactions that run around and inside its attempts, by listening to every manager bean. */
 public final class SpringTransactions implements Transactions, BeanPostProcessor {
 
-    /** Returns whether this thread is in a transaction, even one that has begun to commit. */
-    public static boolean isActive() {
+    private final StepTransactions steps;
+
+public SpringTransactions(ListableBeanFactory beans) {
+    this.steps = new StepTransactions(beans);
+}
+
+/** Returns whether this thread is in a transaction, even one that has begun to commit. */
+    public static boolean isInTransaction() {
         return TransactionSynchronizationManager.isActualTransactionActive()
                 || DynamicDataSourceTransactions.current() != null;
     }
@@ -44,7 +56,12 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
     }
 
     @Override
-    public boolean acceptsRecords() {
+public boolean isActive() { return isInTransaction(); }
+
+@Override
+public void inNewTransaction(Store store, Work<?, Exception> work) throws Exception { steps.run(store, work); }
+
+@Override public boolean acceptsRecords() {
         return DynamicDataSourceTransactions.current() == null && BlockingTransaction.open() != null;
     }
 
