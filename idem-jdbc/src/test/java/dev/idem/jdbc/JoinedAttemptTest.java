@@ -354,8 +354,7 @@ class JoinedAttemptTest {
                 Idem.FOREVER,
                 false,
                 false,
-                inDoubt,
-                effectsInTransactions,
+                inDoubt, effectsInTransactions ? Policy.Effects.TRANSACTIONS : Policy.Effects.ANY, Duration.ZERO,
                 List.of(),
                 keepOn,
                 List.of());
