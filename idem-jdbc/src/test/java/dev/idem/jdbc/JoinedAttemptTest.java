@@ -354,7 +354,9 @@ class JoinedAttemptTest {
                 Idem.FOREVER,
                 false,
                 false,
-                inDoubt, effectsInTransactions ? Policy.Effects.TRANSACTIONS : Policy.Effects.ANY, Duration.ZERO,
+                inDoubt,
+                effectsInTransactions ? Policy.Effects.TRANSACTIONS : Policy.Effects.ANY,
+                Duration.ZERO,
                 List.of(),
                 keepOn,
                 List.of());

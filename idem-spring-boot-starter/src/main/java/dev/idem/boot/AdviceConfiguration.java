@@ -51,7 +51,9 @@ class AdviceConfiguration {
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-    static SpringTransactions idemTransactions(ListableBeanFactory beans) { return new SpringTransactions(beans); }
+    static SpringTransactions idemTransactions(ListableBeanFactory beans) {
+        return new SpringTransactions(beans);
+    }
 
     @Bean
     ServiceAdapter idemServiceAdapter(Engine engine) {

@@ -24,7 +24,8 @@ class BackgroundConfiguration {
     }
 
     @Bean
-    BackgroundMethods idemBackgroundMethods(ConfigurableListableBeanFactory beans, DefaultEngine engine, IdemProperties properties) {
+    BackgroundMethods idemBackgroundMethods(
+            ConfigurableListableBeanFactory beans, DefaultEngine engine, IdemProperties properties) {
         return new BackgroundMethods(beans, engine, properties.shutdownTimeout());
     }
 }

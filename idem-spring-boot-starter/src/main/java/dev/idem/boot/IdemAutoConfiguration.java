@@ -37,7 +37,8 @@ import org.springframework.util.StringUtils;
 @AutoConfiguration
 @EnableConfigurationProperties(IdemProperties.class)
 @Import({
-    AdviceConfiguration.class, BackgroundConfiguration.class,
+    AdviceConfiguration.class,
+    BackgroundConfiguration.class,
     WebConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,
@@ -108,10 +109,10 @@ public final class IdemAutoConfiguration {
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters())
-.stepKeyLife(properties.steps().keyLife())
-.outboxStore(() -> stores.forOutbox(store))
-.outboxGiveUpAfter(properties.outbox().giveUpAfter())
-.outboxConcurrency(properties.outbox().concurrency());
+                .stepKeyLife(properties.steps().keyLife())
+                .outboxStore(() -> stores.forOutbox(store))
+                .outboxGiveUpAfter(properties.outbox().giveUpAfter())
+                .outboxConcurrency(properties.outbox().concurrency());
         Optional.ofNullable(properties.maxTotalWaiters())
                 .or(() -> requestThreads(beans, environment).map(threads -> Math.max(1, threads * 2 / 5)))
                 .ifPresent(builder::maxTotalWaiters);

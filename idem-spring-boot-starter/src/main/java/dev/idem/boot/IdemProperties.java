@@ -70,7 +70,9 @@ public record IdemProperties(
         @DefaultValue Buffers buffers,
         @DefaultValue Token token,
         @DefaultValue Locks lock,
-        @DefaultValue Steps steps, @DefaultValue Outbox outbox, @DefaultValue Messaging messaging,
+        @DefaultValue Steps steps,
+        @DefaultValue Outbox outbox,
+        @DefaultValue Messaging messaging,
         @DefaultValue Jdbc jdbc,
         @DefaultValue Redis redis,
         @DefaultValue Memory memory) {
@@ -137,7 +139,9 @@ public record IdemProperties(
      * @param giveUpAfter The age at which an entry is parked for an operator if it fails.
      * @param concurrency How many entries of one name an instance handles at once.
      */
-    public record Outbox(@DefaultValue("3d") Duration giveUpAfter, @DefaultValue("8") int concurrency) {}
+    public record Outbox(
+            @DefaultValue("3d") Duration giveUpAfter,
+            @DefaultValue("8") int concurrency) {}
 
     /**
      * Message listeners.

@@ -1,12 +1,11 @@
 package dev.idem.boot;
 
-import dev.idem.store.TransactionalStore;
-
 import dev.idem.SetupException;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
+import dev.idem.store.TransactionalStore;
 import java.time.InstantSource;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -76,11 +75,13 @@ final class StoreFactory implements AutoCloseable {
     }
 
     /** An outbox commits with the application's rows, so it is in their database even if the keys are elsewhere. */
-Store forOutbox(Store main) {
-    return main instanceof TransactionalStore || beans.getBeanNamesForType(DataSource.class).length == 0 ? main : of(IdemProperties.StoreKind.JDBC);
-}
+    Store forOutbox(Store main) {
+        return main instanceof TransactionalStore || beans.getBeanNamesForType(DataSource.class).length == 0
+                ? main
+                : of(IdemProperties.StoreKind.JDBC);
+    }
 
-synchronized Store of(IdemProperties.StoreKind kind) {
+    synchronized Store of(IdemProperties.StoreKind kind) {
         return open.computeIfAbsent(kind, unused -> switch (kind) {
             case JDBC -> jdbc();
             case REDIS -> redis();

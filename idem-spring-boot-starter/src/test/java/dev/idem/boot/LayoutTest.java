@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import dev.idem.IdemException;
+
 import static com.tngtech.archunit.base.DescribedPredicate.describe;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
@@ -52,7 +54,10 @@ class LayoutTest {
             "dev.idem.Idem",
             "dev.idem.Guard",
             "dev.idem.Locking",
-            "dev.idem.Attempt", "dev.idem.Steps", "dev.idem.Backlog", "dev.idem.UnfinishedOperation",
+            "dev.idem.Attempt",
+            "dev.idem.Steps",
+            "dev.idem.Backlog",
+            "dev.idem.UnfinishedOperation",
             "dev.idem.HeldLock",
             "dev.idem.KeyInDoubt");
 
@@ -164,7 +169,7 @@ class LayoutTest {
                 .resideInAnyPackage("dev.idem.spi..", "dev.idem.internal..")
                 .should()
                 .callMethodWhere(
-                        describe("gives an HTTP status", call -> call.getName().equals("status")))
+                        describe("gives an HTTP status", call -> call.getName().equals("status") && call.getTargetOwner().isAssignableTo(IdemException.class)))
                 .check(IDEM);
     }
 

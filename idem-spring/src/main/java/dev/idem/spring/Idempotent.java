@@ -74,12 +74,12 @@ public @interface Idempotent {
     /** Where the method's effects are, which says what proves that a failed attempt has had none. */
     Effects effects() default Effects.ANY;
 
-/**
- * For how long Idem goes on with a call that has failed or crashed, on any instance and with no client. It is for service
- * methods that have a {@link #name} and a {@link #key}, and either steps or {@link #recover}. The arguments, caller and tenant
- * are stored. A failure after which Idem goes on reaches the caller as {@code in-progress}.
- */
-String resumeWithin() default "";
+    /**
+     * For how long Idem goes on with a call that has failed or crashed, on any instance and with no client. It is for service
+     * methods that have a {@link #name} and a {@link #key}, and either steps or {@link #recover}. The arguments, caller and tenant
+     * are stored. A failure after which Idem goes on reaches the caller as {@code in-progress}.
+     */
+    String resumeWithin() default "";
 
     /**
      * SpEL over the parameters that names the tenant, such as {@code #merchant}, in place of the caller's own.
@@ -139,8 +139,8 @@ String resumeWithin() default "";
          * after a failure if none committed, and on the database store after a crash as well.
          */
         TRANSACTIONS,
-/** Each is in one of the method's {@link dev.idem.Steps}, so that it resumes where it has stopped. */
-STEPS
+        /** Each is in one of the method's {@link dev.idem.Steps}, so that it resumes where it has stopped. */
+        STEPS
     }
 
     /** The answer to a repeat. */

@@ -57,10 +57,10 @@ public final class AdviceArranger implements SmartInstantiationAwareBeanPostProc
     }
 
     Set<String> ownersOf(GuardedMethod guarded) {
-    return Set.copyOf(owners.getOrDefault(guarded, Set.of()));
-}
+        return Set.copyOf(owners.getOrDefault(guarded, Set.of()));
+    }
 
-/** Returns false if the bean has no proxy that guards it. It does nothing the second time. */
+    /** Returns false if the bean has no proxy that guards it. It does nothing the second time. */
     boolean arrange(Object bean, String name) {
         boolean arranged = false;
         for (Advised proxy : proxiesOf(bean)) {

@@ -35,7 +35,8 @@ public final class BackgroundInvocation {
         TargetSource innermost = new SingletonTargetSource(bean);
         for (Object each = bean; each instanceof Advised proxy; each = AopProxyUtils.getSingletonTarget(proxy)) {
             Stream.of(proxy.getAdvisors())
-                    .filter(advisor -> AdviceKind.of(advisor) != AdviceKind.SECURITY && AdviceKind.of(advisor) != AdviceKind.ASYNC)
+                    .filter(advisor ->
+                            AdviceKind.of(advisor) != AdviceKind.SECURITY && AdviceKind.of(advisor) != AdviceKind.ASYNC)
                     .forEach(advisors::add);
             innermost = proxy.getTargetSource();
         }

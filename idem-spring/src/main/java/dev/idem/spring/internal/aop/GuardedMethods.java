@@ -1,7 +1,5 @@
 package dev.idem.spring.internal.aop;
 
-import java.util.Set;
-
 import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -15,6 +13,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -84,11 +83,11 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     }
 
     /** Returns the names of all beans that have the method. */
-public Set<String> beansWith(GuardedMethod guarded) {
-    return arranger.ownersOf(guarded);
-}
+    public Set<String> beansWith(GuardedMethod guarded) {
+        return arranger.ownersOf(guarded);
+    }
 
-/** Returns whether nothing outside the method's transaction can change its result. It may make a lazy bean. */
+    /** Returns whether nothing outside the method's transaction can change its result. It may make a lazy bean. */
     public boolean resultIsFinal(GuardedMethod guarded) {
         String name = beanNames.get(guarded);
         if (name == null || !beans.isSingleton(name)) {

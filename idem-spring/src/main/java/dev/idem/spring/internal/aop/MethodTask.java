@@ -1,9 +1,5 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.util.ClassUtils;
-
-import java.util.ArrayList;
-
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
@@ -14,9 +10,11 @@ import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import java.lang.reflect.Type;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.ClassUtils;
 
 /** A guarded method as the engine's task. It stores the return value; adapters override what their calls do otherwise. */
 public class MethodTask implements Task {
@@ -72,17 +70,18 @@ public class MethodTask implements Task {
     }
 
     @Override
-public List<Class<?>> failureTypes() {
-    String withStatus = "org.springframework.web.server.ResponseStatusException";
-    ClassLoader loader = MethodTask.class.getClassLoader();
-    List<Class<?>> types = new ArrayList<>(List.of(spec.guarded().method().getExceptionTypes()));
-    if (ClassUtils.isPresent(withStatus, loader)) {
-        types.add(ClassUtils.resolveClassName(withStatus, loader));
+    public List<Class<?>> failureTypes() {
+        String withStatus = "org.springframework.web.server.ResponseStatusException";
+        ClassLoader loader = MethodTask.class.getClassLoader();
+        List<Class<?>> types = new ArrayList<>(List.of(spec.guarded().method().getExceptionTypes()));
+        if (ClassUtils.isPresent(withStatus, loader)) {
+            types.add(ClassUtils.resolveClassName(withStatus, loader));
+        }
+        return types;
     }
-    return types;
-}
 
-@Override public final boolean reportsTries() {
+    @Override
+    public final boolean reportsTries() {
         return true;
     }
 }

@@ -1,13 +1,10 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.method.StoredArguments;
-
-import dev.idem.spi.Background;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
+import dev.idem.spi.Background;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spi.Outcome;
@@ -21,6 +18,7 @@ import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.ReturnTypes;
+import dev.idem.spring.internal.method.StoredArguments;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.store.Digest;
@@ -50,9 +48,9 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
     private static final Logger LOG = System.getLogger(ServiceAdapter.class.getName());
 
     /** The name of the user attribute that has the {@link Background.Resumption} of an invocation. */
-public static final String RESUMPTION = Background.Resumption.class.getName();
+    public static final String RESUMPTION = Background.Resumption.class.getName();
 
-/** The key of a call that its arguments stand for. */
+    /** The key of a call that its arguments stand for. */
     private static final KeyExpression.Key NO_KEY = new KeyExpression.Key("", "");
 
     @Override
@@ -110,10 +108,11 @@ public static final String RESUMPTION = Background.Resumption.class.getName();
         private @Nullable Object guard(MethodInvocation invocation, @Nullable MonoSubscription subscription)
                 throws Throwable {
             if (resumptionOf(invocation) instanceof Background.Resumption resumption) {
-    // The stored identity counts, whatever this release would make of the arguments.
-    return run(invocation, resumption.call(operation, spec.policy()), null, null);
-}
-@Nullable Object[] arguments = invocation.getArguments(); KeyExpression.Key found = key == null ? NO_KEY : key.of(arguments, Map.of());
+                // The stored identity counts, whatever this release would make of the arguments.
+                return run(invocation, resumption.call(operation, spec.policy()), null, null);
+            }
+            @Nullable Object[] arguments = invocation.getArguments();
+            KeyExpression.Key found = key == null ? NO_KEY : key.of(arguments, Map.of());
             if (found == null && spec.annotation().required()) {
                 throw engine.countRefusal(
                         operation,
@@ -150,17 +149,19 @@ public static final String RESUMPTION = Background.Resumption.class.getName();
                     public Reply replyToFailure(Throwable failure) {
                         return clientError.test(failure)
                                 ? new Reply(Reply.Kind.CALLER_ERROR, null)
-                                : Reply.UNKNOWN_ERROR; }
+                                : Reply.UNKNOWN_ERROR;
+                    }
 
-@Override
-public List<byte[]> storedArguments() {
-    return StoredArguments.encode(spec, method.arguments());
-}
+                    @Override
+                    public List<byte[]> storedArguments() {
+                        return StoredArguments.encode(spec, method.arguments());
+                    }
 
-@Override
-public Background.@Nullable Resumption resumption() {
-    return (Background.Resumption) resumptionOf(invocation);
-} };
+                    @Override
+                    public Background.@Nullable Resumption resumption() {
+                        return (Background.Resumption) resumptionOf(invocation);
+                    }
+                };
                 return spec.asyncKind() == AsyncReturnKind.NONE
                         ? task.resultOf(method.runInScope(List.of(call), task))
                         : spec.futureForCaller(futureOf(task, engine.execute(List.of(call), task)));
@@ -168,10 +169,10 @@ public Background.@Nullable Resumption resumption() {
         }
 
         private static @Nullable Object resumptionOf(MethodInvocation invocation) {
-    return ((ProxyMethodInvocation) invocation).getUserAttribute(RESUMPTION);
-}
+            return ((ProxyMethodInvocation) invocation).getUserAttribute(RESUMPTION);
+        }
 
-private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller, Content compared) {
+        private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller, Content compared) {
             @Nullable Object[] arguments = invocation.getArguments();
             String name = spec.name() == null ? CallScope.withTwinName(operation, invocation) : operation;
             return spec.call(name, kind, found.text(), caller, compared.digest())

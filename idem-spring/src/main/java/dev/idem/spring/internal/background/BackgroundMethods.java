@@ -50,7 +50,8 @@ public final class BackgroundMethods implements SmartLifecycle {
     private static final Logger LOG = System.getLogger(BackgroundMethods.class.getName());
 
     /** A handler of the outbox. Its transaction is null if it has none. */
-    public record Handler(String name, GuardedMethod method, @Nullable DeclaredTransaction transaction) {}
+    public record Handler(
+            String name, GuardedMethod method, @Nullable DeclaredTransaction transaction) {}
 
     private final ConfigurableListableBeanFactory beans;
     private final Engine engine;
@@ -81,7 +82,8 @@ public final class BackgroundMethods implements SmartLifecycle {
     public void start() {
         if (!found) {
             found = true;
-            beans.getBeanProvider(GuardedMethods.class).ifAvailable(methods -> List.copyOf(methods.all()).forEach(spec -> add(methods, spec)));
+            beans.getBeanProvider(GuardedMethods.class)
+                    .ifAvailable(methods -> List.copyOf(methods.all()).forEach(spec -> add(methods, spec)));
             for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
                 findHandlers(name);
             }
@@ -95,7 +97,9 @@ public final class BackgroundMethods implements SmartLifecycle {
         running = false;
         try {
             if (!background.stop(shutdownTimeout)) {
-                LOG.log(Level.WARNING, "Some resumed calls or outbox handlers did not end within idem.shutdown-timeout, and will run again");
+                LOG.log(
+                        Level.WARNING,
+                        "Some resumed calls or outbox handlers did not end within idem.shutdown-timeout, and will run again");
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
@@ -113,7 +117,9 @@ public final class BackgroundMethods implements SmartLifecycle {
             if (annotation.from() != Idempotent.From.TOKEN) {
                 background.expectSteps(engine.storeOf(Call.Kind.BUSINESS_KEY));
             }
-            if (spec.guarded().isRequestHandler() && annotation.key().isBlank() && annotation.from() != Idempotent.From.HEADER) {
+            if (spec.guarded().isRequestHandler()
+                    && annotation.key().isBlank()
+                    && annotation.from() != Idempotent.From.HEADER) {
                 background.expectSteps(engine.storeOf(Call.Kind.TOKEN));
             }
         }
@@ -128,7 +134,8 @@ public final class BackgroundMethods implements SmartLifecycle {
                     ((ProxyMethodInvocation) call).setUserAttribute(ServiceAdapter.RESUMPTION, resumption);
                     return CallContext.runAs(resumption.caller(), () -> proceedFor(resumption.caller(), scope, call));
                 };
-                invocation.invoke(StoredArguments.decode(spec, resumption.arguments()), first, MethodInvocation::proceed);
+                invocation.invoke(
+                        StoredArguments.decode(spec, resumption.arguments()), first, MethodInvocation::proceed);
             });
         }
     }
@@ -136,22 +143,28 @@ public final class BackgroundMethods implements SmartLifecycle {
     private void findHandlers(String bean) {
         Object made = beans.containsSingleton(bean) && !beans.isFactoryBean(bean) ? beans.getSingleton(bean) : null;
         Class<?> declared = made != null ? AopProxyUtils.ultimateTargetClass(made) : beans.getType(bean, false);
-        if (declared == null || ScopedProxyUtils.isScopedTarget(bean) || !AnnotationUtils.isCandidateClass(declared, OutboxHandler.class)) {
+        if (declared == null
+                || ScopedProxyUtils.isScopedTarget(bean)
+                || !AnnotationUtils.isCandidateClass(declared, OutboxHandler.class)) {
             return;
         }
         Class<?> type = ClassUtils.getUserClass(declared);
-        Map<Method, OutboxHandler> annotated = MethodIntrospector.selectMethods(type,
-                (MethodIntrospector.MetadataLookup<OutboxHandler>) method -> AnnotatedElementUtils.findMergedAnnotation(method, OutboxHandler.class));
+        Map<Method, OutboxHandler> annotated =
+                MethodIntrospector.selectMethods(type, (MethodIntrospector.MetadataLookup<OutboxHandler>)
+                        method -> AnnotatedElementUtils.findMergedAnnotation(method, OutboxHandler.class));
         annotated.forEach((method, annotation) -> addHandler(bean, new GuardedMethod(method, type), annotation));
     }
 
     private void addHandler(String bean, GuardedMethod method, OutboxHandler annotation) {
-        if (method.method().getParameterCount() != 1 || (method.method().getModifiers() & (Modifier.PRIVATE | Modifier.STATIC)) != 0) {
-            throw new SetupException("The outbox handler " + method.signature() + " cannot be called.",
+        if (method.method().getParameterCount() != 1
+                || (method.method().getModifiers() & (Modifier.PRIVATE | Modifier.STATIC)) != 0) {
+            throw new SetupException(
+                    "The outbox handler " + method.signature() + " cannot be called.",
                     "Give it the payload as its one parameter, and make it neither private nor static.");
         }
         ReturnTypes.requireFinished(method, method.returnType());
-        String name = method.read(() -> beans.getBean(Environment.class).resolveRequiredPlaceholders(annotation.value()));
+        String name =
+                method.read(() -> beans.getBean(Environment.class).resolveRequiredPlaceholders(annotation.value()));
         CallerScope scope = scopeFor(method, background.outboxStore());
         BackgroundInvocation invocation = invocationOf(bean, method);
         Type payloadType = StoredArguments.typeOf(method, 0);
@@ -163,7 +176,10 @@ public final class BackgroundMethods implements SmartLifecycle {
 
             @Override
             public void handle(@Nullable Object payload, Background.Delivery delivery) throws Throwable {
-                invocation.invoke(new Object[] {payload}, call -> proceedFor(delivery.caller(), scope, call), call -> delivery.runMethod(call::proceed));
+                invocation.invoke(
+                        new Object[] {payload},
+                        call -> proceedFor(delivery.caller(), scope, call),
+                        call -> delivery.runMethod(call::proceed));
             }
         });
         handlers.add(new Handler(name, method, invocation.transaction(beans)));
@@ -171,7 +187,9 @@ public final class BackgroundMethods implements SmartLifecycle {
 
     private BackgroundInvocation invocationOf(String bean, GuardedMethod method) {
         if (!beans.isSingleton(bean) || beans.containsBean(ScopedProxyUtils.getTargetBeanName(bean))) {
-            throw method.refuse("Idem calls it on threads of its own, and its bean '" + bean + "' is not a singleton.", "Move it to a singleton bean.");
+            throw method.refuse(
+                    "Idem calls it on threads of its own, and its bean '" + bean + "' is not a singleton.",
+                    "Move it to a singleton bean.");
         }
         return new BackgroundInvocation(beans.getBean(bean), method);
     }
@@ -180,13 +198,15 @@ public final class BackgroundMethods implements SmartLifecycle {
     private CallerScope scopeFor(GuardedMethod method, Store store) {
         CallerScope declared = beans.getBeanProvider(CallerScope.class).getIfAvailable();
         if (declared == null && engine.hasTenants() && store instanceof RoutingStore routing && routing.routes()) {
-            throw method.refuse("Idem calls it with no request, and cannot tell the routing DataSource whose tenant it runs for.",
+            throw method.refuse(
+                    "Idem calls it with no request, and cannot tell the routing DataSource whose tenant it runs for.",
                     "Declare a CallerScope bean that sets the tenant and clears it again.");
         }
         return declared != null ? declared : caller -> () -> {};
     }
 
-    private static @Nullable Object proceedFor(Caller caller, CallerScope scope, MethodInvocation call) throws Throwable {
+    private static @Nullable Object proceedFor(Caller caller, CallerScope scope, MethodInvocation call)
+            throws Throwable {
         try (AutoCloseable unused = scope.enter(caller)) {
             return call.proceed();
         }

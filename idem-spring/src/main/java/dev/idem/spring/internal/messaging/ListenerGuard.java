@@ -74,9 +74,13 @@ final class ListenerGuard {
             requireFitForBatches();
         }
         if (!annotation.resumeWithin().isBlank()) {
-    throw guarded.refuse("it has resumeWithin, but its broker brings a message again.", "Remove resumeWithin, or move it to a service method that the listener calls.");
-}
-replies.requireRepeatable(); if (annotation.recover().isBlank() && !spec.policy().hasSteps()
+            throw guarded.refuse(
+                    "it has resumeWithin, but its broker brings a message again.",
+                    "Remove resumeWithin, or move it to a service method that the listener calls.");
+        }
+        replies.requireRepeatable();
+        if (annotation.recover().isBlank()
+                && !spec.policy().hasSteps()
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
             throw guarded.refuse(
@@ -88,9 +92,12 @@ replies.requireRepeatable(); if (annotation.recover().isBlank() && !spec.policy(
 
     /** Refuses a listener that would lose messages or replies if it were given batches. */
     void requireFitForBatches() {
-if (spec.policy().hasSteps()) {
-    throw spec.guarded().refuse("it has steps, and is given batches.", "Take one message at a time, or call a service method with steps for each.");
-}
+        if (spec.policy().hasSteps()) {
+            throw spec.guarded()
+                    .refuse(
+                            "it has steps, and is given batches.",
+                            "Take one message at a time, or call a service method with steps for each.");
+        }
         if (payloads < 0 || (key != null && !isPerItem() && !key.uses("headers"))) {
             // One key for the whole batch would skip new messages along with an old one.
             throw spec.guarded()

@@ -67,7 +67,9 @@ public final class GuardSpec {
         this.replaying = guarded.read(() -> policy(defaults, placeholders, false));
         this.rejecting = policy(defaults, placeholders, true);
         this.message = new RefusalMessage(beans, guarded, annotation.message(), placeholders);
-        requireConsistent(); StepRules.check(guarded, annotation, transaction); this.unless = annotation.unless().isBlank()
+        requireConsistent();
+        StepRules.check(guarded, annotation, transaction);
+        this.unless = annotation.unless().isBlank()
                 ? null
                 : new MethodExpression(beans, guarded, "unless", annotation.unless(), Set.of("result"));
         this.recovery = annotation.recover().isBlank() ? null : new Recovery(guarded, annotation.recover(), result);
@@ -154,9 +156,11 @@ public final class GuardSpec {
     }
 
     /** Returns the policy of a call whose repeats are replayed. */
-public Policy policy() { return replaying; }
+    public Policy policy() {
+        return replaying;
+    }
 
-/** Returns the call with a policy that replays its repeats. */
+    /** Returns the call with a policy that replays its repeats. */
     public Call replaying(Call call) {
         return call.withPolicy(replaying);
     }
@@ -197,21 +201,23 @@ public Policy policy() { return replaying; }
                 reject,
                 annotation.shared(),
                 inDoubt(),
-                Policy.Effects.valueOf(annotation.effects().name()), resumeWithin(placeholders), List.of(annotation.retryOn()),
+                Policy.Effects.valueOf(annotation.effects().name()),
+                resumeWithin(placeholders),
+                List.of(annotation.retryOn()),
                 List.of(annotation.keepOn()),
                 annotation.retryOn().length == 0 ? defaults.sharedRetryOn() : List.of());
     }
 
     private Duration resumeWithin(UnaryOperator<String> placeholders) {
-    if (annotation.resumeWithin().isBlank()) {
-        return Duration.ZERO;
+        if (annotation.resumeWithin().isBlank()) {
+            return Duration.ZERO;
+        }
+        Duration limit = Durations.parse("resumeWithin", placeholders.apply(annotation.resumeWithin()));
+        Policy.requireAtLeast("resumeWithin", limit, Duration.ofMillis(1));
+        return limit;
     }
-    Duration limit = Durations.parse("resumeWithin", placeholders.apply(annotation.resumeWithin()));
-    Policy.requireAtLeast("resumeWithin", limit, Duration.ofMillis(1));
-    return limit;
-}
 
-private Policy.InDoubt inDoubt() {
+    private Policy.InDoubt inDoubt() {
         if (!annotation.recover().isBlank()) {
             return Policy.InDoubt.RECOVER;
         }

@@ -26,10 +26,14 @@ final class StepRules {
         }
         String feature = steps ? "effects = STEPS" : "resumeWithin";
         if (AsyncReturnKind.of(guarded.returnType()) != AsyncReturnKind.NONE) {
-            throw guarded.refuse("it has " + feature + ", but its work goes on after it returns.", "Guard the blocking method that does the work.");
+            throw guarded.refuse(
+                    "it has " + feature + ", but its work goes on after it returns.",
+                    "Guard the blocking method that does the work.");
         }
         if (annotation.from() == Idempotent.From.ARGUMENTS || !annotation.required()) {
-            throw guarded.refuse("it has " + feature + ", so each call needs a key that lasts.", "Remove from = ARGUMENTS and required = false.");
+            throw guarded.refuse(
+                    "it has " + feature + ", so each call needs a key that lasts.",
+                    "Remove from = ARGUMENTS and required = false.");
         }
         if (steps) {
             checkSteps(guarded, annotation, transaction);
@@ -39,33 +43,42 @@ final class StepRules {
         }
     }
 
-    private static void checkSteps(GuardedMethod guarded, Idempotent annotation, @Nullable DeclaredTransaction transaction) {
+    private static void checkSteps(
+            GuardedMethod guarded, Idempotent annotation, @Nullable DeclaredTransaction transaction) {
         if ((transaction != null && transaction.alwaysHasOne())
                 || guarded.hasOnMethodOrClass("com.baomidou.dynamic.datasource.annotation.DSTransactional")) {
-            throw guarded.refuse("it has steps and a transaction, whose rollback could not undo them.",
+            throw guarded.refuse(
+                    "it has steps and a transaction, whose rollback could not undo them.",
                     "Put its writes into transaction steps, and remove @Transactional. If that is on the class, give the method the"
                             + " propagation NOT_SUPPORTED.");
         }
         if (!annotation.recover().isBlank() || annotation.whenInDoubt() == Idempotent.WhenInDoubt.RERUN) {
-            throw guarded.refuse("it has steps, and also recover or whenInDoubt = RERUN.", "Keep the steps, and let a remote step ask its receiver.");
+            throw guarded.refuse(
+                    "it has steps, and also recover or whenInDoubt = RERUN.",
+                    "Keep the steps, and let a remote step ask its receiver.");
         }
     }
 
     private static void checkResumption(GuardedMethod guarded, Idempotent annotation, boolean steps) {
         if (!steps && annotation.recover().isBlank()) {
-            throw guarded.refuse("it has resumeWithin, but nothing tells Idem how far a call has got.", "Give it effects = STEPS, or a recover method.");
+            throw guarded.refuse(
+                    "it has resumeWithin, but nothing tells Idem how far a call has got.",
+                    "Give it effects = STEPS, or a recover method.");
         }
         if (guarded.isRequestHandler()) {
-            throw guarded.refuse("it has resumeWithin, and a request cannot be made again without its client.",
+            throw guarded.refuse(
+                    "it has resumeWithin, and a request cannot be made again without its client.",
                     "Move the work and resumeWithin to a service method that the handler calls.");
         }
         if (annotation.name().isBlank()) {
-            throw guarded.refuse("it has resumeWithin, but renaming the method would orphan its unfinished calls.",
+            throw guarded.refuse(
+                    "it has resumeWithin, but renaming the method would orphan its unfinished calls.",
                     "Give it a name, such as name = \"checkout\".");
         }
         for (Class<?> type : guarded.method().getParameterTypes()) {
             if (Types.isAnyOf(type, CREDENTIALS)) {
-                throw guarded.refuse("resumeWithin stores its arguments, and a " + type.getSimpleName() + " may hold a credential.",
+                throw guarded.refuse(
+                        "resumeWithin stores its arguments, and a " + type.getSimpleName() + " may hold a credential.",
                         "Pass the user's id in its place.");
             }
         }

@@ -14,15 +14,20 @@ public final class StoredArguments {
 
     public static List<byte[]> encode(GuardSpec spec, @Nullable Object[] arguments) {
         return IntStream.range(0, arguments.length)
-                .mapToObj(i -> spec.engine().values().encodeLasting(
-                        "Argument " + (i + 1) + " of " + spec.name() + ", which resumeWithin needs,", arguments[i], typeOf(spec.guarded(), i)))
+                .mapToObj(i -> spec.engine()
+                        .values()
+                        .encodeLasting(
+                                "Argument " + (i + 1) + " of " + spec.name() + ", which resumeWithin needs,",
+                                arguments[i],
+                                typeOf(spec.guarded(), i)))
                 .toList();
     }
 
     public static @Nullable Object[] decode(GuardSpec spec, List<byte[]> stored) throws IOException {
         @Nullable Object[] arguments = new Object[spec.guarded().method().getParameterCount()];
         if (stored.size() != arguments.length) {
-            throw new IOException("The call has " + stored.size() + " arguments, and " + spec.guarded().signature() + " now takes " + arguments.length);
+            throw new IOException("The call has " + stored.size() + " arguments, and "
+                    + spec.guarded().signature() + " now takes " + arguments.length);
         }
         for (int i = 0; i < arguments.length; i++) {
             arguments[i] = spec.engine().values().decodeLasting(stored.get(i), typeOf(spec.guarded(), i));

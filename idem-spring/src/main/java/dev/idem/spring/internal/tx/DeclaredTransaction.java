@@ -10,8 +10,6 @@ import dev.idem.store.TransactionalStore;
 import java.lang.reflect.Method;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.BeanWrapper;
-import org.springframework.beans.PropertyAccessorFactory;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.PlatformTransactionManager;
@@ -56,10 +54,13 @@ public final class DeclaredTransaction {
     }
 
     /** Returns whether the method always runs in a read-write transaction. */
-public boolean alwaysWrites() { return !attribute.isReadOnly() && alwaysHasOne(); }
+    public boolean alwaysWrites() {
+        return !attribute.isReadOnly() && alwaysHasOne();
+    }
 
-public boolean alwaysHasOne() {
-int propagation = attribute.getPropagationBehavior(); return propagation != TransactionDefinition.PROPAGATION_SUPPORTS
+    public boolean alwaysHasOne() {
+        int propagation = attribute.getPropagationBehavior();
+        return propagation != TransactionDefinition.PROPAGATION_SUPPORTS
                 && propagation != TransactionDefinition.PROPAGATION_NOT_SUPPORTED
                 && propagation != TransactionDefinition.PROPAGATION_NEVER;
     }

@@ -1,20 +1,17 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.beans.factory.ListableBeanFactory;
-
-import dev.idem.store.Store;
-
 import dev.idem.Work;
-
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.spi.transaction.Transactions;
+import dev.idem.store.Store;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.transaction.ConfigurableTransactionManager;
 import org.springframework.transaction.PlatformTransactionManager;
@@ -28,11 +25,11 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
 
     private final StepTransactions steps;
 
-public SpringTransactions(ListableBeanFactory beans) {
-    this.steps = new StepTransactions(beans);
-}
+    public SpringTransactions(ListableBeanFactory beans) {
+        this.steps = new StepTransactions(beans);
+    }
 
-/** Returns whether this thread is in a transaction, even one that has begun to commit. */
+    /** Returns whether this thread is in a transaction, even one that has begun to commit. */
     public static boolean isInTransaction() {
         return TransactionSynchronizationManager.isActualTransactionActive()
                 || DynamicDataSourceTransactions.current() != null;
@@ -56,12 +53,17 @@ public SpringTransactions(ListableBeanFactory beans) {
     }
 
     @Override
-public boolean isActive() { return isInTransaction(); }
+    public boolean isActive() {
+        return isInTransaction();
+    }
 
-@Override
-public void inNewTransaction(Store store, Work<?, Exception> work) throws Exception { steps.run(store, work); }
+    @Override
+    public void inNewTransaction(Store store, Work<?, Exception> work) throws Exception {
+        steps.run(store, work);
+    }
 
-@Override public boolean acceptsRecords() {
+    @Override
+    public boolean acceptsRecords() {
         return DynamicDataSourceTransactions.current() == null && BlockingTransaction.open() != null;
     }
 

@@ -21,7 +21,8 @@ import org.springframework.util.function.SingletonSupplier;
 final class StepTransactions {
 
     /** The data source is null if the manager does not say which it has. */
-    private record Manager(TransactionTemplate template, @Nullable Object dataSource) {}
+    private record Manager(
+            TransactionTemplate template, @Nullable Object dataSource) {}
 
     /** The primary one comes first. They are looked up late, since this is made before them. */
     private final Supplier<List<Manager>> managers;
@@ -61,11 +62,15 @@ final class StepTransactions {
     private TransactionTemplate managerFor(Store store) {
         List<Manager> all = managers.get();
         if (all.isEmpty()) {
-            throw new SetupException("A transaction step needs a PlatformTransactionManager, and there is none.", "Declare one for Idem's DataSource.");
+            throw new SetupException(
+                    "A transaction step needs a PlatformTransactionManager, and there is none.",
+                    "Declare one for Idem's DataSource.");
         }
         return all.stream()
                 .filter(manager -> all.size() == 1
-                        || (manager.dataSource != null && (!(store instanceof RoutingStore routing) || routing.canJoinTransactionsOn(manager.dataSource))))
+                        || (manager.dataSource != null
+                                && (!(store instanceof RoutingStore routing)
+                                        || routing.canJoinTransactionsOn(manager.dataSource))))
                 .findFirst()
                 .orElse(all.get(0))
                 .template;
