@@ -1,5 +1,7 @@
 package dev.idem.internal;
 
+import dev.idem.internal.support.Futures;
+
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.Outbox;
@@ -118,13 +120,7 @@ public final class DefaultEngine implements Engine, AutoCloseable {
         if (!(outcome instanceof Outcome.Pending pending)) {
             return outcome;
         }
-        Executor callThreadOrThisOne = task -> {
-            try {
-                callThreads().execute(task);
-            } catch (RejectedExecutionException allBusy) {
-                task.run();
-            }
-        };
+        Executor callThreadOrThisOne = Futures.orElse(callThreads(), Runnable::run);
         return new Outcome.Pending(
                 pending.end().whenCompleteAsync((result, failure) -> {}, callThreadOrThisOne), pending.outcome());
     }

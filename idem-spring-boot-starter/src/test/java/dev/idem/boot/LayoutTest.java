@@ -1,7 +1,5 @@
 package dev.idem.boot;
 
-import dev.idem.IdemException;
-
 import static com.tngtech.archunit.base.DescribedPredicate.describe;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
@@ -19,6 +17,7 @@ import com.tngtech.archunit.library.dependencies.SliceAssignment;
 import com.tngtech.archunit.library.dependencies.SliceIdentifier;
 import dev.idem.Codec;
 import dev.idem.Idem;
+import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Scheduler;
@@ -168,8 +167,10 @@ class LayoutTest {
                 .that()
                 .resideInAnyPackage("dev.idem.spi..", "dev.idem.internal..")
                 .should()
-                .callMethodWhere(
-                        describe("gives an HTTP status", call -> call.getName().equals("status") && call.getTargetOwner().isAssignableTo(IdemException.class)))
+                .callMethodWhere(describe(
+                        "gives an HTTP status",
+                        call -> call.getName().equals("status")
+                                && call.getTargetOwner().isAssignableTo(IdemException.class)))
                 .check(IDEM);
     }
 

@@ -1,12 +1,9 @@
 package dev.idem.test;
 
-import org.jspecify.annotations.Nullable;
-
-import dev.idem.store.JournalStore;
-
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.JournalStore;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
@@ -15,6 +12,7 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A store in memory in which a test can move time and crash workers. Declare it as a bean, and it replaces the
@@ -103,9 +101,11 @@ public final class TestStore implements Store {
     }
 
     @Override
-public @Nullable JournalStore journals() { return records.journals(); }
+    public @Nullable JournalStore journals() {
+        return records.journals();
+    }
 
-private boolean crash(Claim claim) {
+    private boolean crash(Claim claim) {
         crashed.incrementAndGet();
         return records.renew(claim.lapsed());
     }

@@ -1,5 +1,9 @@
 package dev.idem.internal.support;
 
+import java.util.concurrent.RejectedExecutionException;
+
+import java.util.concurrent.Executor;
+
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
@@ -36,4 +40,15 @@ public final class Futures {
     public static @Nullable Throwable unwrap(@Nullable Throwable failure) {
         return failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
     }
+
+/** Returns an executor that gives a task to the second one if the first rejects it. */
+public static Executor orElse(Executor first, Executor second) {
+    return task -> {
+        try {
+            first.execute(task);
+        } catch (RejectedExecutionException allBusy) {
+            second.execute(task);
+        }
+    };
+}
 }

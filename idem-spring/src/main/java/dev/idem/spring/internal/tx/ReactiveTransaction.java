@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.tx;
 
+import dev.idem.internal.support.Futures;
+
 import dev.idem.spi.Engine;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
@@ -50,16 +52,8 @@ public final class ReactiveTransaction implements TransactionSynchronization {
         return offload(() -> watched.end(status == STATUS_COMMITTED));
     }
 
-    private Mono<Void> offload(Runnable action) {
-        return Mono.fromFuture(() -> CompletableFuture.runAsync(action, this::execute), true);
-    }
-
-    /** The application's operators go on on this thread, and may block, so it is one of the few workers only at need. */
-    private void execute(Runnable task) {
-        try {
-            engine.callThreads().execute(task);
-        } catch (RejectedExecutionException allBusy) {
-            engine.workers().execute(task);
-        }
-    }
+    /** The application's operators go on on the action's thread, and may block, so that is one of the few workers only at need. */
+private Mono<Void> offload(Runnable action) {
+    return Mono.fromFuture(() -> CompletableFuture.runAsync(action, Futures.orElse(engine.callThreads(), engine.workers())), true);
+}
 }

@@ -42,7 +42,11 @@ class Flows {
         return ALL.get(cart.id).run(Steps.current());
     }
 
-    @Idempotent(key = "#cart.id", effects = Idempotent.Effects.STEPS, keepOn = Declined.class, retryOn = ConnectException.class)
+    @Idempotent(
+            key = "#cart.id",
+            effects = Idempotent.Effects.STEPS,
+            keepOn = Declined.class,
+            retryOn = ConnectException.class)
     public String byRepeat(Cart cart) throws Exception {
         return run(cart);
     }
@@ -57,7 +61,12 @@ class Flows {
         return run(cart);
     }
 
-    @Idempotent(name = "checkout", key = "#cart.id", effects = Idempotent.Effects.STEPS, resumeWithin = "1h", keepOn = Declined.class)
+    @Idempotent(
+            name = "checkout",
+            key = "#cart.id",
+            effects = Idempotent.Effects.STEPS,
+            resumeWithin = "1h",
+            keepOn = Declined.class)
     public String byItself(Cart cart) throws Exception {
         return run(cart);
     }

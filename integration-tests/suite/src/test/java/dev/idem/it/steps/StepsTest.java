@@ -1,24 +1,9 @@
 package dev.idem.it.steps;
 
-import java.util.stream.IntStream;
-
-import java.util.concurrent.Callable;
-
-import java.util.concurrent.Future;
-
-import java.util.concurrent.Executors;
-
-import java.util.concurrent.ExecutorService;
-
-import java.util.concurrent.CyclicBarrier;
-
-import static org.assertj.core.api.Assertions.catchThrowable;
-
-import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
-
 import static dev.idem.it.steps.Flows.define;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
 import dev.idem.Attempt;
@@ -43,7 +28,6 @@ import dev.idem.it.steps.Flows.Declined;
 import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.client.IdempotencyInterceptor;
-import dev.idem.test.Race;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.SocketTimeoutException;
@@ -53,11 +37,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -75,7 +66,8 @@ import org.springframework.web.server.ResponseStatusException;
 class StepsTest {
 
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(Flows.class, Flows.Handlers.class, Receiver.class, Transfers.class));
+    static final Apps APPS =
+            new Apps(backend -> backend.setup(Flows.class, Flows.Handlers.class, Receiver.class, Transfers.class));
 
     @RestController
     static class Receiver {
@@ -130,7 +122,9 @@ class StepsTest {
     }
 
     private static Optional<UnfinishedOperation> unfinished(App app, Cart of) {
-        return app.bean(Idem.class).backlog().operations(1000).stream().filter(each -> each.key().equals(of.id())).findAny();
+        return app.bean(Idem.class).backlog().operations(1000).stream()
+                .filter(each -> each.key().equals(of.id()))
+                .findAny();
     }
 
     private UnfinishedOperation unfinished(App app) {
@@ -143,8 +137,10 @@ class StepsTest {
 
     private void crash(App app, String step, CrashPoint.Moment moment, ThrowingCallable call) {
         Thread caller = Thread.currentThread();
-        Runnable disarm = app.bean(DefaultEngine.class).steps().crashWhere(
-                point -> Thread.currentThread().equals(caller) && point.step().equals(step) && point.moment() == moment);
+        Runnable disarm = app.bean(DefaultEngine.class)
+                .steps()
+                .crashWhere(point ->
+                        Thread.currentThread().equals(caller) && point.step().equals(step) && point.moment() == moment);
         try {
             assertThatThrownBy(call).isInstanceOf(CrashPoint.Crash.class);
         } finally {
@@ -168,8 +164,10 @@ class StepsTest {
         assertThat(stopped.openStep()).contains("charge");
         assertThat(stopped.openStepKey()).contains(sent.get(0));
         assertThat(stopped.lastError().orElseThrow()).contains("No answer");
-        assertThat(app.bean(Idem.class).keysInDoubt(100)).noneMatch(key -> key.key().equals(cart.id()));
-        assertThatThrownBy(() -> app.bean(Flows.class).byRepeat(new Cart(cart.id(), 11))).isInstanceOf(IdemException.KeyReused.class);
+        assertThat(app.bean(Idem.class).keysInDoubt(100))
+                .noneMatch(key -> key.key().equals(cart.id()));
+        assertThatThrownBy(() -> app.bean(Flows.class).byRepeat(new Cart(cart.id(), 11)))
+                .isInstanceOf(IdemException.KeyReused.class);
 
         String result = call(app);
 
@@ -194,10 +192,13 @@ class StepsTest {
                 });
 
                 crash(app, step, moment, () -> app.bean(Flows.class).byItself(each));
-                assertThat(app.bean(DefaultEngine.class).backlog().runDueWork(Duration.ofSeconds(20))).isTrue();
+                assertThat(app.bean(DefaultEngine.class).backlog().runDueWork(Duration.ofSeconds(20)))
+                        .isTrue();
 
                 assertThat(unfinished(app, each)).as(moment + " " + step).isEmpty();
-                assertThat(app.bean(Effects.class).count(each.id())).as(moment + " " + step).isEqualTo(2);
+                assertThat(app.bean(Effects.class).count(each.id()))
+                        .as(moment + " " + step)
+                        .isEqualTo(2);
                 assertThat(keys).as(moment + " " + step).hasSize(1);
             }
         }
@@ -207,36 +208,50 @@ class StepsTest {
     void repeatsThatRaceForAStoppedOperationFinishItOnce(Backend backend) throws Exception {
         App app = APPS.on(backend);
         App other = APPS.other(backend);
-        define(cart, steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost)
-        + steps.once("print", String.class, () -> insert(app)));
-assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
-CyclicBarrier start = new CyclicBarrier(8);
-ExecutorService threads = Executors.newFixedThreadPool(8);
-try {
-    List<Future<String>> results = threads.invokeAll(IntStream.range(0, 8).<Callable<String>>mapToObj(i -> () -> {
-        start.await();
-        return call(i % 2 == 0 ? app : other);
-    }).toList());
-    for (Future<String> result : results) {
-        assertThat(result.get()).isEqualTo(call(app));
-    }
-} finally {
-    threads.shutdown();
-}
-assertThat(sent).hasSize(2);
-assertThat(rows(app)).isEqualTo(1);
+        define(
+                cart,
+                steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost)
+                        + steps.once("print", String.class, () -> insert(app)));
+        assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
+        CyclicBarrier start = new CyclicBarrier(8);
+        ExecutorService threads = Executors.newFixedThreadPool(8);
+        try {
+            List<Future<String>> results = threads.invokeAll(IntStream.range(0, 8)
+                    .<Callable<String>>mapToObj(i -> () -> {
+                        start.await();
+                        return call(i % 2 == 0 ? app : other);
+                    })
+                    .toList());
+            for (Future<String> result : results) {
+                assertThat(result.get()).isEqualTo(call(app));
+            }
+        } finally {
+            threads.shutdown();
+        }
+        assertThat(sent).hasSize(2);
+        assertThat(rows(app)).isEqualTo(1);
     }
 
     @OnEachDatabase
     void aWorkerThatStallsInATransactionCannotCommitAfterATakeover(Backend backend) throws Exception {
         App app = APPS.on(backend);
         Stub stalling = Stub.blocking(run -> {});
-        define(cart, steps -> steps.transaction("order", Integer.class, () -> app.bean(Effects.class).make(stalling.id()).run()) + "");
-        CompletableFuture<Throwable> stalled = CompletableFuture.supplyAsync(() -> catchThrowable(() -> call(app)), work -> new Thread(work).start());
+        define(
+                cart,
+                steps -> steps.transaction(
+                                "order",
+                                Integer.class,
+                                () -> app.bean(Effects.class)
+                                        .make(stalling.id())
+                                        .run())
+                        + "");
+        CompletableFuture<Throwable> stalled =
+                CompletableFuture.supplyAsync(() -> catchThrowable(() -> call(app)), work -> new Thread(work).start());
         stalling.awaitEntered();
-        
+
         DefaultEngine engine = app.bean(DefaultEngine.class);
-        engine.backlog().operations(1000).stream().filter(view -> view.claim().label().key().equals(cart.id()))
+        engine.backlog().operations(1000).stream()
+                .filter(view -> view.claim().label().key().equals(cart.id()))
                 .forEach(view -> engine.admin().leases().expire(view.claim().id()));
 
         assertThat(call(app)).isEqualTo("2");
@@ -265,7 +280,8 @@ assertThat(rows(app)).isEqualTo(1);
 
         await().until(() -> unfinished(app, cart).isEmpty());
         assertThat(sent).hasSize(2).containsOnly(sent.get(0));
-        assertThat(idem.runAs(alice, () -> app.bean(Flows.class).byItself(cart))).isEqualTo("charged");
+        assertThat(idem.runAs(alice, () -> app.bean(Flows.class).byItself(cart)))
+                .isEqualTo("charged");
         assertThat(callers).containsExactly(alice, alice);
     }
 
@@ -278,7 +294,8 @@ assertThat(rows(app)).isEqualTo(1);
         assertThatThrownBy(() -> transfers.transfer(reached.id(), true)).isInstanceOf(IdemException.InProgress.class);
         assertThatThrownBy(() -> transfers.transfer(missed.id(), false)).isInstanceOf(IdemException.InProgress.class);
 
-        await().until(() -> app.bean(Idem.class).backlog().operations(1000).stream().noneMatch(each -> each.operation().equals("transfer")));
+        await().until(() -> app.bean(Idem.class).backlog().operations(1000).stream()
+                .noneMatch(each -> each.operation().equals("transfer")));
 
         assertThat(missed.runs()).isEqualTo(2);
         assertThat(transfers.transfer(missed.id(), false)).isEqualTo("run 2");
@@ -290,10 +307,12 @@ assertThat(rows(app)).isEqualTo(1);
     void aReceiverThatCanBeAskedIsAskedBeforeARequestIsSentAgain(Backend backend) throws Exception {
         App app = APPS.on(backend);
         List<String> asked = new ArrayList<>();
-        define(cart, steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost, key -> {
-            asked.add(key);
-            return Optional.of("found");
-        }));
+        define(
+                cart,
+                steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost, key -> {
+                    asked.add(key);
+                    return Optional.of("found");
+                }));
         assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
         assertThat(asked).isEmpty();
 
@@ -307,8 +326,12 @@ assertThat(rows(app)).isEqualTo(1);
         define(cart, steps -> steps.once("print", String.class, () -> chargeWithFirstAnswerLost("")) + "!");
         assertThatThrownBy(() -> app.bean(Flows.class).byItself(cart)).isInstanceOf(SocketTimeoutException.class);
 
-        assertThatThrownBy(() -> app.bean(Flows.class).byItself(cart)).isInstanceOf(IdemException.OutcomeUnknown.class).hasMessageContaining("'print'");
-        assertThat(app.bean(Idem.class).keysInDoubt(100)).extracting(KeyInDoubt::key).contains(cart.id());
+        assertThatThrownBy(() -> app.bean(Flows.class).byItself(cart))
+                .isInstanceOf(IdemException.OutcomeUnknown.class)
+                .hasMessageContaining("'print'");
+        assertThat(app.bean(Idem.class).keysInDoubt(100))
+                .extracting(KeyInDoubt::key)
+                .contains(cart.id());
         assertThat(unfinished(app).resume()).isFalse();
         assertThat(unfinished(app).settleStep(String.class, "printed")).isTrue();
 
@@ -321,7 +344,8 @@ assertThat(rows(app)).isEqualTo(1);
     void aHandlerResumesUnderItsKeyOrToken(Backend backend) {
         App app = APPS.on(backend);
         define(cart, steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost));
-        for (Http request : List.of(post(app, "/steps").key(cart.id()), post(app, "/steps").token(app.token("alice")))) {
+        for (Http request :
+                List.of(post(app, "/steps").key(cart.id()), post(app, "/steps").token(app.token("alice")))) {
             sent.clear();
             assertThat(request.send().status()).isEqualTo(500);
             assertThat(request.send().body()).isEqualTo("charged");
@@ -363,25 +387,41 @@ assertThat(rows(app)).isEqualTo(1);
     void stepsThatAreNotTheStoredOnesRunNothing() {
         App app = APPS.on(Backend.H2);
         Map<String, Flows.Flow> changes = Map.of(
-                "renamed while open", steps -> steps.remote("reserve", String.class, this::charge) + steps.remote("pay", String.class, this::charge),
+                "renamed while open",
+                        steps -> steps.remote("reserve", String.class, this::charge)
+                                + steps.remote("pay", String.class, this::charge),
                 "renamed when finished", steps -> steps.remote("hold", String.class, this::charge),
-                "put before the open one", steps -> steps.remote("reserve", String.class, this::charge) + steps.remote("check", String.class, this::charge),
-                "made a once step", steps -> steps.remote("reserve", String.class, this::charge) + steps.once("charge", String.class, () -> charge("")),
-                "given another type", steps -> steps.remote("reserve", Cart.class, key -> cart).id(),
+                "put before the open one",
+                        steps -> steps.remote("reserve", String.class, this::charge)
+                                + steps.remote("check", String.class, this::charge),
+                "made a once step",
+                        steps -> steps.remote("reserve", String.class, this::charge)
+                                + steps.once("charge", String.class, () -> charge("")),
+                "given another type",
+                        steps ->
+                                steps.remote("reserve", Cart.class, key -> cart).id(),
                 "left out", steps -> "done",
-                "cut short by a check", steps -> {
-                    throw new ResponseStatusException(HttpStatus.CONFLICT, "No longer payable");
-                });
+                "cut short by a check",
+                        steps -> {
+                            throw new ResponseStatusException(HttpStatus.CONFLICT, "No longer payable");
+                        });
         changes.forEach((change, changed) -> {
             Cart each = Flows.newCart();
-            define(each, steps -> steps.remote("reserve", String.class, key -> "reserved") + steps.remote("charge", String.class, key -> {
-                throw new SocketTimeoutException();
-            }));
+            define(
+                    each,
+                    steps -> steps.remote("reserve", String.class, key -> "reserved")
+                            + steps.remote("charge", String.class, key -> {
+                                throw new SocketTimeoutException();
+                            }));
             assertThatThrownBy(() -> app.bean(Flows.class).byRepeat(each)).isInstanceOf(SocketTimeoutException.class);
             define(each, changed);
 
-            assertThatThrownBy(() -> app.bean(Flows.class).byRepeat(each)).as(change).isInstanceOf(IdemException.OutcomeUnknown.class);
-            assertThat(unfinished(app, each).orElseThrow().whyInDoubt().orElseThrow()).as(change).containsPattern("'(reserve|charge)'");
+            assertThatThrownBy(() -> app.bean(Flows.class).byRepeat(each))
+                    .as(change)
+                    .isInstanceOf(IdemException.OutcomeUnknown.class);
+            assertThat(unfinished(app, each).orElseThrow().whyInDoubt().orElseThrow())
+                    .as(change)
+                    .containsPattern("'(reserve|charge)'");
         });
         assertThat(sent).isEmpty();
     }
@@ -396,8 +436,10 @@ assertThat(rows(app)).isEqualTo(1);
             idem.guard("learned", each.id()).effectsInSteps().run(() -> {
                 Steps.current().transaction("order", () -> {});
                 Steps.current().remote("charge", key -> {
-                    assertThat(unfinished(app, each).orElseThrow().openStepKey()).contains(key);
-                    revisions.add(app.bean(JdbcTemplate.class).queryForObject("SELECT revision FROM idem_work WHERE name = 'learned'", Integer.class));
+                    assertThat(unfinished(app, each).orElseThrow().openStepKey())
+                            .contains(key);
+                    revisions.add(app.bean(JdbcTemplate.class)
+                            .queryForObject("SELECT revision FROM idem_work WHERE name = 'learned'", Integer.class));
                 });
             });
         }
@@ -405,18 +447,21 @@ assertThat(rows(app)).isEqualTo(1);
 
         // A call that takes another way is not held to the guess.
         assertThat(idem.guard("learned", cart.id()).effectsInSteps().call(String.class, () -> {
-            Steps.current().transaction("order", () -> {});
-            return Steps.current().remote("invoice", String.class, this::charge);
-        })).isEqualTo("charged");
+                    Steps.current().transaction("order", () -> {});
+                    return Steps.current().remote("invoice", String.class, this::charge);
+                }))
+                .isEqualTo("charged");
     }
 
     @Test
     void aFinalFailureEndsTheOperationOrFreesAKeyWithNoFinishedStep() throws Exception {
         App app = APPS.on(Backend.H2);
-        define(cart, steps -> steps.remote("charge", String.class, key -> {
-            sent.add(key);
-            throw new Declined("funds");
-        }));
+        define(
+                cart,
+                steps -> steps.remote("charge", String.class, key -> {
+                    sent.add(key);
+                    throw new Declined("funds");
+                }));
         assertThatThrownBy(() -> call(app)).isInstanceOf(Declined.class);
         assertThatThrownBy(() -> call(app)).isInstanceOf(Declined.class);
         assertThat(sent).hasSize(2).doesNotHaveDuplicates();
@@ -433,7 +478,8 @@ assertThat(rows(app)).isEqualTo(1);
     @Test
     void aCaughtFinalFailureIsThrownAgainInAResumedRun() throws Exception {
         App app = APPS.on(Backend.H2);
-        for (RuntimeException failure : List.of(new Declined("funds"), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
+        for (RuntimeException failure :
+                List.of(new Declined("funds"), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
             Cart each = Flows.newCart();
             AtomicInteger charges = new AtomicInteger();
             define(each, steps -> {
@@ -447,9 +493,14 @@ assertThat(rows(app)).isEqualTo(1);
                     return e.getMessage() + (e instanceof Declined declined ? declined.code : "");
                 }
             });
-            crash(app, "declined", CrashPoint.Moment.AFTER, () -> app.bean(Flows.class).byRepeat(each));
+            crash(
+                    app,
+                    "declined",
+                    CrashPoint.Moment.AFTER,
+                    () -> app.bean(Flows.class).byRepeat(each));
 
-            assertThat(app.bean(Flows.class).byRepeat(each)).isEqualTo(failure.getMessage() + (failure instanceof Declined ? "funds" : ""));
+            assertThat(app.bean(Flows.class).byRepeat(each))
+                    .isEqualTo(failure.getMessage() + (failure instanceof Declined ? "funds" : ""));
             assertThat(charges).hasValue(1);
             assertThat(app.bean(Effects.class).count(each.id())).isEqualTo(1);
         }
@@ -458,9 +509,10 @@ assertThat(rows(app)).isEqualTo(1);
     @Test
     void afterATimeoutNothingGoesOnButAnotherTryOfThatStep() throws Exception {
         App app = APPS.on(Backend.H2);
-        List<Flows.Flow> goingOn = List.of(steps -> steps.transaction("declined", String.class, () -> insert(app)), steps -> "declined", steps -> {
-            throw new Declined("guessed");
-        });
+        List<Flows.Flow> goingOn = List.of(
+                steps -> steps.transaction("declined", String.class, () -> insert(app)), steps -> "declined", steps -> {
+                    throw new Declined("guessed");
+                });
         for (Flows.Flow handler : goingOn) {
             define(cart, steps -> {
                 try {
@@ -472,7 +524,9 @@ assertThat(rows(app)).isEqualTo(1);
                     return handler.run(steps);
                 }
             });
-            assertThatThrownBy(() -> call(app)).isInstanceOf(IllegalStateException.class).hasMessageContaining("'charge' has failed");
+            assertThatThrownBy(() -> call(app))
+                    .isInstanceOf(IllegalStateException.class)
+                    .hasMessageContaining("'charge' has failed");
         }
         assertThat(rows(app)).isZero();
 
@@ -492,10 +546,12 @@ assertThat(rows(app)).isEqualTo(1);
     @Test
     void aFailureBeforeAnythingHasBegunFreesTheKeyAndDoesNotGoOn() throws Exception {
         App app = APPS.on(Backend.H2);
-        define(cart, steps -> steps.transaction("order", String.class, () -> {
-            insert(app);
-            throw new IOException("Out of stock");
-        }));
+        define(
+                cart,
+                steps -> steps.transaction("order", String.class, () -> {
+                    insert(app);
+                    throw new IOException("Out of stock");
+                }));
 
         assertThatThrownBy(() -> app.bean(Flows.class).byItself(cart)).isInstanceOf(IOException.class);
 
@@ -523,22 +579,27 @@ assertThat(rows(app)).isEqualTo(1);
     void pastItsTimeLimitAnOperationIsInDoubtUntilItIsResumed() {
         App app = APPS.on(Backend.H2);
         AtomicBoolean down = new AtomicBoolean(true);
-        define(cart, steps -> steps.remote("charge", String.class, key -> {
-            if (down.get()) {
-                throw new SocketTimeoutException();
-            }
-            return charge(key);
-        }));
-        assertThatThrownBy(() -> app.bean(Flows.class).inAHurry(cart)).isInstanceOfAny(IdemException.InProgress.class, SocketTimeoutException.class);
+        define(
+                cart,
+                steps -> steps.remote("charge", String.class, key -> {
+                    if (down.get()) {
+                        throw new SocketTimeoutException();
+                    }
+                    return charge(key);
+                }));
+        assertThatThrownBy(() -> app.bean(Flows.class).inAHurry(cart))
+                .isInstanceOfAny(IdemException.InProgress.class, SocketTimeoutException.class);
 
-        await().until(() -> unfinished(app).whyInDoubt().isPresent() && !unfinished(app).isRunning());
+        await().until(() ->
+                unfinished(app).whyInDoubt().isPresent() && !unfinished(app).isRunning());
         down.set(false);
         assertThat(unfinished(app).whyInDoubt().orElseThrow()).contains("resumeWithin");
         assertThatThrownBy(() -> app.bean(Flows.class).inAHurry(cart)).isInstanceOf(IdemException.OutcomeUnknown.class);
         assertThat(sent).isEmpty();
 
         // On a busy machine the short time limit may pass again before the resumption.
-await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOperation::resume)).isEmpty());
+        await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOperation::resume))
+                .isEmpty());
         assertThat(sent).hasSize(1);
     }
 
@@ -547,10 +608,15 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
         App app = APPS.on(Backend.H2);
         define(cart, steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost));
         assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
-        app.bean(JdbcTemplate.class).update("UPDATE idem_work SET created_at = created_at - ? WHERE id IN (SELECT id FROM idem_record WHERE record_key = ?)",
-                Duration.ofHours(24).toMillis(), cart.id());
+        app.bean(JdbcTemplate.class)
+                .update(
+                        "UPDATE idem_work SET created_at = created_at - ? WHERE id IN (SELECT id FROM idem_record WHERE record_key = ?)",
+                        Duration.ofHours(24).toMillis(),
+                        cart.id());
 
-        assertThatThrownBy(() -> call(app)).isInstanceOf(IdemException.OutcomeUnknown.class).hasMessageContaining("forgotten");
+        assertThatThrownBy(() -> call(app))
+                .isInstanceOf(IdemException.OutcomeUnknown.class)
+                .hasMessageContaining("forgotten");
         assertThat(sent).hasSize(1);
     }
 
@@ -559,9 +625,14 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
         App app = APPS.on(Backend.H2);
         define(cart, steps -> steps.remote("charge", String.class, this::chargeWithFirstAnswerLost));
         assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
-        app.bean(JdbcTemplate.class).update("UPDATE idem_work SET payload = X'50ff' WHERE id IN (SELECT id FROM idem_record WHERE record_key = ?)", cart.id());
+        app.bean(JdbcTemplate.class)
+                .update(
+                        "UPDATE idem_work SET payload = X'50ff' WHERE id IN (SELECT id FROM idem_record WHERE record_key = ?)",
+                        cart.id());
 
-        assertThatThrownBy(() -> call(app)).isInstanceOf(IdemException.OutcomeUnknown.class).hasMessageContaining("cannot be read");
+        assertThatThrownBy(() -> call(app))
+                .isInstanceOf(IdemException.OutcomeUnknown.class)
+                .hasMessageContaining("cannot be read");
         assertThat(unfinished(app).abandon()).isTrue();
         assertThatThrownBy(() -> call(app)).isInstanceOf(IdemException.Duplicate.class);
         assertThat(sent).hasSize(1);
@@ -575,10 +646,16 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
             throw new IllegalStateException("No answer");
         };
         assertThatThrownBy(() -> idem.guard("plain", cart.id()).run(timesOut)).hasMessage("No answer");
-        assertThatThrownBy(() -> idem.guard("steps", cart.id()).effectsInSteps().run(() -> Steps.current().remote("charge", key -> timesOut.run()))).hasMessage("No answer");
+        assertThatThrownBy(() -> idem.guard("steps", cart.id())
+                        .effectsInSteps()
+                        .run(() -> Steps.current().remote("charge", key -> timesOut.run())))
+                .hasMessage("No answer");
 
-        assertThatThrownBy(() -> idem.guard("plain", cart.id()).effectsInSteps().run(timesOut)).isInstanceOf(IdemException.OutcomeUnknown.class);
-        assertThatThrownBy(() -> idem.guard("steps", cart.id()).rerunWhenInDoubt().run(timesOut)).isInstanceOf(IdemException.OutcomeUnknown.class);
+        assertThatThrownBy(() -> idem.guard("plain", cart.id()).effectsInSteps().run(timesOut))
+                .isInstanceOf(IdemException.OutcomeUnknown.class);
+        assertThatThrownBy(
+                        () -> idem.guard("steps", cart.id()).rerunWhenInDoubt().run(timesOut))
+                .isInstanceOf(IdemException.OutcomeUnknown.class);
         assertThat(sent).hasSize(2);
     }
 
@@ -595,12 +672,17 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
     @Test
     void idemsClientSendsTheKeyOfTheOpenStep() throws Exception {
         App app = APPS.on(Backend.H2);
-        RestClient client = RestClient.builder().baseUrl("http://127.0.0.1:" + app.port()).requestInterceptor(new IdempotencyInterceptor()).build();
+        RestClient client = RestClient.builder()
+                .baseUrl("http://127.0.0.1:" + app.port())
+                .requestInterceptor(new IdempotencyInterceptor())
+                .build();
         define(cart, steps -> {
             for (String step : List.of("first", "second")) {
                 steps.remote(step, key -> {
-                    assertThat(TransactionSynchronizationManager.getResourceMap()).isEmpty();
-                    assertThat(client.post().uri("/echo").retrieve().body(String.class)).isEqualTo(key);
+                    assertThat(TransactionSynchronizationManager.getResourceMap())
+                            .isEmpty();
+                    assertThat(client.post().uri("/echo").retrieve().body(String.class))
+                            .isEqualTo(key);
                     sent.add(key);
                 });
             }
@@ -617,7 +699,8 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
         App app = APPS.on(Backend.H2);
         List<Cart> own = new ArrayList<>(List.of(cart));
         define(cart, steps -> {
-            List<Cart> result = steps.transaction("carts", new ParameterizedTypeReference<List<Cart>>() {}.getType(), () -> own);
+            List<Cart> result =
+                    steps.transaction("carts", new ParameterizedTypeReference<List<Cart>>() {}.getType(), () -> own);
             assertThat(result).isEqualTo(own).isNotSameAs(own);
             return "done";
         });
@@ -629,12 +712,17 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
     void aResultThatCannotBeStoredRollsItsStepBack() {
         App app = APPS.on(Backend.H2);
         for (Object result : List.of("x".repeat(2 << 20), new Thread())) {
-            define(cart, steps -> steps.transaction("order", Object.class, () -> {
-                insert(app);
-                return result;
-            }).toString());
+            define(
+                    cart,
+                    steps -> steps.transaction("order", Object.class, () -> {
+                                insert(app);
+                                return result;
+                            })
+                            .toString());
 
-            assertThatThrownBy(() -> call(app)).isInstanceOf(IllegalArgumentException.class).hasMessageContaining("'order' cannot be stored");
+            assertThatThrownBy(() -> call(app))
+                    .isInstanceOf(IllegalArgumentException.class)
+                    .hasMessageContaining("'order' cannot be stored");
         }
         assertThat(rows(app)).isZero();
     }
@@ -644,7 +732,8 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
         Cart huge = new Cart("x".repeat(2 << 20), 1);
         define(huge, steps -> charge(""));
 
-        assertThatThrownBy(() -> APPS.on(Backend.H2).bean(Flows.class).byItself(huge)).hasMessageContaining("cannot be stored");
+        assertThatThrownBy(() -> APPS.on(Backend.H2).bean(Flows.class).byItself(huge))
+                .hasMessageContaining("cannot be stored");
         assertThat(sent).isEmpty();
     }
 
@@ -652,23 +741,30 @@ await().untilAsserted(() -> assertThat(unfinished(app, cart).map(UnfinishedOpera
     void misusedStepsAreRefusedByName() {
         App app = APPS.on(Backend.H2);
         Map<String, Flows.Flow> misuses = Map.of(
-                "used twice", steps -> steps.transaction("a", String.class, () -> "") + steps.transaction("a", String.class, () -> charge("")),
-                "inside a transaction", steps -> app.transactions().execute(status -> steps.remote("a", String.class, this::charge)),
-                "never inside each other", steps -> steps.remote("a", String.class, key -> steps.remote("b", String.class, this::charge)),
+                "used twice",
+                        steps -> steps.transaction("a", String.class, () -> "")
+                                + steps.transaction("a", String.class, () -> charge("")),
+                "inside a transaction",
+                        steps -> app.transactions().execute(status -> steps.remote("a", String.class, this::charge)),
+                "never inside each other",
+                        steps -> steps.remote("a", String.class, key -> steps.remote("b", String.class, this::charge)),
                 "1 to 255", steps -> steps.remote(" ", String.class, this::charge),
-                "limit of 1000", steps -> {
-                    for (int i = 0; i < 1000; i++) {
-                        steps.remote("step " + i, key -> {});
-                    }
-                    return steps.remote("one more", String.class, this::charge);
-                });
+                "limit of 1000",
+                        steps -> {
+                            for (int i = 0; i < 1000; i++) {
+                                steps.remote("step " + i, key -> {});
+                            }
+                            return steps.remote("one more", String.class, this::charge);
+                        });
         misuses.forEach((message, flow) -> {
             Cart each = Flows.newCart();
             define(each, flow);
             assertThatThrownBy(() -> app.bean(Flows.class).byRepeat(each)).hasMessageContaining(message);
         });
         define(cart, steps -> charge(""));
-        app.transactions().executeWithoutResult(status -> assertThatThrownBy(() -> call(app)).hasMessageContaining("inside a transaction"));
+        app.transactions()
+                .executeWithoutResult(
+                        status -> assertThatThrownBy(() -> call(app)).hasMessageContaining("inside a transaction"));
         assertThatThrownBy(Steps::current).hasMessageContaining("effects = STEPS");
         assertThat(sent).isEmpty();
     }
