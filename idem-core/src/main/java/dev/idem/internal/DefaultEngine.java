@@ -1,7 +1,5 @@
 package dev.idem.internal;
 
-import dev.idem.internal.support.Futures;
-
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.Outbox;
@@ -18,6 +16,7 @@ import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.internal.steps.Resumer;
 import dev.idem.internal.steps.StepContext;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.AttemptScope;
 import dev.idem.spi.Background;
 import dev.idem.spi.Call;
@@ -36,7 +35,6 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
-import java.util.concurrent.RejectedExecutionException;
 
 /**
  * The one {@link Engine}. It only routes: a guarded call goes to {@link DefaultAttemptScope}, and a locked one to {@link

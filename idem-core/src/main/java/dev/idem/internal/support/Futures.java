@@ -1,12 +1,10 @@
 package dev.idem.internal.support;
 
-import java.util.concurrent.RejectedExecutionException;
-
-import java.util.concurrent.Executor;
-
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -41,14 +39,14 @@ public final class Futures {
         return failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
     }
 
-/** Returns an executor that gives a task to the second one if the first rejects it. */
-public static Executor orElse(Executor first, Executor second) {
-    return task -> {
-        try {
-            first.execute(task);
-        } catch (RejectedExecutionException allBusy) {
-            second.execute(task);
-        }
-    };
-}
+    /** Returns an executor that gives a task to the second one if the first rejects it. */
+    public static Executor orElse(Executor first, Executor second) {
+        return task -> {
+            try {
+                first.execute(task);
+            } catch (RejectedExecutionException allBusy) {
+                second.execute(task);
+            }
+        };
+    }
 }

@@ -7,6 +7,7 @@ import java.security.MessageDigest;
 import java.util.Arrays;
 
 /** The members of the objects that are open in the output of {@link CanonicalJson}. It sorts them as each object ends. */
+@SuppressWarnings("ByteBufferBackingArray") // The output is a buffer that CanonicalJson has allocated.
 final class JsonMembers {
     /** A longer object is replaced by its hash, or its bytes would be moved again by each object around it. */
     private static final int MAX_INLINE_OBJECT = 256;

@@ -8,7 +8,6 @@ import dev.idem.Steps;
 import dev.idem.TestEngine;
 import dev.idem.UnfinishedOperation;
 import dev.idem.rig.ManualClock;
-import dev.idem.spi.RunningSteps.Kind;
 import dev.idem.store.MemoryStore;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -40,7 +39,8 @@ class StepFaultsTest {
     }
 
     @Property(seed = "17", tries = 300)
-    void eachStepHasItsEffectOnceAndInOrder(@ForAll @Size(min = 1, max = 4) List<Receiver> receivers, @ForAll @Size(max = 10) List<Fault> faults) {
+    void eachStepHasItsEffectOnceAndInOrder(
+            @ForAll @Size(min = 1, max = 4) List<Receiver> receivers, @ForAll @Size(max = 10) List<Fault> faults) {
         ManualClock clock = new ManualClock();
         TestEngine rig = new TestEngine(Idem.builder("test", new MemoryStore(1 << 20, clock)), clock);
         World world = new World(receivers, faults.iterator());
@@ -54,13 +54,19 @@ class StepFaultsTest {
                     UnfinishedOperation operation = idem.backlog().operations(1).get(0);
                     String step = operation.openStep().orElseThrow();
                     assertThat(receivers.get(Integer.parseInt(step))).isEqualTo(Receiver.DOES_NEITHER);
-                    assertThat(world.effects.contains(step) ? operation.settleStep(String.class, step) : operation.settleStepAsNotDone()).isTrue();
+                    assertThat(
+                                    world.effects.contains(step)
+                                            ? operation.settleStep(String.class, step)
+                                            : operation.settleStepAsNotDone())
+                            .isTrue();
                 } catch (IOException | CrashPoint.Crash failure) {
                     assertThat(world.effects).doesNotHaveDuplicates();
                 }
             }
 
-            assertThat(result).isEqualTo("0123".substring(0, receivers.size())).isEqualTo(String.join("", world.effects));
+            assertThat(result)
+                    .isEqualTo("0123".substring(0, receivers.size()))
+                    .isEqualTo(String.join("", world.effects));
             assertThat(idem.backlog().operations(1)).isEmpty();
         }
     }
@@ -89,11 +95,21 @@ class StepFaultsTest {
             StringBuilder results = new StringBuilder();
             for (Receiver receiver : receivers) {
                 String name = String.valueOf(results.length());
-                results.append(switch (receiver) {
-                    case HONOURS_KEYS -> steps.remote(name, String.class, key -> byKey.containsKey(key) ? byKey.get(key) : send(name, key));
-                    case CAN_BE_ASKED -> steps.remote(name, String.class, key -> send(name, key), key -> Optional.ofNullable(byKey.get(key)));
-                    case DOES_NEITHER -> steps.once(name, String.class, () -> send(name, ""));
-                });
+                results.append(
+                        switch (receiver) {
+                            case HONOURS_KEYS ->
+                                steps.remote(
+                                        name,
+                                        String.class,
+                                        key -> byKey.containsKey(key) ? byKey.get(key) : send(name, key));
+                            case CAN_BE_ASKED ->
+                                steps.remote(
+                                        name,
+                                        String.class,
+                                        key -> send(name, key),
+                                        key -> Optional.ofNullable(byKey.get(key)));
+                            case DOES_NEITHER -> steps.once(name, String.class, () -> send(name, ""));
+                        });
             }
             return results.toString();
         }
