@@ -30,6 +30,17 @@ public interface StateCodec extends Codec {
         return encode(value, type, Integer.MAX_VALUE);
     }
 
+    /**
+     * Encodes a value so that it still decodes after its classes have been renamed or have gained fields. Throws if it would not
+     * decode as the type, holds a credential, or takes more than {@code maxBytes}.
+     *
+     * @param type the declared one, or the value's own class if the type arguments, or all of the type, are not known
+     */
+    byte[] encodeLasting(Object value, Type type, int maxBytes) throws IOException;
+
+    /** Decodes what {@link #encodeLasting} has made. Throws, and names the field, where a stored value would be lost. */
+    Object decodeLasting(byte[] bytes, Type type) throws IOException;
+
     /** Returns why no result of this type can be replayed, or null if some can. */
     @Nullable
     String whyNeverReplayed(Type result);

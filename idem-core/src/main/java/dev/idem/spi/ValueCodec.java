@@ -10,8 +10,10 @@ import dev.idem.spi.content.UnloadedParts;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
+import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Type;
 import java.nio.ByteBuffer;
+import java.security.Principal;
 import java.util.Arrays;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +26,7 @@ public final class ValueCodec {
     private static final byte NULL = 'N';
     private static final byte VALUE = 'V';
     private static final byte STATE = 'S';
+    private static final byte LASTING = 'L';
 
     /** Handles all values if there is no state codec, and otherwise those of storage format 1. */
     private final Codec codec;
@@ -110,7 +113,7 @@ public final class ValueCodec {
             return new Reply(Reply.Kind.RESULT, new byte[] {NULL});
         }
         try {
-            return new Reply(Reply.Kind.RESULT, tagged(untagged(result, type)));
+            return new Reply(Reply.Kind.RESULT, tagged(states != null ? STATE : VALUE, untagged(result, type)));
         } catch (IOException | RuntimeException | Error e) {
             LOG.log(Level.WARNING, "A result of " + operation + " cannot be stored; repeats will be refused", e);
             return Reply.NO_RESULT;
@@ -152,23 +155,53 @@ public final class ValueCodec {
      * Encodes a value that work is going to depend on, perhaps after a deployment: an argument, a step's result or a payload.
      *
      * @param what names the value in an error
-     * @throws IllegalArgumentException if it is too large, or would not come back as it is
+     * @param type the declared one, or the value's own class if the reader's type is not known
+     * @throws IllegalArgumentException if it is too large, holds a credential, or would not come back as it is
      */
     public byte[] encodeLasting(String what, @Nullable Object value, Type type) {
-        if (value == null || type.equals(void.class)) {
+        if (type.equals(void.class) || (value == null && !isPrimitive(type))) {
             return new byte[] {NULL};
         }
         try {
-            return tagged(untagged(value, type));
+            if (value == null) {
+                throw new IOException("null does not fit the declared " + type.getTypeName());
+            }
+            return states != null
+                    ? tagged(LASTING, states.encodeLasting(value, type, maxResultSize - 1))
+                    : tagged(VALUE, lastingByCodec(value, type));
         } catch (IOException | RuntimeException | StackOverflowError e) {
-            throw new IllegalArgumentException(what + " cannot be stored: " + e.getMessage(), e);
+            throw new IllegalArgumentException(
+                    what + " cannot be stored: " + Objects.requireNonNullElse(e.getMessage(), e.toString()), e);
         }
+    }
+
+    /** Only the application's codec knows what it stores of the parts of a value, so only the whole is checked. */
+    private byte[] lastingByCodec(Object value, Type type) throws IOException {
+        String name = value.getClass().getName();
+        if (value instanceof Principal) {
+            throw new IOException(name + " is a credential, and those are never stored");
+        }
+        Type raw = type instanceof ParameterizedType generic ? generic.getRawType() : type;
+        if (raw instanceof Class<?> declared && !declared.isPrimitive() && !declared.isInstance(value)) {
+            throw new IOException("a " + name + " does not fit the declared " + type.getTypeName());
+        }
+        byte[] encoded = untagged(value, type);
+        if (1 + encoded.length > maxResultSize) {
+            throw new IOException("it is over the max result size");
+        }
+        // The value's own class may only stand in for a type that is not known here.
+        if (!type.equals(value.getClass())) {
+            codec.decode(encoded, type);
+        }
+        return encoded;
     }
 
     /** Decodes what {@link #encodeLasting} or {@link #fromOperator} has made. */
     public @Nullable Object decodeLasting(byte[] stored, Type type) throws IOException {
         try {
-            return read(stored, type);
+            return states != null && stored[0] == LASTING && !type.equals(void.class)
+                    ? states.decodeLasting(Arrays.copyOfRange(stored, 1, stored.length), type)
+                    : read(stored, type);
         } catch (RuntimeException | StackOverflowError e) {
             throw new IOException(e.toString(), e);
         }
@@ -176,15 +209,15 @@ public final class ValueCodec {
 
     /** Returns the stored form of a value that an operator has written as the application's codec does, which is JSON in Spring Boot. */
     public static byte[] fromOperator(String text) {
-        byte[] bytes = text.getBytes(UTF_8);
-        return ByteBuffer.allocate(1 + bytes.length).put(VALUE).put(bytes).array();
+        return tagged(VALUE, text.getBytes(UTF_8));
     }
 
-    private byte[] tagged(byte[] encoded) {
-        return ByteBuffer.allocate(1 + encoded.length)
-                .put(states != null ? STATE : VALUE)
-                .put(encoded)
-                .array();
+    private static byte[] tagged(byte tag, byte[] encoded) {
+        return ByteBuffer.allocate(1 + encoded.length).put(tag).put(encoded).array();
+    }
+
+    private static boolean isPrimitive(Type type) {
+        return type instanceof Class<?> raw && raw.isPrimitive();
     }
 
     private @Nullable Object read(byte[] stored, Type type) throws IOException {
@@ -195,7 +228,7 @@ public final class ValueCodec {
         if (reader != null) {
             return reader.decode(Arrays.copyOfRange(stored, 1, stored.length), type);
         }
-        if (stored[0] == NULL && !(type instanceof Class<?> raw && raw.isPrimitive())) {
+        if (stored[0] == NULL && stored.length == 1 && !isPrimitive(type)) {
             return null;
         }
         throw new IOException("The stored result is not a " + type.getTypeName());

@@ -1,19 +1,17 @@
 package dev.idem.spring.internal.value;
 
-import com.esotericsoftware.kryo.kryo5.KryoException;
-import com.esotericsoftware.kryo.kryo5.io.KryoBufferOverflowException;
 import dev.idem.Codec;
 import dev.idem.spi.StateCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spi.content.UnloadedParts;
+import dev.idem.spring.internal.value.stored.LastingValues;
+import dev.idem.spring.internal.value.stored.Results;
 import java.io.IOException;
 import java.lang.reflect.Type;
 import java.util.Collection;
 import java.util.Map;
-import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
@@ -24,9 +22,9 @@ public final class FieldCodec implements StateCodec {
 
     private final LoadedByCalls loadedByCalls;
     private final @Nullable Codec format1;
-    private final Function<Class<?>, Collection<Class<?>>> registeredSubtypes;
+    private final Results results;
+    private final LastingValues lastingValues;
     private final Map<Type, Shape.Declared> parameters = new ConcurrentHashMap<>();
-    private final Map<Type, KryoPool> results = new ConcurrentHashMap<>();
 
     /** The registered subtypes of a class are those that the application has told its JSON mapper of. */
     public FieldCodec(
@@ -35,7 +33,8 @@ public final class FieldCodec implements StateCodec {
             Function<Class<?>, Collection<Class<?>>> registeredSubtypes) {
         this.loadedByCalls = new LoadedByCalls(new Singletons(beans));
         this.format1 = format1;
-        this.registeredSubtypes = registeredSubtypes;
+        this.results = new Results(registeredSubtypes);
+        this.lastingValues = new LastingValues(registeredSubtypes);
     }
 
     @Override
@@ -50,54 +49,31 @@ public final class FieldCodec implements StateCodec {
 
     @Override
     public byte[] encode(Object value, Type type, int maxBytes) throws IOException {
-        return poolOf(type).use(kryo -> kryo.encode(value, maxBytes));
+        return results.encode(value, type, maxBytes);
     }
 
     @Override
     public Object decode(byte[] bytes, Type type) throws IOException {
-        return poolOf(type).use(kryo -> kryo.decode(bytes));
+        return results.decode(bytes, type);
+    }
+
+    @Override
+    public byte[] encodeLasting(Object value, Type type, int maxBytes) throws IOException {
+        return lastingValues.encode(value, type, maxBytes);
+    }
+
+    @Override
+    public Object decodeLasting(byte[] bytes, Type type) throws IOException {
+        return lastingValues.decode(bytes, type);
     }
 
     @Override
     public @Nullable String whyNeverReplayed(Type result) {
-        return poolOf(result).types.whyNeverReplayed();
+        return results.whyNeverReplayed(result);
     }
 
     @Override
     public @Nullable Codec format1() {
         return format1;
-    }
-
-    private KryoPool poolOf(Type type) {
-        KryoPool known = results.get(type);
-        return known != null
-                ? known
-                : results.computeIfAbsent(type, unused -> new KryoPool(new ResultTypes(type, registeredSubtypes)));
-    }
-
-    private static final class KryoPool {
-
-        private final ResultTypes types;
-
-        private final Queue<ResultKryo> idle = new ConcurrentLinkedQueue<>();
-
-        KryoPool(ResultTypes types) {
-            this.types = types;
-        }
-
-        /** An instance that has thrown is left half way through a result, so it is not given back. */
-        <T> T use(Function<ResultKryo, T> work) throws IOException {
-            try {
-                ResultKryo pooled = idle.poll();
-                ResultKryo kryo = pooled != null ? pooled : new ResultKryo(types);
-                T result = work.apply(kryo);
-                idle.add(kryo);
-                return result;
-            } catch (KryoBufferOverflowException e) {
-                throw new IOException("The result is over the max result size", e);
-            } catch (KryoException e) {
-                throw new IOException("A replay would not equal the result: " + e.getMessage(), e);
-            }
-        }
     }
 }

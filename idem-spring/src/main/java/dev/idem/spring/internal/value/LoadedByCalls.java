@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spi.content.UnloadedParts;
+import dev.idem.spring.internal.type.LazyLoading;
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.lang.System.Logger;

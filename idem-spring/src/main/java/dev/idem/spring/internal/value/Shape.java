@@ -1,8 +1,11 @@
 package dev.idem.spring.internal.value;
 
 import dev.idem.spring.internal.type.Getters;
+import dev.idem.spring.internal.type.LazyLoading;
 import dev.idem.spring.internal.type.Scalars;
+import dev.idem.spring.internal.type.Sources;
 import dev.idem.spring.internal.type.Types;
+import dev.idem.spring.internal.value.stored.Containers;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.ObjectOutputStream;
@@ -110,7 +113,7 @@ record Shape(Kind kind, Class<?> type, long tag, LibraryViews.View view, List<Pa
         } else if (bytes != null) {
             kind = Kind.BYTES;
             view = bytes::apply;
-        } else if (view == null && Uncomparable.is(type)) {
+        } else if (view == null && Sources.includes(type)) {
             view = value -> {
                 throw new IOException("it holds a " + type.getName() + ", which looking at would use up");
             };

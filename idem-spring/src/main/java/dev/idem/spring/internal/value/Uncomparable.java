@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.value;
 
 import dev.idem.spi.content.IgnoredFields;
+import dev.idem.spring.internal.type.Sources;
 import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Field;
 import java.util.Collection;
@@ -14,29 +15,11 @@ import org.springframework.core.ResolvableType;
 /** The types whose data cannot be looked at without using it up, or waiting for it. */
 public final class Uncomparable {
 
-    private static final Set<String> SOURCES = Set.of(
-            "java.io.InputStream",
-            "java.io.OutputStream",
-            "java.io.Reader",
-            "java.io.Writer",
-            "java.nio.channels.Channel",
-            "java.util.Iterator",
-            "java.util.stream.BaseStream",
-            "java.util.concurrent.Future",
-            "java.util.concurrent.CompletionStage",
-            "java.util.concurrent.Flow$Publisher",
-            "org.reactivestreams.Publisher",
-            "jakarta.servlet.ServletRequest",
-            "jakarta.servlet.ServletResponse",
-            "org.springframework.core.io.InputStreamResource",
-            "org.springframework.http.codec.multipart.FilePart",
-            "org.springframework.web.server.ServerWebExchange");
-
     private Uncomparable() {}
 
     /** Returns whether a parameter of this type is refused. A function is too, since only running it shows what it asks for. */
     public static boolean isParameter(Class<?> type) {
-        return is(type) || type.getPackageName().equals("java.util.function") || type == Runnable.class;
+        return Sources.includes(type) || type.getPackageName().equals("java.util.function") || type == Runnable.class;
     }
 
     /** Returns the dotted path of a field of such a type that is not ignored, or null if the declared types show none. */
@@ -44,13 +27,9 @@ public final class Uncomparable {
         return pathIn(type, name, ignored, new HashSet<>());
     }
 
-    static boolean is(Class<?> type) {
-        return Types.isAnyOf(type, SOURCES);
-    }
-
     private static @Nullable String pathIn(ResolvableType type, String path, IgnoredFields ignored, Set<String> seen) {
         Class<?> raw = type.toClass();
-        if (is(raw)) {
+        if (Sources.includes(raw)) {
             return path;
         }
         if (raw.isArray()) {

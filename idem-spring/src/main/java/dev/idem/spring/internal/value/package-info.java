@@ -1,4 +1,4 @@
-/** Java values as keys, as content and as stored results. Stored records depend on every byte that is made here. */
+/** Java values as keys and as content. Stored records depend on every byte that is made here. */
 @NullMarked
 package dev.idem.spring.internal.value;
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
 import net.jqwik.api.ForAll;
@@ -52,6 +53,38 @@ class GraphPropertiesTest {
 
         assertThatThrownBy(() -> Values.CODEC.decode("test", cut, Graphs.Node.class))
                 .isInstanceOf(IdemException.Duplicate.class);
+    }
+
+    @Property(seed = "17", tries = 100)
+    void aLastingValueComesBackFieldByFieldAndTypeByType(@ForAll long seed, @ForAll long variant) throws IOException {
+        Graphs.Node value = Graphs.graph(seed, variant);
+
+        Object copy = Values.lasting(value, Graphs.Node.class);
+
+        assertThat(copy).usingRecursiveComparison().withStrictTypeChecking().isEqualTo(value);
+        assertThat(Values.digest(copy)).isEqualTo(Values.digest(value));
+    }
+
+    @Property(seed = "17", tries = 100)
+    void aLastingWebOfSetsKeepsItsCycles(@ForAll long seed, @ForAll long variant) throws IOException {
+        Graphs.Node web = Graphs.web(seed, variant, 0);
+
+        assertThat(Values.digest(Values.lasting(web, Graphs.Node.class))).isEqualTo(Values.digest(web));
+    }
+
+    @Property(seed = "17", tries = 200)
+    void aLastingValueThatIsCutShortOrOverwrittenIsRefused(@ForAll long seed, @ForAll int place) {
+        byte[] stored = Values.CODEC.encodeLasting("It", Graphs.graph(seed, 0), Graphs.Node.class);
+        int start = Math.floorMod(place, stored.length);
+        byte[] overwritten = stored.clone();
+        // As a length, these bytes would ask for the largest of arrays.
+        Arrays.fill(overwritten, start, Math.min(start + 4, stored.length), (byte) 0xff);
+        overwritten[start] = (byte) (stored[start] == -1 ? -2 : -1);
+
+        for (byte[] damaged : Arrays.asList(Arrays.copyOf(stored, start), overwritten)) {
+            assertThatThrownBy(() -> Values.CODEC.decodeLasting(damaged, Graphs.Node.class))
+                    .isInstanceOf(IOException.class);
+        }
     }
 
     @Test

@@ -7,6 +7,7 @@ import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.internal.json.Codecs;
 import dev.idem.store.Digest;
+import java.io.IOException;
 import java.lang.reflect.Type;
 import java.util.List;
 import org.springframework.beans.factory.support.DefaultListableBeanFactory;
@@ -28,6 +29,11 @@ final class Values {
     static byte[] store(Object result, Type declared) {
         Reply reply = CODEC.encode("test", result, declared);
         return reply.equals(Reply.NO_RESULT) ? null : reply.bytes();
+    }
+
+    /** Stores a lasting value as its own class, and reads it as the given type. */
+    static Object lasting(Object value, Type readAs) throws IOException {
+        return CODEC.decodeLasting(CODEC.encodeLasting("The value", value, value.getClass()), readAs);
     }
 
     /** Throws what a repeat gets if there is no replay. */

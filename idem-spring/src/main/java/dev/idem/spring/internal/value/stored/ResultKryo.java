@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.value.stored;
 
 import com.esotericsoftware.kryo.kryo5.Kryo;
 import com.esotericsoftware.kryo.kryo5.KryoException;
@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings({"rawtypes", "unchecked"})
 final class ResultKryo extends Kryo {
 
+    static final int MAX_DEPTH = 1000;
+
     private static final int MAX_KEPT_BUFFER = 32 << 10;
 
     private final ResultTypes types;
@@ -40,7 +42,7 @@ final class ResultKryo extends Kryo {
         this.intMark = getRegistration(int.class).getId() + 2;
         this.longMark = getRegistration(long.class).getId() + 2;
         setRegistrationRequired(false);
-        setMaxDepth(StateDigest.MAX_DEPTH);
+        setMaxDepth(MAX_DEPTH);
     }
 
     byte[] encode(Object result, int maxBytes) {

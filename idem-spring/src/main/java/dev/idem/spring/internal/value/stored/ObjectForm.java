@@ -1,17 +1,15 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.value.stored;
 
-import com.esotericsoftware.kryo.kryo5.Kryo;
+import static java.util.Objects.requireNonNull;
+
 import com.esotericsoftware.kryo.kryo5.KryoException;
-import com.esotericsoftware.kryo.kryo5.Serializer;
-import com.esotericsoftware.kryo.kryo5.io.Input;
-import com.esotericsoftware.kryo.kryo5.io.Output;
 import com.esotericsoftware.kryo.kryo5.objenesis.instantiator.ObjectInstantiator;
 import com.esotericsoftware.kryo.kryo5.objenesis.strategy.StdInstantiatorStrategy;
+import dev.idem.spring.internal.type.Sources;
 import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
-import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -22,34 +20,35 @@ import org.springframework.beans.BeanUtils;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
-/**
- * Stores an object or a record by its fields. Kryo's own serializer for this writes into memory without checking types, and
- * goes on where a replay would differ: it leaves transient fields null, and trusts a record's constructor to change nothing.
- */
-final class ObjectSerializer extends Serializer<Object> {
+/** The fields that hold the state of one class, and how an object of it is made again from them. */
+final class ObjectForm {
 
-    private final Class<?> type;
-    private final Field[] fields;
+    final Class<?> type;
+    final Field[] fields;
+    final boolean isRecord;
+    final boolean extendsContainer;
 
     /** The references that are not state, and that only a constructor can fill again. */
     private final List<Field> helpers;
 
-    private final boolean extendsContainer;
+    /** The canonical one of a record, and otherwise the one without parameters. */
     private final @Nullable Constructor<?> constructor;
+
     private final ObjectInstantiator<?> withoutConstructor;
 
     /** An object that equals only itself can be replayed as that very object if it is a constant, and cannot be changed. */
     private final Map<String, Object> constants;
 
-    ObjectSerializer(Class<?> type) {
+    ObjectForm(Class<?> type) {
         this.type = type;
         this.fields = fieldsInOrder(type).toArray(Field[]::new);
+        this.isRecord = type.isRecord();
+        this.extendsContainer = Containers.types().contains(Types.jdkBase(type));
         this.helpers = Types.fieldsOf(type).stream()
                 .filter(field -> !Types.stateOf(type).contains(field))
                 .filter(field -> !field.getType().isPrimitive() && !Types.isBookkeeping(field))
                 .toList();
-        this.extendsContainer = Containers.types().contains(Types.jdkBase(type));
-        this.constructor = type.isRecord() || extendsContainer || !helpers.isEmpty() ? constructorOf(type) : null;
+        this.constructor = constructorOf(type);
         this.withoutConstructor = new StdInstantiatorStrategy().newInstantiatorOf(type);
         boolean byIdentity = ClassUtils.getMethod(type, "equals", Object.class).getDeclaringClass() == Object.class;
         boolean fixed = Stream.of(fields).allMatch(field -> Modifier.isFinal(field.getModifiers()));
@@ -59,7 +58,7 @@ final class ObjectSerializer extends Serializer<Object> {
     /** Returns whether all the state of a class is in fields that can be read, or in the elements of a JDK collection. */
     static boolean handles(Class<?> type) {
         Class<?> base = Types.jdkBase(type);
-        if (Types.isJdk(type) || Types.isAbstract(type) || type.isHidden() || Uncomparable.is(type)) {
+        if (Types.isJdk(type) || Types.isAbstract(type) || type.isHidden() || Sources.includes(type)) {
             return false;
         }
         return Containers.types().contains(base)
@@ -79,72 +78,60 @@ final class ObjectSerializer extends Serializer<Object> {
                 : Types.stateOf(type).stream().sorted(plainFirst).toList();
     }
 
-    @Override
-    public void write(Kryo kryo, Output out, Object object) {
-        String constant = constants.isEmpty() ? null : nameOfConstant(object);
-        out.writeString(constant);
-        if (constant != null) {
-            return;
-        }
-        for (Field helper : constructor == null ? helpers : List.<Field>of()) {
-            if (ReflectionUtils.getField(helper, object) != null) {
-                throw new KryoException(
-                        type.getName() + " has no constructor without parameters that could fill " + helper.getName());
-            }
-        }
-        for (Field field : fields) {
-            kryo.writeClassAndObject(out, ReflectionUtils.getField(field, object));
-        }
-        if (extendsContainer) {
-            Containers.writeElements(kryo, out, object);
-        }
-    }
-
-    @Override
-    public Object read(Kryo kryo, Input in, Class<?> unused) {
-        String constant = in.readString();
-        if (constant != null) {
-            return Objects.requireNonNull(constants.get(constant), constant);
-        }
-        if (type.isRecord()) {
-            return readRecord(kryo, in);
-        }
-        Object object =
-                constructor != null ? BeanUtils.instantiateClass(constructor) : withoutConstructor.newInstance();
-        kryo.reference(object);
-        for (Field field : fields) {
-            ReflectionUtils.setField(field, object, kryo.readClassAndObject(in));
-        }
-        if (extendsContainer) {
-            // The constructor may have put in defaults.
-            (object instanceof Map<?, ?> map ? map.keySet() : (Collection<?>) object).clear();
-            Containers.readElements((ResultKryo) kryo, in, in.readVarInt(true), object, null);
-        }
-        return object;
-    }
-
-    private Object readRecord(Kryo kryo, Input in) {
-        Object[] components = new Object[fields.length];
-        for (int i = 0; i < fields.length; i++) {
-            components[i] = kryo.readClassAndObject(in);
-        }
-        Object record = BeanUtils.instantiateClass(Objects.requireNonNull(constructor), components);
-        for (int i = 0; i < fields.length; i++) {
-            if (!Objects.deepEquals(components[i], ReflectionUtils.getField(fields[i], record))) {
-                throw new KryoException("the constructor of " + type.getName() + " changes " + fields[i].getName());
-            }
-        }
-        return record;
-    }
-
     @SuppressWarnings("ReferenceEquality")
-    private @Nullable String nameOfConstant(Object object) {
+    @Nullable
+    String nameOfConstant(Object object) {
+        if (constants.isEmpty()) {
+            return null;
+        }
         for (Map.Entry<String, Object> constant : constants.entrySet()) {
             if (constant.getValue() == object) {
                 return constant.getKey();
             }
         }
         return null;
+    }
+
+    Object constant(String name) {
+        return requireNonNull(constants.get(name), name);
+    }
+
+    void requireHelpersCanBeFilled(Object object) {
+        for (Field helper : constructor == null ? helpers : List.<Field>of()) {
+            if (ReflectionUtils.getField(helper, object) != null) {
+                throw new KryoException(
+                        type.getName() + " has no constructor without parameters that could fill " + helper.getName());
+            }
+        }
+    }
+
+    /**
+     * Makes an object that is not a record, for its fields to be set.
+     *
+     * @param needsDefaults whether some field will not be set, and so should have the value that the class gives it
+     */
+    Object newObject(boolean needsDefaults) {
+        if (constructor == null || !(needsDefaults || extendsContainer || !helpers.isEmpty())) {
+            return withoutConstructor.newInstance();
+        }
+        Object object = BeanUtils.instantiateClass(constructor);
+        if (extendsContainer) {
+            // The constructor may have put in defaults.
+            Containers.clear(object);
+        }
+        return object;
+    }
+
+    /** A component that is null gets the default of its type, or the one that the constructor gives it. */
+    Object newRecord(@Nullable Object[] components) {
+        Object record = BeanUtils.instantiateClass(requireNonNull(constructor), components);
+        for (int i = 0; i < fields.length; i++) {
+            if (components[i] != null
+                    && !Objects.deepEquals(components[i], ReflectionUtils.getField(fields[i], record))) {
+                throw new KryoException("the constructor of " + type.getName() + " changes " + fields[i].getName());
+            }
+        }
+        return record;
     }
 
     private static @Nullable Constructor<?> constructorOf(Class<?> type) {

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.value.stored;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -8,7 +8,7 @@ import com.esotericsoftware.kryo.kryo5.io.Input;
 import com.esotericsoftware.kryo.kryo5.io.Output;
 
 /** Writes text with the JDK's encoder, which is several times as fast as Kryo's. */
-final class TextSerializer extends Serializer<String> {
+public final class TextSerializer extends Serializer<String> {
 
     /** Stands in place of the length before text that UTF-8 cannot hold, and that Kryo's own encoding keeps whole. */
     private static final int NOT_UTF_8 = -1;
@@ -16,7 +16,7 @@ final class TextSerializer extends Serializer<String> {
     /** Up to this length, copying the characters costs less than the array that the encoder makes. */
     private static final int SHORT = 32;
 
-    static void write(Output out, String text) {
+    public static void write(Output out, String text) {
         if (text.length() <= SHORT && writeIfAscii(out, text)) {
             return;
         }

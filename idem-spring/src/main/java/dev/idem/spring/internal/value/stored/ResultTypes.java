@@ -1,7 +1,8 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.value.stored;
 
 import com.esotericsoftware.kryo.kryo5.KryoException;
 import dev.idem.spring.internal.type.Getters;
+import dev.idem.spring.internal.type.LazyLoading;
 import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.AnnotatedElement;
 import java.lang.reflect.Field;
@@ -18,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -63,11 +65,15 @@ final class ResultTypes {
 
     private final long tag;
     private final Function<Class<?>, Collection<Class<?>>> registeredSubtypes;
+    private final Predicate<Class<?>> byFields;
     private final Set<Type> named = new LinkedHashSet<>();
     private final Set<Class<?>> storable = new HashSet<>();
     private final Map<Long, Class<?>> byTag = new HashMap<>();
 
-    ResultTypes(Type declared, Function<Class<?>, Collection<Class<?>>> registeredSubtypes) {
+    /** The predicate says which classes are stored by their fields. */
+    ResultTypes(
+            Type declared, Function<Class<?>, Collection<Class<?>>> registeredSubtypes, Predicate<Class<?>> byFields) {
+        this.byFields = byFields;
         this.tag =
                 Types.tagOf((declared instanceof Class<?> raw ? ClassUtils.resolvePrimitiveIfNecessary(raw) : declared)
                         .getTypeName());
@@ -97,6 +103,10 @@ final class ResultTypes {
         return storable.contains(type);
     }
 
+    Stream<Class<?>> classes() {
+        return storable.stream();
+    }
+
     Class<?> withTag(long stored) {
         Class<?> type = byTag.get(stored);
         if (type == null) {
@@ -110,10 +120,7 @@ final class ResultTypes {
         if (storable.contains(value.getClass()) && !Containers.isEmptyEnumMap(value)) {
             return value;
         }
-        Object loaded = LAZY.get(value.getClass()) ? LazyLoading.loaded(value) : value;
-        if (loaded == null) {
-            throw new KryoException("it refers to a lazy association that is not loaded");
-        }
+        Object loaded = LAZY.get(value.getClass()) ? requireLoaded(value) : value;
         if (!Containers.isEmptyEnumMap(loaded) && !Containers.isAnonymous(loaded.getClass())) {
             return loaded;
         }
@@ -124,8 +131,16 @@ final class ResultTypes {
         return plain;
     }
 
+    static Object requireLoaded(Object lazy) {
+        Object loaded = LazyLoading.loaded(lazy);
+        if (loaded == null) {
+            throw new KryoException("it refers to a lazy association that is not loaded");
+        }
+        return loaded;
+    }
+
     String whyAbsent(Class<?> type) {
-        return ObjectSerializer.handles(type) || type.isEnum()
+        return byFields.test(type) || type.isEnum()
                 ? "the declared type does not lead to " + type.getName()
                         + ". Declare that class, or seal its supertype, or name it in @JsonSubTypes"
                 : type.getName() + " is not plain data";
@@ -176,7 +191,7 @@ final class ResultTypes {
         } else {
             subtypesOf(type).forEach(this::add);
         }
-        if (!Leaves.handles(type) && !type.isEnum() && ObjectSerializer.handles(type)) {
+        if (!Leaves.handles(type) && !type.isEnum() && byFields.test(type)) {
             storable.add(type);
             for (Class<?> each = type; !Types.isJdk(each); each = each.getSuperclass()) {
                 if (each.getGenericSuperclass() instanceof ParameterizedType parent) {
@@ -198,12 +213,13 @@ final class ResultTypes {
         if (Types.isJdk(type)) {
             return implementations;
         }
-        return Stream.of(
-                        implementations,
-                        type.isSealed() ? Stream.of(type.getPermittedSubclasses()) : Stream.<Class<?>>empty(),
-                        namedToJacksonOn(type),
-                        registeredSubtypes.apply(type).stream())
+        return Stream.of(implementations, subtypesInSourceOf(type), registeredSubtypes.apply(type).stream())
                 .flatMap(Function.identity());
+    }
+
+    static Stream<Class<?>> subtypesInSourceOf(Class<?> type) {
+        Stream<Class<?>> permitted = type.isSealed() ? Stream.of(type.getPermittedSubclasses()) : Stream.empty();
+        return Stream.concat(permitted, namedToJacksonOn(type));
     }
 
     private static Stream<Class<?>> namedToJacksonOn(AnnotatedElement element) {
@@ -223,7 +239,7 @@ final class ResultTypes {
         if (type.isEnum() || Leaves.handles(type)) {
             return type.getName();
         }
-        return ObjectSerializer.fieldsInOrder(type).stream()
+        return ObjectForm.fieldsInOrder(type).stream()
                 .map(field -> field.getGenericType().getTypeName() + " " + field.getName())
                 .collect(Collectors.joining(";", type.getName() + parentsOf(type) + "{", "}"));
     }

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.value.stored;
 
 import static java.util.Objects.requireNonNull;
 
@@ -41,13 +41,11 @@ import java.time.YearMonth;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
-import java.util.AbstractMap;
 import java.util.BitSet;
 import java.util.Currency;
 import java.util.Date;
 import java.util.EnumSet;
 import java.util.GregorianCalendar;
-import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -60,15 +58,11 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.xml.datatype.DatatypeFactory;
-import org.springframework.messaging.Message;
-import org.springframework.messaging.MessageHeaders;
-import org.springframework.messaging.support.GenericMessage;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.ThrowingFunction;
@@ -157,9 +151,6 @@ final class Leaves {
             Map.entry(
                     XML.newXMLGregorianCalendar().getClass(),
                     () -> as(String.class, Object::toString, XML::newXMLGregorianCalendar)),
-            Map.entry(AbstractMap.SimpleEntry.class, () -> entry(AbstractMap.SimpleEntry::new)),
-            Map.entry(AbstractMap.SimpleImmutableEntry.class, () -> entry(AbstractMap.SimpleImmutableEntry::new)),
-            Map.entry(Map.entry(1, 1).getClass(), () -> entry(Map::entry)),
             Map.entry(File.class, () -> as(String.class, Object::toString, File::new)),
             Map.entry(Path.of("").getClass(), () -> as(String.class, Object::toString, Path::of)),
             Map.entry(
@@ -169,7 +160,9 @@ final class Leaves {
     private Leaves() {}
 
     static Set<Class<?>> types() {
-        return Stream.of(IMMUTABLE, OTHERS, EXACT.keySet()).flatMap(Set::stream).collect(Collectors.toSet());
+        return Stream.of(IMMUTABLE, OTHERS, EXACT.keySet(), Holder.ENTRIES.keySet())
+                .flatMap(Set::stream)
+                .collect(Collectors.toSet());
     }
 
     static boolean isImmutable(Class<?> type) {
@@ -181,7 +174,7 @@ final class Leaves {
                 || OTHERS.contains(type)
                 || EXACT.containsKey(type)
                 || isProtobuf(type)
-                || isSpringMessage(type);
+                || Holder.inResults(type) != null;
     }
 
     static Serializer serializerOf(Class<?> type, Function<Class<?>, Serializer> kryosOwn) {
@@ -192,8 +185,9 @@ final class Leaves {
                     message -> Getters.require(message, "toByteArray", byte[].class),
                     bytes -> requireNonNull(ReflectionUtils.invokeMethod(parse, null, (Object) bytes)));
         }
-        if (isSpringMessage(type)) {
-            return as(Object[].class, SpringMessages::partsOf, SpringMessages::of);
+        Holder holder = Holder.inResults(type);
+        if (holder != null) {
+            return as(Object[].class, holder.parts(), holder.make());
         }
         Supplier<Serializer> exact = EXACT.get(type);
         return exact != null ? exact.get() : kryosOwn.apply(type);
@@ -202,17 +196,6 @@ final class Leaves {
     private static boolean isProtobuf(Class<?> type) {
         return Types.is(type, "com.google.protobuf.MessageLite")
                 && ClassUtils.hasMethod(type, "parseFrom", byte[].class);
-    }
-
-    private static boolean isSpringMessage(Class<?> type) {
-        return type.getName().equals("org.springframework.messaging.support.GenericMessage");
-    }
-
-    private static Serializer<Object> entry(BinaryOperator<Object> make) {
-        return as(
-                Object[].class,
-                entry -> new Object[] {((Map.Entry) entry).getKey(), ((Map.Entry) entry).getValue()},
-                parts -> make.apply(parts[0], parts[1]));
     }
 
     private static Serializer<Object> address() {
@@ -239,24 +222,5 @@ final class Leaves {
                 return from.apply(kryo.readObject(in, simpler));
             }
         };
-    }
-
-    /** A class of its own, so that it is loaded only with spring-messaging. */
-    private static final class SpringMessages {
-        static Object[] partsOf(Object value) {
-            Message<?> message = (Message<?>) value;
-            return new Object[] {message.getPayload(), new HashMap<>(message.getHeaders())};
-        }
-
-        @SuppressWarnings("unchecked")
-        static Object of(Object[] parts) {
-            Map<String, Object> headers = (Map<String, Object>) parts[1];
-            // Only a subclass may give the id and the time. These two values stand for headers that are absent.
-            UUID id = (UUID) headers.getOrDefault(MessageHeaders.ID, MessageHeaders.ID_VALUE_NONE);
-            Long time = (Long) headers.getOrDefault(MessageHeaders.TIMESTAMP, -1L);
-            return new GenericMessage<>(parts[0], new MessageHeaders(headers, id, time) {
-                private static final long serialVersionUID = 1L;
-            });
-        }
     }
 }

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.value;
+package dev.idem.spring.internal.value.stored;
 
 import static java.util.Objects.requireNonNull;
 
@@ -39,6 +39,7 @@ import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CopyOnWriteArraySet;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -52,7 +53,7 @@ import org.springframework.util.LinkedCaseInsensitiveMap;
  * serializers lack the unmodifiable ones, and leave a hash table broken if its elements are part of a cycle.
  */
 @SuppressWarnings({"JdkObsolete", "rawtypes", "unchecked"})
-final class Containers {
+public final class Containers {
 
     /** The orders that a sorted collection can be given again. Their places here are stored. */
     private static final List<@Nullable Comparator<?>> ORDERS =
@@ -166,7 +167,7 @@ final class Containers {
     }
 
     /** Returns whether the fields of a collection are only the means by which a well-known library holds its elements. */
-    static boolean isFromLibrary(Class<?> type) {
+    public static boolean isFromLibrary(Class<?> type) {
         return Stream.concat(REPLACING_LIBRARIES.stream(), OTHER_LIBRARIES.stream())
                 .anyMatch(type.getName()::startsWith);
     }
@@ -198,13 +199,7 @@ final class Containers {
         return new Serializer<>() {
             @Override
             public void write(Kryo kryo, Output out, Object container) {
-                Comparator<?> order = container instanceof SortedSet<?> set
-                        ? set.comparator()
-                        : container instanceof SortedMap<?, ?> map ? map.comparator() : null;
-                if (!ORDERS.contains(order)) {
-                    throw new KryoException("a " + type.getName() + " has a comparator, which is code and not data");
-                }
-                out.writeByte(ORDERS.indexOf(order));
+                out.writeByte(orderOf(container));
                 writeElements(kryo, out, container);
             }
 
@@ -221,21 +216,36 @@ final class Containers {
         };
     }
 
-    static void writeElements(Kryo kryo, Output out, Object container) {
-        int size = container instanceof Map<?, ?> map ? map.size() : ((Collection<?>) container).size();
-        if (size > out.getMaxCapacity()) {
-            throw new KryoBufferOverflowException("A collection has " + size + " elements");
+    /** Returns the number that is stored for the order of a container. */
+    static int orderOf(Object container) {
+        Comparator<?> order = container instanceof SortedSet<?> set
+                ? set.comparator()
+                : container instanceof SortedMap<?, ?> map ? map.comparator() : null;
+        if (!ORDERS.contains(order)) {
+            throw new KryoException(
+                    "a " + container.getClass().getName() + " has a comparator, which is code and not data");
         }
-        // A copy, since another thread may change a concurrent collection between its size and its elements.
-        Object[] parts = container instanceof Map<?, ?> map ? partsOf(map) : ((Collection<?>) container).toArray();
+        return ORDERS.indexOf(order);
+    }
+
+    static void writeElements(Kryo kryo, Output out, Object container) {
+        Object[] parts = partsOf(container, out.getMaxCapacity());
         out.writeVarInt(parts.length, true);
         for (Object part : parts) {
             kryo.writeClassAndObject(out, part);
         }
     }
 
-    private static Object[] partsOf(Map<?, ?> map) {
-        List<Object> parts = new ArrayList<>(2 * map.size());
+    /** Returns a copy, since another thread may change a concurrent collection between its size and its elements. */
+    static Object[] partsOf(Object container, int maxSize) {
+        int size = container instanceof Map<?, ?> map ? map.size() : ((Collection<?>) container).size();
+        if (size > maxSize) {
+            throw new KryoBufferOverflowException("A collection has " + size + " elements");
+        }
+        if (!(container instanceof Map<?, ?> map)) {
+            return ((Collection<?>) container).toArray();
+        }
+        List<Object> parts = new ArrayList<>(2 * size);
         map.forEach((key, value) -> {
             parts.add(key);
             parts.add(value);
@@ -251,13 +261,39 @@ final class Containers {
         for (int i = 0; i < parts.length; i++) {
             parts[i] = kryo.readClassAndObject(in);
         }
+        return filled(empty, finish, parts, kryo.referencesRead() != referencesBefore, kryo::afterRead);
+    }
+
+    /** Makes a container of one of the {@link #types()}. The last two parameters are those of {@link #filled}. */
+    static Object make(Class<?> type, int order, Object[] parts, boolean mayBeInCycle, Consumer<Runnable> afterRead) {
+        Recipe recipe = requireNonNull(RECIPES.get(type));
+        return filled(
+                recipe.empty.apply(ORDERS.get(order), parts.length), recipe.finish, parts, mayBeInCycle, afterRead);
+    }
+
+    /**
+     * Puts the parts into an empty container, and returns its final form.
+     *
+     * @param mayBeInCycle whether a part refers to an object that had been met before
+     * @param afterRead runs a step when the whole value has been read
+     */
+    static Object filled(
+            Object empty,
+            @Nullable UnaryOperator<Object> finish,
+            Object[] parts,
+            boolean mayBeInCycle,
+            Consumer<Runnable> afterRead) {
         int size = fill(empty, parts);
         Object container = finish == null ? empty : finish.apply(empty);
-        if (size != parts.length || kryo.referencesRead() != referencesBefore) {
+        if (size != parts.length || mayBeInCycle) {
             // An element may have been hashed while an object that it refers to was still being read.
-            kryo.afterRead(() -> refillUnlessAllAreFound(container, parts));
+            afterRead.accept(() -> refillUnlessAllAreFound(container, parts));
         }
         return container;
+    }
+
+    static void clear(Object container) {
+        (container instanceof Map<?, ?> map ? map.keySet() : (Collection<?>) container).clear();
     }
 
     private static void refillUnlessAllAreFound(Object container, Object[] parts) {
