@@ -355,7 +355,8 @@ class JoinedAttemptTest {
                 false,
                 false,
                 inDoubt,
-                effectsInTransactions,
+                effectsInTransactions ? Policy.Effects.TRANSACTIONS : Policy.Effects.ANY,
+                Duration.ZERO,
                 List.of(),
                 keepOn,
                 List.of());
