@@ -26,6 +26,11 @@ public final class UnfinishedOperation {
         this.values = values;
     }
 
+    /** Returns the id by which the log and the actuator's endpoint name it. */
+    public String id() {
+        return view.claim().id().toString();
+    }
+
     public String operation() {
         return view.claim().label().operation();
     }
@@ -113,7 +118,7 @@ public final class UnfinishedOperation {
 
     /** Ends it with no result. No further step runs, nothing is undone, and repeats are refused as duplicates. */
     public boolean abandon() {
-        return admin.settle(view, new byte[0]);
+        return admin.abandon(view);
     }
 
     @Override

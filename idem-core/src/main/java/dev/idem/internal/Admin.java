@@ -1,5 +1,7 @@
 package dev.idem.internal;
 
+import dev.idem.store.Journal;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -43,10 +45,9 @@ public final class Admin {
 
     private final ClaimContext context;
     private final Settings settings;
-    private final JournalAdmin journals;
+    private final BacklogAdmin backlog;
 
-    Admin(ClaimContext context, JournalAdmin journals) {
-        this.journals = journals;
+    Admin(ClaimContext context, BacklogAdmin backlog) { this.backlog = backlog;
         this.context = context;
         this.settings = context.settings();
     }
@@ -83,12 +84,13 @@ public final class Admin {
     public boolean settle(PlacedDoubt found, boolean done) {
         Store store = found.store;
         Claim inDoubt = found.doubt.claim();
-        if (StepRecords.isMarked(inDoubt)) {
-            JournalAdmin.View view = journals.find(found.place, store, inDoubt.id());
+        JournalAdmin.View view = backlog.findOperation(inDoubt.id(), found.place);
+        Journal listed = inDoubt.journal();
+        if (view != null || listed != null) {
             return view != null
-                    && view.revision() == requireNonNull(inDoubt.journal()).revision()
+                    && (listed == null || view.revision() == listed.revision())
                     && view.claim().owner() == inDoubt.owner()
-                    && (done ? journals.settle(view, ClaimHandle.EMPTY_RESULT) : journals.settleAsNotDone(view));
+                    && (done ? backlog.journals().settle(view, ClaimHandle.EMPTY_RESULT) : backlog.journals().settleAsNotDone(view));
         }
         Claim claim =
                 inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
@@ -97,7 +99,7 @@ public final class Admin {
         if (settled) {
             LOG.log(Level.INFO, () -> claim.label() + " was settled as " + (done ? "done" : "not done"));
         }
-        return settled;
+        return context.observers().operatorActed("settle", settled);
     }
 
     /** Looks a key up as each kind of key that an operator can know. Tokens are left out, since they are secrets. */
@@ -132,10 +134,13 @@ public final class Admin {
     /** Returns false unless the record was done and is now gone. */
     public boolean forget(Digest id, String place) {
         Store store = RoutingStore.placesOf(settings.store()).get(place);
-        return store != null
-                && read(store, id) instanceof Found.Existing record
+        return context.observers().operatorActed("forget", store != null && read(store, id) instanceof Found.Existing record
                 && record.state() == Found.State.DONE
-                && store.release(claim(id, record.owner(), false));
+                && store.release(claim(id, record.owner(), false))); }
+
+    /** Ends the renewals of work that this instance runs. Returns false if it runs none with this id. */
+    public boolean giveUp(Digest id) {
+        return context.observers().operatorActed("abandon", context.leases().expire(id));
     }
 
     public LeaseRenewer leases() {

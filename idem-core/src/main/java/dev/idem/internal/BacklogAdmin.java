@@ -1,5 +1,13 @@
 package dev.idem.internal;
 
+import org.jspecify.annotations.Nullable;
+
+import java.util.function.Consumer;
+
+import java.util.Collection;
+
+import java.util.Set;
+
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.outbox.Dispatcher;
 import dev.idem.internal.outbox.OutboxAdmin;
@@ -50,9 +58,10 @@ public final class BacklogAdmin {
         return resumer.isInUse();
     }
 
-    public boolean resumes(String operation) {
-        return resumer.resumes(operation);
-    }
+    public Set<String> resumedOperations() { return resumer.operations(); }
+
+    /** Starts to count the backlog in the background, until the engine is closed. */
+    public void watch(Consumer<BacklogWatch.Counts> listener) { BacklogWatch.start(context, this, listener); }
 
     /** Returns the threads of each name of the outbox that has a handler here. */
     public Map<String, ThreadPoolExecutor> handlers() {
@@ -74,9 +83,24 @@ public final class BacklogAdmin {
                 .toList();
     }
 
-    /** There is at most one in each place. */
-    public List<JournalAdmin.View> findOperation(Digest id) {
-        return inJournals((name, place) -> Stream.ofNullable(journals.find(name, place, id)));
+    /** With an empty place, it is looked for in all. No store is asked unless this application {@link #usesJournals}. */
+    public JournalAdmin.@Nullable View findOperation(Digest id, String placeName) {
+        List<JournalAdmin.View> found = usesJournals()
+                ? inJournals((name, place) -> placeName.isEmpty() || name.equals(placeName) ? Stream.ofNullable(journals.find(name, place, id)) : Stream.empty())
+                : List.of();
+        return found.isEmpty() ? null : found.get(0);
+    }
+
+    /** Counts up to 1,000 operations that are due to be resumed, and for which this instance has no method. */
+    List<Tally> dueElsewhere(Collection<Tally> operations) {
+        Set<String> known = resumedOperations();
+        List<String> others = operations.stream().filter(tally -> tally.pending() > 0 && !known.contains(tally.name())).map(Tally::name).toList();
+        if (others.isEmpty()) {
+            return List.of();
+        }
+        return sum(inJournals((name, place) -> Objects.requireNonNull(place.journals()).due(namespace, others, 1_000).stream()
+                .filter(due -> due.journal().resumable())
+                .map(due -> new Tally(due.journal().operation(), 1, 0, due.ageMillis()))));
     }
 
     public List<Tally> operationTallies() {
@@ -146,7 +170,7 @@ public final class BacklogAdmin {
         if (store != null) {
             Admin.inEachPlace(
                     store,
-                    (name, place) -> query.apply(name, new OutboxAdmin(dispatcher, place))
+                    (name, place) -> query.apply(name, new OutboxAdmin(dispatcher, context.observers(), place))
                             .forEach(found::add));
         }
         return found;

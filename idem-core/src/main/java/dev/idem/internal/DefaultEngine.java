@@ -207,7 +207,7 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     public Admin admin() {
-        return new Admin(context, backlog().journals());
+        return new Admin(context, backlog());
     }
 
     public BacklogAdmin backlog() {

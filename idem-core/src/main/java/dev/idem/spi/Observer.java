@@ -31,6 +31,9 @@ public interface Observer {
      */
     default void background(String kind, String name, String outcome) {}
 
+    /** Is told of each change that an operator makes: settle, settle-step, resume, abandon, forget, retry or discard. */
+    default void operatorActed(String action) {}
+
     /** The command is claim, renew, step or finish. */
     default void storeCalled(Store store, String command, long nanos) {}
 

@@ -41,7 +41,7 @@ public final class DoubtWatch {
     private static final int MAX_LISTED = 100_000;
 
     /** An application's own store may scan all its records, so the watch rests this many times as long as its listings took. */
-    private static final int REST_FACTOR = 20;
+    public static final int REST_FACTOR = 20;
 
     /** The owner tells a later doubt of the same key from this one. */
     private record Attempt(Digest id, long owner) {
@@ -66,7 +66,7 @@ public final class DoubtWatch {
         this.restsUntil = clock.nanoTime();
     }
 
-    Duration pause() {
+    public Duration pause() {
         return Collections.max(List.of(settings.lease(), Duration.ofSeconds(1)));
     }
 

@@ -1,5 +1,7 @@
 package dev.idem.internal.outbox;
 
+import dev.idem.internal.runtime.Observers;
+
 import dev.idem.internal.claim.OwnerIds;
 import dev.idem.store.Digest;
 import dev.idem.store.OutboxStore;
@@ -12,7 +14,7 @@ import java.time.Duration;
 import java.util.List;
 
 /** What an operator can do with the entries in one place. An entry that is being handled is left alone. */
-public record OutboxAdmin(Dispatcher dispatcher, Store place) {
+public record OutboxAdmin(Dispatcher dispatcher, Observers observers, Store place) {
 
     private static final int BATCH = 500;
     private static final long LEASE_FOR_REMOVAL = Duration.ofMinutes(1).toMillis();
@@ -59,7 +61,7 @@ public record OutboxAdmin(Dispatcher dispatcher, Store place) {
         } else if (outbox().passTurn(orderKey, entry.with(handled), OutboxStore.NO_OWNER, 0) != null) {
             dispatcher.lookIn(Duration.ZERO);
         }
-        return true;
+        return observers.operatorActed("discard", true);
     }
 
     private boolean retry(Entry entry) {
@@ -70,6 +72,6 @@ public record OutboxAdmin(Dispatcher dispatcher, Store place) {
         if (changed) {
             dispatcher.lookIn(Duration.ZERO);
         }
-        return changed;
+        return observers.operatorActed("retry", changed);
     }
 }

@@ -48,6 +48,14 @@ public final class Observers {
         tellAll(observer -> observer.background(kind, bounded(name), outcome));
     }
 
+    /** Counts an operator's action if it has changed anything, and returns whether it has. */
+    public boolean operatorActed(String action, boolean changed) {
+        if (changed) {
+            tellAll(observer -> observer.operatorActed(action));
+        }
+        return changed;
+    }
+
     public void happened(Observer.Event event, Label label) {
         tellAll(observer -> observer.happened(event, label));
     }
@@ -77,7 +85,7 @@ public final class Observers {
     }
 
     /** Limits the number of names, since each becomes a set of meters, and a client can make up the HTTP method in one. */
-    private String bounded(String operation) {
+    public String bounded(String operation) {
         if (operations.contains(operation)) {
             return operation;
         }

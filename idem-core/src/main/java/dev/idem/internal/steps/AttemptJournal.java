@@ -245,7 +245,7 @@ public final class AttemptJournal implements ClaimRequest.Journaling {
     void reach(String step, CrashPoint.Moment moment) {
         if (!shared.crashes.isEmpty()) {
             CrashPoint point = new CrashPoint(call.operation(), step, moment);
-            if (shared.crashes.stream().anyMatch(test -> test.test(point))) {
+            if (shared.crashes.stream().anyMatch(test -> test.test(claim().id(), point))) {
                 cutOff = true;
                 throw new CrashPoint.Crash(point);
             }

@@ -87,7 +87,7 @@ public final class JournalAdmin {
 
     /** Lifts the doubt and the back-off. Returns false if the open step is still in doubt, and has to be settled. */
     public boolean resume(View view) {
-        return restart(view, false, UnaryOperator.identity());
+        return counted("resume", restart(view, false, UnaryOperator.identity()));
     }
 
     /**
@@ -96,13 +96,12 @@ public final class JournalAdmin {
      * @param result as {@link ValueCodec#decodeLasting} reads it, or null if the step has had no effect
      */
     public boolean settleStep(View view, byte @Nullable [] result) {
-        return restart(view, true, progress -> {
+        return counted("settle-step", restart(view, true, progress -> {
             Progress.Open open = progress.open();
             return progress.withOpen(
                     open == null || result == null
                             ? null
-                            : new Progress.Open(open.name(), open.kind(), open.since(), result));
-        });
+                            : new Progress.Open(open.name(), open.kind(), open.since(), result)); }));
     }
 
     /**
@@ -111,17 +110,28 @@ public final class JournalAdmin {
      */
     public boolean settleAsNotDone(View view) {
         if (!view.finishedSteps.isEmpty() || view.resumable) {
-            return restart(view, false, progress -> progress.withOpen(null));
+            return counted("settle", restart(view, false, progress -> progress.withOpen(null)));
         }
         Unfinished found = unchanged(view);
-        return found != null
-                && journals.replace(
+        return counted("settle", found != null && journals.replace(
                         view.store, found, read(found).withOpen(null).restartedAt(0), 0)
-                && view.store.release(found.claim());
+                && view.store.release(found.claim()));
     }
 
     /** Ends the operation for good. Repeats get the result, or {@code duplicate} if it is empty. */
     public boolean settle(View view, byte[] result) {
+        return counted("settle", end(view, result));
+    }
+
+    public boolean abandon(View view) {
+        return counted("abandon", end(view, new byte[0]));
+    }
+
+    private boolean counted(String action, boolean changed) {
+        return journals.context().observers().operatorActed(action, changed);
+    }
+
+    private boolean end(View view, byte[] result) {
         Unfinished found = unchanged(view);
         if (found == null) {
             return false;

@@ -92,9 +92,7 @@ public final class Resumer {
         return journals.get() != null;
     }
 
-    public boolean resumes(String operation) {
-        return resumables.containsKey(operation);
-    }
+    public Set<String> operations() { return Set.copyOf(resumables.keySet()); }
 
     /** The application's methods are called only between this and {@link #stop}. */
     public void start() {

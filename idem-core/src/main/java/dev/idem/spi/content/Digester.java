@@ -1,5 +1,7 @@
 package dev.idem.spi.content;
 
+import dev.idem.IdemException;
+
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.io.InputStream;
@@ -96,6 +98,15 @@ public final class Digester {
         }
         try (InputStream text = json.source.open()) {
             return bytes(text, json.length);
+        }
+    }
+
+    /** Returns whether UTF-8 text is one JSON value, and no deeper than content may be. */
+    public static boolean isJson(byte[] text) {
+        try {
+            return CanonicalJson.of(text, IgnoredFields.NONE) != null;
+        } catch (IdemException.TooLarge tooDeep) {
+            return false;
         }
     }
 
