@@ -228,7 +228,7 @@
                   <legacyMode>true</legacyMode>
                   <detectOfflineLinks>false</detectOfflineLinks>
                   <!-- These are public only for Idem's own modules. -->
-                  <excludePackageNames>dev.idem.internal:dev.idem.internal.*:dev.idem.spring.internal.*</excludePackageNames>
+                  <excludePackageNames>dev.idem.internal:dev.idem.internal.*:dev.idem.spring.internal.*:dev.idem.boot.internal.*</excludePackageNames>
                 </configuration>
               </execution>
             </executions>
