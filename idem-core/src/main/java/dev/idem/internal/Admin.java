@@ -1,16 +1,11 @@
 package dev.idem.internal;
 
-import dev.idem.store.Journal;
-
-import static java.util.Objects.requireNonNull;
-
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.LeaseRenewer;
 import dev.idem.internal.claim.OwnerIds;
-import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.claim.StoredIds;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
@@ -20,6 +15,7 @@ import dev.idem.spi.Call;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.Journal;
 import dev.idem.store.Label;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
@@ -47,7 +43,8 @@ public final class Admin {
     private final Settings settings;
     private final BacklogAdmin backlog;
 
-    Admin(ClaimContext context, BacklogAdmin backlog) { this.backlog = backlog;
+    Admin(ClaimContext context, BacklogAdmin backlog) {
+        this.backlog = backlog;
         this.context = context;
         this.settings = context.settings();
     }
@@ -90,7 +87,9 @@ public final class Admin {
             return view != null
                     && (listed == null || view.revision() == listed.revision())
                     && view.claim().owner() == inDoubt.owner()
-                    && (done ? backlog.journals().settle(view, ClaimHandle.EMPTY_RESULT) : backlog.journals().settleAsNotDone(view));
+                    && (done
+                            ? backlog.journals().settle(view, ClaimHandle.EMPTY_RESULT)
+                            : backlog.journals().settleAsNotDone(view));
         }
         Claim claim =
                 inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
@@ -134,9 +133,14 @@ public final class Admin {
     /** Returns false unless the record was done and is now gone. */
     public boolean forget(Digest id, String place) {
         Store store = RoutingStore.placesOf(settings.store()).get(place);
-        return context.observers().operatorActed("forget", store != null && read(store, id) instanceof Found.Existing record
-                && record.state() == Found.State.DONE
-                && store.release(claim(id, record.owner(), false))); }
+        return context.observers()
+                .operatorActed(
+                        "forget",
+                        store != null
+                                && read(store, id) instanceof Found.Existing record
+                                && record.state() == Found.State.DONE
+                                && store.release(claim(id, record.owner(), false)));
+    }
 
     /** Ends the renewals of work that this instance runs. Returns false if it runs none with this id. */
     public boolean giveUp(Digest id) {

@@ -1,13 +1,5 @@
 package dev.idem.internal;
 
-import org.jspecify.annotations.Nullable;
-
-import java.util.function.Consumer;
-
-import java.util.Collection;
-
-import java.util.Set;
-
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.outbox.Dispatcher;
 import dev.idem.internal.outbox.OutboxAdmin;
@@ -21,13 +13,17 @@ import dev.idem.store.Store;
 import dev.idem.store.Tally;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Finds the unfinished operations and the entries of the outbox in all places, for operators, metrics and the test kit. */
 public final class BacklogAdmin {
@@ -58,10 +54,14 @@ public final class BacklogAdmin {
         return resumer.isInUse();
     }
 
-    public Set<String> resumedOperations() { return resumer.operations(); }
+    public Set<String> resumedOperations() {
+        return resumer.operations();
+    }
 
     /** Starts to count the backlog in the background, until the engine is closed. */
-    public void watch(Consumer<BacklogWatch.Counts> listener) { BacklogWatch.start(context, this, listener); }
+    public void watch(Consumer<BacklogWatch.Counts> listener) {
+        BacklogWatch.start(context, this, listener);
+    }
 
     /** Returns the threads of each name of the outbox that has a handler here. */
     public Map<String, ThreadPoolExecutor> handlers() {
@@ -86,7 +86,9 @@ public final class BacklogAdmin {
     /** With an empty place, it is looked for in all. No store is asked unless this application {@link #usesJournals}. */
     public JournalAdmin.@Nullable View findOperation(Digest id, String placeName) {
         List<JournalAdmin.View> found = usesJournals()
-                ? inJournals((name, place) -> placeName.isEmpty() || name.equals(placeName) ? Stream.ofNullable(journals.find(name, place, id)) : Stream.empty())
+                ? inJournals((name, place) -> placeName.isEmpty() || name.equals(placeName)
+                        ? Stream.ofNullable(journals.find(name, place, id))
+                        : Stream.empty())
                 : List.of();
         return found.isEmpty() ? null : found.get(0);
     }
@@ -94,13 +96,17 @@ public final class BacklogAdmin {
     /** Counts up to 1,000 operations that are due to be resumed, and for which this instance has no method. */
     List<Tally> dueElsewhere(Collection<Tally> operations) {
         Set<String> known = resumedOperations();
-        List<String> others = operations.stream().filter(tally -> tally.pending() > 0 && !known.contains(tally.name())).map(Tally::name).toList();
+        List<String> others = operations.stream()
+                .filter(tally -> tally.pending() > 0 && !known.contains(tally.name()))
+                .map(Tally::name)
+                .toList();
         if (others.isEmpty()) {
             return List.of();
         }
-        return sum(inJournals((name, place) -> Objects.requireNonNull(place.journals()).due(namespace, others, 1_000).stream()
-                .filter(due -> due.journal().resumable())
-                .map(due -> new Tally(due.journal().operation(), 1, 0, due.ageMillis()))));
+        return sum(inJournals(
+                (name, place) -> Objects.requireNonNull(place.journals()).due(namespace, others, 1_000).stream()
+                        .filter(due -> due.journal().resumable())
+                        .map(due -> new Tally(due.journal().operation(), 1, 0, due.ageMillis()))));
     }
 
     public List<Tally> operationTallies() {

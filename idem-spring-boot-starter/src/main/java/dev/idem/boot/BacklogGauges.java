@@ -61,7 +61,10 @@ final class BacklogGauges {
         gauges.count("idem.operations.in.doubt", "The unfinished operations that wait for an operator", Tally::parked);
         gauges.age("idem.operations.oldest", "The age of the oldest unfinished operation, in doubt or not");
         new Named("operation", name, Counts::unknownOperations)
-                .count("idem.operations.unknown", "The due operations that this instance cannot resume", Tally::pending);
+                .count(
+                        "idem.operations.unknown",
+                        "The due operations that this instance cannot resume",
+                        Tally::pending);
     }
 
     private void addOutbox(String name, @Nullable ThreadPoolExecutor threads) {

@@ -1,7 +1,11 @@
 package dev.idem.boot;
 
+import dev.idem.boot.internal.actuator.GuaranteeReport;
+import dev.idem.boot.internal.actuator.IdemEndpoint;
+import dev.idem.boot.internal.actuator.Listings;
 import dev.idem.internal.DefaultEngine;
 import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.background.BackgroundMethods;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import java.util.stream.Stream;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
@@ -16,15 +20,26 @@ import org.springframework.context.annotation.Configuration;
 @ConditionalOnClass(Endpoint.class)
 @RegisterReflectionForBinding({
     GuaranteeReport.Operation.class,
-    IdemEndpoint.Doubt.class,
-    IdemEndpoint.LongRunning.class,
-    IdemEndpoint.RecordView.class
+    GuaranteeReport.Handler.class,
+    Listings.Doubt.class,
+    Listings.LongRunning.class,
+    Listings.RecordView.class,
+    Listings.Unfinished.class,
+    Listings.OutboxCount.class,
+    Listings.FailedEntry.class
 })
 class EndpointConfiguration {
 
     @Bean
-    IdemEndpoint idemEndpoint(DefaultEngine engine, GuardedMethods methods, ObjectProvider<Routes> routes) {
-        GuaranteeReport report = new GuaranteeReport(engine, methods);
-        return new IdemEndpoint(engine.admin(), () -> report.of(routes.getIfAvailable(() -> Stream::empty)));
+    IdemEndpoint idemEndpoint(
+            DefaultEngine engine, GuardedMethods methods, BackgroundMethods background, ObjectProvider<Routes> routes) {
+        return new IdemEndpoint(
+                engine,
+                new GuaranteeReport(
+                        engine,
+                        methods,
+                        background,
+                        () -> routes.getIfAvailable(() -> Stream::empty),
+                        StoreFactory::nameOf));
     }
 }

@@ -1,5 +1,6 @@
 package dev.idem.boot;
 
+import dev.idem.boot.internal.actuator.GuaranteeReport;
 import dev.idem.internal.DefaultEngine;
 import dev.idem.internal.Load;
 import dev.idem.internal.runtime.Pool;
@@ -24,6 +25,7 @@ class MetricsConfiguration {
             Gauge.builder("idem.attempts.running", engine.admin()::attemptsRunning)
                     .description("The attempts that are running in this instance")
                     .register(registry);
+            engine.backlog().watch(new BacklogGauges(registry, engine.backlog())::update);
             Load load = engine.load();
             Gauge.builder("idem.keys.in.doubt", load::keysInDoubt)
                     .description("The keys in doubt in the store, as last counted")

@@ -8,6 +8,7 @@ import io.micrometer.core.instrument.Timer;
 import io.micrometer.core.instrument.composite.CompositeMeterRegistry;
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationRegistry;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -25,6 +26,7 @@ final class MetricsObserver implements Observer {
 
     // Meters are cached here, since a registry builds and sorts the tags anew for each look-up.
     private final Map<Tagged, Counter> calls = new ConcurrentHashMap<>();
+    private final Map<Tagged, Counter> backgroundWork = new ConcurrentHashMap<>();
     private final Map<Tagged, Timer> storeCalls = new ConcurrentHashMap<>();
 
     /** The registries are looked up at the first call, since the beans that they depend on may depend on Idem. */
@@ -60,6 +62,19 @@ final class MetricsObserver implements Observer {
                 new Tagged(store, command),
                 unused -> meters.get().timer("idem.store", "store", StoreFactory.nameOf(store), "step", command));
         timer.record(nanos, TimeUnit.NANOSECONDS);
+    }
+
+    @Override
+    public void background(String kind, String name, String outcome) {
+        Counter counter = backgroundWork.computeIfAbsent(
+                new Tagged(List.of(kind, name), outcome),
+                unused -> meters.get().counter("idem.background", "kind", kind, "name", name, "outcome", outcome));
+        counter.increment();
+    }
+
+    @Override
+    public void operatorActed(String action) {
+        meters.get().counter("idem.operator.actions", "action", action).increment();
     }
 
     @Override

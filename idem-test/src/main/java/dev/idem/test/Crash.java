@@ -48,7 +48,8 @@ public final class Crash {
         try (CrashTrial trial = new CrashTrial(
                 idem,
                 Set.of(),
-                (index, point) -> point.step().equals(step) && point.moment().name().equals(moment.name()))) {
+                (index, point) ->
+                        point.step().equals(step) && point.moment().name().equals(moment.name()))) {
             trial.run(call);
             trial.requireCrash(moment + " the step '" + step + "'");
         }
@@ -63,8 +64,9 @@ public final class Crash {
      */
     public static void assertSurvivedAtEveryPoint(Idem idem, ForKey call, ForKey check) {
         assertSurvivedAtEveryPoint(idem, call, check, (key, operation) -> {
-            throw new AssertionError(operation + " is in doubt. " + operation.whyInDoubt().orElse("")
-                    + " If that is expected, as after a crash in a once step, pass an Operator.");
+            throw new AssertionError(
+                    operation + " is in doubt. " + operation.whyInDoubt().orElse("")
+                            + " If that is expected, as after a crash in a once step, pass an Operator.");
         });
     }
 
@@ -75,7 +77,8 @@ public final class Crash {
     public static void assertSurvivedAtEveryPoint(Idem idem, ForKey call, ForKey check, Operator operator) {
         List<CrashPoint> points = tryPoint(idem, -1, "With no crash", call, check, operator);
         if (points.isEmpty()) {
-            throw new AssertionError("The call ran no step, so there is nothing to crash. Does it use the key that it is given?");
+            throw new AssertionError(
+                    "The call ran no step, so there is nothing to crash. Does it use the key that it is given?");
         }
         for (int index = 0; index < points.size(); index++) {
             tryPoint(idem, index, "With a crash " + CrashTrial.describe(points.get(index)), call, check, operator);

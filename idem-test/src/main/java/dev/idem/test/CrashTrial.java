@@ -60,7 +60,8 @@ final class CrashTrial implements AutoCloseable {
         }
         if (hasCrashed()) {
             await("the end of the crashed call")
-                    .dontCatchUncaughtExceptions().pollInSameThread()
+                    .dontCatchUncaughtExceptions()
+                    .pollInSameThread()
                     .pollDelay(Duration.ZERO)
                     .pollInterval(Duration.ofMillis(5))
                     .atMost(DueWork.LIMIT)
@@ -87,7 +88,8 @@ final class CrashTrial implements AutoCloseable {
         }
         throw new AssertionError("The call is not finished after " + MAX_ROUNDS + " tries. "
                 + unfinished().stream()
-                        .map(operation -> operation + ": " + operation.lastError().orElse("no error"))
+                        .map(operation ->
+                                operation + ": " + operation.lastError().orElse("no error"))
                         .toList());
     }
 
@@ -97,7 +99,10 @@ final class CrashTrial implements AutoCloseable {
                     + (reached.isEmpty()
                             ? "It ran no step. Was it refused or replayed?"
                             : "It ran the steps "
-                                    + points().stream().map(CrashPoint::step).distinct().toList() + "."));
+                                    + points().stream()
+                                            .map(CrashPoint::step)
+                                            .distinct()
+                                            .toList() + "."));
         }
     }
 
@@ -131,10 +136,7 @@ final class CrashTrial implements AutoCloseable {
     private synchronized boolean crashFreedTheKey() {
         Reached crashed = crash;
         return crashed != null
-                && reached.stream()
-                                .filter(each -> each.id.equals(crashed.id))
-                                .count()
-                        == 1;
+                && reached.stream().filter(each -> each.id.equals(crashed.id)).count() == 1;
     }
 
     private boolean isResumed(UnfinishedOperation operation) {

@@ -20,8 +20,8 @@ public final class DueWork {
     public static void run(Idem idem) {
         try {
             if (!engineOf(idem).backlog().runDueWork(LIMIT)) {
-                throw new AssertionError("A resumed call or an outbox handler was still running after " + LIMIT.toSeconds()
-                        + " seconds");
+                throw new AssertionError("A resumed call or an outbox handler was still running after "
+                        + LIMIT.toSeconds() + " seconds");
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();

@@ -1,12 +1,9 @@
 package dev.idem.test;
 
-import org.jspecify.annotations.Nullable;
-
-import dev.idem.store.JournalStore;
-
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.JournalStore;
 import dev.idem.store.MemoryStore;
 import dev.idem.store.Store;
 import java.time.Duration;
@@ -15,10 +12,12 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A store in memory in which a test can move time and crash workers. Declare it as a bean, and it replaces the
- * application's. It joins no transaction, so every method has the same guarantee as on Redis.
+ * application's. It joins no transaction, so every method has the same guarantee as on Redis, and a
+ * transaction step is refused.
  */
 public final class TestStore implements Store {
     private static final long MAX_BYTES = 64L << 20;
@@ -28,13 +27,14 @@ public final class TestStore implements Store {
     private final AtomicInteger crashed = new AtomicInteger();
     private volatile boolean crashing;
 
-    /** Moves the store's clock forward, so that records and tokens expire. */
+    /** Moves the store's clock forward, so that records and tokens expire, and unfinished operations age. */
     public void advance(Duration time) {
         aheadMillis.addAndGet(time.toMillis());
     }
 
     /**
-     * Makes a call as if its worker had died after the work, and its lease had lapsed: the key is left in doubt.
+     * Makes a call as if its worker had died after the work, and its lease had lapsed: the key is left in doubt. A call with steps
+     * dies after its last one, and is left to be resumed; {@link Crash} has the other points.
      *
      * @throws AssertionError if no guarded work ended during the call
      */
@@ -103,9 +103,11 @@ public final class TestStore implements Store {
     }
 
     @Override
-public @Nullable JournalStore journals() { return records.journals(); }
+    public @Nullable JournalStore journals() {
+        return records.journals();
+    }
 
-private boolean crash(Claim claim) {
+    private boolean crash(Claim claim) {
         crashed.incrementAndGet();
         return records.renew(claim.lapsed());
     }

@@ -1,8 +1,7 @@
 package dev.idem.internal.outbox;
 
-import dev.idem.internal.runtime.Observers;
-
 import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.runtime.Observers;
 import dev.idem.store.Digest;
 import dev.idem.store.OutboxStore;
 import dev.idem.store.OutboxStore.Entry;

@@ -101,7 +101,8 @@ public final class JournalAdmin {
             return progress.withOpen(
                     open == null || result == null
                             ? null
-                            : new Progress.Open(open.name(), open.kind(), open.since(), result)); }));
+                            : new Progress.Open(open.name(), open.kind(), open.since(), result));
+        }));
     }
 
     /**
@@ -113,9 +114,12 @@ public final class JournalAdmin {
             return counted("settle", restart(view, false, progress -> progress.withOpen(null)));
         }
         Unfinished found = unchanged(view);
-        return counted("settle", found != null && journals.replace(
-                        view.store, found, read(found).withOpen(null).restartedAt(0), 0)
-                && view.store.release(found.claim()));
+        return counted(
+                "settle",
+                found != null
+                        && journals.replace(
+                                view.store, found, read(found).withOpen(null).restartedAt(0), 0)
+                        && view.store.release(found.claim()));
     }
 
     /** Ends the operation for good. Repeats get the result, or {@code duplicate} if it is empty. */

@@ -92,7 +92,9 @@ public final class Resumer {
         return journals.get() != null;
     }
 
-    public Set<String> operations() { return Set.copyOf(resumables.keySet()); }
+    public Set<String> operations() {
+        return Set.copyOf(resumables.keySet());
+    }
 
     /** The application's methods are called only between this and {@link #stop}. */
     public void start() {

@@ -1,11 +1,9 @@
 package dev.idem.internal.steps;
 
 import dev.idem.store.Digest;
-
-import java.util.function.BiPredicate;
-
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BiPredicate;
 import java.util.function.Predicate;
 
 /** What all the operations with journals share in one engine. */

@@ -1,7 +1,6 @@
 package dev.idem.spi.content;
 
 import dev.idem.IdemException;
-
 import dev.idem.store.Digest;
 import java.io.IOException;
 import java.io.InputStream;

@@ -11,8 +11,10 @@ import dev.idem.internal.steps.JournalAdmin;
 import dev.idem.internal.steps.JournalAdmin.View;
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
+import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.store.Digest;
 import dev.idem.store.Label;
+import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.nio.ByteBuffer;
@@ -29,13 +31,13 @@ import org.springframework.boot.actuate.endpoint.SecurityContext;
 final class Changes {
     // Logging set-ups that keep the audit lines know them by this name.
     private static final Logger LOG = System.getLogger("dev.idem.boot.IdemEndpoint");
-    private static final byte[] NO_RESULT = {};
+
     private static final BiPredicate<Digest, String> NOTHING = (id, place) -> false;
 
     private final Admin admin;
     private final BacklogAdmin backlog;
     private final JournalAdmin journals;
-    private final int maxResultSize;
+    private final ValueCodec values;
     private final GuaranteeReport report;
     private final SecurityContext operator;
     private final @Nullable String givenPlace;
@@ -44,7 +46,7 @@ final class Changes {
         this.admin = engine.admin();
         this.backlog = engine.backlog();
         this.journals = backlog.journals();
-        this.maxResultSize = engine.values().maxResultSize();
+        this.values = engine.values();
         this.report = report;
         this.operator = operator;
         this.givenPlace = givenPlace;
@@ -55,7 +57,7 @@ final class Changes {
                 "settle",
                 id,
                 done ? " as done" : " as not-done",
-                view -> done ? journals.settle(view, NO_RESULT) : journals.settleAsNotDone(view),
+                view -> done ? journals.settle(view, new byte[0]) : journals.settleAsNotDone(view),
                 (record, place) -> settleInDoubt(record, place, done));
     }
 
@@ -66,7 +68,8 @@ final class Changes {
                 id,
                 " as done with a result",
                 view -> {
-                    report.requireReplayable(view.claim().label().operation(), result);
+                    report.methodOf(view.claim().label().operation())
+                            .ifPresent(method -> requireReplayable(method, result));
                     return journals.settle(view, result);
                 },
                 NOTHING);
@@ -92,7 +95,7 @@ final class Changes {
         Digest record = parse(id);
         return admin.giveUp(record)
                 ? Map.of("changed", log("abandon the record " + record, true))
-                : changeRecord("abandon", id, "", view -> journals.settle(view, NO_RESULT), NOTHING);
+                : changeRecord("abandon", id, "", journals::abandon, NOTHING);
     }
 
     Map<String, Object> forget(String id) {
@@ -102,8 +105,9 @@ final class Changes {
                 "",
                 view -> {
                     if (!view.finishedSteps().isEmpty()) {
-                        throw new BadRequest("It has finished the steps " + view.finishedSteps()
-                                + ", which a repeat would run again if it were forgotten. Resume, settle or abandon it");
+                        throw new BadRequest(
+                                "It has finished the steps " + view.finishedSteps()
+                                        + ", which a repeat would run again if it were forgotten. Resume, settle or abandon it");
                     }
                     return journals.settleAsNotDone(view);
                 },
@@ -126,7 +130,11 @@ final class Changes {
 
     /** Changes the record as an unfinished operation if it is one. The response then shows how that was found. */
     private Map<String, Object> changeRecord(
-            String verb, String id, String how, Predicate<View> ofOperation, BiPredicate<Digest, String> ofOtherRecord) {
+            String verb,
+            String id,
+            String how,
+            Predicate<View> ofOperation,
+            BiPredicate<Digest, String> ofOtherRecord) {
         Digest record = parse(id);
         String place = placeOf(record);
         String request = verb + " the record " + record + in(place) + how;
@@ -135,8 +143,10 @@ final class Changes {
             return Map.of("changed", log(request, ofOtherRecord.test(record, place)));
         }
         try {
-            String steps = ", after the steps " + Label.readable(view.finishedSteps().toString());
-            return Map.of("changed", log(request + steps, ofOperation.test(view)), "found", Listings.Unfinished.of(view));
+            String steps =
+                    ", after the steps " + Label.readable(view.finishedSteps().toString());
+            return Map.of(
+                    "changed", log(request + steps, ofOperation.test(view)), "found", Listings.Unfinished.of(view));
         } catch (IdemException.OutcomeUnknown unreadable) {
             throw new BadRequest("This instance cannot read its steps. Use one that has its release and encryption key,"
                     + " or abandon it");
@@ -169,14 +179,28 @@ final class Changes {
 
     private byte[] stored(String json) {
         byte[] stored = ValueCodec.fromOperator(json);
-        if (stored.length > maxResultSize) {
-            throw new BadRequest("The result is over the max result size of " + maxResultSize + " bytes");
+        if (stored.length > values.maxResultSize()) {
+            throw new BadRequest("The result is over the max result size of " + values.maxResultSize() + " bytes");
         }
         if (!Digester.isJson(json.getBytes(UTF_8))) {
-            throw new BadRequest("The result must be a string that holds one JSON value. A text needs quotes of its own,"
-                    + " and work with no result takes null");
+            throw new BadRequest(
+                    "The result must be a string that holds one JSON value. A text needs quotes of its own,"
+                            + " and work with no result takes null");
         }
         return stored;
+    }
+
+    /** The operation ends for good, so a result that its repeats cannot read could never be put right. */
+    private void requireReplayable(GuardSpec method, byte[] result) {
+        if (method.guarded().isRequestHandler()) {
+            throw new BadRequest(
+                    "The result of a handler is an HTTP response, which cannot be given here. Settle the open step, or leave the result out");
+        }
+        try {
+            values.decodeLasting(result, method.result().getType());
+        } catch (IOException e) {
+            throw new BadRequest("The result is not a " + method.result() + ": " + e.getMessage());
+        }
     }
 
     private boolean log(String request, boolean changed) {

@@ -1,9 +1,11 @@
-package dev.idem.boot;
+package dev.idem.boot.internal.actuator;
 
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
+import dev.idem.spi.Policy;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.background.BackgroundMethods;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
@@ -18,24 +20,59 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Says of each guarded operation, for each kind of key that it takes, where its records are and what they promise. */
-record GuaranteeReport(Engine engine, GuardedMethods methods) {
+/** Says what each outbox handler promises, and the same of each guarded operation for each kind of key that it takes. */
+public record GuaranteeReport(
+        Engine engine,
+        GuardedMethods methods,
+        BackgroundMethods background,
+        Supplier<Routes> routes,
+        Function<Store, String> storeNames) {
 
     /** {@code resultStored} says whether a crash just after the commit can cost a repeat its replay. */
-    record Operation(
+    public record Operation(
             String operation,
             String method,
             String keyedBy,
             String store,
             String promise,
             String because,
-            String resultStored) {}
+            String resultStored,
+            @Nullable String resumeWithin) {}
 
-    List<Operation> of(Routes routes) {
-        Stream<Operation> handlers = routes.all().flatMap(route -> {
+    public record Handler(String name, String method, String promise, String because) {}
+
+    private record Guarded(GuardSpec spec, String name, Call.Kind kind) {}
+
+    List<Operation> operations() {
+        return guarded()
+                .map(each -> describe(each.spec, each.name, each.kind))
+                .sorted(Comparator.comparing(Operation::operation))
+                .toList();
+    }
+
+    List<Handler> handlers() {
+        return background.handlers().stream()
+                .map(this::describe)
+                .sorted(Comparator.comparing(Handler::name))
+                .toList();
+    }
+
+    /** Returns the method of an operation, unless it is guarded in code, or only by other instances. */
+    Optional<GuardSpec> methodOf(String operation) {
+        return guarded()
+                .filter(each -> each.name.equals(operation))
+                .map(Guarded::spec)
+                .findFirst();
+    }
+
+    private Stream<Guarded> guarded() {
+        Stream<Guarded> handlers = routes.get().all().flatMap(route -> {
             HandlerRules rules = route.rules();
             String name = rules.operation(route.method(), route.pattern());
             return Stream.of(
@@ -43,19 +80,17 @@ record GuaranteeReport(Engine engine, GuardedMethods methods) {
                             rules.takesKeys() ? Call.Kind.CLIENT_KEY : null,
                             ownKind(rules.spec()))
                     .filter(Objects::nonNull)
-                    .map(kind -> describe(rules.spec(), name, kind));
+                    .map(kind -> new Guarded(rules.spec(), name, kind));
         });
-        Stream<Operation> others = methods.all().stream()
+        Stream<Guarded> others = methods.all().stream()
                 .filter(spec -> !spec.guarded().isRequestHandler())
                 .map(spec ->
-                        describe(spec, nameOf(spec), Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE)));
-        return Stream.concat(handlers, others)
-                .sorted(Comparator.comparing(Operation::operation))
-                .toList();
+                        new Guarded(spec, nameOf(spec), Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE)));
+        return Stream.concat(handlers, others);
     }
 
     /** Writes a constant as an operator would type it. */
-    static String word(Enum<?> constant) {
+    public static String word(Enum<?> constant) {
         return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
@@ -73,17 +108,41 @@ record GuaranteeReport(Engine engine, GuardedMethods methods) {
 
     private Operation describe(GuardSpec spec, String name, Call.Kind kind) {
         Store store = engine.storeOf(kind);
-        boolean routes = store instanceof RoutingStore routing && routing.routes();
+        Policy policy = spec.policy();
+        boolean routed = store instanceof RoutingStore routing && routing.routes();
         boolean joins = spec.isExactlyOnce(store);
-        boolean once = joins && !(routes && kind == Call.Kind.TOKEN);
+        boolean once = joins && !(routed && kind == Call.Kind.TOKEN);
         return new Operation(
                 name,
                 spec.guarded().signature(),
                 word(kind),
-                StoreFactory.nameOf(store),
-                once ? "exactly-once" : "never-again-by-guesswork",
-                joins ? howItJoins(routes, kind) : whyNot(spec, store),
-                once ? whenResultIsStored(spec.guarded()) : "after-the-work");
+                storeNames.apply(store),
+                policy.hasSteps() ? "step-by-step" : once ? "exactly-once" : "never-again-by-guesswork",
+                joins ? howItJoins(routed, kind) : whyNot(spec, store) + howItIsResumed(policy),
+                once ? whenResultIsStored(spec.guarded()) : "after-the-work",
+                policy.resumes() ? policy.resumeWithin().toString() : null);
+    }
+
+    private Handler describe(BackgroundMethods.Handler handler) {
+        DeclaredTransaction transaction = handler.transaction();
+        boolean once = transaction != null
+                && transaction.holdsRecordsOf(engine.background().outboxStore());
+        return new Handler(
+                handler.name(),
+                handler.method().signature(),
+                once ? "exactly-once" : "at-least-once",
+                once
+                        ? "The entry ends with the commit of the handler's transaction."
+                        : "The handler has no transaction on the outbox's database, so it runs again after a crash.");
+    }
+
+    private static String howItIsResumed(Policy policy) {
+        if (!policy.resumes()) {
+            return policy.hasSteps() ? " The next repeat resumes it." : "";
+        }
+        return policy.hasSteps()
+                ? " Any instance resumes it."
+                : " After a crash, any instance asks its recover method.";
     }
 
     private static String howItJoins(boolean routes, Call.Kind kind) {
@@ -106,6 +165,12 @@ record GuaranteeReport(Engine engine, GuardedMethods methods) {
     }
 
     private static String whyNot(GuardSpec spec, Store store) {
+        if (spec.policy().hasSteps()) {
+            return "A finished step never runs again."
+                    + (store instanceof TransactionalStore
+                            ? " A transaction step runs exactly once."
+                            : " The store shares no transaction, so a transaction step is refused.");
+        }
         DeclaredTransaction transaction = spec.transaction();
         if (transaction != null && transaction.isReactive()) {
             return "A reactive transaction does not hold the record.";

@@ -23,9 +23,10 @@ import org.springframework.lang.Nullable;
  */
 @Endpoint(id = "idem", defaultAccess = Access.READ_ONLY)
 public final class IdemEndpoint {
-    private static final String OUTCOMES = "The outcome must be done or not-done, or abandoned for work that is still running."
-            + " An unfinished operation can also be resumed, step-done or step-not-done, and an entry of the outbox retried"
-            + " or discarded";
+    private static final String OUTCOMES =
+            "The outcome must be done or not-done, or abandoned for work that is still running."
+                    + " An unfinished operation can also be resumed, step-done or step-not-done, and an entry of the outbox retried"
+                    + " or discarded";
 
     private final DefaultEngine engine;
     private final GuaranteeReport report;

@@ -105,8 +105,8 @@ public final class Listings {
     Listings(Admin admin, BacklogAdmin backlog, GuaranteeReport report) {
         this.admin = admin;
         this.backlog = backlog;
-        this.promises =
-                SingletonSupplier.of(() -> Map.of("operations", report.operations(), "outboxHandlers", report.handlers()));
+        this.promises = SingletonSupplier.of(
+                () -> Map.of("operations", report.operations(), "outboxHandlers", report.handlers()));
     }
 
     Map<String, Object> all(@Nullable String step) {

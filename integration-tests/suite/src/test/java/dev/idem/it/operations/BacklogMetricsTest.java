@@ -63,7 +63,9 @@ class BacklogMetricsTest {
                     "idem.outbox.threads.busy mail 0",
                     "idem.outbox.queued mail 0");
             assertThat(List.of(
-                            meters.get("idem.operations.oldest").tag("operation", "pay").gauge(),
+                            meters.get("idem.operations.oldest")
+                                    .tag("operation", "pay")
+                                    .gauge(),
                             meters.get("idem.outbox.oldest").tag("name", "mail").gauge()))
                     .allSatisfy(age -> assertThat(age.value()).isStrictlyBetween(0.0, 60.0));
 
@@ -71,11 +73,17 @@ class BacklogMetricsTest {
             idem.backlog().retryParked("mail");
             DueWork.run(idem);
 
-            awaitGauges("idem.operations.unfinished pay 0", "idem.operations.oldest pay 0", "idem.outbox.parked mail 0");
+            awaitGauges(
+                    "idem.operations.unfinished pay 0", "idem.operations.oldest pay 0", "idem.outbox.parked mail 0");
             assertThat(meters.get("idem.background").counters())
                     .extracting(counter -> counter.getId().getTag("kind") + " "
-                            + counter.getId().getTag("name") + " " + counter.getId().getTag("outcome"))
-                    .contains("resumption pay failed", "resumption pay returned", "outbox mail parked", "outbox mail handled");
+                            + counter.getId().getTag("name") + " "
+                            + counter.getId().getTag("outcome"))
+                    .contains(
+                            "resumption pay failed",
+                            "resumption pay returned",
+                            "outbox mail parked",
+                            "outbox mail handled");
         }
     }
 

@@ -115,7 +115,8 @@ class BacklogTest {
         awaitEffects("charge", "paid", "sms");
         assertThat(payments.payAndText(orderNo)).isEqualTo(new Receipt(Payments.SECRET, "by-phone"));
         assertThat(output.toString())
-                .contains("asked to settle the step 'sms' of the record " + id + " as done, after the steps [charge]: done")
+                .contains("asked to settle the step 'sms' of the record " + id
+                        + " as done, after the steps [charge]: done")
                 .doesNotContain("by-phone");
     }
 
@@ -164,7 +165,9 @@ class BacklogTest {
         use(backend);
         String id = leaveInDoubt().id();
 
-        assertThat(post(id, "'outcome':'done','result':'[]'").toString()).startsWith("400").contains("Receipt");
+        assertThat(post(id, "'outcome':'done','result':'[]'").toString())
+                .startsWith("400")
+                .contains("Receipt");
         post(id, "'outcome':'done','result':'{\\'charge\\':\\'c\\',\\'sms\\':\\'s\\'}'");
 
         assertThat(payments.payAndText(orderNo)).isEqualTo(new Receipt("c", "s"));
@@ -195,7 +198,9 @@ class BacklogTest {
         assertThat(ship.send().outcome()).isEqualTo("409 outcome-unknown");
         String id = get("").field("id");
 
-        assertThat(post(id, "'outcome':'done','result':'1'").toString()).startsWith("400").contains("HTTP response");
+        assertThat(post(id, "'outcome':'done','result':'1'").toString())
+                .startsWith("400")
+                .contains("HTTP response");
         assertThat(flat(forget(id))).contains("changed:true", "resumedBy:a-repeat");
         assertThat(ship.send().outcome()).isEqualTo("200");
     }
@@ -210,7 +215,8 @@ class BacklogTest {
 
         assertThat(found.field("state")).isIn("waiting", "running");
         assertThat(found.field("lastError")).contains("The receiver is down");
-        await().pollDelay(Duration.ZERO).until(() -> idem.keysInDoubt(1).stream().anyMatch(idem::settleAsDone));
+        await().pollDelay(Duration.ZERO)
+                .until(() -> idem.keysInDoubt(1).stream().anyMatch(idem::settleAsDone));
         assertThat(idem.backlog().operations(10)).isEmpty();
     }
 

@@ -65,7 +65,8 @@ class CrashKitTest {
         assertThatThrownBy(() -> Crash.assertSurvivedAtEveryPoint(
                         idem,
                         payments::payCarelessly,
-                        orderNo -> assertThat(payments.effectsOf(orderNo)).containsExactly("charge", "coupon", "order")))
+                        orderNo ->
+                                assertThat(payments.effectsOf(orderNo)).containsExactly("charge", "coupon", "order")))
                 .hasMessageStartingWith("With a crash BEFORE the step 'charge' of careless")
                 .hasMessageContaining("\"coupon\", \"coupon\"");
     }

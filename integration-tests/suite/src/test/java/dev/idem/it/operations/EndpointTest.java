@@ -3,6 +3,8 @@ package dev.idem.it.operations;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.Idem;
+import dev.idem.internal.BacklogWatch;
+import dev.idem.internal.DefaultEngine;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
@@ -23,6 +25,7 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.net.http.HttpRequest;
 import java.security.Principal;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
@@ -110,6 +113,32 @@ class EndpointTest {
                     .doesNotContain("/unguarded");
             assertThat(List.of(settle(app, "0".repeat(32), "done"), forget(app, "0".repeat(32))))
                     .allSatisfy(reply -> assertThat(reply.status()).isIn(404, 405));
+        }
+    }
+
+    @Test
+    void anApplicationWithNoStepsAndNoOutboxNeverMentionsTheirTable() {
+        Setup setup = actuator(Backend.H2)
+                .set("management.endpoint.idem.access", "unrestricted")
+                .set("idem.lease", "1s");
+        setup.set("spring.datasource.url", setup.get("spring.datasource.url") + ";TRACE_LEVEL_SYSTEM_OUT=2");
+        try (App app = setup.start()) {
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException()));
+            app.post("/business-key", stub).send();
+            CompletableFuture<BacklogWatch.Counts> counted = new CompletableFuture<>();
+            app.bean(DefaultEngine.class).backlog().watch(counted::complete);
+
+            String id = Http.get(app.port(), "/actuator/idem").send().field("id");
+            Http.get(app.port(), "/actuator/idem?operation=POST+/business-key&key=" + stub.id())
+                    .send();
+            assertThat(Stream.of("resumed", "abandoned", "retried", "discarded"))
+                    .allSatisfy(outcome ->
+                            assertThat(settle(app, id, outcome).body()).contains("false"));
+            assertThat(List.of(settle(app, id, "done"), forget(app, id)))
+                    .allSatisfy(reply -> assertThat(reply.body()).contains("true"));
+            assertThat(counted).succeedsWithin(Duration.ofSeconds(30));
+
+            assertThat(output.toString()).contains("idem_record").doesNotContain("idem_work");
         }
     }
 
