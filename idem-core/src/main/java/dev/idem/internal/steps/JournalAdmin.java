@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import dev.idem.internal.claim.StepRecords;
+
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.OwnerIds;
@@ -31,8 +33,7 @@ public final class JournalAdmin {
             Claim claim,
             int revision,
             boolean running,
-            boolean resumable,
-            Duration age,
+            boolean hasSteps, boolean resumable, Duration age,
             int tries,
             List<String> finishedSteps,
             List<String> failedSteps,
@@ -67,8 +68,7 @@ public final class JournalAdmin {
                 store,
                 found.claim().with(null),
                 found.journal().revision(),
-                found.running(),
-                found.journal().resumable(),
+                found.running(), StepRecords.isMarked(found.claim()), found.journal().resumable(),
                 Duration.ofMillis(found.ageMillis()),
                 progress.tries(),
                 progress.steps().stream()

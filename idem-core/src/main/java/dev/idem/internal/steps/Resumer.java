@@ -110,14 +110,15 @@ public final class Resumer {
         return busy.isEmpty();
     }
 
-    /** Deals with each operation that is not running or in doubt, on this thread, and whether or not its time has come. */
+    /** Does on this thread what a poll would do if all operations were due. */
     public void runAllNow() {
         Journals access = journals.get();
         if (access != null) {
             places.forEach(
                     "unfinished operations",
                     place -> Journals.of(place)
-                            .pending(access.namespace(), Integer.MAX_VALUE)
+                            .pending(access.namespace(), Integer.MAX_VALUE).stream()
+ .filter(listed -> !listed.journal().resumable() || resumables.containsKey(listed.journal().operation()))
                             .forEach(listed -> take(access, place, listed)));
         }
     }
