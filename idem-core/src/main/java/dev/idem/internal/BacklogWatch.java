@@ -57,18 +57,15 @@ public final class BacklogWatch {
                 count(backlog::outboxTallies)));
     }
 
-    /** Only a count that is answered lengthens the rest, so that the gauges are back soon after the store is. */
+    /** A count that fails lengthens the rest too, since it may have timed out on a large backlog. */
     private @Nullable Map<String, Tally> count(Supplier<List<Tally>> query) {
         long start = context.scheduler().nanoTime();
         try {
-            List<Tally> tallies = query.get();
-            restsUntil += (context.scheduler().nanoTime() - start) * DoubtWatch.REST_FACTOR;
-            return tallies.stream()
+            return query.get().stream()
                     .collect(Collectors.toMap(
                             tally -> context.observers().bounded(tally.name()), tally -> tally, Tally::plus));
         } catch (IdemException.StoreUnavailable e) {
             LOG.log(Level.DEBUG, "The backlog could not be counted", e);
-            return null;
-        }
+            return null; } finally { restsUntil += (context.scheduler().nanoTime() - start) * DoubtWatch.REST_FACTOR; }
     }
 }

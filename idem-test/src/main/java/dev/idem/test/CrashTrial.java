@@ -53,7 +53,7 @@ final class CrashTrial implements AutoCloseable {
     void run(Callable<?> call) {
         try {
             call.call();
-        } catch (Exception | CrashPoint.Crash e) {
+        } catch (Exception | AssertionError | CrashPoint.Crash e) {
             if (!hasCrashed()) {
                 throw new AssertionError("The call failed by itself: " + e, e);
             }

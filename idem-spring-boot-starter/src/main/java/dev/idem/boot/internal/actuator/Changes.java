@@ -90,12 +90,15 @@ final class Changes {
         return changeRecord("resume", id, "", journals::resume, NOTHING);
     }
 
-    /** Work that this instance runs is given up without asking the store, which may be why it does not end. */
+    /**
+     * Long-running work is given up without asking the store, which may be why it does not end. Any other try of an unfinished
+     * operation is left to run, since to give it up would have the operation resumed, and not ended.
+     */
     Map<String, Object> abandon(String id) {
         Digest record = parse(id);
-        return admin.giveUp(record)
-                ? Map.of("changed", log("abandon the record " + record, true))
-                : changeRecord("abandon", id, "", journals::abandon, NOTHING);
+        return admin.leases().longRunning().stream().anyMatch(work -> work.id().equals(record))
+                ? Map.of("changed", log("abandon the record " + record, admin.giveUp(record)))
+                : changeRecord("abandon", id, "", journals::abandon, (other, place) -> admin.giveUp(other));
     }
 
     Map<String, Object> forget(String id) {

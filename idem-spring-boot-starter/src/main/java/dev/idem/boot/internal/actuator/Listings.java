@@ -129,7 +129,7 @@ public final class Listings {
             if (view != null) {
                 unfinished.add(Unfinished.of(view));
                 state = stateOf(view);
-                if (StepRecords.isMarked(view.claim())) {
+                if (view.hasSteps()) {
                     derivedKey = Objects.equals(step, view.openStep()) ? view.openStepKey() : null;
                 }
             }

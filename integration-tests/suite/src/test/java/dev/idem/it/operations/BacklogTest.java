@@ -1,5 +1,7 @@
 package dev.idem.it.operations;
 
+import org.springframework.jdbc.core.JdbcTemplate;
+
 import static dev.idem.spring.Idempotent.Effects.STEPS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -61,7 +63,8 @@ class BacklogTest {
     }
 
     private final String orderNo = UUID.randomUUID().toString();
-    private App app;
+    private int runs;
+private App app;
     private Idem idem;
     private Payments payments;
 
@@ -148,7 +151,7 @@ class BacklogTest {
         assertThat(twoOnceSteps()).isEqualTo("1 3");
     }
 
-    private int runs;
+    
 
     private String twoOnceSteps() {
         return idem.guard("twice", orderNo)
@@ -221,7 +224,47 @@ class BacklogTest {
     }
 
     @Test
-    void badInputIsRefusedAndChangesNothing() {
+    void notDoneDoesNotDropACallWhoseClientWasToldThatItGoesOn() {
+        use(Backend.H2);
+        payments.broken().add(orderNo);
+        assertThatThrownBy(() -> payments.refund(orderNo)).isInstanceOf(IdemException.InProgress.class);
+
+        await().pollDelay(Duration.ZERO).until(() -> idem.keysInDoubt(1).stream().anyMatch(idem::settleAsNotDone));
+
+        assertThat(idem.backlog().operations(10)).extracting(UnfinishedOperation::key).containsExactly(orderNo);
+        payments.broken().clear();
+    }
+
+    @Test void anOperationThatIsRunningIsLeftAlone() {
+        use(Backend.H2);
+        String seen = idem.guard("busy", orderNo).effectsInSteps().call(String.class, () -> Steps.current().once("look", String.class, () -> {
+            String id = get("").field("id");
+            assertThat(List.of(
+                            post(id, "'outcome':'abandoned'"),
+                            post(id, "'outcome':'done'"),
+                            post(id, "'outcome':'resumed'"),
+                            post(id, "'outcome':'step-not-done','step':'look'"),
+                            forget(id)))
+                    .allSatisfy(reply -> assertThat(flat(reply)).contains("changed:false", "state:running"));
+            return "its own result";
+        }));
+
+        assertThat(seen).isEqualTo("its own result");
+    }
+
+    @Test
+    void anOperationWhoseStepsCannotBeReadIsNotForgottenButCanBeAbandoned() {
+        use(Backend.H2);
+        String id = leaveInDoubt().id();
+        app.bean(JdbcTemplate.class).update("UPDATE idem_work SET payload = X'00'");
+
+        assertThat(get("").field("whyInDoubt")).contains("cannot be read");
+        assertThat(List.of(forget(id), post(id, "'outcome':'not-done'"), post(id, "'outcome':'resumed'")))
+                .allSatisfy(reply -> assertThat(reply.toString()).startsWith("400").contains("cannot read its steps"));
+        assertThat(flat(post(id, "'outcome':'abandoned'"))).contains("changed:true");
+    }
+
+    @Test void badInputIsRefusedAndChangesNothing() {
         use(Backend.H2);
         String id = leaveInDoubt().id();
         String stepDone = "'outcome':'step-done','step':'sms'";

@@ -1,5 +1,11 @@
 package dev.idem.it.operations;
 
+import java.time.Duration;
+
+import dev.idem.it.rig.App;
+
+import dev.idem.test.TestStore;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -81,7 +87,25 @@ class CrashKitTest {
     }
 
     @Test
-    void theDueWorkTriesAFailingEntryOnceAndDoesNotWaitForItsBackOff() {
+    void aTestStoreCrashesAndAgesCallsThatAreResumedAndLeavesTheOutboxInTheDatabase() throws Exception {
+        TestStore store = new TestStore();
+        try (App app = Backend.H2.setup(Payments.class).withoutWeb().bean("store", store).start()) {
+            Payments own = app.bean(Payments.class);
+            store.crashDuring(() -> own.refund("late"));
+            store.advance(Duration.ofHours(2));
+            store.crashDuring(() -> own.refund("in time"));
+            own.send("mail", "in time");
+
+            DueWork.run(app.bean(Idem.class));
+
+            assertThat(own.effectsOf("in time")).containsExactly("mail", "refund");
+            assertThat(app.bean(Idem.class).backlog().operations(10))
+                    .extracting(operation -> operation.key() + ": " + operation.whyInDoubt().orElse(""))
+                    .containsExactly("late: It was not finished within its resumeWithin.");
+        }
+    }
+
+    @Test void theDueWorkTriesAFailingEntryOnceAndDoesNotWaitForItsBackOff() {
         payments.broken().add("B1");
         payments.send("mail", "B1");
         for (int i = 0; i < 5; i++) {

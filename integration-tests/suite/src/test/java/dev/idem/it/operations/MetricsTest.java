@@ -148,7 +148,7 @@ class MetricsTest {
         for (String name : List.of("idem.threads.busy", "idem.tasks.queued")) {
             assertThat(meters.get(name).gauges())
                     .extracting(gauge -> gauge.getId().getTag("pool"))
-                    .containsExactlyInAnyOrder("worker", "call", "renewal", "redis");
+                    .containsExactlyInAnyOrder("worker", "call", "renewal", "resume", "redis");
         }
         await().pollDelay(Duration.ZERO)
                 .until(() -> meters.get("idem.tasks.queued").gauges().stream().allMatch(gauge -> gauge.value() == 0));

@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Timeout;
 
 /** The kit with a plain Idem, where only a repeat finishes a call. */
 @Timeout(60)
-class CrashTest {
+class PlainCrashKitTest {
     private final TestStore store = new TestStore();
     private final Idem idem = Idem.builder("test", store).build();
     private final Set<String> keysSeen = new HashSet<>();
