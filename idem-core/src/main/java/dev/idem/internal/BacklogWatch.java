@@ -66,6 +66,9 @@ public final class BacklogWatch {
                             tally -> context.observers().bounded(tally.name()), tally -> tally, Tally::plus));
         } catch (IdemException.StoreUnavailable e) {
             LOG.log(Level.DEBUG, "The backlog could not be counted", e);
-            return null; } finally { restsUntil += (context.scheduler().nanoTime() - start) * DoubtWatch.REST_FACTOR; }
+            return null;
+        } finally {
+            restsUntil += (context.scheduler().nanoTime() - start) * DoubtWatch.REST_FACTOR;
+        }
     }
 }

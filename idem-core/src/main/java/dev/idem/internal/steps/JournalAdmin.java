@@ -1,10 +1,9 @@
 package dev.idem.internal.steps;
 
-import dev.idem.internal.claim.StepRecords;
-
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.claim.StepRecords;
 import dev.idem.spi.ValueCodec;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -33,7 +32,9 @@ public final class JournalAdmin {
             Claim claim,
             int revision,
             boolean running,
-            boolean hasSteps, boolean resumable, Duration age,
+            boolean hasSteps,
+            boolean resumable,
+            Duration age,
             int tries,
             List<String> finishedSteps,
             List<String> failedSteps,
@@ -68,7 +69,9 @@ public final class JournalAdmin {
                 store,
                 found.claim().with(null),
                 found.journal().revision(),
-                found.running(), StepRecords.isMarked(found.claim()), found.journal().resumable(),
+                found.running(),
+                StepRecords.isMarked(found.claim()),
+                found.journal().resumable(),
                 Duration.ofMillis(found.ageMillis()),
                 progress.tries(),
                 progress.steps().stream()

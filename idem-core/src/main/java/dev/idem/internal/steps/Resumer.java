@@ -116,9 +116,9 @@ public final class Resumer {
         if (access != null) {
             places.forEach(
                     "unfinished operations",
-                    place -> Journals.of(place)
-                            .pending(access.namespace(), Integer.MAX_VALUE).stream()
- .filter(listed -> !listed.journal().resumable() || resumables.containsKey(listed.journal().operation()))
+                    place -> Journals.of(place).pending(access.namespace(), Integer.MAX_VALUE).stream()
+                            .filter(listed -> !listed.journal().resumable()
+                                    || resumables.containsKey(listed.journal().operation()))
                             .forEach(listed -> take(access, place, listed)));
         }
     }
