@@ -3,6 +3,7 @@ package dev.idem.internal.steps;
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.claim.StepRecords;
 import dev.idem.spi.ValueCodec;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -31,6 +32,7 @@ public final class JournalAdmin {
             Claim claim,
             int revision,
             boolean running,
+            boolean hasSteps,
             boolean resumable,
             Duration age,
             int tries,
@@ -68,6 +70,7 @@ public final class JournalAdmin {
                 found.claim().with(null),
                 found.journal().revision(),
                 found.running(),
+                StepRecords.isMarked(found.claim()),
                 found.journal().resumable(),
                 Duration.ofMillis(found.ageMillis()),
                 progress.tries(),
@@ -87,7 +90,7 @@ public final class JournalAdmin {
 
     /** Lifts the doubt and the back-off. Returns false if the open step is still in doubt, and has to be settled. */
     public boolean resume(View view) {
-        return restart(view, false, UnaryOperator.identity());
+        return counted("resume", restart(view, false, UnaryOperator.identity()));
     }
 
     /**
@@ -96,13 +99,13 @@ public final class JournalAdmin {
      * @param result as {@link ValueCodec#decodeLasting} reads it, or null if the step has had no effect
      */
     public boolean settleStep(View view, byte @Nullable [] result) {
-        return restart(view, true, progress -> {
+        return counted("settle-step", restart(view, true, progress -> {
             Progress.Open open = progress.open();
             return progress.withOpen(
                     open == null || result == null
                             ? null
                             : new Progress.Open(open.name(), open.kind(), open.since(), result));
-        });
+        }));
     }
 
     /**
@@ -111,17 +114,31 @@ public final class JournalAdmin {
      */
     public boolean settleAsNotDone(View view) {
         if (!view.finishedSteps.isEmpty() || view.resumable) {
-            return restart(view, false, progress -> progress.withOpen(null));
+            return counted("settle", restart(view, false, progress -> progress.withOpen(null)));
         }
         Unfinished found = unchanged(view);
-        return found != null
-                && journals.replace(
-                        view.store, found, read(found).withOpen(null).restartedAt(0), 0)
-                && view.store.release(found.claim());
+        return counted(
+                "settle",
+                found != null
+                        && journals.replace(
+                                view.store, found, read(found).withOpen(null).restartedAt(0), 0)
+                        && view.store.release(found.claim()));
     }
 
     /** Ends the operation for good. Repeats get the result, or {@code duplicate} if it is empty. */
     public boolean settle(View view, byte[] result) {
+        return counted("settle", end(view, result));
+    }
+
+    public boolean abandon(View view) {
+        return counted("abandon", end(view, new byte[0]));
+    }
+
+    private boolean counted(String action, boolean changed) {
+        return journals.context().observers().operatorActed(action, changed);
+    }
+
+    private boolean end(View view, byte[] result) {
         Unfinished found = unchanged(view);
         if (found == null) {
             return false;
