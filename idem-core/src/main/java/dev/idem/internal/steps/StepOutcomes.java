@@ -114,13 +114,16 @@ final class StepOutcomes {
     /** No class is ever loaded by a name from the store, so only those that the code names can come back. */
     private Optional<Class<?>> typeNamed(String name) {
         return Stream.concat(policy.keepOn().stream(), task.failureTypes().stream())
-                .flatMap(StepOutcomes::withSealedSubclasses)
+                .flatMap(StepOutcomes::withNamedSubclasses)
                 .filter(type -> type.getName().equals(name))
                 .findAny();
     }
 
-    private static Stream<Class<?>> withSealedSubclasses(Class<?> type) {
-        Stream<Class<?>> permitted = type.isSealed() ? Stream.of(type.getPermittedSubclasses()) : Stream.empty();
-        return Stream.concat(Stream.of(type), permitted.flatMap(StepOutcomes::withSealedSubclasses));
-    }
+    /** A class names the subclasses that it permits, and those that are nested in it. */
+private static Stream<Class<?>> withNamedSubclasses(Class<?> type) {
+    Stream<Class<?>> named = type.isSealed()
+            ? Stream.of(type.getPermittedSubclasses())
+            : Stream.of(type.getDeclaredClasses()).filter(type::isAssignableFrom);
+    return Stream.concat(Stream.of(type), named.flatMap(StepOutcomes::withNamedSubclasses));
+}
 }

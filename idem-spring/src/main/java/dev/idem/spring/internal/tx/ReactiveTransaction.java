@@ -1,10 +1,8 @@
 package dev.idem.spring.internal.tx;
 
 import dev.idem.internal.support.Futures;
-
 import dev.idem.spi.Engine;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 import org.springframework.transaction.reactive.TransactionContext;
 import org.springframework.transaction.reactive.TransactionSynchronization;
@@ -53,7 +51,8 @@ public final class ReactiveTransaction implements TransactionSynchronization {
     }
 
     /** The application's operators go on on the action's thread, and may block, so that is one of the few workers only at need. */
-private Mono<Void> offload(Runnable action) {
-    return Mono.fromFuture(() -> CompletableFuture.runAsync(action, Futures.orElse(engine.callThreads(), engine.workers())), true);
-}
+    private Mono<Void> offload(Runnable action) {
+        return Mono.fromFuture(
+                () -> CompletableFuture.runAsync(action, Futures.orElse(engine.callThreads(), engine.workers())), true);
+    }
 }

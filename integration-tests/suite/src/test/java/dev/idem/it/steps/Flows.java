@@ -26,8 +26,11 @@ class Flows {
 
         Declined(String code) {
             super("Declined: " + code);
-            this.code = code;
-        }
+            this.code = code; }
+
+static class Stolen extends Declined {
+    Stolen() { super("stolen"); }
+}
     }
 
     static Cart newCart() {

@@ -479,7 +479,7 @@ class StepsTest {
     void aCaughtFinalFailureIsThrownAgainInAResumedRun() throws Exception {
         App app = APPS.on(Backend.H2);
         for (RuntimeException failure :
-                List.of(new Declined("funds"), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
+                List.of(new Declined("funds"), new Declined.Stolen(), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
             Cart each = Flows.newCart();
             AtomicInteger charges = new AtomicInteger();
             define(each, steps -> {
@@ -500,7 +500,7 @@ class StepsTest {
                     () -> app.bean(Flows.class).byRepeat(each));
 
             assertThat(app.bean(Flows.class).byRepeat(each))
-                    .isEqualTo(failure.getMessage() + (failure instanceof Declined ? "funds" : ""));
+                    .isEqualTo(failure.getMessage() + (failure instanceof Declined declined ? declined.code : ""));
             assertThat(charges).hasValue(1);
             assertThat(app.bean(Effects.class).count(each.id())).isEqualTo(1);
         }
