@@ -8,9 +8,13 @@ import dev.idem.IdemException;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
+import dev.idem.spi.ValueCodec;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.json.Codecs;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.PersistenceContext;
+import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -20,6 +24,7 @@ import java.util.function.Supplier;
 import org.hibernate.Hibernate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.springframework.beans.factory.support.DefaultListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfigurationPackage;
 import org.springframework.transaction.annotation.Transactional;
 
@@ -196,6 +201,35 @@ class EntityTest {
 
         assertThat(Hibernate.isInitialized(baskets.load("d").basket)).isFalse();
         assertThatThrownBy(() -> baskets.load("d")).isInstanceOf(IdemException.Duplicate.class);
+    }
+
+    @Test
+    void aLastingEntityIsADetachedCopyAndItsUnloadedAssociationIsRefusedByName() throws IOException {
+        Baskets baskets = APPS.on(Backend.POSTGRESQL).bean(Baskets.class);
+        baskets.save("m", basket("m", 3));
+        ValueCodec values = new ValueCodec(Codecs.of(new DefaultListableBeanFactory()), 1000);
+
+        byte[] stored = baskets.read(entities -> {
+            Item item = entities.find(Item.class, "m");
+            assertThatThrownBy(() -> values.encodeLasting("It", item, Item.class))
+                    .hasMessageContainingAll("'basket'", "not loaded");
+            assertThat(Hibernate.isInitialized(item.basket)).isFalse();
+            List<Item> items = item.basket.getItems();
+            assertThatThrownBy(() -> values.encodeLasting("It", item, Item.class))
+                    .hasMessageContainingAll("'basket.items'", "not loaded");
+            assertThat(Hibernate.isInitialized(items)).isFalse();
+            Hibernate.initialize(items);
+            return values.encodeLasting("It", item.basket, Basket.class);
+        });
+
+        Basket copy = (Basket) values.decodeLasting(stored, Basket.class);
+        assertThat(copy).isExactlyInstanceOf(Basket.class);
+        assertThat(copy.items)
+                .isExactlyInstanceOf(ArrayList.class)
+                .singleElement()
+                .matches(item -> item.quantity == 3)
+                .extracting(Item::getBasket)
+                .isSameAs(copy);
     }
 
     private static Basket basket(String id, int quantity) {
