@@ -1,14 +1,11 @@
 package dev.idem.internal;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.LeaseRenewer;
 import dev.idem.internal.claim.OwnerIds;
-import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.claim.StoredIds;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
@@ -18,6 +15,7 @@ import dev.idem.spi.Call;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.Journal;
 import dev.idem.store.Label;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
@@ -43,10 +41,10 @@ public final class Admin {
 
     private final ClaimContext context;
     private final Settings settings;
-    private final JournalAdmin journals;
+    private final BacklogAdmin backlog;
 
-    Admin(ClaimContext context, JournalAdmin journals) {
-        this.journals = journals;
+    Admin(ClaimContext context, BacklogAdmin backlog) {
+        this.backlog = backlog;
         this.context = context;
         this.settings = context.settings();
     }
@@ -83,12 +81,15 @@ public final class Admin {
     public boolean settle(PlacedDoubt found, boolean done) {
         Store store = found.store;
         Claim inDoubt = found.doubt.claim();
-        if (StepRecords.isMarked(inDoubt)) {
-            JournalAdmin.View view = journals.find(found.place, store, inDoubt.id());
+        JournalAdmin.View view = backlog.findOperation(inDoubt.id(), found.place);
+        Journal listed = inDoubt.journal();
+        if (view != null || listed != null) {
             return view != null
-                    && view.revision() == requireNonNull(inDoubt.journal()).revision()
+                    && (listed == null || view.revision() == listed.revision())
                     && view.claim().owner() == inDoubt.owner()
-                    && (done ? journals.settle(view, ClaimHandle.EMPTY_RESULT) : journals.settleAsNotDone(view));
+                    && (done
+                            ? backlog.journals().settle(view, ClaimHandle.EMPTY_RESULT)
+                            : backlog.journals().settleAsNotDone(view));
         }
         Claim claim =
                 inDoubt.by(OwnerIds.next(), StoredIds.timesOf(inDoubt.times().ttl(), settings));
@@ -97,7 +98,7 @@ public final class Admin {
         if (settled) {
             LOG.log(Level.INFO, () -> claim.label() + " was settled as " + (done ? "done" : "not done"));
         }
-        return settled;
+        return context.observers().operatorActed("settle", settled);
     }
 
     /** Looks a key up as each kind of key that an operator can know. Tokens are left out, since they are secrets. */
@@ -132,10 +133,18 @@ public final class Admin {
     /** Returns false unless the record was done and is now gone. */
     public boolean forget(Digest id, String place) {
         Store store = RoutingStore.placesOf(settings.store()).get(place);
-        return store != null
-                && read(store, id) instanceof Found.Existing record
-                && record.state() == Found.State.DONE
-                && store.release(claim(id, record.owner(), false));
+        return context.observers()
+                .operatorActed(
+                        "forget",
+                        store != null
+                                && read(store, id) instanceof Found.Existing record
+                                && record.state() == Found.State.DONE
+                                && store.release(claim(id, record.owner(), false)));
+    }
+
+    /** Ends the renewals of work that this instance runs. Returns false if it runs none with this id. */
+    public boolean giveUp(Digest id) {
+        return context.observers().operatorActed("abandon", context.leases().expire(id));
     }
 
     public LeaseRenewer leases() {

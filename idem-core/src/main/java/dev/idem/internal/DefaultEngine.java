@@ -16,6 +16,7 @@ import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.internal.steps.Resumer;
 import dev.idem.internal.steps.StepContext;
+import dev.idem.internal.support.Futures;
 import dev.idem.spi.AttemptScope;
 import dev.idem.spi.Background;
 import dev.idem.spi.Call;
@@ -34,7 +35,6 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
-import java.util.concurrent.RejectedExecutionException;
 
 /**
  * The one {@link Engine}. It only routes: a guarded call goes to {@link DefaultAttemptScope}, and a locked one to {@link
@@ -118,13 +118,7 @@ public final class DefaultEngine implements Engine, AutoCloseable {
         if (!(outcome instanceof Outcome.Pending pending)) {
             return outcome;
         }
-        Executor callThreadOrThisOne = task -> {
-            try {
-                callThreads().execute(task);
-            } catch (RejectedExecutionException allBusy) {
-                task.run();
-            }
-        };
+        Executor callThreadOrThisOne = Futures.orElse(callThreads(), Runnable::run);
         return new Outcome.Pending(
                 pending.end().whenCompleteAsync((result, failure) -> {}, callThreadOrThisOne), pending.outcome());
     }
@@ -207,7 +201,7 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     public Admin admin() {
-        return new Admin(context, backlog().journals());
+        return new Admin(context, backlog());
     }
 
     public BacklogAdmin backlog() {
