@@ -21,9 +21,17 @@ CREATE TABLE IF NOT EXISTS audit_entry (
     customer VARCHAR(255) NOT NULL,
     action   VARCHAR(32)  NOT NULL
 );
-CREATE TABLE IF NOT EXISTS receipt (order_no VARCHAR(64) NOT NULL, reported_by VARCHAR(16) NOT NULL);
-CREATE TABLE IF NOT EXISTS decline (request_key VARCHAR(36) PRIMARY KEY, order_no VARCHAR(64) NOT NULL);
-CREATE INDEX IF NOT EXISTS decline_order ON decline (order_no);
+CREATE TABLE IF NOT EXISTS booking (order_no VARCHAR(64) NOT NULL, reported_by VARCHAR(16) NOT NULL);
+CREATE TABLE IF NOT EXISTS declined_payment (order_no VARCHAR(64) NOT NULL);
+CREATE INDEX IF NOT EXISTS declined_payment_order ON declined_payment (order_no);
+CREATE TABLE IF NOT EXISTS mailbox (
+    id       BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    customer VARCHAR(255) NOT NULL,
+    order_no VARCHAR(64)  NOT NULL,
+    amount   BIGINT       NOT NULL
+);
+-- Only the profile "redis" needs this.
+CREATE TABLE IF NOT EXISTS finished_step (step_key VARCHAR(36) PRIMARY KEY);
 -- The card gateway's own books. In life they are another company's.
 CREATE TABLE IF NOT EXISTS card_charge (request_key VARCHAR(36) PRIMARY KEY, id VARCHAR(36) NOT NULL, amount BIGINT NOT NULL);
 CREATE TABLE IF NOT EXISTS card_request (

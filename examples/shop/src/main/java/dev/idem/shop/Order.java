@@ -1,9 +1,11 @@
 package dev.idem.shop;
 
-record Order(long id, String orderNo, String sku, int quantity, Status status) {
+public record Order(long id, String orderNo, String sku, int quantity, Status status) {
 
-    enum Status {
-        CREATED,
+    public enum Status {
+ CREATED,
+ /** A card is being charged, so the order can be neither cancelled nor charged again. */
+ PAYING,
         PAID,
         SHIPPED,
         CANCELLED

@@ -12,7 +12,7 @@ import org.springframework.web.server.ResponseStatusException;
 
 /** The orders and the stock. Its writes belong in the caller's transaction. */
 @Repository
-class Orders {
+public class Orders {
 
     private final JdbcClient jdbc;
     private final Transitions<Order.Status> statuses;
@@ -20,7 +20,10 @@ class Orders {
     Orders(JdbcClient jdbc, DataSource dataSource) {
         this.jdbc = jdbc;
         this.statuses = Transitions.of(dataSource, "orders", "id", "status", Order.Status.class)
-                .allow(Order.Status.CREATED, Order.Status.PAID)
+                .allow(Order.Status.CREATED, Order.Status.PAYING)
+.allow(Order.Status.PAYING, Order.Status.CREATED)
+.allow(Order.Status.PAYING, Order.Status.PAID)
+.allow(Order.Status.CREATED, Order.Status.PAID)
                 .allow(Order.Status.CREATED, Order.Status.CANCELLED)
                 .allow(Order.Status.PAID, Order.Status.SHIPPED);
     }
@@ -38,7 +41,14 @@ class Orders {
         return byNumber(customer, orderNo).orElseThrow();
     }
 
-    Move<Order.Status> move(Order order, Order.Status to) {
+    /** Checks that the order is payable, and keeps it so until its card is charged or declined. */
+    public Order reserve(String customer, String orderNo) {
+        return byNumber(customer, orderNo)
+                .filter(order -> move(order, Order.Status.PAYING).applied())
+                .orElseThrow(() -> new ResponseStatusException(HttpStatus.NOT_FOUND, "You have no open order with that number"));
+    }
+
+    public Move<Order.Status> move(Order order, Order.Status to) {
         Move<Order.Status> move = statuses.move(order.id(), to);
         if (move.applied() && to == Order.Status.CANCELLED) {
             jdbc.sql("UPDATE stock SET units = units + ? WHERE sku = ?")
@@ -55,7 +65,7 @@ class Orders {
                 .list();
     }
 
-    Order get(String customer, long id) {
+    public Order get(String customer, long id) {
         return jdbc.sql("SELECT * FROM orders WHERE customer = ? AND id = ?")
                 .params(customer, id)
                 .query(Order.class)
@@ -63,14 +73,14 @@ class Orders {
                 .orElseThrow(() -> new ResponseStatusException(HttpStatus.NOT_FOUND, "You have no such order"));
     }
 
-    Optional<Order> byNumber(String customer, String orderNo) {
+    public Optional<Order> byNumber(String customer, String orderNo) {
         return jdbc.sql("SELECT * FROM orders WHERE customer = ? AND order_no = ?")
                 .params(customer, orderNo)
                 .query(Order.class)
                 .optional();
     }
 
-    Order ofAnyCustomer(String orderNo) {
+    public Order ofAnyCustomer(String orderNo) {
         return jdbc.sql("SELECT * FROM orders WHERE order_no = ?")
                 .param(orderNo)
                 .query(Order.class)

@@ -6,7 +6,7 @@ import org.springframework.boot.autoconfigure.SpringBootApplication;
 @SpringBootApplication
 public class Shop {
 
-    static final String USER = "User-Id";
+    public static final String USER = "User-Id";
 
     public static void main(String[] arguments) {
         SpringApplication.run(Shop.class, arguments);

@@ -31,12 +31,20 @@ class AotIT {
             assertThat(List.of(buy.send().outcome(), buy.send().outcome())).containsExactly("201", "201 replayed");
             assertThat(Http.get(port, "/audit").user("alice").send().body()).isEqualTo("[\"ordered\"]");
             assertThat(Http.get(port, "/actuator/idem").send().body()).contains("POST /orders", "exactly-once");
-            assertThat(shop.output()).contains("AOT-processed");
+            assertPaymentIsFinishedWithNoClient(port, buy.send().field("orderNo"));
+assertThat(shop.output()).contains("AOT-processed");
         }
         assertThat(
                         Files.readString(
                                 Path.of(
                                         "target/spring-aot/main/resources/META-INF/native-image/dev.idem/shop/reachability-metadata.json")))
-                .contains("records.lua", "\"charged\"", "dev.idem.spring.internal.http.problems");
+                .contains("records.lua", "\"existing\"", "dev.idem.spring.internal.http.problems");
+    }
+
+    private static void assertPaymentIsFinishedWithNoClient(int port, String orderNo) {
+        Http pay = Http.post(port, "/payments").user("alice").json("{'orderNo':'" + orderNo + "','amount':10,'card':'times-out'}");
+
+        assertThat(pay.send().outcome()).isEqualTo("409 in-progress");
+        Machine.until("the receipt", () -> Http.get(port, "/receipts").user("alice").send().body().contains(orderNo));
     }
 }

@@ -1,5 +1,7 @@
 package dev.idem.shop;
 
+import java.util.stream.Stream;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.servers.Daemon;
@@ -40,7 +42,7 @@ class KillTest {
 
     /** A paused process has written what a killed one would have, so one start is enough to try many moments. */
     @Test
-    void atAnyMomentTheFileHasEveryConfirmedOrderWhole() throws IOException {
+    void atAnyMomentTheFileHasEveryConfirmedOrderWholeAndAKilledPaymentIsFinished() throws IOException {
         // H2 begins to overwrite old parts of a file after 45 seconds. The file keeps this shorter time.
         createFile("RETENTION_TIME=200");
         try (Daemon shop = start()) {
@@ -52,7 +54,10 @@ class KillTest {
                 assertFileIsWhole();
                 shop.signal("CONT");
             }
+            String payer = confirmed.element().customer();
+            beginPaymentThatHangs(payer);
             killAndCheck(shop, load);
+            Machine.until("the receipt", () -> Http.get(port, "/receipts").user(payer).send().body().contains(payer));
 
             long grown = Files.size(folder.resolve(".demo/shop.mv.db"));
             shop.terminate();
@@ -60,6 +65,10 @@ class KillTest {
                     .as("the size after a normal stop")
                     .isLessThan(grown / 5);
             assertFileIsWhole();
+            try (SingleConnectionDataSource file = open(".demo/shop")) {
+                assertThat(Stream.of("card_charge", "mailbox", "orders WHERE status = 'PAID'"))
+                        .allSatisfy(rows -> assertThat(new JdbcTemplate(file).queryForObject("SELECT COUNT(*) FROM " + rows, Integer.class)).as(rows).isOne());
+            }
         }
     }
 
@@ -95,7 +104,9 @@ class KillTest {
                 "-cp",
                 System.getProperty("java.class.path"),
                 Shop.class.getName(),
-                "--server.port=" + port);
+                "--server.port=" + port,
+// A payment is resumed once the lease of its killed worker has lapsed.
+"--idem.lease=3s");
         return new Daemon(folder, command, Map.of(), () -> Daemon.listens(port));
     }
 
@@ -126,6 +137,17 @@ class KillTest {
         } catch (UncheckedIOException gone) {
             return false;
         }
+    }
+
+    /** Returns when the card is charged, which the shop's payment has not been told. */
+    private void beginPaymentThatHangs(String customer) {
+        Http.Reply orders = Http.get(port, "/orders").user(customer).send();
+        CompletableFuture<?> unused = Http.post(port, "/payments")
+                .user(customer)
+                .json("{'orderNo':'" + orders.field("orderNo") + "','amount':10,'card':'hangs'}")
+                .start();
+        Http poll = Http.post(port, "/orders/" + orders.field("id") + "/poll").user(customer);
+        Machine.until("the charge", () -> poll.send().field("status").equals("PAID"));
     }
 
     private void awaitMoreOrders(int more) {
@@ -168,7 +190,7 @@ class KillTest {
             assertThat(jdbc.queryForMap("""
                             SELECT 1000000 - units AS books_sold,
                                 (SELECT COUNT(*) FROM audit_entry WHERE action = 'ordered') AS audit_entries,
-                                (SELECT COUNT(*) FROM idem_record WHERE state = 'D') AS spent_tokens
+                                (SELECT COUNT(*) FROM idem_record WHERE state = 'D' AND operation = 'POST /orders') AS spent_tokens
                             FROM stock"""))
                     .allSatisfy((name, count) ->
                             assertThat(((Number) count).intValue()).as(name).isEqualTo(buyers.size()));

@@ -74,7 +74,7 @@ class PaymentCallbackTest {
     void fiveDeliveriesWithNewSignaturesAllSucceedAndBookOnePayment(Format format) {
         assertThat(Stream.generate(() -> deliver(format)).limit(5)).hasSize(5).containsOnly(SUCCESS);
 
-        assertThat(receipts()).containsExactly("callback");
+        assertThat(bookings()).containsExactly("callback");
         assertThat(shop.get(user, order.header("Location")).send().field("status"))
                 .isEqualTo("PAID");
     }
@@ -88,53 +88,53 @@ class PaymentCallbackTest {
         for (String forged : List.of(notice(format, "PAID", "a guess"), altered, unsigned)) {
             assertThat(send(format, forged).status()).isEqualTo(403);
         }
-        assertThat(receipts()).isEmpty();
+        assertThat(bookings()).isEmpty();
         assertThat(deliver(format)).isEqualTo(SUCCESS);
-        assertThat(receipts()).containsExactly("callback");
+        assertThat(bookings()).containsExactly("callback");
     }
 
     @ParameterizedTest
     @EnumSource
     void aDeliveryThatFailsInTheShopDoesNotBlockTheNext(Format format) {
-        shop.execute("ALTER TABLE receipt RENAME TO away");
+        shop.execute("ALTER TABLE booking RENAME TO away");
         try {
             assertThat(deliver(format)).startsWith("500");
         } finally {
-            shop.execute("ALTER TABLE away RENAME TO receipt");
+            shop.execute("ALTER TABLE away RENAME TO booking");
         }
 
         assertThat(deliver(format)).isEqualTo(SUCCESS);
-        assertThat(receipts()).containsExactly("callback");
+        assertThat(bookings()).containsExactly("callback");
     }
 
     @Test
     void aNoticeOfAFailedPaymentDoesNotBlockThatOfALaterSuccess() {
         assertThat(send(Format.FORM, notice(Format.FORM, "FAILED", SECRET))).hasToString(SUCCESS);
-        assertThat(receipts()).isEmpty();
+        assertThat(bookings()).isEmpty();
 
         assertThat(deliver(Format.FORM)).isEqualTo(SUCCESS);
-        assertThat(receipts()).containsExactly("callback");
+        assertThat(bookings()).containsExactly("callback");
     }
 
     @ParameterizedTest
     @EnumSource
     void theCallbackSucceedsAfterTheBuyersPollHasBookedThePayment(Format format) {
         assertThat(poll.send().field("status")).isEqualTo("CREATED");
-        assertThat(payAndLoseTheAnswer()).isEqualTo(504);
+        assertThat(payAndLoseTheAnswer()).isEqualTo(409);
         assertThat(poll.send().field("status")).isEqualTo("PAID");
 
         assertThat(Stream.generate(() -> deliver(format)).limit(5)).containsOnly(SUCCESS);
-        assertThat(receipts()).containsExactly("poll");
+        assertThat(bookings()).containsExactly("poll");
     }
 
     @Test
     void pollsAndDeliveriesAtOnceAllSucceedAndSoDoesTheBuyersRetry() {
-        assertThat(payAndLoseTheAnswer()).isEqualTo(504);
+        assertThat(payAndLoseTheAnswer()).isEqualTo(409);
 
         assertThat(Race.of(12, i -> i % 4 == 3 ? poll.send().field("status") : deliver(Format.values()[i % 4])))
                 .containsOnly("PAID", SUCCESS);
         assertThat(payAndLoseTheAnswer()).isEqualTo(201);
-        assertThat(receipts()).hasSize(1);
+        assertThat(bookings()).hasSize(1);
     }
 
     @Test
@@ -144,7 +144,7 @@ class PaymentCallbackTest {
                 + notice(Format.XML, "PAID", SECRET).replace(orderNo, "&number;");
 
         assertThat(send(Format.XML, xml).status()).isEqualTo(400);
-        assertThat(receipts()).isEmpty();
+        assertThat(bookings()).isEmpty();
     }
 
     @Test
@@ -186,9 +186,9 @@ class PaymentCallbackTest {
         }
     }
 
-    private List<String> receipts() {
+    private List<String> bookings() {
         return shop.context
                 .getBean(JdbcTemplate.class)
-                .queryForList("SELECT reported_by FROM receipt WHERE order_no = ?", String.class, orderNo);
+                .queryForList("SELECT reported_by FROM booking WHERE order_no = ?", String.class, orderNo);
     }
 }

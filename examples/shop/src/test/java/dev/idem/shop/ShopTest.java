@@ -1,5 +1,11 @@
 package dev.idem.shop;
 
+import java.time.Duration;
+
+import dev.idem.Idem;
+
+import dev.idem.Backlog;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -120,17 +126,17 @@ class ShopTest {
     }
 
     @Test
-    void aPaymentWhoseAnswerWasLostIsFoundAtTheGatewayAndNotChargedAgain() {
+    void aPaymentWhoseAnswerWasLostIsFinishedWithNoClient() {
         Http.Reply order = order();
+        String orderNo = order.field("orderNo");
         int before = shop.count("card_charge");
-        Http pay = shop.post(user, "/payments")
-                .json("{'orderNo':'" + order.field("orderNo") + "','amount':10,'card':'times-out'}");
 
-        assertThat(Stream.generate(() -> pay.send().outcome()).limit(3)).containsExactly("504", "201", "201 replayed");
+        assertThat(pay(orderNo, "times-out")).isEqualTo("409 in-progress");
 
+        assertOneReceipt(orderNo);
+        assertThat(shop.get(user, order.header("Location")).send().field("status")).isEqualTo("PAID");
+        assertThat(pay(orderNo, "times-out")).isEqualTo("201");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
-        assertThat(shop.get(user, order.header("Location")).send().field("status"))
-                .isEqualTo("PAID");
     }
 
     @Test
@@ -139,18 +145,34 @@ class ShopTest {
         int before = shop.count("card_charge");
 
         assertThat(Stream.of("declined", "declined", "visa", "visa", "amex").map(card -> pay(orderNo, card)))
-                .containsExactly("402", "402", "201", "201 replayed", "422 key-reused");
+                .containsExactly("402", "402", "201", "201", "422 key-reused");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
+        assertOneReceipt(orderNo);
     }
 
     @Test
-    void whileTheSecondCardsChargeIsInDoubtNoThirdIsCharged() {
-        String orderNo = order().field("orderNo");
+    void whileTheSecondCardsChargeIsUnknownNoThirdIsChargedAndTheOrderCannotBeCancelled() {
+        Http.Reply order = order();
+        String orderNo = order.field("orderNo");
         int before = shop.count("card_charge");
 
-        assertThat(Stream.of("declined", "times-out", "visa", "times-out").map(card -> pay(orderNo, card)))
-                .containsExactly("402", "504", "422 key-reused", "201");
+        assertThat(Stream.of("declined", "times-out", "visa").map(card -> pay(orderNo, card)))
+                .containsExactly("402", "409 in-progress", "422 key-reused");
+        assertThat(shop.post(user, order.header("Location") + "/cancel").send().status()).isEqualTo(409);
+
+        assertThat(pay(orderNo, "times-out")).isEqualTo("201");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
+        assertOneReceipt(orderNo);
+    }
+
+    @Test
+    void aCancelledOrderIsNotChargedAndItsKeyStaysFree() {
+        Http.Reply order = order();
+        int before = shop.count("card_request");
+        shop.post(user, order.header("Location") + "/cancel").send();
+
+        assertThat(Stream.of("visa", "amex").map(card -> pay(order.field("orderNo"), card))).containsExactly("404", "404");
+        assertThat(shop.count("card_request")).isEqualTo(before);
     }
 
     @Test
@@ -219,6 +241,12 @@ class ShopTest {
                 .json("{'orderNo':'" + orderNo + "','amount':10,'card':'" + card + "'}")
                 .send()
                 .outcome();
+    }
+
+    private void assertOneReceipt(String orderNo) {
+        Backlog backlog = shop.context.getBean(Idem.class).backlog();
+        await().pollInterval(Duration.ofMillis(20)).until(() -> backlog.operations(1).isEmpty() && backlog.outbox().isEmpty());
+        assertThat(shop.get(user, "/receipts").send().body()).containsOnlyOnce(orderNo);
     }
 
     private static int stock() {

@@ -1,5 +1,7 @@
 package dev.idem.shop;
 
+import java.util.stream.Stream;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -31,7 +33,7 @@ class TestKitTest {
 
     @BeforeAll
     static void open() {
-        shop = new RunningShop("default", TestBeans.class);
+        shop = new RunningShop("recovering", TestBeans.class);
         store = shop.context.getBean(TestStore.class);
     }
 
@@ -53,13 +55,23 @@ class TestKitTest {
 
     @Test
     void aPaymentWhoseWorkerCrashedIsRecoveredAndNotChargedAgain() throws Exception {
-        Http pay = shop.post(user, "/payments").json("{'orderNo':'" + buy.send().field("orderNo") + "','amount':10}");
+        Http pay = payWith("visa");
+int before = shop.count("card_charge");
 
         store.crashDuring(pay::send);
 
         assertThat(shop.context.getBean(Idem.class).keysInDoubt(10)).hasSize(1);
         assertThat(pay.send().outcome()).isEqualTo("201");
-        assertThat(shop.count("card_charge")).isEqualTo(1);
+        assertThat(shop.count("card_charge")).isEqualTo(before + 1);
+    }
+
+    @Test
+    void recoveryFindsTheSecondCardsLostChargeAndNoThirdIsCharged() {
+        int before = shop.count("card_charge");
+
+        assertThat(Stream.of("declined", "times-out", "visa", "times-out", "times-out").map(card -> payWith(card).send().outcome()))
+                .containsExactly("402", "504", "422 key-reused", "201", "201 replayed");
+        assertThat(shop.count("card_charge")).isEqualTo(before + 1);
     }
 
     @Test
@@ -70,5 +82,10 @@ class TestKitTest {
 
         store.advance(Duration.ofHours(2));
         assertThat(buy.send().outcome()).isEqualTo("201");
+    }
+
+    private Http payWith(String card) {
+        return shop.post(user, "/recovering/payments")
+                .json("{'orderNo':'" + buy.send().field("orderNo") + "','amount':10,'card':'" + card + "'}");
     }
 }

@@ -1,4 +1,8 @@
-package dev.idem.shop;
+package dev.idem.shop.payment;
+
+import dev.idem.shop.Orders;
+
+import dev.idem.shop.Order;
 
 import dev.idem.spring.Idempotent;
 import org.springframework.jdbc.core.simple.JdbcClient;
@@ -21,24 +25,23 @@ class Payments {
     @Transactional
     void markPaid(String orderNo, String reportedBy) {
         orders.move(orders.ofAnyCustomer(orderNo), Order.Status.PAID);
-        jdbc.sql("INSERT INTO receipt VALUES (?, ?)")
+        jdbc.sql("INSERT INTO booking VALUES (?, ?)")
                 .params(orderNo, reportedBy)
                 .update();
     }
 
-    /** Returns the step for the order's next charge. It changes only when the gateway has declined the last one. */
-    String chargeStep(String orderNo) {
-        int declines = jdbc.sql("SELECT COUNT(*) FROM decline WHERE order_no = ?")
+    /** Returns the key of the order's current payment. A decline ends a payment for good, so the next card needs a new key. */
+    String paymentNo(String orderNo) {
+        int declines = jdbc.sql("SELECT COUNT(*) FROM declined_payment WHERE order_no = ?")
                 .param(orderNo)
                 .query(Integer.class)
                 .single();
-        return declines == 0 ? "charge" : "charge " + (declines + 1);
+        return orderNo + "/" + (declines + 1);
     }
 
-    /** Counts each key once, so that a stalled worker cannot move the step past a charge that is in doubt. */
-    void noteDecline(String orderNo, String key) {
-        jdbc.sql("MERGE INTO decline KEY (request_key) VALUES (?, ?)")
-                .params(key, orderNo)
-                .update();
+    /** Lets the order be paid with another card, or be cancelled. Its writes belong in the caller's transaction. */
+    void reopen(Order order) {
+        orders.move(order, Order.Status.CREATED);
+        jdbc.sql("INSERT INTO declined_payment VALUES (?)").param(order.orderNo()).update();
     }
 }

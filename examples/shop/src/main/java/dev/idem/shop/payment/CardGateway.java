@@ -1,4 +1,6 @@
-package dev.idem.shop;
+package dev.idem.shop.payment;
+
+import java.util.concurrent.TimeUnit;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -22,8 +24,11 @@ import org.springframework.web.server.ResponseStatusException;
 @Component
 class CardGateway {
 
-    /** The card on which a charge goes through but its answer is lost. */
+    /** The card on which a charge goes through but its first answer is lost. */
     static final String TIMES_OUT = "times-out";
+
+    /** The same, but the first request takes a minute to fail, which is time enough to kill the shop. */
+    static final String HANGS = "hangs";
 
     /** The card that is always declined. */
     static final String DECLINED = "declined";
@@ -40,11 +45,11 @@ class CardGateway {
     private record Request(String orderNo, String card, long amount) {}
 
     /** The gateway's final answer that nothing was charged. */
-    static class Declined extends ResponseStatusException {
+    static class Declined extends RuntimeException {
         private static final long serialVersionUID = 1;
 
         Declined() {
-            super(HttpStatus.PAYMENT_REQUIRED, "The card was declined");
+            super("The card was declined");
         }
     }
 
@@ -56,6 +61,10 @@ class CardGateway {
         this.secret = new SecretKeySpec(secret.getBytes(UTF_8), "HmacSHA256");
     }
 
+    Charge charge(String key, Payment payment) {
+        return charge(key, payment.orderNo(), payment.card(), payment.amount());
+    }
+
     Charge charge(String key, String orderNo, @Nullable String card, long amount) {
         Request request = new Request(orderNo, Objects.requireNonNullElse(card, ""), amount);
         if (!request.equals(firstUnder(key, request))) {
@@ -65,11 +74,13 @@ class CardGateway {
         if (DECLINED.equals(card)) {
             throw new Declined();
         }
-        jdbc.sql(
-                        "INSERT INTO card_charge SELECT ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM card_charge WHERE request_key = ?)")
+        int charged = jdbc.sql("INSERT INTO card_charge SELECT ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM card_charge WHERE request_key = ?)")
                 .params(key, UUID.randomUUID().toString(), amount, key)
                 .update();
-        if (TIMES_OUT.equals(card)) {
+        if (charged == 1 && HANGS.equals(card)) {
+            hang();
+        }
+        if (charged == 1 && (TIMES_OUT.equals(card) || HANGS.equals(card))) {
             throw new ResponseStatusException(HttpStatus.GATEWAY_TIMEOUT, "The card gateway did not answer");
         }
         return find(key).orElseThrow();
@@ -101,6 +112,14 @@ class CardGateway {
                         URLEncoder.encode(notice.nonce(), UTF_8));
         return MessageDigest.isEqual(
                 signatureOf(fields).getBytes(UTF_8), notice.sign().getBytes(UTF_8));
+    }
+
+    private static void hang() {
+        try {
+            TimeUnit.MINUTES.sleep(1);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
     }
 
     private String signatureOf(String fields) {

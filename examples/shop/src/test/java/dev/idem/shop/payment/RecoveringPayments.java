@@ -1,40 +1,58 @@
-package dev.idem.shop;
+package dev.idem.shop.payment;
 
 import dev.idem.Attempt;
+import dev.idem.shop.Order;
+import dev.idem.shop.Orders;
+import dev.idem.shop.Shop;
 import dev.idem.spring.Idempotent;
 import jakarta.validation.Valid;
-import jakarta.validation.constraints.NotBlank;
-import jakarta.validation.constraints.Positive;
-import jakarta.validation.constraints.Size;
+import java.util.Map;
 import java.util.Optional;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.ConcurrentHashMap;
+import org.springframework.context.annotation.Profile;
 import org.springframework.http.HttpStatus;
-import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
+import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.server.ResponseStatusException;
 
-/** A remote charge, which no transaction of ours can take back. */
+/** The manual's example of {@code recover}: a payment with no steps, which only its client's repeat finishes. */
 @RestController
-class PaymentController {
+@RequestMapping("/recovering")
+@Profile("recovering")
+class RecoveringPayments {
 
-    record Payment(
-            @NotBlank String orderNo,
-            @Positive long amount,
-            @Nullable @Size(max = 32) String card) {}
+    /** Stands for a table of declined charges. */
+    private static final class Declines {
+        private final Map<String, String> ordersByKey = new ConcurrentHashMap<>();
 
+        String chargeStep(String orderNo) {
+            long declines = ordersByKey.values().stream().filter(orderNo::equals).count();
+            return declines == 0 ? "charge" : "charge " + (declines + 1);
+        }
+
+        /** Counts each key once, so that a stalled worker cannot move the step past a charge that is in doubt. */
+        void noteDecline(String orderNo, String key) {
+            ordersByKey.put(key, orderNo);
+        }
+    }
+
+    private final Declines payments = new Declines();
     private final Orders orders;
-    private final Payments payments;
     private final CardGateway gateway;
 
-    PaymentController(Orders orders, Payments payments, CardGateway gateway) {
+    RecoveringPayments(Orders orders, CardGateway gateway) {
         this.orders = orders;
-        this.payments = payments;
         this.gateway = gateway;
     }
+
+    @ExceptionHandler(CardGateway.Declined.class)
+    @ResponseStatus(HttpStatus.PAYMENT_REQUIRED)
+    void declined() {}
 
     @PostMapping("/payments")
     @Idempotent(key = "#payment.orderNo", recover = "charged", retryOn = CardGateway.Declined.class)
@@ -57,16 +75,6 @@ class PaymentController {
     Optional<CardGateway.Charge> charged(String user, Payment payment) {
         return gateway.find(chargeKey(payment))
                 .map(charge -> markPaid(orders.byNumber(user, payment.orderNo()).orElseThrow(), charge));
-    }
-
-    /** The buyer's page asks this while it waits, and may learn of the payment before the gateway's callback comes. */
-    @PostMapping("/orders/{id}/poll")
-    Order poll(@RequestHeader(Shop.USER) String user, @PathVariable long id) {
-        String orderNo = orders.get(user, id).orderNo();
-        if (gateway.hasCharged(orderNo)) {
-            payments.markPaid(orderNo, "poll");
-        }
-        return orders.get(user, id);
     }
 
     private Order payable(String user, Payment payment) {

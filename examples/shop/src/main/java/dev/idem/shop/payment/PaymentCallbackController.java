@@ -1,4 +1,4 @@
-package dev.idem.shop;
+package dev.idem.shop.payment;
 
 import static java.util.Objects.requireNonNull;
 
