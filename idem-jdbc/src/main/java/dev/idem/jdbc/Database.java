@@ -3,6 +3,7 @@ package dev.idem.jdbc;
 import static dev.idem.jdbc.internal.place.SetupFailures.unavailable;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.internal.support.Interrupts;
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.connection.Connector;
@@ -118,7 +119,7 @@ final class Database {
 
     /** Gives a serialization failure or deadlock the type on which applications retry a transaction. */
     static ConcurrencyFailureException retryable(SQLException e) {
-        String task = "Writing to idem_record";
+        String task = "Writing to Idem's table";
         // Spring has no translation for MariaDB's error 1020, a row that is newer than the snapshot.
         return new SQLExceptionSubclassTranslator().translate(task, null, e)
                         instanceof ConcurrencyFailureException usual
@@ -128,15 +129,12 @@ final class Database {
 
     private static <T> T onOwnConnection(Connector source, Work<T> work) {
         // A pool refuses an interrupted thread, which must still store its result or give up its lock.
-        boolean interrupted = Thread.interrupted();
-        try (Connection connection = source.connect()) {
-            return connection.getAutoCommit() ? work.run(connection) : work.runAndCommit(connection);
-        } catch (SQLException e) {
-            throw unavailable(e);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
+        return Interrupts.setAside(() -> {
+            try (Connection connection = source.connect()) {
+                return connection.getAutoCommit() ? work.run(connection) : work.runAndCommit(connection);
+            } catch (SQLException e) {
+                throw unavailable(e);
             }
-        }
+        });
     }
 }

@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import dev.idem.store.TransactionalStore;
+
 import dev.idem.SetupException;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
@@ -12,7 +14,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
@@ -73,7 +75,12 @@ final class StoreFactory implements AutoCloseable {
         return of(database ? IdemProperties.StoreKind.JDBC : IdemProperties.StoreKind.REDIS);
     }
 
-    Store of(IdemProperties.StoreKind kind) {
+    /** An outbox commits with the application's rows, so it is in their database even if the keys are elsewhere. */
+Store forOutbox(Store main) {
+    return main instanceof TransactionalStore || beans.getBeanNamesForType(DataSource.class).length == 0 ? main : of(IdemProperties.StoreKind.JDBC);
+}
+
+synchronized Store of(IdemProperties.StoreKind kind) {
         return open.computeIfAbsent(kind, unused -> switch (kind) {
             case JDBC -> jdbc();
             case REDIS -> redis();
@@ -81,9 +88,13 @@ final class StoreFactory implements AutoCloseable {
         });
     }
 
-    /** Returns the Redis store, if the properties have named it for anything. */
-    Optional<RedisStore> openedRedis() {
-        return Optional.ofNullable((RedisStore) open.get(IdemProperties.StoreKind.REDIS));
+    /** Returns the stores of this type that the properties have named, and those that are the application's own beans. */
+    <S extends Store> List<S> all(Class<S> type) {
+        return Stream.concat(open.values().stream(), beans.getBeanProvider(Store.class).stream())
+                .filter(type::isInstance)
+                .map(type::cast)
+                .distinct()
+                .toList();
     }
 
     void disconnect() {
