@@ -21,9 +21,9 @@ public class Orders {
         this.jdbc = jdbc;
         this.statuses = Transitions.of(dataSource, "orders", "id", "status", Order.Status.class)
                 .allow(Order.Status.CREATED, Order.Status.PAYING)
-.allow(Order.Status.PAYING, Order.Status.CREATED)
-.allow(Order.Status.PAYING, Order.Status.PAID)
-.allow(Order.Status.CREATED, Order.Status.PAID)
+                .allow(Order.Status.PAYING, Order.Status.CREATED)
+                .allow(Order.Status.PAYING, Order.Status.PAID)
+                .allow(Order.Status.CREATED, Order.Status.PAID)
                 .allow(Order.Status.CREATED, Order.Status.CANCELLED)
                 .allow(Order.Status.PAID, Order.Status.SHIPPED);
     }
@@ -45,7 +45,8 @@ public class Orders {
     public Order reserve(String customer, String orderNo) {
         return byNumber(customer, orderNo)
                 .filter(order -> move(order, Order.Status.PAYING).applied())
-                .orElseThrow(() -> new ResponseStatusException(HttpStatus.NOT_FOUND, "You have no open order with that number"));
+                .orElseThrow(() ->
+                        new ResponseStatusException(HttpStatus.NOT_FOUND, "You have no open order with that number"));
     }
 
     public Move<Order.Status> move(Order order, Order.Status to) {

@@ -32,7 +32,7 @@ class AotIT {
             assertThat(Http.get(port, "/audit").user("alice").send().body()).isEqualTo("[\"ordered\"]");
             assertThat(Http.get(port, "/actuator/idem").send().body()).contains("POST /orders", "exactly-once");
             assertPaymentIsFinishedWithNoClient(port, buy.send().field("orderNo"));
-assertThat(shop.output()).contains("AOT-processed");
+            assertThat(shop.output()).contains("AOT-processed");
         }
         assertThat(
                         Files.readString(
@@ -42,9 +42,13 @@ assertThat(shop.output()).contains("AOT-processed");
     }
 
     private static void assertPaymentIsFinishedWithNoClient(int port, String orderNo) {
-        Http pay = Http.post(port, "/payments").user("alice").json("{'orderNo':'" + orderNo + "','amount':10,'card':'times-out'}");
+        Http pay = Http.post(port, "/payments")
+                .user("alice")
+                .json("{'orderNo':'" + orderNo + "','amount':10,'card':'times-out'}");
 
         assertThat(pay.send().outcome()).isEqualTo("409 in-progress");
-        Machine.until("the receipt", () -> Http.get(port, "/receipts").user("alice").send().body().contains(orderNo));
+        Machine.until(
+                "the receipt",
+                () -> Http.get(port, "/receipts").user("alice").send().body().contains(orderNo));
     }
 }

@@ -1,7 +1,5 @@
 package dev.idem.shop;
 
-import java.util.stream.Stream;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.servers.Daemon;
@@ -20,6 +18,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.springframework.core.io.ClassPathResource;
@@ -57,7 +56,9 @@ class KillTest {
             String payer = confirmed.element().customer();
             beginPaymentThatHangs(payer);
             killAndCheck(shop, load);
-            Machine.until("the receipt", () -> Http.get(port, "/receipts").user(payer).send().body().contains(payer));
+            Machine.until(
+                    "the receipt",
+                    () -> Http.get(port, "/receipts").user(payer).send().body().contains(payer));
 
             long grown = Files.size(folder.resolve(".demo/shop.mv.db"));
             shop.terminate();
@@ -67,7 +68,10 @@ class KillTest {
             assertFileIsWhole();
             try (SingleConnectionDataSource file = open(".demo/shop")) {
                 assertThat(Stream.of("card_charge", "mailbox", "orders WHERE status = 'PAID'"))
-                        .allSatisfy(rows -> assertThat(new JdbcTemplate(file).queryForObject("SELECT COUNT(*) FROM " + rows, Integer.class)).as(rows).isOne());
+                        .allSatisfy(rows -> assertThat(new JdbcTemplate(file)
+                                        .queryForObject("SELECT COUNT(*) FROM " + rows, Integer.class))
+                                .as(rows)
+                                .isOne());
             }
         }
     }
@@ -105,8 +109,8 @@ class KillTest {
                 System.getProperty("java.class.path"),
                 Shop.class.getName(),
                 "--server.port=" + port,
-// A payment is resumed once the lease of its killed worker has lapsed.
-"--idem.lease=3s");
+                // A payment is resumed once the lease of its killed worker has lapsed.
+                "--idem.lease=3s");
         return new Daemon(folder, command, Map.of(), () -> Daemon.listens(port));
     }
 

@@ -1,16 +1,13 @@
 package dev.idem.shop;
 
-import java.time.Duration;
-
-import dev.idem.Idem;
-
-import dev.idem.Backlog;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.idem.Backlog;
+import dev.idem.Idem;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
+import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -134,7 +131,8 @@ class ShopTest {
         assertThat(pay(orderNo, "times-out")).isEqualTo("409 in-progress");
 
         assertOneReceipt(orderNo);
-        assertThat(shop.get(user, order.header("Location")).send().field("status")).isEqualTo("PAID");
+        assertThat(shop.get(user, order.header("Location")).send().field("status"))
+                .isEqualTo("PAID");
         assertThat(pay(orderNo, "times-out")).isEqualTo("201");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
     }
@@ -158,7 +156,8 @@ class ShopTest {
 
         assertThat(Stream.of("declined", "times-out", "visa").map(card -> pay(orderNo, card)))
                 .containsExactly("402", "409 in-progress", "422 key-reused");
-        assertThat(shop.post(user, order.header("Location") + "/cancel").send().status()).isEqualTo(409);
+        assertThat(shop.post(user, order.header("Location") + "/cancel").send().status())
+                .isEqualTo(409);
 
         assertThat(pay(orderNo, "times-out")).isEqualTo("201");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
@@ -171,7 +170,8 @@ class ShopTest {
         int before = shop.count("card_request");
         shop.post(user, order.header("Location") + "/cancel").send();
 
-        assertThat(Stream.of("visa", "amex").map(card -> pay(order.field("orderNo"), card))).containsExactly("404", "404");
+        assertThat(Stream.of("visa", "amex").map(card -> pay(order.field("orderNo"), card)))
+                .containsExactly("404", "404");
         assertThat(shop.count("card_request")).isEqualTo(before);
     }
 
@@ -245,7 +245,8 @@ class ShopTest {
 
     private void assertOneReceipt(String orderNo) {
         Backlog backlog = shop.context.getBean(Idem.class).backlog();
-        await().pollInterval(Duration.ofMillis(20)).until(() -> backlog.operations(1).isEmpty() && backlog.outbox().isEmpty());
+        await().pollInterval(Duration.ofMillis(20))
+                .until(() -> backlog.operations(1).isEmpty() && backlog.outbox().isEmpty());
         assertThat(shop.get(user, "/receipts").send().body()).containsOnlyOnce(orderNo);
     }
 

@@ -1,7 +1,5 @@
 package dev.idem.shop;
 
-import java.util.stream.Stream;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -11,6 +9,7 @@ import dev.idem.test.Race;
 import dev.idem.test.TestStore;
 import java.time.Duration;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -56,7 +55,7 @@ class TestKitTest {
     @Test
     void aPaymentWhoseWorkerCrashedIsRecoveredAndNotChargedAgain() throws Exception {
         Http pay = payWith("visa");
-int before = shop.count("card_charge");
+        int before = shop.count("card_charge");
 
         store.crashDuring(pay::send);
 
@@ -69,7 +68,8 @@ int before = shop.count("card_charge");
     void recoveryFindsTheSecondCardsLostChargeAndNoThirdIsCharged() {
         int before = shop.count("card_charge");
 
-        assertThat(Stream.of("declined", "times-out", "visa", "times-out", "times-out").map(card -> payWith(card).send().outcome()))
+        assertThat(Stream.of("declined", "times-out", "visa", "times-out", "times-out")
+                        .map(card -> payWith(card).send().outcome()))
                 .containsExactly("402", "504", "422 key-reused", "201", "201 replayed");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
     }

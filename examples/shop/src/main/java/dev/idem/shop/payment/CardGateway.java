@@ -1,7 +1,5 @@
 package dev.idem.shop.payment;
 
-import java.util.concurrent.TimeUnit;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLEncoder;
@@ -11,6 +9,7 @@ import java.util.HexFormat;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.TimeUnit;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 import org.jspecify.annotations.Nullable;
@@ -74,7 +73,8 @@ class CardGateway {
         if (DECLINED.equals(card)) {
             throw new Declined();
         }
-        int charged = jdbc.sql("INSERT INTO card_charge SELECT ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM card_charge WHERE request_key = ?)")
+        int charged = jdbc.sql(
+                        "INSERT INTO card_charge SELECT ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM card_charge WHERE request_key = ?)")
                 .params(key, UUID.randomUUID().toString(), amount, key)
                 .update();
         if (charged == 1 && HANGS.equals(card)) {

@@ -11,9 +11,7 @@ import dev.idem.shop.payment.CardGateway.Declined;
 import dev.idem.shop.payment.Receipts.Receipt;
 import dev.idem.spring.Idempotent;
 import org.springframework.context.annotation.Profile;
-import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Service;
-import org.springframework.transaction.support.TransactionTemplate;
 
 /** The payment on the database store, where each transaction step commits together with Idem's note of it. */
 @Service

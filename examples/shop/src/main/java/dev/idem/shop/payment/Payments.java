@@ -1,9 +1,7 @@
 package dev.idem.shop.payment;
 
-import dev.idem.shop.Orders;
-
 import dev.idem.shop.Order;
-
+import dev.idem.shop.Orders;
 import dev.idem.spring.Idempotent;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Service;
@@ -42,6 +40,8 @@ class Payments {
     /** Lets the order be paid with another card, or be cancelled. Its writes belong in the caller's transaction. */
     void reopen(Order order) {
         orders.move(order, Order.Status.CREATED);
-        jdbc.sql("INSERT INTO declined_payment VALUES (?)").param(order.orderNo()).update();
+        jdbc.sql("INSERT INTO declined_payment VALUES (?)")
+                .param(order.orderNo())
+                .update();
     }
 }

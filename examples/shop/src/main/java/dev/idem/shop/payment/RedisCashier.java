@@ -29,7 +29,13 @@ class RedisCashier implements Cashier {
     private final JdbcClient jdbc;
     private final TransactionTemplate transactions;
 
-    RedisCashier(Orders orders, Payments payments, CardGateway gateway, Outbox outbox, JdbcClient jdbc, TransactionTemplate transactions) {
+    RedisCashier(
+            Orders orders,
+            Payments payments,
+            CardGateway gateway,
+            Outbox outbox,
+            JdbcClient jdbc,
+            TransactionTemplate transactions) {
         this.orders = orders;
         this.payments = payments;
         this.gateway = gateway;
@@ -68,8 +74,10 @@ class RedisCashier implements Cashier {
     }
 
     private boolean insertIfNew(String key) {
-        return jdbc.sql("INSERT INTO finished_step SELECT ? WHERE NOT EXISTS (SELECT 1 FROM finished_step WHERE step_key = ?)")
-                .params(key, key)
-                .update() == 1;
+        return jdbc.sql(
+                                "INSERT INTO finished_step SELECT ? WHERE NOT EXISTS (SELECT 1 FROM finished_step WHERE step_key = ?)")
+                        .params(key, key)
+                        .update()
+                == 1;
     }
 }

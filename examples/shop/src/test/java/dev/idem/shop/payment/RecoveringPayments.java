@@ -31,7 +31,8 @@ class RecoveringPayments {
         private final Map<String, String> ordersByKey = new ConcurrentHashMap<>();
 
         String chargeStep(String orderNo) {
-            long declines = ordersByKey.values().stream().filter(orderNo::equals).count();
+            long declines =
+                    ordersByKey.values().stream().filter(orderNo::equals).count();
             return declines == 0 ? "charge" : "charge " + (declines + 1);
         }
 
