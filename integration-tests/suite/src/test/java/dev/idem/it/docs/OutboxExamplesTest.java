@@ -68,14 +68,21 @@ class OutboxExamplesTest {
 
         @OutboxHandler("order-events")
         public void publish(OrderEvent event) throws InterruptedException, ExecutionException {
-            ProducerRecord<String, String> message = new ProducerRecord<>("order-events", event.orderNo(), event.status());
-            message.headers().add("event-id", Attempt.current().derivedKey("event").getBytes(UTF_8));
+            ProducerRecord<String, String> message =
+                    new ProducerRecord<>("order-events", event.orderNo(), event.status());
+            message.headers()
+                    .add("event-id", Attempt.current().derivedKey("event").getBytes(UTF_8));
             kafka.send(message).get();
         }
 
         @OutboxHandler("partner-webhook")
         public void notifyPartner(OrderEvent event) {
-            partner.post().uri("/order-events").contentType(MediaType.APPLICATION_JSON).body(event).retrieve().toBodilessEntity();
+            partner.post()
+                    .uri("/order-events")
+                    .contentType(MediaType.APPLICATION_JSON)
+                    .body(event)
+                    .retrieve()
+                    .toBodilessEntity();
         }
     }
 
@@ -97,7 +104,10 @@ class OutboxExamplesTest {
                 .withoutWeb()
                 .with("kafka")
                 .set("spring.kafka.bootstrap-servers", Machine.LOOPBACK + ":" + Brokers.KAFKA.get())
-                .set("partner", "http://" + Machine.LOOPBACK + ":" + receiver.getAddress().getPort())
+                .set(
+                        "partner",
+                        "http://" + Machine.LOOPBACK + ":"
+                                + receiver.getAddress().getPort())
                 .start();
         outbox = app.bean(Outbox.class);
         backlog = app.bean(Idem.class).backlog();
@@ -113,7 +123,8 @@ class OutboxExamplesTest {
     void eventsThatTheBrokerRefusedAtFirstArePublishedInOrder() throws Exception {
         try (Admin admin = Admin.create(app.bean(KafkaAdmin.class).getConfigurationProperties())) {
             // Only the broker knows this limit, so a handler that did not wait for its answer would lose the events.
-            admin.createTopics(List.of(new NewTopic("order-events", 1, (short) 1).configs(Map.of("max.message.bytes", "1"))))
+            admin.createTopics(List.of(
+                            new NewTopic("order-events", 1, (short) 1).configs(Map.of("max.message.bytes", "1"))))
                     .all()
                     .get();
             for (String status : List.of("PAID", "SHIPPED")) {
@@ -122,12 +133,16 @@ class OutboxExamplesTest {
                     outbox.add("order-events", event, event.orderNo());
                 });
             }
-            Machine.until("a refusal", () -> backlog.outbox().isEmpty() || !backlog.failedEntries(1).isEmpty());
+            Machine.until(
+                    "a refusal",
+                    () -> backlog.outbox().isEmpty()
+                            || !backlog.failedEntries(1).isEmpty());
             assertThat(backlog.outbox()).extracting(Backlog.Count::pending).containsExactly(2L);
 
             admin.incrementalAlterConfigs(Map.of(
                             new ConfigResource(ConfigResource.Type.TOPIC, "order-events"),
-                            List.of(new AlterConfigOp(new ConfigEntry("max.message.bytes", ""), AlterConfigOp.OpType.DELETE))))
+                            List.of(new AlterConfigOp(
+                                    new ConfigEntry("max.message.bytes", ""), AlterConfigOp.OpType.DELETE))))
                     .all()
                     .get();
         }
@@ -136,19 +151,27 @@ class OutboxExamplesTest {
         List<ConsumerRecord<String, String>> published = readTopic();
         assertThat(published).extracting(ConsumerRecord::value).containsExactly("PAID", "SHIPPED");
         assertThat(published)
-                .extracting(each -> new String(each.headers().lastHeader("event-id").value(), UTF_8))
+                .extracting(
+                        each -> new String(each.headers().lastHeader("event-id").value(), UTF_8))
                 .doesNotHaveDuplicates();
     }
 
     @Test
     void eachDeliveryOfAWebhookHasItsKeyAndAnEqualEntryHasAnother() {
         for (int entry = 0; entry < 2; entry++) {
-            app.transactions().executeWithoutResult(unused -> outbox.add("partner-webhook", new OrderEvent("A1", "PAID")));
+            app.transactions()
+                    .executeWithoutResult(unused -> outbox.add("partner-webhook", new OrderEvent("A1", "PAID")));
             awaitEmptyOutbox();
         }
 
-        assertThat(webhooks).extracting(Webhook::body).hasSize(3).containsOnly("{\"orderNo\":\"A1\",\"status\":\"PAID\"}");
-        assertThat(webhooks.get(0).key()).isNotBlank().isEqualTo(webhooks.get(1).key()).isNotEqualTo(webhooks.get(2).key());
+        assertThat(webhooks)
+                .extracting(Webhook::body)
+                .hasSize(3)
+                .containsOnly("{\"orderNo\":\"A1\",\"status\":\"PAID\"}");
+        assertThat(webhooks.get(0).key())
+                .isNotBlank()
+                .isEqualTo(webhooks.get(1).key())
+                .isNotEqualTo(webhooks.get(2).key());
     }
 
     /** The HTTP client does not retry a 500, so the next request is a delivery of its own. */
