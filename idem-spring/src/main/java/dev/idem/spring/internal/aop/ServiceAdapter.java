@@ -21,6 +21,7 @@ import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.StoredArguments;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.type.Types;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -49,6 +50,10 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
 
     /** The name of the user attribute that has the {@link Background.Resumption} of an invocation. */
     public static final String RESUMPTION = Background.Resumption.class.getName();
+
+    private static final Set<String> DENIALS = Set.of(
+            "org.springframework.security.access.AccessDeniedException",
+            "org.springframework.security.core.AuthenticationException");
 
     /** The key of a call that its arguments stand for. */
     private static final KeyExpression.Key NO_KEY = new KeyExpression.Key("", "");
@@ -147,7 +152,9 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
                     public Reply replyToFailure(Throwable failure) {
-                        return clientError.test(failure)
+                        // A resumed call has no credentials, so a denial is not its caller's fault, and must not end it.
+                        boolean lacksCredentials = resumption() != null && Types.isAnyOf(failure.getClass(), DENIALS);
+                        return clientError.test(failure) && !lacksCredentials
                                 ? new Reply(Reply.Kind.CALLER_ERROR, null)
                                 : Reply.UNKNOWN_ERROR;
                     }
