@@ -152,7 +152,8 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
                     public Reply replyToFailure(Throwable failure) {
-                        // A resumed call has no credentials, so a denial is not its caller's fault, and must not end it.
+                        // A resumed call has no credentials, so a denial is not its caller's fault, and must not end
+                        // it.
                         boolean lacksCredentials = resumption() != null && Types.isAnyOf(failure.getClass(), DENIALS);
                         return clientError.test(failure) && !lacksCredentials
                                 ? new Reply(Reply.Kind.CALLER_ERROR, null)
