@@ -8,21 +8,16 @@ import dev.idem.redis.internal.IndexCodec.ListedPage;
 import dev.idem.redis.internal.RecordCodec;
 import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
-import dev.idem.redis.internal.RedisErrors;
 import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Store.Doubt;
-import java.lang.System.Logger.Level;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Reads the whole index of open keys once. An entry is only a hint, so each is checked against its record. On the way it
@@ -37,19 +32,14 @@ final class IndexReader {
     /** Guarded calls wait behind these reads, so they go in small batches. */
     private static final int RECORDS_PER_CALL = 400;
 
-    private final RedisExecutor executor;
     private final Consumer<Doubt> consumer;
     private final Session session;
     private final Set<Entry> inDoubt = new HashSet<>();
-
-    /** The nodes of a Cluster that have failed a read. They are not asked again, since each part would wait for them. */
-    private final Set<Object> failedNodes = new HashSet<>();
-
-    private @Nullable RuntimeException failure;
+    private final PartialReads reads;
 
     private IndexReader(RedisExecutor executor, Consumer<Doubt> consumer) {
-        this.executor = executor;
         this.consumer = consumer;
+        this.reads = new PartialReads(executor);
         this.session = executor.session(executor.newDeadline());
     }
 
@@ -63,12 +53,9 @@ final class IndexReader {
     }
 
     private Set<Entry> readLists() {
-        List<Optional<Object>> lists = ask(IntStream.range(0, IndexCodec.LISTS)
+        List<Optional<Object>> lists = reads.askAny(IntStream.range(0, IndexCodec.LISTS)
                 .mapToObj(list -> RedisCommand.on(Operation.READ_LIST, IndexCodec.listKey(list)))
                 .toList());
-        if (failure != null && lists.stream().allMatch(Optional::isEmpty)) {
-            throw failure;
-        }
         for (int list = 0; list < lists.size(); list++) {
             Optional<Object> reply = lists.get(list);
             try {
@@ -76,18 +63,10 @@ final class IndexReader {
                     readList(list, IndexCodec.readList(ScriptCall.requireNoError(reply.get())));
                 }
             } catch (IdemException.StoreUnavailable e) {
-                if (!session.isSharded()) {
-                    throw e;
-                }
-                failure = e;
+                reads.goOnAfter(e);
             }
         }
-        if (failure != null) {
-            LOG.log(
-                    Level.WARNING,
-                    "The list of keys in doubt is partial, since a shard of Redis could not be read: "
-                            + RedisErrors.textOf(failure));
-        }
+        reads.warnIfPartial(LOG, "keys in doubt");
         return inDoubt;
     }
 
@@ -141,7 +120,7 @@ final class IndexReader {
     private List<Entry> check(List<Entry> entries) {
         List<byte[]> keys =
                 entries.stream().map(entry -> RecordCodec.key(entry.id())).toList();
-        List<Optional<Object>> replies = ask(keys.stream()
+        List<Optional<Object>> replies = reads.ask(keys.stream()
                 .map(key -> RedisCommand.on(Operation.READ_IF_OPEN, key))
                 .toList());
         List<Entry> ended = new ArrayList<>();
@@ -158,38 +137,6 @@ final class IndexReader {
             }
         }
         return ended;
-    }
-
-    /** Returns the reply to each command, or none where its shard has failed. The failure of a lone server is thrown. */
-    private List<Optional<Object>> ask(List<RedisCommand> commands) {
-        long deadline = executor.newDeadline();
-        if (!session.isSharded()) {
-            return executor.execute(commands, deadline).stream()
-                    .map(Optional::of)
-                    .toList();
-        }
-        List<RedisCommand> sent = commands.stream()
-                .filter(command -> session.renewals()
-                        .nodeOf(command)
-                        .filter(failedNodes::contains)
-                        .isEmpty())
-                .toList();
-        if (!sent.isEmpty()) {
-            session.batcher().submit(sent, false);
-        }
-        Map<RedisCommand, Object> replies = new HashMap<>();
-        for (RedisCommand command : sent) {
-            try {
-                replies.put(command, RedisExecutor.await(command, deadline));
-            } catch (IdemException.StoreUnavailable e) {
-                command.cancel(false);
-                session.renewals().nodeOf(command).ifPresent(failedNodes::add);
-                failure = e;
-            }
-        }
-        return commands.stream()
-                .map(command -> Optional.ofNullable(replies.get(command)))
-                .toList();
     }
 
     private List<Object> onShardOf(int list, Stream<RedisCommand> commands) {

@@ -91,6 +91,10 @@ final class RedisExecutor implements AutoCloseable {
         }
     }
 
+    long timeoutNanos() {
+        return timeoutNanos;
+    }
+
     long newDeadline() {
         return System.nanoTime() + timeoutNanos;
     }
@@ -188,8 +192,49 @@ final class RedisExecutor implements AutoCloseable {
         }
     }
 
-    List<Object> executeAndWaitForReplica(List<RedisCommand> commands, long deadline) {
-        return submitAndAwait(session(deadline).replicatingBatcher(), commands, deadline);
+    /**
+     * Runs commands that write once more what has just been written, and waits until a replica has that.
+     *
+     * @param replicas what the {@link ReplicaProbe} has said of each
+     */
+    void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
+        List<Object> replies;
+        try {
+            replies = submitAndAwait(session(deadline).replicatingBatcher(), rewrites, deadline);
+        } catch (IdemException.StoreUnavailable e) {
+            throw ReplicaProbe.unconfirmed(String.join("\n", replicas), e);
+        }
+        if (!ScriptCall.allYes(replies)) {
+            throw new IdemException.StoreUnavailable("Redis lost a claim in a failover", null);
+        }
+    }
+
+    /**
+     * Runs a command that writes again each time it is delivered. If it succeeds, the reply is {@code YES}, and a replica has
+     * the write wherever one would have a claim. An error is thrown.
+     */
+    Object executeReplicated(RedisCommand command, long deadline) {
+        ReplicaProbe probe = session(deadline).replicaProbe();
+        command.probeReplicas = probe.isDue();
+        Object reply = executeAlone(command, deadline);
+        if (!ScriptCall.isAcquired(reply, command.probeReplicas)) {
+            return reply;
+        }
+        String replicas = command.probeReplicas ? probe.replicasFor(reply) : null;
+        if (replicas != null) {
+            waitForReplica(List.of(command.copy()), List.of(replicas), deadline);
+        }
+        return ScriptCall.YES;
+    }
+
+    /** Returns the command's reply. An error is thrown. */
+    Object executeAlone(RedisCommand command, long deadline) {
+        return ScriptCall.requireNoError(execute(List.of(command), deadline).get(0));
+    }
+
+    /** Sends a command whose loss does no harm, and does not wait for it. */
+    void sendAndForget(RedisCommand command) {
+        session.ifOpen(open -> open.batcher().submit(List.of(command), false));
     }
 
     /** Gives the reader the keys of all records, a page at a time. */

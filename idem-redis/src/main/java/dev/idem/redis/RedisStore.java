@@ -2,9 +2,10 @@ package dev.idem.redis;
 
 import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
-import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.redis.internal.IndexWriter.Note;
+import dev.idem.redis.internal.JournalCodec;
+import dev.idem.redis.internal.JournalEntry;
 import dev.idem.redis.internal.RecordCodec;
 import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
@@ -12,6 +13,8 @@ import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.Journal;
+import dev.idem.store.JournalStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -47,6 +50,8 @@ public final class RedisStore implements Store, AutoCloseable {
     private static final byte[] EMPTY = {};
 
     private final RedisExecutor executor;
+    private final JournalIndex index;
+    private final JournalStore journals;
 
     /**
      * Connects and tries the server. If it is down or full, calls are refused until it has passed that trial.
@@ -55,16 +60,22 @@ public final class RedisStore implements Store, AutoCloseable {
      *     {@code WAIT} and the options do not allow that
      */
     public RedisStore(RedisConnectionFactory factory, Options options) {
-        if (options.timeout().toMillis() < 1) {
-            throw new SetupException("The store timeout is under 1ms.", "Give a longer one, such as 2s.");
-        }
-        this.executor = new RedisExecutor(factory, options);
+        this(new RedisExecutor(factory, checked(options)));
         executor.warmUp();
     }
 
     /** Makes the store that the trial runs through. */
     RedisStore(RedisExecutor executor) {
         this.executor = executor;
+        this.index = new JournalIndex(executor);
+        this.journals = new RedisJournals(executor, index);
+    }
+
+    private static Options checked(Options options) {
+        if (options.timeout().toMillis() < 1) {
+            throw new SetupException("The store timeout is under 1ms.", "Give a longer one, such as 2s.");
+        }
+        return options;
     }
 
     @Override
@@ -90,8 +101,9 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        byte[] payload = RecordCodec.header(previousOwner, RecordCodec.running(claim));
-        RedisCommand command = command(Operation.TAKE_OVER, claim, payload, runningExpiry(claim));
+        byte[] payload = RecordCodec.header(previousOwner, running(claim));
+        Operation operation = claim.journal() == null ? Operation.TAKE_OVER : Operation.TAKE_OVER_WITH_JOURNAL;
+        RedisCommand command = command(operation, claim, payload, runningExpiry(claim));
         return acquire(List.of(claim), List.of(command), false).get(0) == Found.Signal.ACQUIRED;
     }
 
@@ -102,7 +114,7 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        return allYes(executor.execute(renewCommands(claims), executor.newDeadline()));
+        return ScriptCall.allYes(executor.execute(renewCommands(claims), executor.newDeadline()));
     }
 
     @Override
@@ -172,6 +184,11 @@ public final class RedisStore implements Store, AutoCloseable {
         return false;
     }
 
+    @Override
+    public JournalStore journals() {
+        return journals;
+    }
+
     /** Returns the present load, without asking Redis. */
     public Load load() {
         return executor.load();
@@ -197,11 +214,13 @@ public final class RedisStore implements Store, AutoCloseable {
         ReplicaProbe replicaProbe = executor.session(deadline).replicaProbe();
         boolean probe = replicaProbe.isDue();
         commands.forEach(command -> command.probeReplicas = probe);
-        boolean canFallIntoDoubt =
-                claims.get(0).times().doubt() > 0 && commands.get(0).operation != Operation.SPEND_TOKEN;
+        Operation operation = commands.get(0).operation;
+        boolean canFallIntoDoubt = claims.get(0).times().doubt() > 0
+                && operation != Operation.SPEND_TOKEN
+                && !JournalCodec.hasSteps(claims.get(0));
         Note note = canFallIntoDoubt ? Note.of(claims) : null;
         Note sentAlong = note;
-        if (note != null && commands.get(0).operation == Operation.TAKE_OVER) {
+        if (note != null && (operation == Operation.TAKE_OVER || operation == Operation.TAKE_OVER_WITH_JOURNAL)) {
             // A listing drops the previous owner's entry once the owner has changed, so the new entry must be there
             // first.
             executor.write(note, deadline);
@@ -215,6 +234,13 @@ public final class RedisStore implements Store, AutoCloseable {
         List<String> awaited = new ArrayList<>(0);
         for (int i = 0; i < claims.size(); i++) {
             Object reply = ScriptCall.requireNoError(replies.get(i));
+            Journal journal = claims.get(i).journal();
+            if (journal != null) {
+                reply = index.enterIfAsked(
+                        new JournalIndex.Write(claims.get(i).id(), journal, commands.get(i), executor::executeAlone),
+                        reply,
+                        deadline);
+            }
             if (!ScriptCall.isAcquired(reply, probe)) {
                 if (note != null) {
                     note.withdraw(i);
@@ -237,18 +263,23 @@ public final class RedisStore implements Store, AutoCloseable {
             executor.requireWritten(sentAlong, deadline);
         }
         if (!rewrites.isEmpty()) {
-            waitForReplica(rewrites, awaited, deadline);
+            executor.waitForReplica(rewrites, awaited, deadline);
         }
         return found;
     }
 
     /** Runs the commands that complete or release the claims. Returns false if any was not held. */
     private boolean end(List<Claim> claims, List<RedisCommand> commands) {
-        boolean held = allYes(executor.execute(commands, executor.newDeadline()));
-        if (held) {
-            claims.forEach(executor::ended);
+        for (Object reply : executor.execute(commands, executor.newDeadline())) {
+            JournalEntry left = JournalCodec.entryLeftIn(reply);
+            if (left != null) {
+                index.remove(left);
+            } else if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) {
+                return false;
+            }
         }
-        return held;
+        claims.forEach(executor::ended);
+        return true;
     }
 
     private static Found obstacleIn(Object reply) {
@@ -273,40 +304,25 @@ public final class RedisStore implements Store, AutoCloseable {
                 && doubt.claim().times().ttl() > 0;
     }
 
-    private void waitForReplica(List<RedisCommand> rewrites, List<String> replicas, long deadline) {
-        List<Object> replies;
-        try {
-            replies = executor.executeAndWaitForReplica(rewrites, deadline);
-        } catch (IdemException.StoreUnavailable e) {
-            throw ReplicaProbe.unconfirmed(String.join("\n", replicas), e);
-        }
-        if (!allYes(replies)) {
-            throw new IdemException.StoreUnavailable("Redis lost a claim in a failover", null);
-        }
-    }
-
     private Object execute(RedisCommand command) {
-        List<Object> replies = executor.execute(List.of(command), executor.newDeadline());
-        return ScriptCall.requireNoError(replies.get(0));
-    }
-
-    private static boolean allYes(List<Object> replies) {
-        for (Object reply : replies) {
-            if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) {
-                return false;
-            }
-        }
-        return true;
+        return executor.executeAlone(command, executor.newDeadline());
     }
 
     static RedisCommand claimCommand(Claim claim) {
         Operation operation = claim.token() ? Operation.CLAIM_TOKEN : Operation.CLAIM;
-        return command(operation, claim, RecordCodec.running(claim), runningExpiry(claim));
+        if (claim.journal() != null) {
+            operation = claim.token() ? Operation.CLAIM_TOKEN_WITH_JOURNAL : Operation.CLAIM_WITH_JOURNAL;
+        }
+        return command(operation, claim, running(claim), runningExpiry(claim));
+    }
+
+    private static byte[] running(Claim claim) {
+        return claim.journal() == null ? RecordCodec.running(claim) : JournalCodec.running(claim);
     }
 
     static RedisCommand releaseCommand(Claim claim) {
         Operation operation = claim.token() ? Operation.RELEASE_TOKEN : Operation.RELEASE;
-        return command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY);
+        return ending(claim, command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
     }
 
     private static List<RedisCommand> renewCommands(List<Claim> claims) {
@@ -318,7 +334,11 @@ public final class RedisStore implements Store, AutoCloseable {
     private static RedisCommand completeCommand(Claim claim, byte[] result) {
         long ttl = claim.times().ttl();
         long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
-        return command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry);
+        return ending(claim, command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry));
+    }
+
+    private static RedisCommand ending(Claim claim, RedisCommand command) {
+        return claim.journal() == null ? command : JournalCodec.ending(command);
     }
 
     private static RedisCommand command(Operation operation, Claim claim, byte[] payload, long expiryMillis) {

@@ -8,7 +8,7 @@
 -- The call returns one reply for each command: NO, YES, a counter, a record, a text, or ERROR and a message. A command
 -- that probes for replicas may get YES_BUT_NO_INFO, or YES_WITH_REPLICAS and the lines of INFO that name them.
 -- Once the call has read its share of bytes, the remaining commands get LATER, and have not run.
--- ScriptCall removes the comments before it sends this file, so no string in it may contain two hyphens in a row.
+-- Script.java removes the comments before it sends this file, so no string in it may contain two hyphens in a row.
 
 -- Lua hashes each byte that it is given, so a record costs Redis many times more here than in a plain GET.
 local bytesLeft, mayReadPart = 131072, nil
@@ -28,6 +28,8 @@ local function defineOperation(code)
 
   -- A record begins with its format version and its state. The last two are never stored, and appear only in replies.
   local ISSUED, RUNNING, DONE, IN_DOUBT, DONE_AND_LARGE = '\1I', '\1R', '\1D', '\1X', '\1L'
+  -- A running record that has a journal has one of these states. Up to its label, it has the layout of any running record.
+  local WITH_JOURNAL, WITH_STEPS, ANY_RUNNING = '\1J', '\1S', '^\1[RJS]'
 
   -- Where each field begins, as RecordCodec.java writes it. An issued token has only the state. In a done record, the
   -- result follows the caller, in place of the last four fields.
@@ -61,7 +63,7 @@ local function defineOperation(code)
       local state = stateIfOwned(stored, record)
       if state ~= RUNNING then
         if stored then bytesLeft = bytesLeft - #stored end
-        return state == DONE -- DONE means that this command was delivered twice.
+        if not state or state == DONE then return state == DONE end -- DONE means that this command was delivered twice.
       end
       if expiry == '' then call('SET', key, record) else call('SET', key, record, 'PX', expiry) end
       return true
@@ -97,7 +99,8 @@ local function defineOperation(code)
 
   if code == RENEW then
     return function(key, header, expiry)
-      if stateIfOwned(readStart(key), header) ~= RUNNING then return false end
+      local state = stateIfOwned(readStart(key), header)
+      if not state or state == DONE then return false end
       call('PEXPIRE', key, expiry)
       return true
     end
@@ -106,8 +109,7 @@ local function defineOperation(code)
   if code == REWRITE then -- Writes the same bytes again, since WAIT covers only the writes of its own connection.
     return function(key, header)
       local stored = read(key)
-      local state = stateIfOwned(stored, header)
-      if state ~= RUNNING and state ~= DONE then return false end
+      if not stateIfOwned(stored, header) then return false end
       call('SET', key, stored, 'KEEPTTL')
       return true
     end
@@ -115,7 +117,7 @@ local function defineOperation(code)
 
   -- A running record's key lives for its lease plus its time in doubt, so the key's TTL tells whether the lease is over.
   local function isInDoubt(key, stored)
-    return stored:sub(1, #RUNNING) == RUNNING and call('PTTL', key) <= struct.unpack('>i8', stored, DOUBT_MILLIS)
+    return stored:find(ANY_RUNNING) and call('PTTL', key) <= struct.unpack('>i8', stored, DOUBT_MILLIS)
   end
 
   -- A claim reads a record only up to this offset. The client fetches a longer one with a plain GET.
@@ -125,11 +127,15 @@ local function defineOperation(code)
   local function answerConflict(key, stored, record)
     if not stored or stored == ISSUED then return false end
     if stateIfOwned(stored, record) then return true end
-    if mayReadPart and #stored > tonumber(LAST_CLAIMED) and stored:sub(1, #DONE) == DONE then
-      return DONE_AND_LARGE .. stored:sub(OWNER, DOUBT_MILLIS - 1)
+    local state = stored:sub(1, OWNER - 1)
+    if state == DONE then
+      if not mayReadPart or #stored <= tonumber(LAST_CLAIMED) then return stored end
+      state = DONE_AND_LARGE
+    else
+      local readable, inDoubt = pcall(isInDoubt, key, stored) -- A damaged record keeps its state.
+      if readable and inDoubt then state = IN_DOUBT end
     end
-    local readable, inDoubt = pcall(isInDoubt, key, stored) -- A damaged record goes back as it is.
-    return readable and inDoubt and IN_DOUBT .. stored:sub(OWNER) or stored
+    return state .. stored:sub(OWNER, DOUBT_MILLIS - 1)
   end
 
   if code == CLAIM or code == ISSUE_TOKEN then -- Both write their record unless the key exists.
@@ -173,20 +179,22 @@ local function defineOperation(code)
       local state = stateIfOwned(stored, header)
       if state == DONE then
         call('SET', key, ISSUED, 'KEEPTTL')
-      elseif state == RUNNING then
+      elseif state then
         local left = struct.unpack('>i8', stored, TOKEN_EXPIRY) - now()
         if left > 0 then call('SET', key, ISSUED, 'PX', left) else call('DEL', key) end
       end
-      return state == DONE or state == RUNNING
+      return state ~= false
     end
   end
 
   if code == TAKE_OVER then -- The payload is the previous owner's header, followed by the new owner's record.
     return function(key, payload, expiry)
       local stored, record = readStart(key), payload:sub(CONTENT)
-      if stateIfOwned(stored, payload) ~= RUNNING or not isInDoubt(key, stored) then
-        return stateIfOwned(stored, record) == RUNNING -- True if this command was delivered twice.
+      local state, newState = stateIfOwned(stored, payload), record:sub(1, OWNER - 1)
+      if not state or not isInDoubt(key, stored) then
+        return stateIfOwned(stored, record) == newState -- True if this command was delivered twice.
       end
+      if state == WITH_STEPS and newState ~= WITH_STEPS then return false end -- It would forget the finished steps.
       local tokenExpiry = stored:sub(TOKEN_EXPIRY, LABEL - 1)
       call('SET', key, record:sub(1, TOKEN_EXPIRY - 1) .. tokenExpiry .. record:sub(LABEL), 'PX', expiry)
       return true
@@ -202,12 +210,17 @@ local function defineOperation(code)
   end
 
   -- Returns the header of a record under a lease, or a record in doubt followed by the time at which its lease ended.
+  -- A journal is left out. A record with steps is never in doubt merely because its lease has ended.
   if code == READ_IF_OPEN then
     return function(key)
       local stored = readStart(key)
-      if not stored or stored:sub(1, #RUNNING) ~= RUNNING then return false end
+      if not stored or not stored:find(ANY_RUNNING) then return false end
       if not isInDoubt(key, stored) then return stored:sub(1, CONTENT - 1) end
-      return read(key) .. struct.pack('>i8', now() + call('PTTL', key) - struct.unpack('>i8', stored, DOUBT_MILLIS))
+      local state = stored:sub(1, OWNER - 1)
+      if state == WITH_STEPS then return false end
+      stored = read(key)
+      if state == WITH_JOURNAL then stored = stored:sub(1, LABEL - 1) .. struct.unpack('>I2c0', stored, LABEL) end
+      return stored .. struct.pack('>i8', now() + call('PTTL', key) - struct.unpack('>i8', stored, DOUBT_MILLIS))
     end
   end
 
@@ -275,6 +288,8 @@ local function defineOperation(code)
       return page[1] .. ' ' .. table.concat(page[2])
     end
   end
+
+  -- Script.java puts journals.lua here, for the calls that need it.
 end
 
 local NO, YES, YES_BUT_NO_INFO, LATER, YES_WITH_REPLICAS, ERROR = 0, 1, 2, 3, '+', '!'

@@ -61,7 +61,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
             // A pipeline keeps both commands on one connection. It cannot retry after NOSCRIPT, so it sends the source.
             connection.openPipeline();
             RedisScriptingCommands commands = connection.scriptingCommands();
-            commands.eval(ScriptCall.SOURCE_BYTES, ReturnType.MULTI, call.keys().length, call.keysAndArguments());
+            commands.eval(call.script().sourceBytes, ReturnType.MULTI, call.keys().length, call.keysAndArguments());
             connection.execute(
                     "WAIT", new byte[] {'1'}, Long.toString(waitMillis).getBytes(US_ASCII));
             List<Object> results = connection.closePipeline();
@@ -94,12 +94,12 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         byte[][] arguments = call.keysAndArguments();
         int keys = call.keys().length;
         try {
-            return requireNonNull(commands.evalSha(ScriptCall.SHA, ReturnType.MULTI, keys, arguments));
+            return requireNonNull(commands.evalSha(call.script().sha, ReturnType.MULTI, keys, arguments));
         } catch (RuntimeException e) {
             if (!ScriptCall.isNoScript(e)) {
                 throw e;
             }
-            return requireNonNull(commands.eval(ScriptCall.SOURCE_BYTES, ReturnType.MULTI, keys, arguments));
+            return requireNonNull(commands.eval(call.script().sourceBytes, ReturnType.MULTI, keys, arguments));
         }
     }
 
@@ -117,7 +117,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         static List<Object> pipeline(Object cluster, List<ScriptCall> calls) {
             try (Connection connection = connectionFor(cluster, calls.get(0))) {
                 calls.forEach(call ->
-                        connection.sendCommand(Protocol.Command.EVALSHA, call.withScript(ScriptCall.SHA_BYTES)));
+                        connection.sendCommand(Protocol.Command.EVALSHA, call.withScript(call.script().shaBytes)));
                 return connection.getMany(calls.size());
             }
         }
@@ -125,7 +125,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
             try (Connection connection = connectionFor(cluster, call)) {
                 Jedis node = new Jedis(connection);
-                Object replies = node.eval(ScriptCall.SOURCE_BYTES, call.keys().length, call.keysAndArguments());
+                Object replies = node.eval(call.script().sourceBytes, call.keys().length, call.keysAndArguments());
                 return ScriptRunner.requireReplica(replies, node.waitReplicas(1, waitMillis));
             }
         }
@@ -135,7 +135,8 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
     static final class OnRedisson {
         /** The executor looks into the arguments of {@code EVAL}, and expects a string and a number first. */
         static Object[] argumentsOf(ScriptCall call) {
-            return Stream.concat(Stream.of(ScriptCall.SOURCE, call.keys().length), Stream.of(call.keysAndArguments()))
+            return Stream.concat(
+                            Stream.of(call.script().source, call.keys().length), Stream.of(call.keysAndArguments()))
                     .toArray();
         }
 

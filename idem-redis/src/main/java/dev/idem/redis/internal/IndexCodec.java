@@ -103,7 +103,7 @@ public final class IndexCodec {
         return new RedisCommand(Operation.TRIM_PAGE, pageKey, payload.array(), RedisCommand.NO_EXPIRY);
     }
 
-    private static String listName(int list) {
+    static String listName(int list) {
         return RecordCodec.KEY_PREFIX + "open:{" + TAGS.get(list) + "}";
     }
 }

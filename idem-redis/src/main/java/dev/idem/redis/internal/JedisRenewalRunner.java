@@ -117,9 +117,9 @@ public final class JedisRenewalRunner implements RenewalRunner {
         for (Pending each : pending) {
             int keys = each.call.keys().length;
             if (withSource) {
-                commands.eval(ScriptCall.SOURCE_BYTES, ReturnType.MULTI, keys, each.call.keysAndArguments());
+                commands.eval(each.call.script().sourceBytes, ReturnType.MULTI, keys, each.call.keysAndArguments());
             } else {
-                commands.evalSha(ScriptCall.SHA, ReturnType.MULTI, keys, each.call.keysAndArguments());
+                commands.evalSha(each.call.script().sha, ReturnType.MULTI, keys, each.call.keysAndArguments());
             }
         }
         List<Object> results;

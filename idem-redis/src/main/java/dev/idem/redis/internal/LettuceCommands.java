@@ -46,7 +46,7 @@ final class LettuceCommands {
                             isErrorReply(failure) ? get(call, retry) : CompletableFuture.failedFuture(failure));
         }
         if (!supportsSetNxGet || !isLoneClaim(call.commands())) {
-            return send(first, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
+            return send(first, CommandType.EVALSHA, call.script().shaBytes, call)
                     .exceptionallyCompose(failure ->
                             isErrorReply(failure) ? eval(call, retry) : CompletableFuture.failedFuture(failure));
         }
@@ -112,9 +112,9 @@ final class LettuceCommands {
 
     /** Runs the script by its SHA, and sends its source if the server has forgotten it. */
     static CompletableFuture<List<Object>> eval(ScriptCall call, Dispatcher dispatcher) {
-        return send(dispatcher, CommandType.EVALSHA, ScriptCall.SHA_BYTES, call)
+        return send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call)
                 .exceptionallyCompose(failure -> ScriptCall.isNoScript(failure)
-                        ? send(dispatcher, CommandType.EVAL, ScriptCall.SOURCE_BYTES, call)
+                        ? send(dispatcher, CommandType.EVAL, call.script().sourceBytes, call)
                         : CompletableFuture.failedFuture(failure));
     }
 

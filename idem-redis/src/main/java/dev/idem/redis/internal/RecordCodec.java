@@ -35,6 +35,7 @@ public final class RecordCodec {
     private static final int OWNER_OFFSET = 2;
     private static final int HEADER_BYTES = OWNER_OFFSET + Long.BYTES;
     private static final int RESULT_OFFSET = HEADER_BYTES + 2 * Digest.BYTES;
+    static final int LABEL_OFFSET = RESULT_OFFSET + 3 * Long.BYTES;
 
     private RecordCodec() {}
 
@@ -63,16 +64,22 @@ public final class RecordCodec {
     }
 
     public static byte[] running(Claim claim) {
-        Label label = claim.label();
-        // Label masks control characters, so a line break can separate its parts.
-        byte[] text = (label.namespace() + "\n" + label.operation() + "\n" + label.caller() + "\n" + label.key())
-                .getBytes(UTF_8);
-        return startRecord(RUNNING, claim, 3 * Long.BYTES + text.length)
+        byte[] label = text(claim.label());
+        return startRunning(RUNNING, claim, label.length).put(label).array();
+    }
+
+    /** Returns a running record up to its label, with room for more. */
+    static ByteBuffer startRunning(byte state, Claim claim, int moreBytes) {
+        return startRecord(state, claim, 3 * Long.BYTES + moreBytes)
                 .putLong(claim.times().doubt())
                 .putLong(claim.times().ttl())
-                .putLong(0) // The token's expiry, which the script fills in.
-                .put(text)
-                .array();
+                .putLong(0); // The token's expiry, which the script fills in.
+    }
+
+    /** Label masks control characters, so a line break can separate its parts. */
+    static byte[] text(Label label) {
+        return (label.namespace() + "\n" + label.operation() + "\n" + label.caller() + "\n" + label.key())
+                .getBytes(UTF_8);
     }
 
     public static byte[] done(Claim claim, byte[] result) {
@@ -129,16 +136,21 @@ public final class RecordCodec {
         byte[] id = Base64.getUrlDecoder().decode(Arrays.copyOfRange(key, KEY_PREFIX.length(), key.length));
         int end = reply.length - Long.BYTES;
         Instant since = Instant.ofEpochMilli(ByteBuffer.wrap(reply).getLong(end));
-        ByteBuffer in = ByteBuffer.wrap(reply, 0, end).position(OWNER_OFFSET);
+        byte[] label = Arrays.copyOfRange(reply, LABEL_OFFSET, end);
+        return new Store.Doubt(readClaim(Digest.read(ByteBuffer.wrap(id)), reply, label), since);
+    }
+
+    /** Reads the claim that holds a running record. Its lease is not known. */
+    static Claim readClaim(Digest id, byte[] record, byte[] labelText) {
+        ByteBuffer in = ByteBuffer.wrap(record).position(OWNER_OFFSET);
         long owner = in.getLong();
         Digest content = Digest.read(in);
         Digest caller = Digest.read(in);
         Claim.Times times = new Claim.Times(0, in.getLong(), in.getLong());
         boolean token = in.getLong() != 0;
-        String[] text = UTF_8.decode(in).toString().split("\n", -1);
+        String[] text = new String(labelText, UTF_8).split("\n", -1);
         Label label = new Label(text[0], text[1], text[2], text[3]);
-        return new Store.Doubt(
-                new Claim(Digest.read(ByteBuffer.wrap(id)), owner, content, caller, token, false, times, label), since);
+        return new Claim(id, owner, content, caller, token, false, times, label);
     }
 
     private static ByteBuffer startRecord(byte state, Claim claim, int moreBytes) {

@@ -30,7 +30,28 @@ public sealed class RedisCommand extends CompletableFuture<Object> permits Index
         TRIM_PAGE,
         LIST_PAGES,
         UNLIST_PAGES,
-        READ_LIST
+        READ_LIST,
+        CLAIM_WITH_JOURNAL,
+        CLAIM_TOKEN_WITH_JOURNAL,
+        TAKE_OVER_WITH_JOURNAL,
+        END_WITH_JOURNAL,
+        SAVE_JOURNAL,
+        READ_JOURNAL,
+        ADD_MEMBERS,
+        REMOVE_MEMBERS,
+        READ_GROUPS,
+        READ_MEMBERS,
+        TRY_INDEX;
+
+        @SuppressWarnings("EnumOrdinal") // The codes are never stored, and a test compares them with the script's.
+        int code() {
+            return ordinal() + 1;
+        }
+
+        /** True if it is in {@code journals.lua}. */
+        boolean needsJournals() {
+            return code() >= CLAIM_WITH_JOURNAL.code();
+        }
     }
 
     /** The expiry of a record that is kept for ever, and of an operation that sets none. */
@@ -61,6 +82,11 @@ public sealed class RedisCommand extends CompletableFuture<Object> permits Index
 
     public static RedisCommand on(Operation operation, byte[] key) {
         return ask(operation, key, "");
+    }
+
+    /** Returns the same command, to be sent once more. It does not ask for replicas. */
+    public RedisCommand copy() {
+        return new RedisCommand(operation, key, payload, expiryMillis);
     }
 
     /** Returns a command that changes nothing, since no record has this key. */

@@ -44,6 +44,19 @@ public final class RedisErrors {
         return !(failure instanceof SetupException) && isRefusal(failure) ? explain(failure) : failure;
     }
 
+    /** Returns a {@link SetupException} for an error of {@code TRY_INDEX}, or an exception for an outage. */
+    public static RuntimeException ofIndexTrial(byte[] error) {
+        RuntimeException failure = ScriptCall.failureOf(error);
+        if (!isRefusal(failure) || ScriptCall.isReadOnlyError(error)) {
+            return failure;
+        }
+        return new SetupException(
+                "Redis refused a command that steps and resumeWithin need: "
+                        + textOf(failure).replace(ScriptCall.REFUSED, "") + ".",
+                "Let Idem use sorted sets. As an ACL: +zadd +zrem +zrange +zlexcount. Or use idem.store=jdbc.",
+                failure);
+    }
+
     private static SetupException explain(Throwable refusal) {
         String text = textOf(refusal).replace(ScriptCall.REFUSED, "");
         String fix;

@@ -88,17 +88,19 @@ public final class RedissonRenewalRunner implements RenewalRunner {
     }
 
     private CompletableFuture<List<Object>> eval(RedisConnection connection, ScriptCall call) {
-        return send(connection, EVALSHA, call.withScript(ScriptCall.SHA_BYTES)).exceptionallyCompose(failure -> {
-            if (ScriptCall.isNoScript(failure)) {
-                return send(connection, RedisCommands.EVAL_LIST, call.withScript(ScriptCall.SOURCE_BYTES));
-            }
-            if (NestedExceptionUtils.getMostSpecificCause(failure) instanceof RedisRedirectException) {
-                // While a slot moves, only Redisson's executor follows a key to its new node.
-                Object[] arguments = BlockingScriptRunner.OnRedisson.argumentsOf(call);
-                return executor.writeAsync(call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
-            }
-            return CompletableFuture.failedFuture(failure);
-        });
+        return send(connection, EVALSHA, call.withScript(call.script().shaBytes))
+                .exceptionallyCompose(failure -> {
+                    if (ScriptCall.isNoScript(failure)) {
+                        return send(connection, RedisCommands.EVAL_LIST, call.withScript(call.script().sourceBytes));
+                    }
+                    if (NestedExceptionUtils.getMostSpecificCause(failure) instanceof RedisRedirectException) {
+                        // While a slot moves, only Redisson's executor follows a key to its new node.
+                        Object[] arguments = BlockingScriptRunner.OnRedisson.argumentsOf(call);
+                        return executor.writeAsync(
+                                call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
+                    }
+                    return CompletableFuture.failedFuture(failure);
+                });
     }
 
     private CompletableFuture<List<Object>> send(

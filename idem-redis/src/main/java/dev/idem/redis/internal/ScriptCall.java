@@ -4,8 +4,6 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.IdemException;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -13,17 +11,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
-import org.springframework.core.io.ClassPathResource;
-import org.springframework.data.redis.core.script.RedisScript;
 
 /** One call of {@code records.lua} for a batch of commands. The top of that file describes the arguments and replies. */
 @SuppressWarnings("ArrayRecordComponent")
 public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments) {
-
-    static final String SOURCE = loadSource();
-    static final byte[] SOURCE_BYTES = SOURCE.getBytes(UTF_8);
-    static final String SHA = RedisScript.of(SOURCE).getSha1();
-    static final byte[] SHA_BYTES = SHA.getBytes(US_ASCII);
 
     // The script has constants with the same names and values.
     public static final Long NO = 0L;
@@ -38,7 +29,6 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
     static final String REFUSED = "Redis refused: ";
 
     /** An argument costs Redis as much as a command does, so the codes share one argument, and equal expiries too. */
-    @SuppressWarnings("EnumOrdinal") // The codes are never stored, and a test compares them with the script's.
     public static ScriptCall of(List<RedisCommand> commands) {
         byte[][] keys = new byte[commands.size()][];
         List<byte[]> arguments = new ArrayList<>(keys.length + 4);
@@ -53,7 +43,7 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
                 expiryIndex = expiries.size();
                 expiries.add(command.expiryMillis);
             }
-            int code = command.operation.ordinal() + 1 + (command.probeReplicas ? PROBE_REPLICAS : 0);
+            int code = command.operation.code() + (command.probeReplicas ? PROBE_REPLICAS : 0);
             plan.put((byte) code).putShort((short) expiryIndex);
         }
         arguments.add(plan.array());
@@ -61,6 +51,15 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
             arguments.add((expiry == RedisCommand.NO_EXPIRY ? "" : Long.toString(expiry)).getBytes(US_ASCII));
         }
         return new ScriptCall(commands, keys, arguments.toArray(byte[][]::new));
+    }
+
+    Script script() {
+        for (RedisCommand command : commands) {
+            if (command.operation.needsJournals()) {
+                return Script.WITH_JOURNALS;
+            }
+        }
+        return Script.RECORDS;
     }
 
     /** True if a plain {@code GET} does all that this call asks, which spares the script a large record. */
@@ -114,6 +113,15 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
         return reply;
     }
 
+    public static boolean allYes(List<Object> replies) {
+        for (Object reply : replies) {
+            if (!YES.equals(requireNoError(reply))) {
+                return false;
+            }
+        }
+        return true;
+    }
+
     public static IdemException.StoreUnavailable failureOf(byte[] error) {
         return new IdemException.StoreUnavailable(REFUSED + new String(error, 1, error.length - 1, UTF_8), null);
     }
@@ -122,16 +130,5 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
     static boolean isNoScript(Throwable failure) {
         Throwable cause = NestedExceptionUtils.getMostSpecificCause(failure);
         return String.valueOf(cause.getMessage()).contains("NOSCRIPT");
-    }
-
-    /** Drops comments and indentation, since Jedis and Redisson send the whole source before each {@code WAIT}. */
-    private static String loadSource() {
-        try {
-            String source =
-                    new ClassPathResource("/dev/idem/redis/records.lua", ScriptCall.class).getContentAsString(UTF_8);
-            return source.replaceAll("(?m)^ +| *--.*", "");
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
     }
 }

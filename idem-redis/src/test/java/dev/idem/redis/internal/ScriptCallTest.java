@@ -59,7 +59,18 @@ class ScriptCallTest {
 
     @Test
     void theSourceIsSentWithoutCommentsOrIndentation() {
-        assertThat(ScriptCall.SOURCE).doesNotContain("--", "\n ").endsWith("return replies\n");
+        assertThat(Script.WITH_JOURNALS.source).doesNotContain("--", "\n ").endsWith("return replies\n");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aCallCarriesTheCodeForJournalsOnlyIfItNeedsIt(Operation operation) {
+        Script script = ScriptCall.of(List.of(RedisCommand.harmless(), RedisCommand.on(operation, bytes("k"))))
+                .script();
+
+        assertThat(script.source).containsPattern("code == " + operation + " ");
+        assertThat(script.equals(Script.RECORDS))
+                .isEqualTo(Script.RECORDS.source.contains("code == " + operation + " "));
     }
 
     @Test

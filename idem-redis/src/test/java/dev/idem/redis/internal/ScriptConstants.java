@@ -11,7 +11,7 @@ final class ScriptConstants {
     private ScriptConstants() {}
 
     static int number(String name) {
-        for (Matcher line = DECLARATION.matcher(ScriptCall.SOURCE); line.find(); ) {
+        for (Matcher line = DECLARATION.matcher(Script.WITH_JOURNALS.source); line.find(); ) {
             int index = List.of(line.group(1).split(", ")).indexOf(name);
             if (index >= 0) {
                 return Integer.parseInt(line.group(2).split(", ", -1)[index]);
