@@ -14,6 +14,7 @@ final class IdemRuntimeHints implements RuntimeHintsRegistrar {
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader loader) {
         hints.resources()
                 .registerPattern("dev/idem/redis/records.lua")
+                .registerPattern("dev/idem/redis/journals.lua")
                 .registerPattern("dev/idem/jdbc/*.sql")
                 .registerPattern("dev/idem/spring/internal/http/*.properties")
                 .registerResourceBundle("dev.idem.spring.internal.http.problems");
