@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.InstantSource;
 import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
 
 class MemoryStoreTest extends StoreContract {
@@ -28,6 +29,19 @@ class MemoryStoreTest extends StoreContract {
     @Override
     protected void letTimePass(Duration time) {
         now.addAndGet(time.toMillis());
+    }
+
+    @Nested
+    class Journals extends JournalContract {
+        @Override
+        protected Store store() {
+            return store;
+        }
+
+        @Override
+        protected void letTimePass(Duration time) {
+            now.addAndGet(time.toMillis());
+        }
     }
 
     @Test

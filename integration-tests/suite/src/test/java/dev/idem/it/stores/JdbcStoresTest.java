@@ -1,6 +1,7 @@
 package dev.idem.it.stores;
 
 import dev.idem.store.Store;
+import dev.idem.test.JournalContract;
 import dev.idem.test.StoreContract;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Nested;
@@ -28,6 +29,14 @@ class JdbcStoresTest {
         @Override
         protected Store store() {
             return open.store();
+        }
+
+        @Nested
+        class Journals extends JournalContract {
+            @Override
+            protected Store store() {
+                return open.store();
+            }
         }
     }
 

@@ -8,14 +8,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.idem.IdemException;
+import dev.idem.internal.claim.StepRecords;
 import dev.idem.it.rig.RedisClients;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.RedisServer;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;
+import dev.idem.store.Journal;
+import dev.idem.store.JournalStore;
 import dev.idem.store.Label;
 import dev.idem.store.Store;
+import dev.idem.store.Tally;
 import dev.idem.test.Race;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -42,6 +46,9 @@ public abstract class RedisSetups {
     /** The commands that docs/configuration.md requires, and the PING with which clients check a connection. */
     protected static final String LEAST =
             "~idem:* +@scripting +get +set +del +pexpire +pttl +time +scan +info +wait +ping";
+
+    /** The same with what steps need. */
+    protected static final String WITH_STEPS = LEAST + " +zadd +zrem +zrange +zlexcount";
 
     private static final byte[] SCAN_KEY = "idem:scan".getBytes(UTF_8);
 
@@ -115,6 +122,44 @@ public abstract class RedisSetups {
 
         List<Long> first = Race.of(8, store::increment);
         assertThat(Race.of(8, i -> store.increment(i) > first.get(i))).containsOnly(true);
+    }
+
+    /** Returns a claim as the engine makes it for an operation with steps, which is due at once. */
+    protected Claim newClaimWithSteps() {
+        Claim plain = newClaim();
+        return StepRecords.mark(plain, new Journal(label.namespace(), "pay", true, 0, false, 0, new byte[] {1}));
+    }
+
+    /** Takes journals through each kind of write, and finds them in each listing. */
+    protected void assertJournalsWork(Store store) {
+        JournalStore journals = store.journals();
+        journals.prepare();
+        List<Claim> claims = Stream.generate(this::newClaimWithSteps).limit(8).toList();
+        assertThat(Race.of(8, i -> store.claim(claims.get(i)))).containsOnly(ACQUIRED);
+        store.renewAll(claims.stream().map(Claim::lapsed).toList());
+        assertThat(due(store)).hasSize(8);
+
+        assertThat(Race.of(
+                        8,
+                        i -> journals.save(
+                                claims.get(i), claims.get(i).journal().next(i < 3, 0, new byte[9]))))
+                .containsOnly(true);
+        assertThat(journals.inDoubt(label.namespace(), 9)).hasSize(3);
+        assertThat(journals.tallies(label.namespace())).map(Tally::pending).containsExactly(5L);
+
+        for (Claim claim : claims) {
+            Claim next = repeatOf(claim);
+            assertThat(store.takeOver(next, claim.owner())).isTrue();
+            assertThat(journals.find(claim.id()).journal().bytes()).hasSize(9);
+            assertThat(store.complete(next, new byte[0])).isTrue();
+        }
+        assertThat(journals.pending(label.namespace(), 9)).isEmpty();
+    }
+
+    protected List<Digest> due(Store store) {
+        return store.journals().due(label.namespace(), List.of("pay"), 1000).stream()
+                .map(each -> each.claim().id())
+                .toList();
     }
 
     protected List<Digest> listed(Store store) {

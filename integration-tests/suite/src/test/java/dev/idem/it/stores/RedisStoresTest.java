@@ -5,6 +5,7 @@ import dev.idem.it.rig.Servers;
 import dev.idem.redis.RedisStore;
 import dev.idem.servers.RedisServer;
 import dev.idem.store.Store;
+import dev.idem.test.JournalContract;
 import dev.idem.test.StoreContract;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -58,6 +59,14 @@ class RedisStoresTest {
         @Override
         protected Store store() {
             return store;
+        }
+
+        @Nested
+        class Journals extends JournalContract {
+            @Override
+            protected Store store() {
+                return store;
+            }
         }
     }
 

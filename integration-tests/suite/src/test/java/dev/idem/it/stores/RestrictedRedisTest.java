@@ -13,6 +13,7 @@ import dev.idem.redis.RedisStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.RedisServer;
 import dev.idem.store.Claim;
+import dev.idem.store.Journal;
 import dev.idem.store.Store;
 import dev.idem.test.Race;
 import java.io.ByteArrayOutputStream;
@@ -80,6 +81,39 @@ class RestrictedRedisTest extends RedisSetups {
     @ValueSource(strings = {"@scripting", "get", "set", "del", "pexpire", "pttl", "time"})
     void aDeniedCommandStopsStartUp(String command) {
         assertStartUpStops(RedisClients.LETTUCE, alone, LEAST + " -" + command, "+" + command);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"zadd", "zrem", "zrange", "zlexcount"})
+    void aDeniedCommandForJournalsIsFoundWhenTheyAreFirstNeeded(String command) throws Exception {
+        String user = user(alone, WITH_STEPS + " -" + command);
+        Store store = store(RedisClients.LETTUCE.standalone(alone.port(), user));
+        assertThat(store.journals().tallies(label.namespace())).isEmpty();
+
+        assertThatThrownBy(store.journals()::prepare)
+                .isInstanceOf(SetupException.class)
+                .hasMessageContaining("+" + command);
+
+        alone.cli("ACL", "SETUSER", user, "+" + command);
+        assertJournalsWork(store);
+    }
+
+    @Test
+    void aSaveOfAJournalWaitsForTheReplica() throws Exception {
+        Store store = store(RedisClients.LETTUCE.standalone(primary.port()), QUICK);
+        Claim claim = newClaimWithSteps();
+        store.claim(claim);
+        Journal next = claim.journal().next(false, Journal.SAME_DUE, new byte[0]);
+
+        replica.daemon().signal("STOP");
+        try {
+            assertThatThrownBy(() -> store.journals().save(claim, next))
+                    .isInstanceOf(IdemException.StoreUnavailable.class)
+                    .hasMessageContaining(replica.address());
+        } finally {
+            replica.daemon().signal("CONT");
+        }
+        awaitClaims(store);
     }
 
     @Test

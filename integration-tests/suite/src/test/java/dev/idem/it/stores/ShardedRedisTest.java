@@ -17,6 +17,7 @@ import dev.idem.servers.RedisServer;
 import dev.idem.servers.ShardingProxy;
 import dev.idem.store.Claim;
 import dev.idem.store.Store;
+import dev.idem.test.JournalContract;
 import dev.idem.test.Race;
 import java.time.Duration;
 import java.util.List;
@@ -32,6 +33,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -59,6 +61,7 @@ class ShardedRedisTest extends RedisSetups {
 
         assertThat(checksSlots.cli("DBSIZE")).isEqualTo("0");
         assertEverythingWorks(store);
+        assertJournalsWork(store);
     }
 
     @ParameterizedTest
@@ -70,6 +73,7 @@ class ShardedRedisTest extends RedisSetups {
 
         assertThat(shards).map(shard -> shard.cli("DBSIZE")).containsOnly("0");
         assertEverythingWorks(store);
+        assertJournalsWork(store);
         assertThat(shards).map(shard -> shard.cli("DBSIZE")).doesNotContain("0");
     }
 
@@ -185,6 +189,51 @@ class ShardedRedisTest extends RedisSetups {
         String page = up.cli("KEYS", "idem:open:*}:*");
         String bytesLeft = String.valueOf(2 + 24 * (claims.size() - healthy.size()));
         await().until(() -> listed(store).isEmpty() && up.cli("STRLEN", page).equals(bytesLeft));
+    }
+
+    @Test
+    void theOtherShardsTakeAndListJournalsWhileTheOneWithTheirIndexIsDown() throws Exception {
+        List<RedisServer> shards = shards(2);
+        Store store = store(RedisClients.LETTUCE.through(proxy(evenly(shards))));
+        List<Claim> claims = Stream.generate(this::newClaimWithSteps).limit(40).toList();
+        claims.forEach(store::claim);
+        int withIndex = shards.get(0).cli("KEYS", "*:journals:*").isEmpty() ? 1 : 0;
+        List<String> keys = shards.get(1 - withIndex).recordKeys();
+        List<Claim> healthy =
+                claims.stream().filter(claim -> keys.contains(keyOf(claim))).toList();
+        claims.forEach(store::release);
+
+        shards.get(withIndex).close();
+
+        store.journals().prepare();
+        assertThat(healthy).map(claim -> store.claim(claim.lapsed())).containsOnly(ACQUIRED);
+        assertThat(due(store))
+                .containsExactlyInAnyOrderElementsOf(
+                        healthy.stream().map(Claim::id).toList());
+    }
+
+    @Nested
+    @TestInstance(TestInstance.Lifecycle.PER_CLASS)
+    class JournalsBehindAProxy extends JournalContract {
+        private final List<RedisServer> shards = List.of(new RedisServer(), new RedisServer());
+        private final ShardingProxy proxy = new ShardingProxy(evenly(shards));
+        private final RedisClients.Open client = RedisClients.LETTUCE.through(proxy);
+        private final RedisStore store = new RedisStore(client.factory(), RedisStore.Options.DEFAULTS);
+
+        JournalsBehindAProxy() throws Exception {}
+
+        @AfterAll
+        void close() throws Exception {
+            store.close();
+            client.close();
+            proxy.close();
+            shards.forEach(RedisServer::close);
+        }
+
+        @Override
+        protected Store store() {
+            return store;
+        }
     }
 
     @Test
