@@ -1,5 +1,7 @@
 package dev.idem.jdbc;
 
+import dev.idem.jdbc.internal.Work;
+
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.util.Objects.requireNonNull;
 
@@ -94,7 +96,11 @@ final class JournalTable implements JournalStore {
     @Override
     public boolean save(Claim claim, Journal journal) {
         Parameters values = valuesOf(claim, journal);
-        return table.database.run(claim.joined(), on -> statements.update(on, WorkSql.SAVE_JOURNAL, values) > 0);
+        Work<Boolean> save = on -> statements.update(on, WorkSql.SAVE_JOURNAL, values) > 0;
+        // Under REPEATABLE READ, PostgreSQL reports a save that has lost a race as a serialization failure.
+        return claim.joined()
+                ? table.database.run(true, save)
+                : table.database.tryWrite(false, save, Dialect.Failure.SERIALIZATION_FAILURE);
     }
 
     @Override
