@@ -81,7 +81,7 @@ class RedisJournalsTest extends RedisSetups {
         Idem second = open(Idem.builder(label.namespace(), store).build());
 
         assertThatThrownBy(checkout(first, sent, "charge")::call).isInstanceOf(SocketTimeoutException.class);
-        assertThatThrownBy(checkout(second, sent, "mail")::call).isInstanceOf(Exception.class);
+        assertThatThrownBy(checkout(second, sent, "mail")::call).isInstanceOf(SocketTimeoutException.class);
         assertThatThrownBy(checkout(first, sent, "")::call).isInstanceOf(IdemException.OutcomeUnknown.class);
         UnfinishedOperation stuck = first.backlog().operations(9).get(0);
         assertThat(stuck.finishedSteps()).containsExactly("reserve", "charge");
