@@ -14,12 +14,15 @@ final class Route {
     }
 
     static <T> T on(String route, Callable<T> work) throws Exception {
+        try (AutoCloseable unused = enter(route)) {
+            return work.call();
+        }
+    }
+
+    /** Returns what leaves the route again. */
+    static AutoCloseable enter(String route) {
         String before = CURRENT.get();
         CURRENT.set(route);
-        try {
-            return work.call();
-        } finally {
-            CURRENT.set(before);
-        }
+        return () -> CURRENT.set(before);
     }
 }
