@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.aop;
 
+import dev.idem.spring.internal.method.StoredArguments;
+
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
@@ -70,7 +72,10 @@ public class MethodTask implements Task {
     }
 
     @Override
-    public List<Class<?>> failureTypes() {
+public final List<byte[]> storedArguments() { return StoredArguments.encode(spec, method.arguments()); }
+
+@Override
+public List<Class<?>> failureTypes() {
         String withStatus = "org.springframework.web.server.ResponseStatusException";
         ClassLoader loader = MethodTask.class.getClassLoader();
         List<Class<?>> types = new ArrayList<>(List.of(spec.guarded().method().getExceptionTypes()));

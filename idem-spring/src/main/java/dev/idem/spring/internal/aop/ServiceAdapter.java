@@ -152,10 +152,7 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
                                 : Reply.UNKNOWN_ERROR;
                     }
 
-                    @Override
-                    public List<byte[]> storedArguments() {
-                        return StoredArguments.encode(spec, method.arguments());
-                    }
+                    
 
                     @Override
                     public Background.@Nullable Resumption resumption() {
