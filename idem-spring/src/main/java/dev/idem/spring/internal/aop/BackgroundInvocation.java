@@ -1,5 +1,13 @@
 package dev.idem.spring.internal.aop;
 
+import org.springframework.util.ReflectionUtils;
+
+import org.springframework.aop.support.DefaultPointcutAdvisor;
+
+import org.springframework.aop.framework.AopContext;
+
+import java.lang.reflect.Method;
+
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import java.util.ArrayList;
@@ -34,7 +42,8 @@ public final class BackgroundInvocation {
         this.method = method;
         TargetSource innermost = new SingletonTargetSource(bean);
         for (Object each = bean; each instanceof Advised proxy; each = AopProxyUtils.getSingletonTarget(proxy)) {
-            Stream.of(proxy.getAdvisors())
+            if (proxy.isExposeProxy()) { advisors.add(new DefaultPointcutAdvisor(exposing(proxy))); }
+Stream.of(proxy.getAdvisors())
                     .filter(advisor ->
                             AdviceKind.of(advisor) != AdviceKind.SECURITY && AdviceKind.of(advisor) != AdviceKind.ASYNC)
                     .forEach(advisors::add);
@@ -74,4 +83,18 @@ public final class BackgroundInvocation {
             targets.releaseTarget(target);
         }
     }
+
+/** Does for {@link AopContext#currentProxy} what the proxy itself would. Spring has no public way to set it. */
+private static MethodInterceptor exposing(Object proxy) {
+    Method set = Objects.requireNonNull(ReflectionUtils.findMethod(AopContext.class, "setCurrentProxy", Object.class));
+    ReflectionUtils.makeAccessible(set);
+    return call -> {
+        Object before = set.invoke(null, proxy);
+        try {
+            return call.proceed();
+        } finally {
+            set.invoke(null, before);
+        }
+    };
+}
 }
