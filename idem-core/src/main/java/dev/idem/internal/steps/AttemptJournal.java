@@ -1,5 +1,9 @@
 package dev.idem.internal.steps;
 
+import java.util.concurrent.ConcurrentHashMap;
+
+import java.util.Map;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -38,7 +42,10 @@ public final class AttemptJournal implements ClaimRequest.Journaling {
     final StepContext shared;
     final Store store;
     final Call call;
-    private final Journals journals;
+    /** The final failures of steps that this attempt has thrown, by step. A later try needs them even if they cannot be stored. */
+final Map<String, Throwable> finalFailures = new ConcurrentHashMap<>();
+
+private final Journals journals;
     private final boolean resumption;
 
     private volatile Progress progress;

@@ -38,7 +38,12 @@ public final class AttemptSteps {
         endedDuringStep = !busy.compareAndSet(false, true);
     }
 
-    public boolean stepIsRunning() {
+    /** A step's final failure stays final when a fallback or an exception handler answers it, since each later run would meet it too. */
+public boolean isFinalFailureOfStep(@Nullable Throwable thrown) {
+    return thrown != null && journal.finalFailures.containsValue(thrown);
+}
+
+public boolean stepIsRunning() {
         return ended ? endedDuringStep : busy.get();
     }
 

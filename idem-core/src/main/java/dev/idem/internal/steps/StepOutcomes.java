@@ -64,7 +64,8 @@ final class StepOutcomes {
     }
 
     Progress failed(Step step, Throwable failure) {
-        String type = failure.getClass().getName();
+        journal.finalFailures.put(step.name(), failure);
+String type = failure.getClass().getName();
         try {
             if (typeNamed(type).isPresent()) {
                 byte[] stored = values.encodeLasting("An exception", failure, failure.getClass());
@@ -85,11 +86,13 @@ final class StepOutcomes {
         if (failure == null) {
             return decode(step, ended.value(), step.type());
         }
-        Optional<Class<?>> type = typeNamed(failure);
+        if (journal.finalFailures.get(step.name()) instanceof Exception known) { throw known; }
+Optional<Class<?>> type = typeNamed(failure);
         if (type.isPresent()
                 && ended.value().length > 0
                 && decode(step, ended.value(), type.get()) instanceof Exception again) {
-            throw again;
+            journal.finalFailures.put(step.name(), again);
+throw again;
         }
         throw journal.doubt(cannotThrowAgain(ended), null);
     }
