@@ -38,7 +38,10 @@ final class TryLog {
     private volatile TryFacts.Progress progress = TryFacts.Progress.NOT_STARTED;
     private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
-    /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
+    /** The same, but also if it came before the method had started. */
+private volatile @Nullable Throwable lastError;
+
+/** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
     private volatile @Nullable Throwable maskedFailure;
 
     private volatile @Nullable MethodTransaction own;
@@ -103,7 +106,10 @@ final class TryLog {
         return failure;
     }
 
-    void started() {
+    @Nullable
+Throwable lastError() { return lastError; }
+
+void started() {
         if (!hasStarted()) {
             progress = TryFacts.Progress.UNFINISHED;
         }
@@ -135,6 +141,7 @@ final class TryLog {
 
     /** A failure before the method has started, as when its transaction cannot begin, changes nothing. */
     void threw(Throwable thrown) {
+lastError = thrown;
         if (hasStarted()) {
             progress = TryFacts.Progress.THREW;
             resultRule = Rule.NONE;

@@ -114,7 +114,7 @@ final class VerdictWriter {
                 return;
             }
             if (journal != null && verdicts.apply(0) == Verdict.DOUBT && !log.stepIsRunning()) {
-                journal.suspend(log.current().failure());
+                journal.suspend(log.current().lastError());
             }
             if (!hasSteps()) {
                 reportDoubt(verdicts);
