@@ -109,6 +109,11 @@ private volatile @Nullable Throwable lastError;
     @Nullable
 Throwable lastError() { return lastError; }
 
+/** Returns whether the failure says that a call further in is going to be resumed. Only such a refusal has a cause. */
+boolean goesOnFurtherIn() {
+    return Causes.of(failure, IdemException.InProgress.class).anyMatch(refusal -> refusal.getCause() != null);
+}
+
 void started() {
         if (!hasStarted()) {
             progress = TryFacts.Progress.UNFINISHED;
@@ -282,7 +287,8 @@ lastError = thrown;
                 ownTransaction,
                 innerOutcome(),
                 unseenWork && !enclosingSpansThreads,
-                call.kind().chosenByClient(),
+                // A stored in-progress would ask the client to retry for ever, and a new key might begin the work again.
+call.kind().chosenByClient() && !goesOnFurtherIn(),
                 policy.recovers(),
                 policy.effectsInTransactions());
     }

@@ -149,11 +149,7 @@ final class VerdictWriter {
     private void reportDoubt(IntFunction<Verdict> verdicts) {
         for (ClaimHandle.Key key : held().keys()) {
             if (verdicts.apply(key.index()) == Verdict.DOUBT) {
-                Throwable failure = log.current().failure();
-                String advice = failure == null
-                        ? ""
-                        : " If " + failure.getClass().getName() + " means that nothing happened, name it in retryOn."
-                                + " If all its effects are in transactions, say so with effects = TRANSACTIONS.";
+                String advice = adviceOnDoubt();
                 LOG.log(
                         Level.WARNING,
                         () -> key.claim().label() + " is in doubt: it failed and may have taken effect." + advice);
@@ -162,7 +158,19 @@ final class VerdictWriter {
         }
     }
 
-    /** An operation with steps is not in doubt merely because it has stopped. Its journal reports it when it is. */
+    private String adviceOnDoubt() {
+    Throwable failure = log.current().failure();
+    if (log.current().goesOnFurtherIn()) {
+        return " A call further in goes on in the background. If this one has no other effect, and gives that call the same key each time,"
+            + " give it effects = STEPS, so that a repeat gets the result.";
+    }
+    return failure == null
+            ? ""
+            : " If " + failure.getClass().getName() + " means that nothing happened, name it in retryOn."
+                    + " If all its effects are in transactions, say so with effects = TRANSACTIONS.";
+}
+
+/** An operation with steps is not in doubt merely because it has stopped. Its journal reports it when it is. */
     private boolean hasSteps() {
         return journal != null && journal.hasSteps();
     }
