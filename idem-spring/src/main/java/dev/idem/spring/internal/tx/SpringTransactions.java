@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.tx;
 
+import org.springframework.transaction.support.TransactionSynchronization;
+
 import dev.idem.Work;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
@@ -81,6 +83,12 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
 
     @Override
     public void releaseIdleConnections() {
+if (TransactionSynchronizationManager.isSynchronizationActive() && !isInTransaction()) {
+    // Under NOT_SUPPORTED, Spring keeps the connection of a query until the method ends or is suspended.
+    List<TransactionSynchronization> scope = TransactionSynchronizationManager.getSynchronizations();
+    scope.forEach(TransactionSynchronization::suspend);
+    scope.forEach(TransactionSynchronization::resume);
+}
         for (Object resource :
                 TransactionSynchronizationManager.getResourceMap().values()) {
             HibernateSession session = HibernateSession.in(resource);
