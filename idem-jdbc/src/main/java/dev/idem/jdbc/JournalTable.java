@@ -1,5 +1,11 @@
 package dev.idem.jdbc;
 
+import java.util.HashSet;
+
+import java.util.Set;
+
+import java.nio.ByteBuffer;
+
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.util.Objects.requireNonNull;
 
@@ -36,7 +42,10 @@ final class JournalTable implements JournalStore {
     /** A larger journal would hold up the rest of a group commit for longer than a commit of its own takes. */
     private static final int MAX_GROUPED_BYTES = 16 << 10;
 
-    private final WorkTable table;
+    /** Bounds the search for due journals among locked ones. */
+private static final int MAX_LISTED = 1024;
+
+private final WorkTable table;
     private final Dialect dialect;
     private final WorkStatements statements;
     private final GroupCommit groupCommit;
@@ -109,8 +118,14 @@ final class JournalTable implements JournalStore {
                         Stream.of(WorkTable.queue(namespace, "J", "")),
                         operations.stream().map(name -> WorkTable.queue(namespace, "R", name)))
                 .toList();
-        return list(WorkSql.DUE_JOURNALS, Map.of(LIST, queues)::get, limit);
+        for (int asked = limit; ; asked *= 2) {
+    List<Unfinished> listed = list(WorkSql.DUE_JOURNALS, Map.of(LIST, queues)::get, asked);
+    List<Unfinished> free = listed.isEmpty() ? listed : withoutLocked(listed);
+    if (free.size() >= limit || listed.size() < asked || asked >= MAX_LISTED) {
+        return free.stream().limit(limit).toList();
     }
+}
+}
 
     @Override
     public List<Unfinished> inDoubt(String namespace, int limit) {
@@ -152,7 +167,15 @@ final class JournalTable implements JournalStore {
         return statements.update(on, WorkSql.INSERT_JOURNAL, values) > 0;
     }
 
-    /** Removes the journals that it finds without their records, and looks again if they have filled the listing. */
+    /** A worker that stalls just before a step's commit keeps its journal locked. Each write to that would take up a thread and a connection. */
+private List<Unfinished> withoutLocked(List<Unfinished> listed) {
+    Parameters ids = Map.of(LIST, listed.stream().map(each -> each.claim().id().bytes()).toList())::get;
+    Set<ByteBuffer> free = new HashSet<>();
+    table.tryInTransaction(on -> free.addAll(statements.query(on, WorkSql.LOCK_ROWS, ids, (row, n) -> ByteBuffer.wrap(row.getBytes("id")))));
+    return listed.stream().filter(each -> free.contains(ByteBuffer.wrap(each.claim().id().bytes()))).toList();
+}
+
+/** Removes the journals that it finds without their records, and looks again if they have filled the listing. */
     private List<Unfinished> list(WorkSql sql, Parameters values, int limit) {
         while (true) {
             List<Unfinished> found = new ArrayList<>();
