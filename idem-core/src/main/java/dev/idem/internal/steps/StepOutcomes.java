@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import java.util.concurrent.TimeoutException;
+
 import static dev.idem.internal.steps.Progress.quote;
 
 import dev.idem.IdemException;
@@ -45,7 +47,13 @@ final class StepOutcomes {
                         || task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR);
     }
 
-    boolean showsThatNothingHappened(Throwable thrown) {
+    /** A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. */
+boolean mayBeAnAnswer(Throwable thrown) {
+    return policy.ruleFor(thrown) == Policy.Rule.KEEP
+            || Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException);
+}
+
+boolean showsThatNothingHappened(Throwable thrown) {
         Policy.Rule rule = policy.ruleFor(thrown);
         return rule == Policy.Rule.FREE || rule == Policy.Rule.FREE_UNLESS_COMMITTED;
     }

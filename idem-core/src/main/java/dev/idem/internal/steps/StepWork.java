@@ -78,13 +78,12 @@ final class StepWork {
         try {
             value = call(step, step.work(), true);
         } catch (Exception thrown) {
-            if (outcomes.isFinal(thrown)) {
-                enter(step, outcomes.failed(step, thrown));
+            boolean answered = outcomes.mayBeAnAnswer(thrown);
+if (answered && outcomes.isFinal(thrown)) { enter(step, outcomes.failed(step, thrown));
             } else if (earlier == null && outcomes.showsThatNothingHappened(thrown)) {
                 // The same exception from a later request would say nothing of the earlier ones.
                 journal.note(journal.progress().withOpen(null));
-            } else {
-                failureOfOpenStep = thrown;
+            } else if (answered) { failureOfOpenStep = thrown;
             }
             throw thrown;
         }

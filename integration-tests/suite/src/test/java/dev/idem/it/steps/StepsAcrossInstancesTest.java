@@ -140,9 +140,10 @@ class StepsAcrossInstancesTest {
         await().until(() -> Purchase.unfinished(app, refund.id()).isEmpty());
     }
 
-    private static String journals(App app) {
+    /** Returns the one journal as text. Its own texts have two bytes for each character. */
+private static String journal(App app) {
         return app.bean(JdbcTemplate.class)
-                .queryForObject("SELECT encode(payload, 'escape') FROM idem_work", String.class);
+                .queryForObject("SELECT encode(payload, 'escape') FROM idem_work", String.class).replace("\\000", "");
     }
 
     @Test
@@ -180,9 +181,9 @@ class StepsAcrossInstancesTest {
         beginAndStop(release(Checkout.class));
 
         try (App stranger = release(OtherName.class).start()) {
-            String before = journals(stranger);
+            String before = journal(stranger);
             resumeAnother(stranger);
-            assertThat(journals(stranger)).contains("charge").isEqualTo(before);
+            assertThat(journal(stranger)).contains("charge").isEqualTo(before);
 
             try (App app = release(Checkout.class).start()) {
                 purchase.assertFinishedOnce(app);
@@ -220,7 +221,7 @@ class StepsAcrossInstancesTest {
         beginAndStop(release(Checkout.class).set(keys, OLD_KEY));
 
         try (App app = release(Checkout.class).set(keys, NEW_KEY).start()) {
-            assertThat(journals(app)).doesNotContain("charge", purchase.id().substring(0, 8), "Timeout");
+            assertThat(journal(app)).doesNotContain("charge", purchase.id().substring(0, 8), "Timeout");
             await().untilAsserted(() -> assertThat(
                             purchase.unfinished(app).orElseThrow().whyInDoubt().orElse(""))
                     .contains("cannot be read"));
