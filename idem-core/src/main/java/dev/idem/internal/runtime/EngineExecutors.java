@@ -105,8 +105,9 @@ public final class EngineExecutors implements Scheduler, AutoCloseable {
     }
 
     private static final class EngineThread extends Thread {
+        /** It inherits no thread-locals, or it would keep the tenant of the request that happened to start it. */
         EngineThread(String name, Runnable work) {
-            super(work, "idem-" + name);
+            super(null, work, "idem-" + name, 0, false);
             setDaemon(true);
         }
     }
