@@ -67,6 +67,12 @@ public interface OutboxStore {
     /** Writes entries in this thread's transaction. Each takes its place after all that were written before it. */
     void add(List<Entry> entries, long dueInMillis);
 
+    /**
+     * Returns whether an entry has committed with a transaction that reported a commit. Some databases roll a transaction back
+     * at a deadlock, and let an application that catches the error go on in a new one.
+     */
+    boolean hasCommitted(Entry entry);
+
     /** Returns those of the names that have an entry that is due, with one cheap query. */
     Set<String> namesDue(String namespace, Collection<String> names);
 
@@ -90,7 +96,7 @@ public interface OutboxStore {
     /** Renews leases as {@link Store#renewEach} does. Returns the ids of those that it has renewed. */
     Set<Digest> renew(List<Entry> entries, long leaseMillis, Duration timeout);
 
-    /** Makes a pending entry handled, in this thread's transaction. Returns false if its owner no longer holds it. */
+    /** Makes a pending entry handled, in this thread's transaction. That must roll back if this returns false: the owner has lost it. */
     boolean markHandled(Entry entry);
 
     /** Changes an entry that still has the given one's state and owner. Returns false if it has not. */

@@ -3,6 +3,7 @@ package dev.idem.jdbc;
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 
 import dev.idem.IdemException;
+import dev.idem.SetupException;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import dev.idem.jdbc.internal.WorkSql;
 import dev.idem.jdbc.internal.WorkStatements;
@@ -54,6 +55,11 @@ final class OutboxTable implements OutboxStore {
 
     @Override
     public void prepare() {
+        if (!table.database.canJoin()) {
+            throw new SetupException(
+                    "The outbox needs transactions that commit as a whole, and this DataSource spans several databases.",
+                    "Keep the outbox in an application whose transactions stay on one database.");
+        }
         table.prepare();
     }
 
@@ -65,6 +71,19 @@ final class OutboxTable implements OutboxStore {
             statements.batch(on, WorkSql.INSERT_ENTRY, rows);
             return true;
         });
+    }
+
+    @Override
+    public boolean hasCommitted(Entry entry) {
+        return table.dialect.showsEachRollback()
+                || !table.database
+                        .run(
+                                false,
+                                connection -> table.dialect.readWithoutLocks(
+                                        connection,
+                                        on -> statements.query(
+                                                on, WorkSql.READ_OWNER, valuesOf(entry, 0), (row, n) -> n)))
+                        .isEmpty();
     }
 
     @Override
@@ -106,7 +125,7 @@ final class OutboxTable implements OutboxStore {
         return List.of();
     }
 
-    /** The key's lock is a row that this transaction inserts and deletes. InnoDB may end one of several that wait for it. */
+    /** The key's lock is a row that this transaction inserts and deletes. InnoDB ends some of those that wait for it if that rolls back. */
     @Override
     public @Nullable Entry passTurn(Digest orderKey, @Nullable Entry finished, long owner, long leaseMillis) {
         Parameters lock = Map.of("id", orderKey.bytes(), "owner", owner)::get;
@@ -158,7 +177,14 @@ final class OutboxTable implements OutboxStore {
 
     @Override
     public boolean markHandled(Entry entry) {
-        return table.database.run(true, on -> statements.update(on, WorkSql.MARK_HANDLED, valuesOf(entry, 0)) > 0);
+        Parameters values = valuesOf(entry, 0);
+        return table.database.run(
+                true,
+                on -> table.dialect.needsUpsertsInThisTransaction()
+                        ? statements
+                                .query(on, WorkSql.MARK_HANDLED_BY_UPSERT, values, (row, n) -> row.getString(1))
+                                .contains("O")
+                        : statements.update(on, WorkSql.MARK_HANDLED, values) > 0);
     }
 
     @Override

@@ -31,6 +31,8 @@ final class Delivery implements Runnable {
     /** During a deployment another instance may be able to read what this one cannot, so one failure is not enough. */
     private static final int MAX_FAILURES_TO_DECODE = 10;
 
+    private static final String UNDECODABLE = "The payload does not decode: ";
+
     private final Held held;
     private final Lane lane;
     private final Dispatcher dispatcher;
@@ -63,6 +65,9 @@ final class Delivery implements Runnable {
 
     /** Returns whether the entry has been handled. */
     private boolean deliver() {
+        if (held.straightFromCommit && !held.outbox().hasCommitted(entry)) {
+            return false;
+        }
         if (!dispatcher.isRunning() || !dispatcher.held.isSafeToBegin(held)) {
             giveBack(status, Duration.ZERO);
             return false;
@@ -74,7 +79,7 @@ final class Delivery implements Runnable {
             return false;
         }
         if (status.crashes() < CRASHES_TO_RUN_APART) {
-            return (status.crashes() == 0 || countCrashInAdvance()) && handle();
+            return status.crashes() == 0 ? handle() : handleAfterCrash();
         }
         Runnable leave = dispatcher.runApart();
         if (leave == null) {
@@ -82,16 +87,21 @@ final class Delivery implements Runnable {
             return false;
         }
         try {
-            return countCrashInAdvance() && handle();
+            return handleAfterCrash();
         } finally {
             leave.run();
         }
     }
 
-    private boolean countCrashInAdvance() {
+    /** Its success is stored at once, since the entry that comes next may kill the JVM before this one is removed. */
+    private boolean handleAfterCrash() {
         Status counted =
                 new Status(State.PENDING, status.owner(), status.failures(), status.crashes() + 1, status.lastError());
-        return held.outbox().update(entry, counted, lane.lease());
+        if (!held.outbox().update(entry, counted, lane.lease()) || !handle()) {
+            return false;
+        }
+        held.outbox().update(entry, status.with(State.HANDLED, status.owner()), lane.lease());
+        return true;
     }
 
     private boolean handle() {
@@ -103,8 +113,9 @@ final class Delivery implements Runnable {
             payload = settings.values().decodeLasting(envelope.payload(), lane.handler.payloadType());
         } catch (IOException | RuntimeException e) {
             fail(
-                    new IOException("The payload does not decode: " + e.getMessage(), e),
-                    status.failures() + 1 >= MAX_FAILURES_TO_DECODE);
+                    new IOException(UNDECODABLE + e.getMessage(), e),
+                    status.failures() + 1 >= MAX_FAILURES_TO_DECODE
+                            && status.lastError().contains(UNDECODABLE));
             return false;
         }
         HandlerAttempt attempt = new HandlerAttempt(held, envelope.caller());

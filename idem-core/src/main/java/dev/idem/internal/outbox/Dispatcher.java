@@ -52,6 +52,7 @@ public final class Dispatcher {
     private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(5));
     private final LogRateLimiter looksAtBacklogs;
     private volatile boolean running;
+    private volatile boolean polling;
 
     public Dispatcher(Settings settings, EngineExecutors executors) {
         this.settings = settings;
@@ -126,8 +127,9 @@ public final class Dispatcher {
         running = false;
     }
 
+    /** A poll that is under way may still bring entries, which a shutdown has to give back. */
     public boolean isIdle() {
-        return lanes.values().stream().allMatch(Lane::isIdle);
+        return !polling && lanes.values().stream().allMatch(Lane::isIdle);
     }
 
     /** Looks on this thread, and returns whether the lanes have all that is due. */
@@ -171,9 +173,17 @@ public final class Dispatcher {
     }
 
     private synchronized void poll() {
-        if (!running) {
-            return;
+        polling = true;
+        try {
+            if (running) {
+                lookAndFill();
+            }
+        } finally {
+            polling = false;
         }
+    }
+
+    private void lookAndFill() {
         long now = System.nanoTime();
         boolean looks = now - nextLook.get() >= 0;
         if (looks) {

@@ -10,9 +10,13 @@ final class Held {
     final Store place;
     final OutboxStore.Entry entry;
     final long takenAt;
+    /** True if the entry was never read from the store. */
+    final boolean straightFromCommit;
+
     volatile long confirmedAt;
 
-    Held(Lane lane, Store place, OutboxStore.Entry entry, long sentAt) {
+    Held(Lane lane, Store place, OutboxStore.Entry entry, long sentAt, boolean straightFromCommit) {
+        this.straightFromCommit = straightFromCommit;
         this.lane = lane;
         this.place = place;
         this.entry = entry;

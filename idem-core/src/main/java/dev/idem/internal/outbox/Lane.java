@@ -10,6 +10,7 @@ import dev.idem.store.OutboxStore;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -39,7 +40,9 @@ final class Lane {
     /** Entries whose transactions are still open have a room of their own, so that a long one cannot stop the others. */
     private final Room uncommitted;
 
-    private final Set<Turn> queuedTurns = ConcurrentHashMap.newKeySet();
+    /** Counts the offers for each key that has one queued or running. A key whose lock is busy thus takes up one thread at most. */
+    private final Map<Turn, Long> offers = new ConcurrentHashMap<>();
+
     private final int leastBatch;
     private volatile boolean behind;
 
@@ -83,9 +86,8 @@ final class Lane {
     }
 
     /** Queues an entry that is leased to this JVM. */
-    void submit(Store place, OutboxStore.Entry entry, long sentAt) {
-        Held held = new Held(this, place, entry, sentAt);
-        room.take(entry.payload().length);
+    void submit(Held held) {
+        room.take(held.entry.payload().length);
         dispatcher.held.add(held);
         threads.execute(new Delivery(held));
     }
@@ -93,18 +95,25 @@ final class Lane {
     /** Has the first entry of an order key delivered, unless one of its entries has the turn already. */
     void offerTurn(Store place, Digest orderKey) {
         Turn turn = new Turn(place, orderKey);
-        if (queuedTurns.add(turn)) {
+        if (offers.merge(turn, 1L, Long::sum) == 1) {
             room.take(0);
-            threads.execute(() -> {
-                queuedTurns.remove(turn);
-                try {
-                    passTurn(place, orderKey, null);
-                } catch (RuntimeException e) {
-                    dispatcher.warn("The entries of an order key of '" + name + "' wait for a later poll", e);
-                } finally {
-                    left(0);
-                }
-            });
+            threads.execute(() -> answerOffers(turn));
+        }
+    }
+
+    /** An offer that comes meanwhile may be for an entry that this has not seen, so it is answered again. */
+    private void answerOffers(Turn turn) {
+        Long answered = offers.get(turn);
+        try {
+            passTurn(turn.place, turn.orderKey, null);
+        } catch (RuntimeException e) {
+            dispatcher.warn("The entries of an order key of '" + name + "' wait for a later poll", e);
+        } finally {
+            if (offers.remove(turn, answered)) {
+                left(0);
+            } else {
+                threads.execute(() -> answerOffers(turn));
+            }
         }
     }
 
@@ -115,7 +124,7 @@ final class Lane {
         OutboxStore.Entry next = Dispatcher.outboxOf(place)
                 .passTurn(orderKey, finished, keep ? OwnerIds.next() : OutboxStore.NO_OWNER, keep ? lease() : 0);
         if (keep && next != null) {
-            submit(place, next, sentAt);
+            submit(new Held(this, place, next, sentAt, false));
         }
     }
 
@@ -143,7 +152,7 @@ final class Lane {
             if (orderKey != null && entry.status().state() == OutboxStore.State.WAITING) {
                 offerTurn(place, orderKey);
             } else {
-                submit(place, entry, sentAt);
+                submit(new Held(this, place, entry, sentAt, false));
             }
         }
         if (!taken.isEmpty()) {

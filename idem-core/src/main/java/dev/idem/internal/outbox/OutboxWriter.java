@@ -74,7 +74,7 @@ public final class OutboxWriter implements Outbox {
         watch(() -> {}, outcome -> {
             lane.endReservation(size);
             if (outcome == TransactionOutcome.COMMITTED) {
-                lane.submit(place, leased, sentAt);
+                lane.submit(new Held(lane, place, leased, sentAt, true));
             }
         });
     }

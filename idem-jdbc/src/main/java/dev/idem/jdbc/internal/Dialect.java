@@ -128,8 +128,23 @@ public abstract class Dialect {
         return "";
     }
 
+    /** Returns what follows an INSERT so that several that wait for one id, whose row is going to be deleted, get it in turn. */
+    String insertingInTurn() {
+        return "";
+    }
+
     /** Returns whether one statement can write a record and its journal; see {@link RecordSql#CLAIM_WITH_JOURNAL}. */
     public boolean writesTwoTablesAtOnce() {
+        return false;
+    }
+
+    /** Returns whether a transaction that the database has rolled back stays failed until its end, where Idem sees that. */
+    public boolean showsEachRollback() {
+        return false;
+    }
+
+    /** Returns whether an UPDATE in this thread's transaction would conflict with those of other rows; see {@link PostgresWrite}. */
+    public boolean needsUpsertsInThisTransaction() {
         return false;
     }
 
@@ -204,6 +219,19 @@ public abstract class Dialect {
     /** Runs the work in a transaction of its own, which waits for concurrent writes and does not fail on them. */
     public <T> T inTransaction(Connection connection, Work<T> work) throws SQLException {
         return withAutoCommit(false, connection, on -> work.runAndCommit(on));
+    }
+
+    /** Sets the isolation with a statement. {@code setTransactionIsolation} would change the session, which a proxy lends to others. */
+    static <T> T inTransactionAt(SqlStatement isolation, Connection connection, Work<T> work) throws SQLException {
+        if (!connection.getAutoCommit()) {
+            // The pool's test query may have begun a transaction, whose isolation can no longer be set.
+            connection.commit();
+        }
+        Work<T> isolated = on -> {
+            isolation.update(on);
+            return work.run(on);
+        };
+        return withAutoCommit(false, connection, isolated::runAndCommit);
     }
 
     /** Runs queries that lock nothing, whatever the default isolation is, as a part of work that is {@link #alone}. */

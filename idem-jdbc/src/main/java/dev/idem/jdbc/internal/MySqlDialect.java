@@ -63,10 +63,13 @@ final class MySqlDialect extends Dialect {
             INSERT IGNORE INTO idem_record (id) SELECT id FROM idem_record WHERE 1 = 0 RETURNING id""");
     private static final SqlStatement EMPTY_GROUP = parse("BEGIN NOT ATOMIC DECLARE counts TEXT; SELECT counts; END");
 
+    private static final SqlStatement REPEATABLE_READ = parse("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+
     private final Failure lockTimeout;
+    private final int defaultIsolation;
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
 
-    MySqlDialect(Set<Feature> features, boolean rollsBackOnTimeout) {
+    MySqlDialect(Set<Feature> features, boolean rollsBackOnTimeout, int defaultIsolation) {
         super("schema-mysql.sql", CLOCK, NamespaceIndex.MYSQL, features, sql -> switch (sql) {
             case CLAIM_NEW, CLAIM_EXPIRED_OR_ABANDONED, CLAIM_TOKEN, SPEND_TOKEN, TAKE_OVER ->
                 waiting(0, text(sql), features.contains(Feature.SET_STATEMENT));
@@ -78,6 +81,7 @@ final class MySqlDialect extends Dialect {
                         : waiting(0, READ_AND_SHARE, features.contains(Feature.SET_STATEMENT));
             default -> parse(text(sql));
         });
+        this.defaultIsolation = defaultIsolation;
         this.lockTimeout = rollsBackOnTimeout ? Failure.ABORTED_BY_TIMEOUT : Failure.ROW_LOCKED;
     }
 
@@ -97,7 +101,7 @@ final class MySqlDialect extends Dialect {
         }
         List<Boolean> rollsBack =
                 parse("SELECT @@innodb_rollback_on_timeout").query(connection, (row, n) -> row.getBoolean(1));
-        return new MySqlDialect(features, rollsBack.contains(true));
+        return new MySqlDialect(features, rollsBack.contains(true), connection.getTransactionIsolation());
     }
 
     /**
@@ -146,12 +150,27 @@ final class MySqlDialect extends Dialect {
         return "FORCE INDEX (PRIMARY)";
     }
 
+    /** Plain inserts would all get a shared lock on the deleted row, and then deadlock. */
+    @Override
+    String insertingInTurn() {
+        return "ON DUPLICATE KEY UPDATE owner = :owner";
+    }
+
     /** An UPDATE may not read its own table in a subquery. The LIMIT keeps the server from merging the two. */
     @Override
     String updateUnlocked(Supplier<String> changes, Supplier<String> condition) {
         return "UPDATE (SELECT id AS unlocked_id FROM " + tableByKey() + " WHERE " + condition.get() + " LIMIT "
                 + Integer.MAX_VALUE + " FOR UPDATE SKIP LOCKED) unlocked STRAIGHT_JOIN " + tableByKey()
                 + " ON id = unlocked_id SET " + changes.get();
+    }
+
+    /** Under SERIALIZABLE each SELECT would wait for the application's transactions, and hold up those that insert. */
+    @Override
+    public <T> T inTransaction(Connection connection, Work<T> work) throws SQLException {
+        if (defaultIsolation != Connection.TRANSACTION_SERIALIZABLE) {
+            return super.inTransaction(connection, work);
+        }
+        return inTransactionAt(REPEATABLE_READ, connection, work);
     }
 
     /** In a SERIALIZABLE transaction, InnoDB locks what a plain SELECT reads. With auto-commit it never does. */

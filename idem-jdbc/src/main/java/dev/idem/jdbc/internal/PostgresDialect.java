@@ -192,17 +192,9 @@ final class PostgresDialect extends Dialect {
                 : work;
     }
 
-    /** {@code setTransactionIsolation} would change the session, which PgBouncer then lends to other clients. */
     @Override
     public <T> T inTransaction(Connection connection, Work<T> work) throws SQLException {
-        if (!connection.getAutoCommit()) {
-            // The pool's test query may have begun a transaction, whose isolation can no longer be set.
-            connection.commit();
-        }
-        return super.inTransaction(connection, on -> {
-            READ_COMMITTED.update(on);
-            return work.run(on);
-        });
+        return inTransactionAt(READ_COMMITTED, connection, work);
     }
 
     @Override
@@ -329,9 +321,16 @@ final class PostgresDialect extends Dialect {
     }
 
     private boolean isSerializable(Claim claim) {
-        if (!claim.joined()) {
-            return false;
-        }
+        return claim.joined() && needsUpsertsInThisTransaction();
+    }
+
+    @Override
+    public boolean showsEachRollback() {
+        return true;
+    }
+
+    @Override
+    public boolean needsUpsertsInThisTransaction() {
         Integer declared = TransactionSynchronizationManager.getCurrentTransactionIsolationLevel();
         return (declared == null ? defaultIsolation : declared) == Connection.TRANSACTION_SERIALIZABLE;
     }

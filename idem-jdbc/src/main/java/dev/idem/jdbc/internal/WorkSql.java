@@ -63,7 +63,7 @@ public enum WorkSql {
             UPDATE idem_work {byKey} SET due_at = {clock} + GREATEST(:due_in, LEAST({clock} - created_at, 600000))
             WHERE id IN (:list)"""),
     LOCK_ORDER_KEY(
-            "INSERT INTO idem_work (id, kind, state, queue, due_at, created_at, owner) VALUES (:id, 'L', 'S', 0, 0, 0, :owner)"),
+            "INSERT INTO idem_work (id, kind, state, queue, due_at, created_at, owner) VALUES (:id, 'L', 'S', 0, 0, 0, :owner) {inTurn}"),
     FIRST_OF_KEY("SELECT payload, " + WorkSql.ENTRY
             + " FROM idem_work WHERE order_key = :id ORDER BY order_key, state, seq LIMIT 1"),
     UPDATE_ENTRY("""
@@ -71,6 +71,10 @@ public enum WorkSql {
                 last_error = :last_error, revision = revision + 1, due_at = {clock} + :due_in
             WHERE id = :id AND owner = :previous_owner AND state = :previous_state"""),
     MARK_HANDLED("UPDATE idem_work SET state = 'D' WHERE id = :id AND owner = :owner AND state = 'P'"),
+    /** See {@link PostgresWrite}. If the entry is gone, this inserts a row of another kind, and the transaction rolls back. */
+    MARK_HANDLED_BY_UPSERT("""
+            INSERT INTO idem_work (id, kind, state, queue, due_at, created_at, owner) VALUES (:id, 'L', 'S', 0, 0, 0, 0)
+            ON CONFLICT (id) DO UPDATE SET state = 'D' WHERE idem_work.owner = :owner AND idem_work.state = 'P' RETURNING kind"""),
     FIND_ENTRY("SELECT " + WorkSql.ENTRY + " FROM idem_work WHERE id = :id AND kind = 'O' AND namespace = :namespace"),
     PARKED_ENTRIES("SELECT " + WorkSql.ENTRY + " FROM idem_work WHERE queue = :queue ORDER BY due_at LIMIT :limit"),
     PARKED_ENTRIES_OF_NAME("SELECT " + WorkSql.ENTRY

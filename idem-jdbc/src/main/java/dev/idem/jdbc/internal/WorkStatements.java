@@ -58,6 +58,7 @@ public final class WorkStatements {
                 .replace("{clock}", dialect.clock)
                 .replace("{byKey}", hint)
                 .replace("{fromByKey}", hint.isEmpty() ? "FROM idem_work" : "idem_work FROM idem_work " + hint)
+                .replace("{inTurn}", dialect.insertingInTurn())
                 .replace("{withoutWaiting}", dialect.withoutWaiting());
         return SqlStatement.parse(
                 REPEATED.matcher(text)

@@ -22,8 +22,10 @@ import org.junit.jupiter.params.provider.EnumSource;
 class DialectTest {
 
     private static final Dialect POSTGRES = new PostgresDialect(Set.of(), Connection.TRANSACTION_READ_COMMITTED, 0);
-    private static final Dialect MARIADB = new MySqlDialect(Set.of(Feature.SET_STATEMENT), false);
-    private static final Dialect MYSQL = new MySqlDialect(Set.of(Feature.SHARE_NOWAIT), false);
+    private static final Dialect MARIADB =
+            new MySqlDialect(Set.of(Feature.SET_STATEMENT), false, Connection.TRANSACTION_REPEATABLE_READ);
+    private static final Dialect MYSQL =
+            new MySqlDialect(Set.of(Feature.SHARE_NOWAIT), false, Connection.TRANSACTION_REPEATABLE_READ);
 
     @ParameterizedTest
     @EnumSource
@@ -61,7 +63,8 @@ class DialectTest {
 
     @Test
     void aLockTimeoutAbortsTheTransactionOnAServerThatRollsBackOnTimeout() {
-        assertThat(new MySqlDialect(Set.of(Feature.SET_STATEMENT), true).classify(new SQLException("", "HY000", 1205)))
+        assertThat(new MySqlDialect(Set.of(Feature.SET_STATEMENT), true, Connection.TRANSACTION_REPEATABLE_READ)
+                        .classify(new SQLException("", "HY000", 1205)))
                 .isEqualTo(Failure.ABORTED_BY_TIMEOUT);
     }
 
