@@ -210,6 +210,13 @@
   </build>
 
   <profiles>
+    <!-- ./dev bench turns this on, so that no other build fetches the libraries that this module compares. -->
+    <profile>
+      <id>bench</id>
+      <modules>
+        <module>benchmarks/durable</module>
+      </modules>
+    </profile>
     <profile>
       <id>release</id>
       <build>

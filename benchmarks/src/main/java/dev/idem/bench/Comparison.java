@@ -6,14 +6,14 @@ import java.util.Locale;
 import java.util.Map;
 
 /** Measures several implementations of the same work in alternation, and prints each one's ratio to the first. */
-final class Comparison {
+public final class Comparison {
 
     private static final int ROUNDS = Integer.getInteger("rounds", 5);
     private static final int SECONDS = Integer.getInteger("seconds", 2);
     private static final int MAX_WARM_UPS = Integer.getInteger("warmups", 30);
 
     /** Runs for some seconds, checks that it did its work, and returns operations a second. */
-    interface Contender {
+    public interface Contender {
         double run(int seconds) throws Exception;
     }
 
@@ -22,12 +22,12 @@ final class Comparison {
     private final Map<String, Contender> contenders = new LinkedHashMap<>();
 
     /** The reset runs before each turn, so that no contender inherits another's records. */
-    Comparison(String title, Runnable reset) {
+    public Comparison(String title, Runnable reset) {
         this.title = title;
         this.reset = reset;
     }
 
-    Comparison add(String name, Contender contender) {
+    public Comparison add(String name, Contender contender) {
         contenders.put(name, contender);
         return this;
     }
@@ -49,7 +49,7 @@ final class Comparison {
     }
 
     /** Runs the comparison, prints it, and returns each contender's median of operations a second. */
-    Map<String, Double> run() throws Exception {
+    public Map<String, Double> run() throws Exception {
         Map<String, double[]> rates = new LinkedHashMap<>();
         for (int round = -1; round < ROUNDS; round++) {
             for (var contender : contenders.entrySet()) {
@@ -78,5 +78,11 @@ final class Comparison {
                     median / medians.values().iterator().next());
         });
         return medians;
+    }
+
+    /** Returns the MiB that are in use after a collection. */
+    public static long heapInUse() {
+        System.gc();
+        return (Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory()) >> 20;
     }
 }

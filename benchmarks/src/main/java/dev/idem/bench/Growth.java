@@ -23,7 +23,7 @@ final class Growth {
                                 + NOW + " + i / 2 FROM generate_series(1::bigint, 200000) i");
                 table.execute("CHECKPOINT");
             }
-            long heapBefore = heapInUse();
+            long heapBefore = Comparison.heapInUse();
             new Comparison(testbed.backend + ": a transaction with one insert, threads: 16", () -> {})
                     .add("1 million records", Calls.fresh(16, small.getBean(Business.class)::guardedInsert))
                     .add("10 million records", Calls.fresh(16, large.getBean(Business.class)::guardedInsert))
@@ -31,7 +31,7 @@ final class Growth {
             System.out.printf(
                     "  The heap went from %d to %d MiB. Expired and not yet purged: %s%n",
                     heapBefore,
-                    heapInUse(),
+                    Comparison.heapInUse(),
                     tables.stream()
                             .map(table -> table.queryForObject(
                                     "SELECT COUNT(*) FROM idem_record WHERE expires_at < ?",
@@ -56,10 +56,5 @@ final class Growth {
                         + " CREATE INDEX idem_record_expiry ON idem_record (expires_at)");
         jdbc.execute("VACUUM ANALYZE idem_record");
         return app;
-    }
-
-    private static long heapInUse() {
-        System.gc();
-        return (Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory()) >> 20;
     }
 }

@@ -15,6 +15,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -30,7 +31,7 @@ public final class FaultyLink implements AutoCloseable {
     private volatile boolean down;
     private volatile boolean frozen;
     private volatile boolean silently;
-    private volatile long delayMillis;
+    private volatile long delayNanos;
     private volatile long connectMillis;
     private final Set<Socket> silent = ConcurrentHashMap.newKeySet();
 
@@ -72,7 +73,7 @@ public final class FaultyLink implements AutoCloseable {
 
     /** Holds each reply back, as a network does. */
     public void delay(Duration delay) {
-        delayMillis = delay.toMillis();
+        delayNanos = delay.toNanos();
     }
 
     /** Makes each new connection take longer, as a slow login does. */
@@ -186,8 +187,12 @@ public final class FaultyLink implements AutoCloseable {
                     while (frozen) {
                         Machine.sleep(5);
                     }
-                    if (!request && delayMillis > 0) {
-                        Machine.sleep(delayMillis);
+                    if (!request) {
+                        // Thread.sleep rounds up to a millisecond.
+                        long end = System.nanoTime() + delayNanos;
+                        while (end - System.nanoTime() > 0) {
+                            LockSupport.parkNanos(end - System.nanoTime());
+                        }
                     }
                     if (!silent.contains(from)) {
                         to.getOutputStream().write(buffer, 0, size);
