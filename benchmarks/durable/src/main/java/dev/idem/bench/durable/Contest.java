@@ -9,6 +9,8 @@ import java.util.Map;
 /** Lets several libraries take turns at one kind of work, and prints their rates and what an operation costs the database. */
 final class Contest {
 
+    private static final int WARM_UP_SECONDS = Integer.getInteger("warmup-seconds", 6);
+
     private record Entrant(Application application, Load load) {}
 
     private final Testbed testbed;
@@ -34,7 +36,10 @@ final class Contest {
 
     Contest time() throws Exception {
         Comparison comparison = new Comparison("POSTGRESQL: " + title + ", threads: " + Load.THREADS, () -> {});
-        entrants.forEach((name, entrant) -> comparison.add(name, entrant.load));
+        for (var entrant : entrants.entrySet()) {
+            entrant.getValue().load.warmUp(WARM_UP_SECONDS);
+            comparison.add(entrant.getKey(), entrant.getValue().load);
+        }
         Map<String, Double> rates = comparison.run();
         Double idem = rates.remove("Idem");
         if (idem != null) {

@@ -94,8 +94,14 @@ class IdemEntries implements Work {
         receiver.receive(order);
     }
 
+    /** Truncating {@code idem_work} would take away the empty pages that its script gives it. */
     @Override
     public String tables() {
+        return "idem_record";
+    }
+
+    @Override
+    public String unfinished() {
         return "idem_work";
     }
 }

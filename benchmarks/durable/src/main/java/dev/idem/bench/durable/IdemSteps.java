@@ -36,7 +36,7 @@ class IdemSteps implements Work {
 
     @Override
     public String tables() {
-        return "idem_record, idem_work";
+        return "idem_record";
     }
 
     @Override

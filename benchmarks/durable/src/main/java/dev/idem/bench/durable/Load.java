@@ -36,6 +36,15 @@ final class Load implements Comparison.Contender {
         return lastRate;
     }
 
+    /** On few cores, many busy threads starve the JIT compiler, so one thread does this. */
+    void warmUp(int seconds) throws Exception {
+        long end = System.nanoTime() + TimeUnit.SECONDS.toNanos(seconds);
+        while (end - System.nanoTime() > 0) {
+            empty();
+            lastRate = turn(1, (int) lastRate + 1);
+        }
+    }
+
     void empty() {
         application.jdbc.execute("TRUNCATE purchase, " + work.tables() + " CASCADE");
     }

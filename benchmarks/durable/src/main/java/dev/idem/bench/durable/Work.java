@@ -14,7 +14,7 @@ interface Work {
 
     void perform(Order order) throws Exception;
 
-    /** Returns the library's own tables, separated by commas. */
+    /** Returns the tables that are emptied before each turn, separated by commas. */
     String tables();
 
     /** Returns what follows FROM in a query for the rows of the library's unfinished work. */
