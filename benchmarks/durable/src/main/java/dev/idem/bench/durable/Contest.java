@@ -9,7 +9,7 @@ import java.util.Map;
 /** Lets several libraries take turns at one kind of work, and prints their rates and what an operation costs the database. */
 final class Contest {
 
-    private static final int WARM_UP_SECONDS = Integer.getInteger("warmup-seconds", 6);
+    private static final int WARM_UP_SECONDS = Integer.getInteger("warmup-seconds", 3);
 
     private record Entrant(Application application, Load load) {}
 

@@ -40,7 +40,7 @@ public final class DurableBench {
     public static void main(String[] arguments) throws Exception {
         // Shorter than the defaults of Comparison, since there are more contenders.
         System.getProperties().putIfAbsent("seconds", "1");
-        System.getProperties().putIfAbsent("warmups", "1");
+        System.getProperties().putIfAbsent("warmups", "3");
         List<String> wanted = List.of(arguments);
         List<Entry> entries = ALL.stream()
                 .filter(entry -> wanted.isEmpty() || wanted.contains("durable") || wanted.contains(entry.name))
