@@ -18,6 +18,12 @@ CREATE TABLE IF NOT EXISTS idem_work (
     order_text VARCHAR(255),
     last_error VARCHAR(255),
     payload    BYTEA
-);
+) WITH (vacuum_truncate = false);
+-- These two leave 1 MB of empty pages, which vacuum_truncate = false keeps. For a smaller table PostgreSQL makes plans
+-- that read all of it, and it keeps those plans while a burst of work makes the table large.
+INSERT INTO idem_work (id, kind, state, queue, due_at, created_at, owner, payload)
+SELECT decode(md5(CAST(random() AS TEXT)), 'hex'), 'L', 'S', 0, 0, 0, 0, decode(repeat('00', 1800), 'hex')
+FROM generate_series(1, 512);
+DELETE FROM idem_work WHERE kind = 'L';
 CREATE INDEX IF NOT EXISTS idem_work_due ON idem_work (queue, due_at);
 CREATE INDEX IF NOT EXISTS idem_work_order ON idem_work (order_key, state, seq) WHERE order_key IS NOT NULL;

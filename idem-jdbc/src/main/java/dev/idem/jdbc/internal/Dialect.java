@@ -128,6 +128,11 @@ public abstract class Dialect {
         return "";
     }
 
+    /** Returns whether a list of ids can be one parameter. */
+    boolean takesArrays() {
+        return false;
+    }
+
     /** Returns whether one statement can write a record and its journal; see {@link RecordSql#CLAIM_WITH_JOURNAL}. */
     public boolean writesTwoTablesAtOnce() {
         return false;

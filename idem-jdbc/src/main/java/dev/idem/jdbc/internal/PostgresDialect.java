@@ -165,6 +165,11 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
+    boolean takesArrays() {
+        return has(Feature.BULK_CLAIM);
+    }
+
+    @Override
     String withoutWaiting() {
         return has(Feature.SKIP_LOCKED) ? "SKIP LOCKED" : "NOWAIT";
     }

@@ -22,6 +22,11 @@ public final class WorkStatements {
 
     private static final Pattern REPEATED = Pattern.compile("\\{each (.*)}|(:list)");
 
+    private static final String ID_IN_LIST = "id IN (:list)";
+
+    /** PostgreSQL plans for an array as for a few ids. For a long list it would keep a plan that reads the whole table. */
+    private static final String ID_IN_ARRAY = "id = ANY(:ids::bytea[])";
+
     private record Shape(WorkSql sql, int listSize) {}
 
     private final Dialect dialect;
@@ -47,7 +52,8 @@ public final class WorkStatements {
 
     /** A list is filled up to a power of two with its last value, so that the database has few statements to prepare. */
     private SqlStatement statement(WorkSql sql, Parameters values) {
-        int size = sql.text.contains(":list") ? listOf(values).size() : 1;
+        boolean asArray = dialect.takesArrays() && sql.text.contains(ID_IN_LIST);
+        int size = sql.text.contains(":list") && !asArray ? listOf(values).size() : 1;
         return parsed.computeIfAbsent(new Shape(sql, size == 1 ? 1 : Integer.highestOneBit(size - 1) * 2), this::parse);
     }
 
@@ -55,6 +61,7 @@ public final class WorkStatements {
         String hint = dialect.keyHint();
         String text = shape.sql
                 .text
+                .replace(ID_IN_LIST, dialect.takesArrays() ? ID_IN_ARRAY : ID_IN_LIST)
                 .replace("{clock}", dialect.clock)
                 .replace("{byKey}", hint)
                 .replace("{fromByKey}", hint.isEmpty() ? "FROM idem_work" : "idem_work FROM idem_work " + hint)
@@ -70,6 +77,9 @@ public final class WorkStatements {
 
     private static Parameters withItems(Parameters values) {
         return name -> {
+            if (name.equals("ids")) {
+                return listOf(values).toArray(byte[][]::new);
+            }
             if (!name.startsWith(LIST)) {
                 return values.get(name);
             }
