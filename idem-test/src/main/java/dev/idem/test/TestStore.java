@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A store in memory in which a test can move time and crash workers. Declare it as a bean, and it replaces the
- * application's. It joins no transaction, so every method has the same guarantee as on Redis.
+ * application's. It joins no transaction, so every method has the same guarantee as on Redis, and a
+ * transaction step is refused.
  */
 public final class TestStore implements Store {
     private static final long MAX_BYTES = 64L << 20;
@@ -26,13 +27,14 @@ public final class TestStore implements Store {
     private final AtomicInteger crashed = new AtomicInteger();
     private volatile boolean crashing;
 
-    /** Moves the store's clock forward, so that records and tokens expire. */
+    /** Moves the store's clock forward, so that records and tokens expire, and unfinished operations age. */
     public void advance(Duration time) {
         aheadMillis.addAndGet(time.toMillis());
     }
 
     /**
-     * Makes a call as if its worker had died after the work, and its lease had lapsed: the key is left in doubt.
+     * Makes a call as if its worker had died after the work, and its lease had lapsed: the key is left in doubt. A call with steps
+     * dies after its last one, and is left to be resumed; {@link Crash} has the other points.
      *
      * @throws AssertionError if no guarded work ended during the call
      */
