@@ -93,7 +93,8 @@ public final class Steps {
      * Calls a receiver that can be asked. Whenever the request may have been sent before, it is asked first.
      *
      * @param ask gives the result of the request with this key. If it is empty, the request is sent again, so it must throw
-     *     while an earlier one may still take effect.
+     *     while an earlier one may still take effect. An exception that {@code keepOn} names says that the request
+     *     has failed for good.
      */
     public <T, E extends Exception> T remote(
             String name, Class<T> type, Request<T, E> request, Request<Optional<T>, E> ask) throws E {

@@ -45,6 +45,11 @@ final class StepOutcomes {
                         || task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR);
     }
 
+    /** A 4xx from asking may be about the question itself, so only what {@code keepOn} names tells of the request. */
+    boolean isFinalWhenAsking(Throwable thrown) {
+        return isFinal(thrown) && policy.ruleFor(thrown) == Policy.Rule.KEEP;
+    }
+
     boolean showsThatNothingHappened(Throwable thrown) {
         Policy.Rule rule = policy.ruleFor(thrown);
         return rule == Policy.Rule.FREE || rule == Policy.Rule.FREE_UNLESS_COMMITTED;

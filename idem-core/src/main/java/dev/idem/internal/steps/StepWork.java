@@ -67,8 +67,7 @@ final class StepWork {
         if (earlier == null) {
             journal.begin(new NextSteps.Next(step.name(), step.kind()));
         } else if (ask != null) {
-            Optional<?> found =
-                    requireNonNull(call(step, ask, false), "Asking a receiver gave null in place of an Optional");
+            Optional<?> found = ask(step, ask);
             if (found.isPresent()) {
                 return finish(step, found.get());
             }
@@ -90,6 +89,19 @@ final class StepWork {
         }
         journal.reach(step.name(), Moment.DURING);
         return finish(step, value);
+    }
+
+    private Optional<?> ask(Step step, RunningSteps.Body<? extends Optional<?>> ask) throws Exception {
+        Optional<?> found;
+        try {
+            found = call(step, ask, false);
+        } catch (Exception thrown) {
+            if (outcomes.isFinalWhenAsking(thrown)) {
+                enter(step, outcomes.failed(step, thrown));
+            }
+            throw thrown;
+        }
+        return requireNonNull(found, "Asking a receiver gave null in place of an Optional");
     }
 
     private @Nullable Object finish(Step step, @Nullable Object value) {

@@ -321,6 +321,27 @@ class StepsTest {
     }
 
     @OnEachStore
+    void askingEndsAStepWithAnExceptionThatKeepOnNamesButNotWithAClientError(Backend backend) throws Exception {
+        App app = APPS.on(backend);
+        List<RuntimeException> answers =
+                new ArrayList<>(List.of(new ResponseStatusException(HttpStatus.UNAUTHORIZED), new Declined("funds")));
+        define(cart, steps -> {
+            try {
+                return steps.remote("charge", String.class, this::chargeWithFirstAnswerLost, key -> {
+                    throw answers.remove(0);
+                });
+            } catch (Declined | ResponseStatusException e) {
+                return e.getMessage();
+            }
+        });
+        assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(() -> call(app)).hasMessageContaining("until that step has an outcome");
+
+        assertThat(call(app)).isEqualTo("Declined: funds");
+        assertThat(sent).hasSize(1);
+    }
+
+    @OnEachStore
     void aOnceStepWithAnUnknownOutcomeWaitsForAnOperator(Backend backend) throws Exception {
         App app = APPS.on(backend);
         define(cart, steps -> steps.once("print", String.class, () -> chargeWithFirstAnswerLost("")) + "!");
