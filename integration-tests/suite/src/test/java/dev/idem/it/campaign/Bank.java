@@ -56,7 +56,6 @@ class Bank {
     static void createTables(String url) {
         Database.execute(
                 url,
-                "CREATE TABLE effect (stub_id VARCHAR(64), id VARCHAR(64))",
                 "CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT, version BIGINT)",
                 "CREATE TABLE audit (ref VARCHAR(32))",
                 "CREATE TABLE transfer (ref VARCHAR(32), receipt VARCHAR(36))",

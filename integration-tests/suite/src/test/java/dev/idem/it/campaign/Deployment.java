@@ -3,23 +3,17 @@ package dev.idem.it.campaign;
 import dev.idem.Idem;
 import dev.idem.KeyInDoubt;
 import dev.idem.it.rig.App;
-import dev.idem.it.rig.Drain;
-import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Setup;
-import dev.idem.servers.Daemon;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
-import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** Two instances of the bank and their servers, with a faulty link on every connection, and the faults themselves. */
+/** The bank on a {@link Cluster}, with its Redis servers if it has any, and the faults that strike it. */
 final class Deployment implements AutoCloseable {
 
     private static final int LEASE_MILLIS = 1000;
@@ -35,13 +29,9 @@ final class Deployment implements AutoCloseable {
         FAILOVER_NOT_WAITING
     }
 
-    final Database database;
-    final String url;
-    final List<FaultyLink> doors = new ArrayList<>();
+    final Cluster cluster;
 
     private final Kind kind;
-    private final List<Forked> instances = new ArrayList<>();
-    private final FaultyLink toDatabase;
     private final Setup setup;
     private RedisServer redis;
     private RedisServer replica;
@@ -50,23 +40,14 @@ final class Deployment implements AutoCloseable {
 
     Deployment(Kind kind, boolean withJpa) {
         this.kind = kind;
-        database = switch (kind) {
+        Database database = switch (kind) {
             case MARIADB -> Database.mariadb();
             case MYSQL -> Database.mysql();
             default -> Database.postgresql();
         };
-        url = database.create();
-        Bank.createTables(url);
-        toDatabase = new FaultyLink(database.port());
-        setup = new Setup(Bank.class, OpenRequests.class)
-                .with("jdbc")
-                .set("idem.store", "jdbc")
-                .set("idem.lease", LEASE_MILLIS + "ms")
-                .set("idem.wait-for", "500ms")
-                .set("idem.store-timeout", "500ms")
-                .set("logging.level.root", "off")
-                .set("spring.datasource.hikari.connection-timeout", 1000)
-                .set("spring.datasource.url", database.through(toDatabase.port(), url));
+        cluster = new Cluster(database, LEASE_MILLIS);
+        Bank.createTables(cluster.url);
+        setup = cluster.setup(Bank.class);
         if (withJpa) {
             setup.add(JpaBank.class).with("jpa").set("spring.jpa.open-in-view", true);
         }
@@ -81,42 +62,36 @@ final class Deployment implements AutoCloseable {
         if (failsOver()) {
             addReplica();
         }
-        for (int i = 0; i < 2; i++) {
-            instances.add(setup.fork());
-            doors.add(new FaultyLink(instances.get(i).port()));
-        }
+        cluster.start(setup);
     }
 
     /** Causes one fault and returns its name. Every twenty in a row hold each kind. */
     String fault(int number, Random random) {
         int victim = random.nextInt(2);
-        Daemon instance = instances.get(victim).process();
-        FaultyLink store = toRedis != null && random.nextBoolean() ? toRedis : toDatabase;
+
+        FaultyLink store = toRedis != null && random.nextBoolean() ? toRedis : cluster.toDatabase;
         if (failsOver() && number % 4 == 3) {
             return failOver();
         }
         switch (number % 20) {
             case 0, 10 -> {
-                instance.restart();
+                cluster.process(victim).restart();
                 return "kill";
             }
             case 1, 8, 14 -> {
-                instance.signal("STOP");
-                // The length of the pause is the fault, measured against the lease on the store's clock.
                 // No lock can stop a holder that stalls for a whole lease between its last check and its commit.
-                Machine.sleep(kind == Kind.LOCKS ? LEASE_MILLIS / 4 : LEASE_MILLIS + 300);
-                instance.signal("CONT");
+                cluster.pause(victim, kind == Kind.LOCKS ? LEASE_MILLIS / 4 : LEASE_MILLIS + 300);
                 return "pause";
             }
             case 5 -> {
-                database.crash();
+                cluster.database.crash();
                 return "database crash";
             }
             case 3 -> {
                 return redis == null ? cut(store) : restartRedis();
             }
             case 2, 6, 11, 15, 18 -> {
-                doors.get(victim).loseReplyTo("POST");
+                cluster.doors.get(victim).loseReplyTo("POST");
                 return "lost response";
             }
             case 4, 9, 13, 17 -> {
@@ -126,14 +101,6 @@ final class Deployment implements AutoCloseable {
             default -> {
                 return cut(store);
             }
-        }
-    }
-
-    /** Waits until neither instance is handling a request. One whose client has timed out could still commit. */
-    void awaitDrained() {
-        for (Forked instance : instances) {
-            Http openRequests = Http.get(instance.port(), OpenRequests.PATH);
-            Drain.until(() -> openRequests.send().body().equals("0")).awaitDrained();
         }
     }
 
@@ -148,10 +115,7 @@ final class Deployment implements AutoCloseable {
 
     @Override
     public void close() throws Exception {
-        List<AutoCloseable> all = new ArrayList<>(instances);
-        all.addAll(doors);
-        all.addAll(Arrays.asList(toDatabase, toRedis, replication, redis, replica, database));
-        for (AutoCloseable each : all) {
+        for (AutoCloseable each : Arrays.<AutoCloseable>asList(cluster, toRedis, replication, redis, replica)) {
             if (each != null) {
                 each.close();
             }
