@@ -19,6 +19,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.util.FileSystemUtils;
@@ -117,6 +118,48 @@ class SideBySideTest {
                 assertThat(written).isEqualTo(StoredRecords.ofFirstRelease(backend));
             }
         }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB"})
+    @Timeout(180)
+    void neitherReleaseTakesOverWhatTheOtherLeftUnfinishedWhenAMethodGainsSteps(Backend backend) throws Exception {
+        Setup old = backend.setup(GainsSteps.class, GainsSteps.Before.class).set("idem.lease", "1s");
+        Setup current = backend.setup(GainsSteps.class, GainsSteps.After.class);
+        List.of("idem.lease", "idem.namespace", "spring.datasource.url")
+                .forEach(name -> current.set(name, old.get(name)));
+        try (Forked first = old.jvm("-cp", firstClassPath).fork();
+                App app = current.start()) {
+            GainsSteps.receiver(app.port(), "fails");
+            assertThat(answers(app.port(), "new")).containsExactly("failed", "in-progress", "failed");
+            assertThat(answers(first.port(), "new")).containsOnly("key-reused");
+            assertThat(GainsSteps.receiver(first.port(), "hangs")).isZero();
+
+            GainsSteps.CALLS.forEach(
+                    call -> GainsSteps.request(first.port(), call, "old").start());
+            Machine.until(
+                    "the calls to run", () -> GainsSteps.receiver(first.port(), "hangs") == GainsSteps.CALLS.size());
+            first.process().restart();
+
+            Machine.until(
+                    "the leases to lapse", () -> !answers(app.port(), "old").contains("in-progress"));
+            assertThat(answers(first.port(), "new")).containsOnly("key-reused");
+            GainsSteps.receiver(app.port(), "answers");
+            assertThat(answers(app.port(), "old")).containsOnly("outcome-unknown");
+            assertThat(GainsSteps.receiver(first.port(), "answers")).isZero();
+
+            // Each release still finishes the keys that it has left itself.
+            assertThat(answers(first.port(), "old")).containsOnly("done");
+            Machine.until(
+                    "the steps to finish",
+                    () -> answers(app.port(), "new").stream().allMatch("done"::equals));
+        }
+    }
+
+    private static List<String> answers(int port, String key) {
+        return GainsSteps.CALLS.stream()
+                .map(call -> GainsSteps.request(port, call, key).send().body())
+                .toList();
     }
 
     /** Returns what the other instance answers while one is running the call, and once that has finished. */
