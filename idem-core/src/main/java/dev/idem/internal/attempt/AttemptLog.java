@@ -27,7 +27,7 @@ final class AttemptLog {
     private final Map<Integer, Boolean> inDoubt = new HashMap<>(0);
 
     private volatile TryLog current;
-    private volatile boolean blamedOnCaller;
+    private volatile Reply.Kind replied = Reply.Kind.RESULT;
     private volatile @Nullable ClaimHandle handle;
 
     AttemptLog(Call call, @Nullable AttemptSteps steps) {
@@ -68,7 +68,7 @@ final class AttemptLog {
 
     /** Notes what the caller is told, and returns the bytes that a repeat may be given, or null. */
     byte @Nullable [] noteReply(Reply reply) {
-        blamedOnCaller = reply.kind() == Reply.Kind.CALLER_ERROR;
+        replied = reply.kind();
         if (reply.kind() == Reply.Kind.INVALID_BEFORE_WORK || reply.kind() == Reply.Kind.INVALID_DURING_WORK) {
             current.rejectedInput(reply.kind() == Reply.Kind.INVALID_BEFORE_WORK);
         }
@@ -112,7 +112,7 @@ final class AttemptLog {
             Verdict ofSteps = verdictOf(steps);
             return index -> ofSteps;
         }
-        Verdict last = current.facts(blamedOnCaller).verdict();
+        Verdict last = current.facts(replied.blamesCaller()).verdict();
         Verdict before = verdictOfEarlierTries();
         IntFunction<@Nullable Verdict> items = current.itemVerdicts();
         return index -> {
@@ -128,10 +128,10 @@ final class AttemptLog {
 
     /** The journal holds all that any try has done, so the transactions that were seen, and the earlier tries, add nothing. */
     private Verdict verdictOf(AttemptSteps own) {
-        TryFacts facts = current.facts(blamedOnCaller);
+        TryFacts facts = current.facts(replied.blamesCaller());
         boolean handled = current.hasReturned() && current.itemVerdicts().apply(0) == null;
         boolean isFinal = current.hasThrown() && (facts.callerError() || facts.rule() == Policy.Rule.KEEP || own.isFinalFailureOfStep(current.failure()));
-        return own.verdict(current.stepsIfAsked(), handled, isFinal ? current.failure() : null, facts.rule());
+        return own.verdict(current.stepsIfAsked(), handled, isFinal ? current.failure() : null, facts.rule(), replied);
     }
 
     private Verdict verdictOfEarlierTries() {
@@ -142,7 +142,7 @@ final class AttemptLog {
             // class.
             Throwable failure = earlier.get(i).failure();
             boolean alike = last != null && failure != null && failure.getClass() == last.getClass();
-            verdict = earlier.get(i).facts(blamedOnCaller && alike).verdict();
+            verdict = earlier.get(i).facts(replied.blamesCaller() && alike).verdict();
         }
         return verdict;
     }

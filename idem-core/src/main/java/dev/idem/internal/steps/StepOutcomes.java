@@ -53,7 +53,12 @@ boolean mayBeAnAnswer(Throwable thrown) {
             || Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException);
 }
 
-boolean showsThatNothingHappened(Throwable thrown) {
+    /** A 4xx from asking may be about the question itself, so only what {@code keepOn} names tells of the request. */
+    boolean isFinalWhenAsking(Throwable thrown) {
+        return isFinal(thrown) && policy.ruleFor(thrown) == Policy.Rule.KEEP;
+    }
+
+    boolean showsThatNothingHappened(Throwable thrown) {
         Policy.Rule rule = policy.ruleFor(thrown);
         return rule == Policy.Rule.FREE || rule == Policy.Rule.FREE_UNLESS_COMMITTED;
     }
