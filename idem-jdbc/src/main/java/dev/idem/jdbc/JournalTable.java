@@ -79,9 +79,7 @@ private final WorkTable table;
     /** Gives its journal to a record that was claimed without it. Returns false if that claim has been lost since. */
     boolean attach(Claim claim) {
         Parameters values = valuesOf(claim, requireNonNull(claim.journal()));
-        return table.tryInTransaction(on -> !statements
-                        .query(on, WorkSql.LOCK_OWN_RECORD, values, (row, n) -> n)
-                        .isEmpty()
+        return table.tryInTransaction(on -> dialect.statement(RecordSql.RENEW).update(on, values) > 0
                 && adopt(on, claim, claim.owner(), values));
     }
 

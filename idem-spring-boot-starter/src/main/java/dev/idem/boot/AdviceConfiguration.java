@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import dev.idem.spi.Reply;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Engine;
@@ -60,7 +62,7 @@ class AdviceConfiguration {
         boolean web = ClassUtils.isPresent(
                 "org.springframework.web.ErrorResponse", AdviceConfiguration.class.getClassLoader());
         return new ServiceAdapter(
-                engine, thrown -> web && StoredResponse.error(thrown, List.of()).isClientError());
+                engine, thrown -> web ? StoredResponse.error(thrown, List.of()).kindOfError() : Reply.Kind.ERROR);
     }
 
     @Bean

@@ -75,8 +75,11 @@ final class TryRunner {
             if (hasClaimed()) {
                 return afterFailure(thrown);
             }
-            return thrown instanceof IdemException refusal
-                    ? new Outcome.Refused(refusal, attempt.acquirer.blockedAt())
+            if (thrown instanceof IdemException.StoreUnavailable && attempt.call.policy().resumes()) {
+    String warning = ". If the call has reached the store all the same, it may still be finished in the background.";
+    return new Outcome.Refused(new IdemException.StoreUnavailable(thrown.getMessage() + warning, thrown.getCause()), 0);
+}
+return thrown instanceof IdemException refusal ? new Outcome.Refused(refusal, attempt.acquirer.blockedAt())
                     : new Outcome.Threw(thrown, false);
         }
     }
@@ -344,7 +347,7 @@ final class TryRunner {
             return false;
         }
         byte[] unused = log.noteReply(ownReply());
-        return log.verdicts().apply(0) == Verdict.DOUBT;
+        return log.verdicts().apply(0) == Verdict.DOUBT || !attempt.journal.withdraw();
     }
 
     /** If a unique index has stopped the work, this asks recovery whether that is because the work was done before. */

@@ -123,7 +123,9 @@ final class VerdictWriter {
                 if (!held().allHave(Verdict.FREE, verdicts)) {
                     held().recreateAndClose(verdicts, storable(plain));
                 }
-            } else if (isWritten(verdicts, plain)) {
+            } else if (journal != null && hasSteps() && verdicts.apply(0) == Verdict.DOUBT && !journal.hasBegun()) {
+held().lapseAndClose();
+} else if (isWritten(verdicts, plain)) {
                 held().close(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
             } else {
                 held().writeAndClose(verdicts, storable(plain));

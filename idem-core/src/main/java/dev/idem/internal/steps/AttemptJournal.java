@@ -140,7 +140,35 @@ private final Journals journals;
         return own.resumable() && progress.whyInDoubt(age(), journals.keyLife()).isEmpty();
     }
 
-    /** Saves what an attempt that ends unfinished has learned. If that fails, the journal still holds all that is needed. */
+    public boolean hasBegun() {
+    return progress.hasBegun();
+}
+
+/**
+ * Makes sure that nothing resumes the operation, before its caller is told that it has failed. The write that ends the record may
+ * be lost, and comes too late for that. Returns false if the store has not confirmed it.
+ */
+public boolean withdraw() {
+    Journal before = saved;
+    if (before == null || resumption) {
+        return true;
+    }
+    // The attempt itself stays resumable, since retry advice further out may go on with it.
+    Journal withdrawn = journals.next(claim().id(), before, progress.withoutResume(), Journal.SAME_DUE);
+    announced = null;
+    try {
+        if (Journals.of(store).save(claim(), withdrawn)) {
+            saved = withdrawn;
+            return true;
+        }
+    } catch (RuntimeException e) {
+        LOG.log(Level.DEBUG, "The operation could not be withdrawn, so it goes on", e);
+    }
+    uncertain = true;
+    return false;
+}
+
+/** Saves what an attempt that ends unfinished has learned. If that fails, the journal still holds all that is needed. */
     public void suspend(@Nullable Throwable failure) {
         Journal before = saved;
         if (before == null || cutOff) {
@@ -214,12 +242,16 @@ private final Journals journals;
         announced = null;
     }
 
-    /** A worker that has stalled must not send a request that another has since decided about. */
-    void requireLease() {
-        if (!requireNonNull(handle).isStillHeld()) {
+    /** A worker that has stalled must not send a request that another worker, or an operator, has since decided about. */
+void requireLease() {
+    ClaimHandle claims = requireNonNull(handle);
+    if (!claims.isSafelyLeased()) {
+        if (claims.hasLeaseEnded() || !claims.confirm()) {
             throw lost();
         }
+        save(progress);
     }
+}
 
     /** Notes progress that the next write saves. */
     void note(Progress next) {

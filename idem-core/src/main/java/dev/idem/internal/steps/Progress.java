@@ -71,7 +71,11 @@ public record Progress(
         return new Progress(nonce, resume, steps, step, tries, lastError, doubt);
     }
 
-    Progress triedAgain() {
+    Progress withoutResume() {
+    return new Progress(nonce, null, steps, open, tries, lastError, doubt);
+}
+
+Progress triedAgain() {
         return new Progress(nonce, resume, steps, open, tries + 1, lastError, doubt);
     }
 

@@ -44,13 +44,19 @@ final class StepOutcomes {
         return thrown instanceof Exception
                 && Causes.of(thrown, IdemException.class).findAny().isEmpty()
                 && (policy.ruleFor(thrown) == Policy.Rule.KEEP
-                        || task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR);
+                        || task.replyToFailure(thrown).kind().blamesCaller());
     }
 
-    /** A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. */
-boolean mayBeAnAnswer(Throwable thrown) {
-    return policy.ruleFor(thrown) == Policy.Rule.KEEP
-            || Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException);
+    /**
+ * A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. Nor does a
+ * rate limit, or a conflict with the first request, say what became of that one.
+ */
+boolean mayBeAnAnswer(Throwable thrown, boolean sentBefore) {
+    if (policy.ruleFor(thrown) == Policy.Rule.KEEP) {
+        return true;
+    }
+    return Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException)
+            && !(sentBefore && task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR_FOR_NOW);
 }
 
     /** A 4xx from asking may be about the question itself, so only what {@code keepOn} names tells of the request. */

@@ -77,7 +77,7 @@ final class StepWork {
         try {
             value = call(step, step.work(), true);
         } catch (Exception thrown) {
-            boolean answered = outcomes.mayBeAnAnswer(thrown);
+            boolean answered = outcomes.mayBeAnAnswer(thrown, earlier != null && ask == null);
 if (answered && outcomes.isFinal(thrown)) { enter(step, outcomes.failed(step, thrown));
             } else if (earlier == null && outcomes.showsThatNothingHappened(thrown)) {
                 // The same exception from a later request would say nothing of the earlier ones.

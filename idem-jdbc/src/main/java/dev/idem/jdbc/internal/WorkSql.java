@@ -27,7 +27,6 @@ public enum WorkSql {
             UPDATE idem_work SET queue = :queue, state = :state, revision = :revision, payload = :payload,
                 due_at = CASE WHEN :due_in < 0 THEN due_at ELSE {clock} + :due_in END
             WHERE id = :id AND owner = :owner AND revision = :previous_revision"""),
-    LOCK_OWN_RECORD("SELECT owner FROM idem_record WHERE id = :id AND owner = :owner AND state = 'R' FOR UPDATE"),
     READ_OWNER("SELECT owner FROM idem_work WHERE id = :id"),
     CHANGE_OWNER("UPDATE idem_work SET owner = :owner WHERE id = :id"),
     DELETE_ORPHAN("""

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.aop;
 
+import java.util.function.Function;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -42,9 +44,9 @@ import org.springframework.util.function.SingletonSupplier;
 /**
  * Guards plain methods, whose content is their arguments and whose result is their return value.
  *
- * @param clientError matches the exceptions that the web layer answers with a 4xx
+ * @param errors says how the web layer would answer an exception
  */
-public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) implements MethodAdapter {
+public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> errors) implements MethodAdapter {
 
     private static final Logger LOG = System.getLogger(ServiceAdapter.class.getName());
 
@@ -155,9 +157,7 @@ public record ServiceAdapter(Engine engine, Predicate<Throwable> clientError) im
                         // A resumed call has no credentials, so a denial is not its caller's fault, and must not end
                         // it.
                         boolean lacksCredentials = resumption() != null && Types.isAnyOf(failure.getClass(), DENIALS);
-                        return clientError.test(failure) && !lacksCredentials
-                                ? new Reply(Reply.Kind.CALLER_ERROR, null)
-                                : Reply.UNKNOWN_ERROR;
+                        return lacksCredentials ? Reply.UNKNOWN_ERROR : new Reply(errors.apply(failure), null);
                     }
 
                     

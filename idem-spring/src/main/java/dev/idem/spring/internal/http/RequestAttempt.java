@@ -212,7 +212,7 @@ public final class RequestAttempt {
     }
 
     static Reply errorReply(StoredResponse head, byte @Nullable [] encoded) {
-        return new Reply(head.isClientError() ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR, encoded);
+        return new Reply(head.kindOfError(), encoded);
     }
 
     /** Returns the head and the body as they are stored, or null if they are not to be. */
