@@ -32,8 +32,6 @@ final class Changes {
     // Logging set-ups that keep the audit lines know them by this name.
     private static final Logger LOG = System.getLogger("dev.idem.boot.IdemEndpoint");
 
-    private static final BiPredicate<Digest, String> NOTHING = (id, place) -> false;
-
     private final Admin admin;
     private final BacklogAdmin backlog;
     private final JournalAdmin journals;
@@ -63,16 +61,10 @@ final class Changes {
 
     Map<String, Object> settleWithResult(String id, String json) {
         byte[] result = stored(json);
-        return changeRecord(
-                "settle",
-                id,
-                " as done with a result",
-                view -> {
-                    report.methodOf(view.claim().label().operation())
-                            .ifPresent(method -> requireReplayable(method, result));
-                    return journals.settle(view, result);
-                },
-                NOTHING);
+        return changeRecord("settle", id, " as done with a result", view -> {
+            report.methodOf(view.claim().label().operation()).ifPresent(method -> requireReplayable(method, result));
+            return journals.settle(view, result);
+        });
     }
 
     /** The operator names the step, since the operation may have gone on to another since it was listed. */
@@ -82,12 +74,11 @@ final class Changes {
                 "settle the step '" + Label.readable(step) + "' of",
                 id,
                 json == null ? " as not-done" : " as done",
-                view -> step.equals(view.openStep()) && journals.settleStep(view, result),
-                NOTHING);
+                view -> step.equals(view.openStep()) && journals.settleStep(view, result));
     }
 
     Map<String, Object> resume(String id) {
-        return changeRecord("resume", id, "", journals::resume, NOTHING);
+        return changeRecord("resume", id, "", journals::resume);
     }
 
     /**
@@ -129,6 +120,10 @@ final class Changes {
         long retried = backlog.retryParked(name);
         String request = "retry the " + retried + " parked entries of the outbox '" + Label.readable(name) + "'";
         return Map.of("changed", log(request, retried > 0), "retried", retried);
+    }
+
+    private Map<String, Object> changeRecord(String verb, String id, String how, Predicate<View> ofOperation) {
+        return changeRecord(verb, id, how, ofOperation, (record, place) -> false);
     }
 
     /** Changes the record as an unfinished operation if it is one. The response then shows how that was found. */
