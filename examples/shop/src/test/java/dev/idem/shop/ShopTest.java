@@ -6,6 +6,8 @@ import static org.awaitility.Awaitility.await;
 import dev.idem.Backlog;
 import dev.idem.Idem;
 import dev.idem.servers.Http;
+import dev.idem.test.Crash;
+import dev.idem.test.DueWork;
 import dev.idem.test.Race;
 import java.time.Duration;
 import java.util.List;
@@ -162,6 +164,23 @@ class ShopTest {
         assertThat(pay(orderNo, "times-out")).isEqualTo("201");
         assertThat(shop.count("card_charge")).isEqualTo(before + 1);
         assertOneReceipt(orderNo);
+    }
+
+    @Test
+    void crashesAfterADeclineAndAfterTheNextChargeLeaveOneOfEachAndOneReceipt() {
+        Idem idem = shop.context.getBean(Idem.class);
+        String orderNo = order().field("orderNo");
+        int declines = shop.count("declined_payment");
+        int charges = shop.count("card_charge");
+
+        Crash.at(idem, "declined", Crash.Moment.AFTER, () -> pay(orderNo, "declined"));
+        DueWork.run(idem);
+        Crash.at(idem, "paid", Crash.Moment.DURING, () -> pay(orderNo, "visa"));
+        DueWork.run(idem);
+
+        assertOneReceipt(orderNo);
+        assertThat(shop.count("declined_payment")).isEqualTo(declines + 1);
+        assertThat(shop.count("card_charge")).isEqualTo(charges + 1);
     }
 
     @Test
