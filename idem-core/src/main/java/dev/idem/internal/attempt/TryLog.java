@@ -38,7 +38,10 @@ final class TryLog {
     private volatile TryFacts.Progress progress = TryFacts.Progress.NOT_STARTED;
     private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
-    /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
+    /** The same, but also if it came before the method had started. */
+private volatile @Nullable Throwable lastError;
+
+/** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
     private volatile @Nullable Throwable maskedFailure;
 
     private volatile @Nullable MethodTransaction own;
@@ -103,7 +106,15 @@ final class TryLog {
         return failure;
     }
 
-    void started() {
+    @Nullable
+Throwable lastError() { return lastError; }
+
+/** Returns whether the failure says that a call further in is going to be resumed. Only such a refusal has a cause. */
+boolean goesOnFurtherIn() {
+    return Causes.of(failure, IdemException.InProgress.class).anyMatch(refusal -> refusal.getCause() != null);
+}
+
+void started() {
         if (!hasStarted()) {
             progress = TryFacts.Progress.UNFINISHED;
         }
@@ -135,6 +146,7 @@ final class TryLog {
 
     /** A failure before the method has started, as when its transaction cannot begin, changes nothing. */
     void threw(Throwable thrown) {
+lastError = thrown;
         if (hasStarted()) {
             progress = TryFacts.Progress.THREW;
             resultRule = Rule.NONE;
@@ -275,7 +287,8 @@ final class TryLog {
                 ownTransaction,
                 innerOutcome(),
                 unseenWork && !enclosingSpansThreads,
-                call.kind().chosenByClient(),
+                // A stored in-progress would ask the client to retry for ever, and a new key might begin the work again.
+call.kind().chosenByClient() && !goesOnFurtherIn(),
                 policy.recovers(),
                 policy.effectsInTransactions());
     }

@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import java.util.concurrent.TimeoutException;
+
 import static dev.idem.internal.steps.Progress.quote;
 
 import dev.idem.IdemException;
@@ -45,7 +47,13 @@ final class StepOutcomes {
                         || task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR);
     }
 
-    boolean showsThatNothingHappened(Throwable thrown) {
+    /** A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. */
+boolean mayBeAnAnswer(Throwable thrown) {
+    return policy.ruleFor(thrown) == Policy.Rule.KEEP
+            || Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException);
+}
+
+boolean showsThatNothingHappened(Throwable thrown) {
         Policy.Rule rule = policy.ruleFor(thrown);
         return rule == Policy.Rule.FREE || rule == Policy.Rule.FREE_UNLESS_COMMITTED;
     }
@@ -64,7 +72,8 @@ final class StepOutcomes {
     }
 
     Progress failed(Step step, Throwable failure) {
-        String type = failure.getClass().getName();
+        journal.finalFailures.put(step.name(), failure);
+String type = failure.getClass().getName();
         try {
             if (typeNamed(type).isPresent()) {
                 byte[] stored = values.encodeLasting("An exception", failure, failure.getClass());
@@ -85,11 +94,13 @@ final class StepOutcomes {
         if (failure == null) {
             return decode(step, ended.value(), step.type());
         }
-        Optional<Class<?>> type = typeNamed(failure);
+        if (journal.finalFailures.get(step.name()) instanceof Exception known) { throw known; }
+Optional<Class<?>> type = typeNamed(failure);
         if (type.isPresent()
                 && ended.value().length > 0
                 && decode(step, ended.value(), type.get()) instanceof Exception again) {
-            throw again;
+            journal.finalFailures.put(step.name(), again);
+throw again;
         }
         throw journal.doubt(cannotThrowAgain(ended), null);
     }
@@ -114,13 +125,16 @@ final class StepOutcomes {
     /** No class is ever loaded by a name from the store, so only those that the code names can come back. */
     private Optional<Class<?>> typeNamed(String name) {
         return Stream.concat(policy.keepOn().stream(), task.failureTypes().stream())
-                .flatMap(StepOutcomes::withSealedSubclasses)
+                .flatMap(StepOutcomes::withNamedSubclasses)
                 .filter(type -> type.getName().equals(name))
                 .findAny();
     }
 
-    private static Stream<Class<?>> withSealedSubclasses(Class<?> type) {
-        Stream<Class<?>> permitted = type.isSealed() ? Stream.of(type.getPermittedSubclasses()) : Stream.empty();
-        return Stream.concat(Stream.of(type), permitted.flatMap(StepOutcomes::withSealedSubclasses));
-    }
+    /** A class names the subclasses that it permits, and those that are nested in it. */
+private static Stream<Class<?>> withNamedSubclasses(Class<?> type) {
+    Stream<Class<?>> named = type.isSealed()
+            ? Stream.of(type.getPermittedSubclasses())
+            : Stream.of(type.getDeclaredClasses()).filter(type::isAssignableFrom);
+    return Stream.concat(Stream.of(type), named.flatMap(StepOutcomes::withNamedSubclasses));
+}
 }
