@@ -194,7 +194,7 @@ class KillTest {
             assertThat(jdbc.queryForMap("""
                             SELECT 1000000 - units AS books_sold,
                                 (SELECT COUNT(*) FROM audit_entry WHERE action = 'ordered') AS audit_entries,
-                                (SELECT COUNT(*) FROM idem_record WHERE state = 'D' AND operation = 'POST /orders') AS spent_tokens
+                                (SELECT COUNT(*) FROM idem_record WHERE state = 'D' AND token_until IS NOT NULL) AS spent_tokens
                             FROM stock"""))
                     .allSatisfy((name, count) ->
                             assertThat(((Number) count).intValue()).as(name).isEqualTo(buyers.size()));

@@ -28,6 +28,8 @@ final class RunningShop implements AutoCloseable {
                 .run(
                         "--spring.profiles.active=" + profile,
                         "--server.port=" + port,
+                        // Idem looks for unfinished payments every tenth of this.
+                        "--idem.lease=5s",
                         "--spring.artemis.embedded.persistent=false",
                         "--spring.datasource.url=jdbc:h2:" + database + ";LOCK_TIMEOUT=10000",
                         "--spring.data.redis.port=" + redis.port());
