@@ -1,7 +1,5 @@
 package dev.idem.jdbc;
 
-import dev.idem.jdbc.internal.Work;
-
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.util.Objects.requireNonNull;
 
@@ -9,6 +7,7 @@ import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.RecordReader;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.WorkSql;
 import dev.idem.jdbc.internal.WorkStatements;
 import dev.idem.store.Claim;
