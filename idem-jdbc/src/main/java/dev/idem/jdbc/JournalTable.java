@@ -1,5 +1,6 @@
 package dev.idem.jdbc;
 
+<<<<<<< HEAD
 import dev.idem.jdbc.internal.Work;
 import java.util.HashSet;
 
@@ -7,6 +8,8 @@ import java.util.Set;
 
 import java.nio.ByteBuffer;
 
+=======
+>>>>>>> w-redis
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.util.Objects.requireNonNull;
 
@@ -14,6 +17,7 @@ import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.RecordReader;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.WorkSql;
 import dev.idem.jdbc.internal.WorkStatements;
 import dev.idem.store.Claim;

@@ -127,7 +127,7 @@ private final Duration pause;
 
     void lookIn(Duration delay) {
         if (isInUse()) {
-            loop.wakeIn(delay);
+            loop.alsoWakeIn(delay);
         }
     }
 
@@ -251,7 +251,7 @@ return; }
                     failure);
             // This changes nothing if the call got as far as its key, since it has then stored its own error.
             store.save(claim, access.next(claim.id(), booked, progress.failedWith(failure), Journal.SAME_DUE));
-            loop.wakeIn(Duration.ofMillis(dueIn));
+            lookIn(Duration.ofMillis(dueIn));
         }
     }
 }

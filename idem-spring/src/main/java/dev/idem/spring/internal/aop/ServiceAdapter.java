@@ -1,5 +1,9 @@
 package dev.idem.spring.internal.aop;
 
+import dev.idem.spi.RunningAttempt;
+
+import dev.idem.spi.CallContext;
+
 import java.util.function.Function;
 
 import static java.util.Objects.requireNonNull;
@@ -150,13 +154,14 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                     instanceof ServiceRunner runner) {
                 return runner.run(spec, invocation, call, inTenant);
             }
-            return MethodCall.guard(spec, invocation, call, inTenant, method -> {
+            boolean inOutboxHandler = spec.policy().hasSteps()
+        && Stream.iterate(CallContext.current().attempt(), Objects::nonNull, RunningAttempt::outer).anyMatch(Background.Delivery.class::isInstance);
+return MethodCall.guard(spec, invocation, call, inTenant, method -> {
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
                     public Reply replyToFailure(Throwable failure) {
-                        // A resumed call has no credentials, so a denial is not its caller's fault, and must not end
-                        // it.
-                        boolean lacksCredentials = resumption() != null && Types.isAnyOf(failure.getClass(), DENIALS);
+                        // A call that Idem makes has no credentials, so a denial is not its caller's fault, and must not end it.
+boolean lacksCredentials = (resumption() != null || inOutboxHandler) && Types.isAnyOf(failure.getClass(), DENIALS);
                         return lacksCredentials ? Reply.UNKNOWN_ERROR : new Reply(errors.apply(failure), null);
                     }
 
