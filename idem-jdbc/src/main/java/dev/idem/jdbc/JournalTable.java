@@ -1,6 +1,5 @@
 package dev.idem.jdbc;
 
-<<<<<<< HEAD
 import dev.idem.jdbc.internal.Work;
 import java.util.HashSet;
 
@@ -8,8 +7,6 @@ import java.util.Set;
 
 import java.nio.ByteBuffer;
 
-=======
->>>>>>> w-redis
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.util.Objects.requireNonNull;
 
