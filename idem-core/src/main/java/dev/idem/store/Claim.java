@@ -72,7 +72,12 @@ public record Claim(
         return new Claim(id, newOwner, content, caller, token, false, newTimes, label, false, journal);
     }
 
-    public Claim with(@Nullable Journal newJournal) {
+    /** Returns whether the record is that of an operation with steps, which only a claim with steps may take over. */
+public boolean hasSteps() {
+    return journal != null && !label.namespace().equals(journal.namespace());
+}
+
+public Claim with(@Nullable Journal newJournal) {
         return new Claim(id, owner, content, caller, token, joined, times, label, freeUntilCommit, newJournal);
     }
 }

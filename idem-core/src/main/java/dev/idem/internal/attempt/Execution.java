@@ -254,7 +254,7 @@ final class Execution {
     private ClaimRequest claimRequest(Background.@Nullable Resumption resumption) {
         if (resumption != null) {
             Claim left = resumption.claim();
-            if (StepRecords.isMarked(left) != call.policy().hasSteps()) {
+            if (left.hasSteps() != call.policy().hasSteps()) {
                 throw new IllegalStateException(call.operation()
                         + " has gained or lost its steps since this call began, so what that has done is unknown");
             }

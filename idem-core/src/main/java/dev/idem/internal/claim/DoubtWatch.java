@@ -101,7 +101,7 @@ public final class DoubtWatch {
             return plain;
         }
         Stream<Store.Doubt> withSteps = journals.inDoubt(namespace, limit).stream()
-                .filter(each -> StepRecords.isMarked(each.claim()))
+                .filter(each -> each.claim().hasSteps())
                 .map(each -> new Store.Doubt(each.claim(), each.due()));
         return Stream.concat(plain.stream(), withSteps)
                 .sorted(Comparator.comparing(Store.Doubt::since).reversed())
@@ -116,7 +116,7 @@ public final class DoubtWatch {
                 .or(() -> Optional.ofNullable(journals == null ? null : journals.find(id))
                         .filter(found -> found.journal().inDoubt()
                                 && found.journal().namespace().equals(namespace)
-                                && StepRecords.isMarked(found.claim()))
+                                && found.claim().hasSteps())
                         .map(found -> new Store.Doubt(found.claim(), found.due())));
     }
 

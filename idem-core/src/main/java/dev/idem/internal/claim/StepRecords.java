@@ -28,15 +28,12 @@ public final class StepRecords {
         return flip(plain, NAMESPACE_MARK + journal.namespace(), times).with(journal);
     }
 
-    public static boolean isMarked(Claim claim) {
-        Journal journal = claim.journal();
-        return journal != null && !claim.label().namespace().equals(journal.namespace());
-    }
+    
 
     /** Returns the claim as work with no journal would make it. */
     static Claim plain(Claim claim) {
         Journal journal = claim.journal();
-        return journal != null && isMarked(claim) ? flip(claim, journal.namespace(), claim.times()) : claim.with(null);
+        return journal != null && claim.hasSteps() ? flip(claim, journal.namespace(), claim.times()) : claim.with(null);
     }
 
     /** Marks a content, or takes its mark off. */

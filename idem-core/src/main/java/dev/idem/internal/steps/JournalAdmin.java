@@ -70,7 +70,7 @@ public final class JournalAdmin {
                 found.claim().with(null),
                 found.journal().revision(),
                 found.running(),
-                StepRecords.isMarked(found.claim()),
+                found.claim().hasSteps(),
                 found.journal().resumable(),
                 Duration.ofMillis(found.ageMillis()),
                 progress.tries(),

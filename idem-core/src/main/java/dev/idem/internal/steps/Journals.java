@@ -97,7 +97,7 @@ record Journals(ClaimContext context) {
     /** A key with no steps is reported as any other is, when its lease lapses. */
     void reportDoubt(Store place, Claim claim, String reason) {
         LOG.log(Level.WARNING, () -> claim.label() + " is in doubt. " + reason + " Its id is " + claim.id() + ".");
-        if (StepRecords.isMarked(claim)) {
+        if (claim.hasSteps()) {
             context.doubts().noteReported(place, claim);
             context.observers().happened(Observer.Event.IN_DOUBT, claim.label());
         }

@@ -116,7 +116,7 @@ final class MySqlDialect extends Dialect {
                     INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                         namespace, operation, caller, record_key, result, id, version, state)
                     VALUES (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                        :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, 1, 'R')""";
+                        :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, :version, 'R')""";
             case CREATE_COUNTER -> """
                     INSERT IGNORE INTO idem_record (id, version, state, expires_at, owner)
                     VALUES (:id, 1, 'C', 9223372036854775807, 0)""";

@@ -117,7 +117,7 @@ final class PostgresDialect extends Dialect {
                     INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                         namespace, operation, caller, record_key, result, id, version, state)
                     SELECT :owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                        :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, 1, 'R'""";
+                        :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, :version, 'R'""";
             case CREATE_COUNTER -> sql.standardText;
             default -> null;
         };

@@ -14,7 +14,8 @@ import org.jspecify.annotations.Nullable;
 /** Turns rows of {@code idem_record} into the store's answers. {@link RecordSql} explains the states. */
 public final class RecordReader {
 
-    private static final int FORMAT_VERSION = 1;
+    static final int FORMAT_VERSION = 1;
+static final int VERSION_WITH_STEPS = 101;
 
     private RecordReader() {}
 
@@ -91,7 +92,7 @@ public final class RecordReader {
     }
 
     private static void requireKnownVersion(ResultSet row) throws SQLException {
-        if (row.getInt("version") != FORMAT_VERSION) {
+        if (row.getInt("version") != FORMAT_VERSION && row.getInt("version") != VERSION_WITH_STEPS) {
             throw new SQLException("A record has format " + row.getInt("version") + ", from a newer release of Idem");
         }
     }

@@ -3,7 +3,8 @@ package dev.idem.jdbc.internal;
 /**
  * The statements on the table {@code idem_record}, in the form that most databases accept. A {@link Dialect} gives its
  * own text where it needs another. {@code %1$s} is the database's clock in milliseconds, and {@link Dialect#parameters}
- * gives the values of a claim's {@code :names}. The column {@code version} holds the record's format, which is 1.
+ * gives the values of a claim's {@code :names}. The column {@code version} holds the record's format, which is 1,
+ * or 101 for an operation with steps, so that a release which knows none refuses even a batch that meets it.
  *
  * <p>A record's state is I (an issued token), R (running), D (done) or C (a counter). A running record whose lease has
  * lapsed is in doubt if its result is NULL. If its result is the byte F ("free until a commit"), its work committed
@@ -20,9 +21,9 @@ public enum RecordSql {
             INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                 namespace, operation, caller, record_key, result, id, version, state)
             VALUES (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, 1, 'R')"""),
+                :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, :version, 'R')"""),
     CLAIM_EXPIRED_OR_ABANDONED("""
-            UPDATE idem_record SET token_until = NULL, version = 1, state = 'R', owner = :owner, content = :content,
+            UPDATE idem_record SET token_until = NULL, version = :version, state = 'R', owner = :owner, content = :content,
                 reader = :reader, lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl,
                 namespace = :namespace, operation = :operation, caller = :caller, record_key = :key,
                 result = CASE WHEN :free = 1 THEN X'46' END
@@ -30,7 +31,7 @@ public enum RecordSql {
                 OR (version = 1 AND state = 'R' AND result IS NOT NULL AND lease_until <= %1$s))"""),
     /** MySQL assigns from left to right, so {@code token_until} must copy the old expiry before that is changed. */
     CLAIM_TOKEN("""
-            UPDATE idem_record SET token_until = COALESCE(token_until, expires_at), version = 1, state = 'R',
+            UPDATE idem_record SET token_until = COALESCE(token_until, expires_at), version = :version, state = 'R',
                 owner = :owner, content = :content, reader = :reader, lease_until = %1$s + :lease,
                 expires_at = %1$s + :lifetime, ttl = :ttl, namespace = :namespace, operation = :operation,
                 caller = :caller, record_key = :key, result = CASE WHEN :free = 1 THEN X'46' END
@@ -45,11 +46,11 @@ public enum RecordSql {
                 OR (state = 'R' AND result IS NOT NULL AND lease_until <= %1$s AND token_until > %1$s))"""),
     /** The earlier attempt may have had an effect, so the result stays NULL: if this one dies too, the doubt returns. */
     TAKE_OVER("""
-            UPDATE idem_record SET version = 1, state = 'R', owner = :owner, content = :content, reader = :reader,
+            UPDATE idem_record SET version = :version, state = 'R', owner = :owner, content = :content, reader = :reader,
                 lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl, namespace = :namespace,
                 operation = :operation, caller = :caller, record_key = :key, result = NULL
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :previous_owner
-                AND state = 'R' AND result IS NULL AND lease_until <= %1$s"""),
+                AND version = :version AND state = 'R' AND result IS NULL AND lease_until <= %1$s"""),
     RENEW("""
             UPDATE idem_record SET lease_until = %1$s + :lease,
                 expires_at = COALESCE(NULLIF(%1$s + :lease_and_doubt, expires_at), expires_at + 1)
@@ -82,7 +83,7 @@ public enum RecordSql {
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
     RELEASE_KEY("DELETE FROM idem_record WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"),
     RELEASE_TOKEN("""
-            UPDATE idem_record SET state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL,
+            UPDATE idem_record SET version = 1, state = 'I', expires_at = token_until, owner = NULL, content = NULL, reader = NULL,
                 result = NULL, lease_until = NULL, ttl = NULL, namespace = NULL, operation = NULL, caller = NULL,
                 record_key = NULL
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),

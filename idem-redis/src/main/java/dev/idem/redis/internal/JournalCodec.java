@@ -39,18 +39,14 @@ public final class JournalCodec {
 
     private JournalCodec() {}
 
-    /** The engine gives the claim of an operation with steps a namespace of its own, so that it is not listed as in doubt. */
-    public static boolean hasSteps(Claim claim) {
-        Journal journal = claim.journal();
-        return journal != null && !claim.label().namespace().equals(Label.readable(journal.namespace()));
-    }
+    
 
     /** Returns the running record of a claim that has a journal. It has yet to be given its {@linkplain #withEntry entry}. */
     public static byte[] running(Claim claim) {
         byte[] label = RecordCodec.text(claim.label());
         byte[] journal = journal(claim.id(), requireNonNull(claim.journal()), 0);
         ByteBuffer out = RecordCodec.startRunning(
-                hasSteps(claim) ? WITH_STEPS : WITH_JOURNAL, claim, Short.BYTES + label.length + journal.length);
+                claim.hasSteps() ? WITH_STEPS : WITH_JOURNAL, claim, Short.BYTES + label.length + journal.length);
         return putSized(out, label).put(journal).array();
     }
 

@@ -154,7 +154,7 @@ public final class Listings {
                 .map(found -> {
                     Claim claim = found.doubt().claim();
                     // A step sends a key of its own. Asked about the derived key, its receiver would deny the request.
-                    boolean derives = step != null && !StepRecords.isMarked(claim);
+                    boolean derives = step != null && !claim.hasSteps();
                     return new Doubt(
                             claim.id().toString(),
                             claim.label().operation(),
