@@ -21,13 +21,15 @@ public record Reply(Kind kind, byte @Nullable [] bytes) {
         INVALID_DURING_WORK,
         /** A failure that blames the call, so that the same call would fail again. */
         CALLER_ERROR,
-/** The same, but for a reason that passes, such as a rate limit. It says nothing of an earlier request for the same. */
-CALLER_ERROR_FOR_NOW,
-/** Any other failure. */
+        /** The same, but for a reason that passes, such as a rate limit. It says nothing of an earlier request for the same. */
+        CALLER_ERROR_FOR_NOW,
+        /** Any other failure. */
         ERROR;
 
-public boolean blamesCaller() { return this == CALLER_ERROR || this == CALLER_ERROR_FOR_NOW; }
-}
+        public boolean blamesCaller() {
+            return this == CALLER_ERROR || this == CALLER_ERROR_FOR_NOW;
+        }
+    }
 
     public boolean isError() {
         return kind.blamesCaller() || kind == Kind.ERROR;

@@ -73,11 +73,11 @@ public record Claim(
     }
 
     /** Returns whether the record is that of an operation with steps, which only a claim with steps may take over. */
-public boolean hasSteps() {
-    return journal != null && !label.namespace().equals(journal.namespace());
-}
+    public boolean hasSteps() {
+        return journal != null && !label.namespace().equals(journal.namespace());
+    }
 
-public Claim with(@Nullable Journal newJournal) {
+    public Claim with(@Nullable Journal newJournal) {
         return new Claim(id, owner, content, caller, token, joined, times, label, freeUntilCommit, newJournal);
     }
 }

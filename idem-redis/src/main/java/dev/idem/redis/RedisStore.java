@@ -217,7 +217,7 @@ public final class RedisStore implements Store, AutoCloseable {
         Operation operation = commands.get(0).operation;
         boolean canFallIntoDoubt = claims.get(0).times().doubt() > 0
                 && operation != Operation.SPEND_TOKEN
-                && !JournalCodec.hasSteps(claims.get(0));
+                && !claims.get(0).hasSteps();
         Note note = canFallIntoDoubt ? Note.of(claims) : null;
         Note sentAlong = note;
         if (note != null && (operation == Operation.TAKE_OVER || operation == Operation.TAKE_OVER_WITH_JOURNAL)) {

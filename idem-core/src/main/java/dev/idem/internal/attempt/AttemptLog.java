@@ -130,7 +130,10 @@ final class AttemptLog {
     private Verdict verdictOf(AttemptSteps own) {
         TryFacts facts = current.facts(replied.blamesCaller());
         boolean handled = current.hasReturned() && current.itemVerdicts().apply(0) == null;
-        boolean isFinal = current.hasThrown() && (facts.callerError() || facts.rule() == Policy.Rule.KEEP || own.isFinalFailureOfStep(current.failure()));
+        boolean isFinal = current.hasThrown()
+                && (facts.callerError()
+                        || facts.rule() == Policy.Rule.KEEP
+                        || own.isFinalFailureOfStep(current.failure()));
         return own.verdict(current.stepsIfAsked(), handled, isFinal ? current.failure() : null, facts.rule(), replied);
     }
 

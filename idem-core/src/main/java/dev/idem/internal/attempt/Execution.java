@@ -7,7 +7,6 @@ import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.ClaimRequest;
 import dev.idem.internal.claim.Format1Records;
-import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.claim.StoredIds;
 import dev.idem.internal.steps.AttemptJournal;
 import dev.idem.internal.steps.AttemptSteps;

@@ -39,9 +39,9 @@ final class TryLog {
     private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
     /** The same, but also if it came before the method had started. */
-private volatile @Nullable Throwable lastError;
+    private volatile @Nullable Throwable lastError;
 
-/** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
+    /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
     private volatile @Nullable Throwable maskedFailure;
 
     private volatile @Nullable MethodTransaction own;
@@ -107,14 +107,16 @@ private volatile @Nullable Throwable lastError;
     }
 
     @Nullable
-Throwable lastError() { return lastError; }
+    Throwable lastError() {
+        return lastError;
+    }
 
-/** Returns whether the failure says that a call further in is going to be resumed. Only such a refusal has a cause. */
-boolean goesOnFurtherIn() {
-    return Causes.of(failure, IdemException.InProgress.class).anyMatch(refusal -> refusal.getCause() != null);
-}
+    /** Returns whether the failure says that a call further in is going to be resumed. Only such a refusal has a cause. */
+    boolean goesOnFurtherIn() {
+        return Causes.of(failure, IdemException.InProgress.class).anyMatch(refusal -> refusal.getCause() != null);
+    }
 
-void started() {
+    void started() {
         if (!hasStarted()) {
             progress = TryFacts.Progress.UNFINISHED;
         }
@@ -146,7 +148,7 @@ void started() {
 
     /** A failure before the method has started, as when its transaction cannot begin, changes nothing. */
     void threw(Throwable thrown) {
-lastError = thrown;
+        lastError = thrown;
         if (hasStarted()) {
             progress = TryFacts.Progress.THREW;
             resultRule = Rule.NONE;
@@ -287,8 +289,9 @@ lastError = thrown;
                 ownTransaction,
                 innerOutcome(),
                 unseenWork && !enclosingSpansThreads,
-                // A stored in-progress would ask the client to retry for ever, and a new key might begin the work again.
-call.kind().chosenByClient() && !goesOnFurtherIn(),
+                // A stored in-progress would ask the client to retry for ever, and a new key might begin the work
+                // again.
+                call.kind().chosenByClient() && !goesOnFurtherIn(),
                 policy.recovers(),
                 policy.effectsInTransactions());
     }

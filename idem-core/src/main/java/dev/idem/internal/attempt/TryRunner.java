@@ -75,11 +75,15 @@ final class TryRunner {
             if (hasClaimed()) {
                 return afterFailure(thrown);
             }
-            if (thrown instanceof IdemException.StoreUnavailable && attempt.call.policy().resumes()) {
-    String warning = ". If the call has reached the store all the same, it may still be finished in the background.";
-    return new Outcome.Refused(new IdemException.StoreUnavailable(thrown.getMessage() + warning, thrown.getCause()), 0);
-}
-return thrown instanceof IdemException refusal ? new Outcome.Refused(refusal, attempt.acquirer.blockedAt())
+            if (thrown instanceof IdemException.StoreUnavailable
+                    && attempt.call.policy().resumes()) {
+                String warning =
+                        ". If the call has reached the store all the same, it may still be finished in the background.";
+                return new Outcome.Refused(
+                        new IdemException.StoreUnavailable(thrown.getMessage() + warning, thrown.getCause()), 0);
+            }
+            return thrown instanceof IdemException refusal
+                    ? new Outcome.Refused(refusal, attempt.acquirer.blockedAt())
                     : new Outcome.Threw(thrown, false);
         }
     }

@@ -124,8 +124,8 @@ final class VerdictWriter {
                     held().recreateAndClose(verdicts, storable(plain));
                 }
             } else if (journal != null && hasSteps() && verdicts.apply(0) == Verdict.DOUBT && !journal.hasBegun()) {
-held().lapseAndClose();
-} else if (isWritten(verdicts, plain)) {
+                held().lapseAndClose();
+            } else if (isWritten(verdicts, plain)) {
                 held().close(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
             } else {
                 held().writeAndClose(verdicts, storable(plain));
@@ -161,18 +161,18 @@ held().lapseAndClose();
     }
 
     private String adviceOnDoubt() {
-    Throwable failure = log.current().failure();
-    if (log.current().goesOnFurtherIn()) {
-        return " A call further in goes on in the background. If this one has no other effect, and gives that call the same key each time,"
-            + " give it effects = STEPS, so that a repeat gets the result.";
+        Throwable failure = log.current().failure();
+        if (log.current().goesOnFurtherIn()) {
+            return " A call further in goes on in the background. If this one has no other effect, and gives that call the same key each time,"
+                    + " give it effects = STEPS, so that a repeat gets the result.";
+        }
+        return failure == null
+                ? ""
+                : " If " + failure.getClass().getName() + " means that nothing happened, name it in retryOn."
+                        + " If all its effects are in transactions, say so with effects = TRANSACTIONS.";
     }
-    return failure == null
-            ? ""
-            : " If " + failure.getClass().getName() + " means that nothing happened, name it in retryOn."
-                    + " If all its effects are in transactions, say so with effects = TRANSACTIONS.";
-}
 
-/** An operation with steps is not in doubt merely because it has stopped. Its journal reports it when it is. */
+    /** An operation with steps is not in doubt merely because it has stopped. Its journal reports it when it is. */
     private boolean hasSteps() {
         return journal != null && journal.hasSteps();
     }

@@ -157,15 +157,17 @@ public final class ClaimHandle {
     }
 
     /** Returns whether the lease is renewed so well that it cannot have lapsed. */
-public boolean isSafelyLeased() {
-    Lease own = requireNonNull(lease);
-    return own.isRenewing() && !own.isDue(context.scheduler().nanoTime() - 2 * context.leases().dueAfterNanos());
-}
+    public boolean isSafelyLeased() {
+        Lease own = requireNonNull(lease);
+        return own.isRenewing()
+                && !own.isDue(
+                        context.scheduler().nanoTime() - 2 * context.leases().dueAfterNanos());
+    }
 
-/** Returns whether the lease has been given up, or is known to be lost. */
-public boolean hasLeaseEnded() {
-    return !requireNonNull(lease).isRenewing();
-}
+    /** Returns whether the lease has been given up, or is known to be lost. */
+    public boolean hasLeaseEnded() {
+        return !requireNonNull(lease).isRenewing();
+    }
 
     /** Returns whether a claim is known to be gone, or is a lock that has gone a whole lease without a renewal. */
     public boolean isLost() {
@@ -255,11 +257,11 @@ public boolean hasLeaseEnded() {
     }
 
     /** Gives up the lease of work that has done nothing yet, so that there is nothing to record if the claim was lost. */
-public void lapseAndClose() {
-    writeAndClose(index -> Verdict.DOUBT, EMPTY_RESULT, this::write);
-}
+    public void lapseAndClose() {
+        writeAndClose(index -> Verdict.DOUBT, EMPTY_RESULT, this::write);
+    }
 
-/** Like {@link #writeAndClose} for joined claims whose transaction has rolled back, and has taken their records with it. */
+    /** Like {@link #writeAndClose} for joined claims whose transaction has rolled back, and has taken their records with it. */
     public void recreateAndClose(IntFunction<Verdict> verdicts, byte[] result) {
         writeAndClose(verdicts, result, this::recreate);
     }

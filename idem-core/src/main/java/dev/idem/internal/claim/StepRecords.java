@@ -28,8 +28,6 @@ public final class StepRecords {
         return flip(plain, NAMESPACE_MARK + journal.namespace(), times).with(journal);
     }
 
-    
-
     /** Returns the claim as work with no journal would make it. */
     static Claim plain(Claim claim) {
         Journal journal = claim.journal();

@@ -1,12 +1,10 @@
 package dev.idem.internal.runtime;
 
-import java.util.concurrent.ConcurrentSkipListSet;
-
-import java.util.NavigableSet;
-
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.NavigableSet;
+import java.util.concurrent.ConcurrentSkipListSet;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -22,14 +20,14 @@ public final class Loop {
 
     private static final long TICK = TimeUnit.MILLISECONDS.toNanos(25);
 
-private final String name;
+    private final String name;
     private final Duration pause;
     private final Runnable job;
     private final Thread thread;
     private final AtomicBoolean started = new AtomicBoolean();
     private final AtomicLong nextRun = new AtomicLong(System.nanoTime() + NEVER);
     private final NavigableSet<Long> appointments = new ConcurrentSkipListSet<>();
-private volatile boolean stopped;
+    private volatile boolean stopped;
 
     Loop(String name, Duration pause, Runnable job, ThreadFactory threads) {
         this.name = name;
@@ -51,17 +49,17 @@ private volatile boolean stopped;
     }
 
     /**
- * Has a run begin just after the delay, even if another comes before it. A delay of more than the pause is left to the usual runs, and
- * those that end close together share one.
- */
-public void alsoWakeIn(Duration delay) {
-    if (delay.compareTo(pause) < 0) {
-        appointments.add(Math.floorDiv(System.nanoTime() + delay.toNanos(), TICK) * TICK + 2 * TICK);
-        wakeForNextAppointment();
+     * Has a run begin just after the delay, even if another comes before it. A delay of more than the pause is left to the usual runs, and
+     * those that end close together share one.
+     */
+    public void alsoWakeIn(Duration delay) {
+        if (delay.compareTo(pause) < 0) {
+            appointments.add(Math.floorDiv(System.nanoTime() + delay.toNanos(), TICK) * TICK + 2 * TICK);
+            wakeForNextAppointment();
+        }
     }
-}
 
-void stop() {
+    void stop() {
         stopped = true;
         LockSupport.unpark(thread);
     }
@@ -77,17 +75,22 @@ void stop() {
                 LockSupport.parkNanos(left);
                 continue;
             }
-            nextRun.set(System.nanoTime() + NEVER); appointments.headSet(System.nanoTime(), true).clear(); try {
+            nextRun.set(System.nanoTime() + NEVER);
+            appointments.headSet(System.nanoTime(), true).clear();
+            try {
                 job.run();
             } catch (RuntimeException | Error e) {
                 LOG.log(Level.WARNING, "Background work (" + name + ") failed and will be tried again", e);
             }
-            wakeIn(pause); wakeForNextAppointment(); } }
-
-private void wakeForNextAppointment() {
-    Long next = appointments.ceiling(Long.MIN_VALUE);
-    if (next != null) {
-        wakeIn(Duration.ofNanos(next - System.nanoTime()));
+            wakeIn(pause);
+            wakeForNextAppointment();
+        }
     }
-}
+
+    private void wakeForNextAppointment() {
+        Long next = appointments.ceiling(Long.MIN_VALUE);
+        if (next != null) {
+            wakeIn(Duration.ofNanos(next - System.nanoTime()));
+        }
+    }
 }

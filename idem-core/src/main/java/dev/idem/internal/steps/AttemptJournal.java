@@ -1,9 +1,5 @@
 package dev.idem.internal.steps;
 
-import java.util.concurrent.ConcurrentHashMap;
-
-import java.util.Map;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -23,6 +19,8 @@ import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -43,9 +41,9 @@ public final class AttemptJournal implements ClaimRequest.Journaling {
     final Store store;
     final Call call;
     /** The final failures of steps that this attempt has thrown, by step. A later try needs them even if they cannot be stored. */
-final Map<String, Throwable> finalFailures = new ConcurrentHashMap<>();
+    final Map<String, Throwable> finalFailures = new ConcurrentHashMap<>();
 
-private final Journals journals;
+    private final Journals journals;
     private final boolean resumption;
 
     private volatile Progress progress;
@@ -141,34 +139,34 @@ private final Journals journals;
     }
 
     public boolean hasBegun() {
-    return progress.hasBegun();
-}
-
-/**
- * Makes sure that nothing resumes the operation, before its caller is told that it has failed. The write that ends the record may
- * be lost, and comes too late for that. Returns false if the store has not confirmed it.
- */
-public boolean withdraw() {
-    Journal before = saved;
-    if (before == null || resumption) {
-        return true;
+        return progress.hasBegun();
     }
-    // The attempt itself stays resumable, since retry advice further out may go on with it.
-    Journal withdrawn = journals.next(claim().id(), before, progress.withoutResume(), Journal.SAME_DUE);
-    announced = null;
-    try {
-        if (Journals.of(store).save(claim(), withdrawn)) {
-            saved = withdrawn;
+
+    /**
+     * Makes sure that nothing resumes the operation, before its caller is told that it has failed. The write that ends the record may
+     * be lost, and comes too late for that. Returns false if the store has not confirmed it.
+     */
+    public boolean withdraw() {
+        Journal before = saved;
+        if (before == null || resumption) {
             return true;
         }
-    } catch (RuntimeException e) {
-        LOG.log(Level.DEBUG, "The operation could not be withdrawn, so it goes on", e);
+        // The attempt itself stays resumable, since retry advice further out may go on with it.
+        Journal withdrawn = journals.next(claim().id(), before, progress.withoutResume(), Journal.SAME_DUE);
+        announced = null;
+        try {
+            if (Journals.of(store).save(claim(), withdrawn)) {
+                saved = withdrawn;
+                return true;
+            }
+        } catch (RuntimeException e) {
+            LOG.log(Level.DEBUG, "The operation could not be withdrawn, so it goes on", e);
+        }
+        uncertain = true;
+        return false;
     }
-    uncertain = true;
-    return false;
-}
 
-/** Saves what an attempt that ends unfinished has learned. If that fails, the journal still holds all that is needed. */
+    /** Saves what an attempt that ends unfinished has learned. If that fails, the journal still holds all that is needed. */
     public void suspend(@Nullable Throwable failure) {
         Journal before = saved;
         if (before == null || cutOff) {
@@ -243,15 +241,15 @@ public boolean withdraw() {
     }
 
     /** A worker that has stalled must not send a request that another worker, or an operator, has since decided about. */
-void requireLease() {
-    ClaimHandle claims = requireNonNull(handle);
-    if (!claims.isSafelyLeased()) {
-        if (claims.hasLeaseEnded() || !claims.confirm()) {
-            throw lost();
+    void requireLease() {
+        ClaimHandle claims = requireNonNull(handle);
+        if (!claims.isSafelyLeased()) {
+            if (claims.hasLeaseEnded() || !claims.confirm()) {
+                throw lost();
+            }
+            save(progress);
         }
-        save(progress);
     }
-}
 
     /** Notes progress that the next write saves. */
     void note(Progress next) {

@@ -1,9 +1,8 @@
 package dev.idem.internal.steps;
 
-import dev.idem.spi.Reply;
-
 import dev.idem.internal.claim.Verdict;
 import dev.idem.spi.Policy;
+import dev.idem.spi.Reply;
 import dev.idem.spi.Task;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -41,11 +40,11 @@ public final class AttemptSteps {
     }
 
     /** A step's final failure stays final when a fallback or an exception handler answers it, since each later run would meet it too. */
-public boolean isFinalFailureOfStep(@Nullable Throwable thrown) {
-    return thrown != null && journal.finalFailures.containsValue(thrown);
-}
+    public boolean isFinalFailureOfStep(@Nullable Throwable thrown) {
+        return thrown != null && journal.finalFailures.containsValue(thrown);
+    }
 
-public boolean stepIsRunning() {
+    public boolean stepIsRunning() {
         return ended ? endedDuringStep : busy.get();
     }
 
@@ -58,7 +57,11 @@ public boolean stepIsRunning() {
      * @param finalFailure its exception, if that ends the operation for good
      */
     public Verdict verdict(
-            @Nullable StepRun run, boolean returned, @Nullable Throwable finalFailure, Policy.Rule rule, Reply.Kind replied) {
+            @Nullable StepRun run,
+            boolean returned,
+            @Nullable Throwable finalFailure,
+            Policy.Rule rule,
+            Reply.Kind replied) {
         if (stepIsRunning() || !journal.isCertain()) {
             return Verdict.DOUBT;
         }
@@ -68,7 +71,10 @@ public boolean stepIsRunning() {
         }
         boolean passedAll = run == null ? progress.steps().isEmpty() : run.hasPassedAll();
         // An exception handler may answer the open step's own exception with a 4xx, which the step could not know.
-        boolean openStepIsAnswered = run != null && finalFailure != null && run.isFailureOfOpenStep(finalFailure) && replied == Reply.Kind.CALLER_ERROR;
+        boolean openStepIsAnswered = run != null
+                && finalFailure != null
+                && run.isFailureOfOpenStep(finalFailure)
+                && replied == Reply.Kind.CALLER_ERROR;
         if (!passedAll || (progress.open() != null && !openStepIsAnswered)) {
             return Verdict.DOUBT;
         }

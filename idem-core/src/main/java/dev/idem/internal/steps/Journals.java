@@ -2,7 +2,6 @@ package dev.idem.internal.steps;
 
 import dev.idem.SetupException;
 import dev.idem.internal.claim.ClaimContext;
-import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.Observer;
 import dev.idem.spi.content.Digester;

@@ -72,10 +72,10 @@ public record Progress(
     }
 
     Progress withoutResume() {
-    return new Progress(nonce, null, steps, open, tries, lastError, doubt);
-}
+        return new Progress(nonce, null, steps, open, tries, lastError, doubt);
+    }
 
-Progress triedAgain() {
+    Progress triedAgain() {
         return new Progress(nonce, resume, steps, open, tries + 1, lastError, doubt);
     }
 

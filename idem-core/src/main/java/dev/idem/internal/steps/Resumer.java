@@ -38,7 +38,7 @@ public final class Resumer {
 
     private static final Logger LOG = System.getLogger(Resumer.class.getName());
     private static final int THREADS = Pool.RESUME.maxThreads;
-private static final int SWEPT = 1_000;
+    private static final int SWEPT = 1_000;
 
     private final Executor threads;
     private final Loop loop;
@@ -46,18 +46,19 @@ private static final int SWEPT = 1_000;
     private final Map<String, Background.Resumable> resumables = new ConcurrentHashMap<>();
     private final Set<Digest> busy = ConcurrentHashMap.newKeySet();
     private final Set<Store> sweptPlaces = ConcurrentHashMap.newKeySet();
-private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(5));
+    private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(5));
     /** Empty until a journal is first needed, since only then is it known which framework the engine runs in. */
     private final AtomicReference<@Nullable Journals> journals = new AtomicReference<>();
 
     private final LogRateLimiter sweeps;
-private final Duration pause;
+    private final Duration pause;
     private volatile boolean resuming;
     private volatile boolean moreAreDue;
 
     public Resumer(Settings settings, EngineExecutors executors) {
         this.threads = executors.threads(Pool.RESUME);
-        this.pause = settings.pollInterval(); this.sweeps = new LogRateLimiter(settings.purgeInterval());
+        this.pause = settings.pollInterval();
+        this.sweeps = new LogRateLimiter(settings.purgeInterval());
         this.loop = executors.loop("resumer", pause, this::look);
         this.places = new PolledPlaces(settings.purgeInterval());
     }
@@ -137,11 +138,11 @@ private final Duration pause;
             return;
         }
         moreAreDue = false;
-boolean sweeping = resuming && sweeps.tryAcquire();
-places.forEach("unfinished operations", place -> {
-if (sweeping) {
-    sweep(access, place);
-}
+        boolean sweeping = resuming && sweeps.tryAcquire();
+        places.forEach("unfinished operations", place -> {
+            if (sweeping) {
+                sweep(access, place);
+            }
             List<Unfinished> due = busy.size() >= THREADS
                     ? null
                     : Journals.of(place).due(access.namespace(), resuming ? resumables.keySet() : Set.of(), THREADS);
@@ -157,28 +158,28 @@ if (sweeping) {
     }
 
     /** An operation that was renamed is due on no instance, and must still fall into doubt when its time is up. */
-private void sweep(Journals access, Store place) {
-    List<Unfinished> unknown = Journals.of(place).pending(access.namespace(), SWEPT).stream()
-            .filter(listed -> !listed.running() && isUnknown(listed))
-            .toList();
-    if (!unknown.isEmpty() && sweptPlaces.add(place)) {
-        threads.execute(() -> {
-            try {
-                unknown.forEach(listed -> take(access, place, listed));
-            } catch (RuntimeException e) {
-                LOG.log(Level.DEBUG, "The next sweep goes on", e);
-            } finally {
-                sweptPlaces.remove(place);
-            }
-        });
+    private void sweep(Journals access, Store place) {
+        List<Unfinished> unknown = Journals.of(place).pending(access.namespace(), SWEPT).stream()
+                .filter(listed -> !listed.running() && isUnknown(listed))
+                .toList();
+        if (!unknown.isEmpty() && sweptPlaces.add(place)) {
+            threads.execute(() -> {
+                try {
+                    unknown.forEach(listed -> take(access, place, listed));
+                } catch (RuntimeException e) {
+                    LOG.log(Level.DEBUG, "The next sweep goes on", e);
+                } finally {
+                    sweptPlaces.remove(place);
+                }
+            });
+        }
     }
-}
 
-private boolean isUnknown(Unfinished found) {
-    return found.journal().resumable() && !resumes(found.journal().operation());
-}
+    private boolean isUnknown(Unfinished found) {
+        return found.journal().resumable() && !resumes(found.journal().operation());
+    }
 
-private void takeOnWorker(Journals access, Store place, Unfinished listed) {
+    private void takeOnWorker(Journals access, Store place, Unfinished listed) {
         try {
             take(access, place, listed);
         } catch (RuntimeException | Error e) {
@@ -206,11 +207,12 @@ private void takeOnWorker(Journals access, Store place, Unfinished listed) {
         try {
             progress = access.decode(found);
         } catch (RuntimeException e) {
-// A later release, which knows the operation, may have written it.
-if (!isUnknown(found)) {
-    access.parkUnreadable(place, found);
-}
-return; }
+            // A later release, which knows the operation, may have written it.
+            if (!isUnknown(found)) {
+                access.parkUnreadable(place, found);
+            }
+            return;
+        }
         String doubt = progress.whyInDoubt(found.ageMillis(), access.keyLife());
         Progress.Resume resume = progress.resume();
         if (!doubt.isEmpty()) {

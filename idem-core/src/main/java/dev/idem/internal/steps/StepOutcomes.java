@@ -1,7 +1,5 @@
 package dev.idem.internal.steps;
 
-import java.util.concurrent.TimeoutException;
-
 import static dev.idem.internal.steps.Progress.quote;
 
 import dev.idem.IdemException;
@@ -16,6 +14,7 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.lang.reflect.Type;
 import java.util.Optional;
+import java.util.concurrent.TimeoutException;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -48,16 +47,17 @@ final class StepOutcomes {
     }
 
     /**
- * A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. Nor does a
- * rate limit, or a conflict with the first request, say what became of that one.
- */
-boolean mayBeAnAnswer(Throwable thrown, boolean sentBefore) {
-    if (policy.ruleFor(thrown) == Policy.Rule.KEEP) {
-        return true;
+     * A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. Nor does a
+     * rate limit, or a conflict with the first request, say what became of that one.
+     */
+    boolean mayBeAnAnswer(Throwable thrown, boolean sentBefore) {
+        if (policy.ruleFor(thrown) == Policy.Rule.KEEP) {
+            return true;
+        }
+        return Causes.of(thrown, Exception.class)
+                        .noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException)
+                && !(sentBefore && task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR_FOR_NOW);
     }
-    return Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException)
-            && !(sentBefore && task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR_FOR_NOW);
-}
 
     /** A 4xx from asking may be about the question itself, so only what {@code keepOn} names tells of the request. */
     boolean isFinalWhenAsking(Throwable thrown) {
@@ -84,7 +84,7 @@ boolean mayBeAnAnswer(Throwable thrown, boolean sentBefore) {
 
     Progress failed(Step step, Throwable failure) {
         journal.finalFailures.put(step.name(), failure);
-String type = failure.getClass().getName();
+        String type = failure.getClass().getName();
         try {
             if (typeNamed(type).isPresent()) {
                 byte[] stored = values.encodeLasting("An exception", failure, failure.getClass());
@@ -105,13 +105,15 @@ String type = failure.getClass().getName();
         if (failure == null) {
             return decode(step, ended.value(), step.type());
         }
-        if (journal.finalFailures.get(step.name()) instanceof Exception known) { throw known; }
-Optional<Class<?>> type = typeNamed(failure);
+        if (journal.finalFailures.get(step.name()) instanceof Exception known) {
+            throw known;
+        }
+        Optional<Class<?>> type = typeNamed(failure);
         if (type.isPresent()
                 && ended.value().length > 0
                 && decode(step, ended.value(), type.get()) instanceof Exception again) {
             journal.finalFailures.put(step.name(), again);
-throw again;
+            throw again;
         }
         throw journal.doubt(cannotThrowAgain(ended), null);
     }
@@ -142,10 +144,10 @@ throw again;
     }
 
     /** A class names the subclasses that it permits, and those that are nested in it. */
-private static Stream<Class<?>> withNamedSubclasses(Class<?> type) {
-    Stream<Class<?>> named = type.isSealed()
-            ? Stream.of(type.getPermittedSubclasses())
-            : Stream.of(type.getDeclaredClasses()).filter(type::isAssignableFrom);
-    return Stream.concat(Stream.of(type), named.flatMap(StepOutcomes::withNamedSubclasses));
-}
+    private static Stream<Class<?>> withNamedSubclasses(Class<?> type) {
+        Stream<Class<?>> named = type.isSealed()
+                ? Stream.of(type.getPermittedSubclasses())
+                : Stream.of(type.getDeclaredClasses()).filter(type::isAssignableFrom);
+        return Stream.concat(Stream.of(type), named.flatMap(StepOutcomes::withNamedSubclasses));
+    }
 }

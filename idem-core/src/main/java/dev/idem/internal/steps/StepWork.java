@@ -78,11 +78,13 @@ final class StepWork {
             value = call(step, step.work(), true);
         } catch (Exception thrown) {
             boolean answered = outcomes.mayBeAnAnswer(thrown, earlier != null && ask == null);
-if (answered && outcomes.isFinal(thrown)) { enter(step, outcomes.failed(step, thrown));
+            if (answered && outcomes.isFinal(thrown)) {
+                enter(step, outcomes.failed(step, thrown));
             } else if (earlier == null && outcomes.showsThatNothingHappened(thrown)) {
                 // The same exception from a later request would say nothing of the earlier ones.
                 journal.note(journal.progress().withOpen(null));
-            } else if (answered) { failureOfOpenStep = thrown;
+            } else if (answered) {
+                failureOfOpenStep = thrown;
             }
             throw thrown;
         }

@@ -29,18 +29,31 @@ import org.junit.jupiter.api.Timeout;
 @Timeout(30)
 class ResumptionTest {
 
-    private static final Policy POLICY = new Policy(Duration.ofDays(1), Duration.ZERO, Idem.FOREVER, false, false, Policy.InDoubt.HOLD,
-            Policy.Effects.STEPS, Duration.ofHours(1), List.of(), List.of(), List.of());
+    private static final Policy POLICY = new Policy(
+            Duration.ofDays(1),
+            Duration.ZERO,
+            Idem.FOREVER,
+            false,
+            false,
+            Policy.InDoubt.HOLD,
+            Policy.Effects.STEPS,
+            Duration.ofHours(1),
+            List.of(),
+            List.of(),
+            List.of());
 
     private final ManualClock clock = new ManualClock();
     private final Store memory = new MemoryStore(1 << 20, clock);
     private final Set<String> failingWrites = ConcurrentHashMap.newKeySet();
-    private final Store store = (Store) Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {Store.class}, (proxy, method, arguments) -> {
-        if (failingWrites.contains(method.getName())) {
-            throw new IdemException.StoreUnavailable("Down", null);
-        }
-        return method.getName().equals("equals") ? arguments[0] instanceof Proxy : method.invoke(memory, arguments);
-    });
+    private final Store store = (Store) Proxy.newProxyInstance(
+            getClass().getClassLoader(), new Class<?>[] {Store.class}, (proxy, method, arguments) -> {
+                if (failingWrites.contains(method.getName())) {
+                    throw new IdemException.StoreUnavailable("Down", null);
+                }
+                return method.getName().equals("equals")
+                        ? arguments[0] instanceof Proxy
+                        : method.invoke(memory, arguments);
+            });
     private final TestEngine rig = new TestEngine(Idem.builder("test", store), clock);
     private final AtomicInteger effects = new AtomicInteger();
 
@@ -60,8 +73,9 @@ class ResumptionTest {
         failingWrites.add("release");
 
         assertThat(failureOf(calls -> {
-            throw new IOException("Out of stock");
-        })).isInstanceOf(IOException.class);
+                    throw new IOException("Out of stock");
+                }))
+                .isInstanceOf(IOException.class);
         clock.advance(Duration.ofMinutes(1));
         failingWrites.clear();
         rig.engine.backlog().runDueWork(Duration.ofSeconds(10));
@@ -82,7 +96,8 @@ class ResumptionTest {
                 });
             } catch (IOException e) {
                 clock.advance(Duration.ofMinutes(1));
-                assertThat(rig.idem.backlog().operations(1).get(0).settleStepAsNotDone()).isTrue();
+                assertThat(rig.idem.backlog().operations(1).get(0).settleStepAsNotDone())
+                        .isTrue();
                 steps.remote("charge", key -> effects.incrementAndGet());
             }
             return null;
@@ -104,6 +119,7 @@ class ResumptionTest {
         while (rig.idem.keysInDoubt(1).isEmpty()) {
             Thread.sleep(5);
         }
-        assertThat(rig.idem.backlog().operations(1).get(0).whyInDoubt().orElseThrow()).contains("resumeWithin");
+        assertThat(rig.idem.backlog().operations(1).get(0).whyInDoubt().orElseThrow())
+                .contains("resumeWithin");
     }
 }
