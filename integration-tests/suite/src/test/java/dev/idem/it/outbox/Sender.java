@@ -66,7 +66,7 @@ record Sender(App app) implements AutoCloseable {
 
     /** Makes the entries older than any time to give up, so that their next failure parks them. */
     void age() {
-        jdbc().update("UPDATE idem_work SET created_at = 0 WHERE kind = 'O'");
+        commit(outbox -> jdbc().update("UPDATE idem_work SET created_at = 0 WHERE kind = 'O'"));
     }
 
     /** Waits until the outbox is empty, after which nothing can be delivered again. */
