@@ -9,8 +9,6 @@ import java.util.Map;
 /** Lets several libraries take turns at one kind of work, and prints their rates and what an operation costs the database. */
 final class Contest {
 
-    private static final int WARM_UP_SECONDS = Integer.getInteger("warmup-seconds", 3);
-
     private record Entrant(Application application, Load load) {}
 
     private final Testbed testbed;
@@ -34,10 +32,10 @@ final class Contest {
         return add(name, work, testbed.newDatabase());
     }
 
-    Contest time() throws Exception {
+    Contest time(int warmUpSeconds) throws Exception {
         Comparison comparison = new Comparison("POSTGRESQL: " + title + ", threads: " + Load.THREADS, () -> {});
         for (var entrant : entrants.entrySet()) {
-            entrant.getValue().load.warmUp(WARM_UP_SECONDS);
+            entrant.getValue().load.warmUp(warmUpSeconds);
             comparison.add(entrant.getKey(), entrant.getValue().load);
         }
         Map<String, Double> rates = comparison.run();

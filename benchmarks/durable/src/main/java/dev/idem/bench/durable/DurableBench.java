@@ -18,15 +18,16 @@ public final class DurableBench {
     private static final String STEPS = "an insert, a remote call and an update";
     private static final String OUTBOX = "an insert and an entry, until it is handled";
 
+    /** Steps have the longest warm-up, since they come first, and make the fewest calls in a second. */
     private static final List<Entry> ALL = List.of(
             new Entry(
                     "steps",
                     testbed ->
-                            steps(testbed, STEPS, testbed::newDatabase).time().count()),
+                            steps(testbed, STEPS, testbed::newDatabase).time(9).count()),
             new Entry(
                     "outbox",
                     testbed -> outboxes(testbed, OUTBOX, Load.SHORT_TEXT, testbed::newDatabase)
-                            .time()
+                            .time(3)
                             .count()),
             new Entry("backlog", Drain::run),
             new Entry("idle", DurableBench::idle),
@@ -84,7 +85,7 @@ public final class DurableBench {
                 .add("@Transactional handler", IdemEntries.WithTransactionalHandler.class)
                 .add("a new order key each", IdemEntries.WithNewKeys.class)
                 .add("16 order keys", IdemEntries.WithBusyKeys.class)
-                .time()
+                .time(3)
                 .count();
     }
 
@@ -93,14 +94,14 @@ public final class DurableBench {
         byte[] bytes = new byte[75_000];
         new Random(1).nextBytes(bytes);
         outboxes(testbed, OUTBOX + ", 100 KB", Base64.getEncoder().encodeToString(bytes), testbed::newDatabase)
-                .time();
+                .time(3);
     }
 
     private static void distant(Testbed testbed) throws Exception {
-        steps(testbed, STEPS + ", 0.5 ms away", testbed::newDistantDatabase).time();
+        steps(testbed, STEPS + ", 0.5 ms away", testbed::newDistantDatabase).time(3);
         testbed.stopApplications();
         outboxes(testbed, OUTBOX + ", 0.5 ms away", Load.SHORT_TEXT, testbed::newDistantDatabase)
-                .time();
+                .time(3);
     }
 
     /** PostgreSQL keeps a statement's plan, and for a table that it knows to be empty, the cheapest plan reads all of it. */
