@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import dev.idem.spi.Reply;
+
 import dev.idem.internal.claim.Verdict;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
@@ -56,7 +58,7 @@ public boolean stepIsRunning() {
      * @param finalFailure its exception, if that ends the operation for good
      */
     public Verdict verdict(
-            @Nullable StepRun run, boolean returned, @Nullable Throwable finalFailure, Policy.Rule rule) {
+            @Nullable StepRun run, boolean returned, @Nullable Throwable finalFailure, Policy.Rule rule, Reply.Kind replied) {
         if (stepIsRunning() || !journal.isCertain()) {
             return Verdict.DOUBT;
         }
@@ -66,7 +68,7 @@ public boolean stepIsRunning() {
         }
         boolean passedAll = run == null ? progress.steps().isEmpty() : run.hasPassedAll();
         // An exception handler may answer the open step's own exception with a 4xx, which the step could not know.
-        boolean openStepIsAnswered = run != null && finalFailure != null && run.isFailureOfOpenStep(finalFailure);
+        boolean openStepIsAnswered = run != null && finalFailure != null && run.isFailureOfOpenStep(finalFailure) && replied == Reply.Kind.CALLER_ERROR;
         if (!passedAll || (progress.open() != null && !openStepIsAnswered)) {
             return Verdict.DOUBT;
         }
