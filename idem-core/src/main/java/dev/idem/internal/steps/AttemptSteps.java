@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import dev.idem.spi.Reply;
+
 import dev.idem.internal.claim.Verdict;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
@@ -38,7 +40,12 @@ public final class AttemptSteps {
         endedDuringStep = !busy.compareAndSet(false, true);
     }
 
-    public boolean stepIsRunning() {
+    /** A step's final failure stays final when a fallback or an exception handler answers it, since each later run would meet it too. */
+public boolean isFinalFailureOfStep(@Nullable Throwable thrown) {
+    return thrown != null && journal.finalFailures.containsValue(thrown);
+}
+
+public boolean stepIsRunning() {
         return ended ? endedDuringStep : busy.get();
     }
 
@@ -51,7 +58,7 @@ public final class AttemptSteps {
      * @param finalFailure its exception, if that ends the operation for good
      */
     public Verdict verdict(
-            @Nullable StepRun run, boolean returned, @Nullable Throwable finalFailure, Policy.Rule rule) {
+            @Nullable StepRun run, boolean returned, @Nullable Throwable finalFailure, Policy.Rule rule, Reply.Kind replied) {
         if (stepIsRunning() || !journal.isCertain()) {
             return Verdict.DOUBT;
         }
@@ -61,7 +68,7 @@ public final class AttemptSteps {
         }
         boolean passedAll = run == null ? progress.steps().isEmpty() : run.hasPassedAll();
         // An exception handler may answer the open step's own exception with a 4xx, which the step could not know.
-        boolean openStepIsAnswered = run != null && finalFailure != null && run.isFailureOfOpenStep(finalFailure);
+        boolean openStepIsAnswered = run != null && finalFailure != null && run.isFailureOfOpenStep(finalFailure) && replied == Reply.Kind.CALLER_ERROR;
         if (!passedAll || (progress.open() != null && !openStepIsAnswered)) {
             return Verdict.DOUBT;
         }

@@ -321,6 +321,27 @@ class StepsTest {
     }
 
     @OnEachStore
+    void askingEndsAStepWithAnExceptionThatKeepOnNamesButNotWithAClientError(Backend backend) throws Exception {
+        App app = APPS.on(backend);
+        List<RuntimeException> answers =
+                new ArrayList<>(List.of(new ResponseStatusException(HttpStatus.UNAUTHORIZED), new Declined("funds")));
+        define(cart, steps -> {
+            try {
+                return steps.remote("charge", String.class, this::chargeWithFirstAnswerLost, key -> {
+                    throw answers.remove(0);
+                });
+            } catch (Declined | ResponseStatusException e) {
+                return e.getMessage();
+            }
+        });
+        assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(() -> call(app)).hasMessageContaining("until that step has an outcome");
+
+        assertThat(call(app)).isEqualTo("Declined: funds");
+        assertThat(sent).hasSize(1);
+    }
+
+    @OnEachStore
     void aOnceStepWithAnUnknownOutcomeWaitsForAnOperator(Backend backend) throws Exception {
         App app = APPS.on(backend);
         define(cart, steps -> steps.once("print", String.class, () -> chargeWithFirstAnswerLost("")) + "!");
@@ -479,7 +500,7 @@ class StepsTest {
     void aCaughtFinalFailureIsThrownAgainInAResumedRun() throws Exception {
         App app = APPS.on(Backend.H2);
         for (RuntimeException failure :
-                List.of(new Declined("funds"), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
+                List.of(new Declined("funds"), new Declined.Stolen(), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
             Cart each = Flows.newCart();
             AtomicInteger charges = new AtomicInteger();
             define(each, steps -> {
@@ -500,7 +521,7 @@ class StepsTest {
                     () -> app.bean(Flows.class).byRepeat(each));
 
             assertThat(app.bean(Flows.class).byRepeat(each))
-                    .isEqualTo(failure.getMessage() + (failure instanceof Declined ? "funds" : ""));
+                    .isEqualTo(failure.getMessage() + (failure instanceof Declined declined ? declined.code : ""));
             assertThat(charges).hasValue(1);
             assertThat(app.bean(Effects.class).count(each.id())).isEqualTo(1);
         }
