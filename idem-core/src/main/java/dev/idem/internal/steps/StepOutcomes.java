@@ -47,22 +47,18 @@ final class StepOutcomes {
                         || task.replyToFailure(thrown).kind() == Reply.Kind.CALLER_ERROR);
     }
 
-<<<<<<< HEAD
     /** A timeout or a broken connection is no answer from a receiver, even if the application turns each exception into a 4xx. */
 boolean mayBeAnAnswer(Throwable thrown) {
     return policy.ruleFor(thrown) == Policy.Rule.KEEP
             || Causes.of(thrown, Exception.class).noneMatch(cause -> cause instanceof IOException || cause instanceof TimeoutException);
 }
 
-boolean showsThatNothingHappened(Throwable thrown) {
-=======
     /** A 4xx from asking may be about the question itself, so only what {@code keepOn} names tells of the request. */
     boolean isFinalWhenAsking(Throwable thrown) {
         return isFinal(thrown) && policy.ruleFor(thrown) == Policy.Rule.KEEP;
     }
 
     boolean showsThatNothingHappened(Throwable thrown) {
->>>>>>> w-camp
         Policy.Rule rule = policy.ruleFor(thrown);
         return rule == Policy.Rule.FREE || rule == Policy.Rule.FREE_UNLESS_COMMITTED;
     }
