@@ -14,6 +14,7 @@ import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.RecordReader;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.WorkSql;
 import dev.idem.jdbc.internal.WorkStatements;
 import dev.idem.store.Claim;
@@ -79,9 +80,7 @@ private final WorkTable table;
     /** Gives its journal to a record that was claimed without it. Returns false if that claim has been lost since. */
     boolean attach(Claim claim) {
         Parameters values = valuesOf(claim, requireNonNull(claim.journal()));
-        return table.tryInTransaction(on -> !statements
-                        .query(on, WorkSql.LOCK_OWN_RECORD, values, (row, n) -> n)
-                        .isEmpty()
+        return table.tryInTransaction(on -> dialect.statement(RecordSql.RENEW).update(on, values) > 0
                 && adopt(on, claim, claim.owner(), values));
     }
 

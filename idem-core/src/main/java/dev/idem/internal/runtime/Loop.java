@@ -1,5 +1,9 @@
 package dev.idem.internal.runtime;
 
+import java.util.concurrent.ConcurrentSkipListSet;
+
+import java.util.NavigableSet;
+
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -16,13 +20,16 @@ public final class Loop {
     /** Sums of this and a clock in nanoseconds do not overflow. */
     private static final long NEVER = Long.MAX_VALUE / 4;
 
-    private final String name;
+    private static final long TICK = TimeUnit.MILLISECONDS.toNanos(25);
+
+private final String name;
     private final Duration pause;
     private final Runnable job;
     private final Thread thread;
     private final AtomicBoolean started = new AtomicBoolean();
     private final AtomicLong nextRun = new AtomicLong(System.nanoTime() + NEVER);
-    private volatile boolean stopped;
+    private final NavigableSet<Long> appointments = new ConcurrentSkipListSet<>();
+private volatile boolean stopped;
 
     Loop(String name, Duration pause, Runnable job, ThreadFactory threads) {
         this.name = name;
@@ -43,7 +50,18 @@ public final class Loop {
         }
     }
 
-    void stop() {
+    /**
+ * Has a run begin just after the delay, even if another comes before it. A delay of more than the pause is left to the usual runs, and
+ * those that end close together share one.
+ */
+public void alsoWakeIn(Duration delay) {
+    if (delay.compareTo(pause) < 0) {
+        appointments.add(Math.floorDiv(System.nanoTime() + delay.toNanos(), TICK) * TICK + 2 * TICK);
+        wakeForNextAppointment();
+    }
+}
+
+void stop() {
         stopped = true;
         LockSupport.unpark(thread);
     }
@@ -59,13 +77,17 @@ public final class Loop {
                 LockSupport.parkNanos(left);
                 continue;
             }
-            nextRun.set(System.nanoTime() + NEVER);
-            try {
+            nextRun.set(System.nanoTime() + NEVER); appointments.headSet(System.nanoTime(), true).clear(); try {
                 job.run();
             } catch (RuntimeException | Error e) {
                 LOG.log(Level.WARNING, "Background work (" + name + ") failed and will be tried again", e);
             }
-            wakeIn(pause);
-        }
+            wakeIn(pause); wakeForNextAppointment(); } }
+
+private void wakeForNextAppointment() {
+    Long next = appointments.ceiling(Long.MIN_VALUE);
+    if (next != null) {
+        wakeIn(Duration.ofNanos(next - System.nanoTime()));
     }
+}
 }
