@@ -280,7 +280,7 @@ class LayoutTest {
                         "RabbitHook",
                         "ListenerContainer",
                         "JmsDelivery",
-                        "Recovery",
+                        "Recovery", "BackgroundInvocation",
                         "Types",
                         "Getters",
                         "Layers");
