@@ -1,12 +1,5 @@
 package dev.idem.jdbc;
 
-import dev.idem.jdbc.internal.Work;
-import java.util.HashSet;
-
-import java.util.Set;
-
-import java.nio.ByteBuffer;
-
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.util.Objects.requireNonNull;
 
@@ -22,14 +15,17 @@ import dev.idem.store.Digest;
 import dev.idem.store.Journal;
 import dev.idem.store.JournalStore;
 import dev.idem.store.Tally;
+import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -45,9 +41,9 @@ final class JournalTable implements JournalStore {
     private static final int MAX_GROUPED_BYTES = 16 << 10;
 
     /** Bounds the search for due journals among locked ones. */
-private static final int MAX_LISTED = 1024;
+    private static final int MAX_LISTED = 1024;
 
-private final WorkTable table;
+    private final WorkTable table;
     private final Dialect dialect;
     private final WorkStatements statements;
     private final GroupCommit groupCommit;
@@ -80,8 +76,8 @@ private final WorkTable table;
     /** Gives its journal to a record that was claimed without it. Returns false if that claim has been lost since. */
     boolean attach(Claim claim) {
         Parameters values = valuesOf(claim, requireNonNull(claim.journal()));
-        return table.tryInTransaction(on -> dialect.statement(RecordSql.RENEW).update(on, values) > 0
-                && adopt(on, claim, claim.owner(), values));
+        return table.tryInTransaction(on ->
+                dialect.statement(RecordSql.RENEW).update(on, values) > 0 && adopt(on, claim, claim.owner(), values));
     }
 
     boolean takeOver(Claim claim, long previousOwner) {
@@ -123,13 +119,13 @@ private final WorkTable table;
                         operations.stream().map(name -> WorkTable.queue(namespace, "R", name)))
                 .toList();
         for (int asked = limit; ; asked *= 2) {
-    List<Unfinished> listed = list(WorkSql.DUE_JOURNALS, Map.of(LIST, queues)::get, asked);
-    List<Unfinished> free = listed.isEmpty() ? listed : withoutLocked(listed);
-    if (free.size() >= limit || listed.size() < asked || asked >= MAX_LISTED) {
-        return free.stream().limit(limit).toList();
+            List<Unfinished> listed = list(WorkSql.DUE_JOURNALS, Map.of(LIST, queues)::get, asked);
+            List<Unfinished> free = listed.isEmpty() ? listed : withoutLocked(listed);
+            if (free.size() >= limit || listed.size() < asked || asked >= MAX_LISTED) {
+                return free.stream().limit(limit).toList();
+            }
+        }
     }
-}
-}
 
     @Override
     public List<Unfinished> inDoubt(String namespace, int limit) {
@@ -172,14 +168,18 @@ private final WorkTable table;
     }
 
     /** A worker that stalls just before a step's commit keeps its journal locked. Each write to that would take up a thread and a connection. */
-private List<Unfinished> withoutLocked(List<Unfinished> listed) {
-    Parameters ids = Map.of(LIST, listed.stream().map(each -> each.claim().id().bytes()).toList())::get;
-    Set<ByteBuffer> free = new HashSet<>();
-    table.tryInTransaction(on -> free.addAll(statements.query(on, WorkSql.LOCK_ROWS, ids, (row, n) -> ByteBuffer.wrap(row.getBytes("id")))));
-    return listed.stream().filter(each -> free.contains(ByteBuffer.wrap(each.claim().id().bytes()))).toList();
-}
+    private List<Unfinished> withoutLocked(List<Unfinished> listed) {
+        Parameters ids = Map.of(
+                LIST, listed.stream().map(each -> each.claim().id().bytes()).toList())::get;
+        Set<ByteBuffer> free = new HashSet<>();
+        table.tryInTransaction(on -> free.addAll(
+                statements.query(on, WorkSql.LOCK_ROWS, ids, (row, n) -> ByteBuffer.wrap(row.getBytes("id")))));
+        return listed.stream()
+                .filter(each -> free.contains(ByteBuffer.wrap(each.claim().id().bytes())))
+                .toList();
+    }
 
-/** Removes the journals that it finds without their records, and looks again if they have filled the listing. */
+    /** Removes the journals that it finds without their records, and looks again if they have filled the listing. */
     private List<Unfinished> list(WorkSql sql, Parameters values, int limit) {
         while (true) {
             List<Unfinished> found = new ArrayList<>();

@@ -119,11 +119,12 @@ final class RecordTable implements TransactionalStore {
         if (journals.claimNew(claim)) {
             return Found.Signal.ACQUIRED;
         }
-        // Should this JVM die before the record has its journal, nothing would find that record, so until then it expires soon.
-Claim.Times times = claim.times();
-Claim brief = claim.by(claim.owner(), new Claim.Times(times.lease(), times.lease(), times.ttl()));
-Found found = claimStatements.claim(claim.freeUntilCommit() ? brief.untilFirstCommit() : brief);
-if (found == Found.Signal.ACQUIRED && !journals.attach(claim)) {
+        // Should this JVM die before the record has its journal, nothing would find that record, so until then it
+        // expires soon.
+        Claim.Times times = claim.times();
+        Claim brief = claim.by(claim.owner(), new Claim.Times(times.lease(), times.lease(), times.ttl()));
+        Found found = claimStatements.claim(claim.freeUntilCommit() ? brief.untilFirstCommit() : brief);
+        if (found == Found.Signal.ACQUIRED && !journals.attach(claim)) {
             release(claim);
             return Found.Signal.BUSY;
         }

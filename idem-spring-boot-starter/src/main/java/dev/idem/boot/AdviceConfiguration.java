@@ -1,10 +1,9 @@
 package dev.idem.boot;
 
-import dev.idem.spi.Reply;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Engine;
+import dev.idem.spi.Reply;
 import dev.idem.spring.internal.aop.AdviceArranger;
 import dev.idem.spring.internal.aop.GuardAdvisor;
 import dev.idem.spring.internal.aop.GuardedMethods;

@@ -280,7 +280,8 @@ class LayoutTest {
                         "RabbitHook",
                         "ListenerContainer",
                         "JmsDelivery",
-                        "Recovery", "BackgroundInvocation",
+                        "Recovery",
+                        "BackgroundInvocation",
                         "Types",
                         "Getters",
                         "Layers");

@@ -176,7 +176,8 @@ public final class Resumer {
     }
 
     private boolean isUnknown(Unfinished found) {
-        return found.journal().resumable() && !resumables.containsKey(found.journal().operation());
+        return found.journal().resumable()
+                && !resumables.containsKey(found.journal().operation());
     }
 
     private void takeOnWorker(Journals access, Store place, Unfinished listed) {

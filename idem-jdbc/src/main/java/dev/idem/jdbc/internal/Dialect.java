@@ -198,7 +198,7 @@ public abstract class Dialect {
         return name -> switch (name) {
             case "id" -> claim.id().bytes();
             case "owner" -> claim.owner();
-case "version" -> claim.hasSteps() ? RecordReader.VERSION_WITH_STEPS : RecordReader.FORMAT_VERSION;
+            case "version" -> claim.hasSteps() ? RecordReader.VERSION_WITH_STEPS : RecordReader.FORMAT_VERSION;
             case "content" -> claim.content().bytes();
             case "reader" -> claim.caller().bytes();
             case "lease" -> times.lease();

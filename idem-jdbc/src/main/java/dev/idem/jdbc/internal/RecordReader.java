@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 public final class RecordReader {
 
     static final int FORMAT_VERSION = 1;
-static final int VERSION_WITH_STEPS = 101;
+    static final int VERSION_WITH_STEPS = 101;
 
     private RecordReader() {}
 

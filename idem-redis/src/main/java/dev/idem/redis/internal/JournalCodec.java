@@ -8,7 +8,6 @@ import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Journal;
 import dev.idem.store.JournalStore.Unfinished;
-import dev.idem.store.Label;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.util.Arrays;
@@ -38,8 +37,6 @@ public final class JournalCodec {
     public record Reading(long now, @Nullable Stored stored) {}
 
     private JournalCodec() {}
-
-    
 
     /** Returns the running record of a claim that has a journal. It has yet to be given its {@linkplain #withEntry entry}. */
     public static byte[] running(Claim claim) {

@@ -5,7 +5,6 @@ import static dev.idem.boot.internal.actuator.GuaranteeReport.word;
 import dev.idem.Caller;
 import dev.idem.internal.Admin;
 import dev.idem.internal.BacklogAdmin;
-import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.steps.JournalAdmin;
 import dev.idem.spi.content.Digester;
 import dev.idem.store.Claim;

@@ -1,15 +1,8 @@
 package dev.idem.spring.internal.aop;
 
-import org.springframework.util.ReflectionUtils;
-
-import org.springframework.aop.support.DefaultPointcutAdvisor;
-
-import org.springframework.aop.framework.AopContext;
-
-import java.lang.reflect.Method;
-
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
+import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -20,10 +13,13 @@ import org.springframework.aop.Advisor;
 import org.springframework.aop.TargetSource;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.AdvisedSupport;
+import org.springframework.aop.framework.AopContext;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.framework.ReflectiveMethodInvocation;
+import org.springframework.aop.support.DefaultPointcutAdvisor;
 import org.springframework.aop.target.SingletonTargetSource;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.util.ReflectionUtils;
 
 /**
  * Calls a method of a bean for work that has no caller, with the advice of its proxies but for two kinds. Method security has passed
@@ -42,8 +38,10 @@ public final class BackgroundInvocation {
         this.method = method;
         TargetSource innermost = new SingletonTargetSource(bean);
         for (Object each = bean; each instanceof Advised proxy; each = AopProxyUtils.getSingletonTarget(proxy)) {
-            if (proxy.isExposeProxy()) { advisors.add(new DefaultPointcutAdvisor(exposing(proxy))); }
-Stream.of(proxy.getAdvisors())
+            if (proxy.isExposeProxy()) {
+                advisors.add(new DefaultPointcutAdvisor(exposing(proxy)));
+            }
+            Stream.of(proxy.getAdvisors())
                     .filter(advisor ->
                             AdviceKind.of(advisor) != AdviceKind.SECURITY && AdviceKind.of(advisor) != AdviceKind.ASYNC)
                     .forEach(advisors::add);
@@ -84,17 +82,18 @@ Stream.of(proxy.getAdvisors())
         }
     }
 
-/** Does for {@link AopContext#currentProxy} what the proxy itself would. Spring has no public way to set it. */
-private static MethodInterceptor exposing(Object proxy) {
-    Method set = Objects.requireNonNull(ReflectionUtils.findMethod(AopContext.class, "setCurrentProxy", Object.class));
-    ReflectionUtils.makeAccessible(set);
-    return call -> {
-        Object before = set.invoke(null, proxy);
-        try {
-            return call.proceed();
-        } finally {
-            set.invoke(null, before);
-        }
-    };
-}
+    /** Does for {@link AopContext#currentProxy} what the proxy itself would. Spring has no public way to set it. */
+    private static MethodInterceptor exposing(Object proxy) {
+        Method set =
+                Objects.requireNonNull(ReflectionUtils.findMethod(AopContext.class, "setCurrentProxy", Object.class));
+        ReflectionUtils.makeAccessible(set);
+        return call -> {
+            Object before = set.invoke(null, proxy);
+            try {
+                return call.proceed();
+            } finally {
+                set.invoke(null, before);
+            }
+        };
+    }
 }

@@ -1,7 +1,5 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spring.internal.method.StoredArguments;
-
 import dev.idem.spi.Call;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
@@ -10,6 +8,7 @@ import dev.idem.spi.Task;
 import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
+import dev.idem.spring.internal.method.StoredArguments;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import java.lang.reflect.Type;
 import java.util.ArrayList;
@@ -72,10 +71,12 @@ public class MethodTask implements Task {
     }
 
     @Override
-public final List<byte[]> storedArguments() { return StoredArguments.encode(spec, method.arguments()); }
+    public final List<byte[]> storedArguments() {
+        return StoredArguments.encode(spec, method.arguments());
+    }
 
-@Override
-public List<Class<?>> failureTypes() {
+    @Override
+    public List<Class<?>> failureTypes() {
         String withStatus = "org.springframework.web.server.ResponseStatusException";
         ClassLoader loader = MethodTask.class.getClassLoader();
         List<Class<?>> types = new ArrayList<>(List.of(spec.guarded().method().getExceptionTypes()));

@@ -1,20 +1,16 @@
 package dev.idem.spring.internal.aop;
 
-import dev.idem.spi.RunningAttempt;
-
-import dev.idem.spi.CallContext;
-
-import java.util.function.Function;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.spi.Background;
 import dev.idem.spi.Call;
+import dev.idem.spi.CallContext;
 import dev.idem.spi.Engine;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.Reply;
+import dev.idem.spi.RunningAttempt;
 import dev.idem.spi.content.Digester;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.AsyncReturnKind;
@@ -24,7 +20,6 @@ import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.ReturnTypes;
-import dev.idem.spring.internal.method.StoredArguments;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.type.Types;
@@ -36,7 +31,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Predicate;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
@@ -155,17 +150,18 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                 return runner.run(spec, invocation, call, inTenant);
             }
             boolean inOutboxHandler = spec.policy().hasSteps()
-        && Stream.iterate(CallContext.current().attempt(), Objects::nonNull, RunningAttempt::outer).anyMatch(Background.Delivery.class::isInstance);
-return MethodCall.guard(spec, invocation, call, inTenant, method -> {
+                    && Stream.iterate(CallContext.current().attempt(), Objects::nonNull, RunningAttempt::outer)
+                            .anyMatch(Background.Delivery.class::isInstance);
+            return MethodCall.guard(spec, invocation, call, inTenant, method -> {
                 MethodTask task = new MethodTask(method, call, subscription) {
                     @Override
                     public Reply replyToFailure(Throwable failure) {
-                        // A call that Idem makes has no credentials, so a denial is not its caller's fault, and must not end it.
-boolean lacksCredentials = (resumption() != null || inOutboxHandler) && Types.isAnyOf(failure.getClass(), DENIALS);
+                        // A call that Idem makes has no credentials, so a denial is not its caller's fault, and must
+                        // not end it.
+                        boolean lacksCredentials =
+                                (resumption() != null || inOutboxHandler) && Types.isAnyOf(failure.getClass(), DENIALS);
                         return lacksCredentials ? Reply.UNKNOWN_ERROR : new Reply(errors.apply(failure), null);
                     }
-
-                    
 
                     @Override
                     public Background.@Nullable Resumption resumption() {

@@ -1,10 +1,9 @@
 package dev.idem.spring.internal.http;
 
-import dev.idem.spi.Reply;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.IdemException;
+import dev.idem.spi.Reply;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -61,14 +60,14 @@ public record StoredResponse(int status, List<Header> headers, byte[] body, bool
     }
 
     /** Returns what this response says of work that has failed. */
-public Reply.Kind kindOfError() {
-    return switch (status) {
-        case 401, 403, 408, 409, 423, 425, 429 -> Reply.Kind.CALLER_ERROR_FOR_NOW;
-        default -> isClientError() ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR;
-    };
-}
+    public Reply.Kind kindOfError() {
+        return switch (status) {
+            case 401, 403, 408, 409, 423, 425, 429 -> Reply.Kind.CALLER_ERROR_FOR_NOW;
+            default -> isClientError() ? Reply.Kind.CALLER_ERROR : Reply.Kind.ERROR;
+        };
+    }
 
-public @Nullable String errorMessage() {
+    public @Nullable String errorMessage() {
         return body.length == 0 ? null : new String(body, UTF_8);
     }
 

@@ -1,7 +1,5 @@
 package dev.idem.spring.internal.tx;
 
-import org.springframework.transaction.support.TransactionSynchronization;
-
 import dev.idem.Work;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
@@ -18,6 +16,7 @@ import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.transaction.ConfigurableTransactionManager;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionExecutionListener;
+import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
@@ -83,12 +82,12 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
 
     @Override
     public void releaseIdleConnections() {
-if (TransactionSynchronizationManager.isSynchronizationActive() && !isInTransaction()) {
-    // Under NOT_SUPPORTED, Spring keeps the connection of a query until the method ends or is suspended.
-    List<TransactionSynchronization> scope = TransactionSynchronizationManager.getSynchronizations();
-    scope.forEach(TransactionSynchronization::suspend);
-    scope.forEach(TransactionSynchronization::resume);
-}
+        if (TransactionSynchronizationManager.isSynchronizationActive() && !isInTransaction()) {
+            // Under NOT_SUPPORTED, Spring keeps the connection of a query until the method ends or is suspended.
+            List<TransactionSynchronization> scope = TransactionSynchronizationManager.getSynchronizations();
+            scope.forEach(TransactionSynchronization::suspend);
+            scope.forEach(TransactionSynchronization::resume);
+        }
         for (Object resource :
                 TransactionSynchronizationManager.getResourceMap().values()) {
             HibernateSession session = HibernateSession.in(resource);

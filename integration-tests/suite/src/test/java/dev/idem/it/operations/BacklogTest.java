@@ -1,7 +1,5 @@
 package dev.idem.it.operations;
 
-import org.springframework.jdbc.core.JdbcTemplate;
-
 import static dev.idem.spring.Idempotent.Effects.STEPS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -36,6 +34,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
 
@@ -64,7 +63,7 @@ class BacklogTest {
 
     private final String orderNo = UUID.randomUUID().toString();
     private int runs;
-private App app;
+    private App app;
     private Idem idem;
     private Payments payments;
 
@@ -151,8 +150,6 @@ private App app;
         assertThat(twoOnceSteps()).isEqualTo("1 3");
     }
 
-    
-
     private String twoOnceSteps() {
         return idem.guard("twice", orderNo)
                 .effectsInSteps()
@@ -229,25 +226,34 @@ private App app;
         payments.broken().add(orderNo);
         assertThatThrownBy(() -> payments.refund(orderNo)).isInstanceOf(IdemException.InProgress.class);
 
-        await().pollDelay(Duration.ZERO).until(() -> idem.keysInDoubt(1).stream().anyMatch(idem::settleAsNotDone));
+        await().pollDelay(Duration.ZERO)
+                .until(() -> idem.keysInDoubt(1).stream().anyMatch(idem::settleAsNotDone));
 
-        assertThat(idem.backlog().operations(10)).extracting(UnfinishedOperation::key).containsExactly(orderNo);
+        assertThat(idem.backlog().operations(10))
+                .extracting(UnfinishedOperation::key)
+                .containsExactly(orderNo);
         payments.broken().clear();
     }
 
-    @Test void anOperationThatIsRunningIsLeftAlone() {
+    @Test
+    void anOperationThatIsRunningIsLeftAlone() {
         use(Backend.H2);
-        String seen = idem.guard("busy", orderNo).effectsInSteps().call(String.class, () -> Steps.current().once("look", String.class, () -> {
-            String id = get("").field("id");
-            assertThat(List.of(
-                            post(id, "'outcome':'abandoned'"),
-                            post(id, "'outcome':'done'"),
-                            post(id, "'outcome':'resumed'"),
-                            post(id, "'outcome':'step-not-done','step':'look'"),
-                            forget(id)))
-                    .allSatisfy(reply -> assertThat(flat(reply)).contains("changed:false", "state:running"));
-            return "its own result";
-        }));
+        String seen = idem.guard("busy", orderNo)
+                .effectsInSteps()
+                .call(
+                        String.class,
+                        () -> Steps.current().once("look", String.class, () -> {
+                            String id = get("").field("id");
+                            assertThat(List.of(
+                                            post(id, "'outcome':'abandoned'"),
+                                            post(id, "'outcome':'done'"),
+                                            post(id, "'outcome':'resumed'"),
+                                            post(id, "'outcome':'step-not-done','step':'look'"),
+                                            forget(id)))
+                                    .allSatisfy(reply ->
+                                            assertThat(flat(reply)).contains("changed:false", "state:running"));
+                            return "its own result";
+                        }));
 
         assertThat(seen).isEqualTo("its own result");
     }
@@ -260,11 +266,13 @@ private App app;
 
         assertThat(get("").field("whyInDoubt")).contains("cannot be read");
         assertThat(List.of(forget(id), post(id, "'outcome':'not-done'"), post(id, "'outcome':'resumed'")))
-                .allSatisfy(reply -> assertThat(reply.toString()).startsWith("400").contains("cannot read its steps"));
+                .allSatisfy(
+                        reply -> assertThat(reply.toString()).startsWith("400").contains("cannot read its steps"));
         assertThat(flat(post(id, "'outcome':'abandoned'"))).contains("changed:true");
     }
 
-    @Test void badInputIsRefusedAndChangesNothing() {
+    @Test
+    void badInputIsRefusedAndChangesNothing() {
         use(Backend.H2);
         String id = leaveInDoubt().id();
         String stepDone = "'outcome':'step-done','step':'sms'";

@@ -1,21 +1,18 @@
 package dev.idem.it.operations;
 
-import java.time.Duration;
-
-import dev.idem.it.rig.App;
-
-import dev.idem.test.TestStore;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.Backlog;
 import dev.idem.Idem;
 import dev.idem.it.operations.Payments.Sms;
+import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.test.Crash;
 import dev.idem.test.DueWork;
+import dev.idem.test.TestStore;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -89,7 +86,11 @@ class CrashKitTest {
     @Test
     void aTestStoreCrashesAndAgesCallsThatAreResumedAndLeavesTheOutboxInTheDatabase() throws Exception {
         TestStore store = new TestStore();
-        try (App app = Backend.H2.setup(Payments.class).withoutWeb().bean("store", store).start()) {
+        try (App app = Backend.H2
+                .setup(Payments.class)
+                .withoutWeb()
+                .bean("store", store)
+                .start()) {
             Payments own = app.bean(Payments.class);
             store.crashDuring(() -> own.refund("late"));
             store.advance(Duration.ofHours(2));
@@ -100,12 +101,14 @@ class CrashKitTest {
 
             assertThat(own.effectsOf("in time")).containsExactly("mail", "refund");
             assertThat(app.bean(Idem.class).backlog().operations(10))
-                    .extracting(operation -> operation.key() + ": " + operation.whyInDoubt().orElse(""))
+                    .extracting(operation ->
+                            operation.key() + ": " + operation.whyInDoubt().orElse(""))
                     .containsExactly("late: It was not finished within its resumeWithin.");
         }
     }
 
-    @Test void theDueWorkTriesAFailingEntryOnceAndDoesNotWaitForItsBackOff() {
+    @Test
+    void theDueWorkTriesAFailingEntryOnceAndDoesNotWaitForItsBackOff() {
         payments.broken().add("B1");
         payments.send("mail", "B1");
         for (int i = 0; i < 5; i++) {

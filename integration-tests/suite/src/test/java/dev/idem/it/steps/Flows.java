@@ -26,11 +26,14 @@ class Flows {
 
         Declined(String code) {
             super("Declined: " + code);
-            this.code = code; }
+            this.code = code;
+        }
 
-static class Stolen extends Declined {
-    Stolen() { super("stolen"); }
-}
+        static class Stolen extends Declined {
+            Stolen() {
+                super("stolen");
+            }
+        }
     }
 
     static Cart newCart() {

@@ -141,9 +141,10 @@ class StepsAcrossInstancesTest {
     }
 
     /** Returns the one journal as text. Its own texts have two bytes for each character. */
-private static String journal(App app) {
+    private static String journal(App app) {
         return app.bean(JdbcTemplate.class)
-                .queryForObject("SELECT encode(payload, 'escape') FROM idem_work", String.class).replace("\\000", "");
+                .queryForObject("SELECT encode(payload, 'escape') FROM idem_work", String.class)
+                .replace("\\000", "");
     }
 
     @Test

@@ -150,24 +150,24 @@ class StepsInHandlersTest {
     }
 
     @ParameterizedTest
-@EnumSource(names = {"TOMCAT", "NETTY"})
-void aTimeoutStaysAnUnknownOutcomeWhenItIsAnsweredWithA4xx(Web server) {
-    App app = on(server);
-    for (Answered failure : List.of(new Answered(400), new Declined(402))) {
-        failure.initCause(new SocketTimeoutException());
-        Purchase purchase = Purchase.whoseGateway(Stub.failingOnce(failure));
-        Http request = request(app, "/steps", purchase);
+    @EnumSource(names = {"TOMCAT", "NETTY"})
+    void aTimeoutStaysAnUnknownOutcomeWhenItIsAnsweredWithA4xx(Web server) {
+        App app = on(server);
+        for (Answered failure : List.of(new Answered(400), new Declined(402))) {
+            failure.initCause(new SocketTimeoutException());
+            Purchase purchase = Purchase.whoseGateway(Stub.failingOnce(failure));
+            Http request = request(app, "/steps", purchase);
 
-        assertThat(request.send().status()).isEqualTo(failure.status);
+            assertThat(request.send().status()).isEqualTo(failure.status);
 
-        assertThat(request.send().body()).isEqualTo("paid");
-        purchase.assertFinishedOnce(app);
+            assertThat(request.send().body()).isEqualTo("paid");
+            purchase.assertFinishedOnce(app);
+        }
     }
-}
 
-@ParameterizedTest
-@EnumSource(names = {"TOMCAT", "NETTY"})
-void aFinalFailureEndsTheOperationWithItsAnswer(Web server) {
+    @ParameterizedTest
+    @EnumSource(names = {"TOMCAT", "NETTY"})
+    void aFinalFailureEndsTheOperationWithItsAnswer(Web server) {
         App app = on(server);
         for (Answered failure : List.of(new Answered(402), new Declined(200))) {
             Purchase purchase = Purchase.whoseGateway(Stub.failingOnce(failure));

@@ -499,8 +499,10 @@ class StepsTest {
     @Test
     void aCaughtFinalFailureIsThrownAgainInAResumedRun() throws Exception {
         App app = APPS.on(Backend.H2);
-        for (RuntimeException failure :
-                List.of(new Declined("funds"), new Declined.Stolen(), new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
+        for (RuntimeException failure : List.of(
+                new Declined("funds"),
+                new Declined.Stolen(),
+                new ResponseStatusException(HttpStatus.PAYMENT_REQUIRED, "funds"))) {
             Cart each = Flows.newCart();
             AtomicInteger charges = new AtomicInteger();
             define(each, steps -> {
@@ -565,42 +567,55 @@ class StepsTest {
     }
 
     @Test
-void aRateLimitOnASecondRequestSaysNothingOfTheFirst() throws Exception {
-    App app = APPS.on(Backend.H2);
-    define(cart, steps -> steps.remote("charge", String.class, key -> {
-        chargeWithFirstAnswerLost(key);
-        if (sent.size() == 2) {
-            throw new ResponseStatusException(HttpStatus.TOO_MANY_REQUESTS);
-        }
-        return "charged";
-    }));
-    assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
-    assertThat(catchThrowable(() -> call(app))).hasStackTraceContaining("429");
+    void aRateLimitOnASecondRequestSaysNothingOfTheFirst() throws Exception {
+        App app = APPS.on(Backend.H2);
+        define(
+                cart,
+                steps -> steps.remote("charge", String.class, key -> {
+                    chargeWithFirstAnswerLost(key);
+                    if (sent.size() == 2) {
+                        throw new ResponseStatusException(HttpStatus.TOO_MANY_REQUESTS);
+                    }
+                    return "charged";
+                }));
+        assertThatThrownBy(() -> call(app)).isInstanceOf(SocketTimeoutException.class);
+        assertThat(catchThrowable(() -> call(app))).hasStackTraceContaining("429");
 
-    assertThat(call(app)).isEqualTo("charged");
-    assertThat(sent).hasSize(3).containsOnly(sent.get(0));
-}
+        assertThat(call(app)).isEqualTo("charged");
+        assertThat(sent).hasSize(3).containsOnly(sent.get(0));
+    }
 
-@Test
-void aWorkerWhoseKeyWasFreedBeforeItsFirstStepLeavesNoDoubt() throws Exception {
-    App app = APPS.on(Backend.H2);
-    Stub stalling = Stub.blocking(run -> {});
-    define(cart, steps -> steps.transaction("order", Integer.class, () -> app.bean(Effects.class).make(stalling.id()).run()) + "");
-    CompletableFuture<Throwable> stalled = CompletableFuture.supplyAsync(() -> catchThrowable(() -> call(app)), work -> new Thread(work).start());
-    stalling.awaitEntered();
-    await().until(() -> {
-        app.bean(JdbcTemplate.class).update("UPDATE idem_record SET lease_until = 1 WHERE record_key = ?", cart.id());
-        app.bean(DefaultEngine.class).backlog().runDueWork(Duration.ofSeconds(20));
-        return unfinished(app, cart).isEmpty();
-    });
-    stalling.unblock();
+    @Test
+    void aWorkerWhoseKeyWasFreedBeforeItsFirstStepLeavesNoDoubt() throws Exception {
+        App app = APPS.on(Backend.H2);
+        Stub stalling = Stub.blocking(run -> {});
+        define(
+                cart,
+                steps -> steps.transaction(
+                                "order",
+                                Integer.class,
+                                () -> app.bean(Effects.class)
+                                        .make(stalling.id())
+                                        .run())
+                        + "");
+        CompletableFuture<Throwable> stalled =
+                CompletableFuture.supplyAsync(() -> catchThrowable(() -> call(app)), work -> new Thread(work).start());
+        stalling.awaitEntered();
+        await().until(() -> {
+            app.bean(JdbcTemplate.class)
+                    .update("UPDATE idem_record SET lease_until = 1 WHERE record_key = ?", cart.id());
+            app.bean(DefaultEngine.class).backlog().runDueWork(Duration.ofSeconds(20));
+            return unfinished(app, cart).isEmpty();
+        });
+        stalling.unblock();
 
-    assertThat(stalled.get()).isInstanceOf(IdemException.InProgress.class);
-    assertThat(call(app)).isEqualTo("2");
-    assertThat(app.rows(stalling)).isEqualTo(1);
-}
+        assertThat(stalled.get()).isInstanceOf(IdemException.InProgress.class);
+        assertThat(call(app)).isEqualTo("2");
+        assertThat(app.rows(stalling)).isEqualTo(1);
+    }
 
-@Test void aFailureBeforeAnythingHasBegunFreesTheKeyAndDoesNotGoOn() throws Exception {
+    @Test
+    void aFailureBeforeAnythingHasBegunFreesTheKeyAndDoesNotGoOn() throws Exception {
         App app = APPS.on(Backend.H2);
         define(
                 cart,

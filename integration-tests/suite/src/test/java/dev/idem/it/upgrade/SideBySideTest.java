@@ -132,7 +132,8 @@ class SideBySideTest {
                 App app = current.start()) {
             GainsSteps.receiver(app.port(), "fails");
             assertThat(answers(app.port(), "new")).containsExactly("failed", "in-progress", "failed");
-            assertThat(answers(first.port(), "new")).containsOnly(backend.isDatabase() ? "store-unavailable" : "key-reused");
+            assertThat(answers(first.port(), "new"))
+                    .containsOnly(backend.isDatabase() ? "store-unavailable" : "key-reused");
             assertThat(GainsSteps.receiver(first.port(), "hangs")).isZero();
 
             GainsSteps.CALLS.forEach(
@@ -143,7 +144,8 @@ class SideBySideTest {
 
             Machine.until(
                     "the leases to lapse", () -> !answers(app.port(), "old").contains("in-progress"));
-            assertThat(answers(first.port(), "new")).containsOnly(backend.isDatabase() ? "store-unavailable" : "key-reused");
+            assertThat(answers(first.port(), "new"))
+                    .containsOnly(backend.isDatabase() ? "store-unavailable" : "key-reused");
             GainsSteps.receiver(app.port(), "answers");
             assertThat(answers(app.port(), "old")).containsOnly("outcome-unknown");
             assertThat(GainsSteps.receiver(first.port(), "answers")).isZero();
