@@ -29,7 +29,7 @@ import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.core.KafkaTemplate;
 
 /** Listeners with steps, on Kafka and JMS, under their containers' default error handling. */
-@Tag("wide")
+@Tag("soak")
 @Timeout(90)
 class StepsInListenersTest {
     @RegisterExtension

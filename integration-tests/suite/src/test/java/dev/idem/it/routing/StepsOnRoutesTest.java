@@ -37,7 +37,7 @@ import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** Work that Idem runs with no request goes to the database of its first call. */
-@Tag("wide")
+@Tag("soak")
 @Timeout(60)
 class StepsOnRoutesTest {
     private static final String PAY = "pay";
