@@ -237,7 +237,7 @@ public abstract class Dialect {
             isolation.update(on);
             return work.run(on);
         };
-        return withAutoCommit(false, connection, isolated::runAndCommit);
+        return withAutoCommit(false, connection, on -> isolated.runAndCommit(on));
     }
 
     /** Runs queries that lock nothing, whatever the default isolation is, as a part of work that is {@link #alone}. */

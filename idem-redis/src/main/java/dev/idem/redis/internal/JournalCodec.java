@@ -47,7 +47,7 @@ public final class JournalCodec {
         return putSized(out, label).put(journal).array();
     }
 
-    /** @param write a random number, by which the script knows this save if it is delivered twice */
+    /** The number {@code write} is random, and by it the script knows this save if it is delivered twice. */
     public static RedisCommand save(Claim claim, Journal journal, long write) {
         byte[] payload = RecordCodec.header(claim.owner(), journal(claim.id(), journal, write));
         return new RedisCommand(Operation.SAVE_JOURNAL, RecordCodec.key(claim.id()), payload, NO_EXPIRY);

@@ -55,7 +55,7 @@ public final class JournalIndexCodec {
         }
     }
 
-    /** @param number the time for {@link #groups}, and for {@link #members} how many there are without its limit */
+    /** The number is the time for {@link #groups}, and for {@link #members} how many there are without its limit. */
     public record Page(long number, List<JournalEntry> entries) {}
 
     private JournalIndexCodec() {}

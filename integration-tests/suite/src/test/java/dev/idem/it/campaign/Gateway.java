@@ -1,5 +1,7 @@
 package dev.idem.it.campaign;
 
+import java.net.InetAddress;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.sun.net.httpserver.HttpExchange;
@@ -101,7 +103,7 @@ final class Gateway implements AutoCloseable {
         public static void main(String[] arguments) throws IOException {
             Server gateway = new Server();
             HttpServer server =
-                    HttpServer.create(new InetSocketAddress(Machine.LOOPBACK, Integer.parseInt(arguments[0])), 200);
+                    HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(arguments[0])), 200);
             server.createContext("/charges", gateway::serve);
             server.createContext("/ledger", exchange -> respond(exchange, 200, gateway.events()));
             server.setExecutor(Executors.newFixedThreadPool(100));
@@ -114,7 +116,7 @@ final class Gateway implements AutoCloseable {
             String card = new String(exchange.getRequestBody().readAllBytes(), UTF_8);
             int number = requests.incrementAndGet();
             Fault fault = number % REQUESTS_FOR_A_FAULT == 0
-                    ? Fault.values()[number / REQUESTS_FOR_A_FAULT % Fault.values().length]
+                    ? List.of(Fault.values()).get(number / REQUESTS_FOR_A_FAULT % Fault.values().length)
                     : null;
             boolean asks = exchange.getRequestMethod().equals("GET");
             if (!asks) {

@@ -1,5 +1,7 @@
 package dev.idem.it.outbox;
 
+import java.net.InetAddress;
+
 import static dev.idem.it.outbox.Sender.job;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -275,7 +277,7 @@ class OutboxTest {
         use(backend);
         List<String> derived = new CopyOnWriteArrayList<>();
         List<String> received = new CopyOnWriteArrayList<>();
-        HttpServer receiver = HttpServer.create(new InetSocketAddress(Machine.LOOPBACK, 0), 0);
+        HttpServer receiver = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
         receiver.createContext("/", exchange -> {
             received.add(exchange.getRequestHeaders().getFirst("Idempotency-Key"));
             exchange.sendResponseHeaders(received.size() == 1 ? 500 : 204, -1);
