@@ -1,10 +1,9 @@
 package dev.idem.jdbc;
 
-import java.lang.System.Logger.Level;
-
 import dev.idem.IdemException;
 import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.place.SetupFailures;
+import java.lang.System.Logger.Level;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.jdbc.datasource.init.ScriptException;
@@ -32,10 +31,14 @@ record Schema(Database database, String table, String script, Work<?> check) {
             } catch (ScriptException | IdemException.StoreUnavailable e) {
                 // Another instance may have created the table at the same moment.
                 failure = failureToRead() == null ? null : e;
-if (failure == null) {
-    System.getLogger(Schema.class.getName()).log(Level.WARNING, () -> "The table " + table + " is there, but " + script
-            + " has stopped early. Unless another instance was running it too, run it by hand, or an index may be missing. " + e.getMessage());
-}
+                if (failure == null) {
+                    System.getLogger(Schema.class.getName())
+                            .log(
+                                    Level.WARNING,
+                                    () -> "The table " + table + " is there, but " + script
+                                            + " has stopped early. Unless another instance was running it too, run it by hand, or an index may be missing. "
+                                            + e.getMessage());
+                }
             }
         }
         if (failure != null) {

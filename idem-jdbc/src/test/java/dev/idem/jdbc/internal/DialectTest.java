@@ -29,7 +29,8 @@ class DialectTest {
 
     @ParameterizedTest
     // The values for a journal come from JournalTable.
-@EnumSource(names = "CLAIM_WITH_JOURNAL", mode = EnumSource.Mode.EXCLUDE) void everyParameterOfAStatementHasAValue(RecordSql sql) {
+    @EnumSource(names = "CLAIM_WITH_JOURNAL", mode = EnumSource.Mode.EXCLUDE)
+    void everyParameterOfAStatementHasAValue(RecordSql sql) {
         for (Dialect dialect : List.of(POSTGRES, MARIADB, MYSQL, new H2Dialect(Set.of()))) {
             SqlStatement.Parameters values = dialect.parameters(key(1, 10))
                     .with("previous_owner", 9L)

@@ -1,7 +1,5 @@
 package dev.idem.it.campaign;
 
-import java.net.InetAddress;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.sun.net.httpserver.HttpExchange;
@@ -10,6 +8,7 @@ import dev.idem.servers.Daemon;
 import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -102,8 +101,8 @@ final class Gateway implements AutoCloseable {
 
         public static void main(String[] arguments) throws IOException {
             Server gateway = new Server();
-            HttpServer server =
-                    HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(arguments[0])), 200);
+            HttpServer server = HttpServer.create(
+                    new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(arguments[0])), 200);
             server.createContext("/charges", gateway::serve);
             server.createContext("/ledger", exchange -> respond(exchange, 200, gateway.events()));
             server.setExecutor(Executors.newFixedThreadPool(100));

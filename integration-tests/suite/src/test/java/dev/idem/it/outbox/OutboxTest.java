@@ -1,7 +1,5 @@
 package dev.idem.it.outbox;
 
-import java.net.InetAddress;
-
 import static dev.idem.it.outbox.Sender.job;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -26,6 +24,7 @@ import dev.idem.spring.OutboxHandler;
 import dev.idem.spring.client.IdempotencyInterceptor;
 import dev.idem.test.Race;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Map;

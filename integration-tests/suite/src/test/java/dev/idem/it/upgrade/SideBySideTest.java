@@ -136,7 +136,9 @@ class SideBySideTest {
                     .containsOnly(backend.isDatabase() ? "store-unavailable" : "key-reused");
             assertThat(GainsSteps.receiver(first.port(), "hangs")).isZero();
 
-            for (String call : GainsSteps.CALLS) { Object unused = GainsSteps.request(first.port(), call, "old").start(); }
+            for (String call : GainsSteps.CALLS) {
+                Object unused = GainsSteps.request(first.port(), call, "old").start();
+            }
             Machine.until(
                     "the calls to run", () -> GainsSteps.receiver(first.port(), "hangs") == GainsSteps.CALLS.size());
             first.process().restart();
