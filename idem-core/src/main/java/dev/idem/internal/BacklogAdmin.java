@@ -1,5 +1,9 @@
 package dev.idem.internal;
 
+import java.util.stream.Collectors;
+
+import java.util.function.Function;
+
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.outbox.Dispatcher;
 import dev.idem.internal.outbox.OutboxAdmin;
@@ -72,11 +76,8 @@ public final class BacklogAdmin {
     public List<JournalAdmin.View> operations(int limit) {
         return inJournals((name, place) -> {
                     JournalStore kept = Objects.requireNonNull(place.journals());
-                    return Stream.concat(
-                                    kept.inDoubt(namespace, limit).stream(), kept.pending(namespace, limit).stream())
-                            .limit(limit)
-                            .flatMap(listed -> Stream.ofNullable(
-                                    journals.find(name, place, listed.claim().id())));
+                    return stoppedFirst(kept.pending(namespace, limit), kept.inDoubt(namespace, limit), listed -> listed.claim().id())
+.limit(limit) .flatMap(listed -> Stream.ofNullable(journals.find(name, place, listed.claim().id())));
                 })
                 .stream()
                 .limit(limit)
@@ -119,9 +120,7 @@ public final class BacklogAdmin {
 
     /** Of each place, the parked ones come first, and then those that are going to be tried again. */
     public List<PlacedEntry> failedEntries(int limit) {
-        return inOutbox((name, admin) -> Stream.concat(
-                                admin.outbox().parked(namespace, null, limit).stream(),
-                                admin.outbox().failing(namespace, limit).stream())
+        return inOutbox((name, admin) -> stoppedFirst(admin.outbox().failing(namespace, limit), admin.outbox().parked(namespace, null, limit), entry -> entry.header().id())
                         .map(entry -> new PlacedEntry(name, admin, entry)))
                 .stream()
                 .limit(limit)
@@ -182,7 +181,13 @@ public final class BacklogAdmin {
         return found;
     }
 
-    private static List<Tally> sum(List<Tally> ofPlaces) {
+    /** The work that goes on is read first, so that none is missed because it stops between the two reads. */
+private static <T> Stream<T> stoppedFirst(List<T> goingOn, List<T> stopped, Function<T, Digest> id) {
+    Set<Digest> ofStopped = stopped.stream().map(id).collect(Collectors.toSet());
+    return Stream.concat(stopped.stream(), goingOn.stream().filter(each -> !ofStopped.contains(id.apply(each))));
+}
+
+private static List<Tally> sum(List<Tally> ofPlaces) {
         Map<String, Tally> byName = new TreeMap<>();
         ofPlaces.forEach(tally -> byName.merge(tally.name(), tally, Tally::plus));
         return List.copyOf(byName.values());
