@@ -1,9 +1,5 @@
 package dev.idem.internal;
 
-import java.util.stream.Collectors;
-
-import java.util.function.Function;
-
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.outbox.Dispatcher;
 import dev.idem.internal.outbox.OutboxAdmin;
@@ -26,6 +22,8 @@ import java.util.TreeMap;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -76,8 +74,13 @@ public final class BacklogAdmin {
     public List<JournalAdmin.View> operations(int limit) {
         return inJournals((name, place) -> {
                     JournalStore kept = Objects.requireNonNull(place.journals());
-                    return stoppedFirst(kept.pending(namespace, limit), kept.inDoubt(namespace, limit), listed -> listed.claim().id())
-.limit(limit) .flatMap(listed -> Stream.ofNullable(journals.find(name, place, listed.claim().id())));
+                    return stoppedFirst(
+                                    kept.pending(namespace, limit),
+                                    kept.inDoubt(namespace, limit),
+                                    listed -> listed.claim().id())
+                            .limit(limit)
+                            .flatMap(listed -> Stream.ofNullable(
+                                    journals.find(name, place, listed.claim().id())));
                 })
                 .stream()
                 .limit(limit)
@@ -120,7 +123,10 @@ public final class BacklogAdmin {
 
     /** Of each place, the parked ones come first, and then those that are going to be tried again. */
     public List<PlacedEntry> failedEntries(int limit) {
-        return inOutbox((name, admin) -> stoppedFirst(admin.outbox().failing(namespace, limit), admin.outbox().parked(namespace, null, limit), entry -> entry.header().id())
+        return inOutbox((name, admin) -> stoppedFirst(
+                                admin.outbox().failing(namespace, limit),
+                                admin.outbox().parked(namespace, null, limit),
+                                entry -> entry.header().id())
                         .map(entry -> new PlacedEntry(name, admin, entry)))
                 .stream()
                 .limit(limit)
@@ -182,12 +188,12 @@ public final class BacklogAdmin {
     }
 
     /** The work that goes on is read first, so that none is missed because it stops between the two reads. */
-private static <T> Stream<T> stoppedFirst(List<T> goingOn, List<T> stopped, Function<T, Digest> id) {
-    Set<Digest> ofStopped = stopped.stream().map(id).collect(Collectors.toSet());
-    return Stream.concat(stopped.stream(), goingOn.stream().filter(each -> !ofStopped.contains(id.apply(each))));
-}
+    private static <T> Stream<T> stoppedFirst(List<T> goingOn, List<T> stopped, Function<T, Digest> id) {
+        Set<Digest> ofStopped = stopped.stream().map(id).collect(Collectors.toSet());
+        return Stream.concat(stopped.stream(), goingOn.stream().filter(each -> !ofStopped.contains(id.apply(each))));
+    }
 
-private static List<Tally> sum(List<Tally> ofPlaces) {
+    private static List<Tally> sum(List<Tally> ofPlaces) {
         Map<String, Tally> byName = new TreeMap<>();
         ofPlaces.forEach(tally -> byName.merge(tally.name(), tally, Tally::plus));
         return List.copyOf(byName.values());

@@ -93,8 +93,8 @@ public interface OutboxStore {
     @Nullable
     Entry passTurn(Digest orderKey, @Nullable Entry finished, long owner, long leaseMillis);
 
-    /** Renews leases as {@link Store#renewEach} does. Returns the ids of those that it has renewed. */
-    Set<Digest> renew(List<Entry> entries, long leaseMillis, Duration timeout);
+    /** Renews leases as {@link Store#renewEach} does. Returns those that it has renewed. Two may have one id. */
+    List<Entry> renew(List<Entry> entries, long leaseMillis, Duration timeout);
 
     /** Makes a pending entry handled, in this thread's transaction. That must roll back if this returns false: the owner has lost it. */
     boolean markHandled(Entry entry);

@@ -148,28 +148,21 @@ final class OutboxTable implements OutboxStore {
     }
 
     @Override
-    public Set<Digest> renew(List<Entry> entries, long leaseMillis, Duration timeout) {
-        Set<Map.Entry<Digest, Long>> held = entries.stream()
-                .map(entry -> Map.entry(entry.header().id(), entry.status().owner()))
-                .collect(Collectors.toSet());
+    public List<Entry> renew(List<Entry> entries, long leaseMillis, Duration timeout) {
         return table.database.onRenewalConnection(
                 timeout,
                 connection -> table.dialect.inTransaction(connection, on -> {
-                    Set<Digest> own = statements
-                            .query(
-                                    on,
-                                    WorkSql.LOCK_ROWS,
-                                    idsOf(entries),
-                                    (row, n) -> Map.entry(digest(row.getBytes("id")), row.getLong("owner")))
-                            .stream()
-                            .filter(held::contains)
-                            .map(Map.Entry::getKey)
-                            .collect(Collectors.toSet());
+                    Set<Map.Entry<Digest, Long>> owners = Set.copyOf(statements.query(
+                            on,
+                            WorkSql.LOCK_ROWS,
+                            idsOf(entries),
+                            (row, n) -> Map.entry(digest(row.getBytes("id")), row.getLong("owner"))));
+                    List<Entry> own = entries.stream()
+                            .filter(entry -> owners.contains(Map.entry(
+                                    entry.header().id(), entry.status().owner())))
+                            .toList();
                     if (!own.isEmpty()) {
-                        statements.update(
-                                on,
-                                WorkSql.RENEW,
-                                Map.of(LIST, own.stream().map(Digest::bytes).toList(), "due_in", leaseMillis)::get);
+                        statements.update(on, WorkSql.RENEW, idsOf(own).with("due_in", leaseMillis));
                     }
                     return own;
                 }));

@@ -222,7 +222,7 @@ final class RedisExecutor implements AutoCloseable {
         }
         String replicas = command.probeReplicas ? probe.replicasFor(reply) : null;
         if (replicas != null) {
-            waitForReplica(List.of(command.again()), List.of(replicas), deadline);
+            waitForReplica(List.of(command.resent()), List.of(replicas), deadline);
         }
         return ScriptCall.YES;
     }

@@ -4,7 +4,6 @@ import dev.idem.internal.runtime.EngineExecutors;
 import dev.idem.internal.runtime.Loop;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.internal.support.LogRateLimiter;
-import dev.idem.store.Digest;
 import dev.idem.store.OutboxStore;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
@@ -88,6 +87,10 @@ final class HeldEntries {
             batch.forEach(this::drop);
         });
         if (removalsFail) {
+            // An entry whose lease has lapsed is another's to take, and must not keep the room that other places need.
+            all.stream()
+                    .filter(each -> System.nanoTime() - each.confirmedAt > leaseNanos)
+                    .forEach(this::drop);
             all.stream().filter(held::contains).forEach(handled::add);
         }
     }
@@ -98,11 +101,9 @@ final class HeldEntries {
                 held.stream().filter(each -> cutoff - each.confirmedAt >= 0).toList();
         inBatches(due, "The leases of entries of the outbox were not renewed", (place, batch) -> {
             long sentAt = System.nanoTime();
-            Set<Digest> renewed = Dispatcher.outboxOf(place)
-                    .renew(entriesOf(batch), Settings.millis(settings.lease()), settings.renewalTimeout());
-            batch.stream()
-                    .filter(each -> renewed.contains(each.entry.header().id()))
-                    .forEach(each -> each.confirmedAt = sentAt);
+            Set<OutboxStore.Entry> renewed = Set.copyOf(Dispatcher.outboxOf(place)
+                    .renew(entriesOf(batch), Settings.millis(settings.lease()), settings.renewalTimeout()));
+            batch.stream().filter(each -> renewed.contains(each.entry)).forEach(each -> each.confirmedAt = sentAt);
         });
     }
 

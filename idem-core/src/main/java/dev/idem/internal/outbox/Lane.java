@@ -117,14 +117,16 @@ final class Lane {
         }
     }
 
-    /** An instance that is stopping leaves the next entry to the others. */
+    /** The next entry is left in the store if this instance is stopping, or if busy keys would keep all others out of this lane. */
     void passTurn(Store place, Digest orderKey, OutboxStore.@Nullable Entry finished) {
-        boolean keep = dispatcher.isRunning();
+        boolean keep = dispatcher.isRunning() && (finished == null || !behind || room.freeEntries() >= leastBatch);
         long sentAt = System.nanoTime();
         OutboxStore.Entry next = Dispatcher.outboxOf(place)
                 .passTurn(orderKey, finished, keep ? OwnerIds.next() : OutboxStore.NO_OWNER, keep ? lease() : 0);
         if (keep && next != null) {
             submit(new Held(this, place, next, sentAt, false));
+        } else if (next != null) {
+            noteDue(place);
         }
     }
 

@@ -7,7 +7,10 @@ import dev.idem.store.Store;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
@@ -61,7 +64,10 @@ public final class PolledPlaces {
             places.addAll(found);
             places.retainAll(found);
         }
-        for (Store place : places) {
+        // In a fixed order, the backlog of an early place would take all the room, and the later ones would starve.
+        List<Store> round = new ArrayList<>(places);
+        Collections.shuffle(round);
+        for (Store place : round) {
             try {
                 look.accept(place);
             } catch (IdemException.StoreUnavailable e) {

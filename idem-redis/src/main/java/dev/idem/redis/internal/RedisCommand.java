@@ -85,7 +85,7 @@ public sealed class RedisCommand extends CompletableFuture<Object> permits Index
     }
 
     /** Returns the same command, to be sent once more. It does not ask for replicas. */
-    public RedisCommand again() {
+    public RedisCommand resent() {
         return new RedisCommand(operation, key, payload, expiryMillis);
     }
 
