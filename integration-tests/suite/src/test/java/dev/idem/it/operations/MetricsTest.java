@@ -184,7 +184,7 @@ class MetricsTest {
                 .get()
                 .cli(
                         "EVAL",
-                        "for _, key in ipairs(redis.call('KEYS', 'idem:*')) do if string.find(redis.call('GET', key), ARGV[1], 1, true) then redis.call('DEL', key) end end",
+                        "for _, key in ipairs(redis.call('KEYS', 'idem:*')) do if redis.call('TYPE', key).ok == 'string' and string.find(redis.call('GET', key), ARGV[1], 1, true) then redis.call('DEL', key) end end",
                         "0",
                         stub.id());
         await().until(() -> watch.events.contains(new IdemEvent.LeaseLost("POST /no-transaction", stub.id(), "alice")));

@@ -1,5 +1,7 @@
 package dev.idem.it.stores;
 
+import java.util.logging.Level;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -290,6 +292,8 @@ class RestrictedRedisTest extends RedisSetups {
     }
 
     private Supplier<String> captureLog() {
+// An application that an earlier test started in this JVM may have turned the root logger off.
+logger.setLevel(Level.INFO);
         ByteArrayOutputStream text = new ByteArrayOutputStream();
         StreamHandler handler = new StreamHandler(text, new SimpleFormatter());
         logger.addHandler(handler);
