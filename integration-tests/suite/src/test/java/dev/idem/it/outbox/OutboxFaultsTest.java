@@ -1,7 +1,5 @@
 package dev.idem.it.outbox;
 
-import java.util.stream.IntStream;
-
 import static dev.idem.it.outbox.Sender.job;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -26,6 +24,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -84,38 +83,40 @@ class OutboxFaultsTest {
     }
 
     @Test
-void anEntryThatThisInstanceHasTakenAgainWhileItWasQueuedIsHandledOnce() {
-    Sender sender = new Sender(APPS.on(Backend.POSTGRESQL));
-    Stub first = sender.send("plain", Stub.blocking(run -> {}));
-    first.awaitEntered();
-    Stub queued = sender.send("plain", Stub.plain());
-    Long last = sender.jdbc().queryForObject("SELECT MAX(seq) FROM idem_work", Long.class);
-    Machine.until("its lease to lapse and be taken",
-            () -> sender.jdbc().update("UPDATE idem_work SET due_at = 0 WHERE seq = ? AND crashes = 0", last) == 0);
-    Machine.sleep(2 * LEASE);
+    void anEntryThatThisInstanceHasTakenAgainWhileItWasQueuedIsHandledOnce() {
+        Sender sender = new Sender(APPS.on(Backend.POSTGRESQL));
+        Stub first = sender.send("plain", Stub.blocking(run -> {}));
+        first.awaitEntered();
+        Stub queued = sender.send("plain", Stub.plain());
+        Long last = sender.jdbc().queryForObject("SELECT MAX(seq) FROM idem_work", Long.class);
+        Machine.until(
+                "its lease to lapse and be taken",
+                () -> sender.jdbc().update("UPDATE idem_work SET due_at = 0 WHERE seq = ? AND crashes = 0", last) == 0);
+        Machine.sleep(2 * LEASE);
 
-    first.unblock();
-    sender.drain();
+        first.unblock();
+        sender.drain();
 
-    assertThat(queued.runs()).isOne();
-}
+        assertThat(queued.runs()).isOne();
+    }
 
-@Test
-void busyOrderKeysKeepNoOtherEntryWaitingUntilTheyEnd() {
-    Sender sender = new Sender(APPS.on(Backend.POSTGRESQL));
-    Stub busy = Stub.plain();
-    sender.commit(outbox -> IntStream.range(0, 2_500).forEach(i -> outbox.add("plain", Sender.job(busy), "key " + i % 250)));
-    Machine.until("the keys to fill the lane", () -> busy.runs() >= 300);
-    AtomicInteger handledBefore = new AtomicInteger();
+    @Test
+    void busyOrderKeysKeepNoOtherEntryWaitingUntilTheyEnd() {
+        Sender sender = new Sender(APPS.on(Backend.POSTGRESQL));
+        Stub busy = Stub.plain();
+        sender.commit(outbox ->
+                IntStream.range(0, 2_500).forEach(i -> outbox.add("plain", Sender.job(busy), "key " + i % 250)));
+        Machine.until("the keys to fill the lane", () -> busy.runs() >= 300);
+        AtomicInteger handledBefore = new AtomicInteger();
 
-    Stub other = sender.send("plain", Stub.of(run -> handledBefore.set(busy.runs())));
-    Machine.until("all to be handled", () -> busy.runs() == 2_500 && other.runs() == 1);
-    sender.drain();
+        Stub other = sender.send("plain", Stub.of(run -> handledBefore.set(busy.runs())));
+        Machine.until("all to be handled", () -> busy.runs() == 2_500 && other.runs() == 1);
+        sender.drain();
 
-    assertThat(handledBefore).hasValueLessThan(1_500);
-}
+        assertThat(handledBefore).hasValueLessThan(1_500);
+    }
 
-/** Each handler has one thread, so its second entry waits in the queue for as long as its first runs. */
+    /** Each handler has one thread, so its second entry waits in the queue for as long as its first runs. */
     @OnEachDatabase
     void anInstanceThatStartsLeavesAloneWhatAnotherHasRunOrQueuedForLongerThanALease(Backend backend) {
         Setup setup = withShortLease(backend, Receivers.class).set("idem.outbox.concurrency", 1);

@@ -1,7 +1,5 @@
 package dev.idem.it.stores;
 
-import java.util.logging.Level;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -22,6 +20,7 @@ import java.io.ByteArrayOutputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.Supplier;
+import java.util.logging.Level;
 import java.util.logging.Logger;
 import java.util.logging.SimpleFormatter;
 import java.util.logging.StreamHandler;
@@ -292,8 +291,8 @@ class RestrictedRedisTest extends RedisSetups {
     }
 
     private Supplier<String> captureLog() {
-// An application that an earlier test started in this JVM may have turned the root logger off.
-logger.setLevel(Level.INFO);
+        // An application that an earlier test started in this JVM may have turned the root logger off.
+        logger.setLevel(Level.INFO);
         ByteArrayOutputStream text = new ByteArrayOutputStream();
         StreamHandler handler = new StreamHandler(text, new SimpleFormatter());
         logger.addHandler(handler);
