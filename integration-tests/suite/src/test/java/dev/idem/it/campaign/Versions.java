@@ -1,5 +1,9 @@
 package dev.idem.it.campaign;
 
+import org.springframework.web.bind.annotation.ExceptionHandler;
+
+import org.springframework.http.ResponseEntity;
+
 import static dev.idem.spring.Idempotent.Effects.STEPS;
 
 import dev.idem.Outbox;
@@ -24,7 +28,15 @@ final class Versions {
 
     private Versions() {}
 
-    abstract static class Part {
+    /** Left to itself, Spring takes a broken connection to the database for the client's disconnect, and answers an empty 200. */
+abstract static class Controller {
+    @ExceptionHandler
+    ResponseEntity<String> failed(Exception failure) {
+        return ResponseEntity.internalServerError().body(failure.getClass().getName());
+    }
+}
+
+abstract static class Part {
         @Autowired
         Checkout checkout;
 
@@ -34,7 +46,7 @@ final class Versions {
 
     @RestController
     @Import({First.Payments.class, First.Receipts.class})
-    static class First {
+    static class First extends Controller {
 
         record Receipt(String ref, int customer, int amount) {}
 
@@ -71,7 +83,7 @@ final class Versions {
     /** Its service, handler and payload have other classes and methods, and the payload's fields are in another order. */
     @RestController
     @Import({Second.Till.class, Second.Mailer.class})
-    static class Second {
+    static class Second extends Controller {
 
         record Mail(int amount, int customer, String ref) {}
 
@@ -108,7 +120,7 @@ final class Versions {
     /** The control. Each try of a charge has a fresh key, receipts have no order key, and their handler has no transaction. */
     @RestController
     @Import(Careless.Service.class)
-    static class Careless {
+    static class Careless extends Controller {
 
         static class Service extends Part {
             @Idempotent(
