@@ -68,7 +68,11 @@ class PaymentCampaignTest {
                 .isGreaterThanOrEqualTo(FAULTS);
         if (FAULTS >= 20) {
             // A single fault, such as the deployment's one kill, may strike an instance that happens to be idle.
-assertThat(report.interrupted()).containsKeys(PaymentCampaign.Fault.KILL, PaymentCampaign.Fault.PAUSE, PaymentCampaign.Fault.DATABASE_CRASH);
+            assertThat(report.interrupted())
+                    .containsKeys(
+                            PaymentCampaign.Fault.KILL,
+                            PaymentCampaign.Fault.PAUSE,
+                            PaymentCampaign.Fault.DATABASE_CRASH);
         }
         assertThat(report.gatewayFaults()).containsOnlyKeys(Gateway.Fault.values());
         assertThat(report.seen()).containsOnlyKeys(Seen.values());

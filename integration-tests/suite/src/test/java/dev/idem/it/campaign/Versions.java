@@ -1,9 +1,5 @@
 package dev.idem.it.campaign;
 
-import org.springframework.web.bind.annotation.ExceptionHandler;
-
-import org.springframework.http.ResponseEntity;
-
 import static dev.idem.spring.Idempotent.Effects.STEPS;
 
 import dev.idem.Outbox;
@@ -15,8 +11,10 @@ import java.util.UUID;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
+import org.springframework.http.ResponseEntity;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RestController;
@@ -29,14 +27,14 @@ final class Versions {
     private Versions() {}
 
     /** Left to itself, Spring takes a broken connection to the database for the client's disconnect, and answers an empty 200. */
-abstract static class Controller {
-    @ExceptionHandler
-    ResponseEntity<String> failed(Exception failure) {
-        return ResponseEntity.internalServerError().body(failure.getClass().getName());
+    abstract static class Controller {
+        @ExceptionHandler
+        ResponseEntity<String> failed(Exception failure) {
+            return ResponseEntity.internalServerError().body(failure.getClass().getName());
+        }
     }
-}
 
-abstract static class Part {
+    abstract static class Part {
         @Autowired
         Checkout checkout;
 

@@ -49,7 +49,10 @@ class OutboxConnectionsTest {
         Setup setup = backend.setup(Druid.class);
         if (backend == Backend.H2) {
             // The filter cannot parse H2's identity column, so the manual says to run the script by hand.
-            Database.execute(setup.get("spring.datasource.url"), "SET DB_CLOSE_DELAY -1", "RUNSCRIPT FROM 'classpath:dev/idem/jdbc/work-h2.sql'");
+            Database.execute(
+                    setup.get("spring.datasource.url"),
+                    "SET DB_CLOSE_DELAY -1",
+                    "RUNSCRIPT FROM 'classpath:dev/idem/jdbc/work-h2.sql'");
         }
         assertWorks(setup);
     }

@@ -126,17 +126,16 @@ class SideBySideTest {
     void neitherReleaseTakesOverWhatTheOtherLeftUnfinishedWhenAMethodGainsSteps(Backend backend) throws Exception {
         Setup old = backend.setup(GainsSteps.class, GainsSteps.Before.class).set("idem.lease", "1s");
         Setup current = backend.setup(GainsSteps.class, GainsSteps.After.class);
-// Under the wrapped key's old id, the first release meets a placeholder and not the operation's own record.
-String ofRecord = backend.isDatabase() ? "store-unavailable" : "key-reused";
-String[] refusals = {ofRecord, ofRecord, "key-reused"};
+        // Under the wrapped key's old id, the first release meets a placeholder and not the operation's own record.
+        String ofRecord = backend.isDatabase() ? "store-unavailable" : "key-reused";
+        String[] refusals = {ofRecord, ofRecord, "key-reused"};
         List.of("idem.lease", "idem.namespace", "spring.datasource.url")
                 .forEach(name -> current.set(name, old.get(name)));
         try (Forked first = old.jvm("-cp", firstClassPath).fork();
                 App app = current.start()) {
             GainsSteps.receiver(app.port(), "fails");
             assertThat(answers(app.port(), "new")).containsExactly("failed", "in-progress", "failed");
-            assertThat(answers(first.port(), "new"))
-                    .containsExactly(refusals);
+            assertThat(answers(first.port(), "new")).containsExactly(refusals);
             assertThat(GainsSteps.receiver(first.port(), "hangs")).isZero();
 
             for (String call : GainsSteps.CALLS) {
@@ -148,8 +147,7 @@ String[] refusals = {ofRecord, ofRecord, "key-reused"};
 
             Machine.until(
                     "the leases to lapse", () -> !answers(app.port(), "old").contains("in-progress"));
-            assertThat(answers(first.port(), "new"))
-                    .containsExactly(refusals);
+            assertThat(answers(first.port(), "new")).containsExactly(refusals);
             GainsSteps.receiver(app.port(), "answers");
             assertThat(answers(app.port(), "old")).containsOnly("outcome-unknown");
             assertThat(GainsSteps.receiver(first.port(), "answers")).isZero();
