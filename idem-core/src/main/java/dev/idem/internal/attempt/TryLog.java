@@ -38,7 +38,7 @@ final class TryLog {
     private volatile TryFacts.Progress progress = TryFacts.Progress.NOT_STARTED;
     private volatile Rule resultRule = Rule.NONE;
     private volatile @Nullable Throwable failure;
-    /** The same, but also if it came before the method had started. */
+    /** The last exception of this try, even one that advice threw before the method had started. */
     private volatile @Nullable Throwable lastError;
 
     /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
@@ -289,8 +289,7 @@ final class TryLog {
                 ownTransaction,
                 innerOutcome(),
                 unseenWork && !enclosingSpansThreads,
-                // A stored in-progress would ask the client to retry for ever, and a new key might begin the work
-                // again.
+                // A stored in-progress would be replayed for ever, and a new key might begin the work again.
                 call.kind().chosenByClient() && !goesOnFurtherIn(),
                 policy.recovers(),
                 policy.effectsInTransactions());

@@ -156,7 +156,7 @@ public final class ClaimHandle {
         return confirm();
     }
 
-    /** Returns whether the lease is renewed so well that it cannot have lapsed. */
+    /** Returns whether the lease was last confirmed less than two thirds of a lease ago, so that it cannot have lapsed. */
     public boolean isSafelyLeased() {
         Lease own = requireNonNull(lease);
         return own.isRenewing()
@@ -256,7 +256,7 @@ public final class ClaimHandle {
         });
     }
 
-    /** Gives up the lease of work that has done nothing yet, so that there is nothing to record if the claim was lost. */
+    /** Lets the lease lapse, and closes this handle. A record that was lost is not made anew, so this is for work that had no effect. */
     public void lapseAndClose() {
         writeAndClose(index -> Verdict.DOUBT, EMPTY_RESULT, this::write);
     }

@@ -9,7 +9,7 @@ import dev.idem.store.Label;
  * Sets the record of an operation with steps apart from all others, since it may only be resumed, and never run anew.
  *
  * <ul>
- *   <li>Its content is marked. A release that knows no steps takes it for a key with other content, and runs nothing. A record in
+ *   <li>Its content is marked. A call without steps never takes it over. A record in
  *       doubt that lacks the mark may have had effects outside any step, and is not resumed.
  *   <li>Its label has another namespace, so that it is not listed as in doubt merely because its lease has lapsed.
  *   <li>It never expires while it is unfinished, so that no purge forgets its steps.
@@ -28,10 +28,13 @@ public final class StepRecords {
         return flip(plain, NAMESPACE_MARK + journal.namespace(), times).with(journal);
     }
 
-    /** Returns the claim as work with no journal would make it. */
+    /** Returns the claim without its journal and its marks, as work with no journal would make it. */
     static Claim plain(Claim claim) {
         Journal journal = claim.journal();
-        return journal != null && claim.hasSteps() ? flip(claim, journal.namespace(), claim.times()) : claim.with(null);
+        if (journal == null) {
+            return claim;
+        }
+        return claim.hasSteps() ? flip(claim, journal.namespace(), claim.times()) : claim.with(null);
     }
 
     /** Marks a content, or takes its mark off. */
