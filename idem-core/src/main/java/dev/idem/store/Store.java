@@ -1,5 +1,7 @@
 package dev.idem.store;
 
+import java.util.concurrent.CompletableFuture;
+
 import dev.idem.IdemException;
 import java.time.Duration;
 import java.time.Instant;
@@ -37,6 +39,15 @@ public interface Store {
 
     /** Makes the record done, with a result that may be empty. Returns false if the claim does not hold it. */
     boolean complete(Claim claim, byte[] result);
+
+    /**
+     * Starts {@link #complete} for a claim that is not joined, and does not wait for the answer. Returns null, having sent
+     * nothing, if that would save no time. What the engine chains to the future does not block. If the future gives
+     * anything but true, or takes so long that the engine cancels it, the engine calls {@link #complete}.
+     */
+    default @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        return null;
+    }
 
     /**
      * Undoes a claim, even a completed one, or a spend. A token keeps its first expiry. Returns false if the claim does
