@@ -168,6 +168,10 @@ public final class Database implements AutoCloseable {
         return port;
     }
 
+    public long pid() {
+        return daemon.pid();
+    }
+
     public static void execute(String url, String... statements) {
         try (Connection connection = DriverManager.getConnection(url, USER, "");
                 Statement statement = connection.createStatement()) {
