@@ -18,3 +18,10 @@ function request()
   count = count + 1
   return head .. (fresh and count or count % 64) .. tail
 end
+
+function done(summary, latency)
+  local errors = summary.errors
+  io.write(string.format('answered=%d micros=%d errors=%d p50=%d p99=%d\n', summary.requests, summary.duration,
+    errors.connect + errors.read + errors.write + errors.status + errors.timeout,
+    latency:percentile(50), latency:percentile(99)))
+end

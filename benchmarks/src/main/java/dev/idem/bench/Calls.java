@@ -1,56 +1,109 @@
 package dev.idem.bench;
 
+import dev.idem.bench.app.Business;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Function;
-import org.openjdk.jmh.annotations.Benchmark;
-import org.openjdk.jmh.results.RunResult;
-import org.openjdk.jmh.runner.Runner;
-import org.openjdk.jmh.runner.options.OptionsBuilder;
-import org.openjdk.jmh.runner.options.TimeValue;
-import org.openjdk.jmh.runner.options.VerboseMode;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.HdrHistogram.Histogram;
 
-/** Times method calls with JMH, in this JVM so that all contenders share its servers and its warm state. */
-public class Calls {
+/** Times method calls. Each thread makes its next call as soon as its last has returned. */
+record Calls(Meter meter) {
 
-    private static final AtomicLong KEYS = new AtomicLong();
-    private static volatile Function<String, ?> current = key -> key;
+    private static final int REPEATED_KEYS = 8;
+    private static final AtomicLong THREADS_STARTED = new AtomicLong();
 
     /** Each call gets a new key, and must run the work once. */
-    static Comparison.Contender fresh(int threads, Function<String, ?> call) {
-        return checked(threads, call, true);
+    Sweep.Load fresh(Consumer<String> call) {
+        return (threads, length) -> run(threads, length, call, false, 1);
     }
 
-    /** Each call gets one of 64 keys, so at most that many may run the work. */
-    static Comparison.Contender repeated(int threads, Function<String, ?> call) {
-        return checked(threads, key -> call.apply("repeat-" + (key.hashCode() & 63)), false);
+    /** Each thread repeats a few keys of its own, so that no two calls can share an answer. None may run the work again. */
+    Sweep.Load repeated(Consumer<String> call) {
+        return (threads, length) -> run(threads, length, call, true, 0);
     }
 
-    private static Comparison.Contender checked(int threads, Function<String, ?> call, boolean fresh) {
-        return seconds -> {
-            current = call;
-            long keys = KEYS.get();
+    /** Times something that takes no key and does not run the work. */
+    Sweep.Load plain(Runnable call) {
+        return (threads, length) -> run(threads, length, key -> call.run(), false, 0);
+    }
+
+    private Turn run(int threads, Duration length, Consumer<String> call, boolean repeat, int runsForEachCall)
+            throws Exception {
+        List<Caller> callers =
+                Stream.generate(() -> new Caller(call, repeat)).limit(threads).toList();
+        ExecutorService pool = Executors.newFixedThreadPool(threads);
+        try {
+            // This also starts the threads, before the clock does.
+            onEach(pool, callers, Caller::prepare);
+            meter.awaitIdle();
             Business.RUNS.reset();
-            RunResult result = new Runner(new OptionsBuilder()
-                            .include(Calls.class.getName())
-                            .forks(0)
-                            .threads(threads)
-                            .warmupIterations(0)
-                            .measurementIterations(1)
-                            .measurementTime(TimeValue.seconds(seconds))
-                            .shouldFailOnError(true)
-                            .verbosity(VerboseMode.SILENT)
-                            .build())
-                    .runSingle();
-            long calls = KEYS.get() - keys;
-            if (fresh ? Business.RUNS.sum() != calls : Business.RUNS.sum() > 64) {
-                throw new IllegalStateException(calls + " calls ran the work " + Business.RUNS.sum() + " times");
+            Turn turn = meter.measure(() -> {
+                long start = System.nanoTime();
+                onEach(pool, callers, caller -> caller.callUntil(start + length.toNanos()));
+                return new Meter.Done(
+                        callers.stream()
+                                .mapToLong(caller -> caller.nanos.getTotalCount())
+                                .sum(),
+                        (System.nanoTime() - start) / 1e9);
+            });
+            Histogram nanos = new Histogram(3);
+            callers.forEach(caller -> nanos.add(caller.nanos));
+            if (Business.RUNS.sum() != nanos.getTotalCount() * runsForEachCall) {
+                throw new IllegalStateException(
+                        nanos.getTotalCount() + " calls ran the work " + Business.RUNS.sum() + " times");
             }
-            return result.getPrimaryResult().getScore();
-        };
+            return withLatencies(turn, nanos);
+        } finally {
+            pool.shutdownNow();
+        }
     }
 
-    @Benchmark
-    public Object call() {
-        return current.apply("order-" + KEYS.incrementAndGet());
+    static Turn withLatencies(Turn turn, Histogram nanos) {
+        return turn.withLatencies(nanos.getValueAtPercentile(50) / 1e3, nanos.getValueAtPercentile(99) / 1e3);
+    }
+
+    private static void onEach(ExecutorService pool, List<Caller> callers, Consumer<Caller> task) throws Exception {
+        List<Callable<Object>> tasks = callers.stream()
+                .map(caller -> Executors.callable(() -> task.accept(caller)))
+                .toList();
+        for (Future<Object> each : pool.invokeAll(tasks, 10, TimeUnit.MINUTES)) {
+            each.get();
+        }
+    }
+
+    /** The keys and latencies of one thread. */
+    private static final class Caller {
+        private final String prefix = "order-" + THREADS_STARTED.incrementAndGet() + "-";
+        private final Histogram nanos = new Histogram(TimeUnit.MINUTES.toNanos(1), 3);
+        private final Consumer<String> call;
+        private final boolean repeat;
+
+        Caller(Consumer<String> call, boolean repeat) {
+            this.call = call;
+            this.repeat = repeat;
+        }
+
+        void prepare() {
+            for (int i = 0; repeat && i < REPEATED_KEYS; i++) {
+                call.accept(prefix + i);
+            }
+        }
+
+        void callUntil(long deadline) {
+            long before = System.nanoTime();
+            for (long i = 0; before - deadline < 0; i++) {
+                call.accept(prefix + (repeat ? i % REPEATED_KEYS : i));
+                long after = System.nanoTime();
+                nanos.recordValue(after - before);
+                before = after;
+            }
+        }
     }
 }

@@ -1,52 +1,59 @@
 package dev.idem.bench;
 
 import dev.idem.servers.Machine;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Collections;
+import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 
-/** Draws one bar for each comparison of a run: Idem's rate divided by that of the best alternative. */
+/** Draws one bar for each comparison across the network: how many times as fast Idem is as the alternative. */
 final class Chart {
-    private static final int LEFT = 300;
-    private static final int WIDTH = 360;
-    private static final int ROW = 28;
+    private static final int LEFT = 520;
+    private static final int WIDTH = 300;
+    private static final int ROW = 22;
     private static final int TOP = 52;
     private static final double LONGEST = 32;
-    private static final List<Bar> BARS = new ArrayList<>();
+
+    /** The bars are kept in a file, since the comparisons through Redisson run in a second JVM. */
+    private static final Path BARS = Path.of("benchmarks/target/bars.tsv");
 
     private record Bar(String work, String peer, double ratio) {}
 
     private Chart() {}
 
-    /** Adds a bar. The last entry of the map must be Idem's rate. */
-    static void add(String work, Map<String, Double> rates) {
-        List<Map.Entry<String, Double>> peers = new ArrayList<>(rates.entrySet());
-        double idem = peers.remove(peers.size() - 1).getValue();
-        Map.Entry<String, Double> best = Collections.max(peers, Map.Entry.comparingByValue());
-        add(work, best.getKey(), idem / best.getValue());
+    static void clear() {
+        Machine.write(BARS, "");
     }
 
     static void add(String work, String peer, double ratio) {
-        BARS.add(new Bar(work, peer, ratio));
+        try {
+            Files.writeString(BARS, work + "\t" + peer + "\t" + ratio + "\n", StandardOpenOption.APPEND);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
-    static void write(Path file) {
-        int bottom = TOP + ROW * BARS.size();
+    static void write(Path file) throws IOException {
+        List<Bar> bars = Files.readAllLines(BARS).stream()
+                .map(line -> line.split("\t", -1))
+                .map(cells -> new Bar(cells[0], cells[1], Double.parseDouble(cells[2])))
+                .toList();
+        int bottom = TOP + ROW * bars.size();
         StringBuilder svg = new StringBuilder(format(
-                "<svg xmlns='http://www.w3.org/2000/svg' width='840' height='%d' font-family='sans-serif' font-size='13'>%n"
+                "<svg xmlns='http://www.w3.org/2000/svg' width='1060' height='%d' font-family='sans-serif' font-size='13'>%n"
                         + "<rect width='100%%' height='100%%' fill='white'/>%n"
-                        + "<text x='16' y='26' font-size='15' font-weight='bold'>Idem over the best alternative, on a log scale</text>%n",
+                        + "<text x='16' y='26' font-size='15' font-weight='bold'>Idem over the alternative, with the store 0.5 ms away, on a log scale</text>%n",
                 bottom + 34));
         for (int times = 1; times <= LONGEST; times *= 2) {
             svg.append(format(
                     "<path d='M%.0f %dV%d' stroke='%s'/><text x='%1$.0f' y='%d' text-anchor='middle' fill='#555'>%dx</text>%n",
                     at(times), TOP - 8, bottom, times <= 2 ? "#888" : "#e4e4e4", bottom + 18, times));
         }
-        for (int i = 0; i < BARS.size(); i++) {
-            Bar bar = BARS.get(i);
+        for (int i = 0; i < bars.size(); i++) {
+            Bar bar = bars.get(i);
             int y = TOP + ROW * i;
             svg.append(format(
                     "<text x='16' y='%d'>%s</text><path d='M%d %dH%.0f' stroke='#2450c8' stroke-width='16'/>"
@@ -60,7 +67,7 @@ final class Chart {
                     bar.ratio,
                     bar.peer));
         }
-        if (!BARS.isEmpty()) {
+        if (!bars.isEmpty()) {
             Machine.write(file, svg.append("</svg>\n").toString());
         }
     }

@@ -1,5 +1,6 @@
 package dev.idem.bench;
 
+import dev.idem.bench.app.Business;
 import java.util.List;
 import java.util.stream.Stream;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -24,9 +25,9 @@ final class Growth {
                 table.execute("CHECKPOINT");
             }
             long heapBefore = Comparison.heapInUse();
-            new Comparison(testbed.backend + ": a transaction with one insert, threads: 16", () -> {})
-                    .add("1 million records", Calls.fresh(16, small.getBean(Business.class)::guardedInsert))
-                    .add("10 million records", Calls.fresh(16, large.getBean(Business.class)::guardedInsert))
+            testbed.onThreads("A transaction with one insert", 16)
+                    .add("1 million records", testbed.calls.fresh(small.getBean(Business.class)::guardedInsert))
+                    .add("10 million records", testbed.calls.fresh(large.getBean(Business.class)::guardedInsert))
                     .run();
             System.out.printf(
                     "  The heap went from %d to %d MiB. Expired and not yet purged: %s%n",
@@ -44,7 +45,7 @@ final class Growth {
     /** The indexes are built after the rows, which is faster, and leaves room in their pages as use would. */
     private static ConfigurableApplicationContext filled(Testbed testbed, int records) {
         ConfigurableApplicationContext app = testbed.start(
-                Business.class, "--spring.datasource.url=" + testbed.newDatabase(), "--idem.purge-interval=1s");
+                Business.class, "--spring.datasource.url=" + testbed.servers.newDatabase(), "--idem.purge-interval=1s");
         JdbcTemplate jdbc = app.getBean(JdbcTemplate.class);
         jdbc.execute(
                 "SET maintenance_work_mem = '1GB'; ALTER TABLE idem_record DROP CONSTRAINT idem_record_pkey; DROP INDEX idem_record_expiry;"

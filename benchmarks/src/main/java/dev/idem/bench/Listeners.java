@@ -2,13 +2,15 @@ package dev.idem.bench;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.bench.app.Business;
 import dev.idem.servers.KafkaServer;
 import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+import org.HdrHistogram.Histogram;
+import org.HdrHistogram.Recorder;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.jdbc.core.JdbcTemplate;
@@ -21,6 +23,8 @@ import org.springframework.transaction.annotation.Transactional;
 /** Kafka listeners that insert one row for each record, on one topic that is filled beforehand. */
 class Listeners {
     private static final int RECORDS = 2_000_000;
+    private static final Recorder INTERVALS = new Recorder(3);
+    private static final AtomicLong LAST_DELIVERY = new AtomicLong(System.nanoTime());
 
     private final JdbcTemplate jdbc;
 
@@ -33,6 +37,7 @@ class Listeners {
     @Transactional
     void single(ConsumerRecord<String, String> order) {
         jdbc.update("INSERT INTO purchase VALUES (?)", order.value());
+        noteDelivery();
         Business.work();
     }
 
@@ -43,6 +48,7 @@ class Listeners {
         jdbc.batchUpdate(
                 "INSERT INTO purchase VALUES (?)",
                 orders.stream().map(order -> new Object[] {order.value()}).toList());
+        noteDelivery();
         Business.RUNS.add(orders.size());
     }
 
@@ -61,31 +67,35 @@ class Listeners {
                 CompletableFuture<?> unused = kafka.send("orders", "order-" + i);
             }
             kafka.flush();
-            Map<String, Double> rates = testbed.compare("Kafka records")
-                    .add("one at a time", turn(requireNonNull(containers.getListenerContainer("single")), testbed))
-                    .add("500 a batch", turn(requireNonNull(containers.getListenerContainer("batch")), testbed))
+            testbed.onThreads("Kafka records", 1)
+                    .addRecorded(
+                            "one at a time", turn(requireNonNull(containers.getListenerContainer("single")), testbed))
+                    .addRecorded("500 a batch", turn(requireNonNull(containers.getListenerContainer("batch")), testbed))
                     .run();
-            if (testbed.backend == Testbed.Backend.POSTGRESQL) {
-                Chart.add("Kafka, 500 records a batch", rates);
-            }
         }
     }
 
-    private static Comparison.Contender turn(MessageListenerContainer container, Testbed testbed) {
-        return seconds -> {
+    private static void noteDelivery() {
+        long now = System.nanoTime();
+        INTERVALS.recordValue(now - LAST_DELIVERY.getAndSet(now));
+    }
+
+    /** The latency is the time from one delivery, of a record or of a batch, to the next. */
+    private static Sweep.Load turn(MessageListenerContainer container, Testbed testbed) {
+        return (threads, length) -> {
             Business.RUNS.reset();
             container.start();
             Machine.until("the first record", () -> Business.RUNS.sum() > 0);
-            long first = Business.RUNS.sum();
-            long start = System.nanoTime();
-            Machine.sleep(seconds * 1000L);
-            double rate = (Business.RUNS.sum() - first) * 1e9 / (System.nanoTime() - start);
+            Turn turn = testbed.meter.measure(() -> {
+                INTERVALS.reset();
+                long first = Business.RUNS.sum();
+                long start = System.nanoTime();
+                Machine.sleep(length.toMillis());
+                return new Meter.Done(Business.RUNS.sum() - first, (System.nanoTime() - start) / 1e9);
+            });
+            Histogram nanos = INTERVALS.getIntervalHistogram();
             container.stop();
-            Long records = testbed.backend == Testbed.Backend.REDIS
-                    ? Long.valueOf(testbed.redis().recordKeys().size())
-                    : testbed.bean(JdbcTemplate.class).queryForObject("SELECT COUNT(*) FROM idem_record", Long.class);
-            Recipes.require(Objects.equals(records, Business.RUNS.sum()));
-            return rate;
+            return Calls.withLatencies(turn, nanos);
         };
     }
 }

@@ -1,116 +1,88 @@
 package dev.idem.bench;
 
+import static dev.idem.bench.Verdict.IDEM;
+import static dev.idem.bench.Verdict.UNGUARDED;
+import static dev.idem.bench.app.Business.require;
+
 import com.baomidou.lock.LockInfo;
 import com.baomidou.lock.LockTemplate;
+import dev.idem.bench.app.Business;
+import dev.idem.bench.app.RedisRecipes;
 import dev.idem.servers.Http;
 import dev.idem.servers.RedisServer;
-import java.util.List;
-import java.util.Locale;
-import java.util.Map;
 import java.util.UUID;
 import org.redisson.api.RLock;
 import org.redisson.api.RedissonClient;
 
-/** Idem against the alternatives. */
-final class Targets {
-    private Targets() {}
+/** Idem against the alternatives on Redis. */
+final class RedisTargets {
+    private RedisTargets() {}
 
     static void calls(Testbed testbed) throws Exception {
-        for (int threads : testbed.backend == Testbed.Backend.CLUSTER ? List.of(64) : List.of(64, 1)) {
-            Chart.add(
-                    "First calls, " + (testbed.backend == Testbed.Backend.CLUSTER ? "Redis Cluster, " : "Redis, ")
-                            + threads + (threads == 1 ? " thread" : " threads"),
-                    testbed.compare("first calls, threads: " + threads)
-                            .add("two scripts", Calls.fresh(threads, testbed.bean(Recipes.class)::twoScripts))
-                            .add("@Idempotent", Calls.fresh(threads, testbed.bean(Business.class)::guarded))
-                            .run());
-        }
+        testbed.onThreads("First calls", 1, 8, 64)
+                .add("two scripts", testbed.calls.fresh(testbed.bean(RedisRecipes.class)::twoScripts))
+                .addRecorded(IDEM, testbed.calls.fresh(testbed.bean(Business.class)::guarded))
+                .run(Verdict.rateAgainst("two scripts"));
+    }
+
+    static void replays(Testbed testbed) throws Exception {
+        RedisRecipes recipes = testbed.bean(RedisRecipes.class);
+        testbed.onThreads("Replays", 1, 8, 64)
+                .add("SET NX GET", testbed.calls.repeated(recipes::setNxGet))
+                .add("the claim script", testbed.calls.repeated(recipes::twoScripts))
+                .add(IDEM, testbed.calls.repeated(testbed.bean(Business.class)::guarded))
+                .run(Verdict.rateAgainst("SET NX GET", "the claim script"));
     }
 
     static void tokens(Testbed testbed) throws Exception {
-        Chart.add(
-                "A token made and spent, 64 threads",
-                testbed.compare("a token made and spent, threads: 64")
-                        .add("token recipe", Calls.fresh(64, testbed.bean(Recipes.class)::token))
-                        .add("TokenService", Calls.fresh(64, testbed.bean(Business.class)::token))
-                        .run());
+        RedisRecipes recipes = testbed.bean(RedisRecipes.class);
+        testbed.onThreads("A token made and spent", 1, 8, 64)
+                .add("SET and DEL", testbed.calls.fresh(recipes::bareToken))
+                .add("the token recipe", testbed.calls.fresh(recipes::token))
+                .addRecorded(IDEM, testbed.calls.fresh(testbed.bean(Business.class)::token))
+                .run(Verdict.rateAgainst("SET and DEL", "the token recipe"));
     }
 
     static void locks(Testbed testbed) throws Exception {
         LockTemplate lock4j = testbed.bean(LockTemplate.class);
         RedissonClient redisson = testbed.bean(RedissonClient.class);
-        Chart.add(
-                "Lock and unlock, 64 threads",
-                testbed.compare("an uncontended lock and unlock, threads: 64")
-                        .add("Redisson", Calls.fresh(64, key -> {
-                            RLock lock = redisson.getLock(key);
-                            Recipes.require(lock.tryLock());
-                            Business.Receipt receipt = Business.work();
-                            lock.unlock();
-                            return receipt;
-                        }))
-                        .add("lock4j", Calls.fresh(64, key -> {
-                            LockInfo lock = lock4j.lock(key, 30_000, 3_000);
-                            Business.Receipt receipt = Business.work();
-                            Recipes.require(lock4j.releaseLock(lock));
-                            return receipt;
-                        }))
-                        .add("@DistributedLock", Calls.fresh(64, testbed.bean(Business.class)::locked))
-                        .run());
-    }
-
-    static void transactions(Testbed testbed) throws Exception {
-        Business business = testbed.bean(Business.class);
-        for (int threads : List.of(1, 16)) {
-            List<Double> micros = testbed
-                    .compare("a transaction with one insert, threads: " + threads)
-                    .add("unguarded", Calls.fresh(threads, business::insert))
-                    .add("three commits", Calls.fresh(threads, testbed.bean(Recipes.class)::threeCommits))
-                    .add("@Idempotent", Calls.fresh(threads, business::guardedInsert))
-                    .run()
-                    .values()
-                    .stream()
-                    .map(rate -> threads * 1e6 / rate)
-                    .toList();
-            double idem = micros.get(2) - micros.get(0);
-            double peer = micros.get(1) - micros.get(0);
-            System.out.printf(
-                    Locale.ROOT,
-                    "  Idem adds %.0f microseconds, %.2f of the %.0f that three commits add%n",
-                    idem,
-                    idem / peer,
-                    peer);
-            if (threads == 1) {
-                Chart.add(
-                        "Less time added, " + (testbed.backend == Testbed.Backend.MARIADB ? "MariaDB" : "PostgreSQL"),
-                        "three commits",
-                        peer / idem);
-            }
-        }
+        testbed.onThreads("Lock and unlock", 1, 8, 64)
+                .add("SET NX and a script", testbed.calls.fresh(testbed.bean(RedisRecipes.class)::locked))
+                .add("Redisson", testbed.calls.fresh(key -> {
+                    RLock lock = redisson.getLock(key);
+                    require(lock.tryLock());
+                    Business.work();
+                    lock.unlock();
+                }))
+                .add("lock4j", testbed.calls.fresh(key -> {
+                    LockInfo lock = lock4j.lock(key, 30_000, 3_000);
+                    Business.work();
+                    require(lock4j.releaseLock(lock));
+                }))
+                .add(IDEM, testbed.calls.fresh(testbed.bean(Business.class)::locked))
+                .run(Verdict.rateAgainst("SET NX and a script"), Verdict.rateAgainst("Redisson", "lock4j"));
     }
 
     static void http(Testbed testbed) throws Exception {
-        Map<String, Double> rates = testbed.compare("HTTP, 64 connections")
-                .add("unguarded", testbed.http("/unguarded", true, 100))
-                .add("two scripts", testbed.http("/two-scripts", true, 100))
-                .add("pig4cloud", testbed.http("/pig4cloud", true, 100))
-                .add("@Idempotent", testbed.http("/idem", true, 100))
-                .run();
-        rates.remove("unguarded");
-        Chart.add("First requests over HTTP, 64 connections", rates);
+        testbed.onConnections("First requests over HTTP", 8, 64)
+                .add(UNGUARDED, testbed.wrk.fresh("/unguarded", 100))
+                .add("two scripts", testbed.wrk.fresh("/two-scripts", 100))
+                .add("pig4cloud", testbed.wrk.fresh("/pig4cloud", 100))
+                .addRecorded(IDEM, testbed.wrk.fresh("/idem", 100))
+                .run(Verdict.timeAdded(IDEM, "two scripts"));
     }
 
-    static void memory(Testbed testbed) {
+    static void memory(Testbed testbed) throws InterruptedException {
         testbed.empty();
-        Http.Reply reply = Http.post(testbed.port(), "/idem")
+        Http.Reply reply = Http.post(testbed.wrk.port(), "/idem")
                 .user("alice")
                 .key(UUID.randomUUID().toString())
                 .json("{}")
                 .send();
+        testbed.meter.awaitIdle();
         RedisServer redis = testbed.redis();
         System.out.printf(
-                "%n%s: a record with a response of %d bytes takes %s bytes%n",
-                testbed.backend,
+                "%nOn Redis, a record with a response of %d bytes takes %s bytes%n",
                 reply.body().length(),
                 redis.cli("MEMORY", "USAGE", redis.recordKeys().get(0)));
     }

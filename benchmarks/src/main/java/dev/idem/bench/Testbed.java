@@ -1,92 +1,73 @@
 package dev.idem.bench;
 
-import dev.idem.servers.Database;
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.Idem;
+import dev.idem.internal.DefaultEngine;
+import dev.idem.bench.app.Application;
+import dev.idem.bench.app.Business;
+import dev.idem.bench.app.Endpoints;
+import dev.idem.bench.app.RedisRecipes;
+import dev.idem.bench.app.SqlRecipes;
+import dev.idem.redis.internal.RecordCodec;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.UUID;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import org.redisson.Redisson;
-import org.redisson.api.RedissonClient;
-import org.redisson.config.Config;
-import org.redisson.spring.data.connection.RedissonConnectionFactory;
-import org.springframework.beans.factory.annotation.Value;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.SpringApplication;
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.boot.web.embedded.netty.NettyReactiveWebServerFactory;
 import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.context.annotation.Bean;
-import org.springframework.context.annotation.Profile;
 import org.springframework.jdbc.core.JdbcTemplate;
 
 /** The application that benchmarks run in, and the servers that it needs. It holds Idem and all the alternatives. */
 final class Testbed implements AutoCloseable {
 
-    /** The store to measure. JEDIS, REDISSON and WEBFLUX are Redis with another client or web stack than Lettuce and MVC. */
-    enum Backend {
-        REDIS,
-        CLUSTER,
-        POSTGRESQL,
-        MARIADB,
-        H2,
-        MEMORY,
-        JEDIS,
-        REDISSON,
-        WEBFLUX
-    }
-
-    @EnableAutoConfiguration
-    static class Application {
-        @Bean(destroyMethod = "shutdown")
-        RedissonClient redisson(@Value("${spring.data.redis.port}") int port) {
-            Config config = new Config();
-            config.useSingleServer().setAddress("redis://" + Machine.LOOPBACK + ":" + port);
-            return Redisson.create(config);
-        }
-
-        @Bean
-        @Profile("REDISSON")
-        RedissonConnectionFactory connections(RedissonClient redisson) {
-            return new RedissonConnectionFactory(redisson);
-        }
-
-        @Bean
-        @Profile("WEBFLUX")
-        NettyReactiveWebServerFactory server() {
-            return new NettyReactiveWebServerFactory();
-        }
-    }
+    /** Counts the records that are done, and those that are neither done nor an issued token. The state is the second byte. */
+    private static final String COUNT_RECORDS = """
+            local done, open = 0, 0
+            for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
+              local state = redis.call('GETRANGE', key, 1, 1)
+              if state == 'D' then done = done + 1 elseif state ~= 'I' then open = open + 1 end
+            end
+            return {done, open}""";
 
     final Backend backend;
-    private final List<RedisServer> redis = new ArrayList<>(List.of(new RedisServer()));
-    private final @Nullable Database database;
+    final boolean distant;
+    final Servers servers;
+    final Meter meter;
+    final Calls calls;
+    final Wrk wrk;
     private final List<String> arguments;
     private final ConfigurableApplicationContext context;
 
-    Testbed(Backend backend) {
+    Testbed(Backend backend, boolean distant) throws InterruptedException {
         this.backend = backend;
-        database = backend == Backend.POSTGRESQL
-                ? Database.postgresql()
-                : backend == Backend.MARIADB ? Database.mariadb() : null;
-        arguments = new ArrayList<>(List.of(
+        this.distant = distant;
+        servers = new Servers(backend, distant);
+        // The memory store cannot be emptied between measurements, so its records last only a little longer than a
+        // turn.
+        String shortLife = (Comparison.TURN.toSeconds() + 1) + "s";
+        int redisPort = servers.portOf(redis());
+        arguments = List.of(
                 "--spring.profiles.active=" + backend,
                 "--spring.main.web-application-type=" + (backend == Backend.WEBFLUX ? "reactive" : "servlet"),
-                "--spring.data.redis.client-type=" + (backend == Backend.JEDIS ? "jedis" : "lettuce"),
-                "--idem.store=" + (backend == Backend.MEMORY ? "memory" : isDatabase() ? "jdbc" : "redis"),
-                // The memory store cannot be emptied between measurements, so its records are short-lived.
-                "--idem.ttl=" + (backend == Backend.MEMORY ? "2s" : "24h"),
-                "--idem.token.ttl=" + (backend == Backend.MEMORY ? "2s" : "30m"),
-                "--spring.data.redis.port=" + redis().port(),
-                "--spring.datasource.url=" + newDatabase()));
-        if (backend == Backend.CLUSTER) {
-            redis.addAll(RedisServer.cluster(0));
-            arguments.add("--spring.data.redis.cluster.nodes=" + redis.get(1).address());
-        }
-        context = new SpringApplication(Application.class, Business.class, Recipes.class, Endpoints.class)
+                "--spring.data.redis.client-type=" + (backend.isJedis() ? "jedis" : "lettuce"),
+                "--idem.store=" + backend.store(),
+                "--idem.ttl=" + (backend == Backend.MEMORY ? shortLife : "24h"),
+                "--idem.token.ttl=" + (backend == Backend.MEMORY ? shortLife : "30m"),
+                "--spring.data.redis." + (backend.isCluster() ? "cluster.nodes=" + Machine.LOOPBACK + ":" : "port=")
+                        + redisPort,
+                "--spring.datasource.url=" + servers.newDatabase());
+        context = new SpringApplication(
+                        Application.class, Business.class, RedisRecipes.class, SqlRecipes.class, Endpoints.class)
                 .run(arguments.toArray(String[]::new));
+        meter = new Meter(servers, ((DefaultEngine) bean(Idem.class).engine()).admin());
+        calls = new Calls(meter);
+        wrk = new Wrk(meter, context.getEnvironment().getRequiredProperty("local.server.port", Integer.class));
+        if (distant) {
+            ProxyCheck.requireNoShortCut(this);
+            meter.awaitIdle();
+        }
     }
 
     /** Starts another application on the same servers. Its own arguments replace those of the same name. */
@@ -98,12 +79,8 @@ final class Testbed implements AutoCloseable {
                 .run(Stream.concat(inherited, Stream.of(own)).toArray(String[]::new));
     }
 
-    String newDatabase() {
-        return database == null ? "jdbc:h2:mem:" + UUID.randomUUID() : database.create();
-    }
-
     RedisServer redis() {
-        return redis.get(0);
+        return servers.redis().get(0);
     }
 
     ConfigurableListableBeanFactory beans() {
@@ -114,36 +91,58 @@ final class Testbed implements AutoCloseable {
         return context.getBean(type);
     }
 
-    int port() {
-        return context.getEnvironment().getRequiredProperty("local.server.port", Integer.class);
+    /** Returns the end of a title. */
+    String distance() {
+        return distant ? ", across the network" : backend.isInProcess() ? "" : ", on loopback";
+    }
+
+    Sweep onThreads(String work, Integer... counts) {
+        return new Sweep(this, work, "thread", List.of(counts));
+    }
+
+    Sweep onConnections(String work, Integer... counts) {
+        return new Sweep(this, work, "connection", List.of(counts));
     }
 
     void empty() {
-        redis.forEach(server -> server.cli("FLUSHALL"));
-        if (isDatabase()) {
+        if (backend.isRedis()) {
+            servers.redis().forEach(server -> server.cli("FLUSHALL"));
+        } else if (backend.isSql()) {
             Stream.of("idem_record", "request", "purchase")
                     .forEach(table -> bean(JdbcTemplate.class).execute("TRUNCATE TABLE " + table));
         }
     }
 
-    Comparison compare(String title) {
-        return new Comparison(backend + ": " + title, this::empty);
+    /** Asks the store itself, not Idem, whether no record is still running and at least so many are done. */
+    void requireCompleted(long atLeast) {
+        long done = 0;
+        long open = 0;
+        if (backend.isRedis()) {
+            for (RedisServer server : servers.redis()) {
+                List<String> counts = server.cli("EVAL", COUNT_RECORDS, "0", RecordCodec.KEY_PATTERN)
+                        .lines()
+                        .toList();
+                done += Long.parseLong(counts.get(0));
+                open += Long.parseLong(counts.get(1));
+            }
+        } else if (backend.isSql()) {
+            done = countRows("state = 'D'");
+            open = countRows("state NOT IN ('D', 'I')");
+        }
+        if (backend != Backend.MEMORY && (open > 0 || done < atLeast)) {
+            throw new IllegalStateException(
+                    "The store has " + open + " running records, and " + done + " of " + atLeast + " completed ones");
+        }
     }
 
-    Comparison.Contender http(String path, boolean freshKeys, int bodyBytes) {
-        return Wrk.on(port(), path, freshKeys, bodyBytes);
+    private long countRows(String condition) {
+        return requireNonNull(bean(JdbcTemplate.class)
+                .queryForObject("SELECT COUNT(*) FROM idem_record WHERE " + condition, Long.class));
     }
 
     @Override
     public void close() {
         context.close();
-        redis.forEach(RedisServer::close);
-        if (database != null) {
-            database.close();
-        }
-    }
-
-    private boolean isDatabase() {
-        return backend == Backend.POSTGRESQL || backend == Backend.MARIADB || backend == Backend.H2;
+        servers.close();
     }
 }

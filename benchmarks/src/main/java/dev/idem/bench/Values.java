@@ -13,7 +13,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -44,13 +44,13 @@ final class Values {
             for (int bytes : SIZES) {
                 Order order = shape.getValue().apply(bytes);
                 String title = shape.getKey() + ", " + bytes + " bytes: ";
-                testbed.compare(title + "digest")
-                        .add("JSON", repeating(() -> digest(json, order)))
-                        .add("fields", repeating(() -> digest(fields, order)))
+                testbed.onThreads(title + "digest", 1)
+                        .add("JSON", repeating(testbed, () -> digest(json, order)))
+                        .add("fields", repeating(testbed, () -> digest(fields, order)))
                         .run();
-                testbed.compare(title + "store and replay")
-                        .add("JSON", repeating(() -> replay(json, order)))
-                        .add("fields", repeating(() -> replay(fields, order)))
+                testbed.onThreads(title + "store and replay", 1)
+                        .add("JSON", repeating(testbed, () -> replay(json, order)))
+                        .add("fields", repeating(testbed, () -> replay(fields, order)))
                         .run();
             }
         }
@@ -88,20 +88,15 @@ final class Values {
     }
 
     /** Checks that the work gives the same at the end as it did at first. */
-    private static Comparison.Contender repeating(Supplier<Object> work) {
-        return seconds -> {
+    private static Sweep.Load repeating(Testbed testbed, Supplier<Object> work) {
+        return (threads, length) -> {
             Object first = work.get();
-            Object last = first;
-            long start = System.nanoTime();
-            long count = 0;
-            for (; System.nanoTime() - start < TimeUnit.SECONDS.toNanos(seconds); count++) {
-                last = work.get();
-            }
-            double rate = count * 1e9 / (System.nanoTime() - start);
-            if (!first.equals(last)) {
+            AtomicReference<Object> last = new AtomicReference<>(first);
+            Turn turn = testbed.calls.plain(() -> last.lazySet(work.get())).run(threads, length);
+            if (!first.equals(last.get())) {
                 throw new IllegalStateException("The work gave two different values");
             }
-            return rate;
+            return turn;
         };
     }
 }

@@ -1,7 +1,10 @@
 package dev.idem.bench;
 
+import static dev.idem.bench.app.Business.require;
+
 import dev.idem.Idem;
 import dev.idem.Work;
+import dev.idem.bench.app.Business;
 import dev.idem.servers.Machine;
 import java.lang.reflect.Type;
 import java.util.List;
@@ -23,29 +26,30 @@ final class Wide {
     static void features(Testbed testbed) throws Exception {
         Business business = testbed.bean(Business.class);
         Idem idem = testbed.bean(Idem.class);
-        testbed.compare("features, threads: " + THREADS)
-                .add("@Idempotent", Calls.fresh(THREADS, business::guarded))
-                .add("its replays", Calls.repeated(THREADS, business::guarded))
-                .add(
+        testbed.onThreads("Features", THREADS)
+                .addRecorded("Idem", testbed.calls.fresh(business::guarded))
+                .addRecorded("Idem's replays", testbed.calls.repeated(business::guarded))
+                .addRecorded(
                         "on a Mono",
-                        Calls.fresh(THREADS, key -> business.later(key).block()))
-                .add(
+                        testbed.calls.fresh(key -> business.later(key).block()))
+                .addRecorded(
                         "Idem.guard",
-                        Calls.fresh(
-                                THREADS, key -> idem.guard("order", key).call(Business.Receipt.class, Business::work)))
-                .add("a token", Calls.fresh(THREADS, business::token))
-                .add("a lock", Calls.fresh(THREADS, business::locked))
+                        testbed.calls.fresh(
+                                key -> idem.guard("order", key).call(Business.Receipt.class, Business::work)))
+                .addRecorded("a token", testbed.calls.fresh(business::token))
+                .add("a lock", testbed.calls.fresh(business::locked))
                 .run();
     }
 
     static void sizes(Testbed testbed) throws Exception {
         for (int bytes : List.of(100, 10 << 10, 1 << 20)) {
-            Comparison comparison = testbed.compare("HTTP, JSON of " + bytes + " bytes each way")
-                    .add("unguarded", testbed.http("/unguarded-echo", true, bytes))
-                    .add("@Idempotent", testbed.http("/idem-echo", true, bytes))
-                    .add("its replays", testbed.http("/idem-echo", false, bytes));
-            if (testbed.backend == Testbed.Backend.WEBFLUX) {
-                comparison.add("on a Mono", testbed.http("/idem-mono", true, bytes));
+            Sweep comparison = testbed.onConnections(
+                            "HTTP, JSON of " + bytes + " bytes each way", connectionsFor(bytes))
+                    .add("unguarded", testbed.wrk.fresh("/unguarded-echo", bytes))
+                    .addRecorded("Idem", testbed.wrk.fresh("/idem-echo", bytes))
+                    .addRecorded("Idem's replays", testbed.wrk.repeated("/idem-echo", bytes));
+            if (testbed.backend == Backend.WEBFLUX) {
+                comparison.addRecorded("on a Mono", testbed.wrk.fresh("/idem-mono", bytes));
             }
             comparison.run();
         }
@@ -53,10 +57,10 @@ final class Wide {
 
     static void arguments(Testbed testbed) throws Exception {
         Business business = testbed.bean(Business.class);
-        Comparison comparison = testbed.compare("a method's argument and result, threads: " + THREADS);
+        Sweep comparison = testbed.onThreads("A method's argument and result", THREADS);
         for (int bytes : List.of(10 << 10, 1 << 20)) {
             List<Business.Receipt> lines = receipts(bytes);
-            comparison.add(bytes + " bytes", Calls.fresh(THREADS, key -> business.echo(key, lines)));
+            comparison.addRecorded(bytes + " bytes", testbed.calls.fresh(key -> business.echo(key, lines)));
         }
         comparison.run();
     }
@@ -72,23 +76,25 @@ final class Wide {
                 Business.work();
                 return lines;
             };
-            testbed.compare("a service's content of " + bytes + " bytes, threads: " + THREADS)
-                    .add("its arguments", Calls.fresh(THREADS, key -> business.echo(key, lines)))
-                    .add("content", Calls.fresh(THREADS, key -> business.echoWithContent(key, lines)))
-                    .add("from = ARGUMENTS", Calls.fresh(THREADS, key -> business.echoByArguments(key, lines)))
-                    .add(
+            testbed.onThreads("A service's content of " + bytes + " bytes", THREADS)
+                    .addRecorded("its arguments", testbed.calls.fresh(key -> business.echo(key, lines)))
+                    .addRecorded("content", testbed.calls.fresh(key -> business.echoWithContent(key, lines)))
+                    .addRecorded("from = ARGUMENTS", testbed.calls.fresh(key -> business.echoByArguments(key, lines)))
+                    .addRecorded(
                             "Idem.guard",
-                            Calls.fresh(
-                                    THREADS,
-                                    key -> idem.guard("echo", key)
-                                            .content(lines)
-                                            .call(type, work)))
+                            testbed.calls.fresh(key ->
+                                    idem.guard("echo", key).content(lines).call(type, work)))
                     .run();
-            testbed.compare("a handler's content of " + bytes + " bytes")
-                    .add("its request", testbed.http("/idem-echo", true, bytes))
-                    .add("content", testbed.http("/idem-content", true, bytes))
+            testbed.onConnections("A handler's content of " + bytes + " bytes", connectionsFor(bytes))
+                    .addRecorded("its request", testbed.wrk.fresh("/idem-echo", bytes))
+                    .addRecorded("content", testbed.wrk.fresh("/idem-content", bytes))
                     .run();
         }
+    }
+
+    /** With the largest bodies, more connections would only queue for the cores. */
+    private static int connectionsFor(int bodyBytes) {
+        return bodyBytes > 100_000 ? 8 : 64;
     }
 
     /** A receipt is about 35 bytes of JSON. */
@@ -100,8 +106,9 @@ final class Wide {
 
     static void crowds(Testbed testbed) throws Exception {
         testbed.empty();
-        System.out.printf("%n%s: crowds%n", testbed.backend);
+        System.out.printf("%nCrowds, %s%s%n", testbed.backend.title, testbed.distance());
         waiters(testbed.bean(Business.class));
+        testbed.meter.awaitIdle();
     }
 
     /** Measures the time from the end of the work until the last waiting repeat has its result. */
@@ -121,7 +128,7 @@ final class Wide {
                 "the waiters", () -> threads.stream().allMatch(each -> each.getState() == Thread.State.TIMED_WAITING));
         long start = System.nanoTime();
         work.complete(Business.work());
-        Recipes.require(served.await(30, TimeUnit.SECONDS));
+        require(served.await(30, TimeUnit.SECONDS));
         System.out.printf(
                 "  %,d waiters on one key were served in %d ms%n", WAITERS, (System.nanoTime() - start) / 1_000_000);
     }

@@ -1,4 +1,4 @@
-package dev.idem.bench;
+package dev.idem.bench.app;
 
 import dev.idem.TokenService;
 import dev.idem.spring.DistributedLock;
@@ -10,11 +10,11 @@ import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;
 
 /** The work that every contender guards. It is as small as it can be, so that the guard's cost shows. */
-class Business {
+public class Business {
 
-    static final LongAdder RUNS = new LongAdder();
+    public static final LongAdder RUNS = new LongAdder();
 
-    record Receipt(long id, String status) {}
+    public record Receipt(long id, String status) {}
 
     private final JdbcTemplate jdbc;
 
@@ -26,61 +26,73 @@ class Business {
         jdbc.execute("CREATE TABLE IF NOT EXISTS purchase (ref VARCHAR(64))");
     }
 
-    static Receipt work() {
+    public static Receipt work() {
         RUNS.increment();
         return new Receipt(12_345_678, "CREATED");
     }
 
     @Idempotent(key = "#key")
-    Receipt guarded(String key) {
+    public Receipt guarded(String key) {
         return work();
     }
 
     @Idempotent(key = "#key")
-    reactor.core.publisher.Mono<Receipt> later(String key) {
+    public reactor.core.publisher.Mono<Receipt> later(String key) {
         return reactor.core.publisher.Mono.fromSupplier(Business::work);
     }
 
     @Idempotent(key = "#key", ignore = "work", waitFor = "30s")
-    CompletableFuture<Receipt> pending(String key, CompletableFuture<Receipt> work) {
+    public CompletableFuture<Receipt> pending(String key, CompletableFuture<Receipt> work) {
         return work;
     }
 
     @Idempotent(key = "#key")
-    List<Receipt> echo(String key, List<Receipt> lines) {
+    public List<Receipt> echo(String key, List<Receipt> lines) {
         work();
         return lines;
     }
 
     @Idempotent(key = "#key", content = "#lines")
-    List<Receipt> echoWithContent(String key, List<Receipt> lines) {
+    public List<Receipt> echoWithContent(String key, List<Receipt> lines) {
         return echo(key, lines);
     }
 
     @Idempotent(from = Idempotent.From.ARGUMENTS, onDuplicate = Idempotent.OnDuplicate.REPLAY)
-    List<Receipt> echoByArguments(String key, List<Receipt> lines) {
+    public List<Receipt> echoByArguments(String key, List<Receipt> lines) {
         return echo(key, lines);
     }
 
-    Receipt token(String user) {
+    public Receipt token(String user) {
         tokens.validateAndConsumeToken(tokens.createToken(user), user);
         return work();
     }
 
     @DistributedLock(key = "#key")
-    Receipt locked(String key) {
+    public Receipt locked(String key) {
         return work();
     }
 
     @Transactional
-    Receipt insert(String key) {
+    public Receipt insert(String key) {
         jdbc.update("INSERT INTO purchase VALUES (?)", key);
         return work();
     }
 
     @Idempotent(key = "#key")
     @Transactional
-    Receipt guardedInsert(String key) {
+    public Receipt guardedInsert(String key) {
         return insert(key);
+    }
+
+    @Idempotent(key = "#key")
+    @Transactional
+    public void guardedInsertWithoutResult(String key) {
+        insert(key);
+    }
+
+    public static void require(boolean expected) {
+        if (!expected) {
+            throw new IllegalStateException("A contender got another answer from its store than it should");
+        }
     }
 }

@@ -1,4 +1,4 @@
-package dev.idem.bench;
+package dev.idem.bench.app;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.idem.spring.Idempotent;
@@ -8,12 +8,14 @@ import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RestController;
 
 @RestController
-class Endpoints {
+public class Endpoints {
 
-    private final Recipes recipes;
+    private final RedisRecipes redis;
+    private final SqlRecipes sql;
 
-    Endpoints(Recipes recipes) {
-        this.recipes = recipes;
+    Endpoints(RedisRecipes redis, SqlRecipes sql) {
+        this.redis = redis;
+        this.sql = sql;
     }
 
     @PostMapping("/unguarded")
@@ -29,7 +31,12 @@ class Endpoints {
 
     @PostMapping("/two-scripts")
     Business.Receipt twoScripts(@RequestHeader("Idempotency-Key") String key, @RequestBody JsonNode order) {
-        return recipes.twoScripts(key);
+        return redis.twoScripts(key);
+    }
+
+    @PostMapping("/two-statements")
+    Business.Receipt twoStatements(@RequestHeader("Idempotency-Key") String key, @RequestBody JsonNode order) {
+        return sql.twoStatements(key);
     }
 
     @PostMapping("/pig4cloud")
