@@ -175,7 +175,7 @@ public final class Idem implements AutoCloseable {
         return new Idem(engine.within(framework));
     }
 
-    /** Stops renewing leases and purging. The stores stay open. */
+    /** Waits for the results that are on their way to a store, and stops renewing leases and purging. The stores stay open. */
     @Override
     public void close() {
         engine.close();
@@ -208,6 +208,7 @@ public final class Idem implements AutoCloseable {
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
         private int maxTotalWaiters = 1_000;
+ private int maxUnconfirmed = 256;
         private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
         private Duration stepKeyLife = Duration.ofHours(23);
@@ -309,7 +310,14 @@ public final class Idem implements AutoCloseable {
 
         /** Sets how many calls may wait on all keys and locks together in this JVM. The default is 1,000. */
         public Builder maxTotalWaiters(int maxTotalWaiters) {
-            this.maxTotalWaiters = maxTotalWaiters;
+            this.maxTotalWaiters = maxTotalWaiters; return this; }
+
+        /**
+         * Sets how many results may be on their way to the store after their callers have returned. Further callers wait for
+         * the store. The default is 256. Give 0 where the process may be frozen as soon as it has answered.
+         */
+        public Builder maxUnconfirmed(int maxUnconfirmed) {
+            this.maxUnconfirmed = maxUnconfirmed;
             return this;
         }
 
@@ -389,8 +397,7 @@ public final class Idem implements AutoCloseable {
                     longRunningAfter,
                     maxResultSize,
                     maxWaiters,
-                    maxTotalWaiters,
-                    format1Keys,
+                    maxTotalWaiters, maxUnconfirmed, format1Keys,
                     new ResultCipher(encryptionKeys),
                     stepKeyLife,
                     new Settings.Outbox(outboxStore, outboxGiveUpAfter, outboxConcurrency));

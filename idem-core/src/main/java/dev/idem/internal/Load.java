@@ -27,7 +27,9 @@ public final class Load {
         return context.retries().size();
     }
 
-    public int waiters() {
+    public int unconfirmedWrites() { return context.unconfirmed().size(); }
+
+ public int waiters() {
         return context.waiters().size();
     }
 

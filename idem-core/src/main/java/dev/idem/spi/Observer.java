@@ -34,7 +34,7 @@ public interface Observer {
     /** Is told of each change that an operator makes: settle, settle-step, resume, abandon, forget, retry or discard. */
     default void operatorActed(String action) {}
 
-    /** The command is claim, renew, step or finish. */
+    /** The command is claim, renew, step or finish. This may run on the event loop of the store's client, and must not block. */
     default void storeCalled(Store store, String command, long nanos) {}
 
     default void happened(Event event, Label label) {}

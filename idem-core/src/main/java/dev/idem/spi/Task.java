@@ -96,6 +96,11 @@ public interface Task {
         return false;
     }
 
+    /** For a caller that acknowledges a message once the call has returned: returns true, and the call waits until its record is done. */
+    default boolean awaitsCompletion() {
+        return false;
+    }
+
     /** Returns whether the work, though it returned, reported one call as not handled. */
     default boolean leftUnhandled(int index) {
         return false;

@@ -1,5 +1,13 @@
 package dev.idem.rig;
 
+import org.jspecify.annotations.Nullable;
+
+import java.util.concurrent.CompletableFuture;
+
+import java.util.function.BooleanSupplier;
+
+import java.util.function.Consumer;
+
 import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -27,6 +35,16 @@ public final class FaultyStore implements Store {
 
     /** The number of claims in each call of {@link #renewEach}. */
     public final List<Integer> renewalBatches = new CopyOnWriteArrayList<>();
+
+    /** Takes each completion that is sent without waiting. With null, callers have to wait for theirs. */
+    public volatile @Nullable Consumer<SentCompletion> network;
+
+    /** A completion that has been sent, and has not reached the records yet. */
+    public record SentCompletion(BooleanSupplier write, CompletableFuture<Boolean> answer) {
+        public void arrive() {
+            answer.complete(write.getAsBoolean());
+        }
+    }
 
     private final Store records;
 
@@ -70,7 +88,17 @@ public final class FaultyStore implements Store {
     }
 
     @Override
-    public boolean release(Claim claim) {
+    public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        Consumer<SentCompletion> link = network;
+        if (link == null) {
+            return null;
+        }
+        SentCompletion sent = new SentCompletion(() -> complete(claim, result), new CompletableFuture<>());
+        link.accept(sent);
+        return sent.answer;
+    }
+
+ @Override public boolean release(Claim claim) {
         return write("release", claim, () -> records.release(claim));
     }
 

@@ -73,7 +73,7 @@ final class JournalIndex {
 
     /** If the removal is lost, a listing makes it. */
     void remove(JournalEntry entry) {
-        executor.sendAndForget(JournalIndexCodec.remove(entry));
+        executor.send(JournalIndexCodec.remove(entry));
     }
 
     private JournalEntry entryFor(Write write, EntryRequest request, int into) {

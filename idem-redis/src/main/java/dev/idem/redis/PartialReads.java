@@ -43,7 +43,7 @@ final class PartialReads {
                         .isEmpty())
                 .toList();
         if (!sent.isEmpty()) {
-            session.batcher().submit(sent, false);
+            session.batcher().submit(sent);
         }
         Map<RedisCommand, Object> replies = new HashMap<>();
         for (RedisCommand command : sent) {

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.redis.RedisTrial.Session;
-import dev.idem.redis.internal.AdaptiveSpinWait;
 import dev.idem.redis.internal.CommandBatcher;
 import dev.idem.redis.internal.IndexCodec;
 import dev.idem.redis.internal.IndexWriter.Note;
@@ -50,7 +49,7 @@ final class RedisExecutor implements AutoCloseable {
     private final ThreadPoolExecutor threads;
     private final ThreadPoolExecutor renewalThreads;
     private final LazyConnection<Session> session;
-    private final AdaptiveSpinWait spinWait = new AdaptiveSpinWait();
+    
 
     RedisExecutor(RedisConnectionFactory factory, RedisStore.Options options) {
         this.factory = factory;
@@ -113,7 +112,7 @@ final class RedisExecutor implements AutoCloseable {
     List<Object> execute(List<RedisCommand> commands, Note note, long deadline) {
         return inSession(deadline, used -> {
             if (used.isSharded()) {
-                used.noteBatcher().submit(List.of(note), false);
+                used.noteBatcher().submit(List.of(note));
                 return submitAndAwait(used.batcher(), commands, deadline);
             }
             List<RedisCommand> all = new ArrayList<>(commands.size() + 1);
@@ -125,7 +124,7 @@ final class RedisExecutor implements AutoCloseable {
 
     /** Writes entries into the index. */
     void write(Note note, long deadline) {
-        session(deadline).noteBatcher().submit(List.of(note), false);
+        session(deadline).noteBatcher().submit(List.of(note));
         requireWritten(note, deadline);
     }
 
@@ -147,7 +146,7 @@ final class RedisExecutor implements AutoCloseable {
                 throw failure;
             }
             note = note.again();
-            session(deadline).noteBatcher().submit(List.of(note), false);
+            session(deadline).noteBatcher().submit(List.of(note));
         }
     }
 
@@ -232,10 +231,8 @@ final class RedisExecutor implements AutoCloseable {
         return ScriptCall.requireNoError(execute(List.of(command), deadline).get(0));
     }
 
-    /** Sends a command whose loss does no harm, and does not wait for it. */
-    void sendAndForget(RedisCommand command) {
-        session.ifOpen(open -> open.batcher().submit(List.of(command), false));
-    }
+    /** Sends a command and does not wait for it. Returns false, having sent nothing, if there is no open session. */
+    boolean send(RedisCommand command) { return session.ifOpen(open -> open.batcher().submit(List.of(command))); }
 
     /** Gives the reader the keys of all records, a page at a time. */
     void scan(Consumer<List<byte[]>> reader) {
@@ -270,14 +267,11 @@ final class RedisExecutor implements AutoCloseable {
         return session.get();
     }
 
-    private List<Object> submitAndAwait(CommandBatcher batcher, List<RedisCommand> commands, long deadline) {
+    private static List<Object> submitAndAwait(CommandBatcher batcher, List<RedisCommand> commands, long deadline) {
         List<Object> replies = new ArrayList<>(commands.size());
-        boolean spin = spinWait.enter();
+        
         try {
-            batcher.submit(commands, spin);
-            if (spin) {
-                spinWait.spin(commands.get(0), batcher);
-            }
+            batcher.submit(commands);
             // Replies mostly come in order, so a caller that waits for the last one first is woken only once.
             await(commands.get(commands.size() - 1), deadline);
             for (RedisCommand command : commands) {
@@ -285,7 +279,7 @@ final class RedisExecutor implements AutoCloseable {
             }
             return replies;
         } finally {
-            spinWait.exit();
+            
             // After a failure, the commands that are still queued must not be sent.
             for (int i = replies.size(); i < commands.size(); i++) {
                 commands.get(i).cancel(false);

@@ -1,5 +1,9 @@
 package dev.idem.redis;
 
+import org.jspecify.annotations.Nullable;
+
+import java.util.concurrent.CompletableFuture;
+
 import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.SetupException;
@@ -133,7 +137,15 @@ public final class RedisStore implements Store, AutoCloseable {
     }
 
     @Override
-    public boolean completeAll(List<Claim> claims) {
+    public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        RedisCommand command = completeCommand(claim, result);
+        CompletableFuture<Boolean> answer = command.thenApply(reply -> hasEnded(claim, reply));
+        // If the engine cancels the answer, a command that is still queued must let go of its result.
+        CompletableFuture<?> unused = answer.whenComplete((held, failure) -> { if (failure != null) { command.cancel(false); } });
+        return executor.send(command) ? answer : null;
+    }
+
+    @Override public boolean completeAll(List<Claim> claims) {
         return end(
                 claims,
                 claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList());
@@ -270,15 +282,16 @@ public final class RedisStore implements Store, AutoCloseable {
 
     /** Runs the commands that complete or release the claims. Returns false if any was not held. */
     private boolean end(List<Claim> claims, List<RedisCommand> commands) {
-        for (Object reply : executor.execute(commands, executor.newDeadline())) {
-            JournalEntry left = JournalCodec.entryLeftIn(reply);
-            if (left != null) {
-                index.remove(left);
-            } else if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) {
-                return false;
-            }
-        }
-        claims.forEach(executor::ended);
+        List<Object> replies = executor.execute(commands, executor.newDeadline());
+        for (int i = 0; i < claims.size(); i++) { if (!hasEnded(claims.get(i), replies.get(i))) { return false; } }
+        return true;
+    }
+
+    /** Reads the reply to a completion or release, and takes the record out of the indexes if it has ended. It does not block. */
+    private boolean hasEnded(Claim claim, Object reply) {
+        JournalEntry left = JournalCodec.entryLeftIn(reply);
+        if (left != null) { index.remove(left); } else if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) { return false; }
+        executor.ended(claim);
         return true;
     }
 

@@ -108,7 +108,7 @@ public final class IdemAutoConfiguration {
                 .format1Keys(properties.format1Keys())
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
-                .maxWaiters(properties.maxWaiters())
+                .maxWaiters(properties.maxWaiters()).maxUnconfirmed(properties.maxUnconfirmed())
                 .stepKeyLife(properties.steps().keyLife())
                 .outboxStore(() -> stores.forOutbox(store))
                 .outboxGiveUpAfter(properties.outbox().giveUpAfter())

@@ -28,6 +28,8 @@ import org.springframework.util.unit.DataSize;
  * @param maxWaiters How many repeats may wait on one key in one instance.
  * @param maxTotalWaiters How many calls may wait on all keys and locks together in one instance. Defaults to two fifths of
  *     the servlet container's threads, or to 1,000 with virtual threads or no such container.
+ * @param maxUnconfirmed How many results may be on their way to the store after their callers have been answered. With 0,
+ *     every caller waits for the store.
  * @param maxResultSize The size above which a result is not stored.
  * @param maxBodySize The size above which a guarded request's JSON is refused.
  * @param longRunningAfter When work that still holds its key or lock is logged, and listed for the operator.
@@ -55,6 +57,7 @@ public record IdemProperties(
         @DefaultValue("1m") Duration purgeInterval,
         @DefaultValue("100") int maxWaiters,
         @Nullable Integer maxTotalWaiters,
+ @DefaultValue("256") int maxUnconfirmed,
         @DefaultValue("1MB") DataSize maxResultSize,
         @DefaultValue("16MB") DataSize maxBodySize,
         @DefaultValue("1h") Duration longRunningAfter,

@@ -224,7 +224,7 @@ class LayoutTest {
                         .map(JavaField::getFullName))
                 // A random number that is drawn anew each millisecond, and two constants that stand for "none".
                 .containsExactlyInAnyOrder(
-                        "dev.idem.internal.claim.OwnerIds.salt",
+                        "dev.idem.internal.runtime.OwnerIds.salt",
                         "dev.idem.spi.Framework.NONE",
                         "dev.idem.spi.transaction.Transactions.NONE");
         noClasses()

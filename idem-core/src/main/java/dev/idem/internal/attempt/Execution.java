@@ -225,11 +225,19 @@ final class Execution {
             reply = given != null ? given : requireNonNull(latestTry).ownReply();
         } finally {
             try {
-                writer.finish(log.noteReply(reply), mode != Task.Mode.ASYNC);
-            } finally {
-                meter.ended(unclaimed);
-            }
-        }
+                writer.finish(log.noteReply(reply), mode != Task.Mode.ASYNC, mayAnswerFirst(reply)); } finally { meter.ended(unclaimed); } } }
+
+    /**
+     * Returns whether a completion that is lost can at worst leave the key in doubt. It would make work run again under RERUN,
+     * and after a failure that is final, of which recovery or a resumption would find no trace.
+     */
+    private boolean mayAnswerFirst(Reply reply) {
+        return mode != Task.Mode.BATCH
+                && call.kind() != Call.Kind.MESSAGE
+                && !task().awaitsCompletion()
+                && call.policy().inDoubt() != Policy.InDoubt.RERUN
+                && log.current().hasReturned()
+                && !reply.isError();
     }
 
     private @Nullable AttemptJournal journalOf(StepContext steps, Task task) {

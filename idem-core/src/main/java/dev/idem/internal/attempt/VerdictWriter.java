@@ -64,8 +64,9 @@ final class VerdictWriter {
      *
      * @param result null if there is none to store, beyond what the transaction already holds
      * @param onCallersThread whether a transaction that is still open is this thread's
+     * @param answerFirst whether the caller may go on while the completion is on its way
      */
-    void finish(byte @Nullable [] result, boolean onCallersThread) {
+    void finish(byte @Nullable [] result, boolean onCallersThread, boolean answerFirst) {
         if (log.handle() == null) {
             return;
         }
@@ -73,7 +74,7 @@ final class VerdictWriter {
             byte[] plain = result != null ? result : resultInTransaction();
             CompletableFuture<TransactionOutcome> open = log.current().openTransaction();
             if (open == null || (!held().isJoined() && held().allHave(Verdict.FREE, log.verdicts()))) {
-                settle(plain);
+                settle(plain, answerFirst);
                 return;
             }
             if (held().isJoined()) {
@@ -84,7 +85,7 @@ final class VerdictWriter {
             } else if (onCallersThread) {
                 held().shareWithThisTransaction(log.verdicts(), storable(plain));
             }
-            CompletableFuture<?> unused = open.thenRun(() -> settle(plain));
+            CompletableFuture<?> unused = open.thenRun(() -> settle(plain, answerFirst));
         } catch (RuntimeException | Error e) {
             // Without renewals the key falls into doubt, where it would otherwise be held for ever.
             held().close(null);
@@ -104,8 +105,8 @@ final class VerdictWriter {
     }
 
     /** Runs when no transaction can change the verdict any more. */
-    private void settle(byte[] plain) {
-        boolean inDoubt = true;
+    private void settle(byte[] plain, boolean answerFirst) { boolean inDoubt = true;
+ boolean closesLater = false;
         try {
             IntFunction<Verdict> verdicts = log.verdicts();
             TransactionOutcome transaction = log.current().enclosingOutcome();
@@ -128,12 +129,13 @@ final class VerdictWriter {
             } else if (isWritten(verdicts, plain)) {
                 held().close(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
             } else {
-                held().writeAndClose(verdicts, storable(plain));
+                byte[] stored = storable(plain);
+ closesLater = answerFirst && verdicts.apply(0) == Verdict.KEEP && held().completeWithoutWaiting(stored);
+ if (!closesLater) { held().writeAndClose(verdicts, stored); }
             }
             inDoubt = held().anyHas(Verdict.DOUBT, verdicts);
-        } finally {
-            held().close(null);
-            placeholders.end(inDoubt);
+        } finally { if (!closesLater) { held().close(null); }
+ placeholders.end(inDoubt);
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import dev.idem.internal.runtime.OwnerIds;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import dev.idem.internal.runtime.UnconfirmedWrites;
+
 import dev.idem.Caller;
 import dev.idem.SetupException;
 import dev.idem.internal.runtime.Observers;
@@ -32,8 +34,7 @@ public record ClaimContext(
         Waiters waiters,
         LeaseRenewer leases,
         DoubtWatch doubts,
-        WriteRetryQueue retries,
-        UncommittedResults uncommitted) {
+        WriteRetryQueue retries, UnconfirmedWrites unconfirmed, UncommittedResults uncommitted) {
 
     /** Makes the context of an engine outside any framework, and starts the background jobs of its claims. */
     public static ClaimContext start(Settings settings, Scheduler scheduler) {
@@ -42,7 +43,8 @@ public record ClaimContext(
         scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
         DoubtWatch doubts = new DoubtWatch(settings, scheduler);
         scheduler.repeat("doubt-watch", doubts.pause(), doubts::look);
-        scheduler.repeat("lease-watch", leases.pause(), leases::watch);
+        UnconfirmedWrites unconfirmed = new UnconfirmedWrites(settings.maxUnconfirmed(), settings.renewalTimeout(), scheduler);
+ scheduler.repeat("lease-watch", leases.pause(), () -> { unconfirmed.cancelOverdue(); leases.watch(); });
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
         }
@@ -60,8 +62,7 @@ public record ClaimContext(
                 new Waiters(settings.maxWaiters(), settings.maxTotalWaiters()),
                 leases,
                 doubts,
-                retries,
-                new UncommittedResults());
+                retries, unconfirmed, new UncommittedResults());
     }
 
     public ClaimContext within(Framework framework) {
@@ -77,8 +78,7 @@ public record ClaimContext(
                 waiters,
                 leases,
                 doubts,
-                retries,
-                uncommitted);
+                retries, unconfirmed, uncommitted);
     }
 
     public Caller currentCaller() {
@@ -122,11 +122,12 @@ public record ClaimContext(
     }
 
     public boolean isIdle() {
-        return attemptsRunning.sum() == 0 && leases.size() == 0 && !retries.hasOutcomes();
+        return attemptsRunning.sum() == 0 && leases.size() == 0 && unconfirmed.size() == 0 && !retries.hasOutcomes();
     }
 
     /** Gives the outcomes that are not stored yet one last try. */
     public void close() {
-        retries.close();
+        unconfirmed.await();
+ retries.close();
     }
 }

@@ -1,5 +1,9 @@
 package dev.idem.internal.claim;
 
+import dev.idem.internal.claim.LastWrites.IfGone;
+
+import dev.idem.spi.transaction.TransactionOutcome;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Observer;
@@ -28,12 +32,12 @@ import org.jspecify.annotations.Nullable;
  * writes in a transaction of the application ("joined"), or stand outside any transaction under a {@link Lease}.
  *
  * <p>Design note. A handle is kept alive and then closed, once. The thread that ends the work, or its transaction, writes the
- * verdicts and closes it. The lease's own threads only renew or expire the claims, and never write a verdict.
+ * verdicts and closes it, or leaves both to the thread that gets the store's answer. The lease's own threads
+ * only renew or expire the claims, and never write a verdict.
  */
 public final class ClaimHandle {
     public static final byte[] EMPTY_RESULT = {};
 
-    private static final Logger LOG = System.getLogger(ClaimHandle.class.getName());
 
     /**
      * One claim.
@@ -43,21 +47,21 @@ public final class ClaimHandle {
      */
     public record Key(int index, Claim claim, boolean takenOver) {}
 
-    /** Returns false if the claim was lost. */
-    private interface LastWrite {
-        boolean send(Claim claim, Verdict verdict, byte[] result);
-    }
 
     private final ClaimContext context;
     private final Store store;
     private final List<Key> keys;
     private final List<Claim> claims;
+ private final LastWrites writes;
     private final SingleFlight.@Nullable Flight flight;
     /** When the claims, or their confirmation before the work, were sent. */
     private long sentAt;
 
     private volatile @Nullable Lease lease;
     private volatile boolean closed;
+
+    /** Whether the mark of a commit is known to be stored. */
+    private volatile boolean marked;
 
     ClaimHandle(ClaimContext context, Store store, List<Key> keys, SingleFlight.@Nullable Flight flight, long sentAt) {
         this.context = context;
@@ -66,7 +70,8 @@ public final class ClaimHandle {
                 ? keys
                 : keys.stream().sorted(Comparator.comparingInt(Key::index)).toList();
         this.claims = claimsOf(this.keys);
-        this.flight = flight;
+        this.writes = new LastWrites(context, store, this.keys);
+ this.flight = flight;
         this.sentAt = sentAt;
     }
 
@@ -195,8 +200,8 @@ public final class ClaimHandle {
                 },
                 outcome -> {
                     if (inTransaction.get()) {
-                        own.endWrite();
-                    }
+ own.endWrite();
+ if (outcome == TransactionOutcome.COMMITTED) { marked = true; } }
                 });
     }
 
@@ -208,8 +213,9 @@ public final class ClaimHandle {
     public boolean markCommit(boolean inTransaction) {
         TransactionalStore database = (TransactionalStore) store;
         try {
-            return claims.stream()
-                    .allMatch(claim -> database.markCommit(inTransaction ? claim.inTransaction() : claim));
+            boolean held = claims.stream().allMatch(claim -> database.markCommit(inTransaction ? claim.inTransaction() : claim));
+ if (held && !inTransaction) { marked = true; }
+ return held;
         } finally {
             requireNonNull(lease).noteWrite();
         }
@@ -221,21 +227,7 @@ public final class ClaimHandle {
      * @param result null if it is not known yet, and will be written after the commit
      */
     public void writeInTransaction(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
-        Predicate<Key> writeOne = key -> write(key.claim, verdicts.apply(key.index), result);
-        Supplier<Boolean> writeAll = () ->
-                (result != null && completeTogether(verdicts)) || keys.stream().allMatch(writeOne);
-        boolean held;
-        try {
-            held = context.observers().timed(store, "finish", writeAll);
-        } catch (RuntimeException e) {
-            // The database may have undone the earlier writes. A caller that catches this must not commit the rest.
-            ((TransactionalStore) store).forbidCommit(e);
-            throw e;
-        }
-        if (!held) {
-            throw new IllegalStateException("The database has already given up the transaction of " + first().label()
-                    + ". The method probably caught an SQL error and went on.");
-        }
+        writes.inTransaction(verdicts, result);
     }
 
     /**
@@ -245,25 +237,38 @@ public final class ClaimHandle {
      * @return false if a claim turns out to have been lost
      */
     public boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result) {
-        return writeAndClose(verdicts, result, (claim, verdict, bytes) -> {
-            boolean written = write(claim, verdict, bytes) || recreate(claim, verdict, bytes);
-            if (!written && verdict == Verdict.KEEP && !isJoined()) {
-                LOG.log(
-                        Level.ERROR,
-                        () -> claim.label() + " finished after it had lost its claim; its result is dropped");
-            }
-            return written;
-        });
+        return writeAndClose(verdicts, result, IfGone.RECREATE);
+    }
+
+    /**
+     * Sends the completion of a lone key, and closes this handle once the store has it. Until then, repeats in this JVM get the
+     * result from here. Returns false, having done nothing, if the caller has to wait for {@link #writeAndClose} instead.
+     */
+    public boolean completeWithoutWaiting(byte[] result) {
+        Lease own = lease;
+        // A record that is free until a commit would let the work run again if its completion were lost.
+        if (flight == null || own == null || !isSafelyLeased() || (first().freeUntilCommit() && !marked)) {
+            return false;
+        }
+        closed = true;
+        own.stopRenewing();
+        boolean sent =
+                writes.sendCompletion(result, () -> close(result), () -> writeAndClose(index -> Verdict.KEEP, result));
+        if (sent) {
+            own.drop();
+            flight.answer(record(first(), Found.State.DONE, result));
+        }
+        return sent;
     }
 
     /** Lets the lease lapse, and closes this handle. A record that was lost is not made anew, so this is for work that had no effect. */
     public void lapseAndClose() {
-        writeAndClose(index -> Verdict.DOUBT, EMPTY_RESULT, this::write);
+        writeAndClose(index -> Verdict.DOUBT, EMPTY_RESULT, IfGone.LEAVE);
     }
 
     /** Like {@link #writeAndClose} for joined claims whose transaction has rolled back, and has taken their records with it. */
     public void recreateAndClose(IntFunction<Verdict> verdicts, byte[] result) {
-        writeAndClose(verdicts, result, this::recreate);
+        writeAndClose(verdicts, result, IfGone.KNOWN_GONE);
     }
 
     /** Puts each record back as it was found, for a batch that could not get all its keys. */
@@ -305,40 +310,19 @@ public final class ClaimHandle {
         endFlight(result == null ? null : record(first(), Found.State.DONE, result));
     }
 
-    private boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result, LastWrite writeOne) {
+    private boolean writeAndClose(IntFunction<Verdict> verdicts, byte[] result, IfGone ifGone) {
         closed = true;
         Lease own = lease;
         if (own != null) {
             own.stopRenewing();
         }
-        Deque<Predicate<byte[]>> writes = new ArrayDeque<>(keys.size());
-        for (Key key : keys) {
-            Verdict verdict = verdicts.apply(key.index);
-            writes.add(bytes -> writeOne.send(key.claim.by(key.claim.owner(), key.claim.times()), verdict, bytes));
-        }
         boolean held = true;
         try {
-            // After a rollback no record keeps the repeats out, so that write is always tried before they are let go.
-            if (!isJoined() && context.retries().isDown(store)) {
-                return true;
-            }
-            if (!isJoined() && completeTogether(verdicts)) {
-                writes.clear();
-            }
-            for (; !writes.isEmpty(); writes.remove()) {
-                held &= context.observers()
-                        .timed(store, "finish", () -> writes.element().test(result));
-            }
-            context.retries().noteSuccess(store);
+            held = writes.orQueue(verdicts, result, ifGone);
             if (!held && own != null) {
                 own.reportLoss();
             }
-        } catch (RuntimeException e) {
-            LOG.log(Level.WARNING, "The outcome of " + first().label() + " is not stored yet; trying again", e);
-            context.retries().noteFailure(store);
         } finally {
-            // After one failure the rest are queued untried, so that the caller does not wait for a timeout on each.
-            writes.forEach(write -> context.retries().addOutcome(store, result, write));
             close(held && verdicts.apply(keys.get(0).index) == Verdict.KEEP ? result : null);
         }
         return held;
@@ -348,32 +332,6 @@ public final class ClaimHandle {
         if (flight != null) {
             flight.end(last);
         }
-    }
-
-    /** Completes a whole batch in one call, which the store allows only for the claims of one {@link Store#claimAll}. */
-    private boolean completeTogether(IntFunction<Verdict> verdicts) {
-        return keys.size() > 1
-                && keys.stream().noneMatch(Key::takenOver)
-                && allHave(Verdict.KEEP, verdicts)
-                && store.completeAll(claims);
-    }
-
-    /**
-     * Makes a record anew that a rollback or a loss of data has removed, so that the work does not run again. It gets no journal,
-     * since another worker may have done further steps.
-     */
-    private boolean recreate(Claim claim, Verdict verdict, byte[] result) {
-        Claim plain = StepRecords.plain(claim);
-        return verdict != Verdict.FREE && store.claim(plain) == Found.Signal.ACQUIRED && write(plain, verdict, result);
-    }
-
-    private boolean write(Claim claim, Verdict verdict, byte @Nullable [] result) {
-        return switch (verdict) {
-            case KEEP ->
-                result == null ? ((TransactionalStore) store).completeLater(claim) : store.complete(claim, result);
-            case FREE -> store.release(claim);
-            case DOUBT -> store.renew(claim.lapsed());
-        };
     }
 
     private static Found.Existing record(Claim claim, Found.State state, byte[] result) {

@@ -1,5 +1,7 @@
 package dev.idem.internal.claim;
 
+import dev.idem.internal.runtime.OwnerIds;
+
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;

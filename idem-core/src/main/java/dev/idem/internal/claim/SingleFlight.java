@@ -119,12 +119,12 @@ final class SingleFlight {
         /** Ends the flight, with what is now true of the key, or with null if the others must poll the store themselves. */
         void end(@Nullable Found last) {
             open.computeIfPresent(id, (unused, current) -> leave(current));
-            if (!ended.isDone()) {
-                found = last;
-                ended.complete(true);
-                polled.complete(true);
-            }
+            answer(last);
         }
+
+        /** Lets the waiters go with what is now true of the key. Until the flight is ended, later calls get that too, at once. */
+        void answer(@Nullable Found last) {
+            if (!ended.isDone()) { found = last; ended.complete(true); polled.complete(true); } }
 
         /** Ends the flight with no answer. If a cause is given, the waiters fail with it too. */
         void fail(IdemException.@Nullable StoreUnavailable cause) {

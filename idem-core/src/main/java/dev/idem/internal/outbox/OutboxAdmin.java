@@ -1,6 +1,6 @@
 package dev.idem.internal.outbox;
 
-import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.store.Digest;
 import dev.idem.store.OutboxStore;

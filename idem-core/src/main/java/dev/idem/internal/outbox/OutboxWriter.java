@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.Caller;
 import dev.idem.Outbox;
 import dev.idem.internal.claim.ClaimContext;
-import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.transaction.TransactionOutcome;

@@ -79,9 +79,10 @@ public final class Observers {
         try {
             return write.get();
         } finally {
-            long nanos = System.nanoTime() - start;
-            tellAll(observer -> observer.storeCalled(store, command, nanos));
-        }
+            storeCalled(store, command, System.nanoTime() - start); } }
+
+    public void storeCalled(Store store, String command, long nanos) {
+        tellAll(observer -> observer.storeCalled(store, command, nanos));
     }
 
     /** Limits the number of names, since each becomes a set of meters, and a client can make up the HTTP method in one. */

@@ -6,7 +6,7 @@ import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.ClaimRequest;
-import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.claim.StepRecords;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.Call;

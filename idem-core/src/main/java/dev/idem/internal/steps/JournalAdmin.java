@@ -2,7 +2,7 @@ package dev.idem.internal.steps;
 
 import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
-import dev.idem.internal.claim.OwnerIds;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.spi.ValueCodec;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;

@@ -37,19 +37,40 @@ import redis.clients.jedis.Protocol;
  */
 public record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
 
+    /** Each call holds a connection of the application's pool, and this is the default size of a Jedis pool. */
+    private static final int MAX_CALLS_IN_FLIGHT = Integer.getInteger("inflight", 8);
+
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
+        return runOn(threads, calls);
+    }
+
+    @Override
+    public List<CompletableFuture<List<Object>>> runHere(List<ScriptCall> calls) {
+        return runOn(calls.size() == 1 ? Runnable::run : threads, calls);
+    }
+
+    @Override
+    public Executor sendingThread() {
+        return threads;
+    }
+
+    @Override
+    public int maxCallsInFlight() {
+        return MAX_CALLS_IN_FLIGHT;
+    }
+
+    private List<CompletableFuture<List<Object>>> runOn(Executor thread, List<ScriptCall> calls) {
         return ScriptRunner.startEach(
                 calls,
-                call -> withConnection(connection -> call.isPlainRead()
+                call -> withConnection(thread, connection -> call.isPlainRead()
                         ? ScriptCall.repliesOfRead(read(connection, call.keys()[0]))
                         : eval(connection, call)));
     }
 
     @Override
     public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
-        return withConnection(connection -> {
-            Object client = connection.getNativeConnection();
+        return withConnection(threads, connection -> { Object client = connection.getNativeConnection();
             if (isRedisson(connection)) {
                 return OnRedisson.evalAndWait(client, call, waitMillis);
             }
@@ -69,14 +90,13 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         });
     }
 
-    private CompletableFuture<List<Object>> withConnection(Function<RedisConnection, List<Object>> work) {
+    private CompletableFuture<List<Object>> withConnection(Executor thread, Function<RedisConnection, List<Object>> work) {
         return CompletableFuture.supplyAsync(
                 () -> {
                     try (RedisConnection connection = factory.getConnection()) {
                         return work.apply(connection);
                     }
-                },
-                threads);
+                }, thread);
     }
 
     public static boolean isRedisson(RedisConnection connection) {

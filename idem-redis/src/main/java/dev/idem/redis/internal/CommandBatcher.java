@@ -6,76 +6,73 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Groups the commands that arrive while a script call is in flight into the next call. There is no timer, so a lone
- * command is sent at once. With shards each command is a call of its own, since a script's keys must share a shard.
+ * Groups commands into script calls, and keeps many calls in flight. A batch is whatever has been queued by the time that the
+ * sending thread gets to it. So a lone command goes at once, and batches grow as that thread gets busy.
  *
- * <p>Design: a command is queued, then in flight, then done. The batcher has no thread. A batch is sent by a caller that
- * finds room for one, or by the client's thread that finishes the previous call. That thread leaves the queue alone if the
- * caller of its first command has promised to flush, because batches grow larger that way. {@code queue} and {@code
- * inFlight} change only under the lock; sending, and completing a sent command, happen outside it.
+ * <p>Design: a command is queued, then in flight, then done. Whoever queues a command or finishes a call asks the sending thread
+ * for a flush, unless one is due already or there is no room for a call. All fields change only under the lock; sending, and
+ * completing a sent command, happen outside it.
  */
 public final class CommandBatcher {
+    public static final int MAX_BATCH = 1024;
+
     private static final int MAX_QUEUED = 10_000;
-    private static final int MAX_BATCH = 1024;
     private static final int MAX_BATCH_BYTES = 1 << 20;
-    private static final int MAX_IN_FLIGHT_WITH_SHARDS = 256;
     private static final int MAX_BYTES_IN_FLIGHT = 16 << 20;
 
-    /** Returns a future of the replies for each call. It must neither block nor throw, and each future must complete. */
+    /** Returns a future of the replies for each call. It must not throw, and each future must complete. */
     public interface Sender {
         List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls);
     }
 
-    private final Sender sender;
     private final int maxBatch;
     private final int maxInFlight;
+    private final Executor sendingThread;
+    private final Sender sender;
     private final ReentrantLock lock = new ReentrantLock();
     private final Deque<RedisCommand> queue = new ArrayDeque<>();
-    private final AtomicInteger inFlight = new AtomicInteger();
-    private final AtomicInteger bytesInFlight = new AtomicInteger();
+    private int inFlight;
+    private int bytesInFlight;
+    private boolean flushIsDue;
 
-    public CommandBatcher(boolean sharded, Sender sender) {
-        this(sharded ? 1 : MAX_BATCH, sharded ? MAX_IN_FLIGHT_WITH_SHARDS : 1, sender);
-    }
-
-    public CommandBatcher(int maxBatch, int maxInFlight, Sender sender) {
-        this.sender = sender;
+    /** @param sendingThread runs the sender, which may block only if this has threads to spare for it */
+    public CommandBatcher(int maxBatch, int maxInFlight, Executor sendingThread, Sender sender) {
         this.maxBatch = maxBatch;
         this.maxInFlight = maxInFlight;
+        this.sendingThread = sendingThread;
+        this.sender = sender;
     }
 
-    /**
-     * Queues the commands next to each other, and sends them if there is room.
-     *
-     * @param callerWillFlush true to send nothing yet, so that other threads can add to the batch. The caller then calls
-     *     {@link #flushIfIdle} for the first command as often as it likes, and must end with {@link #handOff}.
-     */
-    public void submit(List<RedisCommand> commands, boolean callerWillFlush) {
-        List<List<RedisCommand>> batches;
+    /** Queues the commands next to each other. */
+    public void submit(List<RedisCommand> commands) {
+        boolean full;
+        boolean flush;
         lock.lock();
         try {
-            // While a call hangs, the commands of callers that have given up would otherwise keep their payloads here.
+            // While calls hang, the commands of callers that have given up would otherwise keep their payloads here.
             while (!queue.isEmpty() && queue.getFirst().isDone()) {
                 queue.removeFirst();
             }
-            if (queue.size() >= MAX_QUEUED) {
-                Exception full = new RejectedExecutionException("Too many commands are waiting");
-                commands.forEach(command -> command.completeExceptionally(full));
-                return;
+            full = queue.size() >= MAX_QUEUED;
+            if (!full) {
+                queue.addAll(commands);
             }
-            commands.get(0).callerWillFlush = callerWillFlush;
-            queue.addAll(commands);
-            batches = callerWillFlush ? List.of() : drainQueue();
+            flush = makeFlushDue();
         } finally {
             lock.unlock();
         }
-        send(batches);
+        if (full) {
+            deliver(commands, null, new RejectedExecutionException("Too many commands are waiting"));
+        }
+        if (flush) {
+            askForFlush();
+        }
     }
 
     /** Returns the number of commands that wait to be sent. */
@@ -88,106 +85,102 @@ public final class CommandBatcher {
         }
     }
 
-    void flushIfIdle(RedisCommand command) {
-        if (command.callerWillFlush && inFlight.get() < maxInFlight) {
-            send(nextBatches(0));
-        }
+    /** Returns true if the caller has to ask for a flush. */
+    private boolean makeFlushDue() {
+        boolean due = !flushIsDue && canSend();
+        flushIsDue |= due;
+        return due;
     }
 
-    /** Ends the caller's promise to flush. The command is sent now, or else when a call in flight finishes. */
-    void handOff(RedisCommand command) {
-        if (command.callerWillFlush) {
-            command.callerWillFlush = false;
-            send(nextBatches(0));
-        }
+    private boolean canSend() {
+        return inFlight < maxInFlight && bytesInFlight < MAX_BYTES_IN_FLIGHT && !queue.isEmpty();
     }
 
-    private List<List<RedisCommand>> nextBatches(int finishedCalls) {
-        lock.lock();
+    private void askForFlush() {
         try {
-            inFlight.addAndGet(-finishedCalls);
-            RedisCommand first = queue.peek();
-            return finishedCalls > 0 && first != null && first.callerWillFlush ? List.of() : drainQueue();
-        } finally {
-            lock.unlock();
+            sendingThread.execute(() -> flush(sender));
+        } catch (RejectedExecutionException stopped) {
+            flush(calls -> ScriptRunner.startEach(calls, call -> CompletableFuture.failedFuture(stopped)));
         }
-    }
-
-    private List<List<RedisCommand>> drainQueue() {
-        List<List<RedisCommand>> batches = new ArrayList<>(0);
-        while (inFlight.get() < maxInFlight && bytesInFlight.get() < MAX_BYTES_IN_FLIGHT && !queue.isEmpty()) {
-            List<RedisCommand> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
-            for (int bytes = 0; !queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES; ) {
-                RedisCommand next = queue.remove();
-                next.callerWillFlush = false;
-                if (!next.isDone()) { // A caller that has timed out cancels its commands.
-                    batch.add(next);
-                    bytes += next.payload.length;
-                }
-            }
-            if (!batch.isEmpty()) {
-                batches.add(batch);
-                inFlight.incrementAndGet();
-                bytesInFlight.addAndGet(bytesOf(batch));
-            }
-        }
-        return batches;
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the commands' own futures.
-    private void send(List<List<RedisCommand>> first) {
-        // A loop, because a sender that fails at once would otherwise recurse through the whole queue.
-        for (List<List<RedisCommand>> batches = first; !batches.isEmpty(); ) {
-            List<ScriptCall> calls = new ArrayList<>(batches.size());
-            batches.forEach(batch -> calls.add(ScriptCall.of(batch)));
-            List<CompletableFuture<List<Object>>> results = sender.send(calls);
-            int finishedCalls = 0;
-            for (int i = 0; i < batches.size(); i++) {
-                List<RedisCommand> batch = batches.get(i);
-                boolean finishedAtOnce = results.get(i).isDone();
-                finishedCalls += finishedAtOnce ? 1 : 0;
-                results.get(i).whenComplete((replies, failure) -> {
-                    bytesInFlight.addAndGet(-bytesOf(batch));
-                    requeueDeferred(batch, replies);
-                    if (!finishedAtOnce) {
-                        // Send the next call first, so that Redis works while this batch's callers are woken.
-                        send(nextBatches(1));
-                    }
-                    deliver(batch, replies, failure);
-                });
+    private void flush(Sender through) {
+        // A loop, because calls that have ended when the sender returns would otherwise recurse through the whole queue.
+        for (boolean due = true; due; ) {
+            due = false;
+            List<ScriptCall> calls = new ArrayList<>(1);
+            takeBatches().forEach(batch -> calls.add(ScriptCall.of(batch)));
+            List<CompletableFuture<List<Object>>> results = calls.isEmpty() ? List.of() : through.send(calls);
+            for (int i = 0; i < calls.size(); i++) {
+                List<RedisCommand> batch = calls.get(i).commands();
+                CompletableFuture<List<Object>> result = results.get(i);
+                if (result.isDone()) {
+                    due |= result.handle((replies, failure) -> finish(batch, replies, failure))
+                            .join();
+                } else {
+                    result.whenComplete((replies, failure) -> {
+                        if (finish(batch, replies, failure)) {
+                            askForFlush();
+                        }
+                    });
+                }
             }
-            batches = finishedCalls == 0 ? List.of() : nextBatches(finishedCalls);
         }
     }
 
-    /** Puts the commands that the script had no room for back at the head of the queue, in their order. */
-    private void requeueDeferred(List<RedisCommand> batch, @Nullable List<Object> replies) {
-        if (replies == null || replies.size() != batch.size() || !replies.contains(ScriptCall.LATER)) {
-            return;
-        }
+    private List<List<RedisCommand>> takeBatches() {
+        List<List<RedisCommand>> batches = new ArrayList<>(1);
         lock.lock();
         try {
-            for (int i = batch.size() - 1; i >= 0; i--) {
-                if (ScriptCall.LATER.equals(replies.get(i))) {
-                    queue.addFirst(batch.get(i));
+            flushIsDue = false;
+            while (canSend()) {
+                List<RedisCommand> batch = new ArrayList<>(Math.min(queue.size(), maxBatch));
+                int bytes = 0;
+                while (!queue.isEmpty() && batch.size() < maxBatch && bytes < MAX_BATCH_BYTES) {
+                    RedisCommand next = queue.remove();
+                    if (!next.isDone()) { // A caller that has timed out cancels its commands.
+                        batch.add(next);
+                        bytes += next.payload.length;
+                    }
+                }
+                if (!batch.isEmpty()) {
+                    batches.add(batch);
+                    inFlight++;
+                    bytesInFlight += bytes;
                 }
             }
+            return batches;
         } finally {
             lock.unlock();
         }
     }
 
-    private static int bytesOf(List<RedisCommand> batch) {
-        int bytes = 0;
-        for (RedisCommand command : batch) {
-            bytes += command.payload.length;
+    /** Ends a call. Returns true if the caller has to flush, or to ask for that. */
+    private boolean finish(List<RedisCommand> batch, @Nullable List<Object> given, @Nullable Throwable failure) {
+        List<Object> replies = given != null && given.size() == batch.size() ? given : null;
+        boolean flush;
+        lock.lock();
+        try {
+            inFlight--;
+            // The commands that the script had no room for go back to the head of the queue, in their order.
+            for (int i = batch.size() - 1; i >= 0; i--) {
+                bytesInFlight -= batch.get(i).payload.length;
+                if (replies != null && ScriptCall.LATER.equals(replies.get(i))) {
+                    queue.addFirst(batch.get(i));
+                }
+            }
+            flush = makeFlushDue();
+        } finally {
+            lock.unlock();
         }
-        return bytes;
+        deliver(batch, replies, failure);
+        return flush;
     }
 
     private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
         for (int i = 0; i < batch.size(); i++) {
-            if (replies == null || replies.size() != batch.size()) {
+            if (replies == null) {
                 batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
             } else if (!ScriptCall.LATER.equals(replies.get(i))) {
                 batch.get(i).complete(replies.get(i));

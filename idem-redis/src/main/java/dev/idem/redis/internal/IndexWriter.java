@@ -23,10 +23,10 @@ import org.jspecify.annotations.Nullable;
  * Enters claims into the index of open keys, at the cost of about one {@code SET} for a whole batch. It keeps its own pages
  * in memory and overwrites them, so a completion sends nothing: its entry is left out of the page's next write.
  *
- * <p>Design: this is the sender of a {@link CommandBatcher} with one call in flight, so one thread at a time changes the
- * pages, and the writes of a page cannot overtake each other. It replaces the {@link Note}s of a batch by those writes.
- * It forgets its pages after a few store timeouts, after which readers trim them. It also forgets them after a failed
- * write, which might arrive late and undo a newer one. Any thread may end an entry.
+ * <p>Design: this is the sender of a {@link CommandBatcher}, and replaces the {@link Note}s of each batch by writes of pages. Calls
+ * in flight may overtake each other, so a call takes its pages for itself, and gives them back once it has its reply. The writer
+ * forgets its pages after a few store timeouts, after which readers trim them. It also forgets them after a failed write, which
+ * might arrive late and undo a newer one. Pages change hands under this object's monitor. Any thread may end an entry.
  */
 public final class IndexWriter implements CommandBatcher.Sender {
     private static final int ENTRIES_PER_PAGE = 100;
@@ -87,34 +87,38 @@ public final class IndexWriter implements CommandBatcher.Sender {
         }
     }
 
-    /** The pages that may still be written. The last is being filled. */
-    private record Pages(int list, long since, Deque<Page> all, Map<Entry, Slot> open) {
+    /** The pages that may still be written, and that no call has taken. */
+    private record Pages(int list, long since, Deque<Page> withRoom, Deque<Page> crowded, Map<Entry, Slot> open) {
+        Pages(int list) {
+            this(list, System.nanoTime(), new ArrayDeque<>(), new ArrayDeque<>(), new ConcurrentHashMap<>());
+        }
 
-        /** Returns the pages that have changed. */
-        Set<Page> add(List<Note> notes) {
-            Set<Page> changed = new LinkedHashSet<>();
-            Page page = all.isEmpty() ? null : withoutEnded(all.getLast());
+        /** Takes pages, and adds the entries to them. */
+        List<Page> take(List<Note> notes) {
+            List<Page> taken = new ArrayList<>(1);
+            Page page = null;
             for (Note note : notes) {
                 for (Slot slot : note.slots) {
                     if (page == null || page.slots.size() == ENTRIES_PER_PAGE) {
-                        page = nextWithRoom();
+                        page = takeOne();
+                        taken.add(page);
                     }
                     page.slots.add(slot);
                     open.put(slot.entry, slot);
-                    changed.add(page);
                 }
             }
-            return changed;
+            return taken;
         }
 
-        private Page nextWithRoom() {
-            if (!all.isEmpty()) {
-                all.addLast(withoutEnded(all.removeFirst()));
+        void giveBack(Page page) {
+            (page.slots.size() > ENTRIES_PER_PAGE / 2 ? crowded : withRoom).addLast(page);
+        }
+
+        private Page takeOne() {
+            if (withRoom.isEmpty() && !crowded.isEmpty()) {
+                giveBack(withoutEnded(crowded.removeFirst()));
             }
-            if (all.isEmpty() || all.getLast().slots.size() > ENTRIES_PER_PAGE / 2) {
-                all.addLast(new Page(list));
-            }
-            return all.getLast();
+            return withRoom.isEmpty() ? new Page(list) : withoutEnded(withRoom.removeFirst());
         }
 
         private Page withoutEnded(Page page) {
@@ -129,11 +133,13 @@ public final class IndexWriter implements CommandBatcher.Sender {
         }
     }
 
+    /** A call as it is sent: first the writes of the pages that it has taken, where the script never puts them off, then the rest. */
+    private record Rewritten(ScriptCall call, int writes, Pages from, List<Page> taken) {}
+
     private final CommandBatcher.Sender next;
     private final boolean sharded;
     private final Duration timeout;
-    private volatile int list = RANDOM.nextInt(IndexCodec.LISTS);
-    private volatile @Nullable Pages pages;
+    private volatile Pages pages = new Pages(RANDOM.nextInt(IndexCodec.LISTS));
 
     /** @param sharded true if the batches hold nothing but notes, since the records are on other shards */
     public IndexWriter(CommandBatcher.Sender next, boolean sharded, Duration timeout) {
@@ -144,8 +150,7 @@ public final class IndexWriter implements CommandBatcher.Sender {
 
     /** Says that the record is done or released. If this writer has forgotten the page, a reader removes the entry. */
     public void end(Entry entry) {
-        Pages current = pages;
-        Slot slot = current == null ? null : current.open.get(entry);
+        Slot slot = pages.open.get(entry);
         if (slot != null) {
             slot.ended = true;
         }
@@ -153,48 +158,72 @@ public final class IndexWriter implements CommandBatcher.Sender {
 
     @Override
     public List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls) {
-        List<RedisCommand> batch = calls.get(0).commands();
+        List<Rewritten> rewritten = new ArrayList<>(calls.size());
+        List<ScriptCall> sent = new ArrayList<>(calls.size());
+        for (ScriptCall call : calls) {
+            Rewritten each = rewrite(call);
+            rewritten.add(each);
+            sent.add(each.call);
+        }
+        List<CompletableFuture<List<Object>>> results = new ArrayList<>(next.send(sent));
+        for (int i = 0; i < calls.size(); i++) {
+            if (rewritten.get(i).writes > 0) {
+                results.set(i, follow(calls.get(i).commands(), rewritten.get(i), results.get(i)));
+            }
+        }
+        return results;
+    }
+
+    private Rewritten rewrite(ScriptCall call) {
         List<Note> notes = new ArrayList<>();
-        for (RedisCommand command : batch) {
+        List<RedisCommand> others = new ArrayList<>();
+        for (RedisCommand command : call.commands()) {
             if (command instanceof Note note) {
                 notes.add(note);
+            } else {
+                others.add(command);
             }
         }
         if (notes.isEmpty()) {
-            return next.send(calls);
+            return new Rewritten(call, 0, pages, List.of());
         }
-        // The writes come first, where the script never puts them off.
-        List<RedisCommand> sent = writesFor(notes);
-        int writes = sent.size();
-        for (RedisCommand command : batch) {
-            if (!(command instanceof Note)) {
-                sent.add(command);
+        Pages current;
+        List<Page> taken;
+        synchronized (this) {
+            if (System.nanoTime() - pages.since > WRITTEN_FOR * timeout.toNanos()) {
+                pages = new Pages(pages.list);
             }
+            current = pages;
+            taken = current.take(notes);
         }
-        CompletableFuture<List<Object>> result =
-                next.send(List.of(ScriptCall.of(sent))).get(0);
-        if (sharded) {
-            // If this list's shard is silent, the callers have the other half of their time for another list.
-            result = result.copy().orTimeout(timeout.toNanos() / 2, TimeUnit.NANOSECONDS);
-        }
-        return List.of(result.whenComplete((replies, failure) -> {
-                    if (failure != null || !ScriptCall.YES.equals(replyToNotes(replies, writes))) {
-                        pages = null;
-                        list = (list + 1) % IndexCodec.LISTS;
-                    }
-                })
-                .thenApply(replies -> repliesTo(batch, replies, writes)));
+        List<RedisCommand> commands = writesOf(current.list, taken);
+        int writes = commands.size();
+        commands.addAll(others);
+        return new Rewritten(ScriptCall.of(commands), writes, current, taken);
     }
 
-    private List<RedisCommand> writesFor(List<Note> notes) {
-        Pages current = pages;
-        if (current == null || System.nanoTime() - current.since > WRITTEN_FOR * timeout.toNanos()) {
-            current = new Pages(list, System.nanoTime(), new ArrayDeque<>(), new ConcurrentHashMap<>());
-            pages = current;
+    private CompletableFuture<List<Object>> follow(
+            List<RedisCommand> batch, Rewritten sent, CompletableFuture<List<Object>> result) {
+        // If this list's shard is silent, the callers have the other half of their time for another list.
+        CompletableFuture<List<Object>> inTime =
+                sharded ? result.copy().orTimeout(timeout.toNanos() / 2, TimeUnit.NANOSECONDS) : result;
+        return inTime.whenComplete((replies, failure) ->
+                        written(sent, failure == null && ScriptCall.YES.equals(replyToNotes(replies, sent.writes))))
+                .thenApply(replies -> repliesTo(batch, replies, sent.writes));
+    }
+
+    private synchronized void written(Rewritten sent, boolean succeeded) {
+        if (succeeded) {
+            sent.taken.forEach(sent.from::giveBack);
+        } else if (sent.from.list == pages.list) {
+            pages = new Pages((pages.list + 1) % IndexCodec.LISTS);
         }
+    }
+
+    private List<RedisCommand> writesOf(int list, List<Page> taken) {
         List<RedisCommand> writes = new ArrayList<>();
         List<Long> newNames = new ArrayList<>(0);
-        for (Page page : current.add(notes)) {
+        for (Page page : taken) {
             List<Entry> entries = new ArrayList<>(page.slots.size());
             page.slots.forEach(slot -> entries.add(slot.entry));
             Operation operation = page.listed ? Operation.WRITE_PAGE : Operation.ADD_PAGE;
@@ -205,9 +234,8 @@ public final class IndexWriter implements CommandBatcher.Sender {
             }
         }
         if (sharded || !newNames.isEmpty()) {
-            byte[] key = IndexCodec.listKey(current.list);
             long delay = RETIRED_AFTER * timeout.toMillis();
-            writes.add(0, new RedisCommand(Operation.LIST_PAGES, key, IndexCodec.names(newNames), delay));
+            writes.add(0, new RedisCommand(Operation.LIST_PAGES, IndexCodec.listKey(list), IndexCodec.names(newNames), delay));
         }
         return writes;
     }

@@ -1,5 +1,7 @@
 package dev.idem.redis.internal;
 
+import java.util.function.UnaryOperator;
+
 import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.output.CommandOutput;
@@ -110,11 +112,20 @@ final class LettuceCommands {
         return new CommandArgs<>(BYTES).addKey(command.key).addValue(command.payload);
     }
 
-    /** Runs the script by its SHA, and sends its source if the server has forgotten it. */
-    static CompletableFuture<List<Object>> eval(ScriptCall call, Dispatcher dispatcher) {
-        return send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call)
+    private static CompletableFuture<List<Object>> eval(ScriptCall call, Dispatcher dispatcher) {
+        return eval(call, dispatcher, UnaryOperator.identity());
+    }
+
+    /**
+     * Runs the script by its SHA, and sends its source if the server has forgotten it.
+     *
+     * @param afterSending is given the future of each try as soon as that has been dispatched
+     */
+    static CompletableFuture<List<Object>> eval(
+            ScriptCall call, Dispatcher dispatcher, UnaryOperator<CompletableFuture<List<Object>>> afterSending) {
+        return afterSending.apply(send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call))
                 .exceptionallyCompose(failure -> ScriptCall.isNoScript(failure)
-                        ? send(dispatcher, CommandType.EVAL, call.script().sourceBytes, call)
+                        ? afterSending.apply(send(dispatcher, CommandType.EVAL, call.script().sourceBytes, call))
                         : CompletableFuture.failedFuture(failure));
     }
 

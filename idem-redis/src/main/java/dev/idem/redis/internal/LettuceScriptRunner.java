@@ -1,5 +1,9 @@
 package dev.idem.redis.internal;
 
+import dev.idem.internal.support.Futures;
+
+import io.netty.util.internal.ThreadExecutorMap;
+
 import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisClient;
@@ -51,7 +55,9 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
     /** Each such call counts as this much besides its arguments, which also limits their number. */
     private static final int BYTES_PER_CALL = 16 << 10;
 
-    private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
+    private static final int MAX_CALLS_IN_FLIGHT = Integer.getInteger("inflight", 256);
+
+ private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
         Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close) {
             this(lettuce, close, new AtomicLong());
         }
@@ -66,6 +72,9 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
     private final LettuceCommands commands = new LettuceCommands();
     private final AtomicBoolean refreshingTopology = new AtomicBoolean();
     private volatile boolean closed;
+
+    /** The event loop that the latest reply came on. Lettuce has no method that gives the one of a connection. */
+    private volatile Executor eventLoop = Runnable::run;
 
     public LettuceScriptRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
         this.factory = (LettuceConnectionFactory) factory;
@@ -97,6 +106,8 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
             return watch(scriptConnection, connecting, call, commands.run(call, group::add, routed));
         });
         byNode.forEach((node, group) -> {
+            // The callback is added before the command is sent, so it runs on the thread that reads the reply.
+            CompletableFuture<?> unused = group.get(0).thenRun(this::noteEventLoop);
             try {
                 node.dispatch(group);
             } catch (RuntimeException e) {
@@ -106,8 +117,25 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         return results;
     }
 
+    private void noteEventLoop() {
+        Executor current = ThreadExecutorMap.currentExecutor();
+        if (current != null) {
+            eventLoop = current;
+        }
+    }
+
     @Override
-    public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
+    public Executor sendingThread() {
+        // A factory that is restarted shuts its event loops down, and only a reply shows the new one.
+ return Futures.orElse(task -> eventLoop.execute(task), Runnable::run);
+    }
+
+    @Override
+    public int maxCallsInFlight() {
+        return MAX_CALLS_IN_FLIGHT;
+    }
+
+ @Override public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
         CompletableFuture<Dedicated> connecting = waitConnection.get();
         return watch(
                 waitConnection,
@@ -222,10 +250,9 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
             }
         };
         node.addListener(listener);
-        return LettuceCommands.eval(call, node::dispatch)
-                .thenCompose(replies -> node.async()
-                        .waitForReplication(1, waitMillis)
-                        .thenApply(count -> ScriptRunner.requireReplica(replies, disconnected.get() ? 0 : count)))
+        // The WAIT follows the script at once, so the two take one round trip.
+ return LettuceCommands.eval(call, node::dispatch, sent -> sent.thenCombine(node.async().waitForReplication(1, waitMillis),
+   (replies, count) -> ScriptRunner.requireReplica(replies, disconnected.get() ? 0 : count)))
                 .whenComplete((replies, failure) -> node.removeListener(listener));
     }
 

@@ -65,8 +65,6 @@ public sealed class RedisCommand extends CompletableFuture<Object> permits Index
     /** Whether the reply should also say if the server has a replica. It is set before the command is submitted. */
     public boolean probeReplicas;
 
-    /** True while the command is queued and its caller has promised to send it. {@link CommandBatcher} owns this. */
-    volatile boolean callerWillFlush;
 
     public RedisCommand(Operation operation, byte[] key, byte[] payload, long expiryMillis) {
         this.operation = operation;

@@ -1,5 +1,7 @@
 package dev.idem.redis.internal;
 
+import java.util.concurrent.Executor;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -19,6 +21,17 @@ public interface ScriptRunner {
 
     /** Returns a future of the replies for each call. The calls may be for different shards. */
     List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls);
+
+    /** Like {@link #run}, for code on a {@link #sendingThread}. It may block that thread until a lone call has ended. */
+    default List<CompletableFuture<List<Object>>> runHere(List<ScriptCall> calls) {
+        return run(calls);
+    }
+
+    /** Runs a task where calls are sent from, so that no further switch between threads comes before the socket. */
+    Executor sendingThread();
+
+    /** Returns how many calls to one server are worth having in flight. */
+    int maxCallsInFlight();
 
     /** Runs the call and then {@code WAIT} on the same connection, and fails unless a replica has the writes. */
     CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis);

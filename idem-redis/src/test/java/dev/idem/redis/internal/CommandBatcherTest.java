@@ -1,5 +1,7 @@
 package dev.idem.redis.internal;
 
+import java.util.concurrent.Executor;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -15,7 +17,7 @@ import org.junit.jupiter.api.Test;
 class CommandBatcherTest {
     private final List<List<RedisCommand>> sent = new ArrayList<>();
     private final List<CompletableFuture<List<Object>>> results = new ArrayList<>();
-    private final CommandBatcher batcher = new CommandBatcher(false, this::send);
+    private final CommandBatcher batcher = new CommandBatcher(CommandBatcher.MAX_BATCH, 1, Runnable::run, this::send);
     private final RedisCommand first = command(0);
     private final RedisCommand second = command(0);
     private final RedisCommand third = command(0);
@@ -29,7 +31,7 @@ class CommandBatcherTest {
     }
 
     @Test
-    void commandsThatArriveDuringACallGoTogetherAndGetTheirOwnReplies() {
+    void commandsThatFindNoRoomForACallGoTogetherAndGetTheirOwnReplies() {
         submit(first, second, third);
         assertThat(sent).hasSize(1);
 
@@ -42,15 +44,6 @@ class CommandBatcherTest {
                 .containsExactly("a", "b", "c");
     }
 
-    @Test
-    void theNextCallIsSentBeforeTheCallersOfTheLastAreWoken() {
-        submit(first, second);
-        CompletableFuture<Integer> callsSentOnWaking = first.thenApply(reply -> sent.size());
-
-        finish(0, "a");
-
-        assertThat(callsSentOnWaking).isCompletedWithValue(2);
-    }
 
     @Test
     void aCommandThatIsCancelledWhileQueuedIsNeverSent() {
@@ -64,7 +57,7 @@ class CommandBatcherTest {
 
     @Test
     void aFailedCallFailsItsOwnCommandsAndNoLaterOnes() {
-        batcher.submit(List.of(first, second), false);
+        batcher.submit(List.of(first, second));
         submit(third);
 
         results.get(0).completeExceptionally(new IllegalStateException());
@@ -77,7 +70,7 @@ class CommandBatcherTest {
 
     @Test
     void noCommandGetsAReplyIfOneIsMissing() {
-        batcher.submit(List.of(first, second), false);
+        batcher.submit(List.of(first, second));
 
         finish(0, "whose?");
 
@@ -88,7 +81,7 @@ class CommandBatcherTest {
     @Test
     void commandsThatTheScriptPutsOffGoFirstInTheNextCall() {
         RedisCommand fourth = command(0);
-        batcher.submit(List.of(first, second, third), false);
+        batcher.submit(List.of(first, second, third));
         submit(fourth);
 
         finish(0, "a", ScriptCall.LATER, ScriptCall.LATER);
@@ -102,7 +95,7 @@ class CommandBatcherTest {
     void commandsWhoseCallersHaveGivenUpLeaveTheQueueWhileACallHangs() {
         submit(first);
         List<RedisCommand> abandoned = commands(10_000);
-        batcher.submit(abandoned, false);
+        batcher.submit(abandoned);
         abandoned.forEach(command -> command.cancel(false));
 
         submit(second);
@@ -112,7 +105,7 @@ class CommandBatcherTest {
 
     @Test
     void aBatchEndsAt1024Commands() {
-        batcher.submit(commands(1030), false);
+        batcher.submit(commands(1030));
         finish(0);
 
         assertThat(sent).map(List::size).containsExactly(1024, 6);
@@ -120,7 +113,7 @@ class CommandBatcherTest {
 
     @Test
     void aBatchEndsWithTheCommandThatFillsAMebibyte() {
-        batcher.submit(List.of(command(600_000), command(600_000), first), false);
+        batcher.submit(List.of(command(600_000), command(600_000), first));
         finish(0);
 
         assertThat(sent).map(List::size).containsExactly(2, 1);
@@ -129,7 +122,7 @@ class CommandBatcherTest {
     @Test
     void aFullQueueRefusesNewCommandsUntilThereIsRoom() {
         submit(first);
-        batcher.submit(commands(10_000), false);
+        batcher.submit(commands(10_000));
 
         submit(second);
         finish(0, "a");
@@ -141,7 +134,7 @@ class CommandBatcherTest {
 
     @Test
     void onAClusterEachCommandIsACallAndAtMost256AreInFlight() {
-        new CommandBatcher(true, this::send).submit(commands(300), false);
+        new CommandBatcher(1, 256, Runnable::run, this::send).submit(commands(300));
         assertThat(sent).hasSize(256);
 
         finish(100, "a");
@@ -151,8 +144,8 @@ class CommandBatcherTest {
 
     @Test
     void onAClusterNoFurtherCallIsSentWhile16MebibytesAreInFlight() {
-        new CommandBatcher(true, this::send)
-                .submit(Stream.generate(() -> command(1 << 20)).limit(20).toList(), false);
+        new CommandBatcher(1, 256, Runnable::run, this::send)
+                .submit(Stream.generate(() -> command(1 << 20)).limit(20).toList());
         assertThat(sent).hasSize(16);
 
         finish(3, "a");
@@ -165,57 +158,50 @@ class CommandBatcherTest {
         senderIsBroken = true;
         List<RedisCommand> commands = commands(50_000);
 
-        new CommandBatcher(true, this::send).submit(commands, false);
+        new CommandBatcher(1, 256, Runnable::run, this::send).submit(commands);
 
         assertThat(commands).allMatch(CompletableFuture::isCompletedExceptionally);
     }
 
     @Test
-    void aCallerThatWillFlushGathersTheCommandsOfOthers() {
-        batcher.submit(List.of(first), true);
-        batcher.submit(List.of(second), true);
+    void noCommandWaitsForTheReplyToAnother() {
+        CommandBatcher pipelining = new CommandBatcher(CommandBatcher.MAX_BATCH, 256, Runnable::run, this::send);
+
+        Stream.of(first, second, third).forEach(command -> pipelining.submit(List.of(command)));
+        finish(2, "c");
+
+        assertThat(sent).containsExactly(List.of(first), List.of(second), List.of(third));
+        assertThat(third).isCompletedWithValue("c");
+        assertThat(first).isNotDone();
+    }
+
+    @Test
+    void whatIsQueuedBeforeTheSendingThreadGetsToItIsOneBatch() {
+        List<Runnable> flushes = new ArrayList<>();
+        CommandBatcher busy = new CommandBatcher(CommandBatcher.MAX_BATCH, 256, flushes::add, this::send);
+
+        busy.submit(List.of(first));
+        busy.submit(List.of(second));
+        flushes.remove(0).run();
+        busy.submit(List.of(third));
+        flushes.remove(0).run();
+
+        assertThat(flushes).isEmpty();
+        assertThat(sent).containsExactly(List.of(first, second), List.of(third));
+    }
+
+    @Test
+    void commandsFailAtOnceIfTheSendingThreadHasStopped() {
+        Executor stopped = flush -> {
+            throw new RejectedExecutionException();
+        };
+        CommandBatcher closed = new CommandBatcher(1, 1, stopped, this::send);
+
+        closed.submit(List.of(first, second));
+        closed.submit(List.of(third));
+
+        Stream.of(first, second, third).forEach(command -> assertFailed(command, RejectedExecutionException.class));
         assertThat(sent).isEmpty();
-
-        batcher.flushIfIdle(first);
-        batcher.flushIfIdle(second);
-
-        assertThat(sent).containsExactly(List.of(first, second));
-    }
-
-    @Test
-    void aFinishedCallLeavesTheQueueToItsFirstCallerUntilThatHandsOff() {
-        submit(first);
-        batcher.submit(List.of(second), true);
-        submit(third);
-
-        finish(0, "a");
-        assertThat(sent).hasSize(1);
-
-        batcher.handOff(second);
-        assertThat(sent).containsExactly(List.of(first), List.of(second, third));
-    }
-
-    @Test
-    void aCommandThatIsHandedOffDuringACallIsSentWhenThatFinishes() {
-        submit(first);
-        batcher.submit(List.of(second), true);
-        batcher.handOff(second);
-        assertThat(sent).hasSize(1);
-
-        finish(0, "a");
-
-        assertThat(sent).containsExactly(List.of(first), List.of(second));
-    }
-
-    @Test
-    void aCallerThatSpinsInVainStillGetsItsCommandSent() {
-        submit(first);
-        batcher.submit(List.of(second), true);
-
-        new AdaptiveSpinWait().spin(second, batcher);
-        finish(0, "a");
-
-        assertThat(sent).containsExactly(List.of(first), List.of(second));
     }
 
     private List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls) {
@@ -232,7 +218,7 @@ class CommandBatcherTest {
 
     private void submit(RedisCommand... oneByOne) {
         for (RedisCommand command : oneByOne) {
-            batcher.submit(List.of(command), false);
+            batcher.submit(List.of(command));
         }
     }
 

@@ -97,7 +97,9 @@ final class SingleCall {
         }
 
         @Override
-        public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
+ public boolean awaitsCompletion() { return true; }
+
+ @Override public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
             return super.replyToResult(
                     result == null || !replies.areSent() ? result : Replies.asSent(result), committing);
         }

@@ -44,9 +44,9 @@ class RedisIndexTest extends RedisSetups {
                 .isEqualTo(claims.stream().limit(4).map(Claim::id).toList());
     }
 
-    @Test
-    void noKeyOfACrowdIsMissedWhileOthersEndAroundIt() throws Exception {
-        Store store = store(RedisClients.LETTUCE.standalone(redis.port(), user(redis, LEAST + " -scan")));
+    @ParameterizedTest
+ @EnumSource(names = {"LETTUCE", "JEDIS"})
+ void noKeyOfACrowdIsMissedWhileOthersEndAroundIt(RedisClients client) throws Exception { Store store = store(client.standalone(redis.port(), user(redis, LEAST + " -scan")));
 
         List<List<Claim>> left = Race.of(16, thread -> {
             List<Claim> abandoned = new ArrayList<>();

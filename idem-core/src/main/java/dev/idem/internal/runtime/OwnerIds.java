@@ -1,4 +1,4 @@
-package dev.idem.internal.claim;
+package dev.idem.internal.runtime;
 
 import java.security.SecureRandom;
 import java.util.concurrent.ThreadLocalRandom;
