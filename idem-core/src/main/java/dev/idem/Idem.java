@@ -208,7 +208,7 @@ public final class Idem implements AutoCloseable {
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
         private int maxTotalWaiters = 1_000;
- private int maxUnconfirmed = 256;
+        private int maxUnconfirmed = 256;
         private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
         private Duration stepKeyLife = Duration.ofHours(23);
@@ -310,7 +310,9 @@ public final class Idem implements AutoCloseable {
 
         /** Sets how many calls may wait on all keys and locks together in this JVM. The default is 1,000. */
         public Builder maxTotalWaiters(int maxTotalWaiters) {
-            this.maxTotalWaiters = maxTotalWaiters; return this; }
+            this.maxTotalWaiters = maxTotalWaiters;
+            return this;
+        }
 
         /**
          * Sets how many results may be on their way to the store after their callers have returned. Further callers wait for
@@ -397,7 +399,9 @@ public final class Idem implements AutoCloseable {
                     longRunningAfter,
                     maxResultSize,
                     maxWaiters,
-                    maxTotalWaiters, maxUnconfirmed, format1Keys,
+                    maxTotalWaiters,
+                    maxUnconfirmed,
+                    format1Keys,
                     new ResultCipher(encryptionKeys),
                     stepKeyLife,
                     new Settings.Outbox(outboxStore, outboxGiveUpAfter, outboxConcurrency));

@@ -5,8 +5,8 @@ import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.LeaseRenewer;
-import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.claim.StoredIds;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.internal.steps.JournalAdmin;
@@ -183,7 +183,7 @@ public final class Admin {
 
     /** A store has no plain read. The claim of a token serves as one, since it makes no record where there is none. */
     private Found read(Store store, Digest id) {
- context.unconfirmed().await();
+        context.unconfirmed().await();
         Claim claim = claim(id, OwnerIds.next(), true);
         Found found = context.send(store, List.of(claim), () -> store.claim(claim));
         if (found == Found.Signal.ACQUIRED) {

@@ -27,9 +27,11 @@ public final class Load {
         return context.retries().size();
     }
 
-    public int unconfirmedWrites() { return context.unconfirmed().size(); }
+    public int unconfirmedWrites() {
+        return context.unconfirmed().size();
+    }
 
- public int waiters() {
+    public int waiters() {
         return context.waiters().size();
     }
 

@@ -1,13 +1,12 @@
 package dev.idem.store;
 
-import java.util.concurrent.CompletableFuture;
-
 import dev.idem.IdemException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**

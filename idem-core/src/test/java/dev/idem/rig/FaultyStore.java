@@ -1,13 +1,5 @@
 package dev.idem.rig;
 
-import org.jspecify.annotations.Nullable;
-
-import java.util.concurrent.CompletableFuture;
-
-import java.util.function.BooleanSupplier;
-
-import java.util.function.Consumer;
-
 import dev.idem.IdemException;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -15,9 +7,13 @@ import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Stands before a store, and lets a test act, or throw, before and after each write of a claim. */
 public final class FaultyStore implements Store {
@@ -98,7 +94,8 @@ public final class FaultyStore implements Store {
         return sent.answer;
     }
 
- @Override public boolean release(Claim claim) {
+    @Override
+    public boolean release(Claim claim) {
         return write("release", claim, () -> records.release(claim));
     }
 

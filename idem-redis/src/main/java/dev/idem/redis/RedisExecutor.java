@@ -49,7 +49,6 @@ final class RedisExecutor implements AutoCloseable {
     private final ThreadPoolExecutor threads;
     private final ThreadPoolExecutor renewalThreads;
     private final LazyConnection<Session> session;
-    
 
     RedisExecutor(RedisConnectionFactory factory, RedisStore.Options options) {
         this.factory = factory;
@@ -232,7 +231,9 @@ final class RedisExecutor implements AutoCloseable {
     }
 
     /** Sends a command and does not wait for it. Returns false, having sent nothing, if there is no open session. */
-    boolean send(RedisCommand command) { return session.ifOpen(open -> open.batcher().submit(List.of(command))); }
+    boolean send(RedisCommand command) {
+        return session.ifOpen(open -> open.batcher().submit(List.of(command)));
+    }
 
     /** Gives the reader the keys of all records, a page at a time. */
     void scan(Consumer<List<byte[]>> reader) {
@@ -269,7 +270,7 @@ final class RedisExecutor implements AutoCloseable {
 
     private static List<Object> submitAndAwait(CommandBatcher batcher, List<RedisCommand> commands, long deadline) {
         List<Object> replies = new ArrayList<>(commands.size());
-        
+
         try {
             batcher.submit(commands);
             // Replies mostly come in order, so a caller that waits for the last one first is woken only once.
@@ -279,7 +280,7 @@ final class RedisExecutor implements AutoCloseable {
             }
             return replies;
         } finally {
-            
+
             // After a failure, the commands that are still queued must not be sent.
             for (int i = replies.size(); i < commands.size(); i++) {
                 commands.get(i).cancel(false);

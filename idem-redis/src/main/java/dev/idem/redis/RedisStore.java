@@ -1,9 +1,5 @@
 package dev.idem.redis;
 
-import org.jspecify.annotations.Nullable;
-
-import java.util.concurrent.CompletableFuture;
-
 import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.SetupException;
@@ -26,7 +22,9 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.PriorityQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** Keeps each record under one key in Redis 6.2 or later, or Valkey. If the server loses a record, a repeat runs again. */
@@ -141,11 +139,16 @@ public final class RedisStore implements Store, AutoCloseable {
         RedisCommand command = completeCommand(claim, result);
         CompletableFuture<Boolean> answer = command.thenApply(reply -> hasEnded(claim, reply));
         // If the engine cancels the answer, a command that is still queued must let go of its result.
-        CompletableFuture<?> unused = answer.whenComplete((held, failure) -> { if (failure != null) { command.cancel(false); } });
+        CompletableFuture<?> unused = answer.whenComplete((held, failure) -> {
+            if (failure != null) {
+                command.cancel(false);
+            }
+        });
         return executor.send(command) ? answer : null;
     }
 
-    @Override public boolean completeAll(List<Claim> claims) {
+    @Override
+    public boolean completeAll(List<Claim> claims) {
         return end(
                 claims,
                 claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList());
@@ -283,14 +286,22 @@ public final class RedisStore implements Store, AutoCloseable {
     /** Runs the commands that complete or release the claims. Returns false if any was not held. */
     private boolean end(List<Claim> claims, List<RedisCommand> commands) {
         List<Object> replies = executor.execute(commands, executor.newDeadline());
-        for (int i = 0; i < claims.size(); i++) { if (!hasEnded(claims.get(i), replies.get(i))) { return false; } }
+        for (int i = 0; i < claims.size(); i++) {
+            if (!hasEnded(claims.get(i), replies.get(i))) {
+                return false;
+            }
+        }
         return true;
     }
 
     /** Reads the reply to a completion or release, and takes the record out of the indexes if it has ended. It does not block. */
     private boolean hasEnded(Claim claim, Object reply) {
         JournalEntry left = JournalCodec.entryLeftIn(reply);
-        if (left != null) { index.remove(left); } else if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) { return false; }
+        if (left != null) {
+            index.remove(left);
+        } else if (!ScriptCall.YES.equals(ScriptCall.requireNoError(reply))) {
+            return false;
+        }
         executor.ended(claim);
         return true;
     }

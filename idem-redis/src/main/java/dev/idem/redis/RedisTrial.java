@@ -45,8 +45,8 @@ record RedisTrial(
     /** Limits the memory that replies take, in Redis and here, before their callers have them. */
     private static final int LARGE_READS_AT_ONCE = 4;
 
- /** With shards each command is a call of its own, since the keys of a script must share a shard. */
- private static final int CALLS_IN_FLIGHT_WITH_SHARDS = 256;
+    /** With shards each command is a call of its own, since the keys of a script must share a shard. */
+    private static final int CALLS_IN_FLIGHT_WITH_SHARDS = 256;
 
     /**
      * A Redis deployment as the trial found it: the runner for its client library, and the batchers that feed it.
@@ -78,19 +78,26 @@ record RedisTrial(
             ScriptRunner runner = calls.runner();
             CommandBatcher.Sender replicating = batch ->
                     ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis(timeout)));
-            // With shards, the index has to give up on a silent one in good time, so it cannot let a call block its thread.
- IndexWriter index = new IndexWriter(sharded ? runner::run : runner::runHere, sharded, timeout);
- Executor sending = runner.sendingThread();
- CommandBatcher noteBatcher = new CommandBatcher(CommandBatcher.MAX_BATCH, runner.maxCallsInFlight(), sending, index);
+            // With shards, the index has to give up on a silent one in good time, so it cannot let a call block its
+            // thread.
+            IndexWriter index = new IndexWriter(sharded ? runner::run : runner::runHere, sharded, timeout);
+            Executor sending = runner.sendingThread();
+            CommandBatcher noteBatcher =
+                    new CommandBatcher(CommandBatcher.MAX_BATCH, runner.maxCallsInFlight(), sending, index);
             return new Session(
                     calls,
                     new Renewals(renewing, sharded, cluster),
                     shardKeys,
                     replicaProbe,
-                    sharded ? new CommandBatcher(1, CALLS_IN_FLIGHT_WITH_SHARDS, sending, runner::runHere) : noteBatcher,
- // Redis reads nothing more from a connection during a WAIT, so further calls would only queue there, each with a WAIT of its own.
- sharded ? new CommandBatcher(1, CALLS_IN_FLIGHT_WITH_SHARDS, Runnable::run, replicating) : new CommandBatcher(CommandBatcher.MAX_BATCH, 1, Runnable::run, replicating),
- new CommandBatcher(1, LARGE_READS_AT_ONCE, Runnable::run, runner::run),
+                    sharded
+                            ? new CommandBatcher(1, CALLS_IN_FLIGHT_WITH_SHARDS, sending, runner::runHere)
+                            : noteBatcher,
+                    // Redis reads nothing more from a connection during a WAIT, so further calls would only queue
+                    // there, each with a WAIT of its own.
+                    sharded
+                            ? new CommandBatcher(1, CALLS_IN_FLIGHT_WITH_SHARDS, Runnable::run, replicating)
+                            : new CommandBatcher(CommandBatcher.MAX_BATCH, 1, Runnable::run, replicating),
+                    new CommandBatcher(1, LARGE_READS_AT_ONCE, Runnable::run, runner::run),
                     index,
                     noteBatcher);
         }

@@ -57,7 +57,7 @@ public record IdemProperties(
         @DefaultValue("1m") Duration purgeInterval,
         @DefaultValue("100") int maxWaiters,
         @Nullable Integer maxTotalWaiters,
- @DefaultValue("256") int maxUnconfirmed,
+        @DefaultValue("256") int maxUnconfirmed,
         @DefaultValue("1MB") DataSize maxResultSize,
         @DefaultValue("16MB") DataSize maxBodySize,
         @DefaultValue("1h") Duration longRunningAfter,

@@ -45,8 +45,9 @@ class MetricsConfiguration {
                     .description("The calls that were refused because too many were waiting")
                     .register(registry);
             Gauge.builder("idem.writes.unconfirmed", load::unconfirmedWrites)
- .description("The results that are on their way to the store, and whose callers have been answered").register(registry);
- Gauge.builder("idem.writes.queued", load::queuedWrites)
+                    .description("The results that are on their way to the store, and whose callers have been answered")
+                    .register(registry);
+            Gauge.builder("idem.writes.queued", load::queuedWrites)
                     .description("The writes that wait to be sent to the store again")
                     .register(registry);
             for (Pool pool : Pool.values()) {

@@ -225,7 +225,12 @@ final class Execution {
             reply = given != null ? given : requireNonNull(latestTry).ownReply();
         } finally {
             try {
-                writer.finish(log.noteReply(reply), mode != Task.Mode.ASYNC, mayAnswerFirst(reply)); } finally { meter.ended(unclaimed); } } }
+                writer.finish(log.noteReply(reply), mode != Task.Mode.ASYNC, mayAnswerFirst(reply));
+            } finally {
+                meter.ended(unclaimed);
+            }
+        }
+    }
 
     /**
      * Returns whether a completion that is lost can at worst leave the key in doubt. It would make work run again under RERUN,

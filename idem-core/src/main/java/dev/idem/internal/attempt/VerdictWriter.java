@@ -105,8 +105,9 @@ final class VerdictWriter {
     }
 
     /** Runs when no transaction can change the verdict any more. */
-    private void settle(byte[] plain, boolean answerFirst) { boolean inDoubt = true;
- boolean closesLater = false;
+    private void settle(byte[] plain, boolean answerFirst) {
+        boolean inDoubt = true;
+        boolean closesLater = false;
         try {
             IntFunction<Verdict> verdicts = log.verdicts();
             TransactionOutcome transaction = log.current().enclosingOutcome();
@@ -130,12 +131,17 @@ final class VerdictWriter {
                 held().close(held().allHave(Verdict.KEEP, verdicts) ? requireNonNull(written).stored : null);
             } else {
                 byte[] stored = storable(plain);
- closesLater = answerFirst && verdicts.apply(0) == Verdict.KEEP && held().completeWithoutWaiting(stored);
- if (!closesLater) { held().writeAndClose(verdicts, stored); }
+                closesLater = answerFirst && verdicts.apply(0) == Verdict.KEEP && held().completeWithoutWaiting(stored);
+                if (!closesLater) {
+                    held().writeAndClose(verdicts, stored);
+                }
             }
             inDoubt = held().anyHas(Verdict.DOUBT, verdicts);
-        } finally { if (!closesLater) { held().close(null); }
- placeholders.end(inDoubt);
+        } finally {
+            if (!closesLater) {
+                held().close(null);
+            }
+            placeholders.end(inDoubt);
         }
     }
 

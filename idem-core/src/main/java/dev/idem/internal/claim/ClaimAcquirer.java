@@ -1,11 +1,10 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.runtime.OwnerIds;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;

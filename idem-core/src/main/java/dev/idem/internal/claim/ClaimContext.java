@@ -1,12 +1,11 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.runtime.UnconfirmedWrites;
-
 import dev.idem.Caller;
 import dev.idem.SetupException;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
+import dev.idem.internal.runtime.UnconfirmedWrites;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Framework;
@@ -34,7 +33,9 @@ public record ClaimContext(
         Waiters waiters,
         LeaseRenewer leases,
         DoubtWatch doubts,
-        WriteRetryQueue retries, UnconfirmedWrites unconfirmed, UncommittedResults uncommitted) {
+        WriteRetryQueue retries,
+        UnconfirmedWrites unconfirmed,
+        UncommittedResults uncommitted) {
 
     /** Makes the context of an engine outside any framework, and starts the background jobs of its claims. */
     public static ClaimContext start(Settings settings, Scheduler scheduler) {
@@ -43,8 +44,12 @@ public record ClaimContext(
         scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
         DoubtWatch doubts = new DoubtWatch(settings, scheduler);
         scheduler.repeat("doubt-watch", doubts.pause(), doubts::look);
-        UnconfirmedWrites unconfirmed = new UnconfirmedWrites(settings.maxUnconfirmed(), settings.renewalTimeout(), scheduler);
- scheduler.repeat("lease-watch", leases.pause(), () -> { unconfirmed.cancelOverdue(); leases.watch(); });
+        UnconfirmedWrites unconfirmed =
+                new UnconfirmedWrites(settings.maxUnconfirmed(), settings.renewalTimeout(), scheduler);
+        scheduler.repeat("lease-watch", leases.pause(), () -> {
+            unconfirmed.cancelOverdue();
+            leases.watch();
+        });
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
         }
@@ -62,7 +67,9 @@ public record ClaimContext(
                 new Waiters(settings.maxWaiters(), settings.maxTotalWaiters()),
                 leases,
                 doubts,
-                retries, unconfirmed, new UncommittedResults());
+                retries,
+                unconfirmed,
+                new UncommittedResults());
     }
 
     public ClaimContext within(Framework framework) {
@@ -78,7 +85,9 @@ public record ClaimContext(
                 waiters,
                 leases,
                 doubts,
-                retries, unconfirmed, uncommitted);
+                retries,
+                unconfirmed,
+                uncommitted);
     }
 
     public Caller currentCaller() {
@@ -128,6 +137,6 @@ public record ClaimContext(
     /** Gives the outcomes that are not stored yet one last try. */
     public void close() {
         unconfirmed.await();
- retries.close();
+        retries.close();
     }
 }

@@ -1,29 +1,21 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.claim.LastWrites.IfGone;
-
-import dev.idem.spi.transaction.TransactionOutcome;
-
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.internal.claim.LastWrites.IfGone;
 import dev.idem.spi.Observer;
+import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
-import java.lang.System.Logger;
-import java.lang.System.Logger.Level;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.Comparator;
-import java.util.Deque;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.IntFunction;
-import java.util.function.Predicate;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -38,7 +30,6 @@ import org.jspecify.annotations.Nullable;
 public final class ClaimHandle {
     public static final byte[] EMPTY_RESULT = {};
 
-
     /**
      * One claim.
      *
@@ -47,12 +38,11 @@ public final class ClaimHandle {
      */
     public record Key(int index, Claim claim, boolean takenOver) {}
 
-
     private final ClaimContext context;
     private final Store store;
     private final List<Key> keys;
     private final List<Claim> claims;
- private final LastWrites writes;
+    private final LastWrites writes;
     private final SingleFlight.@Nullable Flight flight;
     /** When the claims, or their confirmation before the work, were sent. */
     private long sentAt;
@@ -71,7 +61,7 @@ public final class ClaimHandle {
                 : keys.stream().sorted(Comparator.comparingInt(Key::index)).toList();
         this.claims = claimsOf(this.keys);
         this.writes = new LastWrites(context, store, this.keys);
- this.flight = flight;
+        this.flight = flight;
         this.sentAt = sentAt;
     }
 
@@ -200,8 +190,11 @@ public final class ClaimHandle {
                 },
                 outcome -> {
                     if (inTransaction.get()) {
- own.endWrite();
- if (outcome == TransactionOutcome.COMMITTED) { marked = true; } }
+                        own.endWrite();
+                        if (outcome == TransactionOutcome.COMMITTED) {
+                            marked = true;
+                        }
+                    }
                 });
     }
 
@@ -213,9 +206,12 @@ public final class ClaimHandle {
     public boolean markCommit(boolean inTransaction) {
         TransactionalStore database = (TransactionalStore) store;
         try {
-            boolean held = claims.stream().allMatch(claim -> database.markCommit(inTransaction ? claim.inTransaction() : claim));
- if (held && !inTransaction) { marked = true; }
- return held;
+            boolean held = claims.stream()
+                    .allMatch(claim -> database.markCommit(inTransaction ? claim.inTransaction() : claim));
+            if (held && !inTransaction) {
+                marked = true;
+            }
+            return held;
         } finally {
             requireNonNull(lease).noteWrite();
         }

@@ -1,7 +1,6 @@
 package dev.idem.internal.claim;
 
 import dev.idem.internal.runtime.OwnerIds;
-
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;

@@ -124,7 +124,12 @@ final class SingleFlight {
 
         /** Lets the waiters go with what is now true of the key. Until the flight is ended, later calls get that too, at once. */
         void answer(@Nullable Found last) {
-            if (!ended.isDone()) { found = last; ended.complete(true); polled.complete(true); } }
+            if (!ended.isDone()) {
+                found = last;
+                ended.complete(true);
+                polled.complete(true);
+            }
+        }
 
         /** Ends the flight with no answer. If a cause is given, the waiters fail with it too. */
         void fail(IdemException.@Nullable StoreUnavailable cause) {

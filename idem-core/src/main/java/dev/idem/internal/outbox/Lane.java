@@ -1,8 +1,8 @@
 package dev.idem.internal.outbox;
 
 import dev.idem.internal.claim.ClaimContext;
-import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.EngineExecutors;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.spi.Background;
 import dev.idem.store.Digest;

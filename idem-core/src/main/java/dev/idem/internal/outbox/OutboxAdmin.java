@@ -1,7 +1,7 @@
 package dev.idem.internal.outbox;
 
-import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.Observers;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.store.Digest;
 import dev.idem.store.OutboxStore;
 import dev.idem.store.OutboxStore.Entry;

@@ -79,7 +79,9 @@ public final class Observers {
         try {
             return write.get();
         } finally {
-            storeCalled(store, command, System.nanoTime() - start); } }
+            storeCalled(store, command, System.nanoTime() - start);
+        }
+    }
 
     public void storeCalled(Store store, String command, long nanos) {
         tellAll(observer -> observer.storeCalled(store, command, nanos));

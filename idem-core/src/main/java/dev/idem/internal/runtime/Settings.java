@@ -31,7 +31,8 @@ public record Settings(
         Duration longRunningAfter,
         int maxResultSize,
         int maxWaiters,
-        int maxTotalWaiters, int maxUnconfirmed,
+        int maxTotalWaiters,
+        int maxUnconfirmed,
         boolean format1Keys,
         ResultCipher cipher,
         Duration stepKeyLife,
@@ -54,7 +55,10 @@ public record Settings(
         Policy.requireAtLeast("purge interval", purgeInterval, Duration.ofMillis(1));
         Policy.requireAtLeast("time after which work is long-running", longRunningAfter, Duration.ofMillis(1));
         Policy.requireAtLeast("life of a step's key", stepKeyLife, Duration.ofMillis(1));
-        if (maxResultSize < 0 || maxWaiters < 0 || maxTotalWaiters < 0 || maxUnconfirmed < 0) { throw new SetupException("The max result size, or a limit on waiters or on unconfirmed results, is negative.", "Give 0 or more.");
+        if (maxResultSize < 0 || maxWaiters < 0 || maxTotalWaiters < 0 || maxUnconfirmed < 0) {
+            throw new SetupException(
+                    "The max result size, or a limit on waiters or on unconfirmed results, is negative.",
+                    "Give 0 or more.");
         }
     }
 

@@ -48,7 +48,10 @@ public final class UnconfirmedWrites {
      * @param otherwise runs on a worker after any other answer, a failure or the timeout
      */
     public boolean trySend(
-            int bytes, Supplier<@Nullable CompletableFuture<Boolean>> write, Runnable whenConfirmed, Runnable otherwise) {
+            int bytes,
+            Supplier<@Nullable CompletableFuture<Boolean>> write,
+            Runnable whenConfirmed,
+            Runnable otherwise) {
         int permits = 1 + bytes / BYTES_PER_PERMIT;
         if (!room.tryAcquire(permits)) {
             return false;

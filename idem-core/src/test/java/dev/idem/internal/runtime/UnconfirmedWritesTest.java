@@ -30,7 +30,8 @@ class UnconfirmedWritesTest {
     private final Store records = new MemoryStore(64 << 20, clock);
     private final FaultyStore store = new FaultyStore(records);
     private final List<SentCompletion> onTheirWay = new ArrayList<>();
-    private final TestEngine instance = new TestEngine(Idem.builder("test", store).maxUnconfirmed(3), clock);
+    private final TestEngine instance =
+            new TestEngine(Idem.builder("test", store).maxUnconfirmed(3), clock);
     private final TestEngine other = new TestEngine(Idem.builder("test", records), clock);
 
     UnconfirmedWritesTest() {
@@ -54,7 +55,8 @@ class UnconfirmedWritesTest {
     void aRepeatOfAnUnconfirmedCallIsComparedAsAnyOther() {
         pay("1");
 
-        assertThatThrownBy(() -> instance.idem.guard("pay", "1").content("other").call(String.class, () -> "second"))
+        assertThatThrownBy(
+                        () -> instance.idem.guard("pay", "1").content("other").call(String.class, () -> "second"))
                 .isInstanceOf(IdemException.KeyReused.class);
         assertThatThrownBy(() -> instance.idem
                         .guard("pay", "1")

@@ -63,14 +63,17 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
     private List<CompletableFuture<List<Object>>> runOn(Executor thread, List<ScriptCall> calls) {
         return ScriptRunner.startEach(
                 calls,
-                call -> withConnection(thread, connection -> call.isPlainRead()
-                        ? ScriptCall.repliesOfRead(read(connection, call.keys()[0]))
-                        : eval(connection, call)));
+                call -> withConnection(
+                        thread,
+                        connection -> call.isPlainRead()
+                                ? ScriptCall.repliesOfRead(read(connection, call.keys()[0]))
+                                : eval(connection, call)));
     }
 
     @Override
     public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
-        return withConnection(threads, connection -> { Object client = connection.getNativeConnection();
+        return withConnection(threads, connection -> {
+            Object client = connection.getNativeConnection();
             if (isRedisson(connection)) {
                 return OnRedisson.evalAndWait(client, call, waitMillis);
             }
@@ -90,13 +93,15 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         });
     }
 
-    private CompletableFuture<List<Object>> withConnection(Executor thread, Function<RedisConnection, List<Object>> work) {
+    private CompletableFuture<List<Object>> withConnection(
+            Executor thread, Function<RedisConnection, List<Object>> work) {
         return CompletableFuture.supplyAsync(
                 () -> {
                     try (RedisConnection connection = factory.getConnection()) {
                         return work.apply(connection);
                     }
-                }, thread);
+                },
+                thread);
     }
 
     public static boolean isRedisson(RedisConnection connection) {

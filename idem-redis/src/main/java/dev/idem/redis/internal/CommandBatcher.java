@@ -106,7 +106,8 @@ public final class CommandBatcher {
 
     @SuppressWarnings("FutureReturnValueIgnored") // The callback hands every outcome to the commands' own futures.
     private void flush(Sender through) {
-        // A loop, because calls that have ended when the sender returns would otherwise recurse through the whole queue.
+        // A loop, because calls that have ended when the sender returns would otherwise recurse through the whole
+        // queue.
         for (boolean due = true; due; ) {
             due = false;
             List<ScriptCall> calls = new ArrayList<>(1);

@@ -10,14 +10,11 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Enters claims into the index of open keys, at the cost of about one {@code SET} for a whole batch. It keeps its own pages
@@ -235,7 +232,10 @@ public final class IndexWriter implements CommandBatcher.Sender {
         }
         if (sharded || !newNames.isEmpty()) {
             long delay = RETIRED_AFTER * timeout.toMillis();
-            writes.add(0, new RedisCommand(Operation.LIST_PAGES, IndexCodec.listKey(list), IndexCodec.names(newNames), delay));
+            writes.add(
+                    0,
+                    new RedisCommand(
+                            Operation.LIST_PAGES, IndexCodec.listKey(list), IndexCodec.names(newNames), delay));
         }
         return writes;
     }

@@ -83,7 +83,14 @@ public final class LazyConnection<T> {
     }
 
     /** Runs the action on the connection if that is open, and returns whether it is. This never starts to open it. */
- public boolean ifOpen(Consumer<T> action) { CompletableFuture<T> attempt = current.get(); if (attempt == null || !attempt.isDone() || attempt.isCompletedExceptionally()) { return false; } action.accept(attempt.join()); return true; }
+    public boolean ifOpen(Consumer<T> action) {
+        CompletableFuture<T> attempt = current.get();
+        if (attempt == null || !attempt.isDone() || attempt.isCompletedExceptionally()) {
+            return false;
+        }
+        action.accept(attempt.join());
+        return true;
+    }
 
     /** Returns the latest attempt to connect, without starting one. */
     @Nullable

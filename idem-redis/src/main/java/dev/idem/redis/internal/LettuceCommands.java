@@ -1,7 +1,5 @@
 package dev.idem.redis.internal;
 
-import java.util.function.UnaryOperator;
-
 import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.output.CommandOutput;
@@ -15,6 +13,7 @@ import io.lettuce.core.protocol.CommandType;
 import io.lettuce.core.protocol.ProtocolKeyword;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
 import org.springframework.core.NestedExceptionUtils;
 
 /** Turns a script call into Lettuce's command objects, which, unlike its async API, let several share a socket write. */
@@ -123,7 +122,8 @@ final class LettuceCommands {
      */
     static CompletableFuture<List<Object>> eval(
             ScriptCall call, Dispatcher dispatcher, UnaryOperator<CompletableFuture<List<Object>>> afterSending) {
-        return afterSending.apply(send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call))
+        return afterSending
+                .apply(send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call))
                 .exceptionallyCompose(failure -> ScriptCall.isNoScript(failure)
                         ? afterSending.apply(send(dispatcher, CommandType.EVAL, call.script().sourceBytes, call))
                         : CompletableFuture.failedFuture(failure));

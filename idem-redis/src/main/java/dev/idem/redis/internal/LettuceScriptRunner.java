@@ -1,9 +1,6 @@
 package dev.idem.redis.internal;
 
 import dev.idem.internal.support.Futures;
-
-import io.netty.util.internal.ThreadExecutorMap;
-
 import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisClient;
@@ -21,6 +18,7 @@ import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.protocol.AsyncCommand;
 import io.netty.util.Timeout;
 import io.netty.util.Timer;
+import io.netty.util.internal.ThreadExecutorMap;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -57,7 +55,7 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
 
     private static final int MAX_CALLS_IN_FLIGHT = Integer.getInteger("inflight", 256);
 
- private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
+    private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
         Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close) {
             this(lettuce, close, new AtomicLong());
         }
@@ -127,7 +125,7 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
     @Override
     public Executor sendingThread() {
         // A factory that is restarted shuts its event loops down, and only a reply shows the new one.
- return Futures.orElse(task -> eventLoop.execute(task), Runnable::run);
+        return Futures.orElse(task -> eventLoop.execute(task), Runnable::run);
     }
 
     @Override
@@ -135,7 +133,8 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         return MAX_CALLS_IN_FLIGHT;
     }
 
- @Override public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
+    @Override
+    public CompletableFuture<List<Object>> runAndWaitForReplica(ScriptCall call, long waitMillis) {
         CompletableFuture<Dedicated> connecting = waitConnection.get();
         return watch(
                 waitConnection,
@@ -251,8 +250,13 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         };
         node.addListener(listener);
         // The WAIT follows the script at once, so the two take one round trip.
- return LettuceCommands.eval(call, node::dispatch, sent -> sent.thenCombine(node.async().waitForReplication(1, waitMillis),
-   (replies, count) -> ScriptRunner.requireReplica(replies, disconnected.get() ? 0 : count)))
+        return LettuceCommands.eval(
+                        call,
+                        node::dispatch,
+                        sent -> sent.thenCombine(
+                                node.async().waitForReplication(1, waitMillis),
+                                (replies, count) ->
+                                        ScriptRunner.requireReplica(replies, disconnected.get() ? 0 : count)))
                 .whenComplete((replies, failure) -> node.removeListener(listener));
     }
 

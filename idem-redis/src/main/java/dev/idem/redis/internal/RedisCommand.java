@@ -65,7 +65,6 @@ public sealed class RedisCommand extends CompletableFuture<Object> permits Index
     /** Whether the reply should also say if the server has a replica. It is set before the command is submitted. */
     public boolean probeReplicas;
 
-
     public RedisCommand(Operation operation, byte[] key, byte[] payload, long expiryMillis) {
         this.operation = operation;
         this.key = key;

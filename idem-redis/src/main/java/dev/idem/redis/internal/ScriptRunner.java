@@ -1,10 +1,9 @@
 package dev.idem.redis.internal;
 
-import java.util.concurrent.Executor;
-
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.function.Function;
 
 /** Runs {@code records.lua} through one client library. Running never blocks, and each future ends in bounded time. */

@@ -1,7 +1,5 @@
 package dev.idem.redis.internal;
 
-import java.util.concurrent.Executor;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -10,6 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -43,7 +42,6 @@ class CommandBatcherTest {
                 .map(command -> command.getNow("none"))
                 .containsExactly("a", "b", "c");
     }
-
 
     @Test
     void aCommandThatIsCancelledWhileQueuedIsNeverSent() {

@@ -97,9 +97,12 @@ final class SingleCall {
         }
 
         @Override
- public boolean awaitsCompletion() { return true; }
+        public boolean awaitsCompletion() {
+            return true;
+        }
 
- @Override public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
+        @Override
+        public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
             return super.replyToResult(
                     result == null || !replies.areSent() ? result : Replies.asSent(result), committing);
         }

@@ -157,6 +157,7 @@ class MetricsTest {
                 .containsExactlyInAnyOrder("memory", "disk", "client-memory", "client-disk");
         assertThat(meters.get("idem.buffers.waiters").gauge().value()).isZero();
         assertThat(meters.get("idem.writes.queued").gauge().value()).isZero();
+        await().until(() -> meters.get("idem.writes.unconfirmed").gauge().value() == 0);
         assertThat(meters.get("idem.waiters.refused").functionCounter().count()).isZero();
     }
 

@@ -45,8 +45,9 @@ class RedisIndexTest extends RedisSetups {
     }
 
     @ParameterizedTest
- @EnumSource(names = {"LETTUCE", "JEDIS"})
- void noKeyOfACrowdIsMissedWhileOthersEndAroundIt(RedisClients client) throws Exception { Store store = store(client.standalone(redis.port(), user(redis, LEAST + " -scan")));
+    @EnumSource(names = {"LETTUCE", "JEDIS"})
+    void noKeyOfACrowdIsMissedWhileOthersEndAroundIt(RedisClients client) throws Exception {
+        Store store = store(client.standalone(redis.port(), user(redis, LEAST + " -scan")));
 
         List<List<Claim>> left = Race.of(16, thread -> {
             List<Claim> abandoned = new ArrayList<>();
