@@ -1,5 +1,7 @@
 package dev.idem.it.stores;
 
+import java.util.ArrayList;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.LOST;
 import static dev.idem.store.Store.Renewal.RENEWED;
@@ -69,20 +71,23 @@ class RedisConnectionsTest extends RedisSetups {
 
     @Test
     @Tag("once")
-    void theLoadShowsTheThreadAndTheCommandsThatWaitForASilentServer() throws Exception {
+    void theLoadShowsTheThreadsAndTheCommandsThatWaitForASilentServer() throws Exception {
         FaultyLink link = open(new FaultyLink(redis.port()));
         RedisStore store =
                 store(RedisClients.JEDIS.standalone(link.port()), new RedisStore.Options(AMPLE, false, true));
         Executor threads = new SimpleAsyncTaskExecutor();
         link.freeze(true);
 
-        CompletableFuture<Boolean> sent = CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads);
-        await().until(() -> store.load().equals(new RedisStore.Load(1, 0)));
-        CompletableFuture<Boolean> queued = CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads);
-        await().until(() -> store.load().equals(new RedisStore.Load(1, 5)));
+        List<CompletableFuture<Boolean>> calls = new ArrayList<>();
+ while (calls.size() < 8) {
+   calls.add(CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads));
+   await().pollInterval(Duration.ofMillis(2)).until(() -> store.load().equals(new RedisStore.Load(calls.size(), 0)));
+ }
+ calls.add(CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads));
+ await().until(() -> store.load().equals(new RedisStore.Load(8, 5)));
 
         link.freeze(false);
-        CompletableFuture.allOf(sent, queued).join();
+        calls.forEach(CompletableFuture::join);
         await().until(() -> store.load().equals(new RedisStore.Load(0, 0)));
     }
 

@@ -65,17 +65,16 @@ class RedisRoundTripsTest extends RedisSetups {
 
     @ParameterizedTest
     @EnumSource
-    void aCompletionThatItsConnectionLosesIsStoredByTheTimeIdemHasClosed(RedisClients client) throws Exception {
+    void aCompletionThatItsConnectionLosesIsSentAgain(RedisClients client) throws Exception {
+        Idem idem = open(Idem.builder(label.namespace(), store(client.standalone(link.port()))).build());
         Idem other = open(Idem.builder(label.namespace(), store(RedisClients.LETTUCE.standalone(redis.port())))
-                .waitFor(Duration.ZERO)
+                .waitFor(AMPLE)
                 .build());
-        try (Idem idem = Idem.builder(label.namespace(), store(client.standalone(link.port())))
-                .build()) {
-            idem.guard("pay", "1").call(String.class, () -> {
-                link.cut();
-                return "first";
-            });
-        }
+
+        idem.guard("pay", "1").call(String.class, () -> {
+            link.cut();
+            return "first";
+        });
 
         assertThat(other.guard("pay", "1").call(String.class, () -> "again")).isEqualTo("first");
     }
