@@ -175,7 +175,7 @@ public final class Idem implements AutoCloseable {
         return new Idem(engine.within(framework));
     }
 
-    /** Stops renewing leases and purging. The stores stay open. */
+    /** Waits for the results that are on their way to a store, and stops renewing leases and purging. The stores stay open. */
     @Override
     public void close() {
         engine.close();
@@ -208,6 +208,7 @@ public final class Idem implements AutoCloseable {
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
         private int maxTotalWaiters = 1_000;
+        private int maxUnconfirmed = 256;
         private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
         private Duration stepKeyLife = Duration.ofHours(23);
@@ -314,6 +315,15 @@ public final class Idem implements AutoCloseable {
         }
 
         /**
+         * Sets how many results may be on their way to the store after their callers have returned. Further callers wait for
+         * the store. The default is 256. Give 0 where the process may be frozen as soon as it has answered.
+         */
+        public Builder maxUnconfirmed(int maxUnconfirmed) {
+            this.maxUnconfirmed = maxUnconfirmed;
+            return this;
+        }
+
+        /**
          * Sets whether a call whose id was another in storage format 1 also holds that id, which costs a round trip. The
          * default is true. Turn it off once no instance writes format 1 and its records have expired.
          */
@@ -390,6 +400,7 @@ public final class Idem implements AutoCloseable {
                     maxResultSize,
                     maxWaiters,
                     maxTotalWaiters,
+                    maxUnconfirmed,
                     format1Keys,
                     new ResultCipher(encryptionKeys),
                     stepKeyLife,

@@ -27,6 +27,10 @@ public final class Load {
         return context.retries().size();
     }
 
+    public int unconfirmedWrites() {
+        return context.unconfirmed().size();
+    }
+
     public int waiters() {
         return context.waiters().size();
     }

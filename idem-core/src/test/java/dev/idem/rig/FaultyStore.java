@@ -7,9 +7,13 @@ import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Stands before a store, and lets a test act, or throw, before and after each write of a claim. */
 public final class FaultyStore implements Store {
@@ -27,6 +31,16 @@ public final class FaultyStore implements Store {
 
     /** The number of claims in each call of {@link #renewEach}. */
     public final List<Integer> renewalBatches = new CopyOnWriteArrayList<>();
+
+    /** Takes each completion that is sent without waiting. With null, callers have to wait for theirs. */
+    public volatile @Nullable Consumer<SentCompletion> network;
+
+    /** A completion that has been sent, and has not reached the records yet. */
+    public record SentCompletion(BooleanSupplier write, CompletableFuture<Boolean> answer) {
+        public void arrive() {
+            answer.complete(write.getAsBoolean());
+        }
+    }
 
     private final Store records;
 
@@ -67,6 +81,17 @@ public final class FaultyStore implements Store {
     @Override
     public boolean complete(Claim claim, byte[] result) {
         return write("complete", claim, () -> records.complete(claim, result));
+    }
+
+    @Override
+    public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        Consumer<SentCompletion> link = network;
+        if (link == null) {
+            return null;
+        }
+        SentCompletion sent = new SentCompletion(() -> complete(claim, result), new CompletableFuture<>());
+        link.accept(sent);
+        return sent.answer;
     }
 
     @Override

@@ -109,6 +109,7 @@ public final class IdemAutoConfiguration {
                 .encryptionKeys(properties.decodedKeys())
                 .maxResultSize(IdemProperties.bytes(properties.maxResultSize()))
                 .maxWaiters(properties.maxWaiters())
+                .maxUnconfirmed(properties.maxUnconfirmed())
                 .stepKeyLife(properties.steps().keyLife())
                 .outboxStore(() -> stores.forOutbox(store))
                 .outboxGiveUpAfter(properties.outbox().giveUpAfter())

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.Work;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;

@@ -5,6 +5,7 @@ import dev.idem.SetupException;
 import dev.idem.internal.runtime.Observers;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
+import dev.idem.internal.runtime.UnconfirmedWrites;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.Framework;
@@ -33,6 +34,7 @@ public record ClaimContext(
         LeaseRenewer leases,
         DoubtWatch doubts,
         WriteRetryQueue retries,
+        UnconfirmedWrites unconfirmed,
         UncommittedResults uncommitted) {
 
     /** Makes the context of an engine outside any framework, and starts the background jobs of its claims. */
@@ -42,7 +44,12 @@ public record ClaimContext(
         scheduler.repeat("write-retries", WriteRetryQueue.PAUSE, retries::retry);
         DoubtWatch doubts = new DoubtWatch(settings, scheduler);
         scheduler.repeat("doubt-watch", doubts.pause(), doubts::look);
-        scheduler.repeat("lease-watch", leases.pause(), leases::watch);
+        UnconfirmedWrites unconfirmed =
+                new UnconfirmedWrites(settings.maxUnconfirmed(), settings.renewalTimeout(), scheduler);
+        scheduler.repeat("lease-watch", leases.pause(), () -> {
+            unconfirmed.cancelOverdue();
+            leases.watch();
+        });
         for (Store store : settings.distinctStores()) {
             scheduler.repeat("leases", leases.pause(), () -> leases.renew(store));
         }
@@ -61,6 +68,7 @@ public record ClaimContext(
                 leases,
                 doubts,
                 retries,
+                unconfirmed,
                 new UncommittedResults());
     }
 
@@ -78,6 +86,7 @@ public record ClaimContext(
                 leases,
                 doubts,
                 retries,
+                unconfirmed,
                 uncommitted);
     }
 
@@ -122,11 +131,12 @@ public record ClaimContext(
     }
 
     public boolean isIdle() {
-        return attemptsRunning.sum() == 0 && leases.size() == 0 && !retries.hasOutcomes();
+        return attemptsRunning.sum() == 0 && leases.size() == 0 && unconfirmed.size() == 0 && !retries.hasOutcomes();
     }
 
     /** Gives the outcomes that are not stored yet one last try. */
     public void close() {
+        unconfirmed.await();
         retries.close();
     }
 }

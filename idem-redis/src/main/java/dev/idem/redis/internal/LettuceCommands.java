@@ -13,6 +13,7 @@ import io.lettuce.core.protocol.CommandType;
 import io.lettuce.core.protocol.ProtocolKeyword;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
 import org.springframework.core.NestedExceptionUtils;
 
 /** Turns a script call into Lettuce's command objects, which, unlike its async API, let several share a socket write. */
@@ -110,11 +111,21 @@ final class LettuceCommands {
         return new CommandArgs<>(BYTES).addKey(command.key).addValue(command.payload);
     }
 
-    /** Runs the script by its SHA, and sends its source if the server has forgotten it. */
-    static CompletableFuture<List<Object>> eval(ScriptCall call, Dispatcher dispatcher) {
-        return send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call)
+    private static CompletableFuture<List<Object>> eval(ScriptCall call, Dispatcher dispatcher) {
+        return eval(call, dispatcher, UnaryOperator.identity());
+    }
+
+    /**
+     * Runs the script by its SHA, and sends its source if the server has forgotten it.
+     *
+     * @param afterSending is given the future of each try as soon as that has been dispatched
+     */
+    static CompletableFuture<List<Object>> eval(
+            ScriptCall call, Dispatcher dispatcher, UnaryOperator<CompletableFuture<List<Object>>> afterSending) {
+        return afterSending
+                .apply(send(dispatcher, CommandType.EVALSHA, call.script().shaBytes, call))
                 .exceptionallyCompose(failure -> ScriptCall.isNoScript(failure)
-                        ? send(dispatcher, CommandType.EVAL, call.script().sourceBytes, call)
+                        ? afterSending.apply(send(dispatcher, CommandType.EVAL, call.script().sourceBytes, call))
                         : CompletableFuture.failedFuture(failure));
     }
 

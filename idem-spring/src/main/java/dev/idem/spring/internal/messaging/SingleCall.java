@@ -97,6 +97,11 @@ final class SingleCall {
         }
 
         @Override
+        public boolean awaitsCompletion() {
+            return true;
+        }
+
+        @Override
         public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
             return super.replyToResult(
                     result == null || !replies.areSent() ? result : Replies.asSent(result), committing);
