@@ -34,7 +34,7 @@ final class ProxyCheck {
                 long start = System.nanoTime();
                 call.accept("distance-" + i);
                 long nanos = System.nanoTime() - start;
-                if (nanos < DelayingProxy.DELAY.toNanos() * 0.9) {
+                if (nanos < DelayingProxy.DELAY.toNanos() * 0.8) {
                     throw new IllegalStateException("A call went around the proxy: it took " + nanos + " ns");
                 }
             }

@@ -2,13 +2,12 @@ package dev.idem.bench;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.Idem;
-import dev.idem.internal.DefaultEngine;
 import dev.idem.bench.app.Application;
 import dev.idem.bench.app.Business;
 import dev.idem.bench.app.Endpoints;
 import dev.idem.bench.app.RedisRecipes;
 import dev.idem.bench.app.SqlRecipes;
+import dev.idem.internal.DefaultEngine;
 import dev.idem.redis.internal.RecordCodec;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
@@ -61,7 +60,7 @@ final class Testbed implements AutoCloseable {
         context = new SpringApplication(
                         Application.class, Business.class, RedisRecipes.class, SqlRecipes.class, Endpoints.class)
                 .run(arguments.toArray(String[]::new));
-        meter = new Meter(servers, ((DefaultEngine) bean(Idem.class).engine()).admin());
+        meter = new Meter(servers, bean(DefaultEngine.class).admin());
         calls = new Calls(meter);
         wrk = new Wrk(meter, context.getEnvironment().getRequiredProperty("local.server.port", Integer.class));
         if (distant) {

@@ -21,10 +21,10 @@ import java.util.concurrent.locks.LockSupport;
  */
 final class DelayingRelay {
 
-    /** Linux lets a sleep last this much longer than was asked, so a reply is due that much earlier. */
-    private static final long TIMER_SLACK_NANOS = 50_000;
+    /** What the relay adds without meaning to: two more hops, and the 50 microseconds by which Linux lets a sleep overrun. */
+    private static final long OVERHEAD_NANOS = 100_000;
 
-    private static final long HOLD_NANOS = DelayingProxy.DELAY.toNanos() - TIMER_SLACK_NANOS;
+    private static final long HOLD_NANOS = DelayingProxy.DELAY.toNanos() - OVERHEAD_NANOS;
 
     /** Bytes for a client. None at all mean that the server has closed the connection. */
     private record Reply(long due, End client, ByteBuffer bytes) {}
