@@ -70,7 +70,7 @@ public final class Comparison {
             long before = compiler.getTotalCompilationTime();
             reset.run();
             contender.run(burst);
-            for (long seen = before; seen != compiler.getTotalCompilationTime(); Thread.sleep(100)) {
+            for (long seen = -1; seen != compiler.getTotalCompilationTime(); Thread.sleep(200)) {
                 seen = compiler.getTotalCompilationTime();
             }
             if (compiler.getTotalCompilationTime() - before < 150) {

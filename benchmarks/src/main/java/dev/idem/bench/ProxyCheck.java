@@ -60,7 +60,7 @@ final class ProxyCheck {
                     lettuce.connect(RedisURI.create(Machine.LOOPBACK, direct)).sync();
             RedisCommands<String, String> far =
                     lettuce.connect(RedisURI.create(Machine.LOOPBACK, proxied)).sync();
-            testbed.onThreads("A plain GET", 1, 8, 64)
+            testbed.onThreads("A plain GET", 1, 64)
                     .add("Lettuce, direct", testbed.calls.plain(() -> near.get("absent")))
                     .add("Lettuce, proxy", testbed.calls.plain(() -> far.get("absent")))
                     .add("Jedis, direct", testbed.calls.plain(() -> nearJedis.get("absent")))
@@ -90,7 +90,7 @@ final class ProxyCheck {
 
     private static void commits(Testbed testbed) throws Exception {
         JdbcTemplate jdbc = testbed.bean(JdbcTemplate.class);
-        testbed.onThreads("A plain statement", 1, 16)
+        testbed.onThreads("A plain statement", 1)
                 .add("a query", testbed.calls.plain(() -> jdbc.execute("SELECT 1")))
                 .add(
                         "an insert and commit",

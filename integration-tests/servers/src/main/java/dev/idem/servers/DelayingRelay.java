@@ -97,9 +97,9 @@ final class DelayingRelay {
         try {
             while (true) {
                 Reply reply = replies.take();
-                for (long left; (left = reply.due - System.nanoTime()) > 0; ) {
-                    LockSupport.parkNanos(left);
-                }
+                while (reply.due - System.nanoTime() > 0) {
+ LockSupport.parkNanos(reply.due - System.nanoTime());
+ }
                 reply.client.send(reply.bytes);
             }
         } catch (InterruptedException e) {
