@@ -81,7 +81,7 @@ record RedisTrial(
             // With shards, the index has to give up on a silent one in good time, so it cannot let a call block its
             // thread.
             IndexWriter index = new IndexWriter(sharded ? runner::run : runner::runHere, sharded, timeout);
-            Executor sending = runner.sendingThread();
+            CommandBatcher.SendingThread sending = runner.sendingThread();
             CommandBatcher noteBatcher =
                     new CommandBatcher(CommandBatcher.MAX_BATCH, runner.maxCallsInFlight(), sending, index);
             return new Session(

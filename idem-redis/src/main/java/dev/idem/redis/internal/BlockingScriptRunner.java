@@ -38,7 +38,7 @@ import redis.clients.jedis.Protocol;
 public record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
 
     /** Each call holds a connection of the application's pool, and this is the default size of a Jedis pool. */
-    private static final int MAX_CALLS_IN_FLIGHT = Integer.getInteger("inflight", 8);
+    private static final int MAX_CALLS_IN_FLIGHT = 8;
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
@@ -51,8 +51,8 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
     }
 
     @Override
-    public Executor sendingThread() {
-        return threads;
+    public CommandBatcher.SendingThread sendingThread() {
+        return threads::execute;
     }
 
     @Override

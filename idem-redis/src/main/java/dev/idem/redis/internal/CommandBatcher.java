@@ -26,6 +26,17 @@ public final class CommandBatcher {
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_BYTES_IN_FLIGHT = 16 << 20;
 
+    /** Fewer commands are not worth a socket write of their own while an event loop has replies to deliver. */
+    private static final int WORTH_AN_EARLY_FLUSH = 40;
+
+    /** Where the sender runs. It may block there only if this is a pool with threads to spare. */
+    public interface SendingThread extends Executor {
+        /** Returns whether this is one event loop, which is running the present code and so can run no flush meanwhile. */
+        default boolean isCurrentEventLoop() {
+            return false;
+        }
+    }
+
     /** Returns a future of the replies for each call. It must not throw, and each future must complete. */
     public interface Sender {
         List<CompletableFuture<List<Object>>> send(List<ScriptCall> calls);
@@ -33,16 +44,16 @@ public final class CommandBatcher {
 
     private final int maxBatch;
     private final int maxInFlight;
-    private final Executor sendingThread;
+    private final SendingThread sendingThread;
     private final Sender sender;
     private final ReentrantLock lock = new ReentrantLock();
     private final Deque<RedisCommand> queue = new ArrayDeque<>();
     private int inFlight;
     private int bytesInFlight;
     private boolean flushIsDue;
+    private volatile int queued;
 
-    /** @param sendingThread runs the sender, which may block only if this has threads to spare for it */
-    public CommandBatcher(int maxBatch, int maxInFlight, Executor sendingThread, Sender sender) {
+    public CommandBatcher(int maxBatch, int maxInFlight, SendingThread sendingThread, Sender sender) {
         this.maxBatch = maxBatch;
         this.maxInFlight = maxInFlight;
         this.sendingThread = sendingThread;
@@ -65,10 +76,10 @@ public final class CommandBatcher {
             }
             flush = makeFlushDue();
         } finally {
-            lock.unlock();
+            unlock();
         }
         if (full) {
-            deliver(commands, null, new RejectedExecutionException("Too many commands are waiting"));
+            fail(commands, new RejectedExecutionException("Too many commands are waiting"));
         }
         if (flush) {
             askForFlush();
@@ -77,12 +88,7 @@ public final class CommandBatcher {
 
     /** Returns the number of commands that wait to be sent. */
     public int queued() {
-        lock.lock();
-        try {
-            return queue.size();
-        } finally {
-            lock.unlock();
-        }
+        return queued;
     }
 
     /** Returns true if the caller has to ask for a flush. */
@@ -153,7 +159,7 @@ public final class CommandBatcher {
             }
             return batches;
         } finally {
-            lock.unlock();
+            unlock();
         }
     }
 
@@ -173,19 +179,37 @@ public final class CommandBatcher {
             }
             flush = makeFlushDue();
         } finally {
-            lock.unlock();
+            unlock();
         }
-        deliver(batch, replies, failure);
+        if (replies == null) {
+            fail(batch, failure != null ? failure : new IOException("A reply is missing"));
+        } else {
+            deliver(batch, replies);
+        }
         return flush;
     }
 
-    private static void deliver(List<RedisCommand> batch, @Nullable List<Object> replies, @Nullable Throwable failure) {
+    /**
+     * The callers that are woken first soon queue their next commands. If those waited until all had been woken, the callers would
+     * travel as one crowd, and Redis and this JVM would each be idle while the other worked.
+     */
+    private void deliver(List<RedisCommand> batch, List<Object> replies) {
         for (int i = 0; i < batch.size(); i++) {
-            if (replies == null) {
-                batch.get(i).completeExceptionally(failure != null ? failure : new IOException("A reply is missing"));
-            } else if (!ScriptCall.LATER.equals(replies.get(i))) {
+            if (!ScriptCall.LATER.equals(replies.get(i))) {
                 batch.get(i).complete(replies.get(i));
             }
+            if (queued >= WORTH_AN_EARLY_FLUSH && sendingThread.isCurrentEventLoop()) {
+                flush(sender);
+            }
         }
+    }
+
+    private static void fail(List<RedisCommand> commands, Throwable failure) {
+        commands.forEach(command -> command.completeExceptionally(failure));
+    }
+
+    private void unlock() {
+        queued = queue.size();
+        lock.unlock();
     }
 }

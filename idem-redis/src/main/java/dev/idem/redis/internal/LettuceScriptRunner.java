@@ -1,6 +1,5 @@
 package dev.idem.redis.internal;
 
-import dev.idem.internal.support.Futures;
 import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisClient;
@@ -18,7 +17,6 @@ import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.protocol.AsyncCommand;
 import io.netty.util.Timeout;
 import io.netty.util.Timer;
-import io.netty.util.internal.ThreadExecutorMap;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -53,7 +51,7 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
     /** Each such call counts as this much besides its arguments, which also limits their number. */
     private static final int BYTES_PER_CALL = 16 << 10;
 
-    private static final int MAX_CALLS_IN_FLIGHT = Integer.getInteger("inflight", 256);
+    private static final int MAX_CALLS_IN_FLIGHT = 256;
 
     private record Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close, AtomicLong unansweredBytes) {
         Dedicated(StatefulConnection<byte[], byte[]> lettuce, Runnable close) {
@@ -69,10 +67,8 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
     private final LazyConnection<Dedicated> waitConnection;
     private final LettuceCommands commands = new LettuceCommands();
     private final AtomicBoolean refreshingTopology = new AtomicBoolean();
+    private final LettuceEventLoop eventLoop = new LettuceEventLoop();
     private volatile boolean closed;
-
-    /** The event loop that the latest reply came on. Lettuce has no method that gives the one of a connection. */
-    private volatile Executor eventLoop = Runnable::run;
 
     public LettuceScriptRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
         this.factory = (LettuceConnectionFactory) factory;
@@ -104,8 +100,7 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
             return watch(scriptConnection, connecting, call, commands.run(call, group::add, routed));
         });
         byNode.forEach((node, group) -> {
-            // The callback is added before the command is sent, so it runs on the thread that reads the reply.
-            CompletableFuture<?> unused = group.get(0).thenRun(this::noteEventLoop);
+            eventLoop.learnFrom(group.get(0));
             try {
                 node.dispatch(group);
             } catch (RuntimeException e) {
@@ -115,17 +110,9 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
         return results;
     }
 
-    private void noteEventLoop() {
-        Executor current = ThreadExecutorMap.currentExecutor();
-        if (current != null) {
-            eventLoop = current;
-        }
-    }
-
     @Override
-    public Executor sendingThread() {
-        // A factory that is restarted shuts its event loops down, and only a reply shows the new one.
-        return Futures.orElse(task -> eventLoop.execute(task), Runnable::run);
+    public CommandBatcher.SendingThread sendingThread() {
+        return eventLoop;
     }
 
     @Override

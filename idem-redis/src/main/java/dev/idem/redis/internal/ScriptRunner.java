@@ -3,7 +3,6 @@ package dev.idem.redis.internal;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.function.Function;
 
 /** Runs {@code records.lua} through one client library. Running never blocks, and each future ends in bounded time. */
@@ -27,7 +26,7 @@ public interface ScriptRunner {
     }
 
     /** Runs a task where calls are sent from, so that no further switch between threads comes before the socket. */
-    Executor sendingThread();
+    CommandBatcher.SendingThread sendingThread();
 
     /** Returns how many calls to one server are worth having in flight. */
     int maxCallsInFlight();

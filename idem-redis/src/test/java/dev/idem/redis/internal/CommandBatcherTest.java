@@ -8,7 +8,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -189,8 +188,33 @@ class CommandBatcherTest {
     }
 
     @Test
+    void anEventLoopSendsWhatTheFirstCallersHaveQueuedBeforeItWakesTheRest() {
+        List<Runnable> flushes = new ArrayList<>();
+        CommandBatcher.SendingThread eventLoop = new CommandBatcher.SendingThread() {
+            @Override
+            public void execute(Runnable flush) {
+                flushes.add(flush);
+            }
+
+            @Override
+            public boolean isCurrentEventLoop() {
+                return true;
+            }
+        };
+        CommandBatcher busy = new CommandBatcher(CommandBatcher.MAX_BATCH, 256, eventLoop, this::send);
+        busy.submit(List.of(first, second));
+        flushes.remove(0).run();
+        CompletableFuture<?> unused = first.thenRun(() -> busy.submit(commands(100)));
+        CompletableFuture<Integer> callsSentOnWaking = second.thenApply(reply -> sent.size());
+
+        finish(0, "a", "b");
+
+        assertThat(callsSentOnWaking).isCompletedWithValue(2);
+    }
+
+    @Test
     void commandsFailAtOnceIfTheSendingThreadHasStopped() {
-        Executor stopped = flush -> {
+        CommandBatcher.SendingThread stopped = flush -> {
             throw new RejectedExecutionException();
         };
         CommandBatcher closed = new CommandBatcher(1, 1, stopped, this::send);

@@ -98,8 +98,8 @@ final class DelayingRelay {
             while (true) {
                 Reply reply = replies.take();
                 while (reply.due - System.nanoTime() > 0) {
- LockSupport.parkNanos(reply.due - System.nanoTime());
- }
+                    LockSupport.parkNanos(reply.due - System.nanoTime());
+                }
                 reply.client.send(reply.bytes);
             }
         } catch (InterruptedException e) {
