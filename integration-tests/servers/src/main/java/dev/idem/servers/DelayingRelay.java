@@ -2,6 +2,7 @@ package dev.idem.servers;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
@@ -57,7 +58,7 @@ final class DelayingRelay {
     }
 
     private static InetSocketAddress address(String port) {
-        return new InetSocketAddress(Machine.LOOPBACK, Integer.parseInt(port));
+        return new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(port));
     }
 
     private void serve(SelectionKey key) {
@@ -98,8 +99,8 @@ final class DelayingRelay {
             while (true) {
                 Reply reply = replies.take();
                 while (reply.due - System.nanoTime() > 0) {
- LockSupport.parkNanos(reply.due - System.nanoTime());
- }
+                    LockSupport.parkNanos(reply.due - System.nanoTime());
+                }
                 reply.client.send(reply.bytes);
             }
         } catch (InterruptedException e) {
