@@ -2,6 +2,7 @@ package dev.idem.servers;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
@@ -57,7 +58,7 @@ final class DelayingRelay {
     }
 
     private static InetSocketAddress address(String port) {
-        return new InetSocketAddress(Machine.LOOPBACK, Integer.parseInt(port));
+        return new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(port));
     }
 
     private void serve(SelectionKey key) {
