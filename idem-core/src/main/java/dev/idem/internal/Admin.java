@@ -5,12 +5,10 @@ import dev.idem.IdemException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.LeaseRenewer;
-import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.claim.StoredIds;
-import dev.idem.internal.runtime.Scheduler;
+import dev.idem.internal.runtime.OwnerIds;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.internal.steps.JournalAdmin;
-import dev.idem.internal.support.Backoff;
 import dev.idem.spi.Call;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -24,14 +22,12 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** What an operator, or a shutdown, can see and do. */
 public final class Admin {
     private static final Logger LOG = System.getLogger(Admin.class.getName());
-    private static final Backoff DRAIN_PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(100));
 
     /** A record that was found. Its state is null if an open transaction holds it. */
     public record FoundRecord(String place, Digest id, Call.Kind kind, Found.@Nullable State state, int resultSize) {}
@@ -157,15 +153,7 @@ public final class Admin {
 
     /** Waits until no attempt is running, no lock is held and every outcome is stored. Returns false if time ran out. */
     public boolean drain(Duration limit) throws InterruptedException {
-        Scheduler clock = context.scheduler();
-        long start = clock.nanoTime();
-        for (int pauses = 0; !context.isIdle(); pauses++) {
-            if (clock.nanoTime() - start >= TimeUnit.NANOSECONDS.convert(limit)) {
-                return false;
-            }
-            clock.sleep(DRAIN_PAUSES.pause(pauses).toNanos());
-        }
-        return true;
+        return context.scheduler().await(limit, context::isIdle);
     }
 
     static void inEachPlace(Store store, BiConsumer<String, Store> action) {
@@ -183,7 +171,7 @@ public final class Admin {
 
     /** A store has no plain read. The claim of a token serves as one, since it makes no record where there is none. */
     private Found read(Store store, Digest id) {
- context.unconfirmed().await();
+        context.unconfirmed().await();
         Claim claim = claim(id, OwnerIds.next(), true);
         Found found = context.send(store, List.of(claim), () -> store.claim(claim));
         if (found == Found.Signal.ACQUIRED) {

@@ -149,7 +149,7 @@ public final class BacklogAdmin {
      * that those add. Returns false if time ran out.
      */
     public boolean runDueWork(Duration limit) throws InterruptedException {
-        if (!DefaultBackground.await(limit, () -> resumer.isIdle() && dispatcher.isIdle())) {
+        if (!context.scheduler().await(limit, () -> resumer.isIdle() && dispatcher.isIdle())) {
             return false;
         }
         List<PlacedEntry> backingOff =
@@ -159,8 +159,10 @@ public final class BacklogAdmin {
                 .filter(found -> found.entry.status().owner() == OutboxStore.NO_OWNER)
                 .forEach(found -> found.admin.outbox().update(found.entry, found.entry.status(), 0));
         resumer.runAllNow();
-        return DefaultBackground.await(
-                limit, () -> resumer.isIdle() && dispatcher.isIdle() && dispatcher.pollNow() && dispatcher.isIdle());
+        return context.scheduler()
+                .await(
+                        limit,
+                        () -> resumer.isIdle() && dispatcher.isIdle() && dispatcher.pollNow() && dispatcher.isIdle());
     }
 
     private <T> List<T> inJournals(BiFunction<String, Store, Stream<T>> query) {

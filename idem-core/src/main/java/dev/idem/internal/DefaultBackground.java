@@ -4,17 +4,12 @@ import dev.idem.SetupException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.outbox.Dispatcher;
 import dev.idem.internal.steps.Resumer;
-import dev.idem.internal.support.Backoff;
 import dev.idem.spi.Background;
 import dev.idem.store.Store;
 import java.time.Duration;
-import java.util.concurrent.TimeUnit;
-import java.util.function.BooleanSupplier;
 
 /** Gives an adapter's methods to the {@link Resumer} and the {@link Dispatcher}, and starts and stops both. */
 record DefaultBackground(ClaimContext context, Resumer resumer, Dispatcher dispatcher) implements Background {
-
-    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(2), Duration.ofMillis(50));
 
     @Override
     public void expectSteps(Store store) {
@@ -51,18 +46,6 @@ record DefaultBackground(ClaimContext context, Resumer resumer, Dispatcher dispa
     public boolean stop(Duration limit) throws InterruptedException {
         resumer.stop();
         dispatcher.stop();
-        return await(limit, () -> resumer.isIdle() && dispatcher.isIdle());
-    }
-
-    /** Returns false if time ran out. */
-    static boolean await(Duration limit, BooleanSupplier condition) throws InterruptedException {
-        long start = System.nanoTime();
-        for (int pauses = 0; !condition.getAsBoolean(); pauses++) {
-            if (System.nanoTime() - start >= TimeUnit.NANOSECONDS.convert(limit)) {
-                return false;
-            }
-            TimeUnit.NANOSECONDS.sleep(PAUSES.pause(pauses).toNanos());
-        }
-        return true;
+        return context.scheduler().await(limit, () -> resumer.isIdle() && dispatcher.isIdle());
     }
 }
