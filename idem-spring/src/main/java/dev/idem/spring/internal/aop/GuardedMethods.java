@@ -9,6 +9,7 @@ import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.spring.internal.type.DeclaredBean;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -20,7 +21,6 @@ import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.Advisor;
-import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -57,10 +57,10 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     /** Goes by the types of all beans, so that lazy and scoped ones are checked too. */
     @Override
     public void afterSingletonsInstantiated() {
-        for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
-            Object bean = beans.containsSingleton(name) && !beans.isFactoryBean(name) ? beans.getSingleton(name) : null;
-            Class<?> type = bean != null ? AopProxyUtils.ultimateTargetClass(bean) : beans.getType(name, false);
-            for (GuardedMethod guarded : type == null ? List.<GuardedMethod>of() : GuardedMethod.allOf(type)) {
+        DeclaredBean.forEach(beans, declared -> {
+            String name = declared.name();
+            Object bean = declared.instance();
+            for (GuardedMethod guarded : GuardedMethod.allOf(declared.type())) {
                 guarded.requireInterceptable();
                 beanNames.put(guarded, name);
                 if (bean == null) {
@@ -75,7 +75,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
                 }
                 adviceFor(guarded);
             }
-        }
+        });
     }
 
     public Collection<GuardSpec> all() {

@@ -19,6 +19,7 @@ import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.StoredArguments;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
+import dev.idem.spring.internal.type.DeclaredBean;
 import dev.idem.store.RoutingStore;
 import dev.idem.store.Store;
 import java.lang.System.Logger;
@@ -34,7 +35,6 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
-import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.scope.ScopedProxyUtils;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.context.SmartLifecycle;
@@ -84,9 +84,7 @@ public final class BackgroundMethods implements SmartLifecycle {
             found = true;
             beans.getBeanProvider(GuardedMethods.class)
                     .ifAvailable(methods -> List.copyOf(methods.all()).forEach(spec -> add(methods, spec)));
-            for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
-                findHandlers(name);
-            }
+            DeclaredBean.forEach(beans, this::findHandlers);
         }
         running = true;
         background.start();
@@ -140,19 +138,16 @@ public final class BackgroundMethods implements SmartLifecycle {
         }
     }
 
-    private void findHandlers(String bean) {
-        Object made = beans.containsSingleton(bean) && !beans.isFactoryBean(bean) ? beans.getSingleton(bean) : null;
-        Class<?> declared = made != null ? AopProxyUtils.ultimateTargetClass(made) : beans.getType(bean, false);
-        if (declared == null
-                || ScopedProxyUtils.isScopedTarget(bean)
-                || !AnnotationUtils.isCandidateClass(declared, OutboxHandler.class)) {
+    private void findHandlers(DeclaredBean bean) {
+        if (ScopedProxyUtils.isScopedTarget(bean.name())
+                || !AnnotationUtils.isCandidateClass(bean.type(), OutboxHandler.class)) {
             return;
         }
-        Class<?> type = ClassUtils.getUserClass(declared);
+        Class<?> type = ClassUtils.getUserClass(bean.type());
         Map<Method, OutboxHandler> annotated =
                 MethodIntrospector.selectMethods(type, (MethodIntrospector.MetadataLookup<OutboxHandler>)
                         method -> AnnotatedElementUtils.findMergedAnnotation(method, OutboxHandler.class));
-        annotated.forEach((method, annotation) -> addHandler(bean, new GuardedMethod(method, type), annotation));
+        annotated.forEach((method, annotation) -> addHandler(bean.name(), new GuardedMethod(method, type), annotation));
     }
 
     private void addHandler(String bean, GuardedMethod method, OutboxHandler annotation) {

@@ -2,19 +2,11 @@ package dev.idem.spring.internal.method;
 
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
-import dev.idem.spring.internal.type.Types;
-import java.util.Set;
+import dev.idem.spring.internal.type.Credentials;
 import org.jspecify.annotations.Nullable;
 
 /** Refuses at start-up the methods that cannot have steps, or cannot be resumed. */
 final class StepRules {
-
-    private static final Set<String> CREDENTIALS = Set.of(
-            "java.security.Principal",
-            "org.springframework.security.core.CredentialsContainer",
-            "org.springframework.security.core.AuthenticatedPrincipal",
-            "org.springframework.security.core.userdetails.UserDetails",
-            "org.springframework.security.oauth2.core.OAuth2Token");
 
     private StepRules() {}
 
@@ -76,7 +68,7 @@ final class StepRules {
                     "Give it a name, such as name = \"checkout\".");
         }
         for (Class<?> type : guarded.method().getParameterTypes()) {
-            if (Types.isAnyOf(type, CREDENTIALS)) {
+            if (Credentials.include(type)) {
                 throw guarded.refuse(
                         "resumeWithin stores its arguments, and a " + type.getSimpleName() + " may hold a credential.",
                         "Pass the user's id in its place.");

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.value.stored;
 import static java.util.Objects.requireNonNull;
 
 import com.esotericsoftware.kryo.kryo5.KryoException;
+import dev.idem.spring.internal.type.Credentials;
 import dev.idem.spring.internal.type.LazyLoading;
 import dev.idem.spring.internal.type.Types;
 import dev.idem.spring.internal.value.stored.StoredClass.Kind;
@@ -19,16 +20,6 @@ import org.jspecify.annotations.Nullable;
 
 /** How the objects of one class are stored in a lasting value. */
 final class LastingClass {
-
-    private static final Set<String> CREDENTIALS = Set.of(
-            "java.security.Principal",
-            "org.springframework.security.core.AuthenticatedPrincipal",
-            "org.springframework.security.core.CredentialsContainer",
-            "org.springframework.security.core.context.SecurityContext",
-            "org.springframework.security.core.userdetails.UserDetails",
-            "org.springframework.security.oauth2.client.OAuth2AuthorizedClient",
-            "org.springframework.security.oauth2.client.registration.ClientRegistration",
-            "org.springframework.security.oauth2.core.OAuth2Token");
 
     private static final ClassValue<LastingClass> CLASSES = Types.cache(LastingClass::new);
 
@@ -57,7 +48,7 @@ final class LastingClass {
         this.isLazy = LazyLoading.appliesTo(runtimeType);
         this.holder = Holder.inLastingValues(runtimeType);
         this.type = holder != null ? holder.type() : storedTypeOf(runtimeType);
-        this.kind = isLazy || Types.isAnyOf(type, CREDENTIALS) ? null : holder != null ? Kind.HOLDER : kindOf(type);
+        this.kind = isLazy || Credentials.include(type) ? null : holder != null ? Kind.HOLDER : kindOf(type);
         this.form = kind == Kind.OBJECT || kind == Kind.EXCEPTION ? new ObjectForm(type) : null;
         this.exception = kind == Kind.EXCEPTION ? new ExceptionForm(type) : null;
         this.fieldNames = form == null ? List.of() : fieldNamesOf(form);
@@ -83,7 +74,7 @@ final class LastingClass {
     Kind requireKind() {
         if (kind == null) {
             throw new KryoException(type.getName()
-                    + (Types.isAnyOf(type, CREDENTIALS)
+                    + (Credentials.include(type)
                             ? " is a credential, and those are never stored. Pass the user's name or id instead"
                             : " is not plain data"));
         }

@@ -56,11 +56,8 @@ final class LastingReader {
         int mark = in.readVarInt(true);
         Object value = switch (mark) {
             case LastingWriter.NULL -> null;
-            case LastingWriter.TEXT -> TextSerializer.read(in);
-            case LastingWriter.INT -> readInt(position);
-            case LastingWriter.LONG -> Long.valueOf(in.readVarLong(false));
             case LastingWriter.SAME -> readReference();
-            default -> readAs(readClass(mark, position));
+            default -> readValue(mark, position);
         };
         if (value == null ? position.declared.isPrimitive() : !position.type.isInstance(value)) {
             throw position.doesNotFit(value == null ? "null" : value.getClass().getTypeName());
@@ -68,12 +65,13 @@ final class LastingReader {
         return value;
     }
 
-    private Object readInt(Position position) {
-        int number = in.readVarInt(false);
-        if (position.type == Long.class) {
-            return (long) number;
+    /** A number that was stored as an int may since have become a long. */
+    private Object readValue(int mark, Position position) {
+        Object common = LastingWriter.COMMON.read(mark, in);
+        if (common == null) {
+            return readAs(readClass(mark, position));
         }
-        return number;
+        return common instanceof Integer number && position.type == Long.class ? Long.valueOf(number) : common;
     }
 
     private Object readReference() {

@@ -19,9 +19,7 @@ import org.springframework.util.ReflectionUtils;
 final class LastingWriter {
 
     static final int NULL = 0;
-    static final int TEXT = 1;
-    static final int INT = 2;
-    static final int LONG = 3;
+    static final CommonValues COMMON = new CommonValues(1, 2, 3);
 
     /** Is followed by the number of an earlier object or exception. */
     static final int SAME = 4;
@@ -54,21 +52,12 @@ final class LastingWriter {
     }
 
     void write(@Nullable Object value) {
+        if (value instanceof String text && text.length() > out.getMaxCapacity()) {
+            throw new KryoBufferOverflowException("A text has " + text.length() + " characters");
+        }
         if (value == null) {
             out.writeByte(NULL);
-        } else if (value instanceof String text) {
-            if (text.length() > out.getMaxCapacity()) {
-                throw new KryoBufferOverflowException("A text has " + text.length() + " characters");
-            }
-            out.writeByte(TEXT);
-            TextSerializer.write(out, text);
-        } else if (value instanceof Integer number) {
-            out.writeByte(INT);
-            out.writeVarInt(number, false);
-        } else if (value instanceof Long number) {
-            out.writeByte(LONG);
-            out.writeVarLong(number, false);
-        } else {
+        } else if (!COMMON.write(out, value)) {
             if (++depth > ResultKryo.MAX_DEPTH) {
                 throw new KryoException("it is nested more than " + ResultKryo.MAX_DEPTH + " deep");
             }

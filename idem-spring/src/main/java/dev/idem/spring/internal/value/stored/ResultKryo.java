@@ -28,9 +28,7 @@ final class ResultKryo extends Kryo {
     private static final int MAX_KEPT_BUFFER = 32 << 10;
 
     private final ResultTypes types;
-    private final int textMark;
-    private final int intMark;
-    private final int longMark;
+    private final CommonValues common;
     private final List<Runnable> afterRead = new ArrayList<>();
     private byte[] buffer = new byte[256];
 
@@ -38,9 +36,10 @@ final class ResultKryo extends Kryo {
         super(new Tags(types), new References());
         this.types = types;
         // Kryo writes a registered class as its id, after the two numbers that it keeps for null and for a name.
-        this.textMark = register(String.class, new TextSerializer()).getId() + 2;
-        this.intMark = getRegistration(int.class).getId() + 2;
-        this.longMark = getRegistration(long.class).getId() + 2;
+        this.common = new CommonValues(
+                register(String.class, new TextSerializer()).getId() + 2,
+                getRegistration(int.class).getId() + 2,
+                getRegistration(long.class).getId() + 2);
         setRegistrationRequired(false);
         setMaxDepth(MAX_DEPTH);
     }
@@ -74,34 +73,19 @@ final class ResultKryo extends Kryo {
         return ((References) getReferenceResolver()).read;
     }
 
-    /** Most values are text or whole numbers, which have no parts and are never shared, so they pass by Kryo's bookkeeping. */
+    /** The {@link CommonValues} pass by Kryo's bookkeeping. */
     @Override
     public void writeClassAndObject(Output out, @Nullable Object value) {
-        if (value instanceof String text) {
-            out.writeByte(textMark);
-            TextSerializer.write(out, text);
-        } else if (value instanceof Integer number) {
-            out.writeByte(intMark);
-            out.writeVarInt(number, false);
-        } else if (value instanceof Long number) {
-            out.writeByte(longMark);
-            out.writeVarLong(number, false);
-        } else {
+        if (!common.write(out, value)) {
             super.writeClassAndObject(out, value == null ? null : types.storedFormOf(value));
         }
     }
 
     @Override
     public Object readClassAndObject(Input in) {
-        int mark = in.readByte();
-        if (mark == textMark) {
-            return TextSerializer.read(in);
-        }
-        if (mark == intMark) {
-            return in.readVarInt(false);
-        }
-        if (mark == longMark) {
-            return in.readVarLong(false);
+        Object value = common.read(in.readByte(), in);
+        if (value != null) {
+            return value;
         }
         in.setPosition(in.position() - 1);
         return super.readClassAndObject(in);
