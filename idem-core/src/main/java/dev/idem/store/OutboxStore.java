@@ -73,7 +73,10 @@ public interface OutboxStore {
      */
     boolean hasCommitted(Entry entry);
 
-    /** Returns those of the names that have an entry that is due, with one cheap query. */
+    /**
+     * Returns those of the names that have an entry that is due, with one cheap query. An entry that has committed long after it
+     * fell due may be found only by one of the next 20 calls.
+     */
     Set<String> namesDue(String namespace, Collection<String> names);
 
     /**

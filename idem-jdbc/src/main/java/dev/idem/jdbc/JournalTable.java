@@ -22,6 +22,7 @@ import java.sql.SQLException;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -46,12 +47,14 @@ final class JournalTable implements JournalStore {
     private final WorkTable table;
     private final Dialect dialect;
     private final WorkStatements statements;
+    private final DuePoll poll;
     private final GroupCommit groupCommit;
 
     JournalTable(WorkTable table, GroupCommit groupCommit) {
         this.table = table;
         this.dialect = table.dialect;
         this.statements = table.statements;
+        this.poll = new DuePoll(table);
         this.groupCommit = groupCommit;
     }
 
@@ -118,8 +121,13 @@ final class JournalTable implements JournalStore {
                         Stream.of(WorkTable.queue(namespace, "J", "")),
                         operations.stream().map(name -> WorkTable.queue(namespace, "R", name)))
                 .toList();
+        Map<Long, Long> first = poll.firstDue(queues);
+        if (first.isEmpty()) {
+            return List.of();
+        }
+        Parameters values = Map.of(LIST, List.copyOf(first.keySet()), "from", Collections.min(first.values()))::get;
         for (int asked = limit; ; asked *= 2) {
-            List<Unfinished> listed = list(WorkSql.DUE_JOURNALS, Map.of(LIST, queues)::get, asked);
+            List<Unfinished> listed = list(WorkSql.DUE_JOURNALS, values, asked);
             List<Unfinished> free = listed.isEmpty() ? listed : withoutLocked(listed);
             if (free.size() >= limit || listed.size() < asked || asked >= MAX_LISTED) {
                 return free.stream().limit(limit).toList();

@@ -18,7 +18,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -42,15 +41,17 @@ final class OutboxTable implements OutboxStore {
 
     private final WorkTable table;
     private final WorkStatements statements;
+    private final DuePoll poll;
     /**
-     * For each queue, the time from which the next entries are taken. While any old transaction is open, the database keeps each
-     * removed entry in the index, and a search from the start would read them all again.
+     * For each queue, the time from which the next entries are taken, so that no search reads past those that were removed. See
+     * {@link DuePoll}.
      */
     private final Map<Long, Long> cursors = new ConcurrentHashMap<>();
 
     OutboxTable(WorkTable table) {
         this.table = table;
         this.statements = table.statements;
+        this.poll = new DuePoll(table);
     }
 
     @Override
@@ -88,23 +89,12 @@ final class OutboxTable implements OutboxStore {
 
     @Override
     public Set<String> namesDue(String namespace, Collection<String> names) {
-        List<String> ordered = List.copyOf(names);
-        List<Long> queues = ordered.stream()
-                .map(name -> WorkTable.queue(namespace, "O", name))
-                .toList();
-        Set<String> due = new HashSet<>();
-        table.list(WorkSql.FIRST_DUE, Map.of(LIST, queues)::get, (row, n) -> {
-            long now = row.getLong(1);
-            for (int i = 0; i < queues.size(); i++) {
-                long first = row.getLong(i + 2);
-                if (!row.wasNull() && first <= now) {
-                    due.add(ordered.get(i));
-                    cursors.put(queues.get(i), first);
-                }
-            }
-            return n;
-        });
-        return due;
+        Map<Long, String> byQueue = names.stream()
+                .distinct()
+                .collect(Collectors.toMap(name -> WorkTable.queue(namespace, "O", name), name -> name));
+        Map<Long, Long> due = poll.firstDue(List.copyOf(byQueue.keySet()));
+        cursors.putAll(due);
+        return due.keySet().stream().map(byQueue::get).collect(Collectors.toSet());
     }
 
     /** Instances that have found the same entries share them out by locking, and one that gets none looks behind them. */

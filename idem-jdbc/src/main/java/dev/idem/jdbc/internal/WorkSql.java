@@ -33,8 +33,8 @@ public enum WorkSql {
             DELETE FROM idem_work WHERE id = :id AND owner = :owner AND NOT EXISTS (
                 SELECT r.id FROM idem_record r WHERE r.id = :id AND r.owner = :owner AND\s""" + WorkSql.RECORD_IS_OPEN + ")"),
     FIND_JOURNAL("SELECT w.payload, " + WorkSql.JOURNALS + "w.id = :id AND w.kind IN ('J', 'R')"),
-    DUE_JOURNALS("SELECT " + WorkSql.JOURNALS
-            + "w.queue IN (:list) AND w.due_at <= {clock} AND (r.id IS NULL OR r.lease_until <= {clock}) LIMIT :limit"),
+    DUE_JOURNALS("SELECT " + WorkSql.JOURNALS + "w.queue IN (:list) AND w.due_at >= :from AND w.due_at <= {clock}"
+            + " AND (r.id IS NULL OR r.lease_until <= {clock}) LIMIT :limit"),
     STOPPED_JOURNALS("SELECT " + WorkSql.JOURNALS + "w.queue = :queue ORDER BY w.due_at DESC LIMIT :limit"),
     PENDING_JOURNALS("SELECT " + WorkSql.JOURNALS
             + "w.namespace = :namespace AND w.kind IN ('J', 'R') AND w.state = 'P' ORDER BY w.created_at LIMIT :limit"),
@@ -44,7 +44,8 @@ public enum WorkSql {
             VALUES (:id, 'O', :state, :queue, GREATEST({clock}, :earliest_now) + :due_in, {clock}, :owner, :namespace, :name,
                 :order_key, :order_text, :payload)"""),
     /** {@link WorkStatements} repeats the subquery for each queue. */
-    FIRST_DUE("SELECT {clock}, {each (SELECT MIN(due_at) FROM idem_work WHERE queue = :list)}"),
+    FIRST_DUE("SELECT {clock}, {each (SELECT due_at FROM idem_work WHERE queue = :list AND due_at >= :from"
+            + " AND due_at <= {clock} ORDER BY queue, due_at LIMIT 1)}"),
     /** It takes no locks, since InnoDB would lock the gaps in the index too, and hold up the transactions that add entries. */
     FIND_DUE("""
             SELECT id, due_at, OCTET_LENGTH(payload) AS bytes FROM idem_work
