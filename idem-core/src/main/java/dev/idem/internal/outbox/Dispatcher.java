@@ -189,8 +189,7 @@ public final class Dispatcher {
         if (looks) {
             nextLook.set(now + settings.pollInterval().toNanos());
         }
-        // A look starts from the oldest entry. Beside a long transaction that means reading all that was removed since
-        // it began.
+        // Beside a long transaction, a look at a name with a backlog reads all that was removed since the last one.
         boolean looksAtAll = looks && looksAtBacklogs.tryAcquire();
         places.forEach("entries of the outbox", place -> {
             if (looks) {
@@ -200,6 +199,8 @@ public final class Dispatcher {
                     .filter(lane -> lane.duePlaces.contains(place))
                     .forEach(lane -> lane.fillFrom(place));
         });
+        // No poll visits a place that has gone, so it would stay due for ever.
+        lanes.values().forEach(lane -> lane.duePlaces.removeIf(place -> !places.contains(place)));
         poller.wakeIn(Duration.ofNanos(nextLook.get() - System.nanoTime()));
     }
 

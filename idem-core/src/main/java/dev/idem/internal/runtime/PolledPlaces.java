@@ -55,6 +55,11 @@ public final class PolledPlaces {
         }
     }
 
+    /** Returns false for a place that the last search has not found, and that no call has used since. */
+    public boolean contains(Store place) {
+        return places.contains(place);
+    }
+
     /** One thread at a time calls this. A place that is down is logged, and the others are still visited. */
     public void forEach(String what, Consumer<Store> look) {
         if (searches.tryAcquire() || searchIsDue) {
