@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.stream.Collectors;
 
@@ -33,10 +34,14 @@ final class HeldEntries {
 
     private static final int ENOUGH = 128;
 
+    /** Fewer are enough if they are large, since they would fill their lane, and new entries would have to be read from the store. */
+    private static final long ENOUGH_BYTES = Room.MAX_BYTES / 4;
+
     private final Settings settings;
     private final long leaseNanos;
     private final Set<Held> held = ConcurrentHashMap.newKeySet();
     private final Queue<Held> handled = new LinkedBlockingQueue<>();
+    private final AtomicLong bytesSinceRemoval = new AtomicLong();
     private final Loop renewals;
     private final Loop removals;
     private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(10));
@@ -72,12 +77,15 @@ final class HeldEntries {
     /** The entry keeps its room until it is removed, so that a database that fails to remove entries gives out no more. */
     void removeSoon(Held entry) {
         handled.add(entry);
+        long bytes = bytesSinceRemoval.addAndGet(entry.entry.payload().length);
         if (!removalsFail) {
-            removals.wakeIn(handled.size() >= ENOUGH || entry.lane.isFull() ? Duration.ZERO : LINGER);
+            removals.wakeIn(
+                    handled.size() >= ENOUGH || bytes >= ENOUGH_BYTES || entry.lane.isFull() ? Duration.ZERO : LINGER);
         }
     }
 
     private void removeHandled() {
+        bytesSinceRemoval.set(0);
         List<Held> all = new ArrayList<>();
         for (int left = handled.size(); left > 0; left--) {
             all.add(handled.remove());

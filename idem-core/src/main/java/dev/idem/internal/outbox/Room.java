@@ -6,7 +6,7 @@ import java.util.concurrent.atomic.AtomicLong;
 /** Counts entries and their bytes against a limit on each. Threads that ask at the same moment may each pass it by one entry. */
 final class Room {
 
-    private static final long MAX_BYTES = 8 << 20;
+    static final long MAX_BYTES = 8 << 20;
 
     private final int maxEntries;
     private final AtomicInteger entries = new AtomicInteger();

@@ -81,6 +81,7 @@ public final class DurableBench {
     private static void handlers(Testbed testbed) throws Exception {
         new Contest(testbed, "kinds of entries in Idem's outbox", Load.SHORT_TEXT)
                 .add("the insert alone", NoOutbox.class)
+                .add("the insert and SELECT 1", NoOutbox.WithEmptyStatement.class)
                 .add("a plain entry", IdemEntries.class)
                 .add("@Transactional handler", IdemEntries.WithTransactionalHandler.class)
                 .add("a new order key each", IdemEntries.WithNewKeys.class)
@@ -89,11 +90,28 @@ public final class DurableBench {
                 .count();
     }
 
-    /** The text is random, so that PostgreSQL cannot compress it. */
+    /** PostgreSQL cannot compress the random text, and can compress the order lines. */
     private static void payloads(Testbed testbed) throws Exception {
+        Random random = new Random(1);
         byte[] bytes = new byte[75_000];
-        new Random(1).nextBytes(bytes);
-        outboxes(testbed, OUTBOX + ", 100 KB", Base64.getEncoder().encodeToString(bytes), testbed::newDatabase)
+        random.nextBytes(bytes);
+        outboxes(
+                        testbed,
+                        OUTBOX + ", 100 KB of random text",
+                        Base64.getEncoder().encodeToString(bytes),
+                        testbed::newDatabase)
+                .time(3);
+        testbed.stopApplications();
+        StringBuilder lines = new StringBuilder();
+        while (lines.length() < 100_000) {
+            lines.append("{sku:SKU-%d,name:Article %d,quantity:%d,price:%d,currency:EUR},"
+                    .formatted(
+                            random.nextInt(1_000_000),
+                            random.nextInt(5_000),
+                            random.nextInt(9),
+                            random.nextInt(100_000)));
+        }
+        outboxes(testbed, OUTBOX + ", 100 KB of order lines", lines.toString(), testbed::newDatabase)
                 .time(3);
     }
 

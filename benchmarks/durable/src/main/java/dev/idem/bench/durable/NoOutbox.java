@@ -7,7 +7,21 @@ import org.springframework.transaction.annotation.Transactional;
 /** The insert alone, which no outbox can beat. */
 @Import(Application.Plain.class)
 class NoOutbox implements Work {
-    private final JdbcTemplate jdbc;
+    /** One more round trip that writes nothing. No outbox can beat this if it has a statement of its own. */
+    static class WithEmptyStatement extends NoOutbox {
+        WithEmptyStatement(JdbcTemplate jdbc, Receiver receiver) {
+            super(jdbc, receiver);
+        }
+
+        @Transactional
+        @Override
+        public void perform(Order order) {
+            super.perform(order);
+            jdbc.queryForObject("SELECT ?", Integer.class, 1);
+        }
+    }
+
+    final JdbcTemplate jdbc;
     private final Receiver receiver;
 
     NoOutbox(JdbcTemplate jdbc, Receiver receiver) {

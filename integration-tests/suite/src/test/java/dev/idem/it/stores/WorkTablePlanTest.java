@@ -11,10 +11,11 @@ import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 import org.springframework.jdbc.datasource.init.ResourceDatabasePopulator;
 
-/** PostgreSQL keeps the plans that it made while {@code idem_work} was idle, however large the table then grows. */
+/** How PostgreSQL reads and stores {@code idem_work}. */
 @Tag("once")
 class WorkTablePlanTest {
 
+    /** PostgreSQL keeps the plans that it made while the table was idle, however large that then grows. */
     @Test
     void plansThatAreMadeForAnEmptyAndVacuumedTableFindRowsByTheirIds() {
         try (SingleConnectionDataSource connection =
@@ -31,6 +32,21 @@ class WorkTablePlanTest {
             assertThat(jdbc.queryForList("EXPLAIN EXECUTE one('')").toString()).contains("idem_work_pkey");
             assertThat(jdbc.queryForList("EXPLAIN EXECUTE many('{}')").toString())
                     .contains("idem_work_pkey");
+        }
+    }
+
+    @Test
+    void aLargePayloadIsCompressedWithLz4() {
+        try (OpenStore open = PoolSetup.POSTGRESQL.open()) {
+            open.store().outbox().prepare();
+
+            open.jdbc()
+                    .update(
+                            "INSERT INTO idem_work (id, kind, state, queue, due_at, created_at, owner, payload) VALUES ('', 'O', 'P', 0, 0, 0, 0, ?)",
+                            (Object) new byte[100_000]);
+
+            assertThat(open.jdbc().queryForObject("SELECT pg_column_compression(payload) FROM idem_work", String.class))
+                    .isEqualTo("lz4");
         }
     }
 }
