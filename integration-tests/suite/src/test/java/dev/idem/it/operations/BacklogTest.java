@@ -42,7 +42,7 @@ import org.springframework.web.bind.annotation.RestController;
 @Timeout(60)
 class BacklogTest {
     @RegisterExtension
-    static final Apps APPS = new Apps(backend -> backend.setup(Payments.class, Shipping.class)
+    static final Apps APPS = new Apps(backend -> backend.setup(Payments.class, Shipping.class, Courier.class)
             .with("actuator")
             .set("management.endpoints.web.exposure.include", "idem")
             .set("management.endpoint.idem.access", "unrestricted")
@@ -58,6 +58,15 @@ class BacklogTest {
         @Idempotent(effects = STEPS)
         String ship() {
             return Steps.current().once("label", String.class, () -> "printed");
+        }
+    }
+
+    /** It has no transaction step, so it also works on Redis. */
+    static class Courier {
+        @Idempotent(name = "collect", key = "#orderNo", effects = STEPS, resumeWithin = "1h")
+        public String collect(String orderNo) {
+            String slot = Steps.current().remote("book", String.class, key -> "noon");
+            return slot + " " + Steps.current().once("call", String.class, () -> "called");
         }
     }
 
@@ -120,6 +129,34 @@ class BacklogTest {
                 .contains("asked to settle the step 'sms' of the record " + id
                         + " as done, after the steps [charge]: done")
                 .doesNotContain("by-phone");
+    }
+
+    @Test
+    void onRedisOperationsAreShownResumedSettledAndAbandoned() {
+        use(Backend.REDIS);
+        Courier courier = app.bean(Courier.class);
+
+        Crash.at(idem, "book", Moment.DURING, () -> courier.collect("resumed"));
+        assertThat(flat(get("")))
+                .contains("keysInDoubt:[]", "operation:collect,key:resumed", "state:waiting", "openStep:book");
+        assertThat(flat(post(get("").field("id"), "'outcome':'resumed'"))).contains("changed:true");
+        await().pollDelay(Duration.ZERO).until(() -> flat(get("")).contains("unfinished:[]"));
+        assertThat(courier.collect("resumed")).isEqualTo("noon called");
+
+        Crash.at(idem, "call", Moment.DURING, () -> courier.collect("settled"));
+        DueWork.run(idem);
+        String id = get("?operation=collect&key=settled").field("id");
+        assertThat(flat(get(""))).contains("state:in-doubt", "finishedSteps:[book]", "runs at most once");
+        assertThat(forget(id).status()).isEqualTo(400);
+        assertThat(flat(post(id, "'outcome':'step-done','step':'call','result':'\\'by-hand\\''")))
+                .contains("changed:true");
+        DueWork.run(idem);
+        assertThat(courier.collect("settled")).isEqualTo("noon by-hand");
+
+        Crash.at(idem, "call", Moment.BEFORE, () -> courier.collect("abandoned"));
+        assertThat(flat(post(get("").field("id"), "'outcome':'abandoned'"))).contains("changed:true");
+        assertThatThrownBy(() -> courier.collect("abandoned")).isInstanceOf(IdemException.Duplicate.class);
+        assertThat(flat(get(""))).contains("unfinished:[]", "keysInDoubt:[]");
     }
 
     @Test

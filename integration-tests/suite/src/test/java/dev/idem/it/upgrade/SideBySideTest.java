@@ -1,20 +1,28 @@
 package dev.idem.it.upgrade;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
+import dev.idem.it.rig.Brokers;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.Setup;
+import dev.idem.it.rig.Stub;
+import dev.idem.servers.Http;
 import dev.idem.servers.Machine;
 import dev.idem.servers.RedisServer;
 import java.io.File;
 import java.io.IOException;
+import java.net.SocketTimeoutException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
@@ -22,6 +30,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.util.FileSystemUtils;
 
 /** Runs commit a95963c and this release on one store. It builds that commit, so it needs the project's git history. */
@@ -157,6 +166,39 @@ class SideBySideTest {
             Machine.until(
                     "the steps to finish",
                     () -> answers(app.port(), "new").stream().allMatch("done"::equals));
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REDIS", "POSTGRESQL", "MARIADB"})
+    @Timeout(180)
+    @SuppressWarnings("unchecked")
+    void aBatchListenerOfTheFirstReleaseDoesNotRunAKeyThatHasSteps(Backend backend) throws Exception {
+        String topic = "labels-" + backend;
+        String broker = Machine.LOOPBACK + ":" + Brokers.KAFKA.get();
+        Setup old = backend.setup(BatchGainsSteps.Events.class, BatchGainsSteps.Before.class)
+                .with("kafka")
+                .set("spring.kafka.bootstrap-servers", broker)
+                .set("spring.kafka.consumer.auto-offset-reset", "earliest")
+                .set("test.topic", topic);
+        Setup current = backend.setup(BatchGainsSteps.After.class).withoutWeb().with("kafka");
+        List.of("spring.kafka.bootstrap-servers", "idem.namespace", "spring.datasource.url")
+                .forEach(name -> current.set(name, old.get(name)));
+        try (Forked first = old.jvm("-cp", firstClassPath).fork();
+                App app = current.start()) {
+            BatchGainsSteps.After labels = app.bean(BatchGainsSteps.After.class);
+            Stub printer = Stub.of(Stub.failingOnce(new SocketTimeoutException()));
+            assertThatThrownBy(() -> labels.print(printer.id())).isInstanceOf(SocketTimeoutException.class);
+            Supplier<String> events =
+                    () -> Http.get(first.port(), "/events").send().body();
+
+            app.bean(KafkaTemplate.class).send(topic, "another").join();
+            await().atMost(Duration.ofSeconds(30)).until(events::get, "ran another"::equals);
+            app.bean(KafkaTemplate.class).send(topic, printer.id()).join();
+
+            assertThat(await().until(events::get, all -> all.contains(",")))
+                    .isEqualTo("ran another, " + (backend.isDatabase() ? "store-unavailable" : "in-progress"));
+            assertThat(labels.print(printer.id())).isEqualTo(2);
         }
     }
 
