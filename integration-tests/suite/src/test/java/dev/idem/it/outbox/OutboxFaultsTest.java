@@ -10,7 +10,6 @@ import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Forked;
 import dev.idem.it.rig.OnEachDatabase;
-import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
@@ -31,7 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** The outbox when leases lapse, answers are lost, instances die and receivers are down. */
 @Tag("soak")
@@ -161,9 +160,9 @@ class OutboxFaultsTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @MethodSource("dev.idem.it.rig.Backend#databaseServers")
     void aLostAnswerToACommitNeitherLosesAnEntryNorRepeatsItsWrites(Backend backend) throws Exception {
-        Database server = (backend == Backend.POSTGRESQL ? Servers.POSTGRESQL : Servers.MARIADB).get();
+        Database server = backend.server();
         Setup setup = withShortLease(backend, Receivers.class).set("idem.lease", "3s");
         try (FaultyLink link = new FaultyLink(server.port());
                 Sender sender = new Sender(setup.set(
@@ -220,7 +219,7 @@ class OutboxFaultsTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @MethodSource("dev.idem.it.rig.Backend#databaseServers")
     void whileAReceiverIsDownItsBacklogStaysInTheDatabaseAndThenDrainsOnAFewThreads(Backend backend) {
         try (Sender sender = new Sender(backend.setup(Unreachable.class)
                 .withoutWeb()

@@ -1,5 +1,6 @@
 package dev.idem.it.rig;
 
+import dev.idem.servers.Database;
 import java.util.UUID;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -35,6 +36,20 @@ public enum Backend {
     /** Returns the databases that {@code ./dev test} installs, or MySQL alone if {@code -Dstores} names it. */
     static Stream<Backend> databases() {
         return chosen().anyMatch(MYSQL::equals) ? Stream.of(MYSQL) : Stream.of(POSTGRESQL, MARIADB, H2);
+    }
+
+    /** Returns those of the {@link #databases} that have a server. */
+    static Stream<Backend> databaseServers() {
+        return databases().filter(backend -> backend != H2);
+    }
+
+    public Database server() {
+        return switch (this) {
+            case POSTGRESQL -> Servers.POSTGRESQL.get();
+            case MARIADB -> Servers.MARIADB.get();
+            case MYSQL -> Servers.MYSQL.get();
+            default -> throw new IllegalStateException(this + " has no database server");
+        };
     }
 
     /** True if Idem's records are in the same database as the application's rows. */

@@ -10,7 +10,6 @@ import dev.idem.Steps;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
-import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
@@ -31,7 +30,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 
 /** Transaction steps on databases that lose answers, are strict about isolation, or hold the locks of stalled workers. */
@@ -74,12 +73,12 @@ class StepsOnDatabasesTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @MethodSource("dev.idem.it.rig.Backend#databaseServers")
     void aStepWhoseCommitHadNoAnswerIsNotCommittedAgain(Backend backend) throws Exception {
-        Database server = (backend == Backend.MARIADB ? Servers.MARIADB : Servers.POSTGRESQL).get();
+        Database server = backend.server();
         // PostgreSQL's driver sends the text of COMMIT only once on each connection, unless it is told to prepare
         // nothing.
-        String options = backend == Backend.MARIADB ? "" : "?prepareThreshold=0";
+        String options = backend == Backend.POSTGRESQL ? "?prepareThreshold=0" : "";
         try (FaultyLink link = new FaultyLink(server.port());
                 App app = on(backend)
                         .set("idem.lease", "30s")
@@ -110,7 +109,7 @@ class StepsOnDatabasesTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @MethodSource("dev.idem.it.rig.Backend#databaseServers")
     void aStepsSnapshotMayOutlastTheLease(Backend backend) throws Exception {
         Setup setup = on(backend).set(ISOLATION, "TRANSACTION_REPEATABLE_READ");
         if (backend == Backend.MARIADB) {
@@ -163,7 +162,7 @@ class StepsOnDatabasesTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    @MethodSource("dev.idem.it.rig.Backend#databaseServers")
     void workersThatStallJustBeforeTheirCommitsHoldUpNoOtherOperation(Backend backend) throws Exception {
         Setup setup = on(backend).set("spring.datasource.hikari.connection-timeout", 2000);
         AtomicBoolean down = new AtomicBoolean(true);
