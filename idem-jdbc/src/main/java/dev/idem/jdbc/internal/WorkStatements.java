@@ -20,7 +20,7 @@ public final class WorkStatements {
     /** The name of the parameter whose value is a list, which must not be empty. */
     public static final String LIST = "list";
 
-    private static final Pattern REPEATED = Pattern.compile("\\{each (.*)}|(:list)");
+    private static final Pattern REPEATED = Pattern.compile("\\{each (.*)}|(:list)", Pattern.DOTALL);
 
     private static final String ID_IN_LIST = "id IN (:list)";
 

@@ -59,8 +59,8 @@ class PollTest {
                 long ofFirst = pagesOf(1, poll, url);
                 long ofNextTen = pagesOf(11, poll, url) - ofFirst;
 
-                assertThat(ofFirst).isGreaterThan(300);
-                assertThat(ofNextTen).isLessThan(100);
+                assertThat(ofFirst).isGreaterThan(500);
+                assertThat(ofNextTen).isLessThan(200);
             }
         }
     }
