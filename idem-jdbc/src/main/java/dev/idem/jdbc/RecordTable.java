@@ -196,7 +196,7 @@ final class RecordTable implements TransactionalStore {
         if (claim.journal() != null
                 && dialect.writesTwoTablesAtOnce()
                 && small
-                && writeInGroup(claim, RecordSql.COMPLETE_WITH_JOURNAL, values)) {
+                && groupCommit.write(claim.joined(), RecordSql.COMPLETE_WITH_JOURNAL, values) == Result.WRITTEN) {
             return true;
         }
         return withoutJournal(
