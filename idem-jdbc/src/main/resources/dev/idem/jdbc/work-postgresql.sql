@@ -19,9 +19,6 @@ CREATE TABLE IF NOT EXISTS idem_work (
     last_error VARCHAR(255),
     payload    BYTEA
 ) WITH (vacuum_truncate = false);
--- The default compression takes more time than all else that is done with a large payload. A server without lz4 keeps it.
-DO 'BEGIN EXECUTE ''ALTER TABLE idem_work ALTER payload SET COMPRESSION lz4'';
-    EXCEPTION WHEN syntax_error OR feature_not_supported THEN NULL; END';
 -- These two leave 1 MB of empty pages, which vacuum_truncate = false keeps. For a smaller table PostgreSQL makes plans
 -- that read all of it, and it keeps those plans while a burst of work makes the table large.
 INSERT INTO idem_work (id, kind, state, queue, due_at, created_at, owner, payload)
@@ -30,3 +27,6 @@ FROM generate_series(1, 512);
 DELETE FROM idem_work WHERE kind = 'L';
 CREATE INDEX IF NOT EXISTS idem_work_due ON idem_work (queue, due_at);
 CREATE INDEX IF NOT EXISTS idem_work_order ON idem_work (order_key, state, seq) WHERE order_key IS NOT NULL;
+-- The default compression takes more time than all else that is done with a large payload. A server without lz4 keeps it.
+DO 'BEGIN EXECUTE ''ALTER TABLE idem_work ALTER payload SET COMPRESSION lz4'';
+    EXCEPTION WHEN syntax_error OR feature_not_supported THEN NULL; END';
