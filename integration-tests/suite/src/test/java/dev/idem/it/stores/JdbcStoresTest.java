@@ -1,9 +1,11 @@
 package dev.idem.it.stores;
 
+import dev.idem.servers.Database;
 import dev.idem.store.Store;
 import dev.idem.test.JournalContract;
 import dev.idem.test.StoreContract;
 import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInstance;
@@ -95,6 +97,14 @@ class JdbcStoresTest {
     class OnH2BehindDruidsWall extends OnPool {
         OnH2BehindDruidsWall() {
             super(PoolSetup.H2_BEHIND_WALL);
+        }
+
+        /** The filter cannot parse H2's identity column, so the manual says to run the script by hand. */
+        @BeforeAll
+        void makeTheWorkTable() {
+            Database.execute(
+                    super.open.pool().getJdbcUrl().replace("jdbc:wrap-jdbc:filters=wall:", ""),
+                    "RUNSCRIPT FROM 'classpath:dev/idem/jdbc/work-h2.sql'");
         }
     }
 
