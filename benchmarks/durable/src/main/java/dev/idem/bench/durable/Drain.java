@@ -55,8 +55,10 @@ final class Drain {
                 }
                 Machine.until("the last removal", () -> consumer.count("idem_work") == 0);
                 receiver.requireEachOnce();
-                System.out.println("  Idle afterwards, with that transaction still open:");
-                idle(testbed, consumer, 6);
+                System.out.println("  Idle with that transaction still open, while the removed entries' leases end:");
+                idle(testbed, consumer, 45);
+                System.out.println("  And after that:");
+                idle(testbed, consumer, 15);
             }
         }
     }
