@@ -80,7 +80,7 @@ record RedisTrial(
                     ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis(timeout)));
             // With shards, the index has to give up on a silent one in good time, so it cannot let a call block its
             // thread.
-            IndexWriter index = new IndexWriter(sharded ? runner::run : runner::runHere, sharded, timeout);
+            IndexWriter index = new IndexWriter(sharded ? runner::run : runner::runHere, sharded, cluster, timeout);
             CommandBatcher.SendingThread sending = runner.sendingThread();
             CommandBatcher noteBatcher =
                     new CommandBatcher(CommandBatcher.MAX_BATCH, runner.maxCallsInFlight(), sending, index);

@@ -113,7 +113,8 @@ final class TryLog {
 
     /** Returns whether the failure says that a call further in is going to be resumed. Only such a refusal has a cause. */
     boolean goesOnFurtherIn() {
-        return Causes.of(failure, IdemException.InProgress.class).anyMatch(refusal -> refusal.getCause() != null);
+        return failure != null
+                && Causes.of(failure, IdemException.InProgress.class).anyMatch(refusal -> refusal.getCause() != null);
     }
 
     void started() {

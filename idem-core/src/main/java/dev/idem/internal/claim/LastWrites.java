@@ -1,6 +1,5 @@
 package dev.idem.internal.claim;
 
-import dev.idem.internal.claim.ClaimHandle.Key;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
@@ -16,7 +15,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the verdicts on the claims of one {@link ClaimHandle} into writes to their store. */
-record LastWrites(ClaimContext context, Store store, List<Key> keys) {
+record LastWrites(ClaimContext context, Store store, List<ClaimHandle.Key> keys) {
     private static final Logger LOG = System.getLogger(LastWrites.class.getName());
 
     /** What is done about a record that its claim no longer holds. */
@@ -31,7 +30,7 @@ record LastWrites(ClaimContext context, Store store, List<Key> keys) {
 
     /** If the store fails, the transaction that holds the claims can no longer commit. */
     void inTransaction(IntFunction<Verdict> verdicts, byte @Nullable [] result) {
-        Predicate<Key> writeOne = key -> write(key.claim(), verdicts.apply(key.index()), result);
+        Predicate<ClaimHandle.Key> writeOne = key -> write(key.claim(), verdicts.apply(key.index()), result);
         Supplier<Boolean> writeAll = () ->
                 (result != null && completeTogether(verdicts)) || keys.stream().allMatch(writeOne);
         boolean held;
@@ -51,7 +50,7 @@ record LastWrites(ClaimContext context, Store store, List<Key> keys) {
     /** Writes outside any transaction, and queues what the store fails to take. Returns false if a claim has been lost. */
     boolean orQueue(IntFunction<Verdict> verdicts, byte[] result, IfGone ifGone) {
         Deque<Predicate<byte[]>> writes = new ArrayDeque<>(keys.size());
-        for (Key key : keys) {
+        for (ClaimHandle.Key key : keys) {
             Verdict verdict = verdicts.apply(key.index());
             Claim alone = key.claim().by(key.claim().owner(), key.claim().times());
             writes.add(bytes -> write(alone, verdict, bytes, ifGone));

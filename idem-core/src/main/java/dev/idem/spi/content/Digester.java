@@ -54,8 +54,15 @@ public final class Digester {
             return this;
         }
         room(HEADER).put((byte) 'T').putInt(text.length() * 2);
-        for (int i = 0; i < text.length(); i++) {
-            room(2).putChar(text.charAt(i));
+        byte[] bytes = buffer.array();
+        for (int i = 0; i < text.length(); ) {
+            int at = room(2).position();
+            for (int end = i + Math.min(text.length() - i, buffer.remaining() / 2); i < end; i++) {
+                char unit = text.charAt(i);
+                bytes[at++] = (byte) (unit >> 8);
+                bytes[at++] = (byte) unit;
+            }
+            buffer.position(at);
         }
         return this;
     }

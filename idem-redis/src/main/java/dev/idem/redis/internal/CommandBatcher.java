@@ -26,8 +26,8 @@ public final class CommandBatcher {
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_BYTES_IN_FLIGHT = 16 << 20;
 
-    /** Fewer commands are not worth a socket write of their own while an event loop has replies to deliver. */
-    private static final int WORTH_AN_EARLY_FLUSH = 40;
+    /** An event loop that is delivering replies stops for a flush once this share of all open commands is queued. */
+    private static final int ONE_IN = 4;
 
     /** Where the sender runs. It may block there only if this is a pool with threads to spare. */
     public interface SendingThread extends Executor {
@@ -49,6 +49,7 @@ public final class CommandBatcher {
     private final ReentrantLock lock = new ReentrantLock();
     private final Deque<RedisCommand> queue = new ArrayDeque<>();
     private int inFlight;
+    private int commandsInFlight;
     private int bytesInFlight;
     private boolean flushIsDue;
     private volatile int queued;
@@ -154,6 +155,7 @@ public final class CommandBatcher {
                 if (!batch.isEmpty()) {
                     batches.add(batch);
                     inFlight++;
+                    commandsInFlight += batch.size();
                     bytesInFlight += bytes;
                 }
             }
@@ -167,9 +169,12 @@ public final class CommandBatcher {
     private boolean finish(List<RedisCommand> batch, @Nullable List<Object> given, @Nullable Throwable failure) {
         List<Object> replies = given != null && given.size() == batch.size() ? given : null;
         boolean flush;
+        int share;
         lock.lock();
         try {
+            share = (commandsInFlight + queue.size()) / ONE_IN;
             inFlight--;
+            commandsInFlight -= batch.size();
             // The commands that the script had no room for go back to the head of the queue, in their order.
             for (int i = batch.size() - 1; i >= 0; i--) {
                 bytesInFlight -= batch.get(i).payload.length;
@@ -184,7 +189,7 @@ public final class CommandBatcher {
         if (replies == null) {
             fail(batch, failure != null ? failure : new IOException("A reply is missing"));
         } else {
-            deliver(batch, replies);
+            deliver(batch, replies, share);
         }
         return flush;
     }
@@ -193,12 +198,12 @@ public final class CommandBatcher {
      * The callers that are woken first soon queue their next commands. If those waited until all had been woken, the callers would
      * travel as one crowd, and Redis and this JVM would each be idle while the other worked.
      */
-    private void deliver(List<RedisCommand> batch, List<Object> replies) {
+    private void deliver(List<RedisCommand> batch, List<Object> replies, int share) {
         for (int i = 0; i < batch.size(); i++) {
             if (!ScriptCall.LATER.equals(replies.get(i))) {
                 batch.get(i).complete(replies.get(i));
             }
-            if (queued >= WORTH_AN_EARLY_FLUSH && sendingThread.isCurrentEventLoop()) {
+            if (queued > share && sendingThread.isCurrentEventLoop()) {
                 flush(sender);
             }
         }

@@ -135,11 +135,18 @@ public final class IndexWriter implements CommandBatcher.Sender {
 
     private final CommandBatcher.Sender next;
     private final boolean sharded;
+    private final boolean cluster;
     private final Duration timeout;
     private volatile Pages pages = new Pages(RANDOM.nextInt(IndexCodec.LISTS));
 
-    /** @param sharded true if the batches hold nothing but notes, since the records are on other shards */
-    public IndexWriter(CommandBatcher.Sender next, boolean sharded, Duration timeout) {
+    /**
+     * Makes a writer with no pages.
+     *
+     * @param sharded true if the batches hold nothing but notes, since the records are on other shards
+     * @param cluster true if a page's hash tag is sure to lead to the shard of its list. A proxy may ignore hash tags.
+     */
+    public IndexWriter(CommandBatcher.Sender next, boolean sharded, boolean cluster, Duration timeout) {
+        this.cluster = cluster;
         this.next = next;
         this.sharded = sharded;
         this.timeout = timeout;
@@ -230,7 +237,7 @@ public final class IndexWriter implements CommandBatcher.Sender {
                 page.listed = true;
             }
         }
-        if (sharded || !newNames.isEmpty()) {
+        if ((sharded && !cluster) || !newNames.isEmpty()) {
             long delay = RETIRED_AFTER * timeout.toMillis();
             writes.add(
                     0,

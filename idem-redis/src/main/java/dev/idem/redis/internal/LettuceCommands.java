@@ -46,12 +46,12 @@ final class LettuceCommands {
                     .exceptionallyCompose(failure ->
                             isErrorReply(failure) ? get(call, retry) : CompletableFuture.failedFuture(failure));
         }
-        if (!supportsSetNxGet || !isLoneClaim(call.commands())) {
+        if (!isLonePage(call.commands()) && !(supportsSetNxGet && isLoneClaim(call.commands()))) {
             return send(first, CommandType.EVALSHA, call.script().shaBytes, call)
                     .exceptionallyCompose(failure ->
                             isErrorReply(failure) ? eval(call, retry) : CompletableFuture.failedFuture(failure));
         }
-        return claimWithoutScript(call.commands(), first)
+        return withoutScript(call.commands(), first)
                 .handle((replies, failure) -> {
                     if (failure == null && !replies.isEmpty()) {
                         return CompletableFuture.completedFuture(replies);
@@ -71,10 +71,14 @@ final class LettuceCommands {
         return send(to, OnPrimary.GET, new ValueOutput<>(BYTES), key).thenApply(ScriptCall::repliesOfRead);
     }
 
-    /** True for one claim of a key, which may follow the write of its page of the index. */
+    private static boolean isLonePage(List<RedisCommand> commands) {
+        return commands.size() == 1 && commands.get(0).operation == RedisCommand.Operation.WRITE_PAGE;
+    }
+
+    /** True for one new token, or one claim of a key, which may follow the write of its page of the index. */
     private static boolean isLoneClaim(List<RedisCommand> commands) {
         RedisCommand last = commands.get(commands.size() - 1);
-        return last.operation == RedisCommand.Operation.CLAIM
+        return (last.operation == RedisCommand.Operation.CLAIM || last.operation == RedisCommand.Operation.ISSUE_TOKEN)
                 && !last.probeReplicas
                 && (commands.size() == 1
                         || (commands.size() == 2 && commands.get(0).operation == RedisCommand.Operation.WRITE_PAGE));
@@ -84,7 +88,10 @@ final class LettuceCommands {
      * A {@code SET} costs Redis a fraction of a script, and settles a claim if the key is new or its record is done.
      * Otherwise this returns no replies.
      */
-    private static CompletableFuture<List<Object>> claimWithoutScript(List<RedisCommand> commands, Dispatcher to) {
+    private static CompletableFuture<List<Object>> withoutScript(List<RedisCommand> commands, Dispatcher to) {
+        if (isLonePage(commands)) {
+            return writePage(commands.get(0), to).thenApply(List::of);
+        }
         RedisCommand claim = commands.get(commands.size() - 1);
         CompletableFuture<List<Object>> replies = send(
                         to,
@@ -97,14 +104,13 @@ final class LettuceCommands {
             return replies;
         }
         return replies.thenCombine(
-                send(
-                        to,
-                        CommandType.SET,
-                        new StatusOutput<>(BYTES),
-                        set(commands.get(0)).add("XX")),
-                (claimed, written) -> claimed.isEmpty()
-                        ? claimed
-                        : List.of(written == null ? ScriptCall.NO : ScriptCall.YES, claimed.get(0)));
+                writePage(commands.get(0), to),
+                (claimed, written) -> claimed.isEmpty() ? claimed : List.of(written, claimed.get(0)));
+    }
+
+    private static CompletableFuture<Object> writePage(RedisCommand page, Dispatcher to) {
+        return send(to, CommandType.SET, new StatusOutput<>(BYTES), set(page).add("XX"))
+                .thenApply(written -> written == null ? ScriptCall.NO : ScriptCall.YES);
     }
 
     private static CommandArgs<byte[], byte[]> set(RedisCommand command) {

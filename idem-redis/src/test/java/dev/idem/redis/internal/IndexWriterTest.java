@@ -25,6 +25,7 @@ class IndexWriterTest {
                 return results.get(results.size() - 1);
             }),
             false,
+            false,
             Duration.ofHours(1));
 
     @Test

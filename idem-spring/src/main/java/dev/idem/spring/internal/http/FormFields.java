@@ -53,8 +53,10 @@ public record FormFields(Map<String, List<String>> bytes) {
 
     /** Returns whether every name and value is valid in the charset, so that decoding loses no byte. */
     public boolean isText(Charset charset) {
-        return Stream.concat(bytes.keySet().stream(), bytes.values().stream().flatMap(List::stream))
-                .allMatch(each -> RequestContent.isText(each.getBytes(ISO_8859_1), charset));
+        return bytes.isEmpty()
+                || Stream.concat(
+                                bytes.keySet().stream(), bytes.values().stream().flatMap(List::stream))
+                        .allMatch(each -> RequestContent.isText(each.getBytes(ISO_8859_1), charset));
     }
 
     public int valueCount() {
