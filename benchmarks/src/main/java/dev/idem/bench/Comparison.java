@@ -73,7 +73,7 @@ public final class Comparison {
             for (long seen = -1; seen != compiler.getTotalCompilationTime(); Thread.sleep(200)) {
                 seen = compiler.getTotalCompilationTime();
             }
-            if (compiler.getTotalCompilationTime() - before < 150) {
+            if (compiler.getTotalCompilationTime() - before < 60) {
                 return;
             }
         }
