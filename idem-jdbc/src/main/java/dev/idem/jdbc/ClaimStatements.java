@@ -16,7 +16,7 @@ import java.sql.SQLException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Runs the statements that compete for a record. When one writes no row, it reads the record to say why. */
+/** Runs the statements that compete for a record. When one writes no row, it reads the record to say why, unless that statement has done so. */
 final class ClaimStatements {
 
     private final Database database;
@@ -36,12 +36,12 @@ final class ClaimStatements {
     /** Writes first and reads only if that fails, because a read before an insert takes gap locks that deadlock. */
     Found acquire(Claim claim, RecordSql sql) {
         Parameters values = dialect.parameters(claim);
-        GroupCommit.Result grouped = groupCommit.write(claim.joined(), sql, values);
-        if (grouped == GroupCommit.Result.WRITTEN) {
-            return ACQUIRED;
+        GroupCommit.Claimed grouped = groupCommit.claim(sql, claim);
+        if (grouped.found() != null) {
+            return grouped.found();
         }
         return database.run(claim.joined(), connection -> {
-            Found found = grouped == GroupCommit.Result.NOT_RUN ? write(connection, claim, sql, values) : null;
+            Found found = grouped.ran() ? null : write(connection, claim, sql, values);
             if (found == BUSY && dialect.statement(sql).timeoutSeconds() > 0) {
                 // A statement that was cancelled too late has still written its row.
                 return read(connection, claim, RecordSql.READ) == ACQUIRED ? ACQUIRED : BUSY;
@@ -88,11 +88,11 @@ final class ClaimStatements {
         return List.of(answers);
     }
 
-    /** Returns null if the statement changed no row. */
+    /** Returns null if the statement changed no row, and has not seen why. */
     private @Nullable Found write(Connection connection, Claim claim, RecordSql sql, Parameters values)
             throws SQLException {
         try {
-            return dialect.claim(connection, sql, claim, values) ? ACQUIRED : null;
+            return dialect.claim(connection, sql, claim, values);
         } catch (SQLException e) {
             return answerToConflict(claim, e);
         }

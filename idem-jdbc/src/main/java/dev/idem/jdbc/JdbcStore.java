@@ -3,6 +3,7 @@ package dev.idem.jdbc;
 import dev.idem.IdemException;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement;
+import dev.idem.jdbc.internal.connection.Background;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.Places;
 import dev.idem.jdbc.internal.place.SetupFailures;
@@ -21,6 +22,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -55,6 +59,12 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
      */
     public record Load(int busyThreads, int queuedRenewals) {}
 
+    /** For the completions of all places together. A thread is started only when the others are busy. */
+    private static final int MAX_SENDING_THREADS = 16;
+
+    private static final int CLOSE_SECONDS = 5;
+
+    private final ExecutorService sendingThreads = Background.pool("idem-completions", MAX_SENDING_THREADS);
     private final Places places;
 
     /** Makes a store with a small second pool of its own for each database, which {@link #close} closes. */
@@ -66,7 +76,8 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
      * Makes a store whose home has a second pool of the application's.
      *
      * @param dataSource the one that the application's transactions use
-     * @param side a small second pool on the same database, for the purge and threads that already hold a connection.
+     * @param side a small second pool on the same database, for the purge, the completions for which no caller
+     *     waits, and threads that already hold a connection.
      *     With {@code dataSource} here too, a busy pool can hold those up. If it is a Hikari or Druid pool, renewals have a
      *     connection of their own with its settings, which {@link #close} closes. Otherwise they use it too.
      * @param createTable whether to create the table if it is missing
@@ -193,6 +204,11 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     }
 
     @Override
+    public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        return home().sendCompletion(claim, result);
+    }
+
+    @Override
     public boolean completeAll(List<Claim> claims) {
         return home().completeAll(claims);
     }
@@ -232,9 +248,15 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         return new Load(places.busyRenewalThreads(), places.queuedRenewals());
     }
 
-    /** Closes the second pools that this store has made. */
+    /** Waits up to five seconds for the completions that are on their way, and closes the second pools that this store has made. */
     @Override
     public void close() {
+        sendingThreads.shutdown();
+        try {
+            sendingThreads.awaitTermination(CLOSE_SECONDS, TimeUnit.SECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
         places.close();
     }
 
@@ -242,7 +264,7 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         return places.home().store();
     }
 
-    private static RecordTable open(Place.Access access, boolean forCalls, boolean createTable) {
+    private RecordTable open(Place.Access access, boolean forCalls, boolean createTable) {
         Database database;
         try {
             database = Database.at(access);
@@ -252,8 +274,8 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
         SqlStatement check = database.dialect.statement(RecordSql.CHECK_TABLE);
         new Schema(database, "idem_record", database.dialect.schemaResource, on -> check.query(on, (row, n) -> n))
                 .require(access.name(), forCalls && createTable);
-        RecordTable table =
-                new RecordTable(database, access.plainHikari(), new WorkTable(database, access.name(), createTable));
+        RecordTable table = new RecordTable(
+                database, access.plainHikari(), new WorkTable(database, access.name(), createTable), sendingThreads);
         if (forCalls) {
             new TableTrial(access, database).run();
             new IndexUpgrade(access, database, table).start(createTable);

@@ -19,6 +19,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.ConcurrencyFailureException;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -27,27 +29,26 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 /** The table {@code idem_record} in one database or schema. */
 final class RecordTable implements TransactionalStore {
 
-    /** A larger result would hold up the rest of a group commit for longer than a commit of its own takes. */
-    private static final int MAX_GROUPED_BYTES = 16 << 10;
-
     private final Database database;
     private final Dialect dialect;
     private final GroupCommit groupCommit;
     private final ClaimStatements claimStatements;
+    private final CompletionSender completions;
     private final JournalTable journals;
     private final OutboxTable outbox;
 
     /** Makes a table for a trial, which keeps no journals. */
     RecordTable(Database database, boolean groupsWrites) {
-        this(database, groupsWrites, new WorkTable(database, "a trial", false));
+        this(database, groupsWrites, new WorkTable(database, "a trial", false), Runnable::run);
     }
 
     /** With {@code groupsWrites}, one thread's write may run on another, which a wrapper around the pool might not expect. */
-    RecordTable(Database database, boolean groupsWrites, WorkTable work) {
+    RecordTable(Database database, boolean groupsWrites, WorkTable work, Executor sendingThreads) {
         this.database = database;
         this.dialect = database.dialect;
         this.groupCommit = new GroupCommit(database, dialect.writesInBulk && groupsWrites);
         this.claimStatements = new ClaimStatements(database, groupCommit);
+        this.completions = new CompletionSender(database, sendingThreads);
         this.journals = new JournalTable(work, groupCommit);
         this.outbox = new OutboxTable(work);
     }
@@ -192,7 +193,7 @@ final class RecordTable implements TransactionalStore {
     @Override
     public boolean complete(Claim claim, byte[] result) {
         Parameters values = dialect.parameters(claim).with("result", result);
-        boolean small = result.length <= MAX_GROUPED_BYTES;
+        boolean small = result.length <= RecordSql.MAX_GROUPED_BYTES;
         if (claim.journal() != null
                 && dialect.writesTwoTablesAtOnce()
                 && small
@@ -204,6 +205,11 @@ final class RecordTable implements TransactionalStore {
                 small
                         ? writeInGroup(claim, RecordSql.COMPLETE, values)
                         : writeAlone(claim, RecordSql.COMPLETE, values));
+    }
+
+    @Override
+    public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        return result.length <= RecordSql.MAX_GROUPED_BYTES ? completions.send(claim, result) : null;
     }
 
     @Override

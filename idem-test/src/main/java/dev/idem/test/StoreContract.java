@@ -16,10 +16,14 @@ import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
 import java.util.Random;
 import java.util.UUID;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -116,6 +120,45 @@ public abstract class StoreContract {
             assertThat(seen.state()).isEqualTo(Found.State.DONE);
             assertThat(seen.result()).isEqualTo(result);
             assertThat(seen.content()).isEqualTo(first.content());
+        }
+    }
+
+    /** A store may send nothing, or give any answer but true, and the engine then completes the claim itself. */
+    @Test
+    void aSentCompletionIsTrueOnlyIfItsOwnResultAndTtlAreStored() throws InterruptedException {
+        List<Claim> owners = IntStream.range(0, 40)
+                .mapToObj(i -> acquire(claim(random(), false, new Claim.Times(LONG, LONG, i % 2 == 0 ? LONG : 1))))
+                .toList();
+        Claim stranger = claim(owners.get(0).id(), false, LASTING);
+
+        List<Boolean> written = sendTogether(owners);
+        for (int i = 0; i < owners.size(); i++) {
+            assertThat(written.get(i) || store().complete(owners.get(i), resultOf(owners.get(i))) || i % 2 == 1)
+                    .isTrue();
+        }
+        assertThat(sendTogether(List.of(stranger, owners.get(0), claim(random(), false, LASTING), stranger)))
+                .satisfies(answers -> assertThat(List.of(answers.get(0), answers.get(2), answers.get(3)))
+                        .containsOnly(false));
+
+        letTimePass(TICK);
+        for (int i = 0; i < owners.size(); i += 2) {
+            assertThat(existing(claim(owners.get(i).id(), false, LASTING)).result())
+                    .isEqualTo(resultOf(owners.get(i)));
+            acquire(claim(owners.get(i + 1).id(), false, LASTING));
+        }
+    }
+
+    @Test
+    void concurrentRepeatsOfADoneKeyAllGetItsResult() {
+        store().complete(acquire(key(LASTING)), RESULT);
+
+        List<Found> found =
+                Race.of(16, i -> store().claim(i % 2 == 0 ? key(LASTING) : claim(random(), false, LASTING)));
+
+        for (int i = 0; i < found.size(); i += 2) {
+            assertThat(assertInstanceOf(Found.Existing.class, found.get(i)).result())
+                    .isEqualTo(RESULT);
+            assertThat(found.get(i + 1)).isEqualTo(ACQUIRED);
         }
     }
 
@@ -350,6 +393,22 @@ public abstract class StoreContract {
             });
             assertThat(found).containsOnlyOnce(ACQUIRED).doesNotContain(NO_SUCH_TOKEN);
         }
+    }
+
+    private List<Boolean> sendTogether(List<Claim> claims) {
+        List<CompletableFuture<Boolean>> sent = claims.stream()
+                .map(claim -> Objects.requireNonNullElse(
+                        store().sendCompletion(claim, resultOf(claim)), CompletableFuture.completedFuture(false)))
+                .toList();
+        return sent.stream()
+                .map(answer -> answer.exceptionally(failure -> false)
+                        .orTimeout(30, TimeUnit.SECONDS)
+                        .join())
+                .toList();
+    }
+
+    private static byte[] resultOf(Claim claim) {
+        return claim.content().bytes();
     }
 
     private Claim key(Claim.Times times) {

@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.driver.ShardingSphere;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Store.Renewal;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.EnumSet;
 import java.util.List;
@@ -16,6 +18,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** What differs between databases: the text of statements, the meaning of errors, and the ways to write in bulk. */
 public abstract class Dialect {
@@ -46,6 +49,10 @@ public abstract class Dialect {
         ATOMIC_COMMIT,
         /** {@link Dialect#writeGroup} writes many records in one round trip. */
         GROUP_WRITE,
+        /** {@link Dialect#writeGroup} can do so for completions, even if it cannot for other writes. */
+        GROUP_COMPLETION,
+        /** A claim that writes nothing reads the record in the same round trip. */
+        CLAIM_OR_READ,
         /** {@link Dialect#claimAll} claims many records in one statement. */
         BULK_CLAIM,
         /** MariaDB's {@code SET STATEMENT}, which gives one statement a lock timeout of its own. */
@@ -260,9 +267,21 @@ public abstract class Dialect {
         }
     }
 
-    /** Competes for a record. Returns false if the statement wrote no row. */
-    public boolean claim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
-        return statement(sql).update(connection, values) > 0;
+    /**
+     * Competes for a record. Returns {@code ACQUIRED} if the statement wrote its row. Otherwise it returns the record that is
+     * in the way if it could read that in the same round trip, and else null.
+     */
+    public @Nullable Found claim(Connection connection, RecordSql sql, Claim claim, Parameters values)
+            throws SQLException {
+        return statement(sql).update(connection, values) > 0 ? Found.Signal.ACQUIRED : null;
+    }
+
+    /** Makes unrelated claims as {@link #writeGroup} would, and returns an answer for each as {@link #claim} does. */
+    public @Nullable Found[] claimGroup(Connection connection, RecordSql sql, List<Claim> claims) throws SQLException {
+        int[] counts = writeGroup(connection, sql, parametersOfEach(claims));
+        @Nullable Found[] answers = new Found[counts.length];
+        Arrays.setAll(answers, i -> counts[i] > 0 ? Found.Signal.ACQUIRED : null);
+        return answers;
     }
 
     /** Returns whether all of the claims still owned their records. */
@@ -295,7 +314,10 @@ public abstract class Dialect {
         return statement(RecordSql.COMPLETE).updateEach(connection, parametersOfEach(claims));
     }
 
-    /** Writes a group commit in one transaction, and returns the row counts. It must fail on a locked row. */
+    /**
+     * Writes a group commit in one transaction, and must not wait long for a locked row. Returns the row counts, which are
+     * negative where they are not known.
+     */
     public int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
         return statement(sql).batch(connection, records);
     }

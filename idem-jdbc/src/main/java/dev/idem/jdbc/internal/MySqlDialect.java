@@ -15,6 +15,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * MySQL and MariaDB. A claim must not wait for a row that another transaction holds. With {@link Feature#SET_STATEMENT}
@@ -22,7 +23,7 @@ import java.util.stream.IntStream;
  */
 final class MySqlDialect extends Dialect {
 
-    private static final String CLOCK = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
+    static final String CLOCK = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
 
     /** Far below the server's limits on the size of a packet and on the number of parameters. */
     private static final int MAX_ROWS = 1000;
@@ -63,11 +64,16 @@ final class MySqlDialect extends Dialect {
             INSERT IGNORE INTO idem_record (id) SELECT id FROM idem_record WHERE 1 = 0 RETURNING id""");
     private static final SqlStatement EMPTY_GROUP = parse("BEGIN NOT ATOMIC DECLARE counts TEXT; SELECT counts; END");
 
+    private static final SqlStatement READ_AFTER_NO_WRITE = parse(MySqlGroups.WRITE_OR_READ.formatted(
+            MySqlGroups.AT_ONCE + RecordSql.RELEASE_KEY.standardText, 1, MySqlGroups.AT_ONCE + "SELECT 1"));
+
     private static final SqlStatement REPEATABLE_READ = parse("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
 
     private final Failure lockTimeout;
     private final int defaultIsolation;
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
+    private final Map<RecordSql, SqlStatement> claimsOrReads = new ConcurrentHashMap<>();
+    private final MySqlGroups groups;
 
     MySqlDialect(Set<Feature> features, boolean rollsBackOnTimeout, int defaultIsolation) {
         super("schema-mysql.sql", CLOCK, NamespaceIndex.MYSQL, features, sql -> switch (sql) {
@@ -82,6 +88,7 @@ final class MySqlDialect extends Dialect {
             default -> parse(text(sql));
         });
         this.defaultIsolation = defaultIsolation;
+        this.groups = new MySqlGroups(features.contains(Feature.SET_STATEMENT));
         this.lockTimeout = rollsBackOnTimeout ? Failure.ABORTED_BY_TIMEOUT : Failure.ROW_LOCKED;
     }
 
@@ -96,12 +103,27 @@ final class MySqlDialect extends Dialect {
             if (trial.works(query(EMPTY_GROUP))) {
                 features.add(Feature.GROUP_WRITE);
             }
+            if (trial.works(MySqlDialect::readAfterNoWrite)) {
+                features.add(Feature.CLAIM_OR_READ);
+            }
         } else if (trial.works(query(parse("SELECT 1 FOR SHARE NOWAIT")))) {
             features.add(Feature.SHARE_NOWAIT);
+        }
+        MySqlGroups groups = new MySqlGroups(features.contains(Feature.SET_STATEMENT));
+        if (trial.works(on -> groups.complete(on, new Parameters[] {FeatureTrial.VALUES}, false))) {
+            features.add(Feature.GROUP_COMPLETION);
         }
         List<Boolean> rollsBack =
                 parse("SELECT @@innodb_rollback_on_timeout").query(connection, (row, n) -> row.getBoolean(1));
         return new MySqlDialect(features, rollsBack.contains(true), connection.getTransactionIsolation());
+    }
+
+    /** A block that returns no rows counts as a claim that has won, so a driver or proxy must not lose them. */
+    private static boolean readAfterNoWrite(Connection connection) throws SQLException {
+        if (READ_AFTER_NO_WRITE.queryIfAny(connection, (row, n) -> n, FeatureTrial.VALUES) == null) {
+            throw new SQLException("The rows of a block did not arrive");
+        }
+        return true;
     }
 
     /**
@@ -156,12 +178,16 @@ final class MySqlDialect extends Dialect {
         return "ON DUPLICATE KEY UPDATE owner = :owner";
     }
 
-    /** An UPDATE may not read its own table in a subquery. The LIMIT keeps the server from merging the two. */
     @Override
     String updateUnlocked(Supplier<String> changes, Supplier<String> condition) {
-        return "UPDATE (SELECT id AS unlocked_id FROM " + tableByKey() + " WHERE " + condition.get() + " LIMIT "
-                + Integer.MAX_VALUE + " FOR UPDATE SKIP LOCKED) unlocked STRAIGHT_JOIN " + tableByKey()
-                + " ON id = unlocked_id SET " + changes.get();
+        return updateSkippingLocked(condition.get(), changes.get());
+    }
+
+    /** An UPDATE may not read its own table in a subquery. The LIMIT keeps the server from merging the two. */
+    static String updateSkippingLocked(String condition, String changes) {
+        return "UPDATE (SELECT id AS unlocked_id FROM " + MySqlGroups.BY_KEY + " WHERE " + condition + " LIMIT "
+                + Integer.MAX_VALUE + " FOR UPDATE SKIP LOCKED) unlocked STRAIGHT_JOIN " + MySqlGroups.BY_KEY
+                + " ON id = unlocked_id SET " + changes;
     }
 
     /** Under SERIALIZABLE each SELECT would wait for the application's transactions, and hold up those that insert. */
@@ -177,6 +203,31 @@ final class MySqlDialect extends Dialect {
     @Override
     public <T> T readWithoutLocks(Connection connection, Work<T> queries) throws SQLException {
         return withAutoCommit(true, connection, queries);
+    }
+
+    @Override
+    public @Nullable Found claim(Connection connection, RecordSql sql, Claim claim, Parameters values)
+            throws SQLException {
+        if (!has(Feature.CLAIM_OR_READ) || !sql.beginsAClaim()) {
+            return super.claim(connection, sql, claim, values);
+        }
+        List<Found> rows = claimsOrReads
+                .computeIfAbsent(
+                        sql,
+                        unused -> parse(MySqlGroups.WRITE_OR_READ.formatted(
+                                MySqlGroups.AT_ONCE + text(sql), 1, MySqlGroups.AT_ONCE + READ_AND_SHARE)))
+                .queryIfAny(connection, (row, n) -> RecordReader.foundWithClaim(claim, row), values);
+        return rows == null ? Found.Signal.ACQUIRED : rows.isEmpty() ? null : rows.get(0);
+    }
+
+    @Override
+    public @Nullable Found[] claimGroup(Connection connection, RecordSql sql, List<Claim> claims) throws SQLException {
+        if (claims.size() == 1) {
+            return new @Nullable Found[] {claim(connection, sql, claims.get(0), parameters(claims.get(0)))};
+        }
+        return has(Feature.CLAIM_OR_READ) && sql == RecordSql.CLAIM_NEW
+                ? MySqlGroups.claim(connection, claims, parametersOfEach(claims))
+                : super.claimGroup(connection, sql, claims);
     }
 
     /** Settles only the claims that had no row. One locked row fails its part, and ends the bulk insert. */
@@ -210,6 +261,11 @@ final class MySqlDialect extends Dialect {
 
     @Override
     public int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
+        boolean withJournals = sql == RecordSql.COMPLETE_WITH_JOURNAL;
+        boolean isLone = records.length == 1 && has(Feature.SET_STATEMENT);
+        if (withJournals || (sql == RecordSql.COMPLETE && has(Feature.GROUP_COMPLETION) && !isLone)) {
+            return groups.complete(connection, records, withJournals);
+        }
         SqlStatement statement = groupStatements.computeIfAbsent(sql, unused -> waiting(0, text(sql), true));
         if (records.length == 1) {
             return statement.batch(connection, records);

@@ -99,7 +99,7 @@ final class PostgresBatch {
         };
     }
 
-    static Parameters renewalValues(List<Parameters> records) {
+    static Parameters asArrays(List<Parameters> records) {
         return name -> array(records, name);
     }
 
@@ -108,7 +108,8 @@ final class PostgresBatch {
         return switch (name) {
             case "id", "content", "reader" -> column.toArray(byte[][]::new);
             case "namespace", "operation", "caller", "key" -> column.toArray(String[]::new);
-            default -> column.mapToLong(Long.class::cast).toArray();
+            default ->
+                column.map(Number.class::cast).mapToLong(Number::longValue).toArray();
         };
     }
 }

@@ -15,6 +15,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.RowMapper;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
@@ -74,11 +75,20 @@ final class PostgresDialect extends Dialect {
             UPDATE idem_record SET owner = NULL, expires_at = 0
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner""", "").upsert());
 
+    /** One of the statements of {@link PostgresClaims} for a single claim. */
+    private record ClaimForm(RecordSql sql, boolean inGroup, boolean reads) {
+        SqlStatement statement() {
+            String write = ownText(sql, inGroup) + " RETURNING TRUE AS won";
+            return reads ? PostgresClaims.orRead(write) : PostgresClaims.alone(write);
+        }
+    }
+
     private final int defaultIsolation;
     private final long lockSpace;
     private final Map<RecordSql, PostgresWrite> writes =
             new ConcurrentHashMap<>(Map.of(RecordSql.RELEASE_KEY, RELEASE_KEY));
     private final Map<RecordSql, SqlStatement> groupStatements = new ConcurrentHashMap<>();
+    private final Map<ClaimForm, SqlStatement> claimStatements = new ConcurrentHashMap<>();
 
     PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) {
         super("schema-postgresql.sql", CLOCK, NamespaceIndex.POSTGRESQL, features, sql -> ownStatement(sql, false));
@@ -92,6 +102,7 @@ final class PostgresDialect extends Dialect {
         FeatureTrial trial = new FeatureTrial(connection, true);
         if (trial.works(on -> ownStatement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
             features.add(Feature.GROUP_WRITE);
+            features.add(Feature.GROUP_COMPLETION);
         }
         Parameters none = PostgresBatch.claimValues(List.of(), FeatureTrial.VALUES, false);
         if (trial.works(on -> PostgresBatch.CLAIM.query(on, (row, n) -> n, none))) {
@@ -100,6 +111,11 @@ final class PostgresDialect extends Dialect {
                 features.add(Feature.SEVERAL_STATEMENTS);
             }
         }
+        SqlStatement orRead = new ClaimForm(RecordSql.CLAIM_TOKEN, false, true).statement();
+        if (trial.works(on -> PostgresClaims.claim(on, orRead, FeatureTrial.CLAIM, FeatureTrial.VALUES) == null)
+                && trial.works(on -> PostgresClaims.claimGroup(on, List.of(), new Parameters[0]).length)) {
+            features.add(Feature.CLAIM_OR_READ);
+        }
         if (trial.works(FeatureTrial.query(SKIP_NONE))) {
             features.add(Feature.SKIP_LOCKED);
         }
@@ -107,6 +123,10 @@ final class PostgresDialect extends Dialect {
     }
 
     private static SqlStatement ownStatement(RecordSql sql, boolean inGroup) {
+        return SqlStatement.parse(ownText(sql, inGroup), 0);
+    }
+
+    private static String ownText(RecordSql sql, boolean inGroup) {
         String tests = Stream.of(inGroup ? ShortLockWait.LIMIT : "", precondition(sql))
                 .filter(test -> !test.isEmpty())
                 .collect(Collectors.joining(" AND "));
@@ -124,7 +144,7 @@ final class PostgresDialect extends Dialect {
         String write = insert != null
                 ? insert + (tests.isEmpty() ? "" : " WHERE " + tests) + " ON CONFLICT DO NOTHING"
                 : sql.standardText + (tests.isEmpty() ? "" : " AND " + tests);
-        return parse(
+        return inOwnWords(
                 switch (sql) {
                     case CLAIM_WITH_JOURNAL ->
                         "WITH claimed AS (" + write + " RETURNING id) " + WorkSql.JOURNAL_COLUMNS + " SELECT "
@@ -178,8 +198,7 @@ final class PostgresDialect extends Dialect {
     @Override
     int renewUnlocked(Connection connection, List<Claim> claims) throws SQLException {
         Work<Integer> renewal = on -> has(Feature.BULK_CLAIM) && has(Feature.SKIP_LOCKED)
-                ? PostgresBatch.RENEW_UNLOCKED.update(
-                        on, PostgresBatch.renewalValues(List.of(parametersOfEach(claims))))
+                ? PostgresBatch.RENEW_UNLOCKED.update(on, PostgresBatch.asArrays(List.of(parametersOfEach(claims))))
                 : super.renewUnlocked(on, claims);
         if (defaultIsolation <= Connection.TRANSACTION_READ_COMMITTED) {
             return renewal.run(connection);
@@ -226,15 +245,42 @@ final class PostgresDialect extends Dialect {
                 : values;
     }
 
+    /** In a SERIALIZABLE transaction the read could conflict with other keys, so it is put off until nothing else is left. */
+    @Override
+    public @Nullable Found claim(Connection connection, RecordSql sql, Claim claim, Parameters values)
+            throws SQLException {
+        if (has(Feature.CLAIM_OR_READ) && sql.beginsAClaim() && !isSerializable(claim)) {
+            return claimIn(new ClaimForm(sql, false, true), connection, claim, values);
+        }
+        return tryClaim(connection, sql, claim, values) || claimPastGate(connection, sql, claim, values)
+                ? Found.Signal.ACQUIRED
+                : null;
+    }
+
+    @Override
+    public @Nullable Found[] claimGroup(Connection connection, RecordSql sql, List<Claim> claims) throws SQLException {
+        if (has(Feature.CLAIM_OR_READ) && claims.size() == 1) {
+            return new @Nullable Found[] {
+                claimIn(new ClaimForm(sql, true, true), connection, claims.get(0), parameters(claims.get(0)))
+            };
+        }
+        return has(Feature.CLAIM_OR_READ) && sql == RecordSql.CLAIM_NEW
+                ? PostgresClaims.claimGroup(connection, claims, parametersOfEach(claims))
+                : super.claimGroup(connection, sql, claims);
+    }
+
+    private @Nullable Found claimIn(ClaimForm form, Connection connection, Claim claim, Parameters values)
+            throws SQLException {
+        return PostgresClaims.claim(
+                connection, claimStatements.computeIfAbsent(form, ClaimForm::statement), claim, values);
+    }
+
     /**
      * After a key's last statement has written nothing, only a closed gate may have been the reason, so it is tried again.
      * With SERIALIZABLE that is done after the first, since the caller would read the record next, and that read could conflict.
      */
-    @Override
-    public boolean claim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
-        if (tryClaim(connection, sql, claim, values)) {
-            return true;
-        }
+    private boolean claimPastGate(Connection connection, RecordSql sql, Claim claim, Parameters values)
+            throws SQLException {
         RecordSql last =
                 sql == RecordSql.CLAIM_NEW && isSerializable(claim) ? RecordSql.CLAIM_EXPIRED_OR_ABANDONED : sql;
         if ((last != RecordSql.CLAIM_EXPIRED_OR_ABANDONED && last != RecordSql.TAKE_OVER)
@@ -253,7 +299,7 @@ final class PostgresDialect extends Dialect {
     private boolean tryClaim(Connection connection, RecordSql sql, Claim claim, Parameters values) throws SQLException {
         return (sql != RecordSql.CLAIM_NEW && isSerializable(claim))
                 ? writeFor(claim, sql).claimByUpsert(connection, values)
-                : super.claim(connection, sql, claim, values);
+                : statement(sql).update(connection, values) > 0;
     }
 
     @Override

@@ -49,6 +49,15 @@ public final class RecordReader {
                 state == Found.State.DONE && result != null ? result : new byte[0]);
     }
 
+    /**
+     * Like {@link #found}, for a row that was read together with the claim. That row may be older than what stopped the claim,
+     * so a token that looks free is left to a later read.
+     */
+    static @Nullable Found foundWithClaim(Claim claim, ResultSet row) throws SQLException {
+        Found found = found(claim, row);
+        return found == Found.Signal.BUSY ? null : found;
+    }
+
     /** Reads a row of the claim in {@link PostgresBatch}. */
     static Found foundInBatch(ResultSet row) throws SQLException {
         long now = row.getLong("clock");

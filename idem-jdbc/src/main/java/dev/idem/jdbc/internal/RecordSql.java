@@ -73,7 +73,8 @@ public enum RecordSql {
                 operation = NULL, caller = NULL, record_key = NULL,
                 expires_at = COALESCE(NULLIF(GREATEST(%1$s, :earliest_now) + :ttl, expires_at), expires_at + 1)
             WHERE id = :id AND expires_at + 0 > %1$s AND owner = :owner"""),
-    /** These two also write or remove the record's journal, in a dialect that {@linkplain Dialect#writesTwoTablesAtOnce can}. */
+    /** These two also write or remove the record's journal, in a dialect that {@linkplain Dialect#writesTwoTablesAtOnce can}.
+     * A {@linkplain Dialect#writeGroup group} of the second does so in any dialect. */
     CLAIM_WITH_JOURNAL(CLAIM_NEW.standardText),
     COMPLETE_WITH_JOURNAL(COMPLETE.standardText),
     COMPLETE_LATER("""
@@ -114,6 +115,15 @@ public enum RecordSql {
                 operation, caller, record_key, result FROM idem_record WHERE 1 = 0""");
 
     public static final int PURGE_BATCH = 500;
+
+    /** A larger result would hold up the rest of a group for longer than a round trip and a commit of its own take. */
+    public static final int MAX_GROUPED_BYTES = 16 << 10;
+
+    /** True for a record that a group may read. One of an unknown format would fail the whole group. */
+    static final String FITS_A_GROUP =
+            "version IN (" + RecordReader.FORMAT_VERSION + ", " + RecordReader.VERSION_WITH_STEPS
+                    + ") AND (result IS NULL OR OCTET_LENGTH(result) <= " + MAX_GROUPED_BYTES + ")";
+
     private static final String IN_DOUBT = """
             SELECT id, owner, content, reader, token_until, ttl, operation, caller, record_key, lease_until
             FROM idem_record WHERE state = 'R' AND result IS NULL AND lease_until <= %1$s AND expires_at + 0 > %1$s AND\s""";
@@ -122,5 +132,10 @@ public enum RecordSql {
 
     RecordSql(String standardText) {
         this.standardText = standardText;
+    }
+
+    /** True for the statements that a repeat sends first. */
+    boolean beginsAClaim() {
+        return this == CLAIM_NEW || this == CLAIM_TOKEN || this == SPEND_TOKEN;
     }
 }

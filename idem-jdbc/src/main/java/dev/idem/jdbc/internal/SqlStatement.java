@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal;
 
+import dev.idem.jdbc.internal.driver.StatementTimeout;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -90,6 +91,16 @@ public record SqlStatement(String text, List<String> parameterNames, int timeout
 
     public <T> List<T> query(Connection connection, RowMapper<T> mapper, Parameters... records) throws SQLException {
         return queryAfter(0, connection, mapper, records);
+    }
+
+    /** Runs a block that may end in a query. Returns null if it did not. */
+    <T> @Nullable List<T> queryIfAny(Connection connection, RowMapper<T> mapper, Parameters... records)
+            throws SQLException {
+        try (PreparedStatement statement = prepare(connection, null)) {
+            return inTime(bind(statement, records), PreparedStatement::execute)
+                    ? mapRows(statement.getResultSet(), mapper)
+                    : null;
+        }
     }
 
     /** Runs a text of several statements, and returns the rows of the one that comes after the {@code skipped} ones. */

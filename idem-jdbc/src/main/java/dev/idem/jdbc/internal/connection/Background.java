@@ -3,6 +3,9 @@ package dev.idem.jdbc.internal.connection;
 import dev.idem.internal.support.Futures;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
@@ -28,9 +31,19 @@ public final class Background {
         return work.join();
     }
 
+    /** Returns a pool of such threads. It has no queue, and rejects a task while all of them are busy. */
+    public static ExecutorService pool(String name, int maxThreads) {
+        return new ThreadPoolExecutor(
+                0, maxThreads, 1, TimeUnit.MINUTES, new SynchronousQueue<>(), task -> newThread(name, task));
+    }
+
     private static void onNewThread(Runnable task) {
-        Thread thread = new Thread(null, task, "idem-jdbc", 0, false);
+        newThread("idem-jdbc", task).start();
+    }
+
+    private static Thread newThread(String name, Runnable task) {
+        Thread thread = new Thread(null, task, name, 0, false);
         thread.setDaemon(true);
-        thread.start();
+        return thread;
     }
 }

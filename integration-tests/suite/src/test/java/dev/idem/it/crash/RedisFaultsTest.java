@@ -116,7 +116,8 @@ class RedisFaultsTest {
         await().until(() -> order.send().outcome().equals("201"));
 
         link.freeze(true);
-        assertThat(app.keyed("/own-transaction", stub).with(copy -> copy.timeout(Duration.ofMillis(1900)))
+        assertThat(app.keyed("/own-transaction", stub)
+                        .with(copy -> copy.timeout(Duration.ofMillis(1900)))
                         .send()
                         .status())
                 .isEqualTo(503);

@@ -77,19 +77,30 @@ class GroupCommitTest {
     @ValueSource(strings = {"postgresql", "mariadb", "mysql"})
     void aGroupTakesOneRoundTripAndEachGetsItsOwnAnswer(String driver) throws Exception {
         open(driver);
-        store.claim(claims.get(3));
-        store.claim(claims.get(4).by(99, claims.get(4).times()));
+        Claim rival = claims.get(4).by(99, claims.get(4).times());
+        store.claim(rival);
+        store.complete(rival, new byte[] {7});
 
-        assertThat(together(claim -> store.complete(claim, claim.id().bytes()), link::takeRoundTrips).stream()
-                        .map(CompletableFuture::join))
-                .containsExactly(false, false, false, true, false, false, false, false, false, false);
+        assertThat(together(store::claim, link::takeRoundTrips).stream()
+                        .map(CompletableFuture::join)
+                        .filter(found -> found != Found.Signal.ACQUIRED))
+                .singleElement()
+                .hasFieldOrPropertyWithValue("result", new byte[] {7});
         // The pool may check a connection first.
         assertThat(link.takeRoundTrips()).isBetween(1, 2);
-        assertThat(together(store::claim).stream()
-                        .map(CompletableFuture::join)
-                        .filter(Found.Existing.class::isInstance))
-                .singleElement()
-                .hasFieldOrPropertyWithValue("owner", 99L);
+
+        Function<Claim, Boolean> complete =
+                claim -> store.complete(claim, claim.id().bytes());
+        assertThat(
+                        together(
+                                        claim -> complete.apply(claim.equals(claims.get(4)) ? rival : claim),
+                                        link::takeRoundTrips)
+                                .stream()
+                                .map(CompletableFuture::join))
+                .containsOnly(true);
+        assertThat(link.takeRoundTrips()).isBetween(1, 2);
+        assertThat(together(complete).stream().map(CompletableFuture::join))
+                .containsExactly(true, true, true, true, false, true, true, true, true, true);
     }
 
     @ParameterizedTest

@@ -1,7 +1,5 @@
 package dev.idem.it.stores;
 
-import java.util.ArrayList;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.LOST;
 import static dev.idem.store.Store.Renewal.RENEWED;
@@ -19,6 +17,7 @@ import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import dev.idem.store.Store;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -79,12 +78,13 @@ class RedisConnectionsTest extends RedisSetups {
         link.freeze(true);
 
         List<CompletableFuture<Boolean>> calls = new ArrayList<>();
- while (calls.size() < 8) {
-   calls.add(CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads));
-   await().pollInterval(Duration.ofMillis(2)).until(() -> store.load().equals(new RedisStore.Load(calls.size(), 0)));
- }
- calls.add(CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads));
- await().until(() -> store.load().equals(new RedisStore.Load(8, 5)));
+        while (calls.size() < 8) {
+            calls.add(CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads));
+            await().pollInterval(Duration.ofMillis(2))
+                    .until(() -> store.load().equals(new RedisStore.Load(calls.size(), 0)));
+        }
+        calls.add(CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads));
+        await().until(() -> store.load().equals(new RedisStore.Load(8, 5)));
 
         link.freeze(false);
         calls.forEach(CompletableFuture::join);

@@ -66,7 +66,8 @@ class RedisRoundTripsTest extends RedisSetups {
     @ParameterizedTest
     @EnumSource
     void aCompletionThatItsConnectionLosesIsSentAgain(RedisClients client) throws Exception {
-        Idem idem = open(Idem.builder(label.namespace(), store(client.standalone(link.port()))).build());
+        Idem idem = open(Idem.builder(label.namespace(), store(client.standalone(link.port())))
+                .build());
         Idem other = open(Idem.builder(label.namespace(), store(RedisClients.LETTUCE.standalone(redis.port())))
                 .waitFor(AMPLE)
                 .build());

@@ -1,4 +1,4 @@
-package dev.idem.jdbc.internal;
+package dev.idem.jdbc.internal.driver;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.TimeUnit.SECONDS;
@@ -15,15 +15,15 @@ import org.jspecify.annotations.Nullable;
  * Cancels a statement that takes too long. {@code setQueryTimeout} would do the same, but MySQL's driver ignores it with
  * {@code enableQueryTimeouts=false}, which is a part of {@code useConfigs=maxPerformance}.
  */
-final class StatementTimeout {
+public final class StatementTimeout {
 
-    interface Execution<T> {
+    public interface Execution<T> {
         T run(PreparedStatement statement) throws SQLException;
     }
 
     private StatementTimeout() {}
 
-    static <T> T run(PreparedStatement statement, int seconds, Execution<T> execution) throws SQLException {
+    public static <T> T run(PreparedStatement statement, int seconds, Execution<T> execution) throws SQLException {
         CountDownLatch ended = new CountDownLatch(1);
         CompletableFuture<Boolean> late = new CompletableFuture<Boolean>().completeOnTimeout(true, seconds, SECONDS);
         CompletableFuture<@Nullable Void> cancelling = late.thenCompose(isLate -> isLate

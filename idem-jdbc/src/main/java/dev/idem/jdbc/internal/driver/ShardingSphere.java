@@ -1,4 +1,4 @@
-package dev.idem.jdbc.internal;
+package dev.idem.jdbc.internal.driver;
 
 import static java.util.Objects.requireNonNull;
 
@@ -13,7 +13,7 @@ import org.springframework.util.MethodInvoker;
  * Asks ShardingSphere-JDBC what is behind its connection, since no SQL statement can find that out. It commits on each of
  * its databases in turn, so with several of them a record could commit without the rows, or the rows without the record.
  */
-final class ShardingSphere {
+public final class ShardingSphere {
 
     private static final String CONNECTION =
             "org.apache.shardingsphere.driver.jdbc.core.connection.ShardingSphereConnection";
@@ -28,7 +28,7 @@ final class ShardingSphere {
      *
      * @throws SetupException if the table is not in exactly one place
      */
-    static boolean spansDatabases(Connection connection) throws SQLException {
+    public static boolean spansDatabases(Connection connection) throws SQLException {
         if (!ClassUtils.isPresent(CONNECTION, null) || !connection.isWrapperFor(type(CONNECTION))) {
             return false;
         }
