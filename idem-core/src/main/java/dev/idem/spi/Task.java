@@ -57,6 +57,11 @@ public interface Task {
         return Reply.NO_RESULT;
     }
 
+    /** Returns the bytes of the reply to any success, if they are known before the work. That can spare the store a write. */
+    default byte @Nullable [] foreseenResult() {
+        return null;
+    }
+
     default Reply replyToFailure(Throwable failure) {
         return Reply.UNKNOWN_ERROR;
     }

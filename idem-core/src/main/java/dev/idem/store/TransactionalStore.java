@@ -16,6 +16,15 @@ public interface TransactionalStore extends Store {
     Object currentTransaction();
 
     /**
+     * Like {@link #claim}, for a key that joins a transaction which was begun for its work, and whose result is known beforehand.
+     * The store may write the record as done at once, so that a {@link #complete} with that result need send nothing. Each other
+     * write must work as it does after {@code claim}, and a transaction that has lost the record must still be found out.
+     */
+    default Found claimForeseeing(Claim claim, byte[] result) {
+        return claim(claim);
+    }
+
+    /**
      * Makes the record of a joined claim done, with its result still to come through {@link #complete}. Until then, and
      * for one lease at most, other claims see it as running. Returns false if the claim does not hold the record.
      */

@@ -35,7 +35,11 @@ final class ClaimStatements {
 
     /** Writes first and reads only if that fails, because a read before an insert takes gap locks that deadlock. */
     Found acquire(Claim claim, RecordSql sql) {
-        Parameters values = dialect.parameters(claim);
+        return acquire(claim, sql, dialect.parameters(claim));
+    }
+
+    /** Only a joined claim may have other values than its own, since a group would not use them. */
+    Found acquire(Claim claim, RecordSql sql, Parameters values) {
         GroupCommit.Claimed grouped = groupCommit.claim(sql, claim);
         if (grouped.found() != null) {
             return grouped.found();

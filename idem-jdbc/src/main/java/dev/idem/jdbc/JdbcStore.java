@@ -154,6 +154,11 @@ public final class JdbcStore implements RoutingStore, AutoCloseable {
     }
 
     @Override
+    public Found claimForeseeing(Claim claim, byte[] result) {
+        return home().claimForeseeing(claim, result);
+    }
+
+    @Override
     public List<Found> claimAll(List<Claim> claims) {
         return home().claimAll(claims);
     }

@@ -33,6 +33,7 @@ final class RecordTable implements TransactionalStore {
     private final Dialect dialect;
     private final GroupCommit groupCommit;
     private final ClaimStatements claimStatements;
+    private final EarlyCompletions early;
     private final CompletionSender completions;
     private final JournalTable journals;
     private final OutboxTable outbox;
@@ -48,6 +49,7 @@ final class RecordTable implements TransactionalStore {
         this.dialect = database.dialect;
         this.groupCommit = new GroupCommit(database, dialect.writesInBulk && groupsWrites);
         this.claimStatements = new ClaimStatements(database, groupCommit);
+        this.early = new EarlyCompletions(database, claimStatements);
         this.completions = new CompletionSender(database, sendingThreads);
         this.journals = new JournalTable(work, groupCommit);
         this.outbox = new OutboxTable(work);
@@ -133,6 +135,11 @@ final class RecordTable implements TransactionalStore {
     }
 
     @Override
+    public Found claimForeseeing(Claim claim, byte[] result) {
+        return early.claim(claim, result);
+    }
+
+    @Override
     public List<Found> claimAll(List<Claim> claims) {
         return claimStatements.claimAll(claims);
     }
@@ -192,6 +199,9 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
+        if (claim.joined() && early.confirm(claim, result)) {
+            return true;
+        }
         Parameters values = dialect.parameters(claim).with("result", result);
         boolean small = result.length <= RecordSql.MAX_GROUPED_BYTES;
         if (claim.journal() != null
@@ -272,6 +282,10 @@ final class RecordTable implements TransactionalStore {
 
     /** If an earlier error has aborted the transaction, the claim in it is gone too, so the answer is false. */
     private boolean runAsOwner(Claim claim, Work<Boolean> write) {
-        return database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
+        boolean written = database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
+        if (written && claim.joined()) {
+            early.noteWrite(claim);
+        }
+        return written;
     }
 }

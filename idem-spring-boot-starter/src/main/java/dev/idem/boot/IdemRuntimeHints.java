@@ -26,6 +26,7 @@ final class IdemRuntimeHints implements RuntimeHintsRegistrar {
                 "dev.idem.spring.internal.servlet.FormTokens",
                 "dev.idem.spring.internal.webflux.ReactiveTokenEndpoint",
                 "org.postgresql.core.BaseConnection",
+                "org.postgresql.PGConnection",
                 "com.baomidou.dynamic.datasource.tx.TransactionContext",
                 "com.baomidou.dynamic.datasource.toolkit.DynamicDataSourceContextHolder",
                 "com.baomidou.dynamic.datasource.DynamicRoutingDataSource",

@@ -162,7 +162,8 @@ final class TryRunner {
     private boolean poll() {
         ClaimHandle claimed;
         try {
-            claimed = attempt.acquirer.poll(placement, earlierClaim);
+            claimed = attempt.acquirer.poll(
+                    placement, earlierClaim, claim -> attempt.writer.foresee(claim, task.foreseenResult()));
         } catch (RuntimeException e) {
             pollFailure = e;
             throw e;

@@ -9,6 +9,8 @@ import dev.idem.internal.claim.Placeholders;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.internal.steps.AttemptJournal;
 import dev.idem.spi.transaction.TransactionOutcome;
+import dev.idem.store.Claim;
+import dev.idem.store.Digest;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.Arrays;
@@ -25,12 +27,17 @@ final class VerdictWriter {
     @SuppressWarnings("ArrayRecordComponent")
     private record Written(List<Verdict> verdicts, byte @Nullable [] plain, byte @Nullable [] stored) {}
 
+    /** A result that was given to the store with the claim. Encrypting it again would give other bytes. */
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Foreseen(Digest id, byte[] plain, byte[] stored) {}
+
     private final ClaimContext context;
     private final AttemptLog log;
     private final Placeholders placeholders;
     private final @Nullable AttemptJournal journal;
 
     private @Nullable Written written;
+    private @Nullable Foreseen foreseen;
 
     VerdictWriter(ClaimContext context, AttemptLog log, Placeholders placeholders, @Nullable AttemptJournal journal) {
         this.journal = journal;
@@ -42,6 +49,12 @@ final class VerdictWriter {
     /** Forgets what an earlier try wrote, since new claims have replaced its records. */
     void forgetWrites() {
         written = null;
+    }
+
+    /** Returns how a result that is known before the claim is going to be stored, or null if there is none. */
+    byte @Nullable [] foresee(Claim claim, byte @Nullable [] plain) {
+        foreseen = plain == null ? null : new Foreseen(claim.id(), plain, storable(claim, plain));
+        return foreseen == null ? null : foreseen.stored;
     }
 
     /** Reports that the lease was given up while the work may still be going on. */
@@ -190,15 +203,20 @@ final class VerdictWriter {
     }
 
     private byte[] storable(byte[] plain) {
+        Foreseen known = foreseen;
+        return known != null && known.id.equals(held().first().id()) && Arrays.equals(known.plain, plain)
+                ? known.stored
+                : storable(held().first(), plain);
+    }
+
+    private byte[] storable(Claim claim, byte[] plain) {
         if (plain.length > context.settings().maxResultSize()) {
             LOG.log(
                     Level.WARNING,
-                    () -> "The result of " + held().first().label() + " is over the max result size, at " + plain.length
+                    () -> "The result of " + claim.label() + " is over the max result size, at " + plain.length
                             + " bytes. Repeats will be refused as duplicates.");
             return EMPTY_RESULT;
         }
-        return plain.length == 0
-                ? plain
-                : context.settings().cipher().encrypt(held().first().id(), plain);
+        return plain.length == 0 ? plain : context.settings().cipher().encrypt(claim.id(), plain);
     }
 }

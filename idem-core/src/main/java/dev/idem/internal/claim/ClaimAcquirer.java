@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -66,7 +67,7 @@ public final class ClaimAcquirer {
 
     /** Acquires a lock or spends a token, which are never replayed. Throws an {@link IdemException} if that is refused. */
     public ClaimHandle acquire(Placement placement) {
-        pollUntilDecided(() -> poll(placement, null));
+        pollUntilDecided(() -> poll(placement, null, claim -> null));
         return requireNonNull(acquired);
     }
 
@@ -116,8 +117,10 @@ public final class ClaimAcquirer {
      *
      * @param earlierTry the claim of an earlier try of the same attempt, if its record is known to be there still. The
      *     poll then uses the same owner id, so that the retry does not meet that record as a duplicate.
+     * @param foreseen gives the result that a success would store under a claim, if that is known beforehand
      */
-    public @Nullable ClaimHandle poll(Placement placement, @Nullable Claim earlierTry) {
+    public @Nullable ClaimHandle poll(
+            Placement placement, @Nullable Claim earlierTry, Function<Claim, byte @Nullable []> foreseen) {
         long owner = earlierTry != null ? earlierTry.owner() : OwnerIds.next();
         List<ClaimHandle.Key> wanted = new ArrayList<>(keys.size());
         for (ClaimHandle.Key key : keys) {
@@ -130,7 +133,7 @@ public final class ClaimAcquirer {
             if (request.kind() == ClaimRequest.Kind.RESUME) {
                 acquired = resume(wanted.get(0), placement);
             } else {
-                acquired = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement);
+                acquired = wanted.isEmpty() ? null : claimAllOrNone(wanted, placement, foreseen);
             }
             if (acquired != null) {
                 // The work may run before pollUntilDecided returns, and must not count as waiting.
@@ -243,11 +246,13 @@ public final class ClaimAcquirer {
         return stored;
     }
 
-    private @Nullable ClaimHandle claimAllOrNone(List<ClaimHandle.Key> wanted, Placement placement) {
+    private @Nullable ClaimHandle claimAllOrNone(
+            List<ClaimHandle.Key> wanted, Placement placement, Function<Claim, byte @Nullable []> foreseen) {
         List<Claim> claims = ClaimHandle.claimsOf(wanted);
         long sentAt = context.scheduler().nanoTime();
         List<Found> found = context.send(store, claims, () -> switch (request.kind()) {
-            case KEY, LOCK -> List.of(store.claim(claims.get(0)));
+            case KEY -> List.of(claimKey(claims.get(0), placement, foreseen));
+            case LOCK -> List.of(store.claim(claims.get(0)));
             case BATCH -> store.claimAll(claims);
             case SPEND -> List.of(store.spend(claims.get(0)));
             case RESUME -> throw new IllegalStateException("A resumption makes no record");
@@ -281,6 +286,14 @@ public final class ClaimAcquirer {
             new ClaimHandle(context, store, held, null, sentAt).giveBack();
         }
         return obstacle != null || held.isEmpty() ? null : new ClaimHandle(context, store, held, flight, sentAt);
+    }
+
+    /** The work's own transaction sees a record that is done early, so only the flight keeps a repeat from inside the work waiting. */
+    private Found claimKey(Claim claim, Placement placement, Function<Claim, byte @Nullable []> foreseen) {
+        byte[] result = placement == Placement.NEW_TRANSACTION && flight != null && !claim.token()
+                ? foreseen.apply(claim)
+                : null;
+        return result == null ? store.claim(claim) : ((TransactionalStore) store).claimForeseeing(claim, result);
     }
 
     private @Nullable ClaimHandle resume(ClaimHandle.Key key, Placement placement) {

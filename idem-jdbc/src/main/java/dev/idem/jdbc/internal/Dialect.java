@@ -155,6 +155,14 @@ public abstract class Dialect {
         return false;
     }
 
+    /**
+     * Returns for how long the expiry that {@link RecordSql#CLAIM_AS_DONE} writes is still a whole ttl away, or 0 if that statement
+     * must not be used. Without a further statement, InnoDB and H2 do not show that they have rolled a transaction back.
+     */
+    public long earlyCompletionMillis(Claim claim) {
+        return 0;
+    }
+
     /** Returns whether an UPDATE in this thread's transaction would conflict with those of other rows; see {@link PostgresWrite}. */
     public boolean needsUpsertsInThisTransaction() {
         return false;

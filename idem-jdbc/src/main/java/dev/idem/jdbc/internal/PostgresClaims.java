@@ -59,7 +59,7 @@ final class PostgresClaims {
 
     private PostgresClaims() {}
 
-    /** Makes a statement for {@link #claim} from a write that ends in {@code RETURNING TRUE AS won}. */
+    /** Makes a statement for {@link #claim} from a write that has {@code RETURNING TRUE AS won}. */
     static SqlStatement orRead(String write) {
         return alone("""
                 WITH claimed AS (%s)

@@ -2,6 +2,7 @@ package dev.idem.jdbc.internal;
 
 import dev.idem.internal.support.Backoff;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.driver.TransactionMark;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
 import java.sql.Connection;
@@ -78,7 +79,8 @@ final class PostgresDialect extends Dialect {
     /** One of the statements of {@link PostgresClaims} for a single claim. */
     private record ClaimForm(RecordSql sql, boolean inGroup, boolean reads) {
         SqlStatement statement() {
-            String write = ownText(sql, inGroup) + " RETURNING TRUE AS won";
+            String write = ownText(sql, inGroup) + " RETURNING TRUE AS won"
+                    + (sql.marksItsTransaction() ? ", " + TransactionMark.EXPRESSION : "");
             return reads ? PostgresClaims.orRead(write) : PostgresClaims.alone(write);
         }
     }
@@ -133,12 +135,12 @@ final class PostgresDialect extends Dialect {
         String insert = switch (sql) {
             case ISSUE_TOKEN ->
                 "INSERT INTO idem_record (id, version, state, expires_at) SELECT :id, 1, 'I', %1$s + :ttl";
-            case CLAIM_NEW, CLAIM_WITH_JOURNAL -> """
+            case CLAIM_NEW, CLAIM_AND_MARK, CLAIM_WITH_JOURNAL -> """
                     INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                         namespace, operation, caller, record_key, result, id, version, state)
                     SELECT :owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
                         :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, :version, 'R'""";
-            case CREATE_COUNTER -> sql.standardText;
+            case CREATE_COUNTER, CLAIM_AS_DONE -> sql.standardText;
             default -> null;
         };
         String write = insert != null
@@ -158,7 +160,7 @@ final class PostgresDialect extends Dialect {
 
     private static String precondition(RecordSql sql) {
         return switch (sql) {
-            case CLAIM_NEW, CLAIM_WITH_JOURNAL, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER ->
+            case CLAIM_NEW, CLAIM_AND_MARK, CLAIM_AS_DONE, CLAIM_WITH_JOURNAL, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER ->
                 PostgresBatch.LOCK_AND_TEST_GATE;
             case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
             default -> "";
@@ -251,6 +253,12 @@ final class PostgresDialect extends Dialect {
             throws SQLException {
         if (has(Feature.CLAIM_OR_READ) && sql.beginsAClaim() && !isSerializable(claim)) {
             return claimIn(new ClaimForm(sql, false, true), connection, claim, values);
+        }
+        if (sql.marksItsTransaction()) {
+            Found found = claimIn(new ClaimForm(sql, false, false), connection, claim, values);
+            return found != null || claimPastGate(connection, RecordSql.CLAIM_NEW, claim, values)
+                    ? Found.Signal.ACQUIRED
+                    : null;
         }
         return tryClaim(connection, sql, claim, values) || claimPastGate(connection, sql, claim, values)
                 ? Found.Signal.ACQUIRED
@@ -373,6 +381,12 @@ final class PostgresDialect extends Dialect {
 
     private boolean isSerializable(Claim claim) {
         return claim.joined() && needsUpsertsInThisTransaction();
+    }
+
+    /** What lets a batch's claim through also takes the function that sets the mark. */
+    @Override
+    public long earlyCompletionMillis(Claim claim) {
+        return has(Feature.CLAIM_OR_READ) && has(Feature.BULK_CLAIM) && hasFinalExpiry(claim) ? EXPIRY_SLACK_MILLIS : 0;
     }
 
     @Override

@@ -22,6 +22,11 @@ public enum RecordSql {
                 namespace, operation, caller, record_key, result, id, version, state)
             VALUES (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
                 :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, :version, 'R')"""),
+    /** These two are for a dialect with {@linkplain Dialect#earlyCompletionMillis early completions}, and mark the transaction. */
+    CLAIM_AND_MARK(CLAIM_NEW.standardText),
+    CLAIM_AS_DONE("""
+            INSERT INTO idem_record (owner, content, reader, expires_at, result, id, version, state)
+            SELECT :owner, :content, :reader, %1$s + :lifetime, :result, :id, 1, 'D'"""),
     CLAIM_EXPIRED_OR_ABANDONED("""
             UPDATE idem_record SET token_until = NULL, version = :version, state = 'R', owner = :owner, content = :content,
                 reader = :reader, lease_until = %1$s + :lease, expires_at = %1$s + :lifetime, ttl = :ttl,
@@ -136,6 +141,10 @@ public enum RecordSql {
 
     /** True for the statements that a repeat sends first. */
     boolean beginsAClaim() {
-        return this == CLAIM_NEW || this == CLAIM_TOKEN || this == SPEND_TOKEN;
+        return this == CLAIM_NEW || this == CLAIM_TOKEN || this == SPEND_TOKEN || marksItsTransaction();
+    }
+
+    boolean marksItsTransaction() {
+        return this == CLAIM_AND_MARK || this == CLAIM_AS_DONE;
     }
 }

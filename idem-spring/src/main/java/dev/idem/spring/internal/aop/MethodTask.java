@@ -56,6 +56,13 @@ public class MethodTask implements Task {
     }
 
     @Override
+    public byte @Nullable [] foreseenResult() {
+        Class<?> type = spec.result().toClass();
+        Reply reply = type == void.class || type == Void.class ? replyToResult(null, false) : null;
+        return reply == null ? null : reply.bytes();
+    }
+
+    @Override
     public Policy.Rule ruleFor(@Nullable Object result) {
         return spec.ruleFor(result, method.arguments());
     }
