@@ -55,7 +55,7 @@ final class CompletionSender {
     }
 
     private WriteQueue<Parameters, Boolean> queueOf(RecordSql sql) {
-        return new WriteQueue<>(1, MAX_WAIT, group -> {
+        return new WriteQueue<>(MAX_WAIT, group -> {
             try {
                 return written(database.onSidePool(
                         on -> dialect.writeGroup(on, sql, group.get().toArray(Parameters[]::new))));

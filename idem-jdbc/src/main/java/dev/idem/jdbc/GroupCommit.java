@@ -26,8 +26,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class GroupCommit {
 
-    private static final int TURNS = Integer.getInteger("turns", 1);
-    private static final Duration MAX_WAIT = Duration.ofNanos(1000L * Integer.getInteger("waitMicros", 2000));
+    /**
+     * Long enough for the threads that one group has released to come back and form the next, and shorter than a round trip or
+     * a commit across a network, for which the next group must not wait.
+     */
+    private static final Duration MAX_WAIT = Duration.ofNanos(400_000);
 
     enum Result {
         WRITTEN,
@@ -117,8 +120,7 @@ final class GroupCommit {
         }
 
         private WriteQueue<W, A> newQueue(QueueKey key) {
-            return new WriteQueue<>(
-                    TURNS, MAX_WAIT, group -> database.run(false, on -> work.run(on, key.sql, group.get())));
+            return new WriteQueue<>(MAX_WAIT, group -> database.run(false, on -> work.run(on, key.sql, group.get())));
         }
     }
 }

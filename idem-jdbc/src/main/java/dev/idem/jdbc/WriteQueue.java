@@ -34,17 +34,13 @@ final class WriteQueue<W, A> {
 
     private record Group<W, A>(List<W> writes, CompletableFuture<List<A>> answers) {}
 
-    private final Semaphore turns;
+    private final Semaphore turn = new Semaphore(1);
     private final long maxWaitNanos;
     private final Sender<W, A> sender;
     private @Nullable Group<W, A> open;
 
-    /**
-     * @param turns how many groups are sent at a time
-     * @param maxWait after this long a leader goes without a turn, so that a slow commit or a hung connection stops no other
-     */
-    WriteQueue(int turns, Duration maxWait, Sender<W, A> sender) {
-        this.turns = new Semaphore(turns);
+    /** @param maxWait how long a leader waits for the group before its own, so that a slow commit or a hung connection stops no other */
+    WriteQueue(Duration maxWait, Sender<W, A> sender) {
         this.maxWaitNanos = maxWait.toNanos();
         this.sender = sender;
     }
@@ -80,14 +76,14 @@ final class WriteQueue<W, A> {
             fail(group, e);
             return;
         } finally {
-            turns.release(hasTurn ? 1 : 0);
+            turn.release(hasTurn ? 1 : 0);
         }
         group.answers.complete(answers);
     }
 
     private boolean awaitTurn() {
         try {
-            return turns.tryAcquire(maxWaitNanos, TimeUnit.NANOSECONDS);
+            return turn.tryAcquire(maxWaitNanos, TimeUnit.NANOSECONDS);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             return false;

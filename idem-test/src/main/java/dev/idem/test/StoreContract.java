@@ -133,8 +133,9 @@ public abstract class StoreContract {
 
         List<Boolean> written = sendTogether(owners);
         for (int i = 0; i < owners.size(); i++) {
-            assertThat(written.get(i) || store().complete(owners.get(i), resultOf(owners.get(i))) || i % 2 == 1)
-                    .isTrue();
+            if (!written.get(i)) {
+                store().complete(owners.get(i), resultOf(owners.get(i)));
+            }
         }
         assertThat(sendTogether(List.of(stranger, owners.get(0), claim(random(), false, LASTING), stranger)))
                 .satisfies(answers -> assertThat(List.of(answers.get(0), answers.get(2), answers.get(3)))

@@ -64,8 +64,13 @@ final class MySqlDialect extends Dialect {
             INSERT IGNORE INTO idem_record (id) SELECT id FROM idem_record WHERE 1 = 0 RETURNING id""");
     private static final SqlStatement EMPTY_GROUP = parse("BEGIN NOT ATOMIC DECLARE counts TEXT; SELECT counts; END");
 
-    private static final SqlStatement READ_AFTER_NO_WRITE = parse(MySqlGroups.WRITE_OR_READ.formatted(
-            MySqlGroups.AT_ONCE + RecordSql.RELEASE_KEY.standardText, 1, MySqlGroups.AT_ONCE + "SELECT 1"));
+    /** The read is a string, so that the server need not parse it for a first call. */
+    private static final String READ_LATER = "EXECUTE IMMEDIATE '"
+            + (MySqlGroups.AT_ONCE + READ_AND_SHARE.formatted(CLOCK))
+                    .replace("'", "''")
+                    .replace(":id", "?") + "' USING :id";
+
+    private static final SqlStatement READ_AFTER_NO_WRITE = orRead(RecordSql.RELEASE_KEY);
 
     private static final SqlStatement REPEATABLE_READ = parse("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
 
@@ -116,6 +121,10 @@ final class MySqlDialect extends Dialect {
         List<Boolean> rollsBack =
                 parse("SELECT @@innodb_rollback_on_timeout").query(connection, (row, n) -> row.getBoolean(1));
         return new MySqlDialect(features, rollsBack.contains(true), connection.getTransactionIsolation());
+    }
+
+    private static SqlStatement orRead(RecordSql write) {
+        return parse(MySqlGroups.WRITE_OR_READ.formatted(MySqlGroups.AT_ONCE + text(write), 1, READ_LATER));
     }
 
     /** A block that returns no rows counts as a claim that has won, so a driver or proxy must not lose them. */
@@ -212,10 +221,7 @@ final class MySqlDialect extends Dialect {
             return super.claim(connection, sql, claim, values);
         }
         List<Found> rows = claimsOrReads
-                .computeIfAbsent(
-                        sql,
-                        unused -> parse(MySqlGroups.WRITE_OR_READ.formatted(
-                                MySqlGroups.AT_ONCE + text(sql), 1, MySqlGroups.AT_ONCE + READ_AND_SHARE)))
+                .computeIfAbsent(sql, MySqlDialect::orRead)
                 .queryIfAny(connection, (row, n) -> RecordReader.foundWithClaim(claim, row), values);
         return rows == null ? Found.Signal.ACQUIRED : rows.isEmpty() ? null : rows.get(0);
     }

@@ -254,15 +254,11 @@ final class PostgresDialect extends Dialect {
         if (has(Feature.CLAIM_OR_READ) && sql.beginsAClaim() && !isSerializable(claim)) {
             return claimIn(new ClaimForm(sql, false, true), connection, claim, values);
         }
-        if (sql.marksItsTransaction()) {
-            Found found = claimIn(new ClaimForm(sql, false, false), connection, claim, values);
-            return found != null || claimPastGate(connection, RecordSql.CLAIM_NEW, claim, values)
-                    ? Found.Signal.ACQUIRED
-                    : null;
-        }
-        return tryClaim(connection, sql, claim, values) || claimPastGate(connection, sql, claim, values)
-                ? Found.Signal.ACQUIRED
-                : null;
+        boolean written = sql.marksItsTransaction()
+                ? claimIn(new ClaimForm(sql, false, false), connection, claim, values) != null
+                        || claimPastGate(connection, RecordSql.CLAIM_NEW, claim, values)
+                : tryClaim(connection, sql, claim, values) || claimPastGate(connection, sql, claim, values);
+        return written ? Found.Signal.ACQUIRED : null;
     }
 
     @Override
