@@ -19,6 +19,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.ConcurrencyFailureException;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -27,27 +29,28 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 /** The table {@code idem_record} in one database or schema. */
 final class RecordTable implements TransactionalStore {
 
-    /** A larger result would hold up the rest of a group commit for longer than a commit of its own takes. */
-    private static final int MAX_GROUPED_BYTES = 16 << 10;
-
     private final Database database;
     private final Dialect dialect;
     private final GroupCommit groupCommit;
     private final ClaimStatements claimStatements;
+    private final EarlyCompletions early;
+    private final CompletionSender completions;
     private final JournalTable journals;
     private final OutboxTable outbox;
 
     /** Makes a table for a trial, which keeps no journals. */
     RecordTable(Database database, boolean groupsWrites) {
-        this(database, groupsWrites, new WorkTable(database, "a trial", false));
+        this(database, groupsWrites, new WorkTable(database, "a trial", false), Runnable::run);
     }
 
     /** With {@code groupsWrites}, one thread's write may run on another, which a wrapper around the pool might not expect. */
-    RecordTable(Database database, boolean groupsWrites, WorkTable work) {
+    RecordTable(Database database, boolean groupsWrites, WorkTable work, Executor sendingThreads) {
         this.database = database;
         this.dialect = database.dialect;
         this.groupCommit = new GroupCommit(database, dialect.writesInBulk && groupsWrites);
         this.claimStatements = new ClaimStatements(database, groupCommit);
+        this.early = new EarlyCompletions(database, claimStatements);
+        this.completions = new CompletionSender(database, sendingThreads);
         this.journals = new JournalTable(work, groupCommit);
         this.outbox = new OutboxTable(work);
     }
@@ -132,6 +135,11 @@ final class RecordTable implements TransactionalStore {
     }
 
     @Override
+    public Found claimForeseeing(Claim claim, byte[] result) {
+        return early.claim(claim, result);
+    }
+
+    @Override
     public List<Found> claimAll(List<Claim> claims) {
         return claimStatements.claimAll(claims);
     }
@@ -191,8 +199,11 @@ final class RecordTable implements TransactionalStore {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
+        if (claim.joined() && early.confirm(claim, result)) {
+            return true;
+        }
         Parameters values = dialect.parameters(claim).with("result", result);
-        boolean small = result.length <= MAX_GROUPED_BYTES;
+        boolean small = result.length <= RecordSql.MAX_GROUPED_BYTES;
         if (claim.journal() != null
                 && dialect.writesTwoTablesAtOnce()
                 && small
@@ -204,6 +215,11 @@ final class RecordTable implements TransactionalStore {
                 small
                         ? writeInGroup(claim, RecordSql.COMPLETE, values)
                         : writeAlone(claim, RecordSql.COMPLETE, values));
+    }
+
+    @Override
+    public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
+        return result.length <= RecordSql.MAX_GROUPED_BYTES ? completions.send(claim, result) : null;
     }
 
     @Override
@@ -266,6 +282,10 @@ final class RecordTable implements TransactionalStore {
 
     /** If an earlier error has aborted the transaction, the claim in it is gone too, so the answer is false. */
     private boolean runAsOwner(Claim claim, Work<Boolean> write) {
-        return database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
+        boolean written = database.tryWrite(claim.joined(), write, Failure.ALREADY_ABORTED);
+        if (written && claim.joined()) {
+            early.noteWrite(claim);
+        }
+        return written;
     }
 }
