@@ -208,7 +208,7 @@ public final class Idem implements AutoCloseable {
         private int maxResultSize = 1 << 20;
         private int maxWaiters = 100;
         private int maxTotalWaiters = 1_000;
-        private int maxUnconfirmed = 256;
+        private int maxUnconfirmed;
         private boolean format1Keys = true;
         private List<byte[]> encryptionKeys = List.of();
         private Duration stepKeyLife = Duration.ofHours(23);
@@ -316,7 +316,7 @@ public final class Idem implements AutoCloseable {
 
         /**
          * Sets how many results may be on their way to the store after their callers have returned. Further callers wait for
-         * the store. The default is 256. Give 0 where the process may be frozen as soon as it has answered.
+         * the store. The default is 0. With more, close this instance before its stores, and before the JVM ends.
          */
         public Builder maxUnconfirmed(int maxUnconfirmed) {
             this.maxUnconfirmed = maxUnconfirmed;

@@ -165,9 +165,7 @@ public final class BacklogAdmin {
                         () -> resumer.isIdle() && dispatcher.isIdle() && dispatcher.pollNow() && dispatcher.isIdle());
     }
 
-    /** An operation whose caller has been answered is not unfinished, though its completion may still be on its way. */
     private <T> List<T> inJournals(BiFunction<String, Store, Stream<T>> query) {
-        context.unconfirmed().await();
         List<T> found = new ArrayList<>();
         Stream.of(context.settings().store(), context.settings().tokenStore())
                 .distinct()

@@ -233,14 +233,14 @@ final class Execution {
     }
 
     /**
-     * Returns whether a completion that is lost can at worst leave the key in doubt. It would make work run again under RERUN,
-     * and after a failure that is final, of which recovery or a resumption would find no trace.
+     * Returns whether a completion that is lost can at worst leave the key in doubt. Under RERUN, recovery or steps, work could run
+     * again after its caller had been told of an outcome, such as a decline, that has left no other trace.
      */
     private boolean mayAnswerFirst(Reply reply) {
         return mode != Task.Mode.BATCH
                 && call.kind() != Call.Kind.MESSAGE
                 && !task().awaitsCompletion()
-                && call.policy().inDoubt() != Policy.InDoubt.RERUN
+                && !call.policy().takesOver() && journal == null
                 && log.current().hasReturned()
                 && !reply.isError();
     }

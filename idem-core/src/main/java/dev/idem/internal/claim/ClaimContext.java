@@ -136,7 +136,7 @@ public record ClaimContext(
 
     /** Gives the outcomes that are not stored yet one last try. */
     public void close() {
-        unconfirmed.await();
+        unconfirmed.close();
         retries.close();
     }
 }

@@ -33,6 +33,7 @@ public final class UnconfirmedWrites {
     private final Semaphore room;
     private final long timeoutNanos;
     private final Scheduler scheduler;
+ private volatile boolean closed;
 
     public UnconfirmedWrites(int limit, Duration timeout, Scheduler scheduler) {
         this.room = new Semaphore(limit);
@@ -53,7 +54,7 @@ public final class UnconfirmedWrites {
             Runnable whenConfirmed,
             Runnable otherwise) {
         int permits = 1 + bytes / BYTES_PER_PERMIT;
-        if (!room.tryAcquire(permits)) {
+        if (closed || !room.tryAcquire(permits)) {
             return false;
         }
         CompletableFuture<Boolean> answer = null;
@@ -114,16 +115,17 @@ public final class UnconfirmedWrites {
         }
     }
 
+    /** Waits as {@link #await} does. Later callers make their own writes, since nothing would wait for them at the end. */
+    public void close() {
+        closed = true;
+        await();
+    }
+
+    /** An interrupt does not end this wait, since a thread is often interrupted just before it closes Idem. */
     private boolean awaitEnd(List<Write> writes) {
-        try {
-            CompletableFuture.allOf(writes.stream().map(Write::ended).toArray(CompletableFuture<?>[]::new))
-                    .get(timeoutNanos, TimeUnit.NANOSECONDS);
-            return true;
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            return false;
-        } catch (ExecutionException | TimeoutException e) {
-            return false;
-        }
+        return CompletableFuture.allOf(writes.stream().map(Write::ended).toArray(CompletableFuture<?>[]::new))
+                .thenApply(all -> true)
+                .completeOnTimeout(false, timeoutNanos, TimeUnit.NANOSECONDS)
+                .join();
     }
 }

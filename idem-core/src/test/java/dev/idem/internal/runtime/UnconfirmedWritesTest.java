@@ -1,5 +1,11 @@
 package dev.idem.internal.runtime;
 
+import java.util.concurrent.TimeUnit;
+
+import java.util.concurrent.CompletableFuture;
+
+import java.util.Optional;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -146,8 +152,9 @@ class UnconfirmedWritesTest {
     @Test
     void workThatWouldRunAgainWhenInDoubtWaits() {
         instance.idem.guard("pay", "1").rerunWhenInDoubt().call(String.class, () -> "first");
+ instance.idem.guard("pay", "2").call(String.class, () -> "declined", Optional::empty);
 
-        assertThat(other.repeat("1")).isEqualTo("first");
+ assertThat(other.repeat("1")).isEqualTo("first"); assertThat(other.repeat("2")).isEqualTo("declined");
     }
 
     @Test
@@ -188,7 +195,7 @@ class UnconfirmedWritesTest {
 
     @Test
     void closingSendsAgainWhatIsStillUnanswered() {
-        TestEngine closing = new TestEngine(Idem.builder("test", store).lease(Duration.ofSeconds(1)), clock);
+        TestEngine closing = new TestEngine(Idem.builder("test", store).lease(Duration.ofSeconds(1)).maxUnconfirmed(1), clock);
         closing.idem.guard("pay", "1").call(String.class, () -> "first");
 
         closing.idem.close();
@@ -196,7 +203,36 @@ class UnconfirmedWritesTest {
         assertThat(other.repeat("1")).isEqualTo("first");
     }
 
-    private String pay(String key) {
+    @Test
+    void anInterruptedThreadThatClosesIdemStillWaitsForTheStore() {
+        pay("1");
+        CompletableFuture.delayedExecutor(50, TimeUnit.MILLISECONDS).execute(onTheirWay.get(0)::arrive);
+        Thread.currentThread().interrupt();
+
+        instance.idem.close();
+
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(onTheirWay.get(0).answer()).isCompletedWithValue(true);
+    }
+
+    @Test
+    void workThatEndsAfterIdemHasClosedWaits() {
+        instance.idem.guard("pay", "1").call(String.class, () -> {
+            instance.idem.close();
+            return "first";
+        });
+
+        assertThat(other.repeat("1")).isEqualTo("first");
+    }
+
+    @Test
+    void aProgramThatBuildsItsOwnIdemNeedNotCloseItToKeepItsResults() {
+        new TestEngine(Idem.builder("test", store), clock).idem.guard("pay", "1").call(String.class, () -> "first");
+
+        assertThat(other.repeat("1")).isEqualTo("first");
+    }
+
+ private String pay(String key) {
         return instance.idem.guard("pay", key).call(String.class, () -> "first");
     }
 }

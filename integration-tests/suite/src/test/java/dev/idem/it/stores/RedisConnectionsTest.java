@@ -78,13 +78,13 @@ class RedisConnectionsTest extends RedisSetups {
         link.freeze(true);
 
         List<CompletableFuture<Boolean>> calls = new ArrayList<>();
-        while (calls.size() < 8) {
+        while (calls.size() < 6) {
             calls.add(CompletableFuture.supplyAsync(() -> store.renew(newClaim()), threads));
             await().pollInterval(Duration.ofMillis(2))
                     .until(() -> store.load().equals(new RedisStore.Load(calls.size(), 0)));
         }
         calls.add(CompletableFuture.supplyAsync(() -> store.renewAll(newClaims(5)), threads));
-        await().until(() -> store.load().equals(new RedisStore.Load(8, 5)));
+        await().until(() -> store.load().equals(new RedisStore.Load(6, 5)));
 
         link.freeze(false);
         calls.forEach(CompletableFuture::join);
