@@ -11,6 +11,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class CompletionSender {
 
-    /** One less than the side pool has connections. */
+    /** The side pool has four connections, so the completions of one table never take them all. */
     private static final int MAX_LEADERS = 3;
 
     private static final Duration MAX_WAIT = Duration.ofMillis(20);
@@ -32,15 +33,12 @@ final class CompletionSender {
     private final Dialect dialect;
     private final Executor threads;
     private final Semaphore leaders = new Semaphore(MAX_LEADERS);
-    private final WriteQueue<Parameters, Boolean> plain;
-    private final WriteQueue<Parameters, Boolean> withJournals;
+    private final WriteQueue<Parameters, Boolean> queue = new WriteQueue<>(MAX_WAIT, this::write);
 
     CompletionSender(Database database, Executor threads) {
         this.database = database;
         this.dialect = database.dialect;
         this.threads = threads;
-        this.plain = queueOf(RecordSql.COMPLETE);
-        this.withJournals = queueOf(RecordSql.COMPLETE_WITH_JOURNAL);
     }
 
     /** Returns null if the completion is not on its way. */
@@ -49,25 +47,20 @@ final class CompletionSender {
         if (!dialect.has(Dialect.Feature.GROUP_COMPLETION)) {
             return null;
         }
-        CompletableFuture<Boolean> answer = (claim.journal() == null ? plain : withJournals)
-                .add(dialect.parameters(claim).with("result", result), this::startLeader);
+        CompletableFuture<Boolean> answer =
+                queue.add(dialect.parameters(claim).with("result", result), this::startLeader);
         return answer.isCompletedExceptionally() ? null : answer;
     }
 
-    private WriteQueue<Parameters, Boolean> queueOf(RecordSql sql) {
-        return new WriteQueue<>(MAX_WAIT, group -> {
-            try {
-                return written(database.onSidePool(
-                        on -> dialect.writeGroup(on, sql, group.get().toArray(Parameters[]::new))));
-            } finally {
-                // Before the answers, since a caller that has its answer may send the next completion at once.
-                leaders.release();
-            }
-        });
-    }
-
-    private static List<Boolean> written(int[] counts) {
-        return Arrays.stream(counts).mapToObj(count -> count > 0).toList();
+    private List<Boolean> write(Supplier<List<Parameters>> group) {
+        try {
+            int[] counts = database.onSidePool(
+                    on -> dialect.writeGroup(on, RecordSql.COMPLETE, group.get().toArray(Parameters[]::new)));
+            return Arrays.stream(counts).mapToObj(count -> count > 0).toList();
+        } finally {
+            // Before the answers, since a caller that has its answer may send the next completion at once.
+            leaders.release();
+        }
     }
 
     private void startLeader(Runnable leader) {

@@ -21,7 +21,7 @@ final class DuePoll {
     /** A mark stays this far behind the clock, so that the next poll finds the rows of any transaction that is shorter. */
     private static final long MARGIN_MILLIS = 10_000;
 
-    /** An idle instance makes this many polls in two leases, and in a minute at most. */
+    /** One in so many polls begins at the start. So a row behind the mark waits for two leases, or a minute, at most. */
     private static final int POLLS_FROM_ONE_START = 20;
 
     private static final Mark START = new Mark(0, 0);

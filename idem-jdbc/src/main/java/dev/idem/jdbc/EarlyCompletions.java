@@ -17,7 +17,6 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import org.jspecify.annotations.Nullable;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
@@ -69,7 +68,7 @@ final class EarlyCompletions {
         if (TransactionMark.of(connection) != TransactionMark.CLEAR) {
             return claimStatements.claim(claim);
         }
-        Watch watch = new Watch(claim, connection, trusted == null ? null : result);
+        Watch watch = new Watch(claim, connection, result, trusted != null);
         Found found = claimStatements.acquire(
                 claim,
                 trusted == null ? RecordSql.CLAIM_AND_MARK : RecordSql.CLAIM_AS_DONE,
@@ -99,18 +98,20 @@ final class EarlyCompletions {
     private final class Watch implements TransactionSynchronization {
         private final Claim claim;
         private final Connection connection;
+        private final byte[] foreseen;
         private final long sentAt = System.nanoTime();
 
-        /** The result with which the record is done, or null if it is not as an early completion left it. */
-        private byte @Nullable [] doneWith;
+        /** Whether the record is done with the foreseen result, as the claim left it. */
+        private boolean done;
 
         private boolean hasVerdict;
         private boolean markedToTheEnd;
 
-        Watch(Claim claim, Connection connection, byte @Nullable [] doneWith) {
+        Watch(Claim claim, Connection connection, byte[] foreseen, boolean done) {
             this.claim = claim;
             this.connection = connection;
-            this.doneWith = doneWith;
+            this.foreseen = foreseen;
+            this.done = done;
         }
 
         boolean isMarked() {
@@ -118,7 +119,8 @@ final class EarlyCompletions {
         }
 
         boolean confirm(byte[] result) {
-            boolean stands = Arrays.equals(doneWith, result)
+            boolean stands = done
+                    && Arrays.equals(foreseen, result)
                     && System.nanoTime() - sentAt < TimeUnit.MILLISECONDS.toNanos(dialect.earlyCompletionMillis(claim))
                     && isMarked();
             hasVerdict |= stands;
@@ -127,7 +129,7 @@ final class EarlyCompletions {
 
         /** A record that has outlasted the mark was committed by the work. */
         void noteWrite() {
-            doneWith = null;
+            done = false;
             hasVerdict = true;
             keepsItsTransaction.merge(claim.label().operation(), isMarked(), Boolean::logicalAnd);
         }
@@ -140,7 +142,11 @@ final class EarlyCompletions {
         @Override
         public void afterCompletion(int status) {
             watches.remove(new Hold(claim));
-            boolean mayStandWithoutVerdict = status == STATUS_ROLLED_BACK ? !markedToTheEnd : !hasVerdict;
+            boolean mayStandWithoutVerdict = switch (status) {
+                case STATUS_COMMITTED -> !hasVerdict;
+                case STATUS_ROLLED_BACK -> !markedToTheEnd;
+                default -> !hasVerdict || !markedToTheEnd;
+            };
             if (mayStandWithoutVerdict) {
                 CompletableFuture<Boolean> reopened = Background.start(this::reopen);
                 Throwable failure = Futures.failureOf(reopened.orTimeout(REOPEN_WAIT_SECONDS, TimeUnit.SECONDS));
@@ -155,9 +161,10 @@ final class EarlyCompletions {
 
         /** An SQL error clears the mark too, so as a rule this finds no record. */
         private boolean reopen() {
-            Parameters values = dialect.parameters(claim.by(claim.owner(), claim.times()));
+            Parameters values =
+                    dialect.parameters(claim.by(claim.owner(), claim.times())).with("result", foreseen);
             boolean found = database.onSidePool(
-                    on -> dialect.statement(RecordSql.RENEW_IN_TRANSACTION).update(on, values) > 0);
+                    on -> dialect.statement(RecordSql.REOPEN).update(on, values) > 0);
             if (found) {
                 keepsItsTransaction.put(claim.label().operation(), false);
             }

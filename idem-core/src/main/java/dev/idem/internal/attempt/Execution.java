@@ -240,7 +240,8 @@ final class Execution {
         return mode != Task.Mode.BATCH
                 && call.kind() != Call.Kind.MESSAGE
                 && !task().awaitsCompletion()
-                && !call.policy().takesOver() && journal == null
+                && !call.policy().takesOver()
+                && journal == null
                 && log.current().hasReturned()
                 && !reply.isError();
     }

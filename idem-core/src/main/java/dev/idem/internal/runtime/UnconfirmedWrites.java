@@ -7,10 +7,8 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -33,7 +31,7 @@ public final class UnconfirmedWrites {
     private final Semaphore room;
     private final long timeoutNanos;
     private final Scheduler scheduler;
- private volatile boolean closed;
+    private volatile boolean closed;
 
     public UnconfirmedWrites(int limit, Duration timeout, Scheduler scheduler) {
         this.room = new Semaphore(limit);

@@ -1,11 +1,5 @@
 package dev.idem.internal.runtime;
 
-import java.util.concurrent.TimeUnit;
-
-import java.util.concurrent.CompletableFuture;
-
-import java.util.Optional;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -26,6 +20,9 @@ import dev.idem.store.Store;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
@@ -152,9 +149,10 @@ class UnconfirmedWritesTest {
     @Test
     void workThatWouldRunAgainWhenInDoubtWaits() {
         instance.idem.guard("pay", "1").rerunWhenInDoubt().call(String.class, () -> "first");
- instance.idem.guard("pay", "2").call(String.class, () -> "declined", Optional::empty);
+        instance.idem.guard("pay", "2").call(String.class, () -> "declined", Optional::empty);
 
- assertThat(other.repeat("1")).isEqualTo("first"); assertThat(other.repeat("2")).isEqualTo("declined");
+        assertThat(other.repeat("1")).isEqualTo("first");
+        assertThat(other.repeat("2")).isEqualTo("declined");
     }
 
     @Test
@@ -195,7 +193,8 @@ class UnconfirmedWritesTest {
 
     @Test
     void closingSendsAgainWhatIsStillUnanswered() {
-        TestEngine closing = new TestEngine(Idem.builder("test", store).lease(Duration.ofSeconds(1)).maxUnconfirmed(1), clock);
+        TestEngine closing = new TestEngine(
+                Idem.builder("test", store).lease(Duration.ofSeconds(1)).maxUnconfirmed(1), clock);
         closing.idem.guard("pay", "1").call(String.class, () -> "first");
 
         closing.idem.close();
@@ -227,12 +226,15 @@ class UnconfirmedWritesTest {
 
     @Test
     void aProgramThatBuildsItsOwnIdemNeedNotCloseItToKeepItsResults() {
-        new TestEngine(Idem.builder("test", store), clock).idem.guard("pay", "1").call(String.class, () -> "first");
+        new TestEngine(Idem.builder("test", store), clock)
+                .idem
+                .guard("pay", "1")
+                .call(String.class, () -> "first");
 
         assertThat(other.repeat("1")).isEqualTo("first");
     }
 
- private String pay(String key) {
+    private String pay(String key) {
         return instance.idem.guard("pay", key).call(String.class, () -> "first");
     }
 }

@@ -115,7 +115,7 @@ final class MySqlDialect extends Dialect {
             features.add(Feature.SHARE_NOWAIT);
         }
         MySqlGroups groups = new MySqlGroups(features.contains(Feature.SET_STATEMENT));
-        if (trial.works(on -> groups.complete(on, new Parameters[] {FeatureTrial.VALUES}, false))) {
+        if (trial.works(on -> groups.complete(on, new Parameters[] {FeatureTrial.VALUES}))) {
             features.add(Feature.GROUP_COMPLETION);
         }
         List<Boolean> rollsBack =
@@ -129,8 +129,11 @@ final class MySqlDialect extends Dialect {
 
     /** A block that returns no rows counts as a claim that has won, so a driver or proxy must not lose them. */
     private static boolean readAfterNoWrite(Connection connection) throws SQLException {
-        if (READ_AFTER_NO_WRITE.queryIfAny(connection, (row, n) -> n, FeatureTrial.VALUES) == null) {
-            throw new SQLException("The rows of a block did not arrive");
+        // The first needs no table, so it also tells on a first start.
+        for (SqlStatement block : List.of(EMPTY_GROUP, READ_AFTER_NO_WRITE)) {
+            if (block.queryIfAny(connection, (row, n) -> n, FeatureTrial.VALUES) == null) {
+                throw new SQLException("The rows of a block did not arrive");
+            }
         }
         return true;
     }
@@ -267,10 +270,10 @@ final class MySqlDialect extends Dialect {
 
     @Override
     public int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
-        boolean withJournals = sql == RecordSql.COMPLETE_WITH_JOURNAL;
+
         boolean isLone = records.length == 1 && has(Feature.SET_STATEMENT);
-        if (withJournals || (sql == RecordSql.COMPLETE && has(Feature.GROUP_COMPLETION) && !isLone)) {
-            return groups.complete(connection, records, withJournals);
+        if (sql == RecordSql.COMPLETE && has(Feature.GROUP_COMPLETION) && !isLone) {
+            return groups.complete(connection, records);
         }
         SqlStatement statement = groupStatements.computeIfAbsent(sql, unused -> waiting(0, text(sql), true));
         if (records.length == 1) {

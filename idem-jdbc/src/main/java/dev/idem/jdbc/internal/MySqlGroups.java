@@ -53,28 +53,22 @@ final class MySqlGroups {
             state = 'D', result = CASE id {WHEN :id THEN :result| } END, lease_until = NULL, ttl = NULL, namespace = NULL,
             operation = NULL, caller = NULL, record_key = NULL,
             expires_at = COALESCE(NULLIF(%1$s + CASE id {WHEN :id THEN :ttl| } END, expires_at), expires_at + 1)""";
-    private static final String REMOVE_JOURNALS =
-            "DELETE idem_work FROM idem_work FORCE INDEX (PRIMARY) WHERE " + OWNED;
 
     private final Template complete;
-    private final Template removeJournals;
-    private final int timeoutSeconds;
 
-    /** Without {@code SET STATEMENT}, a completion skips the locked records, and is cancelled if it meets a locked journal. */
+    /** Without {@code SET STATEMENT}, a completion skips the locked records. */
     MySqlGroups(boolean withSetStatement) {
         this.complete = Template.of(
                 withSetStatement
                         ? AT_ONCE + "UPDATE " + BY_KEY + " SET " + DONE + " WHERE " + LIVE
                         : MySqlDialect.updateSkippingLocked(LIVE, DONE));
-        this.removeJournals = Template.of((withSetStatement ? AT_ONCE : "") + REMOVE_JOURNALS);
-        this.timeoutSeconds = withSetStatement ? 0 : 1;
     }
 
     /** Claims new keys on MariaDB. If any was not new it reads them all, and a claim then knows its own record by the owner. */
     static @Nullable Found[] claim(Connection connection, List<Claim> claims, Parameters[] records)
             throws SQLException {
         @Nullable Found[] answers = new Found[claims.size()];
-        List<Integer> rows = CLAIM.statement(records.length, 0)
+        List<Integer> rows = CLAIM.statement(records.length)
                 .queryIfAny(
                         connection,
                         (row, n) -> {
@@ -94,12 +88,9 @@ final class MySqlGroups {
     }
 
     /** Returns the row counts. The server gives only their sum, so they are known only if each record was written. */
-    int[] complete(Connection connection, Parameters[] records, boolean withJournals) throws SQLException {
+    int[] complete(Connection connection, Parameters[] records) throws SQLException {
         boolean written = haveDistinctIds(records)
-                && complete.statement(records.length, 0).update(connection, complete.values(records)) == records.length;
-        if (written && withJournals) {
-            removeJournals.statement(records.length, timeoutSeconds).update(connection, removeJournals.values(records));
-        }
+                && complete.statement(records.length).update(connection, complete.values(records)) == records.length;
         int[] counts = new int[records.length];
         Arrays.fill(counts, written ? 1 : Statement.SUCCESS_NO_INFO);
         return counts;
@@ -133,7 +124,7 @@ final class MySqlGroups {
             return new Template(List.of(PART.split(text, -1)), parts, separators);
         }
 
-        SqlStatement statement(int size, int timeoutSeconds) {
+        SqlStatement statement(int size) {
             StringBuilder text = new StringBuilder(between.get(0));
             for (int i = 0; i < parts.size(); i++) {
                 text.append(String.join(
@@ -141,7 +132,7 @@ final class MySqlGroups {
                                 Collections.nCopies(size, parts.get(i).text())))
                         .append(between.get(i + 1));
             }
-            return new SqlStatement(text.toString(), List.of("value"), timeoutSeconds);
+            return new SqlStatement(text.toString(), List.of("value"), 0);
         }
 
         /** Returns one value for each placeholder of the statement. */

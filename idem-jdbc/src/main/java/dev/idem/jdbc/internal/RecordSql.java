@@ -67,6 +67,8 @@ public enum RecordSql {
                 caller = :caller, record_key = :key, result = CASE WHEN :free = 1 THEN X'46' END,
                 expires_at = COALESCE(NULLIF(%1$s + :lifetime, expires_at), expires_at + 1)
             WHERE id = :id AND owner = :owner"""),
+    /** Undoes a completion that was written with its claim. If it comes late, it leaves alone another outcome of the same owner. */
+    REOPEN(RENEW_IN_TRANSACTION.standardText + " AND (state = 'R' OR result = :result)"),
     MARK_COMMIT("""
             UPDATE idem_record SET result = NULL, lease_until = GREATEST(%1$s, :earliest_now) + :lease,
                 expires_at = COALESCE(NULLIF(GREATEST(%1$s, :earliest_now) + :lease_and_doubt, expires_at), expires_at + 1)

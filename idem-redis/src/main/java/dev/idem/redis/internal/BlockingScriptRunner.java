@@ -38,7 +38,7 @@ import redis.clients.jedis.Protocol;
 public record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
 
     /** Each call holds a connection of the application's pool. This leaves it two of the eight that Jedis has by default. */
- private static final int MAX_CALLS_IN_FLIGHT = 6;
+    private static final int MAX_CALLS_IN_FLIGHT = 6;
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {

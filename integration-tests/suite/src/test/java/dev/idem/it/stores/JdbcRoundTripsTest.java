@@ -9,7 +9,6 @@ import dev.idem.jdbc.JdbcStore;
 import dev.idem.servers.FaultyLink;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
-import dev.idem.store.Journal;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.sql.Connection;
@@ -214,21 +213,6 @@ class JdbcRoundTripsTest {
         }
 
         @Test
-        void aJournalEndsWithItsRecord() {
-            store.journals().prepare();
-            Journal journal = new Journal(OpenStore.NAMESPACE, "pay", true, 0, false, MINUTE, RESULT);
-            List<Claim> withJournals = newClaims(5, MINUTE).stream()
-                    .map(claim -> claim.with(journal))
-                    .toList();
-            assertThat(withJournals).map(store::claim).containsOnly(ACQUIRED);
-
-            assertThat(send(withJournals)).allMatch(CompletableFuture::join);
-
-            assertStored(withJournals);
-            assertThat(open.jdbc().queryForList("SELECT id FROM idem_work")).isEmpty();
-        }
-
-        @Test
         void closingSendsWhatIsLeftAndTakesNoMore() {
             link.delay(Duration.ofMillis(20));
             List<CompletableFuture<Boolean>> sent = send(claims);
@@ -251,7 +235,7 @@ class JdbcRoundTripsTest {
 
         private void assertStored(List<Claim> owners) {
             assertThat(owners)
-                    .allSatisfy(claim -> assertThat(store.claim(claim.with(null).by(7, claim.times())))
+                    .allSatisfy(claim -> assertThat(store.claim(claim.by(7, claim.times())))
                             .hasFieldOrPropertyWithValue("result", claim.id().bytes()));
         }
     }

@@ -49,7 +49,8 @@ class RedisRoundTripsTest extends RedisSetups {
     @Test
     void aCallerIsAnsweredAndItsResultIsStoredThoughNoReplyConfirmsThat() throws Exception {
         Idem idem = open(Idem.builder(label.namespace(), store(RedisClients.LETTUCE.standalone(link.port()), PATIENT))
-                .lease(Duration.ofSeconds(6)).maxUnconfirmed(1)
+                .lease(Duration.ofSeconds(6))
+                .maxUnconfirmed(1)
                 .build());
         Idem other = open(Idem.builder(label.namespace(), store(RedisClients.LETTUCE.standalone(redis.port())))
                 .build());
@@ -66,7 +67,9 @@ class RedisRoundTripsTest extends RedisSetups {
     @ParameterizedTest
     @EnumSource
     void aCompletionThatItsConnectionLosesIsSentAgain(RedisClients client) throws Exception {
-        Idem idem = open(Idem.builder(label.namespace(), store(client.standalone(link.port()))).maxUnconfirmed(1).build());
+        Idem idem = open(Idem.builder(label.namespace(), store(client.standalone(link.port())))
+                .maxUnconfirmed(1)
+                .build());
         Idem other = open(Idem.builder(label.namespace(), store(RedisClients.LETTUCE.standalone(redis.port())))
                 .waitFor(AMPLE)
                 .build());

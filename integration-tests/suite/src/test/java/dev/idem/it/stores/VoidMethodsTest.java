@@ -83,6 +83,12 @@ class VoidMethodsTest {
         public void seldomCommits(String key, Body body) throws Exception {
             body.run();
         }
+
+        @Idempotent(key = "#key", ignore = "body")
+        @Transactional
+        public void commitsOnce(String key, Body body) throws Exception {
+            body.run();
+        }
     }
 
     private final String key = UUID.randomUUID().toString();
@@ -197,6 +203,27 @@ class VoidMethodsTest {
         assertThat(column("result", byte[].class)).isNull();
         jdbc.update("DELETE FROM idem_record");
         service.seldomCommits(key, this::commitAndBeSeenRunning);
+    }
+
+    @Test
+    void workThatCommitsItsConnectionAndWhoseLastCommitFailsIsNotTakenForDone() throws Exception {
+        service.commitsOnce("before " + key, () -> {});
+        jdbc.update("DELETE FROM idem_record");
+
+        assertThatThrownBy(() -> service.commitsOnce(key, () -> {
+                    connection().commit();
+                    TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                        @Override
+                        public void beforeCommit(boolean readOnly) {
+                            jdbc.execute("CREATE TEMPORARY TABLE late (n INT UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+                            jdbc.execute("INSERT INTO late VALUES (1), (1)");
+                        }
+                    });
+                }))
+                .hasStackTraceContaining("late_n_key");
+
+        assertThat(jdbc.queryForList("SELECT state FROM idem_record", String.class))
+                .doesNotContain("D");
     }
 
     @Test
