@@ -1,35 +1,24 @@
 package dev.idem.it.shardingsphere;
 
-import static dev.idem.store.Store.Renewal.UNKNOWN;
-
 import static dev.idem.store.Store.Renewal.RENEWED;
-
+import static dev.idem.store.Store.Renewal.UNKNOWN;
 import static org.assertj.core.api.Assertions.assertThat;
-
-import java.time.Duration;
-
-import java.sql.Connection;
-
-import java.util.stream.Stream;
-
-import dev.idem.store.Claim;
-
-import java.util.List;
-
-import java.sql.SQLException;
-
-import org.junit.jupiter.api.Test;
-
-import dev.idem.store.StoreTrial;
-
-import java.sql.PreparedStatement;
 
 import com.zaxxer.hikari.HikariDataSource;
 import dev.idem.jdbc.JdbcStore;
+import dev.idem.store.Claim;
 import dev.idem.store.Store;
+import dev.idem.store.StoreTrial;
 import dev.idem.test.StoreContract;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 
 class ContractTest {
@@ -54,13 +43,16 @@ class ContractTest {
                 lock.setBytes(1, claims.get(1).id().bytes());
                 lock.executeUpdate();
 
-                assertThat(store.renewEach(claims, Duration.ofSeconds(30))).containsExactly(RENEWED, UNKNOWN, RENEWED, RENEWED, RENEWED);
+                assertThat(store.renewEach(claims, Duration.ofSeconds(30)))
+                        .containsExactly(RENEWED, UNKNOWN, RENEWED, RENEWED, RENEWED);
                 other.rollback();
             }
         }
 
-        @AfterAll void close() {
-            store.close(); pool.close();
+        @AfterAll
+        void close() {
+            store.close();
+            pool.close();
         }
 
         @Override
