@@ -116,7 +116,7 @@ class RedisFaultsTest {
         await().until(() -> order.send().outcome().equals("201"));
 
         link.freeze(true);
-        assertThat(app.keyed("/own-transaction", stub)
+        assertThat(app.keyed("/own-transaction", Stub.plain())
                         .with(copy -> copy.timeout(Duration.ofMillis(1900)))
                         .send()
                         .status())

@@ -15,6 +15,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestFactory;
 
 /** A first call is the same with Idem as without it, and its repeat runs only if it left nothing behind. */
+@Tag("wide")
 class DifferentialTest {
 
     /** These have a transaction alone, a retry around one, and locks and aspects around one. */

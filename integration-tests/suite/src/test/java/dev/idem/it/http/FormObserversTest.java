@@ -1,5 +1,7 @@
 package dev.idem.it.http;
 
+import org.junit.jupiter.api.Tag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -51,6 +53,7 @@ import org.springframework.web.servlet.handler.MappedInterceptor;
 import reactor.core.publisher.Mono;
 
 /** Code around a handler finds the same form fields whether or not the handler is guarded. */
+@Tag("wide")
 class FormObserversTest {
     @RegisterExtension
     static final WebApps APPS = new WebApps(server -> server == Web.NETTY

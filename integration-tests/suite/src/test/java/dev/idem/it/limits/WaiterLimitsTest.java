@@ -28,6 +28,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Repeats that wait leave most of the server's threads to other requests, and give up in time. */
 @Tag("limits")
 @Timeout(100)
+@Tag("wide")
 class WaiterLimitsTest {
 
     private static final Duration PATIENCE = Duration.ofSeconds(20);

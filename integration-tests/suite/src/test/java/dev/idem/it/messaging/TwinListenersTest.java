@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
+
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Drain;
@@ -16,6 +18,7 @@ import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.transaction.annotation.Transactional;
 
 /** Two beans of one listener class, which read different topics in one consumer group. */
+@Tag("wide")
 class TwinListenersTest {
 
     static class Channel {

@@ -1,5 +1,7 @@
 package dev.idem.it.operations;
 
+import org.junit.jupiter.api.Tag;
+
 import static dev.idem.spring.Idempotent.Effects.STEPS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -40,6 +42,7 @@ import org.springframework.web.bind.annotation.RestController;
 
 /** What an operator sees of unfinished operations and of the outbox, and does with them, over HTTP and in code. */
 @Timeout(60)
+@Tag("wide")
 class BacklogTest {
     @RegisterExtension
     static final Apps APPS = new Apps(backend -> backend.setup(Payments.class, Shipping.class, Courier.class)

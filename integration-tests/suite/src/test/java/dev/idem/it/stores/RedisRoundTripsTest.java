@@ -1,5 +1,7 @@
 package dev.idem.it.stores;
 
+import org.junit.jupiter.api.Tag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -22,6 +24,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** What goes on while a reply from Redis is still on its way. Here the reply never comes, and the store would wait for an hour. */
 @Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+@Tag("wide")
 class RedisRoundTripsTest extends RedisSetups {
     private static final RedisStore.Options PATIENT = new RedisStore.Options(Duration.ofHours(1), false, true);
     private static final Executor OWN_THREAD = task -> {

@@ -78,6 +78,7 @@ class RedisStoresTest {
     }
 
     @Nested
+    @Tag("wide")
     class LettuceOnSentinel extends Through {
         LettuceOnSentinel() {
             super(() -> RedisClients.LETTUCE.sentinel(SENTINEL.get().get(0)));
