@@ -1,7 +1,5 @@
 package dev.idem.it.messaging;
 
-import org.junit.jupiter.api.Tag;
-
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Drain;
@@ -10,6 +8,7 @@ import dev.idem.spring.Idempotent;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.springframework.context.annotation.Bean;
 import org.springframework.kafka.annotation.KafkaListener;

@@ -46,7 +46,10 @@ abstract class ContentionCases {
     }
 
     static Apps appsWith(Class<? extends Bank> bank) {
-        return new Apps(backend -> backend.setup(bank).with("jpa").set("spring.jpa.hibernate.ddl-auto", "update").set("spring.datasource.hikari.minimum-idle", CALLS));
+        return new Apps(backend -> backend.setup(bank)
+                .with("jpa")
+                .set("spring.jpa.hibernate.ddl-auto", "update")
+                .set("spring.datasource.hikari.minimum-idle", CALLS));
     }
 
     abstract App app(Backend backend);
@@ -101,8 +104,12 @@ abstract class ContentionCases {
             try {
                 return call.make(stub);
             } catch (RuntimeException e) {
- if (stub.runs() == 0) { haveRead.countDown(); throw new AssertionError("A call failed before its work", e); }
- return e.getClass(); }
+                if (stub.runs() == 0) {
+                    haveRead.countDown();
+                    throw new AssertionError("A call failed before its work", e);
+                }
+                return e.getClass();
+            }
         });
     }
 }
