@@ -21,7 +21,7 @@ import java.util.concurrent.locks.LockSupport;
 
 /**
  * One scan of all records, which enters those in doubt that the index lacks. A release that has no index writes such
- * records, and a shard that fails over may lose a page.
+ * records, and a failover may lose a page, or a completion whose entry has left its page since.
  *
  * <p>Design: the instance that writes the key {@code idem:scan} scans for all. It renews that key as it goes, and at the end
  * leaves it for the pause until the next scan. If the instance stops, the key expires and another begins anew.

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.springframework.jdbc.core.JdbcTemplate;
 
@@ -94,7 +95,10 @@ final class Campaign {
         });
         Map<String, Integer> audits = new HashMap<>();
         jdbc.queryForList("SELECT ref FROM audit", String.class).forEach(ref -> audits.merge(ref, 1, Integer::sum));
-        Set<String> listed = deployment.keysInDoubt();
+        Set<String> listed = deployment.keysInDoubt(IntStream.range(0, transfers.size())
+                .filter(i -> Clients.IN_DOUBT.equals(clients.lastOutcome(i)))
+                .mapToObj(i -> transfers.get(i).ref())
+                .collect(Collectors.toSet()));
         Map<String, Integer> inDoubt = new TreeMap<>();
         Map<String, Integer> inDoubtWithoutCommit = new TreeMap<>();
         Map<String, Integer> notReplayed = new TreeMap<>();

@@ -11,6 +11,7 @@ import dev.idem.servers.RedisServer;
 import java.util.Arrays;
 import java.util.Random;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 
 /** The bank on a {@link Cluster}, with its Redis servers if it has any, and the faults that strike it. */
@@ -104,12 +105,20 @@ final class Deployment implements AutoCloseable {
         }
     }
 
-    /** Returns the keys that an operator would be shown. */
-    Set<String> keysInDoubt() {
+    /**
+     * Returns the keys that an operator would be shown. A failover can take keys out of the index, so after one this starts a scan,
+     * as the manual tells an operator to, and gives that time to find the keys that are expected.
+     */
+    Set<String> keysInDoubt(Set<String> expected) {
         try (App operator = setup.withoutWeb().start()) {
-            return operator.bean(Idem.class).keysInDoubt(Integer.MAX_VALUE).stream()
+            Supplier<Set<String>> listed = () -> operator.bean(Idem.class).keysInDoubt(Integer.MAX_VALUE).stream()
                     .map(KeyInDoubt::key)
                     .collect(Collectors.toSet());
+            if (failsOver()) {
+                redis.cli("DEL", "idem:scan");
+                Machine.until("the scan", () -> listed.get().containsAll(expected));
+            }
+            return listed.get();
         }
     }
 
