@@ -41,9 +41,8 @@ public interface Store {
 
     /**
      * Starts {@link #complete} for a claim that is not joined and has no journal, and does not wait for the answer.
-     * Returns null, having sent
-     * nothing, if that would save no time. What the engine chains to the future does not block. If the future gives
-     * anything but true, or takes so long that the engine cancels it, the engine calls {@link #complete}.
+     * Returns null, having sent nothing, if that would save no time. What the engine chains to the future does not block. If
+     * the future gives anything but true, or takes so long that the engine cancels it, the engine calls {@link #complete}.
      */
     default @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
         return null;

@@ -288,7 +288,10 @@ public final class ClaimAcquirer {
         return obstacle != null || held.isEmpty() ? null : new ClaimHandle(context, store, held, flight, sentAt);
     }
 
-    /** The work's own transaction sees a record that is done early, so only the flight keeps a repeat from inside the work waiting. */
+    /**
+     * Lets the store write the record as done with its claim, if the result is known beforehand. The work's own transaction then sees
+     * it as done, so this needs the {@link SingleFlight}, which alone keeps a repeat from inside the work waiting.
+     */
     private Found claimKey(Claim claim, Placement placement, Function<Claim, byte @Nullable []> foreseen) {
         byte[] result = placement == Placement.NEW_TRANSACTION && flight != null && !claim.token()
                 ? foreseen.apply(claim)

@@ -50,7 +50,7 @@ public final class ClaimHandle {
     private volatile @Nullable Lease lease;
     private volatile boolean closed;
 
-    /** Whether the mark of a commit is known to be stored. */
+    /** Whether a write of {@link #markCommit} is known to be stored, so that a lapsed lease no longer frees the records. */
     private volatile boolean marked;
 
     ClaimHandle(ClaimContext context, Store store, List<Key> keys, SingleFlight.@Nullable Flight flight, long sentAt) {
@@ -238,7 +238,7 @@ public final class ClaimHandle {
 
     /**
      * Sends the completion of a lone key, and closes this handle once the store has it. Until then, repeats in this JVM get the
-     * result from here. Returns false, having done nothing, if the caller has to wait for {@link #writeAndClose} instead.
+     * result from here. Returns false, having sent nothing, if the caller has to call {@link #writeAndClose} instead.
      */
     public boolean completeWithoutWaiting(byte[] result) {
         Lease own = lease;

@@ -29,8 +29,7 @@ final class MySqlDialect extends Dialect {
     private static final int MAX_ROWS = 1000;
 
     // The statements on many records. In each, %s is a part that is repeated for every record.
-    private static final String CLAIM_ALL = """
-            SET STATEMENT innodb_lock_wait_timeout = 0 FOR
+    private static final String CLAIM_ALL = MySqlGroups.AT_ONCE + """
             INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                 namespace, operation, caller, record_key, result, id, version, state)
             VALUES %s RETURNING id""";
@@ -59,8 +58,7 @@ final class MySqlDialect extends Dialect {
     private static final String READ_WITHOUT_WAITING = RecordSql.READ.standardText + " FOR SHARE NOWAIT";
 
     // These have the forms of CLAIM_ALL and WRITE_GROUP, but write nothing and end no transaction.
-    private static final SqlStatement CLAIM_NONE = parse("""
-            SET STATEMENT innodb_lock_wait_timeout = 0 FOR
+    private static final SqlStatement CLAIM_NONE = parse(MySqlGroups.AT_ONCE + """
             INSERT IGNORE INTO idem_record (id) SELECT id FROM idem_record WHERE 1 = 0 RETURNING id""");
     private static final SqlStatement EMPTY_GROUP = parse("BEGIN NOT ATOMIC DECLARE counts TEXT; SELECT counts; END");
 

@@ -26,8 +26,8 @@ public final class CommandBatcher {
     private static final int MAX_BATCH_BYTES = 1 << 20;
     private static final int MAX_BYTES_IN_FLIGHT = 16 << 20;
 
-    /** An event loop that is delivering replies stops for a flush once this share of all open commands is queued. */
-    private static final int ONE_IN = 4;
+    /** An event loop that is delivering replies stops for a flush once more than one in so many open commands are queued. */
+    private static final int EARLY_FLUSH_AT_ONE_IN = 4;
 
     /** Where the sender runs. It may block there only if this is a pool with threads to spare. */
     public interface SendingThread extends Executor {
@@ -169,10 +169,10 @@ public final class CommandBatcher {
     private boolean finish(List<RedisCommand> batch, @Nullable List<Object> given, @Nullable Throwable failure) {
         List<Object> replies = given != null && given.size() == batch.size() ? given : null;
         boolean flush;
-        int share;
+        int earlyFlushAbove;
         lock.lock();
         try {
-            share = (commandsInFlight + queue.size()) / ONE_IN;
+            earlyFlushAbove = (commandsInFlight + queue.size()) / EARLY_FLUSH_AT_ONE_IN;
             inFlight--;
             commandsInFlight -= batch.size();
             // The commands that the script had no room for go back to the head of the queue, in their order.
@@ -189,7 +189,7 @@ public final class CommandBatcher {
         if (replies == null) {
             fail(batch, failure != null ? failure : new IOException("A reply is missing"));
         } else {
-            deliver(batch, replies, share);
+            deliver(batch, replies, earlyFlushAbove);
         }
         return flush;
     }
@@ -198,12 +198,12 @@ public final class CommandBatcher {
      * The callers that are woken first soon queue their next commands. If those waited until all had been woken, the callers would
      * travel as one crowd, and Redis and this JVM would each be idle while the other worked.
      */
-    private void deliver(List<RedisCommand> batch, List<Object> replies, int share) {
+    private void deliver(List<RedisCommand> batch, List<Object> replies, int earlyFlushAbove) {
         for (int i = 0; i < batch.size(); i++) {
             if (!ScriptCall.LATER.equals(replies.get(i))) {
                 batch.get(i).complete(replies.get(i));
             }
-            if (queued > share && sendingThread.isCurrentEventLoop()) {
+            if (queued > earlyFlushAbove && sendingThread.isCurrentEventLoop()) {
                 flush(sender);
             }
         }

@@ -146,9 +146,9 @@ public final class IndexWriter implements CommandBatcher.Sender {
      * @param cluster true if a page's hash tag is sure to lead to the shard of its list. A proxy may ignore hash tags.
      */
     public IndexWriter(CommandBatcher.Sender next, boolean sharded, boolean cluster, Duration timeout) {
-        this.cluster = cluster;
         this.next = next;
         this.sharded = sharded;
+        this.cluster = cluster;
         this.timeout = timeout;
     }
 

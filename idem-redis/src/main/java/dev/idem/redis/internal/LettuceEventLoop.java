@@ -8,7 +8,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The event loop on which a Lettuce connection writes. Lettuce has no method that gives it, so this takes the one on which the
- * latest reply came. While there is none, as before the first reply or after a restart of the factory, tasks run on their own thread.
+ * latest reply came. While there is none, as before the first reply or after a restart of the factory, a task runs on the
+ * thread that hands it in.
  */
 final class LettuceEventLoop implements CommandBatcher.SendingThread {
     private volatile @Nullable EventExecutor known;
