@@ -29,13 +29,8 @@ final class MySqlDialect extends Dialect {
     private static final int MAX_ROWS = 1000;
 
     // The statements on many records. In each, %s is a part that is repeated for every record.
-    private static final String CLAIM_ALL = MySqlGroups.AT_ONCE + """
-            INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
-                namespace, operation, caller, record_key, result, id, version, state)
-            VALUES %s RETURNING id""";
-    private static final SqlStatement CLAIM_ALL_ROW = parse("""
-            (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, 1, 'R')""");
+    private static final String CLAIM_ALL = MySqlGroups.AT_ONCE + MySqlGroups.INSERT_CLAIMS + "%s RETURNING id";
+    private static final SqlStatement CLAIM_ALL_ROW = parse(MySqlGroups.CLAIM_ROW);
 
     /** The index hint keeps a small table from being scanned, and so locked, as a whole. {@code %2$s} is the ttl. */
     private static final String COMPLETE_ALL = """
@@ -136,19 +131,12 @@ final class MySqlDialect extends Dialect {
         return true;
     }
 
-    /**
-     * IGNORE can hide no error but the duplicate key, because every value is known to fit its column. The inserts use IF,
-     * because ShardingSphere loses a parameter that stands in a CASE among the VALUES.
-     */
+    /** IGNORE can hide no error but the duplicate key, because every value is known to fit its column. */
     private static String text(RecordSql sql) {
         return switch (sql) {
             case ISSUE_TOKEN -> """
                     INSERT IGNORE INTO idem_record (id, version, state, expires_at) VALUES (:id, 1, 'I', %1$s + :ttl)""";
-            case CLAIM_NEW -> """
-                    INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
-                        namespace, operation, caller, record_key, result, id, version, state)
-                    VALUES (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                        :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, :version, 'R')""";
+            case CLAIM_NEW -> MySqlGroups.INSERT_CLAIMS + MySqlGroups.CLAIM_ROW;
             case CREATE_COUNTER -> """
                     INSERT IGNORE INTO idem_record (id, version, state, expires_at, owner)
                     VALUES (:id, 1, 'C', 9223372036854775807, 0)""";

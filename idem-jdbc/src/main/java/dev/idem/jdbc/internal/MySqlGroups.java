@@ -35,12 +35,19 @@ final class MySqlGroups {
     /** The hint keeps a small table from being scanned, and so locked, as a whole. */
     static final String BY_KEY = "idem_record FORCE INDEX (PRIMARY)";
 
-    private static final Template CLAIM = Template.of(WRITE_OR_READ.formatted(
-            AT_ONCE + """
+    /** Is followed by a {@link #CLAIM_ROW} for each claim. */
+    static final String INSERT_CLAIMS = """
             INSERT IGNORE INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
                 namespace, operation, caller, record_key, result, id, version, state)
-            VALUES {(:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, :version, 'R')|, }""",
+            VALUES\s""";
+
+    /** It uses IF, because ShardingSphere loses a parameter that stands in a CASE among the VALUES. */
+    static final String CLAIM_ROW = """
+            (:owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
+                :namespace, :operation, :caller, :key, IF(:free = 1, X'46', NULL), :id, :version, 'R')""";
+
+    private static final Template CLAIM = Template.of(WRITE_OR_READ.formatted(
+            AT_ONCE + INSERT_CLAIMS + "{" + CLAIM_ROW + "|, }",
             "{1|+}",
             AT_ONCE
                     + "SELECT id, version, state, owner, content, reader, result, lease_until, expires_at, %1$s AS clock,"
