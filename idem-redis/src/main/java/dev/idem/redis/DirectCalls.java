@@ -23,7 +23,7 @@ record DirectCalls(ScriptRunner runner, Duration timeout) {
 
     /** Sends the commands as one call, and returns their replies, which may be errors. */
     List<Object> together(List<RedisCommand> commands) {
-        return await(runner.run(List.of(ScriptCall.of(commands))).get(0));
+        return await(runner.run(List.of(new ScriptCall(commands))).get(0));
     }
 
     /** Returns the command's reply, which may be an error. */
@@ -36,7 +36,7 @@ record DirectCalls(ScriptRunner runner, Duration timeout) {
         for (int from = 0; from < commands.size(); from += CALLS_AT_ONCE) {
             List<CompletableFuture<List<Object>>> results =
                     runner.run(commands.subList(from, Math.min(from + CALLS_AT_ONCE, commands.size())).stream()
-                            .map(command -> ScriptCall.of(List.of(command)))
+                            .map(command -> new ScriptCall(List.of(command)))
                             .toList());
             await(CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new))
                     .exceptionally(failure -> null));
@@ -69,7 +69,7 @@ record DirectCalls(ScriptRunner runner, Duration timeout) {
     /** Sends {@code WAIT}, and returns whether a replica answered it in time. */
     boolean replicaAnswers(long waitMillis) {
         try {
-            await(runner.runAndWaitForReplica(ScriptCall.of(List.of(RedisCommand.harmless())), waitMillis));
+            await(runner.runAndWaitForReplica(new ScriptCall(List.of(RedisCommand.harmless())), waitMillis));
             return true;
         } catch (IdemException.StoreUnavailable e) {
             if (e.getCause() instanceof ScriptRunner.Unconfirmed) {

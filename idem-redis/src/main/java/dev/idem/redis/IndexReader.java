@@ -34,22 +34,22 @@ final class IndexReader {
 
     private final Consumer<Doubt> consumer;
     private final Session session;
-    private final Set<Entry> inDoubt = new HashSet<>();
+    private final Set<Entry> open = new HashSet<>();
     private final PartialReads reads;
 
-    private IndexReader(RedisExecutor executor, Consumer<Doubt> consumer) {
+    private IndexReader(RedisExecutor executor, PartialReads reads, Consumer<Doubt> consumer) {
         this.consumer = consumer;
-        this.reads = new PartialReads(executor);
+        this.reads = reads;
         this.session = executor.session(executor.newDeadline());
     }
 
     /**
-     * Gives the consumer each record in doubt once, in any namespace, and returns their entries.
+     * Gives the consumer each record in doubt once, in any namespace. Returns the entries of all open records.
      *
      * @throws IdemException.StoreUnavailable if no list can be read
      */
-    static Set<Entry> read(RedisExecutor executor, Consumer<Doubt> consumer) {
-        return new IndexReader(executor, consumer).readLists();
+    static Set<Entry> read(RedisExecutor executor, PartialReads reads, Consumer<Doubt> consumer) {
+        return new IndexReader(executor, reads, consumer).readLists();
     }
 
     private Set<Entry> readLists() {
@@ -67,7 +67,7 @@ final class IndexReader {
             }
         }
         reads.warnIfPartial(LOG, "keys in doubt");
-        return inDoubt;
+        return open;
     }
 
     private void readList(int list, List<ListedPage> pages) {
@@ -130,9 +130,9 @@ final class IndexReader {
             if (reply == null || (reply instanceof byte[] error && ScriptCall.isError(error))) {
                 continue;
             }
-            if (!RecordCodec.isOpenFor(entry.owner(), reply)) {
+            if (!entry.equals(RecordCodec.openEntry(keys.get(i), reply))) {
                 ended.add(entry);
-            } else if (RecordCodec.isInDoubt(reply) && inDoubt.add(entry)) {
+            } else if (open.add(entry) && RecordCodec.isInDoubt(reply)) {
                 consumer.accept(RecordCodec.readDoubt(keys.get(i), (byte[]) reply));
             }
         }

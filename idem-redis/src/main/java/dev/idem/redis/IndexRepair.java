@@ -10,7 +10,6 @@ import dev.idem.redis.internal.RedisCommand;
 import dev.idem.redis.internal.RedisCommand.Operation;
 import dev.idem.redis.internal.RedisErrors;
 import dev.idem.redis.internal.ScriptCall;
-import dev.idem.store.Claim;
 import java.lang.System.Logger.Level;
 import java.security.SecureRandom;
 import java.util.ArrayList;
@@ -20,11 +19,12 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * One scan of all records, which enters those in doubt that the index lacks. A release that has no index writes such
+ * One scan of all records, which enters the open ones that the index lacks. A release that has no index writes such
  * records, and a failover may lose a page, or a completion whose entry has left its page since.
  *
  * <p>Design: the instance that writes the key {@code idem:scan} scans for all. It renews that key as it goes, and at the end
- * leaves it for the pause until the next scan. If the instance stops, the key expires and another begins anew.
+ * leaves it for the pause until the next scan. If the instance stops, the key expires and another begins anew. A failover ends
+ * the pause. The leases of the records that it has reopened may not have lapsed yet, so running records are entered too.
  */
 final class IndexRepair {
     private static final System.Logger LOG = System.getLogger(IndexRepair.class.getName());
@@ -53,20 +53,29 @@ final class IndexRepair {
     private long workedNanos;
     private boolean added;
 
-    /** @param indexed the entries in doubt that the index already has. The scan adds to this set. */
+    /** @param indexed the open entries that the index already has. The scan adds to this set. */
     IndexRepair(RedisExecutor executor, Set<Entry> indexed) {
         this.executor = executor;
         this.indexed = indexed;
     }
 
     /** Starts the scan in the background if one is due. Returns true if it has ended at once, and has added entries. */
-    boolean runIfDue() {
+    boolean runIfDue(PartialReads reads) {
         try {
+            if (new FailoverDetector(executor.session(executor.newDeadline()), reads).seesNewHistory()) {
+                endPause();
+            }
             return hold(Operation.CLAIM, LEASE_MILLIS)
                     && RedisExecutor.await(executor.inBackground(this::scan), System.nanoTime() + UNPACED_NANOS);
         } catch (IdemException.StoreUnavailable e) {
             LOG.log(Level.DEBUG, "The keys in doubt are listed without waiting for a scan", e);
             return false;
+        }
+    }
+
+    private void endPause() {
+        if (execute(RedisCommand.on(Operation.READ, KEY)) instanceof byte[] holder) {
+            execute(new RedisCommand(Operation.RELEASE, KEY, holder, RedisCommand.NO_EXPIRY));
         }
     }
 
@@ -85,7 +94,7 @@ final class IndexRepair {
         } catch (RuntimeException e) {
             LOG.log(
                     Level.WARNING,
-                    "Redis was not scanned to its end, so keys that an earlier release of Idem left in doubt may not be listed: "
+                    "Redis was not scanned to its end, so keys that a failover or an earlier release left in doubt may not be listed: "
                             + RedisErrors.textOf(e));
             if (RedisErrors.isRefusal(e)) {
                 hold(Operation.RENEW, PAUSE_AFTER_REFUSAL_MILLIS);
@@ -96,14 +105,11 @@ final class IndexRepair {
 
     private void addMissing(List<byte[]> keys) {
         List<Object> replies = executor.readIfOpen(keys);
-        List<Claim> missing = new ArrayList<>();
+        List<Entry> missing = new ArrayList<>();
         for (int i = 0; i < keys.size(); i++) {
-            if (RecordCodec.isInDoubt(replies.get(i))) {
-                Claim claim = RecordCodec.readDoubt(keys.get(i), (byte[]) replies.get(i))
-                        .claim();
-                if (indexed.add(Entry.of(claim))) {
-                    missing.add(claim);
-                }
+            Entry entry = RecordCodec.openEntry(keys.get(i), replies.get(i));
+            if (entry != null && indexed.add(entry)) {
+                missing.add(entry);
             }
         }
         if (!missing.isEmpty()) {
@@ -128,8 +134,10 @@ final class IndexRepair {
     }
 
     private boolean hold(Operation operation, long millis) {
-        RedisCommand command = new RedisCommand(operation, KEY, owner, millis);
-        return ScriptCall.YES.equals(
-                executor.execute(List.of(command), executor.newDeadline()).get(0));
+        return ScriptCall.YES.equals(execute(new RedisCommand(operation, KEY, owner, millis)));
+    }
+
+    private Object execute(RedisCommand command) {
+        return executor.execute(List.of(command), executor.newDeadline()).get(0);
     }
 }

@@ -112,7 +112,13 @@ final class RedisExecutor implements AutoCloseable {
         return inSession(deadline, used -> {
             if (used.isSharded()) {
                 used.noteBatcher().submit(List.of(note));
-                return submitAndAwait(used.batcher(), commands, deadline);
+                // A caller that has its claim would only go back to sleep until the note is written. A repeat needs no
+                // note.
+                CompletableFuture<?> both = commands.get(commands.size() - 1)
+                        .thenCompose(reply -> ScriptCall.YES.equals(reply)
+                                ? note.exceptionally(failure -> reply)
+                                : CompletableFuture.completedFuture(reply));
+                return submitAndAwait(used.batcher(), commands, both, deadline);
             }
             List<RedisCommand> all = new ArrayList<>(commands.size() + 1);
             all.add(note);
@@ -269,12 +275,16 @@ final class RedisExecutor implements AutoCloseable {
     }
 
     private static List<Object> submitAndAwait(CommandBatcher batcher, List<RedisCommand> commands, long deadline) {
-        List<Object> replies = new ArrayList<>(commands.size());
+        // Replies mostly come in order, so a caller that waits for the last one first is woken only once.
+        return submitAndAwait(batcher, commands, commands.get(commands.size() - 1), deadline);
+    }
 
+    private static List<Object> submitAndAwait(
+            CommandBatcher batcher, List<RedisCommand> commands, CompletableFuture<?> wakeUp, long deadline) {
+        List<Object> replies = new ArrayList<>(commands.size());
         try {
             batcher.submit(commands);
-            // Replies mostly come in order, so a caller that waits for the last one first is woken only once.
-            await(commands.get(commands.size() - 1), deadline);
+            await(wakeUp, deadline);
             for (RedisCommand command : commands) {
                 replies.add(await(command, deadline));
             }

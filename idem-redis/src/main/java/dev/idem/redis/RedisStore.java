@@ -3,6 +3,7 @@ package dev.idem.redis;
 import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.SetupException;
+import dev.idem.redis.internal.IndexCodec.Entry;
 import dev.idem.redis.internal.IndexWriter.Note;
 import dev.idem.redis.internal.JournalCodec;
 import dev.idem.redis.internal.JournalEntry;
@@ -175,9 +176,10 @@ public final class RedisStore implements Store, AutoCloseable {
                 newest.poll();
             }
         };
-        if (new IndexRepair(executor, IndexReader.read(executor, keep)).runIfDue()) {
+        PartialReads reads = new PartialReads(executor);
+        if (new IndexRepair(executor, IndexReader.read(executor, reads, keep)).runIfDue(reads)) {
             newest.clear();
-            IndexReader.read(executor, keep);
+            IndexReader.read(executor, reads, keep);
         }
         return newest.stream()
                 .sorted(Comparator.comparing(Doubt::since).reversed())
@@ -233,7 +235,7 @@ public final class RedisStore implements Store, AutoCloseable {
         boolean canFallIntoDoubt = claims.get(0).times().doubt() > 0
                 && operation != Operation.SPEND_TOKEN
                 && !claims.get(0).hasSteps();
-        Note note = canFallIntoDoubt ? Note.of(claims) : null;
+        Note note = canFallIntoDoubt ? Note.of(Entry.ofEach(claims)) : null;
         Note sentAlong = note;
         if (note != null && (operation == Operation.TAKE_OVER || operation == Operation.TAKE_OVER_WITH_JOURNAL)) {
             // A listing drops the previous owner's entry once the owner has changed, so the new entry must be there

@@ -62,7 +62,7 @@ final class Renewals {
             List<List<Integer>> groups = sharded ? left.stream().map(List::of).toList() : List.of(left);
             List<CompletableFuture<List<Object>>> results = runner.run(groups.stream()
                     .map(group ->
-                            ScriptCall.of(group.stream().map(commands::get).toList()))
+                            new ScriptCall(group.stream().map(commands::get).toList()))
                     .toList());
             left = new ArrayList<>();
             for (int call = 0; call < groups.size(); call++) {
@@ -128,6 +128,6 @@ final class Renewals {
     @SuppressWarnings("FutureReturnValueIgnored") // The probe that this replaces is of no more use.
     private void probe(Object node, RedisCommand onNode) {
         RedisCommand read = RedisCommand.on(RedisCommand.Operation.READ_IF_OPEN, onNode.key);
-        probes.put(node, runner.run(List.of(ScriptCall.of(List.of(read)))).get(0));
+        probes.put(node, runner.run(List.of(new ScriptCall(List.of(read)))).get(0));
     }
 }

@@ -66,7 +66,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
                 call -> withConnection(
                         thread,
                         connection -> call.isPlainRead()
-                                ? ScriptCall.repliesOfRead(read(connection, call.keys()[0]))
+                                ? ScriptCall.repliesOfRead(read(connection, call.firstKey()))
                                 : eval(connection, call)));
     }
 
@@ -85,7 +85,8 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
             // A pipeline keeps both commands on one connection. It cannot retry after NOSCRIPT, so it sends the source.
             connection.openPipeline();
             RedisScriptingCommands commands = connection.scriptingCommands();
-            commands.eval(call.script().sourceBytes, ReturnType.MULTI, call.keys().length, call.keysAndArguments());
+            commands.eval(
+                    call.script().sourceBytes, ReturnType.MULTI, call.commands().size(), call.keysAndArguments());
             connection.execute(
                     "WAIT", new byte[] {'1'}, Long.toString(waitMillis).getBytes(US_ASCII));
             List<Object> results = connection.closePipeline();
@@ -117,7 +118,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
     static List<Object> eval(RedisConnection connection, ScriptCall call) {
         RedisScriptingCommands commands = connection.scriptingCommands();
         byte[][] arguments = call.keysAndArguments();
-        int keys = call.keys().length;
+        int keys = call.commands().size();
         try {
             return requireNonNull(commands.evalSha(call.script().sha, ReturnType.MULTI, keys, arguments));
         } catch (RuntimeException e) {
@@ -134,7 +135,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
             // The method is public, but Boot 3's JedisCluster and Boot 4's RedisClusterClient each declare their own.
             Method fromSlot =
                     requireNonNull(ReflectionUtils.findMethod(cluster.getClass(), "getConnectionFromSlot", int.class));
-            int slot = ClusterSlotHashUtil.calculateSlot(call.keys()[0]);
+            int slot = ClusterSlotHashUtil.calculateSlot(call.firstKey());
             return (Connection) requireNonNull(ReflectionUtils.invokeMethod(fromSlot, cluster, slot));
         }
 
@@ -150,7 +151,8 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         static List<Object> evalAndWait(Object cluster, ScriptCall call, long waitMillis) {
             try (Connection connection = connectionFor(cluster, call)) {
                 Jedis node = new Jedis(connection);
-                Object replies = node.eval(call.script().sourceBytes, call.keys().length, call.keysAndArguments());
+                Object replies =
+                        node.eval(call.script().sourceBytes, call.commands().size(), call.keysAndArguments());
                 return ScriptRunner.requireReplica(replies, node.waitReplicas(1, waitMillis));
             }
         }
@@ -161,7 +163,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
         /** The executor looks into the arguments of {@code EVAL}, and expects a string and a number first. */
         static Object[] argumentsOf(ScriptCall call) {
             return Stream.concat(
-                            Stream.of(call.script().source, call.keys().length), Stream.of(call.keysAndArguments()))
+                            Stream.of(call.script().source, call.commands().size()), Stream.of(call.keysAndArguments()))
                     .toArray();
         }
 
@@ -179,7 +181,7 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
             BatchOptions options = BatchOptions.defaults().sync(1, Duration.ofMillis(waitMillis));
             var batch = new CommandBatchService(((Redisson) client).getCommandExecutor(), options);
             Object[] arguments = argumentsOf(call);
-            batch.writeAsync(call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
+            batch.writeAsync(call.firstKey(), ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
             BatchResult<?> result = batch.execute();
             return ScriptRunner.requireReplica(result.getResponses().get(0), result.getSyncedSlaves());
         }

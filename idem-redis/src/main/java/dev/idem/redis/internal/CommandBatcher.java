@@ -118,7 +118,7 @@ public final class CommandBatcher {
         for (boolean due = true; due; ) {
             due = false;
             List<ScriptCall> calls = new ArrayList<>(1);
-            takeBatches().forEach(batch -> calls.add(ScriptCall.of(batch)));
+            takeBatches().forEach(batch -> calls.add(new ScriptCall(batch)));
             List<CompletableFuture<List<Object>>> results = calls.isEmpty() ? List.of() : through.send(calls);
             for (int i = 0; i < calls.size(); i++) {
                 List<RedisCommand> batch = calls.get(i).commands();

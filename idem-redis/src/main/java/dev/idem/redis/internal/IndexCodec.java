@@ -34,6 +34,12 @@ public final class IndexCodec {
         public static Entry of(Claim claim) {
             return new Entry(claim.id(), claim.owner());
         }
+
+        public static List<Entry> ofEach(List<Claim> claims) {
+            List<Entry> entries = new ArrayList<>(claims.size());
+            claims.forEach(claim -> entries.add(of(claim)));
+            return entries;
+        }
     }
 
     /** A page as its list names it. It is retired once its writer can no longer add to it. */

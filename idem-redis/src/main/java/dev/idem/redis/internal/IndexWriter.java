@@ -4,7 +4,6 @@ import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.redis.internal.IndexCodec.Entry;
 import dev.idem.redis.internal.RedisCommand.Operation;
-import dev.idem.store.Claim;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -47,9 +46,9 @@ public final class IndexWriter implements CommandBatcher.Sender {
             this.slots = slots;
         }
 
-        public static Note of(List<Claim> claims) {
-            List<Slot> slots = new ArrayList<>(claims.size());
-            claims.forEach(claim -> slots.add(new Slot(Entry.of(claim))));
+        public static Note of(List<Entry> entries) {
+            List<Slot> slots = new ArrayList<>(entries.size());
+            entries.forEach(entry -> slots.add(new Slot(entry)));
             return new Note(slots);
         }
 
@@ -203,7 +202,7 @@ public final class IndexWriter implements CommandBatcher.Sender {
         List<RedisCommand> commands = writesOf(current.list, taken);
         int writes = commands.size();
         commands.addAll(others);
-        return new Rewritten(ScriptCall.of(commands), writes, current, taken);
+        return new Rewritten(new ScriptCall(commands), writes, current, taken);
     }
 
     private CompletableFuture<List<Object>> follow(

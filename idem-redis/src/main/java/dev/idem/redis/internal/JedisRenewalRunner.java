@@ -115,7 +115,7 @@ public final class JedisRenewalRunner implements RenewalRunner {
         connection.openPipeline();
         RedisScriptingCommands commands = connection.scriptingCommands();
         for (Pending each : pending) {
-            int keys = each.call.keys().length;
+            int keys = each.call.commands().size();
             if (withSource) {
                 commands.eval(each.call.script().sourceBytes, ReturnType.MULTI, keys, each.call.keysAndArguments());
             } else {
@@ -152,7 +152,7 @@ public final class JedisRenewalRunner implements RenewalRunner {
         }
         Map<Optional<Object>, List<Pending>> groups = new HashMap<>();
         for (Pending each : pending) {
-            groups.computeIfAbsent(nodeAmong(known, each.call.keys()[0]), unused -> new ArrayList<>())
+            groups.computeIfAbsent(nodeAmong(known, each.call.firstKey()), unused -> new ArrayList<>())
                     .add(each);
         }
         return groups;

@@ -67,7 +67,7 @@ final class LettuceCommands {
     }
 
     private static CompletableFuture<List<Object>> get(ScriptCall call, Dispatcher to) {
-        CommandArgs<byte[], byte[]> key = new CommandArgs<>(BYTES).addKey(call.keys()[0]);
+        CommandArgs<byte[], byte[]> key = new CommandArgs<>(BYTES).addKey(call.firstKey());
         return send(to, OnPrimary.GET, new ValueOutput<>(BYTES), key).thenApply(ScriptCall::repliesOfRead);
     }
 
@@ -137,7 +137,8 @@ final class LettuceCommands {
 
     private static CompletableFuture<List<Object>> send(
             Dispatcher to, CommandType type, byte[] script, ScriptCall call) {
-        CommandArgs<byte[], byte[]> args = new CommandArgs<>(BYTES).add(script).add(call.keys().length);
+        CommandArgs<byte[], byte[]> args =
+                new CommandArgs<>(BYTES).add(script).add(call.commands().size());
         return send(
                 to,
                 type,

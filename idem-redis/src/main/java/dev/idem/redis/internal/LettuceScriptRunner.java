@@ -249,7 +249,7 @@ public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
 
     private static CompletableFuture<StatefulRedisConnection<byte[], byte[]>> primaryFor(
             CompletableFuture<Dedicated> connecting, ScriptCall call) {
-        byte[] key = call.keys()[0];
+        byte[] key = call.firstKey();
         return connecting.thenCompose(open -> primaryOf(open.lettuce, key));
     }
 

@@ -15,6 +15,7 @@ import java.util.Arrays;
 import java.util.Base64;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Writes and reads the keys and records in Redis. {@code docs/storage.md} and {@code records.lua} give the layout. */
 public final class RecordCodec {
@@ -105,10 +106,12 @@ public final class RecordCodec {
         return reply instanceof byte[] bytes && bytes.length == HEADER_BYTES && bytes[0] == VERSION;
     }
 
-    /** True if a reply to {@code READ_IF_OPEN} is a record that the owner holds, under a lease or in doubt. */
-    public static boolean isOpenFor(long owner, Object reply) {
-        return (isUnderLease(reply) || isInDoubt(reply))
-                && ByteBuffer.wrap((byte[]) reply).getLong(OWNER_OFFSET) == owner;
+    /** Returns the entry of the index for a reply to {@code READ_IF_OPEN}, or null unless the record is under a lease or in doubt. */
+    public static IndexCodec.@Nullable Entry openEntry(byte[] key, Object reply) {
+        return isUnderLease(reply) || isInDoubt(reply)
+                ? new IndexCodec.Entry(
+                        idIn(key), ByteBuffer.wrap((byte[]) reply).getLong(OWNER_OFFSET))
+                : null;
     }
 
     /** True if a reply to {@code READ_IF_OPEN} is one for {@link #readDoubt}. */
@@ -133,11 +136,15 @@ public final class RecordCodec {
 
     /** Reads the reply to {@code READ_IF_OPEN}: a running record, followed by the time at which its lease ended. */
     public static Store.Doubt readDoubt(byte[] key, byte[] reply) {
-        byte[] id = Base64.getUrlDecoder().decode(Arrays.copyOfRange(key, KEY_PREFIX.length(), key.length));
         int end = reply.length - Long.BYTES;
         Instant since = Instant.ofEpochMilli(ByteBuffer.wrap(reply).getLong(end));
         byte[] label = Arrays.copyOfRange(reply, LABEL_OFFSET, end);
-        return new Store.Doubt(readClaim(Digest.read(ByteBuffer.wrap(id)), reply, label), since);
+        return new Store.Doubt(readClaim(idIn(key), reply, label), since);
+    }
+
+    private static Digest idIn(byte[] key) {
+        return Digest.read(ByteBuffer.wrap(
+                Base64.getUrlDecoder().decode(Arrays.copyOfRange(key, KEY_PREFIX.length(), key.length))));
     }
 
     /** Reads the claim that holds a running record. Its lease is not known. */

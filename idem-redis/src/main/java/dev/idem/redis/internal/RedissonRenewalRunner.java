@@ -42,7 +42,7 @@ public final class RedissonRenewalRunner implements RenewalRunner {
         Map<RedisClient, CompletableFuture<RedisConnection>> used = new HashMap<>();
         List<CompletableFuture<List<Object>>> results = ScriptRunner.startEach(calls, call -> {
             RedisClient primary = requireNonNull(
-                            servers.getWriteEntry(servers.calcSlot(call.keys()[0])), "No node has the slot")
+                            servers.getWriteEntry(servers.calcSlot(call.firstKey())), "No node has the slot")
                     .getClient();
             CompletableFuture<RedisConnection> connection = used.computeIfAbsent(primary, this::connectionTo);
             return connection.thenCompose(open -> eval(open, call)).whenComplete((replies, failure) -> {
@@ -97,7 +97,7 @@ public final class RedissonRenewalRunner implements RenewalRunner {
                         // While a slot moves, only Redisson's executor follows a key to its new node.
                         Object[] arguments = BlockingScriptRunner.OnRedisson.argumentsOf(call);
                         return executor.writeAsync(
-                                call.keys()[0], ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
+                                call.firstKey(), ByteArrayCodec.INSTANCE, RedisCommands.EVAL_LIST, arguments);
                     }
                     return CompletableFuture.failedFuture(failure);
                 });

@@ -13,8 +13,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 
 /** One call of {@code records.lua} for a batch of commands. The top of that file describes the arguments and replies. */
-@SuppressWarnings("ArrayRecordComponent")
-public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] arguments) {
+public record ScriptCall(List<RedisCommand> commands) {
 
     // The script has constants with the same names and values.
     public static final Long NO = 0L;
@@ -28,15 +27,23 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
     /** Begins the message of an error that was raised inside the script. */
     static final String REFUSED = "Redis refused: ";
 
-    /** An argument costs Redis as much as a command does, so the codes share one argument, and equal expiries too. */
-    public static ScriptCall of(List<RedisCommand> commands) {
+    /** Returns the key that decides to which shard the call goes. */
+    byte[] firstKey() {
+        return commands.get(0).key;
+    }
+
+    byte[][] keys() {
         byte[][] keys = new byte[commands.size()][];
-        List<byte[]> arguments = new ArrayList<>(keys.length + 4);
+        Arrays.setAll(keys, i -> commands.get(i).key);
+        return keys;
+    }
+
+    /** An argument costs Redis as much as a command does, so the codes share one argument, and equal expiries too. */
+    byte[][] arguments() {
+        List<byte[]> arguments = new ArrayList<>(commands.size() + 4);
         List<Long> expiries = new ArrayList<>(2);
-        ByteBuffer plan = ByteBuffer.allocate(3 * keys.length);
-        for (int i = 0; i < keys.length; i++) {
-            RedisCommand command = commands.get(i);
-            keys[i] = command.key;
+        ByteBuffer plan = ByteBuffer.allocate(3 * commands.size());
+        for (RedisCommand command : commands) {
             arguments.add(command.payload);
             int expiryIndex = expiries.indexOf(command.expiryMillis);
             if (expiryIndex < 0) {
@@ -50,7 +57,7 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
         for (long expiry : expiries) {
             arguments.add((expiry == RedisCommand.NO_EXPIRY ? "" : Long.toString(expiry)).getBytes(US_ASCII));
         }
-        return new ScriptCall(commands, keys, arguments.toArray(byte[][]::new));
+        return arguments.toArray(byte[][]::new);
     }
 
     Script script() {
@@ -73,14 +80,15 @@ public record ScriptCall(List<RedisCommand> commands, byte[][] keys, byte[][] ar
     }
 
     byte[][] keysAndArguments() {
-        byte[][] all = Arrays.copyOf(keys, keys.length + arguments.length);
-        System.arraycopy(arguments, 0, all, keys.length, arguments.length);
+        byte[][] arguments = arguments();
+        byte[][] all = Arrays.copyOf(keys(), commands.size() + arguments.length);
+        System.arraycopy(arguments, 0, all, commands.size(), arguments.length);
         return all;
     }
 
     /** Returns all arguments of {@code EVAL} or {@code EVALSHA}, given the script's source or its SHA. */
     byte[][] withScript(byte[] script) {
-        byte[] keyCount = Integer.toString(keys.length).getBytes(US_ASCII);
+        byte[] keyCount = Integer.toString(commands.size()).getBytes(US_ASCII);
         return Stream.concat(Stream.of(script, keyCount), Stream.of(keysAndArguments()))
                 .toArray(byte[][]::new);
     }

@@ -73,7 +73,7 @@ class IndexWriterTest {
     private void enter(long... owners) {
         List<Claim> claims =
                 LongStream.of(owners).mapToObj(IndexWriterTest::claim).toList();
-        writer.send(List.of(ScriptCall.of(List.of(IndexWriter.Note.of(claims)))));
+        writer.send(List.of(new ScriptCall(List.of(IndexWriter.Note.of(IndexCodec.Entry.ofEach(claims))))));
     }
 
     private void succeed(int call) {

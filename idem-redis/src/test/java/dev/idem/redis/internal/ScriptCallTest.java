@@ -18,7 +18,7 @@ class ScriptCallTest {
 
     @Test
     void aCallSendsKeysThenPayloadsThenThePlanThenEachExpiryOnce() {
-        ScriptCall call = ScriptCall.of(List.of(
+        ScriptCall call = new ScriptCall(List.of(
                 new RedisCommand(Operation.CLAIM, bytes("k1"), bytes("p1"), 500),
                 new RedisCommand(Operation.RELEASE, bytes("k2"), bytes("p2"), RedisCommand.NO_EXPIRY),
                 new RedisCommand(Operation.COMPLETE, bytes("k3"), bytes("p3"), 500)));
@@ -29,7 +29,7 @@ class ScriptCallTest {
 
     @Test
     void aBatchMayHaveMoreExpiriesThanOneByteCounts() {
-        ScriptCall call = ScriptCall.of(LongStream.range(0, 300)
+        ScriptCall call = new ScriptCall(LongStream.range(0, 300)
                 .mapToObj(expiry -> new RedisCommand(Operation.CLAIM, bytes("k"), bytes("p"), expiry))
                 .toList());
 
@@ -42,10 +42,10 @@ class ScriptCallTest {
     void anOperationIsSentWithTheCodeThatTheScriptGivesItsName(Operation operation) {
         RedisCommand command = new RedisCommand(operation, bytes("k"), bytes("p"), 1);
         int code = ScriptConstants.number(operation.name());
-        assertThat(ScriptCall.of(List.of(command)).arguments()[1]).startsWith(code);
+        assertThat(new ScriptCall(List.of(command)).arguments()[1]).startsWith(code);
 
         command.probeReplicas = true;
-        assertThat(ScriptCall.of(List.of(command)).arguments()[1])
+        assertThat(new ScriptCall(List.of(command)).arguments()[1])
                 .startsWith(code + ScriptConstants.number("PROBE_REPLICAS"));
     }
 
@@ -65,8 +65,8 @@ class ScriptCallTest {
     @ParameterizedTest
     @EnumSource
     void aCallCarriesTheCodeForJournalsOnlyIfItNeedsIt(Operation operation) {
-        Script script = ScriptCall.of(List.of(RedisCommand.harmless(), RedisCommand.on(operation, bytes("k"))))
-                .script();
+        Script script =
+                new ScriptCall(List.of(RedisCommand.harmless(), RedisCommand.on(operation, bytes("k")))).script();
 
         assertThat(script.source).containsPattern("code == " + operation + " ");
         assertThat(script.equals(Script.RECORDS))

@@ -106,8 +106,8 @@ final class Deployment implements AutoCloseable {
     }
 
     /**
-     * Returns the keys that an operator would be shown. A failover can take keys out of the index, so after one this starts a scan,
-     * as the manual tells an operator to, and gives that time to find the keys that are expected.
+     * Returns the keys that an operator would be shown. After a failover, the first listing starts a scan, which is given
+     * time to find the keys that are expected.
      */
     Set<String> keysInDoubt(Set<String> expected) {
         try (App operator = setup.withoutWeb().start()) {
@@ -115,7 +115,7 @@ final class Deployment implements AutoCloseable {
                     .map(KeyInDoubt::key)
                     .collect(Collectors.toSet());
             if (failsOver()) {
-                redis.cli("DEL", "idem:scan");
+
                 Machine.until("the scan", () -> listed.get().containsAll(expected));
             }
             return listed.get();

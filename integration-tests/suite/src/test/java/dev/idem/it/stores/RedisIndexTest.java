@@ -123,6 +123,44 @@ class RedisIndexTest extends RedisSetups {
     }
 
     @Test
+    void aKeyWhoseCompletionWasLostInAFailoverIsListedOnceItsLeaseHasLapsed() throws Exception {
+        RedisServer replica = open(redis.replicaThrough(redis.port()));
+        scanAndPutOffTheNext(store(RedisClients.LETTUCE.standalone(redis.port())), redis);
+        await().until(() -> Long.parseLong(replica.cli("TTL", "idem:scan")) > 3600);
+        replica.cli("REPLICAOF", "NO", "ONE");
+        Store promoted = store(RedisClients.LETTUCE.standalone(replica.port()));
+        // This is what a lost completion leaves: a record under a lease, whose entry has left the index.
+        Claim claim = newClaim();
+        promoted.claim(claim);
+        replica.cli("KEYS", "idem:open:*").lines().forEach(key -> replica.cli("DEL", key));
+        Store operator = store(RedisClients.JEDIS.standalone(replica.port()));
+
+        scanAndPutOffTheNext(operator, replica);
+        assertThat(listed(operator)).isEmpty();
+        promoted.renew(claim.lapsed());
+
+        assertThat(listed(operator)).containsExactly(claim.id());
+    }
+
+    @Test
+    @Tag("soak")
+    void aFailoverOfAnyNodeOfAClusterStartsAScan() throws Exception {
+        List<RedisServer> nodes = RedisServer.cluster(1);
+        nodes.forEach(this::open);
+        for (RedisClients client : RedisClients.values()) {
+            Store store = store(client.cluster(nodes));
+            nodes.get(0).cli("-c", "DEL", "idem:scan");
+            scanAndPutOffTheNext(store, nodes.get(0));
+            Claim unindexed = leftInDoubtByTheFirstRelease(store);
+            assertThat(listed(store)).doesNotContain(unindexed.id());
+
+            nodes.get(3 + List.of(RedisClients.values()).indexOf(client)).cli("CLUSTER", "FAILOVER");
+
+            await().ignoreExceptions().until(() -> listed(store).contains(unindexed.id()));
+        }
+    }
+
+    @Test
     void aFullServerStillListsItsKeysInDoubt() throws Exception {
         Store store = store(RedisClients.LETTUCE.standalone(redis.port()));
         Claim claim = newClaim();
@@ -132,6 +170,15 @@ class RedisIndexTest extends RedisSetups {
         redis.cli("CONFIG", "SET", "maxmemory", "1");
 
         assertThat(listed(store)).containsExactly(claim.id());
+    }
+
+    /** A finished scan of a small store leaves its key for ten seconds, and a running one for a minute. */
+    private void scanAndPutOffTheNext(Store store, RedisServer server) {
+        await().pollDelay(Duration.ZERO).ignoreExceptions().until(() -> {
+            listed(store);
+            return Long.parseLong(server.cli("-c", "TTL", "idem:scan")) < 50;
+        });
+        server.cli("-c", "EXPIRE", "idem:scan", "86400");
     }
 
     private List<String> indexKeys() {

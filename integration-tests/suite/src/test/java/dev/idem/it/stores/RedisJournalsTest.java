@@ -265,7 +265,7 @@ class RedisJournalsTest extends RedisSetups {
     /** Sends one command of the script, as a client does that repeats or delays it. */
     private static Object run(RedisCommand command) {
         return new BlockingScriptRunner(client.factory(), Runnable::run)
-                .run(List.of(ScriptCall.of(List.of(command))))
+                .run(List.of(new ScriptCall(List.of(command))))
                 .get(0)
                 .join()
                 .get(0);
