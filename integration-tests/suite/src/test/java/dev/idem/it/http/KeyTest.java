@@ -179,6 +179,7 @@ class KeyTest {
             stub.unblock();
 
             assertThat(first.join().outcome()).isEqualTo("201");
+            app.awaitCompletions();
             assertThat(order.at(other.port()).send().outcome()).isEqualTo("201 replayed");
             assertThat(stub.runs()).isEqualTo(1);
         }

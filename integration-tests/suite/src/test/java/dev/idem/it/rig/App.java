@@ -1,6 +1,9 @@
 package dev.idem.it.rig;
 
+import dev.idem.internal.DefaultEngine;
+import dev.idem.internal.Load;
 import dev.idem.servers.Http;
+import dev.idem.servers.Machine;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -14,6 +17,12 @@ public record App(ConfigurableApplicationContext context) implements AutoCloseab
 
     public <T> T bean(Class<T> type) {
         return context.getBean(type);
+    }
+
+    /** A caller is answered before its completion is stored. Until then, another instance finds the key still running. */
+    public void awaitCompletions() {
+        Load load = bean(DefaultEngine.class).load();
+        Machine.until("the completions", () -> load.unconfirmedWrites() == 0);
     }
 
     /** Returns a request from the user alice that runs the stub. It has no idempotency key. */

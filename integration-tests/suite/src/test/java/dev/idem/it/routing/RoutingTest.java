@@ -188,6 +188,7 @@ class RoutingTest {
 
             Effects.Done done = guarded.get();
             assertThat(locked.get().run()).isEqualTo(1);
+            app.awaitCompletions();
             assertThat(on(PAY, () -> rival.underLease(key.id()))).isEqualTo(done);
         }
 

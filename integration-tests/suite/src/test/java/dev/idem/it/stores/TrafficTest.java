@@ -50,6 +50,7 @@ class TrafficTest {
 
             for (Http request : List.of(byKey, byToken)) {
                 assertThat(request.send().outcome()).isEqualTo("201");
+                app.awaitCompletions();
                 assertThat(link.takeRoundTrips()).isEqualTo(2);
                 request.send();
                 assertThat(link.takeRoundTrips()).isEqualTo(1);
@@ -99,6 +100,7 @@ class TrafficTest {
         try (RedisServer redis = new RedisServer();
                 App app = Backend.REDIS.setup(Small.class).redisAt(redis.port()).start()) {
             assertThat(app.keyed("/small", Stub.plain()).send().body()).hasSize(34);
+            app.awaitCompletions();
 
             assertThat(redis.recordKeys()).hasSize(1);
             assertThat(Integer.parseInt(

@@ -30,6 +30,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceUtils;
+import org.springframework.transaction.TransactionSystemException;
 import org.springframework.transaction.annotation.Isolation;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -206,21 +207,21 @@ class VoidMethodsTest {
     }
 
     @Test
-    void workThatCommitsItsConnectionAndWhoseLastCommitFailsIsNotTakenForDone() throws Exception {
+    void workThatCommitsItsConnectionAndWhoseLastCommitHasAnUnknownOutcomeIsNotTakenForDone() throws Exception {
         service.commitsOnce("before " + key, () -> {});
         jdbc.update("DELETE FROM idem_record");
 
+        // Spring cannot translate this error, so it does not take the commit for a rollback.
         assertThatThrownBy(() -> service.commitsOnce(key, () -> {
                     connection().commit();
-                    TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
-                        @Override
-                        public void beforeCommit(boolean readOnly) {
-                            jdbc.execute("CREATE TEMPORARY TABLE late (n INT UNIQUE DEFERRABLE INITIALLY DEFERRED)");
-                            jdbc.execute("INSERT INTO late VALUES (1), (1)");
-                        }
-                    });
+                    jdbc.execute("""
+                            CREATE TEMPORARY TABLE late (n INT);
+                            CREATE FUNCTION pg_temp.fail() RETURNS TRIGGER LANGUAGE plpgsql AS 'BEGIN RAISE raise_exception; END';
+                            CREATE CONSTRAINT TRIGGER late AFTER INSERT ON late INITIALLY DEFERRED
+                                FOR EACH ROW EXECUTE FUNCTION pg_temp.fail();
+                            INSERT INTO late VALUES (1)""");
                 }))
-                .hasStackTraceContaining("late_n_key");
+                .isInstanceOf(TransactionSystemException.class);
 
         assertThat(jdbc.queryForList("SELECT state FROM idem_record", String.class))
                 .doesNotContain("D");
