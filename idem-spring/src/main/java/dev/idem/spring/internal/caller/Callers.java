@@ -7,17 +7,18 @@ import dev.idem.spring.CallerResolver;
 import dev.idem.spring.TenantResolver;
 import java.security.Principal;
 import java.util.Objects;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.authentication.AnonymousAuthenticationToken;
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.util.ClassUtils;
 
-/** Finds the caller of the code that runs on this thread. */
+/** Finds the caller of the code that runs on this thread, and the request that it serves. */
 public final class Callers implements Supplier<Caller> {
 
-    private static final ThreadLocal<@Nullable Function<Callers, Caller>> BOUND = new ThreadLocal<>();
+    private static final ThreadLocal<@Nullable Binding> BOUND = new ThreadLocal<>();
+
+    private static final Binding THIS_THREAD = new Binding(null, null);
 
     public static final boolean SECURITY = ClassUtils.isPresent(
             "org.springframework.security.core.context.SecurityContextHolder", Callers.class.getClassLoader());
@@ -29,6 +30,30 @@ public final class Callers implements Supplier<Caller> {
         /** Returns whether this thread may be serving one that cannot be seen. */
         default boolean isHidden() {
             return false;
+        }
+    }
+
+    /**
+     * The request and the caller of work that runs on a thread which does not show them. With neither, the thread is asked.
+     *
+     * @param caller null if it is to be resolved from the request
+     */
+    public record Binding(CallerResolver.@Nullable Request request, @Nullable Caller caller) {
+
+        public <T, E extends Throwable> @Nullable T run(Work<T, E> work) throws E {
+            Runnable leave = enter();
+            try {
+                return work.call();
+            } finally {
+                leave.run();
+            }
+        }
+
+        /** Binds this to the thread, and returns what restores the earlier binding. Prefer {@link #run}. */
+        public Runnable enter() {
+            Binding before = BOUND.get();
+            BOUND.set(this);
+            return () -> BOUND.set(before);
         }
     }
 
@@ -62,31 +87,20 @@ public final class Callers implements Supplier<Caller> {
         };
     }
 
-    /** Runs work for a request that this thread does not show. */
+    /** Runs work for a request that this thread does not show. Services take the key of a {@link ServedRequest}. */
     public static <T, E extends Throwable> @Nullable T withinRequest(CallerResolver.Request request, Work<T, E> work)
             throws E {
-        return within(callers -> callers.of(request), work);
+        return new Binding(request, null).run(work);
     }
 
     /** Runs work for a caller that was found on another thread. */
     public static <T, E extends Throwable> @Nullable T withinCaller(Caller caller, Work<T, E> work) throws E {
-        return within(callers -> caller, work);
+        return new Binding(null, caller).run(work);
     }
 
     /** Runs work for whichever caller this thread shows, and for none if it {@linkplain Requests#isHidden hides} its request. */
     public static <T, E extends Throwable> @Nullable T withinThisThread(Work<T, E> work) throws E {
-        return within(Objects.requireNonNullElse(BOUND.get(), Callers::ofThisThread), work);
-    }
-
-    private static <T, E extends Throwable> @Nullable T within(Function<Callers, Caller> lookup, Work<T, E> work)
-            throws E {
-        Function<Callers, Caller> before = BOUND.get();
-        BOUND.set(lookup);
-        try {
-            return work.call();
-        } finally {
-            BOUND.set(before);
-        }
+        return Objects.requireNonNullElse(BOUND.get(), THIS_THREAD).run(work);
     }
 
     /** Returns null for Spring Security's anonymous user, whose name all unknown callers share. */
@@ -96,14 +110,30 @@ public final class Callers implements Supplier<Caller> {
 
     @Override
     public Caller get() {
-        Function<Callers, Caller> bound = BOUND.get();
-        if (bound != null) {
-            return bound.apply(this);
+        Binding bound = BOUND.get();
+        if (bound != null && bound.caller != null) {
+            return bound.caller;
         }
-        if (requests.isHidden()) {
+        CallerResolver.Request request = request();
+        return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
+    }
+
+    /** Returns the request that this thread serves, or null. */
+    public @Nullable ServedRequest servedRequest() {
+        return request() instanceof ServedRequest served ? served : null;
+    }
+
+    /** Returns this thread's request and caller, for work that goes on elsewhere. It calls the resolvers, which may block. */
+    public Binding capture() {
+        return new Binding(request(), get());
+    }
+
+    private CallerResolver.@Nullable Request request() {
+        Binding bound = BOUND.get();
+        if (bound == null && requests.isHidden()) {
             throw hidden();
         }
-        return ofThisThread();
+        return bound == null || bound.equals(THIS_THREAD) ? requests.current() : bound.request;
     }
 
     /** Returns the error for a hidden request. Treating its call as anonymous would give one user's result to the next. */
@@ -111,11 +141,6 @@ public final class Callers implements Supplier<Caller> {
         return new IllegalStateException(
                 "A guarded or locked method was called from an event loop that hides whose request it serves."
                         + " Let the method return a Mono, or call it after publishOn(Schedulers.boundedElastic()).");
-    }
-
-    private Caller ofThisThread() {
-        CallerResolver.Request request = requests.current();
-        return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
     }
 
     public Caller of(CallerResolver.Request request) {

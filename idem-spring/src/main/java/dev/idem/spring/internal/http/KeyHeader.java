@@ -5,14 +5,14 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Reads {@code Idempotency-Key}: quoted, as the IETF draft says, or bare, as client libraries send it. */
-final class KeyHeader {
+public final class KeyHeader {
 
     static final int MAX_LENGTH = 255;
 
     private KeyHeader() {}
 
     /** Returns null if no line holds a key. A malformed one is refused, since ignoring it would run unguarded. */
-    static @Nullable String parse(List<String> lines) {
+    public static @Nullable String parse(List<String> lines) {
         String key = null;
         for (String line : lines) {
             String next = parse(line.strip());
