@@ -2,6 +2,7 @@ package dev.idem;
 
 import dev.idem.spi.CallContext;
 import dev.idem.spi.RunningAttempt;
+import java.util.Optional;
 
 /** The guarded call that is running. */
 public interface Attempt {
@@ -12,11 +13,13 @@ public interface Attempt {
      * @throws IllegalStateException outside guarded work
      */
     static Attempt current() {
+        return currentIfAny().orElseThrow(() -> new IllegalStateException("No guarded call is running on this thread"));
+    }
+
+    /** Returns the innermost attempt on this thread, or nothing outside guarded work. */
+    static Optional<Attempt> currentIfAny() {
         RunningAttempt attempt = CallContext.current().attempt();
-        if (attempt == null) {
-            throw new IllegalStateException("No guarded call is running on this thread");
-        }
-        return attempt::derivedKey;
+        return attempt == null ? Optional.empty() : Optional.of(attempt::derivedKey);
     }
 
     /**
