@@ -40,6 +40,24 @@ public interface Task {
         }
     }
 
+    /** Follows the record of one key. Its methods must not block or throw. */
+    interface KeyWatcher {
+
+        /** What a record is once its attempt has ended. */
+        enum Fate {
+            KEPT,
+            FREED,
+            /** It is in doubt, or is there only if a commit whose answer was lost has succeeded. */
+            UNKNOWN
+        }
+
+        /** The attempt holds the key. A retry of a transaction claims it again. */
+        void claimed(RunningAttempt attempt);
+
+        /** The attempt has ended, and no transaction can change the fate any more. It is called once, if there was a claim. */
+        void settled(Fate fate);
+    }
+
     /** Does the work for the calls whose keys are new. */
     @Nullable
     Object work(List<Integer> newCalls) throws Throwable;
@@ -104,6 +122,16 @@ public interface Task {
     /** For a caller that acknowledges a message once the call has returned: returns true, and the call waits until its record is done. */
     default boolean awaitsCompletion() {
         return false;
+    }
+
+    /** For an adapter whose later calls depend on what becomes of this one's key. */
+    default @Nullable KeyWatcher keyWatcher() {
+        return null;
+    }
+
+    /** For a task that only finds out whether a key has a record: returns false, and metrics and traces leave it out. */
+    default boolean isMetered() {
+        return true;
     }
 
     /** Returns whether the work, though it returned, reported one call as not handled. */

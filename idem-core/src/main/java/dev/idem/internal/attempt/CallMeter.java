@@ -11,15 +11,17 @@ final class CallMeter {
     private final ClaimContext context;
     private final String operation;
     private final int items;
+    private final boolean metered;
     private final Consumer<String> trace;
     private final AtomicBoolean ended = new AtomicBoolean();
     private volatile int claimed;
 
-    CallMeter(ClaimContext context, String operation, int items) {
+    CallMeter(ClaimContext context, String operation, int items, boolean metered) {
+        this.metered = metered;
         this.context = context;
         this.operation = operation;
         this.items = items;
-        this.trace = context.observers().trace(operation);
+        this.trace = metered ? context.observers().trace(operation) : outcome -> {};
     }
 
     void claimed(int keys) {
@@ -36,6 +38,9 @@ final class CallMeter {
         }
         if (claimed > 0) {
             context.attemptsRunning().decrement();
+        }
+        if (!metered) {
+            return;
         }
         if (unclaimed instanceof Outcome.Threw) {
             trace.accept("error");

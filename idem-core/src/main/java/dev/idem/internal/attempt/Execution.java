@@ -72,6 +72,7 @@ final class Execution {
     final AttemptMonitor monitor;
     final VerdictWriter writer;
     final CallMeter meter;
+    final Task.@Nullable KeyWatcher watcher;
     /** Null unless the call has steps or can be resumed. */
     final @Nullable AttemptJournal journal;
 
@@ -94,8 +95,9 @@ final class Execution {
         this.acquirer = new ClaimAcquirer(context, store, claimRequest(task.resumption()));
         this.log = new AttemptLog(call, journal != null && journal.hasSteps() ? new AttemptSteps(journal) : null);
         this.monitor = new AttemptMonitor(this);
-        this.writer = new VerdictWriter(context, log, acquirer.placeholders(), journal);
-        this.meter = new CallMeter(context, call.operation(), calls.size());
+        this.watcher = task.keyWatcher();
+        this.writer = new VerdictWriter(context, log, acquirer.placeholders(), journal, watcher);
+        this.meter = new CallMeter(context, call.operation(), calls.size(), task.isMetered());
     }
 
     /** Returns true if {@link #run} may be called again, because this attempt waits for a retry of these very calls. */

@@ -176,6 +176,9 @@ final class TryRunner {
         handle = claimed;
         attempt.writer.forgetWrites();
         attempt.meter.claimed(claimed.keys().size());
+        if (attempt.watcher != null) {
+            attempt.watcher.claimed(attempt.monitor);
+        }
         attempt.acquirer.placeholders().keepAlive();
         claimed.keepAlive(attempt.call.policy().maxRunTime(), () -> {
             attempt.acquirer.placeholders().end(true);

@@ -8,6 +8,7 @@ import dev.idem.internal.claim.ClaimHandle;
 import dev.idem.internal.claim.Placeholders;
 import dev.idem.internal.claim.Verdict;
 import dev.idem.internal.steps.AttemptJournal;
+import dev.idem.spi.Task.KeyWatcher;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -39,7 +40,16 @@ final class VerdictWriter {
     private @Nullable Written written;
     private @Nullable Foreseen foreseen;
 
-    VerdictWriter(ClaimContext context, AttemptLog log, Placeholders placeholders, @Nullable AttemptJournal journal) {
+    /** Null once it has been told. */
+    private @Nullable KeyWatcher watcher;
+
+    VerdictWriter(
+            ClaimContext context,
+            AttemptLog log,
+            Placeholders placeholders,
+            @Nullable AttemptJournal journal,
+            @Nullable KeyWatcher watcher) {
+        this.watcher = watcher;
         this.journal = journal;
         this.context = context;
         this.log = log;
@@ -95,6 +105,10 @@ final class VerdictWriter {
                     writeInTransaction(plain);
                 }
                 held().close(null);
+                if (watcher != null && held().allHave(Verdict.FREE, log.verdicts())) {
+                    // The key is free for the rest of this transaction, and however that ends.
+                    tellWatcher(KeyWatcher.Fate.FREED);
+                }
             } else if (onCallersThread) {
                 held().shareWithThisTransaction(log.verdicts(), storable(plain));
             }
@@ -103,6 +117,7 @@ final class VerdictWriter {
             // Without renewals the key falls into doubt, where it would otherwise be held for ever.
             held().close(null);
             placeholders.end(true);
+            tellWatcher(KeyWatcher.Fate.UNKNOWN);
             throw e;
         }
     }
@@ -121,6 +136,7 @@ final class VerdictWriter {
     private void settle(byte[] plain, boolean answerFirst) {
         boolean inDoubt = true;
         boolean closesLater = false;
+        KeyWatcher.Fate fate = KeyWatcher.Fate.UNKNOWN;
         try {
             IntFunction<Verdict> verdicts = log.verdicts();
             TransactionOutcome transaction = log.current().enclosingOutcome();
@@ -150,11 +166,22 @@ final class VerdictWriter {
                 }
             }
             inDoubt = held().anyHas(Verdict.DOUBT, verdicts);
+            if (watcher != null && !inDoubt) {
+                fate = verdicts.apply(0) == Verdict.KEEP ? KeyWatcher.Fate.KEPT : KeyWatcher.Fate.FREED;
+            }
         } finally {
             if (!closesLater) {
                 held().close(null);
             }
             placeholders.end(inDoubt);
+            tellWatcher(fate);
+        }
+    }
+
+    private void tellWatcher(KeyWatcher.Fate fate) {
+        if (watcher != null) {
+            watcher.settled(fate);
+            watcher = null;
         }
     }
 
