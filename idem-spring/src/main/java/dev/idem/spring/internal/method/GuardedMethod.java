@@ -76,10 +76,29 @@ public record GuardedMethod(Method method, Class<?> type) {
                         .isPresent(annotation);
     }
 
+    /** Returns whether the method's content is an HTTP request, and its result is the response. */
     public boolean isRequestHandler() {
+        return isControllerMethod() || isHandlerFunction();
+    }
+
+    /** Returns whether a {@code RouterFunction} of Spring MVC or WebFlux can route to the method. */
+    public boolean isHandlerFunction() {
+        Class<?> result = AsyncReturnKind.resultOf(returnType()).toClass();
+        List<String> parameters =
+                Stream.of(method.getParameterTypes()).map(Class::getName).toList();
+        return Stream.of("org.springframework.web.servlet.function", "org.springframework.web.reactive.function.server")
+                .anyMatch(api -> parameters.contains(api + ".ServerRequest")
+                        && Types.isAnyOf(result, Set.of(api + ".ServerResponse")));
+    }
+
+    public boolean isControllerMethod() {
         return (has("org.springframework.web.bind.annotation.RequestMapping")
                         || has("org.springframework.web.service.annotation.HttpExchange"))
                 && AnnotatedElementUtils.hasAnnotation(type, Controller.class);
+    }
+
+    public boolean isGraphQlHandler() {
+        return has("org.springframework.graphql.data.method.annotation.SchemaMapping");
     }
 
     /** Returns whether a handler's result is sure not to be the name or model of a view. */

@@ -103,6 +103,11 @@ public final class MonoSubscription {
         return new MonoSubscription(context.put(key, value), callersTransaction, cancelled);
     }
 
+    /** Returns what the subscriber's context has under a type, or null. */
+    public <T> @Nullable T inContext(Class<T> type) {
+        return context.getOrDefault(type, null);
+    }
+
     /** Returns the subscriber's reactive transaction, or null if it has none. */
     public @Nullable WatchedTransaction callersTransaction() {
         return callersTransaction;

@@ -58,6 +58,10 @@ public final class Monos {
                 : work.call();
     }
 
+    public static boolean isOnEventLoop() {
+        return Schedulers.isInNonBlockingThread();
+    }
+
     public static void execute(Engine engine, Runnable task) {
         try {
             engine.callThreads().execute(task);
