@@ -63,9 +63,9 @@ class OptionalJarsTest {
 
     @ParameterizedTest
     @CsvSource({
-        "servlet, /spring-webflux/|/projectreactor/|/reactivestreams/",
-        "reactive, /spring-webmvc/|/jakarta/servlet/|/tomcat/|/jetty|/springframework/security/|/context-propagation/",
-        "none, /spring-web|/jakarta/servlet/|/tomcat/|/jetty|/springdoc/|/projectreactor/",
+        "servlet, /spring-webflux/|/projectreactor/|/reactivestreams/|graphql",
+        "reactive, /spring-webmvc/|/jakarta/servlet/|/tomcat/|/jetty|/springframework/security/|/context-propagation/|graphql",
+        "none, /spring-web|/jakarta/servlet/|/tomcat/|/jetty|/springdoc/|/projectreactor/|graphql",
         "servlet, /springframework/security/|/spring-jdbc/|/HikariCP/|/spring-orm/|/micrometer-core/|/springdoc/|/swagger/",
         "servlet, actuator|/spring-data-redis/|/lettuce/|/jedis/|redisson|kafka|amqp|rabbit|jms|rocketmq|/spring-messaging/",
         "none, jackson|/springdoc/"

@@ -27,6 +27,7 @@ public final class Features implements AutoConfigurationImportFilter, Environmen
             Map.entry("jms", List.of("jms", "artemis")),
             Map.entry("rocketmq", List.of("rocketmq")),
             Map.entry("jetty", List.of("jetty")),
+            Map.entry("graphql", List.of("autoconfigure.graphql", "observation.graphql", "boot.graphql.")),
             Map.entry("thymeleaf", List.of("thymeleaf")),
             Map.entry("springdoc", List.of("springdoc")),
             Map.entry("actuator", List.of("actuate", "micrometer", "health")));
