@@ -9,7 +9,11 @@ import dev.idem.spring.internal.aop.GuardAdvisor;
 import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.http.HttpSettings;
+import dev.idem.spring.internal.http.ServiceKeys;
 import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.spring.internal.http.TokenIssuer;
 import dev.idem.spring.internal.messaging.ContainerFinder;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.method.SharedUnless;
@@ -57,11 +61,22 @@ class AdviceConfiguration {
     }
 
     @Bean
-    ServiceAdapter idemServiceAdapter(Engine engine) {
+    ServiceKeys idemServiceKeys(
+            HttpSettings settings,
+            Callers callers,
+            SpringTransactions transactions,
+            ObjectProvider<TokenIssuer> tokens) {
+        return new ServiceKeys(settings, callers, transactions, tokens);
+    }
+
+    @Bean
+    ServiceAdapter idemServiceAdapter(Engine engine, ServiceKeys requestKeys) {
         boolean web = ClassUtils.isPresent(
                 "org.springframework.web.ErrorResponse", AdviceConfiguration.class.getClassLoader());
         return new ServiceAdapter(
-                engine, thrown -> web ? StoredResponse.error(thrown, List.of()).kindOfError() : Reply.Kind.ERROR);
+                engine,
+                thrown -> web ? StoredResponse.error(thrown, List.of()).kindOfError() : Reply.Kind.ERROR,
+                requestKeys);
     }
 
     @Bean

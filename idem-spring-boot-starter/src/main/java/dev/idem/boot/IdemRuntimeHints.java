@@ -21,6 +21,7 @@ final class IdemRuntimeHints implements RuntimeHintsRegistrar {
         hints.proxies()
                 .registerJdkProxy(
                         TypeReference.of("org.springframework.data.redis.connection.jedis.JedisClientConfiguration"));
+        hints.proxies().registerJdkProxy(TypeReference.of("org.springframework.web.servlet.function.ServerRequest"));
         for (String type : List.of(
                 "dev.idem.spring.internal.servlet.TokenEndpoint",
                 "dev.idem.spring.internal.servlet.FormTokens",

@@ -118,9 +118,12 @@ public @interface Idempotent {
     /** What a repeat does with a key in doubt, where there is no {@link #recover}. */
     WhenInDoubt whenInDoubt() default WhenInDoubt.AUTO;
 
-    /** The source of the key. */
+    /**
+     * The source of the key. With {@link #TOKEN} or {@link #HEADER}, a service takes that of the request that it serves. Each
+     * of its calls in one request has a record of its own.
+     */
     enum From {
-        /** On a handler, the token if one is sent, else the header. */
+        /** On a handler or a GraphQL controller method, the token if one is sent, else the header. */
         AUTO,
         /** A one-time token, in {@code X-Idempotent-Token} or the form field {@code _idempotentToken}. */
         TOKEN,

@@ -8,6 +8,7 @@ import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.background.BackgroundMethods;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.http.ServiceKeys;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -84,8 +85,7 @@ public record GuaranteeReport(
         });
         Stream<Guarded> others = methods.all().stream()
                 .filter(spec -> !spec.guarded().isRequestHandler())
-                .map(spec ->
-                        new Guarded(spec, nameOf(spec), Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE)));
+                .flatMap(spec -> kindsOfService(spec).stream().map(kind -> new Guarded(spec, nameOf(spec), kind)));
         return Stream.concat(handlers, others);
     }
 
@@ -104,6 +104,13 @@ public record GuaranteeReport(
             return Call.Kind.BUSINESS_KEY;
         }
         return spec.annotation().from() == Idempotent.From.ARGUMENTS ? Call.Kind.ARGUMENTS : null;
+    }
+
+    private static List<Call.Kind> kindsOfService(GuardSpec spec) {
+        List<Call.Kind> ofRequest = ServiceKeys.kindsTakenBy(spec.guarded(), spec.annotation());
+        return ofRequest.isEmpty() || ListenerAdapter.isListener(spec.guarded())
+                ? List.of(Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE))
+                : ofRequest;
     }
 
     private Operation describe(GuardSpec spec, String name, Call.Kind kind) {
@@ -158,7 +165,7 @@ public record GuaranteeReport(
         if (!guarded.isRequestHandler()) {
             return "with-the-rows";
         }
-        if (!methods.resultIsFinal(guarded)) {
+        if (guarded.isHandlerFunction() || !methods.resultIsFinal(guarded)) {
             return "after-the-commit";
         }
         return guarded.alwaysReturnsBody() ? "with-the-rows" : "with-the-rows-unless-a-page";

@@ -22,6 +22,9 @@ import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
+import dev.idem.spring.internal.request.NumberedCall;
+import dev.idem.spring.internal.request.RequestKey;
+import dev.idem.spring.internal.request.RequestKeys;
 import dev.idem.spring.internal.type.Types;
 import dev.idem.store.Digest;
 import java.lang.System.Logger;
@@ -45,7 +48,8 @@ import org.springframework.util.function.SingletonSupplier;
  *
  * @param errors says how the web layer would answer an exception
  */
-public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> errors) implements MethodAdapter {
+public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> errors, RequestKeys requestKeys)
+        implements MethodAdapter {
 
     private static final Logger LOG = System.getLogger(ServiceAdapter.class.getName());
 
@@ -56,7 +60,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
             "org.springframework.security.access.AccessDeniedException",
             "org.springframework.security.core.AuthenticationException");
 
-    /** The key of a call that its arguments stand for. */
+    /** The key of a call that its arguments or its request stand for. */
     private static final KeyExpression.Key NO_KEY = new KeyExpression.Key("", "");
 
     @Override
@@ -64,7 +68,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
         if (!spec.guarded().isRequestHandler()) {
             return new Advice(spec);
         }
-        // A handler without a business key cannot be called as a service. That must not stop the start-up, so it is
+        // A handler with neither key nor from cannot be called as a service. That must not stop the start-up, so it is
         // checked late.
         Supplier<MethodInterceptor> onFirstCall = SingletonSupplier.of(() -> new Advice(spec));
         return invocation -> onFirstCall.get().invoke(invocation);
@@ -73,6 +77,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
     private final class Advice implements MethodInterceptor {
         private final GuardSpec spec;
         private final @Nullable KeyExpression key;
+        private final RequestKeys.@Nullable Reader requestKey;
         private final Call.Kind kind;
         private final TenantRule tenant;
         private final @Nullable ContentExpression ownContent;
@@ -84,12 +89,15 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
             this.spec = spec;
             GuardedMethod guarded = spec.guarded();
             this.key = spec.key(Set.of());
-            this.kind = key == null ? Call.Kind.ARGUMENTS : Call.Kind.BUSINESS_KEY;
+            this.requestKey = requestKeys.readerFor(spec);
+            Call.Kind ofRequest =
+                    spec.annotation().from() == Idempotent.From.TOKEN ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
+            this.kind = key != null ? Call.Kind.BUSINESS_KEY : requestKey != null ? ofRequest : Call.Kind.ARGUMENTS;
             this.tenant = spec.tenant(Set.of());
-            if (key == null && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
+            if (kind == Call.Kind.ARGUMENTS && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
                 throw guarded.refuse(
-                        "it is not called as a request handler, so it gets no token and no header.",
-                        "Give it a key such as key = \"#order.orderNo\", or from = ARGUMENTS.");
+                        "it is not called as a request handler, so nothing says where its key comes from.",
+                        "Give it a key such as key = \"#order.orderNo\", or from = HEADER or TOKEN for those of the request that it serves, or from = ARGUMENTS.");
             }
             ReturnTypes.requireFinished(
                     guarded, spec.asyncKind() == AsyncReturnKind.SERVLET ? guarded.returnType() : spec.result());
@@ -115,10 +123,12 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                 throws Throwable {
             if (resumptionOf(invocation) instanceof Background.Resumption resumption) {
                 // The stored identity counts, whatever this release would make of the arguments.
-                return run(invocation, resumption.call(operation, spec.policy()), null, null);
+                return run(invocation, resumption.call(operation, spec.policy()), null, null, null);
             }
             @Nullable Object[] arguments = invocation.getArguments();
-            KeyExpression.Key found = key == null ? NO_KEY : key.of(arguments, Map.of());
+            RequestKey sent = requestKey == null ? null : requestKey.read(invocation);
+            KeyExpression.Key found =
+                    key != null ? key.of(arguments, Map.of()) : requestKey == null || sent != null ? NO_KEY : null;
             if (found == null && spec.annotation().required()) {
                 throw engine.countRefusal(
                         operation,
@@ -128,12 +138,22 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                 Object result = MethodCall.unguarded(invocation);
                 return subscription == null ? result : subscription.subscribe(result);
             }
-            Caller caller = engine.currentCaller();
+            Caller caller = sent == null ? engine.currentCaller() : sent.caller();
             Caller inTenant = tenant.callerInTenant(operation, caller, arguments, Map.of());
             Content compared = ownContent == null ? content.of(arguments) : ownContent.of(null, arguments, Map.of());
-            Call call = callOf(invocation, found, inTenant != null ? inTenant : caller, compared);
+            Caller owner = inTenant != null ? inTenant : caller;
             try {
-                return run(invocation, call, inTenant, subscription);
+                if (sent == null) {
+                    return run(invocation, callOf(invocation, found, owner, compared), inTenant, subscription, null);
+                }
+                Call bare = spec.call(nameOf(invocation), Call.Kind.CLIENT_KEY, sent.text(), owner, compared.digest());
+                return NumberedCall.make(
+                        spec,
+                        invocation,
+                        sent,
+                        bare,
+                        subscription,
+                        numbered -> run(invocation, numbered.firstChoice(), inTenant, subscription, numbered));
             } finally {
                 compared.unloaded().callHasEnded();
             }
@@ -143,7 +163,8 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                 MethodInvocation invocation,
                 Call call,
                 @Nullable Caller inTenant,
-                @Nullable MonoSubscription subscription)
+                @Nullable MonoSubscription subscription,
+                @Nullable NumberedCall numbered)
                 throws Throwable {
             if (((ProxyMethodInvocation) invocation).getUserAttribute(ServiceRunner.ATTRIBUTE)
                     instanceof ServiceRunner runner) {
@@ -167,10 +188,17 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                     public Background.@Nullable Resumption resumption() {
                         return (Background.Resumption) resumptionOf(invocation);
                     }
+
+                    @Override
+                    public @Nullable KeyWatcher keyWatcher() {
+                        return numbered;
+                    }
                 };
-                return spec.asyncKind() == AsyncReturnKind.NONE
-                        ? task.resultOf(method.runInScope(List.of(call), task))
-                        : spec.futureForCaller(futureOf(task, engine.execute(List.of(call), task)));
+                boolean blocking = spec.asyncKind() == AsyncReturnKind.NONE;
+                Function<Call, Outcome> execute =
+                        each -> blocking ? method.runInScope(List.of(each), task) : engine.execute(List.of(each), task);
+                Outcome outcome = numbered == null ? execute.apply(call) : numbered.run(execute);
+                return blocking ? task.resultOf(outcome) : spec.futureForCaller(futureOf(task, outcome));
             });
         }
 
@@ -178,10 +206,13 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
             return ((ProxyMethodInvocation) invocation).getUserAttribute(RESUMPTION);
         }
 
+        private String nameOf(MethodInvocation invocation) {
+            return spec.name() == null ? CallScope.withTwinName(operation, invocation) : operation;
+        }
+
         private Call callOf(MethodInvocation invocation, KeyExpression.Key found, Caller caller, Content compared) {
             @Nullable Object[] arguments = invocation.getArguments();
-            String name = spec.name() == null ? CallScope.withTwinName(operation, invocation) : operation;
-            return spec.call(name, kind, found.text(), caller, compared.digest())
+            return spec.call(nameOf(invocation), kind, found.text(), caller, compared.digest())
                     .withFormat1(new Call.Format1(
                             format1Operation, found.format1Text(), () -> inFormat1(arguments, compared)));
         }

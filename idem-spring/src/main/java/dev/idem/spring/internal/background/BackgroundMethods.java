@@ -112,12 +112,14 @@ public final class BackgroundMethods implements SmartLifecycle {
     private void add(GuardedMethods methods, GuardSpec spec) {
         if (spec.policy().hasSteps()) {
             Idempotent annotation = spec.annotation();
-            if (annotation.from() != Idempotent.From.TOKEN) {
+            // A service's second call in a request has a key that is made from the token.
+            if (annotation.from() != Idempotent.From.TOKEN || !spec.guarded().isRequestHandler()) {
                 background.expectSteps(engine.storeOf(Call.Kind.BUSINESS_KEY));
             }
-            if (spec.guarded().isRequestHandler()
-                    && annotation.key().isBlank()
-                    && annotation.from() != Idempotent.From.HEADER) {
+            boolean isHandler =
+                    spec.guarded().isRequestHandler() || spec.guarded().isGraphQlHandler();
+            if (annotation.from() == Idempotent.From.TOKEN
+                    || (isHandler && annotation.key().isBlank() && annotation.from() == Idempotent.From.AUTO)) {
                 background.expectSteps(engine.storeOf(Call.Kind.TOKEN));
             }
         }

@@ -27,6 +27,11 @@ public final class Callers implements Supplier<Caller> {
     public interface Requests {
         CallerResolver.@Nullable Request current();
 
+        /** Returns whether the request that this thread shows has ended, so that its server may have reused it for another. */
+        default boolean hasEnded() {
+            return false;
+        }
+
         /** Returns whether this thread may be serving one that cannot be seen. */
         default boolean isHidden() {
             return false;
@@ -38,7 +43,9 @@ public final class Callers implements Supplier<Caller> {
      *
      * @param caller null if it is to be resolved from the request
      */
-    public record Binding(CallerResolver.@Nullable Request request, @Nullable Caller caller) {
+    public record Binding(
+            CallerResolver.@Nullable Request request,
+            @Nullable Caller caller) {
 
         public <T, E extends Throwable> @Nullable T run(Work<T, E> work) throws E {
             Runnable leave = enter();
@@ -120,7 +127,9 @@ public final class Callers implements Supplier<Caller> {
 
     /** Returns the request that this thread serves, or null. */
     public @Nullable ServedRequest servedRequest() {
-        return request() instanceof ServedRequest served ? served : null;
+        boolean fromThread =
+                Objects.requireNonNullElse(BOUND.get(), THIS_THREAD).equals(THIS_THREAD);
+        return request() instanceof ServedRequest served && !(fromThread && requests.hasEnded()) ? served : null;
     }
 
     /** Returns this thread's request and caller, for work that goes on elsewhere. It calls the resolvers, which may block. */

@@ -1,19 +1,56 @@
 package dev.idem.spring.internal.caller;
 
-/** What the guarded services of one {@link ServedRequest} share. A transport makes one for each request. It is thread-safe. */
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** What the guarded methods of one {@link ServedRequest} share. A transport makes one for each request. It is thread-safe. */
 public final class RequestState {
 
+    private final Consumer<Boolean> replayListener;
+    private final Map<Object, Object> shared = new ConcurrentHashMap<>(4);
     private boolean hasReplayed;
     private boolean hasRun;
+    private volatile @Nullable String spentToken;
 
-    /** Notes that a service which took the request's key has been answered, from the store or by running. */
+    /** For a transport that asks {@link #isReplay} as it sends the response. */
+    public RequestState() {
+        this(replay -> {});
+    }
+
+    /** The listener is told each time that {@link #isReplay} changes, on any thread. It must not block. */
+    public RequestState(Consumer<Boolean> replayListener) {
+        this.replayListener = replayListener;
+    }
+
+    /** Notes that a guarded handler, or a service that takes the request's key, was replayed, or else ran or was refused. */
     public synchronized void noteCall(boolean replayed) {
+        boolean before = isReplay();
         hasReplayed |= replayed;
         hasRun |= !replayed;
+        if (isReplay() != before) {
+            replayListener.accept(!before);
+        }
     }
 
     /** Returns whether services took the request's key, and each was replayed. The transport then marks its response. */
     public synchronized boolean isReplay() {
         return hasReplayed && !hasRun;
+    }
+
+    /** Notes that the store has accepted the token for a guarded handler of this request. */
+    public void noteSpent(String token) {
+        spentToken = token;
+    }
+
+    public boolean hasSpent(String token) {
+        return token.equals(spentToken);
+    }
+
+    /** Returns the one object that the request has under a key, and makes it if there is none yet. */
+    public <T> T shared(Object key, Class<T> type, Supplier<T> initial) {
+        return type.cast(shared.computeIfAbsent(key, unused -> initial.get()));
     }
 }

@@ -1,10 +1,12 @@
 package dev.idem.spring.internal.http;
 
+import dev.idem.SetupException;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.ReturnTypes;
 import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -25,6 +27,7 @@ public final class GuardedHandlers {
     private final TokenIssuer tokens;
     private final TwinHandlers twins;
     private final Map<MethodClassKey, HandlerRules> handlers = new ConcurrentHashMap<>();
+    private final Map<MethodClassKey, HandlerRules> functions = new ConcurrentHashMap<>();
 
     public GuardedHandlers(HttpSettings settings, Callers callers, TokenIssuer tokens, ObjectProvider<Routes> routes) {
         this.settings = settings;
@@ -39,7 +42,7 @@ public final class GuardedHandlers {
     }
 
     /** Refuses a handler whose response is a stream, which has no end at which to store it. */
-    public void add(GuardSpec spec) {
+    public HandlerRules add(GuardSpec spec) {
         GuardedMethod guarded = spec.guarded();
         ResolvableType result = spec.result();
         boolean entity = HttpEntity.class.isAssignableFrom(result.toClass());
@@ -47,12 +50,35 @@ public final class GuardedHandlers {
                 guarded, entity ? result.as(HttpEntity.class).getGeneric(0) : result);
         IgnoredParameters.check(guarded, spec.annotation().ignore());
         HandlerRules rules = new HandlerRules(spec, settings, callers, twins);
-        tokens.register(rules);
-        handlers.put(new MethodClassKey(guarded.method(), guarded.type()), rules);
+        tokens.register(spec);
+        (guarded.isHandlerFunction() ? functions : handlers)
+                .put(new MethodClassKey(guarded.method(), guarded.type()), rules);
+        return rules;
     }
 
     public @Nullable HandlerRules rulesFor(HandlerMethod handler) {
         return handlers.get(keyOf(handler));
+    }
+
+    /** Returns the error for a handler function that is called where it has no response of its own to store. */
+    public static SetupException notRouted(GuardedMethod function) {
+        return function.refuse(
+                "it is a handler function, but no route called it, or its request has reached another guarded one.",
+                "Route to it, and move the work that other code needs to a guarded service.");
+    }
+
+    public boolean hasFunctions() {
+        return !functions.isEmpty();
+    }
+
+    /** Returns a route for each handler function. Its real ones are not known, so its signature stands for the pattern. */
+    public Stream<Routes.Route> routesOfFunctions() {
+        return functions.values().stream()
+                .map(rules -> new Routes.Route(
+                        rules,
+                        Routes.Route.ANY_METHOD,
+                        rules.spec().guarded().signature(),
+                        new TwinHandlers.Conditions(List.of(), false)));
     }
 
     public HttpSettings settings() {

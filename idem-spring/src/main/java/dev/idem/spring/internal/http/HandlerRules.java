@@ -4,10 +4,10 @@ import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.spi.Call;
 import dev.idem.spi.CallContext;
-import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.caller.Callers;
@@ -16,8 +16,6 @@ import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.KeyExpression;
 import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.store.Digest;
-import java.lang.System.Logger;
-import java.lang.System.Logger.Level;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -28,14 +26,12 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.MediaType;
-import org.springframework.util.StringUtils;
 
 /** Turns a request to one guarded handler into a call on the engine. */
 public final class HandlerRules {
-
-    private static final Logger LOG = System.getLogger(HandlerRules.class.getName());
 
     private final GuardSpec spec;
     private final HttpSettings settings;
@@ -45,6 +41,11 @@ public final class HandlerRules {
     private final @Nullable ContentExpression ownContent;
     private final TenantRule tenant;
     private final Idempotent.From from;
+    private final KeySource source;
+
+    /** The default operation of a handler function, and null for a controller method. */
+    private final @Nullable String functionName;
+
     private final Set<String> ignoredNames;
     private final IgnoredFields ignoredFields;
     private final AtomicBoolean explained = new AtomicBoolean();
@@ -61,21 +62,11 @@ public final class HandlerRules {
         this.ownContent = spec.content(Set.of("caller"));
         this.tenant = spec.tenant(Set.of("caller"));
         this.from = spec.annotation().from();
+        this.source = new KeySource(spec.annotation(), settings);
+        // A RouterFunction does not say which of its routes lead to a method, so the method names the operation.
+        this.functionName = spec.guarded().isHandlerFunction() ? spec.guarded().operation() : null;
         this.ignoredNames = RequestContent.ignoredNames(spec.annotation().ignore(), settings);
         this.ignoredFields = IgnoredFields.of(List.of(spec.annotation().ignore()));
-    }
-
-    /** Refuses a request with no caller, and tells the developer how to name one, once. */
-    static void requireKnown(Caller caller, String what, AtomicBoolean explained) {
-        if (caller.id() != null) {
-            return;
-        }
-        LOG.log(
-                explained.getAndSet(true) ? Level.DEBUG : Level.WARNING,
-                () -> "A request to " + what + " has no known caller. Authenticate it so that it has a Principal, or"
-                        + " set idem.caller-header to the header that your gateway sets, or declare a CallerResolver"
-                        + " bean. To admit unknown callers, use anonymous = true.");
-        throw new IdemException.CallerUnknown();
     }
 
     public GuardSpec spec() {
@@ -92,20 +83,23 @@ public final class HandlerRules {
     }
 
     public boolean takesTokens() {
-        return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.TOKEN);
+        return source.takesTokens();
     }
 
     public boolean takesKeys() {
-        return key == null && (from == Idempotent.From.AUTO || from == Idempotent.From.HEADER);
+        return source.takesKeys();
     }
 
     public String operation(String method, String route) {
+        if (functionName != null) {
+            return Objects.requireNonNullElse(spec.name(), functionName);
+        }
         return format1Operation(method, route) + twins.suffix(this, method, route);
     }
 
     private String format1Operation(String method, String route) {
         String name = spec.name();
-        return name != null ? name : method + " " + route;
+        return name != null ? name : functionName != null ? spec.guarded().signature() : method + " " + route;
     }
 
     /** Returns the codes with which a request can be refused, by status. */
@@ -117,7 +111,7 @@ public final class HandlerRules {
                         annotation.required() && !byArguments ? new IdemException.KeyMissing("") : null,
                         takesKeys() ? new IdemException.KeyInvalid("") : null,
                         takesTokens() ? new IdemException.TokenInvalid() : null,
-                        admitsUnknownCallers() ? null : new IdemException.CallerUnknown(),
+                        source.admitsUnknownCallers() ? null : new IdemException.CallerUnknown(),
                         needsTenant ? new IdemException.TenantUnknown("") : null,
                         new IdemException.Duplicate(""),
                         new IdemException.InProgress(""),
@@ -133,10 +127,6 @@ public final class HandlerRules {
                         Collectors.mapping(IdemException::code, Collectors.toList())));
     }
 
-    boolean admitsUnknownCallers() {
-        return settings.anonymous() || spec.annotation().anonymous();
-    }
-
     /** Counts a refusal, and returns it to be thrown. */
     public IdemException refused(IncomingRequest request, IdemException refusal) {
         return spec.engine().countRefusal(operation(request.method(), request.route()), refusal);
@@ -148,7 +138,7 @@ public final class HandlerRules {
             return false;
         }
         try {
-            return token(request) == null && clientKey(request) == null;
+            return source.token(request) == null && source.clientKey(request) == null;
         } catch (IdemException.KeyInvalid e) {
             // The refusal comes later, after method security has had its say.
             return false;
@@ -163,17 +153,17 @@ public final class HandlerRules {
      */
     public void checkHead(IncomingRequest request) {
         boolean inHeaders = takesTokens() || takesKeys();
-        boolean hasToken = takesTokens() && headerToken(request) != null;
+        boolean hasToken = takesTokens() && source.headerToken(request) != null;
         boolean mayBeInBody = !inHeaders || (takesTokens() && !hasToken && request.hasFields());
-        boolean hasKey = hasToken || (!mayBeInBody && clientKey(request) != null);
+        boolean hasKey = hasToken || (!mayBeInBody && source.clientKey(request) != null);
         if (!hasKey && !spec.annotation().required() && from != Idempotent.From.ARGUMENTS) {
             return;
         }
-        if (!admitsUnknownCallers()) {
-            requireKnown(callers.of(request), spec.guarded().signature(), explained);
+        if (!source.admitsUnknownCallers()) {
+            KeySource.requireKnown(callers.of(request), spec.guarded().signature(), explained);
         }
         if (!hasKey && !mayBeInBody) {
-            throw new IdemException.KeyMissing(source());
+            throw source.missing();
         }
     }
 
@@ -184,10 +174,16 @@ public final class HandlerRules {
     /**
      * Returns null if the key is optional and absent.
      *
+     * @param ownsToken whether an earlier try of this very call has had the request's token
      * @throws IdemException if the caller or the key is missing or malformed
      */
     @Nullable
-    KeyedRequest read(IncomingRequest request, @Nullable Object[] arguments, Supplier<RequestContent.Digests> content) {
+    KeyedRequest read(
+            IncomingRequest request,
+            MethodInvocation invocation,
+            boolean ownsToken,
+            Supplier<RequestContent.Digests> content) {
+        @Nullable Object[] arguments = invocation.getArguments();
         Caller ofRequest = callers.of(request);
         Map<String, @Nullable Object> extras = Collections.singletonMap("caller", ofRequest.id());
         Call.Kind kind;
@@ -203,19 +199,20 @@ public final class HandlerRules {
                 kind = Call.Kind.ARGUMENTS;
                 text = "";
             } else {
-                String token = token(request);
-                boolean passedOn = token != null && request.hasSpent(token);
+                String token = source.token(request);
+                boolean passedOn =
+                        token != null && !ownsToken && request.state().hasSpent(token);
                 kind = token != null && !passedOn ? Call.Kind.TOKEN : Call.Kind.CLIENT_KEY;
-                text = token == null ? clientKey(request) : passedOn ? keyFromSpent(token) : token;
+                text = token == null ? source.clientKey(request) : passedOn ? KeySource.keyFromSpent(token) : token;
             }
             if (text == null && !spec.annotation().required()) {
                 return null;
             }
-            if (ofRequest.id() == null && !admitsUnknownCallers()) {
-                requireKnown(ofRequest, spec.guarded().signature(), explained);
+            if (ofRequest.id() == null && !source.admitsUnknownCallers()) {
+                KeySource.requireKnown(ofRequest, spec.guarded().signature(), explained);
             }
             if (text == null) {
-                throw new IdemException.KeyMissing(source());
+                throw key != null ? new IdemException.KeyMissing(key.text()) : source.missing();
             }
             // A business key may be shared by several routes. Any other key is for one resource, which the path names.
             digest = ownContent == null
@@ -226,7 +223,9 @@ public final class HandlerRules {
         } catch (IdemException refusal) {
             throw refused(request, refusal);
         }
-        String operation = operation(request.method(), request.route());
+        String operation = functionName != null && spec.name() == null
+                ? CallScope.withTwinName(functionName, invocation)
+                : operation(request.method(), request.route());
         Caller current = Objects.requireNonNullElse(CallContext.current().caller(), ofRequest);
         Caller inTenant = tenant.callerInTenant(operation, current, arguments, extras);
         // A token belongs to the caller that the token endpoint saw.
@@ -252,46 +251,5 @@ public final class HandlerRules {
                 ? call
                 : call.withFormat1(new Call.Format1(
                         operation, format1Key, () -> content.get().format1()));
-    }
-
-    /**
-     * A token has one record, which belongs to the first handler of its request. A handler that the request is passed on to
-     * gets a record of its own under this key. It is a digest, because keys are logged and tokens are secret.
-     */
-    private static String keyFromSpent(String token) {
-        return "token " + new Digester().text(token).finish();
-    }
-
-    private @Nullable String token(IncomingRequest request) {
-        if (from == Idempotent.From.HEADER) {
-            return null;
-        }
-
-        String inHeader = headerToken(request);
-        String token = inHeader != null ? inHeader : request.formField(settings.tokenField());
-        return token == null || token.isBlank() ? null : token.strip();
-    }
-
-    private @Nullable String headerToken(IncomingRequest request) {
-        List<String> sent = request.headers(settings.tokenHeader());
-        return sent.stream().anyMatch(StringUtils::hasText)
-                // Two different tokens, joined, are one that was never issued.
-                ? sent.stream().filter(StringUtils::hasText).distinct().collect(Collectors.joining(","))
-                : null;
-    }
-
-    private @Nullable String clientKey(IncomingRequest request) {
-        return from == Idempotent.From.TOKEN ? null : KeyHeader.parse(request.headers(settings.keyHeader()));
-    }
-
-    private String source() {
-        if (key != null) {
-            return key.text();
-        }
-        return switch (from) {
-            case TOKEN -> settings.tokenHeader();
-            case HEADER -> settings.keyHeader();
-            case AUTO, ARGUMENTS -> settings.tokenHeader() + ", " + settings.keyHeader();
-        };
     }
 }

@@ -1,14 +1,11 @@
 package dev.idem.spring.internal.http;
 
-import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.buffer.Spool;
-import java.util.Collections;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
+import dev.idem.spring.internal.caller.ServedRequest;
 import org.springframework.http.HttpHeaders;
 
 /** A request, whichever server it came through. */
-public interface IncomingRequest extends CallerResolver.Request {
+public interface IncomingRequest extends ServedRequest {
 
     String method();
 
@@ -17,8 +14,6 @@ public interface IncomingRequest extends CallerResolver.Request {
 
     /** Returns the path as it was sent, without the query. */
     String path();
-
-    List<String> headers(String name);
 
     /** Returns the length that the request declares for its body, or -1. */
     long declaredLength();
@@ -33,20 +28,5 @@ public interface IncomingRequest extends CallerResolver.Request {
                 ? declared <= Spool.SMALL
                 : headers(HttpHeaders.CONTENT_TYPE).isEmpty()
                         && headers(HttpHeaders.TRANSFER_ENCODING).isEmpty();
-    }
-
-    /** Returns a field of a form or multipart body, and null for any other body. */
-    @Nullable
-    String formField(String name);
-
-    /** Returns whether a guarded handler has accepted this token from this very request, and then passed the request on. */
-    default boolean hasSpent(String token) {
-        return false;
-    }
-
-    @Override
-    default @Nullable String header(String name) {
-        List<String> values = headers(name);
-        return values.isEmpty() || Collections.frequency(values, values.get(0)) < values.size() ? null : values.get(0);
     }
 }

@@ -105,7 +105,7 @@ public final class Problems {
     }
 
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
-    private static void logOutage(IdemException refusal) {
+    public static void logOutage(IdemException refusal) {
         if (refusal.status() >= 500 && OUTAGES.tryAcquire()) {
             LOG.log(Level.WARNING, "Requests are being refused with 503", refusal);
         }

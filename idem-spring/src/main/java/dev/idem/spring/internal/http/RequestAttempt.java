@@ -13,6 +13,7 @@ import dev.idem.spring.internal.aop.ResponseReady;
 import dev.idem.spring.internal.buffer.Budget;
 import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.buffer.Spool;
+import dev.idem.spring.internal.caller.RequestState;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import java.io.IOException;
@@ -42,12 +43,13 @@ public final class RequestAttempt {
     private volatile AttemptScope scope;
     private HandlerRules.@Nullable KeyedRequest keyed;
     private @Nullable Object[] arguments = {};
+    private @Nullable RequestState state;
     private boolean invalidBeforeWork;
     private volatile @Nullable Outcome outcome;
     private volatile @Nullable Replay replay;
     private volatile boolean errorFollows;
     private volatile boolean pageFollows;
-    private volatile boolean workHasBegun;
+
     private volatile boolean inDeclaredTransaction;
 
     /** A stored response. Unless it is small or an error, its head has no body, and the spool has that. */
@@ -79,7 +81,8 @@ public final class RequestAttempt {
             IncomingRequest request, MethodInvocation invocation, Supplier<RequestContent.Digests> content) {
         arguments = invocation.getArguments();
         invalidBeforeWork = hasBindingErrors();
-        keyed = rules.read(request, arguments, content);
+        keyed = rules.read(request, invocation, hasToken(), content);
+        state = request.state();
         return keyed != null;
     }
 
@@ -111,6 +114,7 @@ public final class RequestAttempt {
         if (latest instanceof Outcome.Replayed stored) {
             forgetStoredBytes();
             replay = replayOf(StoredResponse.decode(stored.stored(), call.operation()));
+            noteTokenIsAccepted();
             throw new ResponseReady();
         }
         if (latest instanceof Outcome.Pending pending) {
@@ -130,13 +134,8 @@ public final class RequestAttempt {
         return replay;
     }
 
-    public boolean hasToken() {
+    private boolean hasToken() {
         return keyed != null && keyed.call().kind() == Call.Kind.TOKEN;
-    }
-
-    /** Returns whether this is the attempt's token, and the store has accepted it. */
-    public boolean hasSpent(String token) {
-        return hasToken() && requireNonNull(keyed).call().key().equals(token) && (workHasBegun || replay != null);
     }
 
     public boolean isOpen() {
@@ -201,7 +200,15 @@ public final class RequestAttempt {
     }
 
     void noteWork() {
-        workHasBegun = true;
+        requireNonNull(state).noteCall(false);
+        noteTokenIsAccepted();
+    }
+
+    /** The guarded handlers and services that the request goes on to must not spend its token again. */
+    private void noteTokenIsAccepted() {
+        if (hasToken()) {
+            requireNonNull(state).noteSpent(requireNonNull(keyed).call().key());
+        }
     }
 
     Reply resultReply(StoredResponse head) {

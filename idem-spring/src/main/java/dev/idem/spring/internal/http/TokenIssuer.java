@@ -9,6 +9,7 @@ import dev.idem.spi.Engine;
 import dev.idem.spi.content.Digester;
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.method.GuardSpec;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
@@ -36,12 +37,13 @@ public final class TokenIssuer {
         this.anonymous = settings.anonymous();
     }
 
-    /** If a handler takes tokens from unknown callers or without a tenant, tokens must be issued to such requests too. */
-    void register(HandlerRules handler) {
-        if (handler.takesTokens() && handler.admitsUnknownCallers()) {
+    /** If a method takes tokens from unknown callers or without a tenant, tokens must be issued to such requests too. */
+    void register(GuardSpec spec) {
+        KeySource source = new KeySource(spec.annotation(), settings);
+        if (source.takesTokens() && source.admitsUnknownCallers()) {
             anonymous = true;
         }
-        if (handler.takesTokens() && handler.spec().needsNoTenant()) {
+        if (source.takesTokens() && spec.needsNoTenant()) {
             withoutTenant = true;
         }
     }
@@ -66,7 +68,7 @@ public final class TokenIssuer {
                 throw new IdemException.TenantUnknown("createToken");
             }
             if (!anonymous) {
-                HandlerRules.requireKnown(caller, "the token endpoint", explained);
+                KeySource.requireKnown(caller, "the token endpoint", explained);
             }
             Digester who = new Digester().text(caller.id());
             counts.count(

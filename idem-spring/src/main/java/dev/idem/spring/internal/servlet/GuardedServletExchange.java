@@ -9,6 +9,7 @@ import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.RequestAttempt;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.servlet.io.ServletResponses;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
@@ -16,11 +17,15 @@ import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.web.context.request.async.WebAsyncUtils;
-import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 
 /** One request to a guarded handler, with the buffers that stand in for its request and response. */
 final class GuardedServletExchange implements AutoCloseable {
+    /** Makes the renderer for an exchange's buffers. */
+    interface Renderers {
+        @Nullable
+        ServletEarlyRenderer of(RequestBuffer request, ResponseBuffer response);
+    }
+
     static final String ATTRIBUTE = GuardedServletExchange.class.getName();
 
     final RequestAttempt attempt;
@@ -31,8 +36,8 @@ final class GuardedServletExchange implements AutoCloseable {
     private final Buffers buffers;
     private final IncomingServletRequest incoming;
     private final ServletContent content;
-    private final Object controller;
-    private final ServletEarlyRenderer renderer;
+    /** Null for a handler function, whose response its filters may still change after the commit. */
+    private final @Nullable ServletEarlyRenderer renderer;
 
     private @Nullable AsyncWork async;
     private boolean running;
@@ -41,9 +46,7 @@ final class GuardedServletExchange implements AutoCloseable {
             HandlerRules rules,
             IncomingServletRequest original,
             HttpServletResponse response,
-            HandlerMethod handler,
-            RequestMappingHandlerAdapter springAdapter,
-            ViewRenderingInterceptor views,
+            Renderers renderers,
             Buffers buffers)
             throws IOException {
         this.rules = rules;
@@ -62,8 +65,7 @@ final class GuardedServletExchange implements AutoCloseable {
         }
         this.request = new RequestBuffer(sent, response, content);
         this.incoming = new IncomingServletRequest(request);
-        this.controller = handler.getBean();
-        this.renderer = new ServletEarlyRenderer(handler, springAdapter, views, request, this.response);
+        this.renderer = renderers.of(request, this.response);
     }
 
     /** Returns whether this is the request's own call of the handler, and not one made from within. */
@@ -78,9 +80,7 @@ final class GuardedServletExchange implements AutoCloseable {
         if (!attempt.findKey(incoming, invocation, content::digests)) {
             return MethodCall.unguarded(invocation);
         }
-        if (attempt.hasToken()) {
-            request.setAttribute(IncomingServletRequest.ATTEMPT_WITH_TOKEN, attempt);
-        }
+
         running = true;
         try {
             return attempt.guard(invocation, method -> {
@@ -88,7 +88,9 @@ final class GuardedServletExchange implements AutoCloseable {
                     return attempt.run(
                             method,
                             () -> method.proceed(method.arguments(), null),
-                            CallScope.resultIsFinal(invocation, controller) ? renderer : null);
+                            renderer != null && CallScope.resultIsFinal(invocation, renderer.controller())
+                                    ? renderer
+                                    : null);
                 }
                 async = new AsyncWork(attempt, WebAsyncUtils.getAsyncManager(request));
                 return async.start(method);
@@ -108,7 +110,7 @@ final class GuardedServletExchange implements AutoCloseable {
 
     /** Returns whether the response is in its buffer already, so that Spring must not render the result again. */
     boolean isRendered() {
-        return !running && renderer.hasRenderedBody();
+        return !running && renderer != null && renderer.hasRenderedBody();
     }
 
     /** Returns false if the request has timed out, since Spring's result is then the timeout and not the work's. */

@@ -1,10 +1,14 @@
 package dev.idem.spring.internal.servlet;
 
+import dev.idem.spring.internal.caller.RequestState;
+import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.IncomingRequest;
-import dev.idem.spring.internal.http.RequestAttempt;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.RequestDispatcher;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletRequestWrapper;
 import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
 import java.security.Principal;
 import java.util.Collections;
 import java.util.List;
@@ -12,6 +16,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.MediaType;
 import org.springframework.util.StringUtils;
+import org.springframework.web.context.request.RequestAttributes;
 import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.context.request.ServletRequestAttributes;
 import org.springframework.web.multipart.MultipartHttpServletRequest;
@@ -21,14 +26,24 @@ import org.springframework.web.util.WebUtils;
 /** A servlet request as the HTTP rules see it. */
 record IncomingServletRequest(HttpServletRequest request) implements IncomingRequest {
 
-    /** Holds the attempt that has the request's token, for the guarded handlers of later dispatches. */
-    static final String ATTEMPT_WITH_TOKEN = IncomingServletRequest.class.getName();
+    private static final String STATE = RequestState.class.getName();
 
     /** Returns the request that this thread serves, or null. */
     static @Nullable IncomingServletRequest current() {
         return RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes
                 ? new IncomingServletRequest(attributes.getRequest())
                 : null;
+    }
+
+    /** Returns whether this thread has the attributes of a request that has left the dispatcher, as a task decorator gives it. */
+    static boolean currentHasEnded() {
+        try {
+            Object unused = RequestContextHolder.currentRequestAttributes()
+                    .getAttribute(STATE, RequestAttributes.SCOPE_REQUEST);
+            return false;
+        } catch (IllegalStateException notActive) {
+            return true;
+        }
     }
 
     @Override
@@ -78,8 +93,23 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
     }
 
     @Override
-    public boolean hasSpent(String token) {
-        return request.getAttribute(ATTEMPT_WITH_TOKEN) instanceof RequestAttempt attempt && attempt.hasSpent(token);
+    public RequestState state() {
+        ServletRequest containers = request;
+        while (containers instanceof ServletRequestWrapper wrapper) {
+            containers = wrapper.getRequest();
+        }
+        synchronized (containers) {
+            if (request.getAttribute(STATE) instanceof RequestState known) {
+                return known;
+            }
+            HttpServletResponse response =
+                    RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes attributes
+                            ? attributes.getResponse()
+                            : null;
+            RequestState state = new ReplayHeader(request, response).state;
+            request.setAttribute(STATE, state);
+            return state;
+        }
     }
 
     @Override
@@ -108,5 +138,31 @@ record IncomingServletRequest(HttpServletRequest request) implements IncomingReq
 
     boolean isMultipart() {
         return unwrap(MultipartHttpServletRequest.class) != null;
+    }
+
+    /** Marks the response while the request's services have only been replayed. */
+    private static final class ReplayHeader {
+
+        final RequestState state = new RequestState(this::show);
+
+        private final HttpServletRequest request;
+        private final @Nullable HttpServletResponse response;
+
+        ReplayHeader(HttpServletRequest request, @Nullable HttpServletResponse response) {
+            this.request = request;
+            this.response = response;
+        }
+
+        /** Servlet 6.0 cannot remove a header, so one that is no longer true becomes "false". */
+        private void show(boolean replay) {
+            try {
+                // Work can outlive its request, whose objects then serve another and no longer have this state.
+                if (response != null && state.equals(request.getAttribute(STATE))) {
+                    response.setHeader(HttpSettings.REPLAYED, Boolean.toString(replay));
+                }
+            } catch (IllegalStateException ended) {
+                // Tomcat refuses all use of a request that has ended, and there is no response left to mark.
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@ import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.FormFields;
 import dev.idem.spring.internal.http.RequestContent;
+import dev.idem.spring.internal.servlet.io.KeptBodyRequest;
 import jakarta.servlet.ServletRequestWrapper;
 import jakarta.servlet.http.HttpServletRequest;
 import java.io.IOException;
@@ -111,8 +112,7 @@ final class KeptForm extends KeptBodyRequest {
     }
 
     @Override
-    @Nullable
-    InputStream keptBody() {
+    protected @Nullable InputStream keptBody() {
         return body;
     }
 

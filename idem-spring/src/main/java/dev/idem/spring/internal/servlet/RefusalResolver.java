@@ -6,6 +6,7 @@ import dev.idem.IdemException;
 import dev.idem.spring.internal.http.ExceptionHandlers;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.Problems;
+import dev.idem.spring.internal.servlet.io.ServletResponses;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;

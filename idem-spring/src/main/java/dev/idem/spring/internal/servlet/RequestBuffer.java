@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.servlet;
 
 import dev.idem.spring.internal.buffer.Spool;
+import dev.idem.spring.internal.servlet.io.KeptBodyRequest;
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.RequestDispatcher;
 import jakarta.servlet.ServletException;
@@ -27,14 +28,12 @@ final class RequestBuffer extends KeptBodyRequest {
     }
 
     @Override
-    @Nullable
-    InputStream keptBody() throws IOException {
+    protected @Nullable InputStream keptBody() throws IOException {
         return content.keptBody();
     }
 
     @Override
-    @Nullable
-    InputStream keptBodyForFirstReader() throws IOException {
+    protected @Nullable InputStream keptBodyForFirstReader() throws IOException {
         return content.keptBodyOnDemand();
     }
 

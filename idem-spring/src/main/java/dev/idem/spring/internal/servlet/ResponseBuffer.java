@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.idem.spring.internal.http.RequestAttempt;
 import dev.idem.spring.internal.http.ResponseBody;
 import dev.idem.spring.internal.http.StoredResponse;
+import dev.idem.spring.internal.servlet.io.ServletResponses;
 import jakarta.servlet.ServletOutputStream;
 import jakarta.servlet.WriteListener;
 import jakarta.servlet.http.HttpServletResponse;

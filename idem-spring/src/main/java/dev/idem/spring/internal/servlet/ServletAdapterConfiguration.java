@@ -1,9 +1,12 @@
 package dev.idem.spring.internal.servlet;
 
+import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import dev.idem.spring.internal.http.TokenIssuer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
@@ -18,6 +21,7 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
     TokenIssuer.class,
     ServletMethodAdapter.class,
     ServletHandlerAdapter.class,
+    ServletFunctionAdapter.class,
     ViewRenderingInterceptor.class,
     RefusalResolver.class,
     TokenEndpoint.class
@@ -25,7 +29,17 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
 public class ServletAdapterConfiguration {
     @Bean
     Callers.Requests idemRequests() {
-        return IncomingServletRequest::current;
+        return new Callers.Requests() {
+            @Override
+            public CallerResolver.@Nullable Request current() {
+                return IncomingServletRequest.current();
+            }
+
+            @Override
+            public boolean hasEnded() {
+                return IncomingServletRequest.currentHasEnded();
+            }
+        };
     }
 
     @Bean
@@ -40,12 +54,14 @@ public class ServletAdapterConfiguration {
 
     @Bean
     Routes idemRoutes(GuardedHandlers handlers, ObjectProvider<RequestMappingHandlerMapping> mappings) {
-        return () -> mappings.stream()
-                .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
-                .flatMap(each -> Routes.Route.of(
-                        handlers.rulesFor(each.getValue()),
-                        each.getKey(),
-                        each.getKey().getMethodsCondition().getMethods(),
-                        each.getKey().getPatternValues()));
+        return () -> Stream.concat(
+                handlers.routesOfFunctions(),
+                mappings.stream()
+                        .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
+                        .flatMap(each -> Routes.Route.of(
+                                handlers.rulesFor(each.getValue()),
+                                each.getKey(),
+                                each.getKey().getMethodsCondition().getMethods(),
+                                each.getKey().getPatternValues())));
     }
 }

@@ -9,6 +9,7 @@ import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.FormFields;
 import dev.idem.spring.internal.http.HandlerRules;
 import dev.idem.spring.internal.http.RequestContent;
+import dev.idem.spring.internal.servlet.io.KeptBodyRequest;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;

@@ -56,6 +56,10 @@ final class ServletEarlyRenderer implements EarlyRenderer {
         this.response = response;
     }
 
+    Object controller() {
+        return handler.getBean();
+    }
+
     boolean hasRenderedBody() {
         return hasRenderedBody;
     }

@@ -36,6 +36,12 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
  * buffers anything, no other filter can get inside it, and what it throws reaches the application's exception handlers.
  */
 final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
+    /** Has one of Spring's adapters produce a handler's response. */
+    interface HandlerCall {
+        @Nullable
+        ModelAndView handle(HttpServletRequest request, HttpServletResponse response) throws Exception;
+    }
+
     /** Holds an exchange from one dispatch to the next. */
     private static final String SUSPENDED = ServletHandlerAdapter.class.getName();
 
@@ -75,14 +81,12 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
         if (request.getDispatcherType() == DispatcherType.ASYNC
                 && WebAsyncUtils.getAsyncManager(request).hasConcurrentResult()) {
             return request.getAttribute(SUSPENDED) instanceof GuardedServletExchange exchange && exchange.awaitsResult()
-                    ? new Dispatch(this, exchange, request, response, handler).run(true)
+                    ? new Dispatch(this, exchange, request, response, handler, callOf(handler)).run(true)
                     : delegate.get().handle(request, response, handler);
         }
         HandlerRules rules = requireNonNull(handlers.rulesFor((HandlerMethod) handler));
         IncomingServletRequest incoming = new IncomingServletRequest(request);
-        // Looking for a token in a form now would make the container parse it, before the handler can set its charset.
-        boolean formMayHoldToken = rules.takesTokens() && incoming.isPostedForm();
-        if (!formMayHoldToken && rules.skips(incoming)) {
+        if (skips(rules, incoming)) {
             Object outerState = request.getAttribute(GuardedServletExchange.ATTRIBUTE);
             request.setAttribute(GuardedServletExchange.ATTRIBUTE, rules.spec().guarded());
             try {
@@ -91,16 +95,51 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
                 request.setAttribute(GuardedServletExchange.ATTRIBUTE, outerState);
             }
         }
+        GuardedServletExchange exchange = open(
+                rules,
+                incoming,
+                response,
+                (bufferedRequest, bufferedResponse) -> new ServletEarlyRenderer(
+                        (HandlerMethod) handler, delegate.get(), views, bufferedRequest, bufferedResponse));
+        return respond(exchange, request, response, handler, callOf(handler));
+    }
+
+    /** Returns whether the request is known to have no key, and to need none. */
+    static boolean skips(HandlerRules rules, IncomingServletRequest incoming) {
+        // Looking for a token in a form now would make the container parse it, before the handler can set its charset.
+        return !(rules.takesTokens() && incoming.isPostedForm()) && rules.skips(incoming);
+    }
+
+    /** Puts buffers in place of the request and the response. The exchange must then be given to {@link #respond}. */
+    GuardedServletExchange open(
+            HandlerRules rules,
+            IncomingServletRequest incoming,
+            HttpServletResponse response,
+            GuardedServletExchange.Renderers renderers)
+            throws IOException {
         Buffers buffers = new Buffers(limits, Runnable::run);
-        GuardedServletExchange exchange;
         try {
-            exchange = new GuardedServletExchange(
-                    rules, incoming, response, (HandlerMethod) handler, delegate.get(), views, buffers);
+            return new GuardedServletExchange(rules, incoming, response, renderers, buffers);
         } catch (IOException | RuntimeException | Error e) {
             buffers.close();
             throw e;
         }
-        return new Dispatch(this, exchange, request, response, handler).run(false);
+    }
+
+    /** Makes the call with the exchange's buffers, ends the attempt with what that renders, and sends it. */
+    @Nullable
+    ModelAndView respond(
+            GuardedServletExchange exchange,
+            HttpServletRequest request,
+            HttpServletResponse response,
+            Object handler,
+            HandlerCall call)
+            throws Exception {
+        return new Dispatch(this, exchange, request, response, handler, call).run(false);
+    }
+
+    private HandlerCall callOf(Object handler) {
+        return (request, response) -> delegate.get().handle(request, response, handler);
     }
 
     @Override
@@ -115,7 +154,9 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
             GuardedServletExchange exchange,
             HttpServletRequest request,
             HttpServletResponse response,
-            Object handler) {
+            Object handler,
+            HandlerCall call) {
+
         @Nullable
         ModelAndView run(boolean resumed) throws Exception {
             // A guarded handler further out may have forwarded the request, and its advice looks for its exchange
@@ -152,9 +193,7 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
             try {
                 return resumed && exchange.resume()
                         ? null
-                        : adapter.delegate
-                                .get()
-                                .handle(resumed ? request : exchange.request, exchange.response, handler);
+                        : call.handle(resumed ? request : exchange.request, exchange.response);
             } catch (Exception | Error thrown) {
                 if (exchange.attempt.replay() != null || (thrown instanceof ResponseReady && exchange.isRendered())) {
                     return null;

@@ -19,7 +19,7 @@ record ServletMethodAdapter(GuardedHandlers handlers, ServiceAdapter services) i
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
         GuardedMethod guarded = spec.guarded();
-        if (!guarded.isRequestHandler()) {
+        if (!guarded.isControllerMethod()) {
             return null;
         }
         handlers.add(spec);
@@ -37,7 +37,7 @@ record ServletMethodAdapter(GuardedHandlers handlers, ServiceAdapter services) i
     /** Keeps Spring from rendering a response that was rendered before the commit. This comes after any lock is released. */
     @Override
     public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
-        if (!guarded.isRequestHandler() || guarded.find(Idempotent.class) == null) {
+        if (!guarded.isControllerMethod() || guarded.find(Idempotent.class) == null) {
             return advice;
         }
         // A lock moves a Mono's method to another thread, where the guard would not find its request.

@@ -2,6 +2,7 @@ package dev.idem.spring.internal.servlet;
 
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.TokenIssuer;
+import dev.idem.spring.internal.servlet.io.ServletResponses;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;

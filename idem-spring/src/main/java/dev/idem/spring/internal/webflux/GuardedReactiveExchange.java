@@ -48,8 +48,11 @@ final class GuardedReactiveExchange {
 
     private boolean running;
 
-    /** What only a guarded request has. */
-    record GuardedRequest(RequestAttempt attempt, BufferedRequest request, ReactiveEarlyRenderer renderer) {}
+    /** What only a guarded request has. A handler function has no renderer. */
+    record GuardedRequest(
+            RequestAttempt attempt,
+            BufferedRequest request,
+            @Nullable ReactiveEarlyRenderer renderer) {}
 
     GuardedReactiveExchange(
             Engine engine,
@@ -73,7 +76,7 @@ final class GuardedReactiveExchange {
     /** Calls a handler that returns no Mono. */
     void serve(Runnable call, ContextView context) {
         if (guardedRequest != null) {
-            guardedRequest.renderer.renderIn(context);
+            requireNonNull(guardedRequest.renderer).renderIn(context);
         }
         CURRENT.set(this);
         try {
@@ -104,8 +107,10 @@ final class GuardedReactiveExchange {
                 return MethodCall.unguarded(invocation);
             }
 
-            EarlyRenderer renderer =
-                    CallScope.resultIsFinal(invocation, keyed.renderer.controller()) ? keyed.renderer : null;
+            EarlyRenderer renderer = CallScope.resultIsFinal(
+                            invocation, requireNonNull(keyed.renderer).controller())
+                    ? keyed.renderer
+                    : null;
             return keyed.attempt.guard(invocation, method -> run(keyed.attempt, method, null, renderer));
         } finally {
             running = false;

@@ -11,20 +11,22 @@ import reactor.core.publisher.Mono;
 final class GuardedResponseWriter {
     private final ResultRenderer results;
     private final ServerWebExchange exchange;
-    private final HandlerMethod handler;
+    /** Null for a handler function, as its early renderer is. */
+    private final @Nullable HandlerMethod handler;
+
     private final BufferedResponse response;
     private final RequestAttempt attempt;
-    private final ReactiveEarlyRenderer early;
+    private final @Nullable ReactiveEarlyRenderer early;
     private final GuardedReactiveExchange guardedExchange;
     private @Nullable HandlerResult result;
 
     GuardedResponseWriter(
             ResultRenderer results,
             ServerWebExchange exchange,
-            HandlerMethod handler,
+            @Nullable HandlerMethod handler,
             BufferedResponse response,
             RequestAttempt attempt,
-            ReactiveEarlyRenderer early,
+            @Nullable ReactiveEarlyRenderer early,
             GuardedReactiveExchange guardedExchange) {
         this.results = results;
         this.exchange = exchange;
@@ -49,8 +51,9 @@ final class GuardedResponseWriter {
     private Mono<Void> render(HandlerResult given) {
         result = given;
         // If the handler threw, Spring has already called an exception handler, and this is that one's result.
-        boolean own = handler.getMethod().equals(((HandlerMethod) given.getHandler()).getMethod());
-        if (own && early.hasRenderedBody()) {
+        boolean own = !(given.getHandler() instanceof HandlerMethod method)
+                || (handler != null && handler.getMethod().equals(method.getMethod()));
+        if (own && early != null && early.hasRenderedBody()) {
             return Mono.empty();
         }
         return (own ? Mono.<Void>empty() : prepareForError())

@@ -2,10 +2,13 @@ package dev.idem.spring.internal.webflux;
 
 import dev.idem.spring.internal.buffer.Buffers;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.caller.RequestState;
+import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.spring.internal.http.IncomingRequest;
 import java.security.Principal;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
@@ -17,11 +20,32 @@ import org.springframework.util.StringUtils;
 import org.springframework.web.reactive.HandlerMapping;
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
 
-/** A WebFlux request as the HTTP rules see it. Its principal and form have already arrived, so nothing here blocks. */
+/** A WebFlux request as the HTTP rules see it. Its principal has already arrived, and so has a guarded handler's form. */
 record IncomingReactiveRequest(
         ServerWebExchange exchange, @Nullable Principal principal, MultiValueMap<String, String> form)
         implements IncomingRequest {
+
+    private static final String STATE = RequestState.class.getName();
+
+    static RequestState stateOf(ServerWebExchange exchange) {
+        return (RequestState) exchange.getAttributes()
+                .computeIfAbsent(
+                        STATE,
+                        name -> new RequestState(replay -> {
+                            if (replay) {
+                                exchange.getResponse()
+                                        .beforeCommit(() -> Mono.fromRunnable(() -> {
+                                            if (stateOf(exchange).isReplay()) {
+                                                exchange.getResponse()
+                                                        .getHeaders()
+                                                        .set(HttpSettings.REPLAYED, "true");
+                                            }
+                                        }));
+                            }
+                        }));
+    }
 
     /** Leaves the body unread. */
     static Mono<IncomingReactiveRequest> of(ServerWebExchange exchange) {
@@ -84,9 +108,23 @@ record IncomingReactiveRequest(
         return isForm() || isMultipart();
     }
 
+    /** Behind an unguarded handler, a service finds the fields in the exchange. It waits for them unless it is on an event loop. */
     @Override
     public @Nullable String formField(String name) {
-        return form.getFirst(name);
+        if (!form.isEmpty() || !hasFields() || isEmpty()) {
+            return form.getFirst(name);
+        }
+        Mono<String> field = isForm()
+                ? exchange.getFormData().mapNotNull(fields -> fields.getFirst(name))
+                : exchange.getMultipartData()
+                        .mapNotNull(parts -> parts.getFirst(name) instanceof FormFieldPart part ? part.value() : null);
+        CompletableFuture<@Nullable String> read = field.onErrorComplete().toFuture();
+        return Schedulers.isInNonBlockingThread() ? read.getNow(null) : read.join();
+    }
+
+    @Override
+    public RequestState state() {
+        return stateOf(exchange);
     }
 
     @Override

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.webflux;
 import dev.idem.spring.internal.http.GuardedHandlers;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import dev.idem.spring.internal.http.TokenIssuer;
+import java.util.stream.Stream;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
@@ -19,6 +20,7 @@ import org.springframework.web.reactive.result.method.annotation.RequestMappingH
     CallerFilter.class,
     ReactiveMethodAdapter.class,
     ReactiveHandlerAdapter.class,
+    ReactiveFunctionAdapter.class,
     ReactiveRefusals.class,
     CatchAllHandlerAdapter.class,
     ReactiveTokenEndpoint.class
@@ -31,12 +33,14 @@ public class ReactiveAdapterConfiguration {
 
     @Bean
     Routes idemRoutes(GuardedHandlers handlers, ObjectProvider<RequestMappingHandlerMapping> mappings) {
-        return () -> mappings.stream()
-                .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
-                .flatMap(each -> Routes.Route.of(
-                        handlers.rulesFor(each.getValue()),
-                        each.getKey(),
-                        each.getKey().getMethodsCondition().getMethods(),
-                        each.getKey().getPatternsCondition().getPatterns()));
+        return () -> Stream.concat(
+                handlers.routesOfFunctions(),
+                mappings.stream()
+                        .flatMap(mapping -> mapping.getHandlerMethods().entrySet().stream())
+                        .flatMap(each -> Routes.Route.of(
+                                handlers.rulesFor(each.getValue()),
+                                each.getKey(),
+                                each.getKey().getMethodsCondition().getMethods(),
+                                each.getKey().getPatternsCondition().getPatterns())));
     }
 }

@@ -16,6 +16,7 @@ import dev.idem.spring.internal.reactor.Monos;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.BeanUtils;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -89,11 +90,31 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                 .then(Mono.empty());
     }
 
-    /** Reads as little of a body as it takes to refuse the request, or else all of it. */
     private Mono<Void> admit(IncomingReactiveRequest unread, HandlerMethod handler, HandlerRules rules, Held held) {
+        return read(unread, rules, held, () -> BodyParameter.of(handler, unread, delegate.get()))
+                .map(read -> Mono.defer(() -> {
+                    if (read.request == null) {
+                        return runUnguarded(read.incoming, handler);
+                    }
+                    Guarded guarded = new Guarded(read.incoming, read.request, handler, rules, held);
+                    return guarded.respond(Mono.defer(() -> call(guarded.guardedExchange, guarded.exchange, handler)));
+                }))
+                // The handler's call is emitted and not yet subscribed to, so this takes only refusals that come before
+                // it.
+                .onErrorResume(
+                        IdemException.class, refusal -> Mono.just(refusals.answer(refusal, unread.exchange(), handler)))
+                .flatMap(rest -> rest);
+    }
+
+    /** A request that is ready for its handler. Its body is null if its key is optional and absent. */
+    record Read(IncomingReactiveRequest incoming, @Nullable BufferedRequest request) {}
+
+    /** Reads as little of a body as it takes to refuse the request, or else all of it. */
+    Mono<Read> read(
+            IncomingReactiveRequest unread, HandlerRules rules, Held held, Supplier<BodyParameter> bodyParameter) {
         // An optional key that is absent needs no check, and no reader.
         if (!unread.hasFields() && rules.skips(unread)) {
-            return runUnguarded(unread, handler);
+            return Mono.just(new Read(unread, null));
         }
         Mono<BodyParameter> checked = unread.declaresSmallBody()
                 ? Mono.just(BodyParameter.ANY)
@@ -101,26 +122,19 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                         engine,
                         () -> Callers.withinRequest(unread, () -> {
                             rules.checkHead(unread);
-                            return BodyParameter.of(handler, unread, delegate.get());
+                            return bodyParameter.get();
                         }));
         return checked.flatMap(parameter -> (parameter.readable()
                                 ? readForm(unread, rules, held.buffers)
                                 : Mono.just(unread))
                         .flatMap(incoming -> {
                             if (parameter.readable() && rules.skips(incoming)) {
-                                return Mono.just(Mono.defer(() -> runUnguarded(incoming, handler)));
+                                return Mono.just(new Read(incoming, null));
                             }
                             BufferedRequest request = new BufferedRequest(incoming, rules, held.buffers);
-                            return request.read(parameter)
-                                    .thenReturn(Mono.defer(() -> guard(incoming, request, handler, rules, held)));
+                            return request.read(parameter).thenReturn(new Read(incoming, request));
                         }))
-                // The handler's call is emitted and not yet subscribed to, so this takes only refusals that come before
-                // it.
-                .onErrorResume(
-                        IdemException.class,
-                        refusal ->
-                                Mono.just(refusals.answer(rules.refused(unread, refusal), unread.exchange(), handler)))
-                .flatMap(rest -> rest);
+                .onErrorMap(IdemException.class, refusal -> rules.refused(unread, refusal));
     }
 
     /** If a kept form cannot be parsed, it has no fields here and is digested as bytes. A handler that asks gets the error. */
@@ -146,42 +160,67 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
                 .flatMap(refusal -> refusals.answer(refusal, exchange, handler));
     }
 
-    private Mono<Void> guard(
-            IncomingReactiveRequest incoming,
-            BufferedRequest request,
-            HandlerMethod handler,
-            HandlerRules rules,
-            Held held) {
-        RequestAttempt attempt = new RequestAttempt(rules, held.buffers);
-        BufferedResponse response = new BufferedResponse(incoming.exchange().getResponse(), attempt, held.requestEnd);
-        ServerWebExchange exchange =
-                incoming.exchange().mutate().request(request).response(response).build();
-        ReactiveEarlyRenderer renderer = new ReactiveEarlyRenderer(refusals.results, exchange, handler, response);
-        var parts = new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer);
-        var guardedExchange = new GuardedReactiveExchange(engine, rules.spec().guarded(), incoming, parts);
-        GuardedResponseWriter writer = new GuardedResponseWriter(
-                refusals.results, exchange, handler, response, attempt, renderer, guardedExchange);
+    /** One guarded request, with the buffers that stand in for its request and response. */
+    final class Guarded {
 
-        Mono<Void> rendered = Mono.defer(() -> writer.write(call(guardedExchange, exchange, handler)));
+        final ServerWebExchange exchange;
+        final GuardedReactiveExchange guardedExchange;
 
-        Mono<Throwable> whole =
-                untilAnswered(guardedExchange, incoming, rendered).doFinally(signal -> guardedExchange.leave());
-        // A client that hangs up cancels the request, but neither the work nor the storing of its response.
-        return Mono.deferContextual(subscriber -> Mono.fromFuture(held.start(whole.contextWrite(subscriber)), true))
-                .doOnError(thrown -> response.releaseHead())
-                .singleOptional()
-                .flatMap(earlyAnswer -> {
-                    RequestAttempt.Replay replay = attempt.replay();
-                    if (replay != null) {
-                        ServerHttpResponse real = response.getDelegate();
-                        real.getHeaders().set(HttpSettings.REPLAYED, "true");
-                        Mono<Void> head = BufferedResponse.send(replay.head(), real);
-                        return replay.body() == null ? head : head.then(BufferedResponse.send(replay.body(), real));
-                    }
-                    return earlyAnswer.isPresent()
-                            ? refusals.answer(earlyAnswer.get(), incoming.exchange(), handler)
-                            : response.release();
-                });
+        private final IncomingReactiveRequest incoming;
+        private final @Nullable HandlerMethod handler;
+        private final Held held;
+        private final RequestAttempt attempt;
+        private final BufferedResponse response;
+        private final GuardedResponseWriter writer;
+
+        /** The handler is null if it is a function. */
+        Guarded(
+                IncomingReactiveRequest incoming,
+                BufferedRequest request,
+                @Nullable HandlerMethod handler,
+                HandlerRules rules,
+                Held held) {
+            this.incoming = incoming;
+            this.handler = handler;
+            this.held = held;
+            this.attempt = new RequestAttempt(rules, held.buffers);
+            this.response = new BufferedResponse(incoming.exchange().getResponse(), attempt, held.requestEnd);
+            this.exchange = incoming.exchange()
+                    .mutate()
+                    .request(request)
+                    .response(response)
+                    .build();
+            ReactiveEarlyRenderer renderer =
+                    handler == null ? null : new ReactiveEarlyRenderer(refusals.results, exchange, handler, response);
+            var parts = new GuardedReactiveExchange.GuardedRequest(attempt, request, renderer);
+            this.guardedExchange =
+                    new GuardedReactiveExchange(engine, rules.spec().guarded(), incoming, parts);
+            this.writer = new GuardedResponseWriter(
+                    refusals.results, exchange, handler, response, attempt, renderer, guardedExchange);
+        }
+
+        /** Subscribes to the handler's call, ends the attempt with what that renders, and sends it. */
+        Mono<Void> respond(Mono<HandlerResult> call) {
+            Mono<Void> rendered = Mono.defer(() -> writer.write(call));
+            Mono<Throwable> whole =
+                    untilAnswered(guardedExchange, incoming, rendered).doFinally(signal -> guardedExchange.leave());
+            // A client that hangs up cancels the request, but neither the work nor the storing of its response.
+            return Mono.deferContextual(subscriber -> Mono.fromFuture(held.start(whole.contextWrite(subscriber)), true))
+                    .doOnError(thrown -> response.releaseHead())
+                    .singleOptional()
+                    .flatMap(earlyAnswer -> {
+                        RequestAttempt.Replay replay = attempt.replay();
+                        if (replay != null) {
+                            ServerHttpResponse real = response.getDelegate();
+                            real.getHeaders().set(HttpSettings.REPLAYED, "true");
+                            Mono<Void> head = BufferedResponse.send(replay.head(), real);
+                            return replay.body() == null ? head : head.then(BufferedResponse.send(replay.body(), real));
+                        }
+                        return earlyAnswer.isPresent()
+                                ? refusals.answer(earlyAnswer.get(), incoming.exchange(), handler)
+                                : response.release();
+                    });
+        }
     }
 
     private Mono<HandlerResult> call(
@@ -221,7 +260,7 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
     }
 
     /** A request's buffers, which are closed once both the request and its work have ended. Either may end first. */
-    private static final class Held {
+    static final class Held {
         final Buffers buffers;
         final CompletableFuture<Boolean> requestEnd = new CompletableFuture<>();
         private final AtomicInteger users = new AtomicInteger(1);

@@ -37,7 +37,7 @@ final class ReactiveMethodAdapter implements MethodAdapter {
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
         GuardedMethod guarded = spec.guarded();
-        if (!guarded.isRequestHandler()) {
+        if (!guarded.isControllerMethod()) {
             return null;
         }
         if (spec.asyncKind() == AsyncReturnKind.SERVLET) {
@@ -62,7 +62,7 @@ final class ReactiveMethodAdapter implements MethodAdapter {
     /** Hands a replay or a refusal to the exchange in place of throwing it. This comes after any lock is released. */
     @Override
     public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
-        if (!guarded.isRequestHandler()) {
+        if (!guarded.isControllerMethod()) {
             return advice;
         }
         guardedMethods.put(new MethodClassKey(guarded.method(), guarded.type()), guarded);

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.servlet;
+package dev.idem.spring.internal.servlet.io;
 
 import jakarta.servlet.ReadListener;
 import jakarta.servlet.ServletInputStream;
@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.web.util.WebUtils;
 
 /** A request whose body the guard has read. It serves that body as if no one had. */
-abstract class KeptBodyRequest extends HttpServletRequestWrapper {
+public abstract class KeptBodyRequest extends HttpServletRequestWrapper {
 
     /** Jetty ignores a charset that is set after its stream has been opened, so it is noted here. */
     private @Nullable String encoding;
@@ -25,21 +25,20 @@ abstract class KeptBodyRequest extends HttpServletRequestWrapper {
     private @Nullable ServletInputStream stream;
     private @Nullable BufferedReader reader;
 
-    KeptBodyRequest(HttpServletRequest request) {
+    protected KeptBodyRequest(HttpServletRequest request) {
         super(request);
     }
 
     /** Returns null if the wrapped request still serves the body. */
-    abstract @Nullable InputStream keptBody() throws IOException;
+    protected abstract @Nullable InputStream keptBody() throws IOException;
 
     /** Returns what {@link #keptBody} would, as a stream that may put off the reading. */
-    @Nullable
-    InputStream keptBodyForFirstReader() throws IOException {
+    protected @Nullable InputStream keptBodyForFirstReader() throws IOException {
         return keptBody();
     }
 
     /** Returns a stream with the same bytes, or null if there are none. */
-    static @Nullable InputStream unlessEmpty(InputStream bytes) throws IOException {
+    public static @Nullable InputStream unlessEmpty(InputStream bytes) throws IOException {
         PushbackInputStream whole = new PushbackInputStream(bytes);
         int first = whole.read();
         if (first < 0) {
@@ -50,7 +49,7 @@ abstract class KeptBodyRequest extends HttpServletRequestWrapper {
     }
 
     /** Returns whether a charset has been set since the request reached the guard. */
-    final boolean hasChosenEncoding() {
+    protected final boolean hasChosenEncoding() {
         return encoding != null;
     }
 

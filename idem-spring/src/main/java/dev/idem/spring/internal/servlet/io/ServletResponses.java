@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.servlet;
+package dev.idem.spring.internal.servlet.io;
 
 import dev.idem.spring.internal.buffer.Spool;
 import dev.idem.spring.internal.http.StoredResponse;
@@ -7,11 +7,11 @@ import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
 /** Writes a finished response, or a part of one, to the container's. */
-final class ServletResponses {
+public final class ServletResponses {
     private ServletResponses() {}
 
     /** Writes a response that no handler made on this request. */
-    static void send(StoredResponse stored, HttpServletResponse to) throws IOException {
+    public static void send(StoredResponse stored, HttpServletResponse to) throws IOException {
         for (StoredResponse.Header header : stored.headers()) {
             if (header.replaces()) {
                 to.setHeader(header.name(), header.value());
@@ -31,12 +31,12 @@ final class ServletResponses {
     }
 
     /** Writes a whole body. */
-    static void send(Spool whole, HttpServletResponse to) throws IOException {
+    public static void send(Spool whole, HttpServletResponse to) throws IOException {
         to.setContentLengthLong(whole.size());
         whole.writeTo(to.getOutputStream());
     }
 
-    static void sendError(HttpServletResponse to, int status, @Nullable String message) throws IOException {
+    public static void sendError(HttpServletResponse to, int status, @Nullable String message) throws IOException {
         if (message == null) {
             to.sendError(status);
         } else {

@@ -1,0 +1,108 @@
+package dev.idem.spring.internal.graphql;
+
+import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.caller.Callers.Binding;
+import dev.idem.spring.internal.caller.ServedRequest;
+import dev.idem.spring.internal.http.ServiceKeys;
+import io.micrometer.context.ContextRegistry;
+import io.micrometer.context.ThreadLocalAccessor;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.Ordered;
+import org.springframework.graphql.server.WebGraphQlInterceptor;
+import org.springframework.graphql.server.WebGraphQlRequest;
+import org.springframework.graphql.server.WebGraphQlResponse;
+import reactor.core.publisher.Mono;
+
+/**
+ * Carries a servlet request and its caller to each data fetcher of its GraphQL operation. A fetcher runs on another thread if
+ * virtual threads are on, or if one before it has returned a future. Spring for GraphQL restores there whatever has a {@link
+ * ThreadLocalAccessor}. WebFlux needs none of this, since its request already has one.
+ */
+public final class ServletOperations implements WebGraphQlInterceptor, Ordered {
+
+    private static final String KEY = ServletOperations.class.getName();
+
+    /** One binding that the accessor has entered, and the one before it. */
+    private record Entered(
+            @Nullable Binding binding,
+            Runnable leave,
+            @Nullable Entered outer) {}
+
+    private static final ThreadLocal<@Nullable Entered> ENTERED = new ThreadLocal<>();
+
+    private final Callers callers;
+    private final ServiceKeys keys;
+
+    public ServletOperations(Callers callers, ServiceKeys keys) {
+        this.callers = callers;
+        this.keys = keys;
+        ContextRegistry.getInstance().registerThreadLocalAccessor(new Propagation());
+    }
+
+    /** Another interceptor may leave the request's thread. */
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE;
+    }
+
+    @Override
+    public Mono<WebGraphQlResponse> intercept(WebGraphQlRequest operation, Chain chain) {
+        ServedRequest request = callers.servedRequest();
+        if (request == null) {
+            return chain.next(operation);
+        }
+        Binding binding = bindingOf(keys.detach(request, false));
+        return chain.next(operation).contextWrite(context -> context.put(KEY, binding));
+    }
+
+    /** The caller is found now, since a resolver may read what only the request's own thread has. */
+    private Binding bindingOf(ServedRequest request) {
+        try {
+            return new Binding(request, callers.get());
+        } catch (RuntimeException e) {
+            // An operation with no guarded call must not fail for this. A guarded one asks the resolver again.
+            return new Binding(request, null);
+        }
+    }
+
+    private static final class Propagation implements ThreadLocalAccessor<Binding> {
+
+        @Override
+        public Object key() {
+            return KEY;
+        }
+
+        @Override
+        public @Nullable Binding getValue() {
+            Entered entered = ENTERED.get();
+            return entered == null ? null : entered.binding;
+        }
+
+        @Override
+        public void setValue(Binding binding) {
+            ENTERED.set(new Entered(binding, binding.enter(), ENTERED.get()));
+        }
+
+        @Override
+        public void setValue() {
+            Entered outer = ENTERED.get();
+            if (outer != null) {
+                ENTERED.set(new Entered(null, new Binding(null, null).enter(), outer));
+            }
+        }
+
+        @Override
+        public void restore(Binding previous) {
+            restore();
+        }
+
+        @Override
+        public void restore() {
+            Entered entered = ENTERED.get();
+            if (entered != null) {
+                entered.leave.run();
+                ENTERED.set(entered.outer);
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+package dev.idem.spring.internal.request;
+
+import dev.idem.spring.internal.caller.RequestState;
+import dev.idem.spring.internal.caller.ServedRequest;
+import java.security.Principal;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A request for work that may outlive it. A servlet container reuses the object of a request that has ended, so all that a
+ * service's key is read from has been copied.
+ *
+ * @param formToken the one field of the form that Idem reads
+ */
+public record DetachedRequest(
+        ServedRequest live,
+        Map<String, List<String>> copiedHeaders,
+        @Nullable String formToken,
+        RequestState state) implements ServedRequest {
+
+    @Override
+    public List<String> headers(String name) {
+        List<String> copied = copiedHeaders.get(name);
+        return copied != null ? copied : live.headers(name);
+    }
+
+    @Override
+    public @Nullable String formField(String name) {
+        return formToken;
+    }
+
+    @Override
+    public @Nullable Principal principal() {
+        return live.principal();
+    }
+
+    @Override
+    public <T> @Nullable T unwrap(Class<T> type) {
+        return live.unwrap(type);
+    }
+}
