@@ -10,6 +10,7 @@ import dev.idem.it.rig.Output;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Web;
 import dev.idem.spring.Idempotent;
+import graphql.schema.DataFetchingEnvironment;
 import java.io.InputStream;
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -27,7 +28,9 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.context.annotation.Lazy;
+import org.springframework.graphql.data.method.annotation.MutationMapping;
 import org.springframework.http.ResponseEntity;
+import org.springframework.scheduling.annotation.Async;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
@@ -68,6 +71,18 @@ class BadSetupTest {
     static class NoKey {
         @Idempotent
         public void pay(String id) {}
+    }
+
+    static class RequestsKeyOnAnotherThread {
+        @Async
+        @Idempotent(from = Idempotent.From.HEADER)
+        public void pay(String id) {}
+    }
+
+    static class MutationWithEnvironment {
+        @MutationMapping
+        @Idempotent
+        public void pay(DataFetchingEnvironment environment) {}
     }
 
     static class ForeverUnnamed {
@@ -166,6 +181,8 @@ class BadSetupTest {
                 Arguments.of(LazyWithUnknownParameter.class, "Use one of [id]"),
                 Arguments.of(Constant.class, "#order.orderNo"),
                 Arguments.of(NoKey.class, "Give it a key"),
+                Arguments.of(RequestsKeyOnAnotherThread.class, "Guard the method that calls it"),
+                Arguments.of(MutationWithEnvironment.class, "ignore = \"environment\""),
                 Arguments.of(ForeverUnnamed.class, "Give it a name"),
                 Arguments.of(NoUnit.class, "a number and a unit"),
                 Arguments.of(NoProperty.class, "Define the property"),
