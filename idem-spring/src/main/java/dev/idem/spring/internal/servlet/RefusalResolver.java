@@ -62,7 +62,7 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
         }
         // A refusal that the application wrapped in an exception of its own is the application's to answer.
         if (!(thrown instanceof IdemException refusal)) {
-            return looksLikeClientDisconnect(handler, thrown) ? fail(response, thrown) : null;
+            return looksLikeClientDisconnect(request, handler, thrown) ? fail(response, thrown) : null;
         }
         refusal.retryAfter().ifPresent(wait -> response.setHeader(HttpHeaders.RETRY_AFTER, Problems.seconds(wait)));
         ModelAndView custom = applicationHandlers.get().resolveException(request, response, handler, refusal);
@@ -81,12 +81,16 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
     }
 
     /** Spring mistakes a broken connection to a database or a gateway for the client's disconnect, and answers an empty 200. */
-    private boolean looksLikeClientDisconnect(@Nullable Object handler, Exception thrown) {
+    private boolean looksLikeClientDisconnect(HttpServletRequest request, @Nullable Object handler, Exception thrown) {
+        HandlerMethod method = handler instanceof HandlerMethod known ? known : null;
+        // Only its exchange shows that a handler function is guarded.
+        boolean isGuarded = method != null
+                ? guarded.rulesFor(method) != null
+                : request.getAttribute(GuardedServletExchange.ATTRIBUTE) instanceof GuardedServletExchange;
         return DisconnectedClientHelper.isClientDisconnectedException(thrown)
                 && !(thrown instanceof AsyncRequestNotUsableException)
                 && Problems.statusOf(thrown) == 500
-                && handler instanceof HandlerMethod method
-                && guarded.rulesFor(method) != null
+                && isGuarded
                 && applicationHandlers.get().handlers.find(method, thrown) == null;
     }
 

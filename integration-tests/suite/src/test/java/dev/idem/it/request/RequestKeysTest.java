@@ -59,7 +59,7 @@ import reactor.core.publisher.Mono;
 class RequestKeysTest {
 
     /** It lasts as long as the shared server does. */
- private static final FaultyLink TO_REDIS =
+    private static final FaultyLink TO_REDIS =
             new FaultyLink(Servers.REDIS.get().port());
 
     private static final WebApps APPS = new WebApps(web -> Backend.H2
@@ -794,6 +794,14 @@ class RequestKeysTest {
                 assertReplays(request, first);
                 assertThat(Events.ALL).contains("filter begins").noneMatch(event -> event.contains("ResponseReady"));
             }
+        }
+
+        @Test
+        void aBrokenConnectionToAnotherSystemIsNotAnsweredAsASuccess() {
+            Stub stub = Stub.of(Stub.failingOnce(new RuntimeException("Broken pipe")));
+
+            assertThat(Way.FUNCTION.keyed(APPS.on(Web.TOMCAT), stub).send().status())
+                    .isEqualTo(500);
         }
 
         @OnBothStacks
