@@ -62,6 +62,8 @@ public record Call(
         BUSINESS_KEY,
         /** The broker's identity of a message. */
         MESSAGE,
+        /** A time at which a scheduled job is due. It has no caller, and its record is at the home of its store. */
+        TICK,
         /** The key is empty, and the content stands for it. */
         ARGUMENTS;
 

@@ -99,10 +99,10 @@ public record ClaimContext(
         return tenant == null && hasTenants;
     }
 
-    /** Returns the store for a call of this thread. A token stays at the home of its store, where it was issued. */
+    /** Returns the store for a call of this thread. Tokens and ticks have no route, and stay at the home of their store. */
     public Store storeFor(Call.Kind kind, Task task) {
         Store store = settings.storeOf(kind);
-        if (kind == Call.Kind.TOKEN || !(store instanceof RoutingStore routing)) {
+        if (kind == Call.Kind.TOKEN || kind == Call.Kind.TICK || !(store instanceof RoutingStore routing)) {
             return store;
         }
         MethodTransaction.Advice advice = task.transactionAdvice();

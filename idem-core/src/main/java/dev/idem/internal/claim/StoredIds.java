@@ -44,8 +44,8 @@ public final class StoredIds {
         String who = (caller.tenant() == null ? "" : caller.tenant() + "/") + (caller.id() == null ? "" : caller.id());
         // A released token can be spent again, so it stays a secret and is kept out of the label.
         Label label = new Label(settings.namespace(), call.operation(), who, token ? "" : call.key());
-        // Equal arguments are a new operation once the ttl is over, even if the first call is still in doubt.
-        Claim.Times times = call.kind() == Call.Kind.ARGUMENTS
+        // Equal arguments, or a job's next turn, are a new operation once the ttl is over, even after a doubt.
+        Claim.Times times = call.kind() == Call.Kind.ARGUMENTS || call.kind() == Call.Kind.TICK
                 ? new Claim.Times(Settings.millis(settings.lease()), ttl, ttl)
                 : timesOf(ttl, settings);
         byte[] sent = token ? call.content().bytes() : null;
@@ -80,6 +80,7 @@ public final class StoredIds {
             case CLIENT_KEY -> "client";
             case BUSINESS_KEY -> "business";
             case MESSAGE -> "message";
+            case TICK -> "tick";
             case ARGUMENTS -> "arguments";
         };
     }
