@@ -23,6 +23,8 @@ import dev.idem.spring.internal.method.TenantRule;
 import dev.idem.spring.internal.reactor.MonoSubscription;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.spring.internal.tx.WatchedTransaction;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -34,10 +36,15 @@ import java.util.function.UnaryOperator;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.beans.factory.BeanFactory;
 
 /** The advice of {@link DistributedLock}, around whatever guard the method has. */
-final class LockAdvice implements MethodInterceptor {
+public final class LockAdvice implements MethodInterceptor {
+    /** The name of the user attribute that marks an invocation as a scheduler's, which has no caller to tell of a busy lock. */
+    public static final String SCHEDULED = LockAdvice.class.getName() + ".scheduled";
+
+    private static final Logger LOG = System.getLogger(LockAdvice.class.getName());
 
     private final Engine engine;
     private final KeyExpression key;
@@ -113,17 +120,24 @@ final class LockAdvice implements MethodInterceptor {
         List<String> keys = textsOf(key.ofEach(invocation.getArguments(), extras));
         Caller inTenant = tenant.callerInTenant(name, caller, invocation.getArguments(), extras);
 
+        String owner = (inTenant != null ? inTenant : caller).tenant();
+        boolean scheduled = ((ProxyMethodInvocation) invocation).getUserAttribute(SCHEDULED) != null;
         LockRequest request = new LockRequest(
                 name,
                 keys,
-                (inTenant != null ? inTenant : caller).tenant(),
-                global,
+                owner,
+                // A job works for no tenant, unless the application gives it one.
+                global || (scheduled && owner == null),
                 waitFor,
                 maxRunTime,
                 endsWithCommit(CallScope.transactionOf(invocation)));
         return CallContext.runAs(inTenant, () -> {
             Outcome outcome = engine.lock(request, work);
             if (outcome instanceof Outcome.Refused refused) {
+                if (scheduled && refused.refusal() instanceof IdemException.Locked) {
+                    LOG.log(Level.DEBUG, () -> "A job skips a run, since the lock " + name + " is busy");
+                    return asyncKind == AsyncReturnKind.NONE ? null : CompletableFuture.completedFuture(null);
+                }
                 message.addTo(refused.refusal());
             }
             return outcome.<Throwable>getOrFuture();

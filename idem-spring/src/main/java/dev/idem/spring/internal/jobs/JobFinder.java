@@ -1,0 +1,129 @@
+package dev.idem.spring.internal.jobs;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.idem.SetupException;
+import dev.idem.spi.Engine;
+import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.GuardedMethods;
+import dev.idem.spring.internal.method.Durations;
+import dev.idem.spring.internal.method.GuardedMethod;
+import java.lang.reflect.Method;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.framework.AopInfrastructureBean;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.core.env.Environment;
+import org.springframework.scheduling.annotation.SchedulingConfigurer;
+import org.springframework.scheduling.config.ScheduledTaskRegistrar;
+import org.springframework.util.function.SingletonSupplier;
+
+/**
+ * Gives each scheduled method that is guarded or locked its {@link JobAdvice}, and puts a {@link JobScheduler} before the scheduler of
+ * an application that has one. It has no order, so it sees a bean after its proxy is made and before Spring schedules it, and sees the
+ * scheduler after the application's configurers have chosen it.
+ */
+public final class JobFinder implements BeanPostProcessor, SchedulingConfigurer {
+    private final BeanFactory beans;
+    private final Map<Class<?>, List<GuardedMethod>> jobsByClass = new ConcurrentHashMap<>();
+    private final Map<String, GuardedMethod> jobsByTaskName = new ConcurrentHashMap<>();
+    private @Nullable ScheduledTaskRegistrar registrar;
+    private @Nullable JobScheduler scheduler;
+
+    public JobFinder(BeanFactory beans) {
+        this.beans = beans;
+    }
+
+    @Override
+    public Object postProcessAfterInitialization(Object bean, String name) {
+        // Spring schedules the target of a scoped proxy, and not that proxy.
+        if (!(bean instanceof AopInfrastructureBean)) {
+            jobsByClass
+                    .computeIfAbsent(AopProxyUtils.ultimateTargetClass(bean), JobFinder::jobsOf)
+                    .forEach(guarded -> add(guarded, bean, name));
+        }
+        return bean;
+    }
+
+    @Override
+    public synchronized void configureTasks(ScheduledTaskRegistrar tasks) {
+        registrar = tasks;
+        wrapScheduler();
+    }
+
+    /** Throws if the scheduler was replaced after Idem had seen it, since every instance would then run every tick. */
+    public synchronized void requireSchedulerInPlace() {
+        if (scheduler != null && !scheduler.equals(requireNonNull(registrar).getScheduler())) {
+            throw new SetupException(
+                    "The scheduler of the @Scheduled methods was replaced after Idem had seen it, so jobs cannot be guarded.",
+                    "Give the SchedulingConfigurer that sets it an @Order, such as @Order(0).");
+        }
+    }
+
+    private static List<GuardedMethod> jobsOf(Class<?> type) {
+        return GuardedMethod.allOf(type).stream()
+                .filter(JobAdapter::isScheduled)
+                .toList();
+    }
+
+    private void add(GuardedMethod guarded, Object bean, String beanName) {
+        guarded.requireInterceptable();
+        if (!(bean instanceof Advised proxy)) {
+            throw guarded.refuse(
+                    "the scheduler would call the bean '" + beanName
+                            + "' without its proxy, as it does in a circular reference.",
+                    "Break the cycle, for example with @Lazy where this bean is injected.");
+        }
+        boolean oncePerTick = JobAdapter.runsOncePerTick(guarded);
+        if (oncePerTick && guarded.isRequestHandler()) {
+            throw guarded.refuse(
+                    "it is both a request handler and a job.",
+                    "Move the job to another bean, and let the handler call it.");
+        }
+        JobAdvice advice =
+                new JobAdvice(guarded, bean, oncePerTick ? SingletonSupplier.of(() -> read(guarded, beanName)) : null);
+        proxy.addAdvisor(0, new StaticMethodMatcherPointcutAdvisor(advice) {
+            @Override
+            public boolean matches(Method method, Class<?> type) {
+                return GuardedMethod.of(method, guarded.type()).equals(guarded);
+            }
+        });
+        advice.taskNames().forEach(taskName -> jobsByTaskName.put(taskName, guarded));
+        wrapScheduler();
+    }
+
+    /** This waits for the first run, since a post-processor must not make the engine. */
+    private Job read(GuardedMethod guarded, String beanName) {
+        Idempotent annotation = requireNonNull(guarded.find(Idempotent.class));
+        Environment environment = beans.getBean(Environment.class);
+        return new Job(
+                beans.getBean(Engine.class),
+                annotation.name().isBlank()
+                        ? defaultName(guarded, beanName)
+                        : environment.resolveRequiredPlaceholders(annotation.name()),
+                Durations.maxRunTime(environment.resolveRequiredPlaceholders(annotation.maxRunTime())));
+    }
+
+    /** The name is part of stored ids. Two beans of one class are two jobs. */
+    private String defaultName(GuardedMethod guarded, String beanName) {
+        Set<String> owners = beans.getBean(GuardedMethods.class).beansWith(guarded);
+        return owners.size() > 1 && owners.contains(beanName)
+                ? guarded.signature() + " @" + beanName
+                : guarded.signature();
+    }
+
+    /** The first job may be that of a lazy bean, which comes after the scheduler. */
+    private synchronized void wrapScheduler() {
+        if (registrar != null && scheduler == null && !jobsByTaskName.isEmpty()) {
+            scheduler = new JobScheduler(requireNonNull(registrar.getScheduler()), jobsByTaskName);
+            registrar.setTaskScheduler(scheduler);
+        }
+    }
+}
