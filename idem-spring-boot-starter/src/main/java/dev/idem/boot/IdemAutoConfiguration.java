@@ -39,6 +39,7 @@ import org.springframework.util.StringUtils;
 @Import({
     AdviceConfiguration.class,
     BackgroundConfiguration.class,
+    JobConfiguration.class,
     WebConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,

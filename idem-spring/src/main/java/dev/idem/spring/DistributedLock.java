@@ -10,7 +10,8 @@ import org.springframework.aot.hint.annotation.Reflective;
 /**
  * Lets one call per key run at a time, across all instances. The lock is renewed while the method runs, and released
  * when it has ended, and with it the surrounding transaction or the {@code CompletableFuture} that it returns. A nested
- * call on the same key re-enters. It stands outside {@link Idempotent} and {@code @Transactional}.
+ * call on the same key re-enters. It stands outside {@link Idempotent} and {@code @Transactional}. A scheduler's
+ * call that finds the lock busy is skipped.
  */
 @Documented
 @Reflective(MethodHints.class)

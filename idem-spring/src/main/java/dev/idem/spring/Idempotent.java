@@ -11,6 +11,8 @@ import org.springframework.aot.hint.annotation.Reflective;
  * Makes a repeated call to a controller, service or listener method have the effect of one call. It also works as a
  * meta-annotation. Durations are strings such as {@code 30s} or {@code 24h}, and take <code>${placeholders}</code>.
  *
+ * <p>On a {@code @Scheduled} method with no key, it lets one instance run each tick, and the others skip it.
+ *
  * <p>The guard is a proxy's advice, so a call through {@code this} is not guarded.
  */
 @Documented

@@ -8,6 +8,7 @@ import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.background.BackgroundMethods;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
 import dev.idem.spring.internal.http.HandlerRules;
+import dev.idem.spring.internal.jobs.JobAdapter;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -100,6 +101,9 @@ public record GuaranteeReport(
     }
 
     private static Call.@Nullable Kind ownKind(GuardSpec spec) {
+        if (JobAdapter.runsOncePerTick(spec.guarded())) {
+            return Call.Kind.TICK;
+        }
         if (!spec.annotation().key().isBlank()) {
             return Call.Kind.BUSINESS_KEY;
         }
@@ -108,6 +112,17 @@ public record GuaranteeReport(
 
     private Operation describe(GuardSpec spec, String name, Call.Kind kind) {
         Store store = engine.storeOf(kind);
+        if (kind == Call.Kind.TICK) {
+            return new Operation(
+                    name,
+                    spec.guarded().signature(),
+                    word(kind),
+                    storeNames.apply(store),
+                    "at-most-once",
+                    "The tick is claimed before the job starts, and a run that fails is not made again.",
+                    "never",
+                    null);
+        }
         Policy policy = spec.policy();
         boolean routed = store instanceof RoutingStore routing && routing.routes();
         boolean joins = spec.isExactlyOnce(store);

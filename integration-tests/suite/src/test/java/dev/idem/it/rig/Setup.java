@@ -172,6 +172,8 @@ public final class Setup {
                     registry.removeBeanDefinition("idemAdvisor");
                     registry.removeBeanDefinition("idemGuardedMethods");
                     registry.removeBeanDefinition("idemEndpoint");
+                    registry.removeBeanDefinition("idemJobFinder");
+                    registry.removeBeanDefinition("idemSchedulerCheck");
                 }
             };
         }
