@@ -93,5 +93,10 @@ public final class DownstreamKeys {
         public void leaveOpen() {
             open = true;
         }
+
+        /** Notes that the HTTP client is sending the request again by itself, so that no other request gets its key. */
+        public void resume() {
+            open = false;
+        }
     }
 }

@@ -23,7 +23,7 @@ import org.springframework.core.io.InputStreamSource;
 import org.springframework.core.io.Resource;
 
 /** Digests a service method's arguments, by position so that parameters can be renamed. */
-final class ArgumentContent {
+public final class ArgumentContent {
 
     private static final int MAX_BUFFERED = 64 << 20;
 
@@ -34,7 +34,7 @@ final class ArgumentContent {
     /** Null where the whole parameter is ignored. */
     private final @Nullable IgnoredFields[] ignored;
 
-    ArgumentContent(ValueCodec values, GuardSpec spec) {
+    public ArgumentContent(ValueCodec values, GuardSpec spec) {
         this.values = values;
         GuardedMethod guarded = spec.guarded();
         List<String> paths = List.of(spec.annotation().ignore());
@@ -87,7 +87,7 @@ final class ArgumentContent {
         return new Content(content.finish(), unloaded);
     }
 
-    Digest inFormat1(@Nullable Object[] arguments) {
+    public Digest inFormat1(@Nullable Object[] arguments) {
         Digester content = new Digester();
         try {
             for (int i = 0; i < arguments.length; i++) {
