@@ -2,7 +2,6 @@ package dev.idem.spring.client;
 
 import dev.idem.internal.support.Causes;
 import dev.idem.spi.DownstreamKeys;
-import dev.idem.spi.RunningAttempt;
 import java.io.IOException;
 import java.time.Duration;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
@@ -42,8 +41,8 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
             return next.exchange(request);
         }
         return Mono.deferContextual(context -> {
-            RunningAttempt attempt = SubscribingAttempt.find(context);
-            RetryState retries = new RetryState(settings, attempt, request.method(), request.url(), request.headers());
+            DownstreamKeys keys = RetryState.keysOf(SubscribingAttempt.find(context));
+            RetryState retries = new RetryState(settings, keys, request.method(), request.url(), request.headers());
             ClientRequest.Builder keyed = ClientRequest.from(request).headers(retries::addKeyTo);
             DownstreamKeys.Request derived = retries.derived();
             ExchangeFunction oneTry = derived == null ? next : each -> DigestingRequest.exchange(each, derived, next);

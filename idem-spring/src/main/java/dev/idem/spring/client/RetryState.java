@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import dev.idem.internal.support.Backoff;
 import dev.idem.spi.DownstreamKeys;
 import dev.idem.spi.RunningAttempt;
+import dev.idem.spi.content.Digester;
 import dev.idem.spring.internal.http.HttpSettings;
 import dev.idem.store.Digest;
 import java.net.URI;
@@ -38,20 +39,25 @@ final class RetryState {
     /** An error leaves the key open, since it may come from a proxy and says nothing about an earlier try. */
     private volatile boolean succeeded;
 
+    /** The key is that in the headers. If they have none, it comes from {@code ofAttempt}, or is random if that is null. */
     RetryState(
             RetrySettings settings,
-            @Nullable RunningAttempt attempt,
+            @Nullable DownstreamKeys ofAttempt,
             HttpMethod method,
             URI address,
             HttpHeaders headers) {
         this.settings = settings;
         String given = headers.getFirst(settings.header());
-        DownstreamKeys keys = attempt == null || given != null ? null : attempt.downstreamKeys();
+        DownstreamKeys keys = given != null ? null : ofAttempt;
         // The target leaves out the host, which a load balancer may change, and the query, which may be signed anew.
         String target = method.name() + " " + address.getRawPath();
         String key = keys == null ? randomKey() : keys.keyFor(target, address.getRawQuery());
         this.derived = keys == null ? null : keys.latestTo(target);
         this.header = given != null ? given : settings.quoted() ? '"' + key + '"' : key;
+    }
+
+    static @Nullable DownstreamKeys keysOf(@Nullable RunningAttempt attempt) {
+        return attempt == null ? null : attempt.downstreamKeys();
     }
 
     /** Returns the request as the running attempt knows it, or null if its key is random or the application's own. */
@@ -66,6 +72,18 @@ final class RetryState {
 
     static boolean needKey(HttpMethod method) {
         return method.equals(HttpMethod.POST) || method.equals(HttpMethod.PATCH);
+    }
+
+    /** Refuses a body that differs from the one with which the derived key was sent before. */
+    void noteBody(byte[] body) {
+        if (derived != null) {
+            derived.noteBody(new Digester().bytes(body).finish(), null);
+        }
+    }
+
+    /** Returns the value of the key's header. */
+    String key() {
+        return header;
     }
 
     void addKeyTo(HttpHeaders headers) {
@@ -98,6 +116,14 @@ final class RetryState {
     void end() {
         if (derived != null && !succeeded) {
             derived.leaveOpen();
+        }
+    }
+
+    /** Goes on after {@link #end}, because the HTTP client itself sends the request again. The tries are not counted anew. */
+    void resume() {
+        succeeded = false;
+        if (derived != null) {
+            derived.resume();
         }
     }
 
