@@ -8,6 +8,7 @@ import dev.idem.spi.Outcome;
 import dev.idem.spi.Policy;
 import dev.idem.spring.internal.aop.MethodCall;
 import dev.idem.spring.internal.aop.MethodTask;
+import dev.idem.spring.internal.messaging.arguments.BatchArguments;
 import dev.idem.spring.internal.method.GuardSpec;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.idem.SetupException;
 import dev.idem.Work;
 import dev.idem.spi.Call;
@@ -57,11 +59,31 @@ class Delivery {
     /** The messages that the listener was given, or null while acknowledgements are not held back. */
     private @Nullable List<Integer> given;
 
+    /** The guarded functions of the Spring Cloud Stream binding that has this delivery, or null if a listener has it. */
+    private @Nullable List<GuardedMethod> functions;
+
     /** Returns this thread's delivery and removes it, so that a nested call of another listener counts as a direct one. */
-    static Delivery take() {
+    static Delivery take(GuardedMethod taker) {
         Delivery delivery = CURRENT.get();
+        if (delivery == null || (delivery.functions != null && !delivery.functions.contains(taker))) {
+            return new Delivery();
+        }
         CURRENT.remove();
-        return delivery != null ? delivery : new Delivery();
+        return delivery;
+    }
+
+    /** Returns this thread's delivery, which from now on only these functions of a binding may take. */
+    static Delivery reserveFor(List<GuardedMethod> functions) {
+        Delivery delivery = requireNonNull(CURRENT.get());
+        delivery.functions = functions;
+        return delivery;
+    }
+
+    /** Ends a method's turn. A binding's delivery goes on to the next function of a composition, or to the binder's next try. */
+    final void passOn() {
+        if (functions != null) {
+            CURRENT.set(this);
+        }
     }
 
     static Call waitingBriefly(Call call) {
@@ -199,6 +221,10 @@ class Delivery {
     final Error postpone(RuntimeException why) {
         postponedFor = why;
         return new Postponed(why);
+    }
+
+    final boolean isPostponed() {
+        return postponedFor != null;
     }
 
     /** Returns what the container must be thrown for a postponed message. */

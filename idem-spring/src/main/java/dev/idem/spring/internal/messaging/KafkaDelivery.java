@@ -95,6 +95,12 @@ final class KafkaDelivery extends Delivery {
         return listener instanceof BatchMessageListener;
     }
 
+    static boolean isManualAck(Object container) {
+        ContainerProperties.AckMode mode =
+                ((MessageListenerContainer) container).getContainerProperties().getAckMode();
+        return mode == ContainerProperties.AckMode.MANUAL || mode == ContainerProperties.AckMode.MANUAL_IMMEDIATE;
+    }
+
     /** Follows the original topic's chain of retry topics, whose names the application may choose freely. */
     private static BiPredicate<String, String> retryTopicsOf(String listener, DestinationTopicResolver topics) {
         return (topic, original) -> {

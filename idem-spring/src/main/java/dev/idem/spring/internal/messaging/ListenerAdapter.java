@@ -19,8 +19,10 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.jspecify.annotations.Nullable;
@@ -43,6 +45,8 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
 
     private final ListableBeanFactory beans;
     private final boolean deadLetterInDoubt;
+    private final Predicate<GuardedMethod> boundByStream;
+    private final Set<GuardedMethod> streamFunctions = ConcurrentHashMap.newKeySet();
     private final Map<GuardedMethod, ListenerGuard> guards = new ConcurrentHashMap<>();
     private final Queue<Supplier<@Nullable ListenerContainer>> unhooked = new ConcurrentLinkedQueue<>();
 
@@ -55,25 +59,30 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     private final Map<GuardedMethod, SetupException> halted = new ConcurrentHashMap<>();
 
     private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(30));
+    private volatile boolean hasServices;
     private volatile boolean running;
     private volatile boolean closing;
 
-    public ListenerAdapter(ListableBeanFactory beans, boolean deadLetterInDoubt) {
+    /** The predicate says whether Spring Cloud Stream calls a method as a function of a binding. */
+    public ListenerAdapter(
+            ListableBeanFactory beans, boolean deadLetterInDoubt, Predicate<GuardedMethod> boundByStream) {
+        this.boundByStream = boundByStream;
         this.beans = beans;
         this.deadLetterInDoubt = deadLetterInDoubt;
     }
 
-    public static boolean isListener(GuardedMethod guarded) {
-        return Broker.of(guarded) != null;
+    /** Returns whether a method whose advice has been built is guarded as a listener. */
+    public boolean isListener(GuardedMethod guarded) {
+        return Broker.of(guarded) != null || streamFunctions.contains(guarded);
     }
 
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
         Broker broker = Broker.of(spec.guarded());
-        if (broker == null) {
+        if (broker == null && !noteIfStreamFunction(spec.guarded())) {
             return null;
         }
-        ListenerGuard guard = new ListenerGuard(spec, new Replies(spec, broker, deadLetterInDoubt));
+        ListenerGuard guard = new ListenerGuard(spec, new Replies(spec, broker, deadLetterInDoubt), broker == null);
         guards.put(spec.guarded(), guard);
         return invocation -> guard.invoke((ProxyMethodInvocation) invocation, (Delivery)
                 requireNonNull(((ProxyMethodInvocation) invocation).getUserAttribute(DELIVERY)));
@@ -82,14 +91,19 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     @Override
     public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
         Broker broker = Broker.of(guarded);
-        if (broker == null) {
+        if (broker == null && !noteIfStreamFunction(guarded)) {
             Broker.requireNoCallback(guarded);
+            if (!guarded.isRequestHandler()) {
+                hasServices = true;
+            }
             return invocation -> services.containsKey(guarded)
                     ? receive(guarded, advice, (ProxyMethodInvocation) invocation)
                     : advice.invoke(invocation);
         }
         requireDoneOnReturn(guarded);
-        requireWatchedRegistries(broker, guarded);
+        if (broker != null) {
+            requireWatchedRegistries(broker, guarded);
+        }
         return invocation -> receive(guarded, advice, (ProxyMethodInvocation) invocation);
     }
 
@@ -105,6 +119,27 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             unhooked.add(container);
         }
     }
+    /** Returns whether the application has a guarded or locked method that any other code may call. */
+    boolean hasServices() {
+        return hasServices;
+    }
+
+    /** Hooks the container of a binding of Spring Cloud Stream, which has not started. */
+    void hookBinding(ListenerContainer found) {
+        boolean batches = found.broker().hook(found, beans);
+        for (GuardedMethod guarded : found.methods()) {
+            ListenerGuard guard = guards.get(guarded);
+            if (batches && guard != null) {
+                guard.requireFitForBatches();
+                if (guard.needsMessages()) {
+                    throw guarded.refuse(
+                            "it is given batches, from which the binder drops what it cannot convert, so their ids and headers may not match their elements.",
+                            "Write its key and its tenant over #item alone.");
+                }
+            }
+        }
+    }
+
     /** This starts before every listener container. */
     @Override
     public int getPhase() {
@@ -167,6 +202,13 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         services.put(guarded, broker);
     }
 
+    private boolean noteIfStreamFunction(GuardedMethod guarded) {
+        if (boundByStream.test(guarded)) {
+            streamFunctions.add(guarded);
+        }
+        return streamFunctions.contains(guarded);
+    }
+
     private static void requireDoneOnReturn(GuardedMethod guarded) {
         ReturnTypes.requireFinished(guarded, guarded.returnType());
         if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
@@ -198,7 +240,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     private @Nullable Object receive(GuardedMethod guarded, MethodInterceptor advice, ProxyMethodInvocation call)
             throws Throwable {
         // Retry advice further out comes here again with the same delivery.
-        Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known ? known : Delivery.take();
+        Delivery delivery = call.getUserAttribute(DELIVERY) instanceof Delivery known ? known : Delivery.take(guarded);
         call.setUserAttribute(DELIVERY, delivery);
         if (delivery.isDirectCall()) {
             return advice.invoke(call);
@@ -207,7 +249,11 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         if (broker != null) {
             call.setUserAttribute(ServiceRunner.ATTRIBUTE, serviceRunner(broker, delivery));
         }
-        return deliver(guarded, advice, call, delivery);
+        try {
+            return deliver(guarded, advice, call, delivery);
+        } finally {
+            delivery.passOn();
+        }
     }
 
     private ServiceRunner serviceRunner(Broker broker, Delivery delivery) {
@@ -240,15 +286,32 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
                     why = reasonToWait(guarded, call, delivery, failure);
                 }
             }
-            log(guarded, why);
-            if ((closing && delivery.leavesOnClosing())
-                    || !delivery.waitsInPlace(why, Duration.ofNanos(System.nanoTime() - start))
-                    || !sleep(PAUSES.pause(pauses))
-                    // With a lock alone, nothing would keep the redelivery from running too.
+            // With a lock alone, nothing would keep the redelivery from running too.
+            if (!pause(guarded.signature(), delivery, why, start, pauses)
                     || (delivery.wasTakenBack() && !isIdempotent(guarded))) {
                 throw delivery.postpone(why);
             }
         }
+    }
+
+    /**
+     * Makes one pause in a message's wait. Returns false if the message must go back to its container instead.
+     *
+     * @param start the {@link System#nanoTime} of the first try
+     * @param pauses how many pauses came before
+     */
+    boolean pause(String receiver, Delivery delivery, RuntimeException why, long start, int pauses) {
+        log(receiver, why);
+        return !(closing && delivery.leavesOnClosing())
+                && delivery.waitsInPlace(why, Duration.ofNanos(System.nanoTime() - start))
+                && sleep(PAUSES.pause(pauses));
+    }
+
+    /** Returns whether a message that is refused like this must wait, or else goes to the container's error handling. */
+    boolean mustWaitFor(IdemException refusal) {
+        return refusal instanceof IdemException.OutcomeUnknown
+                ? !deadLetterInDoubt
+                : refusal.retryAfter().isPresent();
     }
 
     /** Throws if the failure is the container's to deal with. */
@@ -268,20 +331,19 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             return fault;
         }
         IdemException refusal = (IdemException) failure;
-        boolean doubt = refusal instanceof IdemException.OutcomeUnknown;
-        if (doubt ? deadLetterInDoubt : refusal.retryAfter().isEmpty()) {
-            throw delivery.handToContainer(refusal, doubt);
+        if (!mustWaitFor(refusal)) {
+            throw delivery.handToContainer(refusal, refusal instanceof IdemException.OutcomeUnknown);
         }
         return refusal;
     }
 
-    private void log(GuardedMethod guarded, RuntimeException why) {
+    private void log(String receiver, RuntimeException why) {
         boolean serious = why instanceof IdemException.StoreUnavailable
                 || why instanceof IdemException.OutcomeUnknown
                 || why instanceof SetupException;
         LOG.log(
                 serious && warnings.tryAcquire() ? Level.WARNING : Level.DEBUG,
-                () -> "A message for " + guarded.signature() + " waits: " + why.getMessage());
+                () -> "A message for " + receiver + " waits: " + why.getMessage());
     }
 
     static boolean sleep(Duration pause) {

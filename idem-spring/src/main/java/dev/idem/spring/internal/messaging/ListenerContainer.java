@@ -19,7 +19,7 @@ import org.springframework.util.ReflectionUtils;
 /**
  * A broker's container, and the guarded methods that it calls.
  *
- * @param methods never empty, since the containers of unguarded listeners are left as they are
+ * @param methods empty only for a binding of Spring Cloud Stream whose own functions are unguarded, which is never refused
  */
 record ListenerContainer(Broker broker, Object registry, Object container, List<GuardedMethod> methods) {
 

@@ -6,8 +6,11 @@ import dev.idem.SetupException;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.aop.ArgumentContent;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.messaging.arguments.BatchArguments;
+import dev.idem.spring.internal.messaging.arguments.HeaderKeys;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.KeyExpression;
@@ -40,7 +43,12 @@ final class ListenerGuard {
     /** Whether the key comes from what the fragments of a sender's batch share: their id or their headers. */
     private final boolean fragmentsShareKey;
 
-    ListenerGuard(GuardSpec spec, Replies replies) {
+    private final boolean streamFunction;
+
+    /** Whether storage format 1 knew this method as a service, as it did a stream function with a key over its arguments. */
+    private final boolean wasService;
+
+    ListenerGuard(GuardSpec spec, Replies replies, boolean streamFunction) {
         this.engine = spec.engine();
         this.spec = spec;
         this.replies = replies;
@@ -52,6 +60,8 @@ final class ListenerGuard {
         List<Class<?>> types = List.of(guarded.method().getParameterTypes());
         this.payloads = BatchArguments.indexOfPayloads(guarded.method());
         this.fragmentsShareKey = key == null || HeaderKeys.include(key, guarded, payloads);
+        this.streamFunction = streamFunction;
+        this.wasService = streamFunction && !needsMessages() && !isPerItem();
         if (annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
                     "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
@@ -152,7 +162,9 @@ final class ListenerGuard {
         String ofGroup = operation(delivery);
         Caller inTenant = tenant.callerInTenant(ofGroup, own, arguments, extras);
         // Two beans of one class on one queue share its messages. In one Kafka group they may read different topics.
-        boolean perBean = key != null && spec.name() == null && delivery.groupHasManyDestinations();
+        // In a composition of stream functions, each must handle the message.
+        boolean perBean =
+                spec.name() == null && (streamFunction || (key != null && delivery.groupHasManyDestinations()));
         String operation = perBean ? CallScope.withTwinName(ofGroup, invocation) : ofGroup;
         Caller caller = inTenant != null ? inTenant : own;
         String fragment = fragmentsShareKey ? delivery.fragment(index) : null;
@@ -163,6 +175,12 @@ final class ListenerGuard {
         Call call = call(operation, text, caller);
         String format1Text =
                 found != null ? found.format1Text() : Objects.requireNonNullElse(delivery.format1Id(index), text);
+        if (wasService) {
+            return call.withFormat1(new Call.Format1(
+                    Objects.requireNonNullElse(spec.name(), signature),
+                    format1Text,
+                    () -> new ArgumentContent(engine.values(), spec).inFormat1(arguments)));
+        }
         return operation.equals(ofGroup) && format1Text.equals(text)
                 ? call
                 : call.withFormat1(new Call.Format1(ofGroup, format1Text, () -> Digest.NONE));

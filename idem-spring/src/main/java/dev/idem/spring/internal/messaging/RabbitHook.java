@@ -66,6 +66,12 @@ final class RabbitHook {
         return container.isConsumerBatchEnabled();
     }
 
+    /** Returns whether Idem can hook the container, and the container acknowledges for its listener. */
+    static boolean isAutoAck(Object container) {
+        return container instanceof AbstractMessageListenerContainer usual
+                && usual.getAcknowledgeMode() == AcknowledgeMode.AUTO;
+    }
+
     private static @Nullable Object outermost(MethodInvocation call) throws Throwable {
         Object result = call.proceed();
         if (((ProxyMethodInvocation) call).getUserAttribute(POSTPONED) instanceof RuntimeException wrapped) {

@@ -6,7 +6,6 @@ import dev.idem.spi.Call;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.store.TransactionalStore;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
@@ -14,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.messaging.MessageHeaders;
 import org.springframework.messaging.support.GenericMessage;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.util.MimeType;
 
 /**
  * The rules for one listener's replies. The container sends a reply after the record is written, and if that fails, the
@@ -24,7 +24,13 @@ final class Replies {
 
     /** A reply that copies its request's headers has these. They are not plain data, and no broker's header mapper sends them. */
     private static final Set<String> UNSENT_HEADERS = Set.of(
-            "kafka_acknowledgment", "kafka_consumer", "kafka_data", "amqp_receivedDeliveryMode", "jms_destination");
+            "kafka_acknowledgment",
+            "kafka_consumer",
+            "kafka_data",
+            "amqp_receivedDeliveryMode",
+            "jms_destination",
+            "deliveryAttempt",
+            "sourceData");
 
     private final GuardSpec spec;
     private final boolean sent;
@@ -32,7 +38,8 @@ final class Replies {
     /** Whether the application has said that its error handling keeps a message, so that a repeat may safely fail. */
     private final boolean hasDeadLetters;
 
-    Replies(GuardSpec spec, Broker broker, boolean hasDeadLetters) {
+    /** The broker is null for a function of Spring Cloud Stream. */
+    Replies(GuardSpec spec, @Nullable Broker broker, boolean hasDeadLetters) {
         this.spec = spec;
         this.hasDeadLetters = hasDeadLetters;
         // A Kafka container ignores a result that names no topic.
@@ -93,15 +100,20 @@ final class Replies {
                 cause);
     }
 
-    /** Returns a reply without the parts that never reach the broker. */
+    /** Returns a reply as the broker gets it. */
     static Object asSent(Object reply) {
-        if (!(reply instanceof GenericMessage<?> message)
-                || Collections.disjoint(message.getHeaders().keySet(), UNSENT_HEADERS)) {
+        if (!(reply instanceof GenericMessage<?> message)) {
             return reply;
         }
         MessageHeaders all = message.getHeaders();
         Map<String, Object> kept = new HashMap<>(all);
         kept.keySet().removeAll(UNSENT_HEADERS);
+        // Spring Cloud Stream gives each request a MimeType here, which is not plain data, and is sent as its text.
+        kept.computeIfPresent(
+                MessageHeaders.CONTENT_TYPE, (name, type) -> type instanceof MimeType ? type.toString() : type);
+        if (kept.equals(all)) {
+            return reply;
+        }
         // Only a subclass can keep the id, which RabbitMQ's mapper sends as the message id.
         return new GenericMessage<>(message.getPayload(), new MessageHeaders(kept, all.getId(), all.getTimestamp()) {
             private static final long serialVersionUID = 1L;

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.messaging;
+package dev.idem.spring.internal.messaging.arguments;
 
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.KeyExpression;
@@ -10,7 +10,7 @@ import org.springframework.messaging.handler.annotation.Header;
 import org.springframework.messaging.handler.annotation.Headers;
 
 /** Recognises a key that reads nothing of a message but its headers, and so is the same for all fragments of a batch. */
-final class HeaderKeys {
+public final class HeaderKeys {
 
     private static final String SPRING = "org\\.springframework\\.(amqp\\.core|messaging)\\.";
     private static final Pattern HEADERS_TYPE = Pattern.compile(SPRING + "Message(Properties|Headers)\\b");
@@ -21,7 +21,7 @@ final class HeaderKeys {
     private HeaderKeys() {}
 
     /** The index of the payloads is that of the parameter whose elements are {@code #item}. */
-    static boolean include(KeyExpression key, GuardedMethod guarded, int payloads) {
+    public static boolean include(KeyExpression key, GuardedMethod guarded, int payloads) {
         List<String> names = guarded.parameterNames();
         for (MethodParameter parameter : new AnnotatedMethod(guarded.method()).getMethodParameters()) {
             int index = parameter.getParameterIndex();

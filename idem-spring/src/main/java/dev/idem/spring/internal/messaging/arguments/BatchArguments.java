@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.messaging;
+package dev.idem.spring.internal.messaging.arguments;
 
 import java.lang.reflect.Array;
 import java.lang.reflect.Method;
@@ -27,10 +27,10 @@ import org.springframework.messaging.support.MessageBuilder;
  * @param size the number of elements in the whole batch
  * @param kept the indexes of the elements that the listener is to get
  */
-record BatchArguments(int size, List<Integer> kept) {
+public record BatchArguments(int size, List<Integer> kept) {
 
     /** Returns the index of the list marked {@code @Payload}, or else of the first list that is no header, or else -1. */
-    static int indexOfPayloads(Method method) {
+    public static int indexOfPayloads(Method method) {
         // AnnotatedMethod also sees the annotations on an interface's parameters, as the listener containers do.
         List<MethodParameter> lists = Stream.of(new AnnotatedMethod(method).getMethodParameters())
                 .filter(each -> each.getParameterType() == List.class || each.getParameterType() == Collection.class)
@@ -45,16 +45,14 @@ record BatchArguments(int size, List<Integer> kept) {
     }
 
     /** Cuts a list that is as long as the batch, and returns anything else as it is. */
-    @Nullable
-    Object cutList(@Nullable Object argument) {
+    public @Nullable Object cutList(@Nullable Object argument) {
         return argument instanceof List<?> list && list.size() == size
                 ? kept.stream().map(list::get).collect(Collectors.toCollection(ArrayList::new))
                 : argument;
     }
 
     /** Cuts a list, and also each other form in which Spring gives a listener the headers of a batch. */
-    @Nullable
-    Object cut(@Nullable Object argument) {
+    public @Nullable Object cut(@Nullable Object argument) {
         if (argument instanceof Optional<?> optional) {
             return optional.map(this::cut);
         }
