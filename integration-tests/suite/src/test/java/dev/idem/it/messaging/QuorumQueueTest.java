@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import dev.idem.servers.RabbitServer;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -39,7 +41,7 @@ import org.springframework.util.function.SingletonSupplier;
 class QuorumQueueTest {
 
     private static final Supplier<Integer> BROKER = SingletonSupplier.of(
-            () -> Brokers.rabbit("-rabbit consumer_timeout 1000", "-rabbit channel_tick_interval 200"));
+            () -> RabbitServer.start("-rabbit consumer_timeout 1000", "-rabbit channel_tick_interval 200"));
 
     static class Listener {
 
