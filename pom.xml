@@ -25,6 +25,7 @@
     <module>idem-test</module>
     <module>integration-tests/servers</module>
     <module>integration-tests/rocketmq</module>
+    <module>integration-tests/cloud</module>
     <module>examples/shop</module>
     <module>integration-tests/whole-stack</module>
     <module>integration-tests</module>

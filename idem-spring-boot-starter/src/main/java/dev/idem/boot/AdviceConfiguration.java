@@ -12,6 +12,7 @@ import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.http.StoredResponse;
 import dev.idem.spring.internal.messaging.ContainerFinder;
 import dev.idem.spring.internal.messaging.ListenerAdapter;
+import dev.idem.spring.internal.messaging.StreamFunctions;
 import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import java.util.Comparator;
@@ -71,8 +72,13 @@ class AdviceConfiguration {
     }
 
     @Bean
-    ListenerAdapter idemListenerAdapter(ListableBeanFactory beans, IdemProperties properties) {
-        return new ListenerAdapter(beans, properties.messaging().deadLetterInDoubt());
+    ListenerAdapter idemListenerAdapter(
+            ListableBeanFactory beans, IdemProperties properties, ObjectProvider<StreamFunctions> stream) {
+        StreamFunctions functions = stream.getIfAvailable();
+        return new ListenerAdapter(
+                beans,
+                properties.messaging().deadLetterInDoubt(),
+                guarded -> functions != null && functions.include(guarded));
     }
 
     @Bean

@@ -7,6 +7,7 @@ import dev.idem.internal.DefaultEngine;
 import dev.idem.spring.internal.aop.GuardedMethods;
 import dev.idem.spring.internal.background.BackgroundMethods;
 import dev.idem.spring.internal.http.GuardedHandlers.Routes;
+import dev.idem.spring.internal.messaging.ListenerAdapter;
 import java.util.stream.Stream;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
 import org.springframework.beans.factory.ObjectProvider;
@@ -32,13 +33,18 @@ class EndpointConfiguration {
 
     @Bean
     IdemEndpoint idemEndpoint(
-            DefaultEngine engine, GuardedMethods methods, BackgroundMethods background, ObjectProvider<Routes> routes) {
+            DefaultEngine engine,
+            GuardedMethods methods,
+            BackgroundMethods background,
+            ListenerAdapter listeners,
+            ObjectProvider<Routes> routes) {
         return new IdemEndpoint(
                 engine,
                 new GuaranteeReport(
                         engine,
                         methods,
                         background,
+                        listeners,
                         () -> routes.getIfAvailable(() -> Stream::empty),
                         StoreFactory::nameOf));
     }

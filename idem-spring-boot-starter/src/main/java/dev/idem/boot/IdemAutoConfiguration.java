@@ -38,6 +38,7 @@ import org.springframework.util.StringUtils;
 @EnableConfigurationProperties(IdemProperties.class)
 @Import({
     AdviceConfiguration.class,
+    StreamConfiguration.class,
     BackgroundConfiguration.class,
     WebConfiguration.class,
     EventPublishingObserver.class,

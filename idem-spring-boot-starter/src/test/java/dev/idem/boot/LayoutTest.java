@@ -279,6 +279,7 @@ class LayoutTest {
                         "ReactiveHandlerAdapter",
                         "RabbitHook",
                         "ListenerContainer",
+                        "StreamBindings",
                         "JmsDelivery",
                         "Recovery",
                         "BackgroundInvocation",

@@ -31,6 +31,7 @@ public record GuaranteeReport(
         Engine engine,
         GuardedMethods methods,
         BackgroundMethods background,
+        ListenerAdapter listeners,
         Supplier<Routes> routes,
         Function<Store, String> storeNames) {
 
@@ -94,8 +95,8 @@ public record GuaranteeReport(
         return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
-    private static String nameOf(GuardSpec spec) {
-        String suffix = ListenerAdapter.isListener(spec.guarded()) ? " <group or queue>" : "";
+    private String nameOf(GuardSpec spec) {
+        String suffix = listeners.isListener(spec.guarded()) ? " <group or queue>" : "";
         return Objects.requireNonNullElse(spec.name(), spec.guarded().signature() + suffix);
     }
 

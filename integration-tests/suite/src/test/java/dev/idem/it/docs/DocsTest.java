@@ -26,7 +26,8 @@ class DocsTest {
                         ".java",
                         "examples/shop/src",
                         "integration-tests/suite/src",
-                        "integration-tests/outside",
+                        "integration-tests/cloud/src",
+"integration-tests/outside",
                         "idem-core/src/test")
                 + read(".html", "integration-tests/suite/src"));
         List<String> blocks = Pattern.compile("```(?:java|html)\n(.*?)```", Pattern.DOTALL)
