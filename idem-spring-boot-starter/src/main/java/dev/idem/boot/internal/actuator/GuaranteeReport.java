@@ -107,9 +107,9 @@ public record GuaranteeReport(
         return spec.annotation().from() == Idempotent.From.ARGUMENTS ? Call.Kind.ARGUMENTS : null;
     }
 
-    private static List<Call.Kind> kindsOfService(GuardSpec spec) {
+    private List<Call.Kind> kindsOfService(GuardSpec spec) {
         List<Call.Kind> ofRequest = ServiceKeys.kindsTakenBy(spec.guarded(), spec.annotation());
-        return ofRequest.isEmpty() || ListenerAdapter.isListener(spec.guarded())
+        return ofRequest.isEmpty() || listeners.isListener(spec.guarded())
                 ? List.of(Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE))
                 : ofRequest;
     }
