@@ -33,6 +33,7 @@ public record GuaranteeReport(
         Engine engine,
         GuardedMethods methods,
         BackgroundMethods background,
+        ListenerAdapter listeners,
         Supplier<Routes> routes,
         Function<Store, String> storeNames) {
 
@@ -95,8 +96,8 @@ public record GuaranteeReport(
         return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
-    private static String nameOf(GuardSpec spec) {
-        String suffix = ListenerAdapter.isListener(spec.guarded()) ? " <group or queue>" : "";
+    private String nameOf(GuardSpec spec) {
+        String suffix = listeners.isListener(spec.guarded()) ? " <group or queue>" : "";
         return Objects.requireNonNullElse(spec.name(), spec.guarded().signature() + suffix);
     }
 
@@ -110,9 +111,9 @@ public record GuaranteeReport(
         return spec.annotation().from() == Idempotent.From.ARGUMENTS ? Call.Kind.ARGUMENTS : null;
     }
 
-    private static List<Call.Kind> kindsOfService(GuardSpec spec) {
+    private List<Call.Kind> kindsOfService(GuardSpec spec) {
         List<Call.Kind> ofRequest = ServiceKeys.kindsTakenBy(spec.guarded(), spec.annotation());
-        return ofRequest.isEmpty() || ListenerAdapter.isListener(spec.guarded())
+        return ofRequest.isEmpty() || listeners.isListener(spec.guarded())
                 ? List.of(Objects.requireNonNullElse(ownKind(spec), Call.Kind.MESSAGE))
                 : ofRequest;
     }
