@@ -1,6 +1,7 @@
 package dev.idem.spi;
 
 import dev.idem.spi.transaction.TransactionWatcher;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /** A locked call while its work runs, from {@link CallContext#lock}. */
@@ -16,6 +17,14 @@ public interface RunningLock {
 
     /** Returns the watcher for a caller's reactive transaction. The locks are then held until that has ended. */
     TransactionWatcher watchCallersTransaction();
+
+    /**
+     * Keeps the locks, if they are still held, for a part of the work that may outlast the rest.
+     *
+     * @param releaser releases the locks, which blocks, if that part is the last to end
+     * @return what must be run once, when that part has ended
+     */
+    Runnable keepHeld(Executor releaser);
 
     /** Returns the locked call whose work made this call, or null. */
     @Nullable

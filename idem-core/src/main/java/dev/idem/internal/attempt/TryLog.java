@@ -26,8 +26,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Collects the facts of one try at the work. Retry advice makes several tries in one attempt, and each has a log of its own.
  *
- * <p>Design note. The work's thread and the threads that end its transactions write to the log one after the other, never
- * at once, so its fields are only volatile. The verdict is computed from an {@link TryFacts}, which is a snapshot.
+ * <p>Design note. The work's thread and the threads that end its transactions write to the log one after the other, so
+ * its fields are only volatile. The exception is {@link #innerTransactionEnded}. The verdict is computed from an {@link TryFacts}, which is a snapshot.
  */
 final class TryLog {
 
@@ -220,7 +220,8 @@ final class TryLog {
         }
     }
 
-    void innerTransactionEnded(TransactionOutcome outcome) {
+    /** The children of a coroutine may end their transactions at the same time. */
+    synchronized void innerTransactionEnded(TransactionOutcome outcome) {
         if (outcome == TransactionOutcome.UNKNOWN) {
             unknownInnerCommits.incrementAndGet();
         } else {

@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
  * One locked call. It takes its locks, checks them before each commit, and releases them when its work has really ended.
  *
  * <p>Design note. The caller's thread takes the locks, and the list does not change after that. They are then held for
- * the work and for each caller's transaction that outlasts it. Those may end on different threads; each counts {@code
+ * the work, and for each nested call or caller's transaction that outlasts it. Those may end on different threads; each counts {@code
  * unfinished} down, and the last one releases the locks.
  */
 public final class LockScope implements RunningLock {
@@ -116,6 +116,16 @@ public final class LockScope implements RunningLock {
     public TransactionWatcher watchCallersTransaction() {
         unfinished.incrementAndGet();
         return new TransactionWatcher(this::requireHeld, outcome -> finishOne());
+    }
+
+    @Override
+    public Runnable keepHeld(Executor releaser) {
+        boolean kept = unfinished.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
+        return () -> {
+            if (kept && unfinished.decrementAndGet() == 0) {
+                releaser.execute(() -> releaseFrom(locks.size() - 1));
+            }
+        };
     }
 
     @Override
