@@ -27,6 +27,7 @@
     <module>integration-tests/rocketmq</module>
     <module>examples/shop</module>
     <module>integration-tests/whole-stack</module>
+    <module>integration-tests/kotlin</module>
     <module>integration-tests</module>
     <module>benchmarks</module>
   </modules>
