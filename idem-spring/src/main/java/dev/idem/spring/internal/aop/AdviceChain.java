@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.Caller;
 import dev.idem.spi.CallContext;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.coroutine.SuspendingCalls;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.reactor.ReactiveTransactionAdvice;
@@ -92,6 +93,13 @@ final class AdviceChain {
         int first = kinds.indexOf(AdviceKind.ASYNC) + 1;
         int gate = placeOfGate(first);
         Layout layout = new Layout(transaction, resultIsFinal(), twinName);
+        if (guarded.isSuspending()) {
+            addBefore(
+                    0,
+                    SuspendingCalls.outermost(
+                            guarded.signature(),
+                            guarded.returnType().getGeneric(0).toClass()));
+        }
         if (first > 0) {
             carryCallerAcross(first - 1);
         }
@@ -112,6 +120,9 @@ final class AdviceChain {
             addAfter(transactionAt, this::innerCheckpoint);
         } else if (hasGuard) {
             proxy.addAdvisor(new IdemAdvisor(thisMethod, this::outerCheckpoint));
+        }
+        if (guarded.isSuspending()) {
+            proxy.addAdvisor(new IdemAdvisor(thisMethod, SuspendingCalls.innermost()));
         }
         return layout;
     }

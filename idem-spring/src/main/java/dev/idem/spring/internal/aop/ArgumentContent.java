@@ -15,6 +15,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.lang.reflect.Type;
 import java.security.Principal;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.ResolvableType;
@@ -42,7 +43,7 @@ final class ArgumentContent {
             throw guarded.refuse("ignore needs the names of its parameters.", "Compile with -parameters.");
         }
         this.classes = guarded.method().getParameterTypes();
-        this.types = guarded.method().getGenericParameterTypes();
+        this.types = Arrays.copyOf(guarded.method().getGenericParameterTypes(), guarded.parameterCount());
         this.ignored = new IgnoredFields[types.length];
         for (int i = 0; i < types.length; i++) {
             String name = guarded.lacksParameterNames()
@@ -70,7 +71,7 @@ final class ArgumentContent {
     Content of(@Nullable Object[] arguments) throws IOException {
         Digester content = new Digester();
         UnloadedParts unloaded = UnloadedParts.NONE;
-        for (int i = 0; i < arguments.length; i++) {
+        for (int i = 0; i < types.length; i++) {
             IgnoredFields fields = ignored[i];
             if (fields == null) {
                 continue;
@@ -90,7 +91,7 @@ final class ArgumentContent {
     Digest inFormat1(@Nullable Object[] arguments) {
         Digester content = new Digester();
         try {
-            for (int i = 0; i < arguments.length; i++) {
+            for (int i = 0; i < types.length; i++) {
                 IgnoredFields fields = ignored[i];
                 if (fields != null) {
                     describe(arguments[i], fields, content);

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.internal.method.GuardedMethod;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
@@ -43,7 +44,13 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
 
     @Override
     public boolean matches(Method method, Class<?> targetClass) {
-        return GuardedMethod.of(method, targetClass).isAnnotated();
+        GuardedMethod guarded = GuardedMethod.of(method, targetClass);
+        boolean annotated = guarded.isAnnotated();
+        if (annotated && Modifier.isFinal(guarded.type().getModifiers())) {
+            // Spring is about to fail at making a subclass, with an error that does not name the annotation.
+            guarded.requireInterceptable();
+        }
+        return annotated;
     }
 
     GuardedMethods methods() {

@@ -6,6 +6,7 @@ import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.AsyncReturnKind;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.method.ReturnTypes;
 import dev.idem.spring.internal.method.SharedUnless;
 import dev.idem.spring.internal.reactor.Monos;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
@@ -111,6 +112,9 @@ public final class GuardedMethods implements SmartInitializingSingleton {
     private MethodInterceptor build(GuardedMethod guarded) {
         // Spring calls a @Bean method before afterSingletonsInstantiated can check it.
         guarded.requireInterceptable();
+        if (guarded.isSuspending()) {
+            requireFitToSuspend(guarded);
+        }
         UnaryOperator<String> placeholders = beans.getBean(Environment.class)::resolveRequiredPlaceholders;
         Idempotent idempotent = guarded.find(Idempotent.class);
         DistributedLock lock = guarded.find(DistributedLock.class);
@@ -125,6 +129,17 @@ public final class GuardedMethods implements SmartInitializingSingleton {
             whole = adapter.around(guarded, whole);
         }
         return whole;
+    }
+
+    private void requireFitToSuspend(GuardedMethod guarded) {
+        ReturnTypes.requireFinished(guarded, guarded.returnType().getGeneric(0));
+        DeclaredTransaction transaction = transactionOf(guarded);
+        if (transaction != null && transaction.alwaysHasOne() && !transaction.isReactive()) {
+            throw guarded.refuse(
+                    "it is a suspend function with a blocking transaction, which Spring commits before the function begins.",
+                    "Move both annotations to a blocking function of another bean, and call that inside withContext(Dispatchers.IO)."
+                            + " With R2DBC, name the reactive manager in @Transactional.");
+        }
     }
 
     /** Moves the advice of a method that returns a stage off Reactor's event loops, since it may wait. */

@@ -151,7 +151,7 @@ public final class BackgroundMethods implements SmartLifecycle {
     }
 
     private void addHandler(String bean, GuardedMethod method, OutboxHandler annotation) {
-        if (method.method().getParameterCount() != 1
+        if (method.parameterCount() != 1
                 || (method.method().getModifiers() & (Modifier.PRIVATE | Modifier.STATIC)) != 0) {
             throw new SetupException(
                     "The outbox handler " + method.signature() + " cannot be called.",

@@ -3,10 +3,12 @@ package dev.idem.spring.internal.method;
 import dev.idem.SetupException;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
+import dev.idem.spring.internal.type.KotlinTypes;
 import dev.idem.spring.internal.type.Types;
 import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.lang.reflect.Type;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -17,7 +19,9 @@ import org.springframework.aop.support.AopUtils;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.core.GenericTypeResolver;
+import org.springframework.core.KotlinDetector;
 import org.springframework.core.MethodIntrospector;
+import org.springframework.core.MethodParameter;
 import org.springframework.core.ParameterNameDiscoverer;
 import org.springframework.core.ResolvableType;
 import org.springframework.core.annotation.AnnotatedElementUtils;
@@ -26,6 +30,7 @@ import org.springframework.core.annotation.MergedAnnotations;
 import org.springframework.stereotype.Controller;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
+import reactor.core.publisher.Mono;
 
 /** A method of one class that is guarded, locked or both, and the start-up errors that name it. */
 public record GuardedMethod(Method method, Class<?> type) {
@@ -88,8 +93,38 @@ public record GuardedMethod(Method method, Class<?> type) {
                 || Types.isAnyOf(returnType().toClass(), Set.of("org.springframework.http.HttpEntity"));
     }
 
+    /** Returns whether this is a Kotlin suspend function, to which the compiler adds a continuation as the last parameter. */
+    public boolean isSuspending() {
+        return KotlinDetector.isSuspendingFunction(method);
+    }
+
+    /** Returns the type that advice sees. Spring's proxies turn the call of a suspend function into a Mono of its result. */
     public ResolvableType returnType() {
-        return ResolvableType.forType(GenericTypeResolver.resolveType(method.getGenericReturnType(), type));
+        if (!isSuspending()) {
+            return resolve(method.getGenericReturnType());
+        }
+        if (!KotlinTypes.COROUTINES) {
+            throw refuse(
+                    "it is a suspend function, and Spring lacks a library that it needs to advise one.",
+                    "Add the dependencies kotlinx-coroutines-reactor and kotlin-reflect.");
+        }
+        MethodParameter result = new MethodParameter(method, -1);
+        return ResolvableType.forClassWithGenerics(
+                Mono.class,
+                resolve(result.getParameterType() == void.class ? Void.class : result.getGenericParameterType()));
+    }
+
+    private ResolvableType resolve(Type declared) {
+        return ResolvableType.forType(GenericTypeResolver.resolveType(declared, type));
+    }
+
+    /** Returns the number of parameters in the source code, which leaves out the continuation of a suspend function. */
+    public int parameterCount() {
+        return method.getParameterCount() - (isSuspending() ? 1 : 0);
+    }
+
+    public List<Class<?>> parameterTypes() {
+        return List.of(method.getParameterTypes()).subList(0, parameterCount());
     }
 
     public ResolvableType parameterType(int index) {
@@ -99,16 +134,18 @@ public record GuardedMethod(Method method, Class<?> type) {
     /** Returns no names if the build did not keep them. */
     public List<String> parameterNames() {
         String[] names = NAMES.getParameterNames(method);
-        return names == null ? List.of() : List.of(names);
+        return names == null
+                ? List.of()
+                : Stream.of(names).limit(parameterCount()).toList();
     }
 
     public boolean lacksParameterNames() {
-        return parameterNames().size() < method.getParameterCount();
+        return parameterNames().size() < parameterCount();
     }
 
     /** Returns a name that tells overloads apart. It is part of stored ids. */
     public String signature() {
-        return Stream.of(method.getParameterTypes())
+        return parameterTypes().stream()
                 .map(Class::getSimpleName)
                 .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
     }
@@ -121,7 +158,7 @@ public record GuardedMethod(Method method, Class<?> type) {
                 < 2) {
             return signature();
         }
-        return Stream.of(method.getParameterTypes())
+        return parameterTypes().stream()
                 .map(Class::getTypeName)
                 .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
     }
@@ -148,6 +185,11 @@ public record GuardedMethod(Method method, Class<?> type) {
                     "Move the annotation to a method of another bean, and call that method from the bean that is made here, as in return payments::pay.");
         }
         int modifiers = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
+        if (modifiers == Modifier.FINAL && KotlinDetector.isKotlinType(method.getDeclaringClass())) {
+            throw refuse(
+                    "it is final, as Kotlin's functions are by default, so no proxy can intercept it.",
+                    "Declare the class and the function open. The compiler plugin kotlin-spring does that for a class with @Service or @Component.");
+        }
         if (modifiers != 0) {
             String words = Modifier.toString(modifiers);
             throw refuse(

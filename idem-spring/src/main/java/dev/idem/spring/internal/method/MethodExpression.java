@@ -57,7 +57,7 @@ final class MethodExpression {
         this(
                 beans,
                 text,
-                guarded.method().getParameterCount(),
+                guarded.parameterCount(),
                 guarded.parameterNames(),
                 extras,
                 (problem, fix) -> guarded.refuse("its " + attribute + " " + problem, fix));

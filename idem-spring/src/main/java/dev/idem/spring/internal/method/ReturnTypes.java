@@ -3,12 +3,13 @@ package dev.idem.spring.internal.method;
 import dev.idem.spring.internal.type.Types;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.KotlinDetector;
 import org.springframework.core.ReactiveAdapterRegistry;
 import org.springframework.core.ResolvableType;
 
 /** Recognises the return types whose work goes on after the method has returned. */
 public final class ReturnTypes {
+
+    private static final String FLOW = "kotlinx.coroutines.flow.Flow";
 
     private static final Set<String> DEFERRED = Set.of(
             "java.util.concurrent.Future",
@@ -18,7 +19,10 @@ public final class ReturnTypes {
             "java.util.stream.BaseStream",
             "org.reactivestreams.Publisher",
             "io.vavr.control.Try",
-            "kotlin.coroutines.Continuation",
+            "kotlin.sequences.Sequence",
+            "kotlinx.coroutines.Job",
+            "kotlinx.coroutines.channels.ReceiveChannel",
+            FLOW,
             "org.springframework.web.context.request.async.DeferredResult",
             "org.springframework.web.context.request.async.WebAsyncTask",
             "org.springframework.web.servlet.mvc.method.annotation.ResponseBodyEmitter",
@@ -34,7 +38,18 @@ public final class ReturnTypes {
     }
 
     public static void requireFinished(GuardedMethod guarded, ResolvableType result) {
-        if (Types.isAnyOf(result.toClass(), DEFERRED) || KotlinDetector.isSuspendingFunction(guarded.method())) {
+        if (Types.is(result.toClass(), FLOW)) {
+            throw guarded.refuse(
+                    "it returns a Flow, whose work is done later, and again for each collector.",
+                    "Make it a suspend function that returns the whole result, such as flow.toList().");
+        }
+        if (guarded.isSuspending()
+                && result.getType().equals(guarded.returnType().getType())) {
+            throw guarded.refuse(
+                    "it is a suspend function, and what calls it would go on before it has ended.",
+                    "Remove 'suspend', and do its work inside runBlocking.");
+        }
+        if (Types.isAnyOf(result.toClass(), DEFERRED)) {
             throw guarded.refuse(
                     "its work may go on after it returns " + result + ".",
                     "Return the finished result or a single future one, or guard the method that does the work.");

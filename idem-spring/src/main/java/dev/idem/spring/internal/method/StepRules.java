@@ -19,7 +19,10 @@ final class StepRules {
         String feature = steps ? "effects = STEPS" : "resumeWithin";
         if (AsyncReturnKind.of(guarded.returnType()) != AsyncReturnKind.NONE) {
             throw guarded.refuse(
-                    "it has " + feature + ", but its work goes on after it returns.",
+                    "it has " + feature + ", but "
+                            + (guarded.isSuspending()
+                                    ? "it is a suspend function."
+                                    : "its work goes on after it returns."),
                     "Guard the blocking method that does the work.");
         }
         if (annotation.from() == Idempotent.From.ARGUMENTS || !annotation.required()) {

@@ -52,25 +52,42 @@ public final class MonoSubscription {
     public static Object advise(Engine engine, MethodInvocation invocation, Advice advice) {
         Caller named = CallContext.current().caller();
         // On an event loop the caller is found later, from the subscriber's context, since a resolver may block.
-        Caller here = Schedulers.isInNonBlockingThread() ? null : Callers.withinThisThread(engine::currentCaller);
+        Callers.Binding here = Schedulers.isInNonBlockingThread()
+                ? Callers.bound()
+                : new Callers.Binding(null, Callers.withinThisThread(engine::currentCaller));
         return Mono.deferContextual(context -> {
             MonoSubscription subscription = new MonoSubscription(
                     Context.of(context), ReactiveTransaction.of(context, engine), new CompletableFuture<>());
             Caller caller = named != null
                     ? named
                     : context.getOrDefault(Caller.class, CallContext.current().caller());
-            Work<CompletableFuture<?>, Throwable> start = () -> CallContext.runAs(
-                    caller, () -> advice.run(subscription, ((ProxyMethodInvocation) invocation).invocableClone()));
+            CallContext outer = new CallContext(caller, context.getOrDefault(RunningAttempt.class, null), null);
+            Work<CompletableFuture<?>, Throwable> start = () ->
+                    outer.run(() -> advice.run(subscription, ((ProxyMethodInvocation) invocation).invocableClone()));
             Work<CompletableFuture<?>, Throwable> withoutRequest =
-                    () -> here != null ? Callers.withinCaller(here, start) : Callers.withinThisThread(start);
+                    () -> here != null ? here.run(start) : Callers.withinThisThread(start);
             return requestOf(context)
                     .<Work<CompletableFuture<?>, Throwable>>map(request -> () -> Callers.withinRequest(request, start))
                     .defaultIfEmpty(withoutRequest)
-                    .flatMap(work -> Monos.offload(engine, work))
-                    .flatMap(outcome -> Mono.fromFuture(outcome, true))
+                    .flatMap(work -> keepingLocks(
+                            engine,
+                            context,
+                            Monos.offload(engine, work).flatMap(outcome -> Mono.fromFuture(outcome, true))))
                     .doOnCancel(() -> subscription.cancelled.completeExceptionally(
                             new IllegalStateException("The subscriber has cancelled")));
         });
+    }
+
+    /** A locked caller that cancels this call, as at a timeout, does not stop it. So its locks are held until the call ends. */
+    private static Mono<?> keepingLocks(Engine engine, ContextView context, Mono<?> call) {
+        List<RunningLock> locks = locksIn(context);
+        if (locks.isEmpty()) {
+            return call;
+        }
+        List<Runnable> ends =
+                locks.stream().map(lock -> lock.keepHeld(engine.workers())).toList();
+        return Mono.fromFuture(
+                call.doOnTerminate(() -> ends.forEach(Runnable::run)).toFuture(), true);
     }
 
     /** Returns a subscription for Spring MVC, which has no subscriber's context and keeps its own on the thread. */
@@ -111,12 +128,15 @@ public final class MonoSubscription {
     /** Subscribes in the subscriber's place. Calls further in have the caller that this thread has been given. */
     public CompletableFuture<?> subscribe(@Nullable Object mono) {
         Mono<?> work = Monos.cast(mono);
+        WorkContext inside = new WorkContext();
         if (callersTransaction != null) {
             // A cancellation rolls that transaction back, and a statement that came after it would commit by itself.
-            work = Mono.firstWithSignal(Mono.fromFuture(cancelled, true), work);
+            work = Mono.firstWithSignal(Mono.fromFuture(cancelled, true), work)
+                    .onErrorResume(failure -> inside.whenStopped().then(Mono.error(failure)));
         }
         Caller named = CallContext.current().caller();
-        return work.contextWrite(named == null ? context : context.put(Caller.class, named))
+        Context ofWork = context.put(WorkContext.class, inside);
+        return work.contextWrite(named == null ? ofWork : ofWork.put(Caller.class, named))
                 .contextCapture()
                 .toFuture();
     }

@@ -10,6 +10,7 @@ import dev.idem.spi.Engine;
 import dev.idem.spi.RunningAttempt;
 import dev.idem.spi.Task;
 import dev.idem.spring.CallerResolver;
+import dev.idem.spring.internal.caller.Callers;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -52,7 +53,9 @@ public final class Monos {
     /** Runs work that returns a stage, on another thread if this one is an event loop. */
     public static @Nullable Object stageOffEventLoop(Engine engine, Work<?, Throwable> work) throws Throwable {
         Caller named = CallContext.current().caller();
-        Work<Task.Async, Throwable> start = () -> Task.Async.of(CallContext.runAs(named, work));
+        Callers.Binding bound = Callers.bound();
+        Work<Task.Async, Throwable> start =
+                () -> Task.Async.of(CallContext.runAs(named, () -> bound == null ? work.call() : bound.run(work)));
         return Schedulers.isInNonBlockingThread()
                 ? offload(engine, start).toFuture().thenCompose(Task.Async::end)
                 : work.call();

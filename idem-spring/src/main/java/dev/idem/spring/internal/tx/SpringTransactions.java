@@ -36,6 +36,11 @@ public final class SpringTransactions implements Transactions, BeanPostProcessor
                 || DynamicDataSourceTransactions.current() != null;
     }
 
+    /** Returns whether this thread is in a read-write transaction that may yet roll back. */
+    public static boolean isWriting() {
+        return BlockingTransaction.open() != null || DynamicDataSourceTransactions.current() != null;
+    }
+
     @Override
     public boolean watchCurrent(TransactionWatcher watcher) {
         WatchedTransaction dynamic = DynamicDataSourceTransactions.current();

@@ -13,6 +13,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.springframework.core.KotlinDetector;
 import org.springframework.util.ReflectionUtils;
 import org.springframework.util.StringUtils;
 
@@ -72,7 +73,14 @@ public final class Types {
     /** Returns the objects that a class holds of its own type in constants, by the names of those. */
     public static Map<String, Object> constantsOf(Class<?> type) {
         Map<String, Object> constants = new TreeMap<>();
-        for (Field field : type.getDeclaredFields()) {
+        List<Field> fields = new ArrayList<>(List.of(type.getDeclaredFields()));
+        if (KotlinDetector.isKotlinType(type) && type.getDeclaringClass() != null) {
+            // A companion object is held by the class around it.
+            Stream.of(type.getDeclaringClass().getDeclaredFields())
+                    .filter(field -> field.getName().equals(type.getSimpleName()))
+                    .forEach(fields::add);
+        }
+        for (Field field : fields) {
             int modifiers = field.getModifiers();
             if (Modifier.isStatic(modifiers)
                     && Modifier.isFinal(modifiers)

@@ -1,6 +1,7 @@
 package dev.idem.spring.internal.value;
 
 import dev.idem.IdemException;
+import dev.idem.spring.internal.type.KotlinTypes;
 import dev.idem.spring.internal.type.Scalars;
 import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Field;
@@ -93,7 +94,7 @@ public final class KeyText {
             String key = of(entry.getKey(), depth, true);
             return "[" + key + ", " + of(entry.getValue(), depth, true) + "]";
         }
-        if (type.isRecord()) {
+        if (isRecord(type)) {
             return ofRecord(value, depth);
         }
         List<Field> fields = Types.stateOf(type);
@@ -141,6 +142,12 @@ public final class KeyText {
                 .replace("]", "\\]");
     }
 
+    /** A data class with one property goes by the rule for any class with one field. */
+    private static boolean isRecord(Class<?> type) {
+        return type.isRecord()
+                || (KotlinTypes.isLikeRecord(type) && Types.stateOf(type).size() != 1);
+    }
+
     private static boolean isPlainObject(Class<?> type) {
         Class<?> base = Types.jdkBase(type);
         return base == Object.class || base == Number.class;
@@ -169,7 +176,7 @@ public final class KeyText {
             parts = List.of(type.getGeneric(0));
         } else if (Types.isAbstract(raw) || !seen.add(raw)) {
             return null;
-        } else if (raw.isRecord() || (Types.stateOf(raw).size() == 1 && isPlainObject(raw))) {
+        } else if (isRecord(raw) || (Types.stateOf(raw).size() == 1 && isPlainObject(raw))) {
             parts = Types.stateOf(raw).stream()
                     .map(field -> ResolvableType.forField(field, type))
                     .toList();

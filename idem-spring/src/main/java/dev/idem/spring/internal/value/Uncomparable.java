@@ -19,7 +19,10 @@ public final class Uncomparable {
 
     /** Returns whether a parameter of this type is refused. A function is too, since only running it shows what it asks for. */
     public static boolean isParameter(Class<?> type) {
-        return Sources.includes(type) || type.getPackageName().equals("java.util.function") || type == Runnable.class;
+        return Sources.includes(type)
+                || type.getPackageName().equals("java.util.function")
+                || type == Runnable.class
+                || type.getPackageName().equals("kotlin.jvm.functions");
     }
 
     /** Returns the dotted path of a field of such a type that is not ignored, or null if the declared types show none. */

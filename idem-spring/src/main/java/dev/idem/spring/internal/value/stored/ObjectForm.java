@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.esotericsoftware.kryo.kryo5.KryoException;
 import com.esotericsoftware.kryo.kryo5.objenesis.instantiator.ObjectInstantiator;
 import com.esotericsoftware.kryo.kryo5.objenesis.strategy.StdInstantiatorStrategy;
+import dev.idem.spring.internal.type.KotlinTypes;
 import dev.idem.spring.internal.type.Sources;
 import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Constructor;
@@ -36,7 +37,10 @@ final class ObjectForm {
 
     private final ObjectInstantiator<?> withoutConstructor;
 
-    /** An object that equals only itself can be replayed as that very object if it is a constant, and cannot be changed. */
+    /**
+     * An object that equals only itself can be replayed as that very object if it is a constant, and cannot be changed. A
+     * Kotlin {@code object} always is, since its class has no other.
+     */
     private final Map<String, Object> constants;
 
     ObjectForm(Class<?> type) {
@@ -52,7 +56,7 @@ final class ObjectForm {
         this.withoutConstructor = new StdInstantiatorStrategy().newInstantiatorOf(type);
         boolean byIdentity = ClassUtils.getMethod(type, "equals", Object.class).getDeclaringClass() == Object.class;
         boolean fixed = Stream.of(fields).allMatch(field -> Modifier.isFinal(field.getModifiers()));
-        this.constants = byIdentity && fixed ? Types.constantsOf(type) : Map.of();
+        this.constants = (byIdentity && fixed) || KotlinTypes.isObject(type) ? Types.constantsOf(type) : Map.of();
     }
 
     /** Returns whether all the state of a class is in fields that can be read, or in the elements of a JDK collection. */
