@@ -226,7 +226,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
 
         private void requireCodec() {
             boolean textOnly = Stream.concat(
-                            Stream.of(spec.guarded().method().getParameterTypes()),
+                            spec.guarded().parameterTypes().stream(),
                             Stream.of(spec.result().toClass()))
                     .allMatch(each -> each == String.class || each == void.class);
             if (engine.values().handlesTextOnly() && !textOnly) {

@@ -38,7 +38,9 @@ public final class Callers implements Supplier<Caller> {
      *
      * @param caller null if it is to be resolved from the request
      */
-    public record Binding(CallerResolver.@Nullable Request request, @Nullable Caller caller) {
+    public record Binding(
+            CallerResolver.@Nullable Request request,
+            @Nullable Caller caller) {
 
         public <T, E extends Throwable> @Nullable T run(Work<T, E> work) throws E {
             Runnable leave = enter();
@@ -101,6 +103,11 @@ public final class Callers implements Supplier<Caller> {
     /** Runs work for whichever caller this thread shows, and for none if it {@linkplain Requests#isHidden hides} its request. */
     public static <T, E extends Throwable> @Nullable T withinThisThread(Work<T, E> work) throws E {
         return Objects.requireNonNullElse(BOUND.get(), THIS_THREAD).run(work);
+    }
+
+    /** Returns what is bound to this thread, or null. Unlike {@link #capture}, it never blocks. */
+    public static @Nullable Binding bound() {
+        return BOUND.get();
     }
 
     /** Returns null for Spring Security's anonymous user, whose name all unknown callers share. */

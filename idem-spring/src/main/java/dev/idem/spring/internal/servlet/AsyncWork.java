@@ -136,8 +136,8 @@ final class AsyncWork {
 
     /** Wraps a result, or a future of one, in the handler's return type. */
     private Object wrap(@Nullable Object result) {
-        Class<?> type = spec.guarded().returnType().toClass();
         if (spec.asyncKind() == AsyncReturnKind.SERVLET) {
+            Class<?> type = spec.guarded().returnType().toClass();
             Callable<@Nullable Object> callable = () -> result;
             return type == DeferredResult.class
                     ? ready(result)

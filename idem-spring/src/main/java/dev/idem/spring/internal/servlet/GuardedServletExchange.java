@@ -113,7 +113,7 @@ final class GuardedServletExchange implements AutoCloseable {
 
     /** Returns false if the request has timed out, since Spring's result is then the timeout and not the work's. */
     boolean awaitsResult() {
-        return async == null || attempt.isOpen();
+        return async == null || attempt.isOpen() || attempt.replay() != null;
     }
 
     /** Takes the outcome of async work. Returns true if another dispatch follows, with a result that recovery found. */

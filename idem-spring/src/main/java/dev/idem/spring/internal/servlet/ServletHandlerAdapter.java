@@ -127,7 +127,10 @@ final class ServletHandlerAdapter implements HandlerAdapter, Ordered {
             boolean staysOpen = false;
             try {
                 ModelAndView page = callHandler(resumed);
-                if (exchange.replayTo(response)) {
+                // A suspend handler is called within an async request, so its replay is sent on the next dispatch.
+                boolean replayWaits = request.isAsyncStarted()
+                        && exchange.attempt.spec().guarded().isSuspending();
+                if (!replayWaits && exchange.replayTo(response)) {
                     return null;
                 }
                 if (request.isAsyncStarted()) {

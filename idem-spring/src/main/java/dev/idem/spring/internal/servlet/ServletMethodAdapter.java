@@ -44,8 +44,8 @@ record ServletMethodAdapter(GuardedHandlers handlers, ServiceAdapter services) i
         if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.MONO
                 && guarded.find(DistributedLock.class) != null) {
             throw guarded.refuse(
-                    "Spring MVC cannot both lock and guard a handler that returns a Mono.",
-                    "Return mono.toFuture(), or put the lock on the service that it calls.");
+                    "Spring MVC cannot both lock and guard a handler that returns a Mono or is a suspend function.",
+                    "Put the lock on the service that it calls. In place of a Mono, it may also return mono.toFuture().");
         }
         return invocation -> {
             Object result = advice.invoke(invocation);

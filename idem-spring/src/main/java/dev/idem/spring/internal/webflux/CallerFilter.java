@@ -33,6 +33,7 @@ final class CallerFilter implements WebFilter, Ordered {
         Mono<Void> handled = new Mono<>() {
             @Override
             public void subscribe(CoreSubscriber<? super Void> subscriber) {
+                ReactiveRequests.showToCoroutines(exchange, subscriber);
                 ReactiveRequests.within(
                         subscriber, () -> chain.filter(new Followed(exchange)).subscribe(subscriber));
             }

@@ -20,6 +20,7 @@ import org.springframework.beans.BeanUtils;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.context.ApplicationContext;
+import org.springframework.core.KotlinDetector;
 import org.springframework.core.Ordered;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.util.function.SingletonSupplier;
@@ -211,7 +212,8 @@ final class ReactiveHandlerAdapter implements HandlerAdapter, Ordered, SmartInit
         // so that they hide their request. A test on each Spring line fails if the field changes. Only this copy is
         // touched.
         new DirectFieldAccessor(copy).setPropertyValue("scheduler", new HandlerScheduler(engine));
-        copy.setBlockingMethodPredicate(handler -> handler.getMethod().getReturnType() != Mono.class);
+        copy.setBlockingMethodPredicate(handler -> handler.getMethod().getReturnType() != Mono.class
+                && !KotlinDetector.isSuspendingFunction(handler.getMethod()));
         try {
             copy.afterPropertiesSet();
         } catch (Exception e) {

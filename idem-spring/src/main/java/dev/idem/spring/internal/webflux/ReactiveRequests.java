@@ -4,13 +4,16 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.CallerResolver;
 import dev.idem.spring.internal.caller.Callers;
+import dev.idem.spring.internal.coroutine.HandlerContexts;
 import dev.idem.spring.internal.reactor.Monos;
+import dev.idem.spring.internal.type.KotlinTypes;
 import io.micrometer.context.ContextRegistry;
 import io.micrometer.context.ThreadLocalAccessor;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
+import org.springframework.web.server.ServerWebExchange;
 import reactor.core.CoreSubscriber;
 import reactor.core.Scannable;
 import reactor.core.publisher.Mono;
@@ -55,6 +58,14 @@ final class ReactiveRequests implements Callers.Requests, AutoCloseable {
         within(of(subscriber), task);
     }
 
+    /** Has each thread on which a coroutine of the exchange resumes show the subscriber's request. */
+    static void showToCoroutines(ServerWebExchange exchange, CoreSubscriber<?> subscriber) {
+        if (KotlinTypes.COROUTINES) {
+            Mono<CallerResolver.Request> request = of(subscriber);
+            HandlerContexts.addTo(exchange.getAttributes(), () -> enter(request));
+        }
+    }
+
     @Override
     public CallerResolver.@Nullable Request current() {
         if (isHidden()) {
@@ -94,13 +105,18 @@ final class ReactiveRequests implements Callers.Requests, AutoCloseable {
     }
 
     private static void within(Mono<CallerResolver.Request> request, Runnable task) {
-        Mono<CallerResolver.Request> before = CURRENT.get();
-        CURRENT.set(request);
+        Runnable leave = enter(request);
         try {
             task.run();
         } finally {
-            CURRENT.set(before);
+            leave.run();
         }
+    }
+
+    private static Runnable enter(Mono<CallerResolver.Request> request) {
+        Mono<CallerResolver.Request> before = CURRENT.get();
+        CURRENT.set(request);
+        return () -> CURRENT.set(before);
     }
 
     /** Reactor's automatic context propagation hides a task's subscriber, and so has to carry the request itself. */
