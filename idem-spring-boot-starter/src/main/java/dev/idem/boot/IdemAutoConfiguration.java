@@ -40,6 +40,7 @@ import org.springframework.util.StringUtils;
     AdviceConfiguration.class,
     BackgroundConfiguration.class,
     WebConfiguration.class,
+    KotlinConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,
     EndpointConfiguration.class,
