@@ -28,8 +28,9 @@ class DocsTest {
                         "integration-tests/suite/src",
                         "integration-tests/outside",
                         "idem-core/src/test")
+                + read(".kt", "integration-tests/kotlin/src")
                 + read(".html", "integration-tests/suite/src"));
-        List<String> blocks = Pattern.compile("```(?:java|html)\n(.*?)```", Pattern.DOTALL)
+        List<String> blocks = Pattern.compile("```(?:java|kotlin|html)\n(.*?)```", Pattern.DOTALL)
                 .matcher(read(".md", "README.md", "README.zh-CN.md", "docs"))
                 .results()
                 .map(block -> block.group(1))
