@@ -97,7 +97,9 @@ fun unique(): String = UUID.randomUUID().toString()
 /** Runs a coroutine for one user of one tenant, as a job would. */
 fun <T> asAlice(work: suspend CoroutineScope.() -> T): T {
     val idem = Apps.webFlux.getBean(Idem::class.java)
-    return idem.runAs<List<T>, RuntimeException>(Caller("alice", "north")) { listOf(runBlocking(block = work)) }.single()
+    return idem
+        .runAs<List<T>, RuntimeException>(Caller("alice", "north")) { listOf(runBlocking(block = work)) }
+        .single()
 }
 
 /** What the work for one id has done, and a gate at which a test can hold that work up. */
