@@ -100,17 +100,12 @@ public final class Callers implements Supplier<Caller> {
         return new Binding(request, null).run(work);
     }
 
-    /** Runs work for a caller that was found on another thread. */
-    public static <T, E extends Throwable> @Nullable T withinCaller(Caller caller, Work<T, E> work) throws E {
-        return new Binding(null, caller).run(work);
-    }
-
     /** Runs work for whichever caller this thread shows, and for none if it {@linkplain Requests#isHidden hides} its request. */
     public static <T, E extends Throwable> @Nullable T withinThisThread(Work<T, E> work) throws E {
         return Objects.requireNonNullElse(BOUND.get(), THIS_THREAD).run(work);
     }
 
-    /** Returns what is bound to this thread, or null. Unlike {@link #capture}, it never blocks. */
+    /** Returns what is bound to this thread, or null. It asks no resolver, and so never blocks. */
     public static @Nullable Binding bound() {
         return BOUND.get();
     }
@@ -135,11 +130,6 @@ public final class Callers implements Supplier<Caller> {
         boolean fromThread =
                 Objects.requireNonNullElse(BOUND.get(), THIS_THREAD).equals(THIS_THREAD);
         return request() instanceof ServedRequest served && !(fromThread && requests.hasEnded()) ? served : null;
-    }
-
-    /** Returns this thread's request and caller, for work that goes on elsewhere. It calls the resolvers, which may block. */
-    public Binding capture() {
-        return new Binding(request(), get());
     }
 
     private CallerResolver.@Nullable Request request() {

@@ -27,12 +27,12 @@ public final class GraphQlParameters implements MethodAdapter {
         if (!guarded.isGraphQlHandler() || !annotation.content().isBlank()) {
             return null;
         }
-        Class<?>[] types = guarded.method().getParameterTypes();
-        for (int i = 0; i < types.length; i++) {
+        List<Class<?>> types = guarded.parameterTypes();
+        for (int i = 0; i < types.size(); i++) {
             String name = guarded.lacksParameterNames()
                     ? "p" + i
                     : guarded.parameterNames().get(i);
-            if (OF_THE_EXECUTION.contains(types[i])
+            if (OF_THE_EXECUTION.contains(types.get(i))
                     && !List.of(annotation.ignore()).contains(name)) {
                 throw guarded.refuse(
                         "its parameter '" + name + "' belongs to one execution, and cannot be compared between calls.",

@@ -20,7 +20,8 @@ import reactor.core.publisher.Mono;
  */
 public final class ServletOperations implements WebGraphQlInterceptor, Ordered {
 
-    private static final String KEY = ServletOperations.class.getName();
+    /** A guarded Mono or suspend function looks for the binding under this key of its subscriber's context. */
+    private static final Object KEY = Binding.class;
 
     /** One binding that the accessor has entered, and the one before it. */
     private record Entered(
@@ -51,18 +52,8 @@ public final class ServletOperations implements WebGraphQlInterceptor, Ordered {
         if (request == null) {
             return chain.next(operation);
         }
-        Binding binding = bindingOf(keys.detach(request, false));
+        Binding binding = keys.bindingOf(request);
         return chain.next(operation).contextWrite(context -> context.put(KEY, binding));
-    }
-
-    /** The caller is found now, since a resolver may read what only the request's own thread has. */
-    private Binding bindingOf(ServedRequest request) {
-        try {
-            return new Binding(request, callers.get());
-        } catch (RuntimeException e) {
-            // An operation with no guarded call must not fail for this. A guarded one asks the resolver again.
-            return new Binding(request, null);
-        }
     }
 
     private static final class Propagation implements ThreadLocalAccessor<Binding> {

@@ -108,14 +108,30 @@ public final class ServiceKeys implements RequestKeys, MethodAdapter {
         };
     }
 
+    /**
+     * Returns this thread's request and caller for work that goes on elsewhere. The caller is found now, since a resolver may read
+     * what only the request's own thread has.
+     */
+    public Callers.Binding bindingOf(ServedRequest request) {
+        ServedRequest detached = detach(request, false);
+        try {
+            return new Callers.Binding(detached, callers.get());
+        } catch (RuntimeException e) {
+            // Work with no guarded call must not fail for this. A guarded call asks the resolver again.
+            return new Callers.Binding(detached, null);
+        }
+    }
+
     /** Returns the request in a form whose key can be read on any thread, and after the request has ended. */
-    public ServedRequest detach(ServedRequest request, boolean withForm) {
+    private ServedRequest detach(ServedRequest request, boolean withForm) {
         Map<String, List<String>> headers = new HashMap<>();
         for (String name : List.of(settings.keyHeader(), settings.tokenHeader(), UPGRADE)) {
             headers.put(name, request.headers(name));
         }
+        // Parsing a form uses up its body, which a handler that needs no token may want to read as bytes.
+        String copied = withForm ? request.formField(settings.tokenField()) : null;
         return new DetachedRequest(
-                request, headers, withForm ? request.formField(settings.tokenField()) : null, request.state());
+                request, headers, () -> withForm ? copied : request.formField(settings.tokenField()), request.state());
     }
 
     private final class ReaderOfMethod implements Reader {

@@ -5,19 +5,21 @@ import dev.idem.spring.internal.caller.ServedRequest;
 import java.security.Principal;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A request for work that may outlive it. A servlet container reuses the object of a request that has ended, so all that a
  * service's key is read from has been copied.
  *
- * @param formToken the one field of the form that Idem reads
+ * @param formToken gives the one field of the form that Idem reads. It is a copy only if the form is sure to be needed.
  */
 public record DetachedRequest(
         ServedRequest live,
         Map<String, List<String>> copiedHeaders,
-        @Nullable String formToken,
-        RequestState state) implements ServedRequest {
+        Supplier<@Nullable String> formToken,
+        RequestState state)
+        implements ServedRequest {
 
     @Override
     public List<String> headers(String name) {
@@ -27,7 +29,7 @@ public record DetachedRequest(
 
     @Override
     public @Nullable String formField(String name) {
-        return formToken;
+        return formToken.get();
     }
 
     @Override
