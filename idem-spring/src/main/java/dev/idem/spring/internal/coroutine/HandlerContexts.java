@@ -38,7 +38,7 @@ public final class HandlerContexts {
     }
 
     /** Returns the context for the Spring MVC request that this thread serves. */
-    static CoroutineContext of(Callers.Binding request) {
+    static CoroutineContext of(Callers.@Nullable Binding request) {
         return springsOwn()
                 .plus(new ThreadState(new CallContext(CallContext.current().caller(), null, null), request));
     }

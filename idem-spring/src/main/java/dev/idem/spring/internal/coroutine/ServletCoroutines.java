@@ -16,7 +16,6 @@ import org.springframework.core.CoroutinesUtils;
 import org.springframework.core.KotlinDetector;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
-import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping;
@@ -31,12 +30,12 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
 
     private final BeanFactory beans;
 
-    /** Looked up late, since post-processors are made before all other beans. */
-    private final Supplier<Callers> callers;
+    private final Supplier<Callers.@Nullable Binding> request;
 
-    public ServletCoroutines(BeanFactory beans) {
+    /** The supplier gives this thread's request and caller, in a form that other threads can use. */
+    public ServletCoroutines(BeanFactory beans, Supplier<Callers.@Nullable Binding> request) {
         this.beans = beans;
-        this.callers = SingletonSupplier.of(() -> beans.getBean(Callers.class));
+        this.request = request;
     }
 
     @Override
@@ -75,16 +74,6 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
         }
     }
 
-    /** The caller is resolved before the first suspension, since resolvers and the principal may depend on thread-locals. */
-    private Callers.Binding requestOfThisThread() {
-        try {
-            return callers.get().capture();
-        } catch (RuntimeException e) {
-            // The handler may never need its caller. If it does, the resolver is asked again, and fails that call.
-            return new Callers.Binding(callers.get().servedRequest(), null);
-        }
-    }
-
     /** Spring renders a value class as the value inside it. */
     private static @Nullable Object unboxed(@Nullable Object result) {
         if (result == null || !KotlinDetector.isInlineClass(result.getClass())) {
@@ -100,7 +89,7 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
                 @Override
                 protected Object invokeSuspendingFunction(Method method, Object target, Object[] arguments) {
                     Object result = CoroutinesUtils.invokeSuspendingFunction(
-                            HandlerContexts.of(requestOfThisThread()), method, target, arguments);
+                            HandlerContexts.of(request.get()), method, target, arguments);
                     return result instanceof Mono<?> mono ? mono.mapNotNull(ServletCoroutines::unboxed) : result;
                 }
             };

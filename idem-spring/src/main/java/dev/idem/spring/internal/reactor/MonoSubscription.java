@@ -51,10 +51,12 @@ public final class MonoSubscription {
     /** Returns a Mono. Its type is not declared, so that callers load without Reactor. */
     public static Object advise(Engine engine, MethodInvocation invocation, Advice advice) {
         Caller named = CallContext.current().caller();
+        Callers.Binding bound = Callers.bound();
         // On an event loop the caller is found later, from the subscriber's context, since a resolver may block.
         Callers.Binding here = Schedulers.isInNonBlockingThread()
-                ? Callers.bound()
-                : new Callers.Binding(null, Callers.withinThisThread(engine::currentCaller));
+                ? bound
+                : new Callers.Binding(
+                        bound == null ? null : bound.request(), Callers.withinThisThread(engine::currentCaller));
         return Mono.deferContextual(context -> {
             MonoSubscription subscription = new MonoSubscription(
                     Context.of(context), ReactiveTransaction.of(context, engine), new CompletableFuture<>());
@@ -64,8 +66,9 @@ public final class MonoSubscription {
             CallContext outer = new CallContext(caller, context.getOrDefault(RunningAttempt.class, null), null);
             Work<CompletableFuture<?>, Throwable> start = () ->
                     outer.run(() -> advice.run(subscription, ((ProxyMethodInvocation) invocation).invocableClone()));
+            Callers.Binding known = context.getOrDefault(Callers.Binding.class, here);
             Work<CompletableFuture<?>, Throwable> withoutRequest =
-                    () -> here != null ? here.run(start) : Callers.withinThisThread(start);
+                    () -> known != null ? known.run(start) : Callers.withinThisThread(start);
             return requestOf(context)
                     .<Work<CompletableFuture<?>, Throwable>>map(request -> () -> Callers.withinRequest(request, start))
                     .defaultIfEmpty(withoutRequest)
