@@ -42,7 +42,12 @@ object Apps {
             listOf("web.embedded.netty", "reactor.netty")
                 .map { "org.springframework.boot.$it.NettyReactiveWebServerFactory" }
                 .first { ClassUtils.isPresent(it, null) }
-        start(WebApplicationType.REACTIVE, Class.forName(netty), ReactiveRoutes::class.java)
+        start(
+            WebApplicationType.REACTIVE,
+            Class.forName(netty),
+            ReactiveRoutes::class.java,
+            HandlerFunctions::class.java,
+        )
     }
 
     private fun start(type: WebApplicationType, vararg more: Class<*>): ConfigurableApplicationContext =
@@ -69,6 +74,7 @@ object Apps {
 @Import(
     Handlers::class,
     UnguardedHandlers::class,
+    Mutations::class,
     Payments::class,
     Stock::class,
     Ledger::class,

@@ -6,6 +6,7 @@ import dev.idem.spring.DistributedLock
 import dev.idem.spring.Idempotent
 import dev.idem.test.Race
 import io.micrometer.context.ContextRegistry
+import jakarta.servlet.http.HttpServletRequest
 import java.time.Duration
 import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.async
@@ -25,14 +26,21 @@ import org.springframework.context.ConfigurableApplicationContext
 import org.springframework.context.annotation.Bean
 import org.springframework.context.annotation.Configuration
 import org.springframework.core.SpringVersion
+import org.springframework.graphql.data.method.annotation.Argument
+import org.springframework.graphql.data.method.annotation.MutationMapping
 import org.springframework.http.HttpStatus
 import org.springframework.http.ResponseEntity
+import org.springframework.stereotype.Component
+import org.springframework.stereotype.Controller
 import org.springframework.web.bind.annotation.PathVariable
 import org.springframework.web.bind.annotation.PostMapping
 import org.springframework.web.bind.annotation.RequestBody
 import org.springframework.web.bind.annotation.RequestParam
 import org.springframework.web.bind.annotation.ResponseStatus
 import org.springframework.web.bind.annotation.RestController
+import org.springframework.web.reactive.function.server.ServerRequest
+import org.springframework.web.reactive.function.server.ServerResponse
+import org.springframework.web.reactive.function.server.awaitBody
 import org.springframework.web.reactive.function.server.bodyValueAndAwait
 import org.springframework.web.reactive.function.server.coRouter
 import org.springframework.web.server.ResponseStatusException
@@ -173,6 +181,26 @@ abstract class HandlerTest(private val app: ConfigurableApplicationContext) {
         assertThat(send("bob", "north").outcome()).isEqualTo("409 duplicate")
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = ["delay/keyed", "io/keyed-blocking", "reactor/keyed", "delay/keyed-nested"])
+    fun aServiceTakesTheKeyOfItsRequestAfterASuspension(path: String) {
+        val request = post("/after/$path?id=$id")
+
+        assertThat(request.key(id).send().toString()).isEqualTo("200 1")
+        assertThat(request.key(id).send().toString()).isEqualTo("200 replayed 1")
+        assertThat(request.key(id).user("bob").send().toString()).isEqualTo("200 2")
+        assertThat(request.send().outcome()).isEqualTo("400 key-missing")
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = ["guarded", "unguarded"])
+    fun aSuspendingMutationHasItsRequestsKeyAndCaller(field: String) {
+        val request = post("/graphql").key(id).json("""{"query":"mutation { $field(id: \"$id\") }"}""")
+
+        assertThat(listOf(request, request, request.user("bob")).map { it.send().field(field) })
+            .containsExactly("1", "1", "2")
+    }
+
     @Test
     fun theExampleOfTheManualPaysOnce() {
         val request = post("/checkout").json("{'orderNo':'$id','cents':5}")
@@ -184,10 +212,31 @@ abstract class HandlerTest(private val app: ConfigurableApplicationContext) {
     }
 }
 
-class MvcHandlerTest : HandlerTest(Apps.mvc)
+class MvcHandlerTest : HandlerTest(Apps.mvc) {
+    @Test
+    fun anUnguardedHandlerCanStillReadItsFormAsBytes() {
+        assertThat(post("/raw").body("application/x-www-form-urlencoded", "a=1").send().body()).isEqualTo("a=1")
+    }
+
+    @Test
+    fun aServiceTakesTheTokenInAFormAfterASuspension() {
+        val token = post("/idempotent-token").with { it.GET() }.send().field("token")
+        val request =
+            post("/after/delay/token?id=$id").body("application/x-www-form-urlencoded", "_idempotentToken=$token")
+
+        assertThat(List(2) { request.send().outcome() }).containsExactly("200", "409 duplicate")
+    }
+}
 
 class WebFluxHandlerTest : HandlerTest(Apps.webFlux) {
     @Test fun aServiceKnowsTheCallerOfACoRouter() = assertCallersAreToldApart("/routed")
+
+    @Test
+    fun aGuardedFunctionOfACoRouterIsReplayed() {
+        val request = post("/function").key(id).json("{'orderNo':'$id','cents':5}")
+
+        assertThat(List(2) { request.send().toString() }).containsExactly("200 1", "200 replayed 1")
+    }
 
     @Test
     fun aHandlerMayBeBothLockedAndGuarded() {
@@ -292,6 +341,8 @@ final class UnguardedHandlers(private val payments: Payments) {
     @PostMapping("/plain/default")
     suspend fun withDefault(@RequestParam id: String, @RequestParam size: String = "large") = traced(id) { size }
 
+    @PostMapping("/raw") suspend fun raw(request: HttpServletRequest) = String(request.inputStream.readAllBytes())
+
     @PostMapping("/after/{suspension}/{service}")
     suspend fun after(
         @PathVariable suspension: String,
@@ -302,6 +353,10 @@ final class UnguardedHandlers(private val payments: Payments) {
             when (service) {
                 "blocking" -> payments.blocking(id)
                 "suspending" -> payments.suspending(id)
+                "keyed" -> payments.keyed(id)
+                "keyed-blocking" -> payments.keyedBlocking(id)
+                "keyed-nested" -> payments.around(unique()) { payments.keyedBlocking(id) }
+                "token" -> payments.withToken(id)
                 "mono" -> payments.mono(id).awaitSingle()
                 "stage" -> Mono.fromFuture(payments.stage(id)).awaitSingle()
                 else -> payments.around(unique()) { payments.blocking(id) }
@@ -317,11 +372,29 @@ final class UnguardedHandlers(private val payments: Payments) {
     }
 }
 
+@Controller
+class Mutations(private val payments: Payments) {
+    @Idempotent @MutationMapping suspend fun guarded(@Argument id: String) = delay(5).run { Trace.of(id).add("ran") }
+
+    @MutationMapping suspend fun unguarded(@Argument id: String) = delay(5).run { payments.keyed(id) }
+}
+
+@Component
+class HandlerFunctions {
+    @Idempotent
+    suspend fun order(request: ServerRequest): ServerResponse {
+        val cart = request.awaitBody<Cart>()
+        delay(1)
+        return ServerResponse.ok().bodyValueAndAwait("${Trace.of(cart.orderNo).add("ran")}")
+    }
+}
+
 @Configuration(proxyBeanMethods = false)
 @RestController
 class ReactiveRoutes {
     @Bean
-    fun routes(payments: Payments) = coRouter {
+    fun routes(payments: Payments, functions: HandlerFunctions) = coRouter {
+        POST("/function", functions::order)
         POST("/routed") { request ->
             delay(5)
             ok().bodyValueAndAwait("${payments.blocking(request.queryParam("id").get())}")

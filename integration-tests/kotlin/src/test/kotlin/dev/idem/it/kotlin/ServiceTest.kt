@@ -288,6 +288,12 @@ class Payments {
         return Trace.of(id).add("paid")
     }
 
+    @Idempotent(from = Idempotent.From.HEADER) suspend fun keyed(id: String) = delay(1).run { Trace.of(id).add("paid") }
+
+    @Idempotent(from = Idempotent.From.HEADER) fun keyedBlocking(id: String) = Trace.of(id).add("paid")
+
+    @Idempotent(from = Idempotent.From.TOKEN) suspend fun withToken(id: String) = Trace.of(id).add("paid")
+
     @Idempotent(from = Idempotent.From.ARGUMENTS, ttl = "5m")
     suspend fun byArguments(id: String, cents: Int) {
         Trace.of(id).add("$cents")

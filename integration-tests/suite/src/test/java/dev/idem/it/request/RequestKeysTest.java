@@ -59,7 +59,7 @@ import reactor.core.publisher.Mono;
 class RequestKeysTest {
 
     /** It lasts as long as the shared server does. */
- private static final FaultyLink TO_REDIS =
+    private static final FaultyLink TO_REDIS =
             new FaultyLink(Servers.REDIS.get().port());
 
     private static final WebApps APPS = new WebApps(web -> Backend.H2
