@@ -28,6 +28,7 @@
     <module>integration-tests/cloud</module>
     <module>examples/shop</module>
     <module>integration-tests/whole-stack</module>
+    <module>integration-tests/kotlin</module>
     <module>integration-tests</module>
     <module>benchmarks</module>
   </modules>

@@ -43,6 +43,7 @@ import org.springframework.util.StringUtils;
     JobConfiguration.class,
     WebConfiguration.class,
     GraphQlConfiguration.class,
+    KotlinConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,
     EndpointConfiguration.class,
