@@ -4,12 +4,12 @@ import dev.idem.SetupException;
 import dev.idem.redis.internal.BlockingScriptRunner;
 import dev.idem.redis.internal.CommandBatcher;
 import dev.idem.redis.internal.IndexWriter;
-import dev.idem.redis.internal.JedisRenewalRunner;
+import dev.idem.redis.internal.JedisPipelineRunner;
 import dev.idem.redis.internal.LettuceScriptRunner;
+import dev.idem.redis.internal.PipelineRunner;
 import dev.idem.redis.internal.RecordCodec;
 import dev.idem.redis.internal.RedisErrors;
-import dev.idem.redis.internal.RedissonRenewalRunner;
-import dev.idem.redis.internal.RenewalRunner;
+import dev.idem.redis.internal.RedissonPipelineRunner;
 import dev.idem.redis.internal.ScriptRunner;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
@@ -51,6 +51,7 @@ record RedisTrial(
     /**
      * A Redis deployment as the trial found it: the runner for its client library, and the batchers that feed it.
      *
+     * @param pipelines carries the batchers' calls to a Cluster, for a client that would otherwise block a thread for each
      * @param shardKeys one key of each server behind the address; none for a Cluster, or a service that checks slots
      * @param replicatingBatcher for commands that wait for a replica, so that they do not hold up the others
      * @param largeReads for the records that are too large for a script
@@ -58,6 +59,7 @@ record RedisTrial(
      */
     record Session(
             DirectCalls calls,
+            @Nullable PipelineRunner pipelines,
             Renewals renewals,
             List<byte[]> shardKeys,
             ReplicaProbe replicaProbe,
@@ -69,7 +71,8 @@ record RedisTrial(
 
         static Session of(
                 DirectCalls calls,
-                RenewalRunner renewing,
+                @Nullable PipelineRunner pipelines,
+                PipelineRunner renewing,
                 boolean cluster,
                 List<byte[]> shardKeys,
                 ReplicaProbe replicaProbe,
@@ -80,18 +83,19 @@ record RedisTrial(
                     ScriptRunner.startEach(batch, call -> runner.runAndWaitForReplica(call, waitMillis(timeout)));
             // With shards, the index has to give up on a silent one in good time, so it cannot let a call block its
             // thread.
-            IndexWriter index = new IndexWriter(sharded ? runner::run : runner::runHere, sharded, cluster, timeout);
-            CommandBatcher.SendingThread sending = runner.sendingThread();
+            CommandBatcher.Sender anywhere = pipelines != null ? pipelines::run : runner::run;
+            CommandBatcher.Sender here = pipelines != null ? pipelines::run : runner::runHere;
+            IndexWriter index = new IndexWriter(sharded ? anywhere : here, sharded, cluster, timeout);
+            CommandBatcher.SendingThread sending = pipelines != null ? Runnable::run : runner.sendingThread();
             CommandBatcher noteBatcher =
                     new CommandBatcher(CommandBatcher.MAX_BATCH, runner.maxCallsInFlight(), sending, index);
             return new Session(
                     calls,
+                    pipelines,
                     new Renewals(renewing, sharded, cluster),
                     shardKeys,
                     replicaProbe,
-                    sharded
-                            ? new CommandBatcher(1, CALLS_IN_FLIGHT_WITH_SHARDS, sending, runner::runHere)
-                            : noteBatcher,
+                    sharded ? new CommandBatcher(1, CALLS_IN_FLIGHT_WITH_SHARDS, sending, here) : noteBatcher,
                     // Redis reads nothing more from a connection during a WAIT, so further calls would only queue
                     // there, each with a WAIT of its own.
                     sharded
@@ -116,6 +120,9 @@ record RedisTrial(
         void close() {
             calls.runner().close();
             renewals.close();
+            if (pipelines != null) {
+                pipelines.close();
+            }
         }
     }
 
@@ -127,7 +134,8 @@ record RedisTrial(
      */
     Session open(Function<Session, Store> storeOn) {
         ScriptRunner runner = null;
-        RenewalRunner renewing = null;
+        PipelineRunner renewing = null;
+        PipelineRunner pipelines = null;
         try {
             boolean cluster;
             Object redisson;
@@ -143,11 +151,10 @@ record RedisTrial(
                 renewing = new LettuceScriptRunner(factory, renewalThreads, callTimeout);
             } else {
                 runner = new BlockingScriptRunner(factory, threads);
-                renewing = redisson != null
-                        ? new RedissonRenewalRunner(redisson, callTimeout)
-                        : new JedisRenewalRunner(factory, renewalThreads, callTimeout);
+                renewing = pipelineRunner(redisson, renewalThreads, callTimeout);
+                pipelines = cluster ? pipelineRunner(redisson, threads, callTimeout) : null;
             }
-            Session session = inspect(new DirectCalls(runner, callTimeout), renewing, cluster);
+            Session session = inspect(new DirectCalls(runner, callTimeout), pipelines, renewing, cluster);
             Store store = storeOn.apply(session);
             StoreTrial.run(store);
             tryTokenAndItsRenewal(store, callTimeout);
@@ -156,14 +163,19 @@ record RedisTrial(
             if (runner != null) {
                 runner.close();
             }
-            if (renewing != null) {
-                renewing.close();
-            }
+            Stream.of(renewing, pipelines).filter(Objects::nonNull).forEach(PipelineRunner::close);
             throw RedisErrors.ofTrial(e);
         }
     }
 
-    private Session inspect(DirectCalls calls, RenewalRunner renewing, boolean cluster) {
+    private PipelineRunner pipelineRunner(@Nullable Object redisson, Executor on, Duration timeout) {
+        return redisson != null
+                ? new RedissonPipelineRunner(redisson, timeout)
+                : new JedisPipelineRunner(factory, on, timeout);
+    }
+
+    private Session inspect(
+            DirectCalls calls, @Nullable PipelineRunner pipelines, PipelineRunner renewing, boolean cluster) {
         calls.requireServer();
         List<byte[]> shardKeys = cluster ? List.of() : ShardFinder.find(calls);
         // The shards of a service that checks slots cannot be told apart, so one of them answers for all.
@@ -180,7 +192,7 @@ record RedisTrial(
                 System::nanoTime,
                 threads);
         ReplicaProbe probe = new ReplicaProbe(options.waitForReplica(), watch::replicas, System::nanoTime);
-        return Session.of(calls, renewing, cluster, shardKeys, probe, options.timeout());
+        return Session.of(calls, pipelines, renewing, cluster, shardKeys, probe, options.timeout());
     }
 
     private static long waitMillis(Duration timeout) {

@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toList;
 
 import dev.idem.IdemException;
+import dev.idem.redis.internal.PipelineRunner;
 import dev.idem.redis.internal.RedisCommand;
-import dev.idem.redis.internal.RenewalRunner;
 import dev.idem.redis.internal.ScriptCall;
 import dev.idem.store.Store.Renewal;
 import java.util.ArrayList;
@@ -27,14 +27,14 @@ import java.util.stream.IntStream;
  * until it has answered a probe, for which nothing waits.
  */
 final class Renewals {
-    private final RenewalRunner runner;
+    private final PipelineRunner runner;
     private final boolean sharded;
     private final boolean cluster;
 
     /** The latest probe of each node that is left out. */
     private final Map<Object, CompletableFuture<?>> probes = new ConcurrentHashMap<>();
 
-    Renewals(RenewalRunner runner, boolean sharded, boolean cluster) {
+    Renewals(PipelineRunner runner, boolean sharded, boolean cluster) {
         this.runner = runner;
         this.sharded = sharded;
         this.cluster = cluster;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.lang.reflect.Method;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -29,6 +30,7 @@ import org.springframework.util.ReflectionUtils;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.Protocol;
+import redis.clients.jedis.exceptions.JedisException;
 
 /**
  * Runs the script through Spring Data's blocking API, for Jedis, Redisson and any other client but Lettuce. It does so on
@@ -38,7 +40,7 @@ import redis.clients.jedis.Protocol;
 public record BlockingScriptRunner(RedisConnectionFactory factory, Executor threads) implements ScriptRunner {
 
     /** Each call holds a connection of the application's pool. This leaves it two of the eight that Jedis has by default. */
-    private static final int MAX_CALLS_IN_FLIGHT = 6;
+    static final int MAX_CALLS_IN_FLIGHT = 6;
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
@@ -145,6 +147,8 @@ public record BlockingScriptRunner(RedisConnectionFactory factory, Executor thre
                 calls.forEach(call ->
                         connection.sendCommand(Protocol.Command.EVALSHA, call.withScript(call.script().shaBytes)));
                 return connection.getMany(calls.size());
+            } catch (JedisException e) {
+                return Collections.nCopies(calls.size(), e);
             }
         }
 

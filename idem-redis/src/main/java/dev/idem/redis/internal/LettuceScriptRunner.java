@@ -43,7 +43,7 @@ import org.springframework.data.redis.connection.lettuce.LettucePoolingClientCon
  * a shared one, and a shared one cannot be replaced when it goes silent. Callbacks run on Lettuce's event loop or timer
  * and must not block, so they leave opening, closing and refreshing the Cluster's topology to {@code threads}.
  */
-public final class LettuceScriptRunner implements ScriptRunner, RenewalRunner {
+public final class LettuceScriptRunner implements ScriptRunner, PipelineRunner {
 
     /** What calls that have timed out may hold in Lettuce's queues, which it empties only when their connection closes. */
     private static final long MAX_UNANSWERED_BYTES = 32 << 20;

@@ -4,6 +4,7 @@ import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.partitioningBy;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
@@ -202,6 +203,25 @@ class RedisLimitsTest extends RedisSetups {
         links.get(withoutIndex).freeze(false);
         await().ignoreException(IdemException.StoreUnavailable.class)
                 .until(() -> !store.renewEach(batches.get(0), AMPLE).contains(UNKNOWN));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void theCallsThatWaitForASilentNodeLeaveRoomForThoseOfTheOthers(RedisClients client) throws Exception {
+        List<RedisServer> nodes = cluster();
+        List<FaultyLink> links = announceLinks(nodes);
+        Store store = store(client.cluster(nodes), new RedisStore.Options(Duration.ofSeconds(1), false, true));
+        List<Claim> claims = newClaims(1200);
+        store.claimAll(claims);
+        Set<String> onFirstNode = Set.copyOf(nodes.get(0).recordKeys());
+        Map<Boolean, List<Claim>> bySilence =
+                claims.stream().collect(partitioningBy(claim -> onFirstNode.contains(keyOf(claim))));
+        links.get(0).freeze(true);
+
+        assertThatThrownBy(() -> store.completeAll(bySilence.get(true)))
+                .isInstanceOf(IdemException.StoreUnavailable.class);
+
+        assertThat(store.completeAll(bySilence.get(false))).isTrue();
     }
 
     @ParameterizedTest

@@ -4,8 +4,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** Runs the script on connections that nothing else uses, so that renewals wait for no other call and for no pool. */
-public interface RenewalRunner {
+/** Runs the script in pipelines, on connections of its own. Renewals have one to themselves, so that they wait for no other call and for no pool. */
+public interface PipelineRunner {
 
     /** Sends each call without waiting for the reply to another, and never blocks. They may be for different shards. */
     List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls);

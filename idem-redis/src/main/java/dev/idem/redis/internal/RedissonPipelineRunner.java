@@ -21,8 +21,8 @@ import org.redisson.command.CommandAsyncExecutor;
 import org.redisson.connection.ConnectionManager;
 import org.springframework.core.NestedExceptionUtils;
 
-/** Renews through one connection to each primary, which Redisson opens with its own settings but outside its pools. */
-public final class RedissonRenewalRunner implements RenewalRunner {
+/** Runs the script through one connection to each primary, which Redisson opens with its own settings but outside its pools. */
+public final class RedissonPipelineRunner implements PipelineRunner {
     private static final RedisCommand<List<Object>> EVALSHA = new RedisCommand<>(RedisCommands.EVAL_LIST, "EVALSHA");
 
     private final CommandAsyncExecutor executor;
@@ -30,7 +30,7 @@ public final class RedissonRenewalRunner implements RenewalRunner {
     private final Map<RedisClient, CompletableFuture<RedisConnection>> connections = new ConcurrentHashMap<>();
     private volatile boolean closed;
 
-    public RedissonRenewalRunner(Object redisson, Duration timeout) {
+    public RedissonPipelineRunner(Object redisson, Duration timeout) {
         this.executor = ((Redisson) redisson).getCommandExecutor();
         this.timeoutMillis = timeout.toMillis();
     }

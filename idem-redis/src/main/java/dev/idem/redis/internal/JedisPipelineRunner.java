@@ -12,7 +12,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.stream.StreamSupport;
 import org.jspecify.annotations.Nullable;
@@ -30,24 +32,41 @@ import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import redis.clients.jedis.JedisPoolConfig;
 
 /**
- * Renews through pipelines of a blocking client, one for each node, each on a thread of its own. It copies Jedis's factory,
+ * Runs the script through pipelines of a blocking client, each for one node and on a thread of its own. It copies Jedis's factory,
  * and so has a pool of its own. A subclass or an unknown factory cannot be copied, and is used as it is.
  */
-public final class JedisRenewalRunner implements RenewalRunner {
+public final class JedisPipelineRunner implements PipelineRunner {
     private static final String JEDIS = "org.springframework.data.redis.connection.jedis.JedisConnectionFactory";
 
-    private record Pending(ScriptCall call, CompletableFuture<List<Object>> result) {}
+    /** A user who may not ask for the nodes is redirected all the time. */
+    private static final long ASK_FOR_NODES_PAUSE_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+    private record Pending(ScriptCall call, CompletableFuture<List<Object>> result) {
+        /** A caller that times out cancels its command. The call then ends, so that it is not sent late and leaves room for others. */
+        static Pending of(ScriptCall call) {
+            Pending pending = new Pending(call, new CompletableFuture<>());
+            CompletableFuture<?> unused = call.commands().get(0).exceptionally(failure -> pending.result.cancel(false));
+            return pending;
+        }
+
+        boolean hasEnded() {
+            return result.isDone();
+        }
+    }
 
     private final RedisConnectionFactory factory;
     private final boolean copied;
     private final Executor threads;
+    private final Map<Optional<Object>, NodeQueue> queues = new ConcurrentHashMap<>();
 
-    /** The nodes of a Cluster, until one redirects a call. They only decide which calls are grouped together. */
+    /** The nodes of a Cluster, once they have been asked for. They only decide which calls are grouped together. */
     private volatile @Nullable List<RedisClusterNode> nodes;
+
+    private volatile long askedForNodesAt;
 
     private volatile List<Pending> latest = List.of();
 
-    public JedisRenewalRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
+    public JedisPipelineRunner(RedisConnectionFactory factory, Executor threads, Duration timeout) {
         this.copied = factory.getClass().getName().equals(JEDIS);
         this.factory = copied ? FactoryCopy.of(factory, timeout) : factory;
         this.threads = threads;
@@ -55,20 +74,25 @@ public final class JedisRenewalRunner implements RenewalRunner {
 
     @Override
     public List<CompletableFuture<List<Object>>> run(List<ScriptCall> calls) {
-        List<Pending> pending = calls.stream()
-                .map(call -> new Pending(call, new CompletableFuture<>()))
-                .toList();
+        List<Pending> pending = calls.stream().map(Pending::of).toList();
+        List<CompletableFuture<List<Object>>> results =
+                pending.stream().map(Pending::result).toList();
         latest = pending;
-        start(pending, connection -> {
+        List<RedisClusterNode> known = nodes;
+        if (known != null) {
+            queueByNode(known, pending);
+            return results;
+        }
+        CompletableFuture<?> unused = start(pending, connection -> {
             if (connection instanceof RedisClusterConnection cluster) {
-                byNode(cluster, pending).values().forEach(group -> start(group, own -> runOnNode(own, group)));
+                queueByNode(learnNodes(cluster), pending);
             } else if (pending.size() == 1) {
                 runAlone(connection, pending.get(0));
             } else {
                 pipeline(connection, pipeline(connection, pending, false), true);
             }
         });
-        return pending.stream().map(Pending::result).toList();
+        return results;
     }
 
     /** A connection that hangs stays with its thread until Jedis's timeout destroys it, so the next call gets another. */
@@ -90,9 +114,9 @@ public final class JedisRenewalRunner implements RenewalRunner {
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The callback hands a failure to the calls' own futures.
-    private void start(List<Pending> pending, Consumer<RedisConnection> work) {
-        CompletableFuture.completedFuture(null)
+    /** Does the work on another thread. If it fails, so do the calls. */
+    private CompletableFuture<?> start(List<Pending> pending, Consumer<RedisConnection> work) {
+        return CompletableFuture.completedFuture(null)
                 .thenRunAsync(
                         () -> {
                             try (RedisConnection connection = factory.getConnection()) {
@@ -144,56 +168,64 @@ public final class JedisRenewalRunner implements RenewalRunner {
         return needSource;
     }
 
-    private Map<Optional<Object>, List<Pending>> byNode(RedisClusterConnection cluster, List<Pending> pending) {
-        List<RedisClusterNode> known = nodes;
-        if (known == null) {
-            known = nodesOf(cluster);
-            nodes = known.isEmpty() ? null : known;
-        }
+    private void queueByNode(List<RedisClusterNode> known, List<Pending> pending) {
         Map<Optional<Object>, List<Pending>> groups = new HashMap<>();
         for (Pending each : pending) {
             groups.computeIfAbsent(nodeAmong(known, each.call.firstKey()), unused -> new ArrayList<>())
                     .add(each);
         }
-        return groups;
+        groups.forEach((node, group) ->
+                queues.computeIfAbsent(node, unused -> new NodeQueue()).add(group));
     }
 
     private static Optional<Object> nodeAmong(List<RedisClusterNode> nodes, byte[] key) {
         int slot = ClusterSlotHashUtil.calculateSlot(key);
-        return nodes.stream().filter(node -> node.servesSlot(slot)).findFirst().map(RedisClusterNode::asString);
+        for (RedisClusterNode node : nodes) {
+            if (node.servesSlot(slot)) {
+                return Optional.of(node.asString());
+            }
+        }
+        return Optional.empty();
     }
 
     /** Returns none if the user may not ask. The calls for all nodes but one are then redirected, which is slow but works. */
-    private static List<RedisClusterNode> nodesOf(RedisClusterConnection cluster) {
+    private List<RedisClusterNode> learnNodes(RedisClusterConnection cluster) {
+        askedForNodesAt = System.nanoTime();
+        List<RedisClusterNode> known;
         try {
-            return StreamSupport.stream(cluster.clusterGetNodes().spliterator(), false)
+            known = StreamSupport.stream(cluster.clusterGetNodes().spliterator(), false)
                     .toList();
         } catch (DataAccessException e) {
-            return List.of();
+            known = List.of();
         }
+        nodes = known;
+        return known;
     }
 
-    /** The first call goes alone, which loads the script and tells Jedis of a failover. So does any that is redirected. */
-    private void runOnNode(RedisConnection connection, List<Pending> group) {
-        runAlone(connection, group.get(0));
-        List<Pending> rest = group.subList(1, group.size());
+    /** A call that the pipeline does not settle goes alone, which loads the script, follows a redirect, or tells Jedis of a failover. */
+    private void runOnNode(RedisConnection connection, List<Pending> queued) {
+        List<Pending> group = queued.stream().filter(each -> !each.hasEnded()).toList();
         Object client = connection.getNativeConnection();
-        if (!rest.isEmpty() && client.getClass().getName().startsWith("redis.clients.")) {
+        boolean moved = false;
+        if (group.size() > 1 && client.getClass().getName().startsWith("redis.clients.")) {
             List<Object> results = OnJedisCluster.pipeline(
-                    client, rest.stream().map(Pending::call).toList());
-            for (int i = 0; i < rest.size(); i++) {
-                if (!(results.get(i) instanceof Throwable failure)) {
-                    complete(rest.get(i), results.get(i));
-                } else if (RedisErrors.textOf(failure).startsWith("MOVED")) {
-                    nodes = null;
+                    client, group.stream().map(Pending::call).toList());
+            for (int i = 0; i < group.size(); i++) {
+                if (results.get(i) instanceof Throwable failure) {
+                    moved |= RedisErrors.textOf(failure).startsWith("MOVED");
+                } else {
+                    complete(group.get(i), results.get(i));
                 }
             }
         }
-        rest.forEach(each -> runAlone(connection, each));
+        group.forEach(each -> runAlone(connection, each));
+        if (moved && System.nanoTime() - askedForNodesAt > ASK_FOR_NODES_PAUSE_NANOS) {
+            learnNodes((RedisClusterConnection) connection);
+        }
     }
 
     private static void runAlone(RedisConnection connection, Pending pending) {
-        if (!pending.result.isDone()) {
+        if (!pending.hasEnded()) {
             pending.result.complete(BlockingScriptRunner.eval(connection, pending.call));
         }
     }
@@ -201,6 +233,49 @@ public final class JedisRenewalRunner implements RenewalRunner {
     @SuppressWarnings("unchecked") // The script always returns a list.
     private static void complete(Pending pending, Object replies) {
         pending.result.complete((List<Object>) replies);
+    }
+
+    /** The calls for one node. While it has its share of pipelines in flight, they gather for the next. */
+    private final class NodeQueue {
+        private List<Pending> waiting = new ArrayList<>();
+        private int inFlight;
+
+        void add(List<Pending> calls) {
+            List<Pending> group;
+            synchronized (this) {
+                waiting.addAll(calls);
+                if (inFlight == BlockingScriptRunner.MAX_CALLS_IN_FLIGHT) {
+                    waiting.removeIf(Pending::hasEnded);
+                    return;
+                }
+                inFlight++;
+                group = takeWaiting();
+            }
+            send(group);
+        }
+
+        private void send(List<Pending> group) {
+            CompletableFuture<?> unused = start(group, connection -> runOnNode(connection, group))
+                    .whenComplete((done, failure) -> sendNext());
+        }
+
+        private void sendNext() {
+            List<Pending> group;
+            synchronized (this) {
+                if (waiting.isEmpty()) {
+                    inFlight--;
+                    return;
+                }
+                group = takeWaiting();
+            }
+            send(group);
+        }
+
+        private List<Pending> takeWaiting() {
+            List<Pending> taken = waiting;
+            waiting = new ArrayList<>();
+            return taken;
+        }
     }
 
     /** Is loaded only if Jedis is in use. */
