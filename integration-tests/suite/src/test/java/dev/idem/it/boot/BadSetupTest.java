@@ -1,5 +1,7 @@
 package dev.idem.it.boot;
 
+import org.junit.jupiter.api.Tag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.SetupException;
@@ -36,6 +38,7 @@ import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
 
 /** Each set-up that cannot be guarded stops the application, with its cause and its fix. */
+@Tag("wide")
 class BadSetupTest {
 
     @RegisterExtension

@@ -50,6 +50,7 @@ import reactor.core.publisher.Mono;
 import reactor.util.retry.Retry;
 
 /** Guarded work that calls a gateway pays no one twice, and never takes one request's receipt for another's. */
+@Tag("wide")
 class DerivedKeysTest {
     @RegisterExtension
     static final Apps APPS = new Apps(backend -> backend.setup());

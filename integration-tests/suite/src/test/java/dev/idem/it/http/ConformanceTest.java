@@ -1,8 +1,11 @@
 package dev.idem.it.http;
 
+import org.junit.jupiter.api.Tag;
+
 import dev.idem.it.rig.Web;
 import org.junit.jupiter.api.Nested;
 
+@Tag("wide")
 class ConformanceTest {
 
     @Nested

@@ -39,6 +39,7 @@ import reactor.netty.http.client.HttpClient;
 
 /** What becomes of large requests and responses, under small limits. {@code HttpLimitsTest} has them under load. */
 @Timeout(40)
+@Tag("wide")
 class LargeBodyTest {
     private static final int MIB = 1 << 20;
     private static final String JSON = "Content-Type: application/json";

@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -39,6 +41,7 @@ import org.springframework.jms.annotation.JmsListener;
 import org.springframework.util.Assert;
 
 /** Batches on each store, with no broker. A listener that is called directly is guarded all the same. */
+@Tag("wide")
 class BatchTest {
 
     @RegisterExtension

@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.rabbitmq.stream.Environment;
@@ -41,6 +43,7 @@ import org.springframework.transaction.annotation.Transactional;
 import org.springframework.util.ClassUtils;
 
 /** Listeners and containers that would lose a message or a reply. */
+@Tag("wide")
 class RefusedListenerTest {
 
     static class AcknowledgedOnReceipt {

@@ -1,5 +1,7 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
+
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -49,6 +51,7 @@ import org.springframework.transaction.annotation.Transactional;
 import org.springframework.util.ClassUtils;
 
 /** Guarded methods that a container calls though they have no listener annotation. */
+@Tag("wide")
 class ServiceAsListenerTest {
 
     /** What has reached the error handling of the containers that are built by hand. */

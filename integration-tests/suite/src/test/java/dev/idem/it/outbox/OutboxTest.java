@@ -1,5 +1,7 @@
 package dev.idem.it.outbox;
 
+import org.junit.jupiter.api.Tag;
+
 import static dev.idem.it.outbox.Sender.job;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -51,6 +53,7 @@ import org.springframework.web.client.RestClient;
 
 /** The lease is longer than any test, so nothing here can be the work of a poll that has found a lapsed one. */
 @Timeout(40)
+@Tag("wide")
 class OutboxTest {
 
     @RegisterExtension

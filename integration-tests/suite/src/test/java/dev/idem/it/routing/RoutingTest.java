@@ -52,6 +52,7 @@ import org.springframework.orm.jpa.LocalContainerEntityManagerFactoryBean;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** Each way of routing a thread to the database or schema "pay" keeps the same promises. */
+@Tag("wide")
 class RoutingTest {
 
     private static final String PAY = "pay";

@@ -1,5 +1,7 @@
 package dev.idem.it.steps;
 
+import org.junit.jupiter.api.Tag;
+
 import static dev.idem.it.steps.Flows.define;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -63,6 +65,7 @@ import org.springframework.web.client.RestClient;
 import org.springframework.web.server.ResponseStatusException;
 
 @Timeout(60)
+@Tag("wide")
 class StepsTest {
 
     @RegisterExtension

@@ -1,5 +1,7 @@
 package dev.idem.it.stores;
 
+import org.junit.jupiter.api.Tag;
+
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -30,6 +32,7 @@ import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
 
 /** Format 1, worked out from docs/storage.md. Every release must open these records, so never change the constants. */
+@Tag("wide")
 class StoredFormatTest {
 
     private static final HexFormat HEX = HexFormat.of();
