@@ -3,6 +3,7 @@ package dev.idem.spi;
 import dev.idem.Work;
 import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spi.transaction.TransactionWatcher;
+import dev.idem.store.Digest;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +19,14 @@ public interface RunningAttempt {
 
         /** Reports the end of the try, with null for a success. If the work ends first, its result is a fallback's. */
         void ended(@Nullable Throwable failure);
+    }
+
+    /** Returns the id of the call's record, which is the same in each attempt at that call. A batch gives its first. */
+    Digest recordId();
+
+    /** Returns the name of the step whose work is running, or null. */
+    default @Nullable String runningStep() {
+        return null;
     }
 
     /** See {@code Attempt.derivedKey}. */

@@ -17,6 +17,7 @@ import dev.idem.spi.content.Digester;
 import dev.idem.spi.transaction.MethodTransaction;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
+import dev.idem.store.Digest;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
@@ -58,10 +59,20 @@ final class AttemptMonitor implements RunningAttempt {
             throw new IllegalStateException(call.operation()
                     + " runs a batch, whose members differ between retries. Derive keys from each element's own id.");
         }
+        return Digester.derivedKey(recordId(), step);
+    }
+
+    @Override
+    public Digest recordId() {
         // The claim's id is not the call's own if the attempt has taken over a record of storage format 1.
         ClaimHandle held = log.handle();
-        return Digester.derivedKey(
-                held != null ? held.first().id() : StoredIds.idOf(call, attempt.context.settings()), step);
+        return held != null ? held.first().id() : StoredIds.idOf(call, attempt.context.settings());
+    }
+
+    @Override
+    public @Nullable String runningStep() {
+        StepRun steps = log.current().stepsIfAsked();
+        return steps == null ? null : steps.running();
     }
 
     @Override

@@ -10,6 +10,7 @@ import dev.idem.spi.RunningSteps;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
+import dev.idem.store.Digest;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
@@ -71,7 +72,12 @@ final class HandlerAttempt implements RunningAttempt, Background.Delivery {
 
     @Override
     public String derivedKey(String step) {
-        return Digester.derivedKey(held.entry.header().id(), step);
+        return Digester.derivedKey(recordId(), step);
+    }
+
+    @Override
+    public Digest recordId() {
+        return held.entry.header().id();
     }
 
     @Override

@@ -36,6 +36,7 @@ public final class StepRun implements RunningSteps {
     private final StepWork work;
     private final Set<String> passed = new HashSet<>();
     private volatile @Nullable Obstacle obstacle;
+    private volatile @Nullable String running;
 
     StepRun(AttemptSteps attempt, Task task) {
         this.attempt = attempt;
@@ -62,6 +63,11 @@ public final class StepRun implements RunningSteps {
     /** Returns the keys for the requests of the step that is running, or else those that the work has outside any step. */
     public @Nullable DownstreamKeys downstreamKeys(Supplier<@Nullable DownstreamKeys> outsideSteps) {
         return work.downstreamKeys(outsideSteps);
+    }
+
+    /** Returns the name of the step whose work is running, or null. */
+    public @Nullable String running() {
+        return running;
     }
 
     /** Throws if the method has no right to the result that it has returned. */
@@ -119,9 +125,11 @@ public final class StepRun implements RunningSteps {
             return outcomes.replay(step, ended.get());
         }
         requireIsNext(step);
+        running = name;
         try {
             return work.run(step);
         } finally {
+            running = null;
             if (ended(name).isPresent()) {
                 passed.add(name);
             }

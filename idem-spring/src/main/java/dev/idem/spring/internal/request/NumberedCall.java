@@ -9,6 +9,7 @@ import dev.idem.spi.CallContext;
 import dev.idem.spi.Outcome;
 import dev.idem.spi.RunningAttempt;
 import dev.idem.spi.Task;
+import dev.idem.spi.content.Digester;
 import dev.idem.spi.transaction.TransactionOutcome;
 import dev.idem.spi.transaction.TransactionWatcher;
 import dev.idem.spring.internal.method.AsyncReturnKind;
@@ -41,6 +42,9 @@ import org.springframework.transaction.reactive.TransactionContext;
  *       number to the next, and parallel calls take {@link Turns}.
  * </ol>
  *
+ * <p>A retry skips the work of a guarded call that is replayed, and of a step that has finished, so the records of the calls
+ * made there are left over. See {@link #within} for how no other call is taken for their repeat.
+ *
  * <p>The fields that change are guarded by this object's monitor, under which no store is called.
  */
 public final class NumberedCall implements Task.KeyWatcher {
@@ -56,8 +60,8 @@ public final class NumberedCall implements Task.KeyWatcher {
     /** A call that waits for its turn is no repeat, so it waits this long even if repeats do not wait at all. */
     private static final Duration LEAST_PATIENCE = Duration.ofSeconds(30);
 
-    /** Is part of stored ids. A client's key is ASCII, so none can pass for a numbered one. */
-    private static final String BEFORE_NUMBER = " \u00b7";
+    /** Is part of stored ids. A client's key is ASCII, so none can pass for one with a number or a step. */
+    private static final String BEFORE_SUFFIX = " \u00b7";
 
     /** All that decides whether two calls with one key would meet the same record. */
     private record ListId(
@@ -70,6 +74,7 @@ public final class NumberedCall implements Task.KeyWatcher {
 
     private final GuardSpec spec;
     private final RequestKey key;
+    private final @Nullable RunningAttempt enclosing;
     private final Call bare;
     private final @Nullable MonoSubscription subscription;
     private final @Nullable Position ofToken;
@@ -86,10 +91,12 @@ public final class NumberedCall implements Task.KeyWatcher {
     private boolean holdsClaim;
     private boolean replayed;
 
-    private NumberedCall(GuardSpec spec, RequestKey key, Call bare, @Nullable MonoSubscription subscription) {
+    private NumberedCall(GuardSpec spec, RequestKey key, Call sent, @Nullable MonoSubscription subscription) {
         this.spec = spec;
         this.key = key;
-        this.bare = bare;
+        this.enclosing =
+                subscription == null ? CallContext.current().attempt() : subscription.inContext(RunningAttempt.class);
+        this.bare = enclosing == null ? sent : within(enclosing, spec, sent);
         this.subscription = subscription;
         String token = key.token();
         this.ofToken = token == null
@@ -98,6 +105,28 @@ public final class NumberedCall implements Task.KeyWatcher {
                         key.state().shared(Call.Kind.TOKEN, RecordList.class, RecordList::new),
                         1,
                         spec.call(bare.operation(), Call.Kind.TOKEN, token, key.sender(), bare.content()));
+    }
+
+    /**
+     * Ties a call to the guarded work that makes it. A step has lists of its own, since its identity is the same in each run. An
+     * enclosing call only counts as content: a retry may give that another number or business key, and if this led to another
+     * list, the call inside would run again.
+     */
+    private static Call within(RunningAttempt enclosing, GuardSpec spec, Call sent) {
+        String key = sent.key();
+        Digester content = new Digester()
+                .bytes(sent.content().bytes())
+                .bytes(enclosing.recordId().bytes());
+        for (RunningAttempt each = enclosing; each != null; each = each.outer()) {
+            String step = each.runningStep();
+            if (step != null) {
+                key += BEFORE_SUFFIX + Digester.derivedKey(each.recordId(), step);
+                // A token's record is shared by all steps.
+                content.text(step);
+                break;
+            }
+        }
+        return spec.call(sent.operation(), sent.kind(), key, sent.caller(), content.finish());
     }
 
     /**
@@ -209,8 +238,6 @@ public final class NumberedCall implements Task.KeyWatcher {
             }
         }
         Object transaction = subscription == null ? null : subscription.inContext(TransactionContext.class);
-        RunningAttempt enclosing =
-                subscription == null ? CallContext.current().attempt() : subscription.inContext(RunningAttempt.class);
         Duration waitFor = spec.policy().waitFor();
         // Any method may be the one that spends a token, so the calls of all of them take turns.
         Turns.Turn taken = key.state()
@@ -307,7 +334,7 @@ public final class NumberedCall implements Task.KeyWatcher {
                 : spec.call(
                         bare.operation(),
                         bare.kind(),
-                        bare.key() + BEFORE_NUMBER + number,
+                        bare.key() + BEFORE_SUFFIX + number,
                         bare.caller(),
                         bare.content());
         return new Position(list, number, call);
