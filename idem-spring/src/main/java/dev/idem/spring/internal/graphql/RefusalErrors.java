@@ -10,11 +10,18 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.Ordered;
 import org.springframework.graphql.execution.DataFetcherExceptionResolverAdapter;
 import org.springframework.graphql.execution.ErrorType;
 
-/** Writes a refusal as the error of its field. It has no order, so the application's own resolvers are asked first. */
-public final class RefusalErrors extends DataFetcherExceptionResolverAdapter {
+/** Writes a refusal as the error of its field. It comes before the application's resolvers, which may take every exception. */
+public final class RefusalErrors extends DataFetcherExceptionResolverAdapter implements Ordered {
+
+    /** Leaves room for a resolver that is written for refusals. */
+    @Override
+    public int getOrder() {
+        return HIGHEST_PRECEDENCE + 1;
+    }
 
     @Override
     protected @Nullable GraphQLError resolveToSingleError(Throwable thrown, DataFetchingEnvironment field) {

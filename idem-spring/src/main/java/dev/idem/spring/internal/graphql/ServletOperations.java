@@ -14,7 +14,7 @@ import org.springframework.graphql.server.WebGraphQlResponse;
 import reactor.core.publisher.Mono;
 
 /**
- * Carries a servlet request and its caller to each data fetcher of its GraphQL operation. A fetcher runs on another thread if
+ * Carries a servlet request to each data fetcher of its GraphQL operation. A fetcher runs on another thread if
  * virtual threads are on, or if one before it has returned a future. Spring for GraphQL restores there whatever has a {@link
  * ThreadLocalAccessor}. WebFlux needs none of this, since its request already has one.
  */
@@ -51,18 +51,10 @@ public final class ServletOperations implements WebGraphQlInterceptor, Ordered {
         if (request == null) {
             return chain.next(operation);
         }
-        Binding binding = bindingOf(keys.detach(request, false));
+        // The caller is left to each guarded call, since a later interceptor or the fetcher may be what signs a user
+        // in.
+        Binding binding = new Binding(keys.detach(request, false), null);
         return chain.next(operation).contextWrite(context -> context.put(KEY, binding));
-    }
-
-    /** The caller is found now, since a resolver may read what only the request's own thread has. */
-    private Binding bindingOf(ServedRequest request) {
-        try {
-            return new Binding(request, callers.get());
-        } catch (RuntimeException e) {
-            // An operation with no guarded call must not fail for this. A guarded one asks the resolver again.
-            return new Binding(request, null);
-        }
     }
 
     private static final class Propagation implements ThreadLocalAccessor<Binding> {

@@ -22,7 +22,7 @@ public record DetachedRequest(
     @Override
     public List<String> headers(String name) {
         List<String> copied = copiedHeaders.get(name);
-        return copied != null ? copied : live.headers(name);
+        return copied != null ? copied : unlessEnded().headers(name);
     }
 
     @Override
@@ -32,11 +32,19 @@ public record DetachedRequest(
 
     @Override
     public @Nullable Principal principal() {
-        return live.principal();
+        return unlessEnded().principal();
     }
 
     @Override
     public <T> @Nullable T unwrap(Class<T> type) {
-        return live.unwrap(type);
+        return unlessEnded().unwrap(type);
+    }
+
+    /** An object that has been reused has another state, and would name another request's caller. */
+    private ServedRequest unlessEnded() {
+        if (!state.equals(live.state())) {
+            throw new IllegalStateException("The request has ended, so its caller can no longer be found");
+        }
+        return live;
     }
 }
