@@ -42,6 +42,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.http.HttpStatus;
@@ -413,6 +414,61 @@ class RequestKeysTest {
 
             assertReplays(script(app, "/mono", key, () -> till.later(other.id())), first.join());
             assertThat(app.rows(other)).isOne();
+        }
+
+        @Test
+        void aCallThatFailedDoesNotRunOnARetryIfItsFallbackHasSucceeded() {
+            App app = APPS.on(Web.TOMCAT);
+            Till till = app.bean(Till.class);
+            Stub card = Stub.of(Stub.failingOnce(new IllegalStateException("declined")));
+            Stub otherCard = Stub.plain();
+            Http request = script(app, "/script", unique(), () -> {
+                try {
+                    return till.pay(card.id(), 1);
+                } catch (RuntimeException e) {
+                    return till.pay(otherCard.id(), 1);
+                }
+            });
+
+            assertThat(request.send().body()).isEqualTo(request.send().body());
+            assertThat(List.of(app.rows(card), app.rows(otherCard))).containsExactly(0, 1);
+        }
+
+        @Test
+        void aCallInAResumedStepIsNotTakenForThatOfAFinishedStep() {
+            App app = APPS.on(Web.TOMCAT);
+            Till till = app.bean(Till.class);
+            Stub stub = Stub.of(failingSecondRun());
+            Http request = script(app, "/script", stub.id(), () -> till.inTwoSteps(() -> till.pay(stub.id(), 1)));
+
+            assertThat(request.send().status()).isEqualTo(502);
+            Http.Reply retry = request.send();
+
+            assertThat(app.rows(stub)).isEqualTo(2);
+            assertReplays(request, retry);
+        }
+
+        @Test
+        void aCallIsNotAnsweredWithTheResultOfOneThatAReplayedMethodHadMade() {
+            App app = APPS.on(Web.TOMCAT);
+            Till till = app.bean(Till.class);
+            Stub fee = Stub.of(failingSecondRun());
+            Callable<Done> payFee = () -> till.pay(fee.id(), 1);
+            Http request =
+                    script(app, "/script", fee.id(), () -> List.of(till.order("a", payFee), till.order("b", payFee)));
+
+            assertThat(request.send().status()).isEqualTo(502);
+
+            assertThat(request.send().outcome()).isEqualTo("422 key-reused");
+            assertThat(app.rows(fee)).isOne();
+        }
+
+        private static Stub.Behaviour failingSecondRun() {
+            return run -> {
+                if (run == 2) {
+                    throw new IllegalStateException("down");
+                }
+            };
         }
 
         /** Calls until a call succeeds, whatever the failure, as a careless retry loop does. */
@@ -853,6 +909,39 @@ class RequestKeysTest {
                     .contains("\"message\":\"This 10% coupon has been claimed.\"", "\"path\":[\"claimCoupon\"]")
                     .contains("\"extensions\":{\"code\":\"duplicate\",\"classification\":\"BAD_REQUEST\"}");
             assertThat(rowsWith(app, "coupon_claim", "coupon", coupon)).isOne();
+        }
+
+        @OnBothStacks
+        void aResolverThatTakesEveryExceptionDoesNotHideARefusal(Web web) {
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException("down")));
+            Http request = mutation(APPS.on(web), "caught: guarded(stubId: '" + stub.id() + "', amount: 1) { run }");
+
+            assertThat(request.send().field("code")).isEqualTo("key-missing");
+            assertThat(request.key(stub.id()).send().field("message")).isEqualTo("Sorry");
+        }
+
+        @OnBothStacks
+        void anExceptionHandlerThatReturnsNullLeavesARefusalToIdem(Web web) {
+            Stub stub = Stub.of(Stub.failingOnce(new IllegalStateException("down")));
+            Http request = mutation(APPS.on(web), "handled(stubId: '" + stub.id() + "')");
+
+            assertThat(request.send().field("code")).isEqualTo("key-missing");
+            assertThat(request.key(stub.id()).send().field("message")).isEqualTo("Sorry");
+        }
+
+        @ParameterizedTest
+        @CsvSource({"signedIn, gateway", "signedInElsewhere, ''"})
+        void usersWhoAreSignedInDuringTheOperationDoNotShareResults(String field, String sender) {
+            App app = APPS.on(Web.TOMCAT);
+            String call = field + "(user: '%s', stubId: '" + Stub.plain().id() + "') { run }";
+
+            assertThat(mutation(app, call.formatted("bob")).user(sender).send().field("run"))
+                    .isEqualTo("1");
+            assertThat(mutation(app, call.formatted("carol"))
+                            .user(sender)
+                            .send()
+                            .field("code"))
+                    .isEqualTo("duplicate");
         }
 
         @OnBothStacks

@@ -1,21 +1,29 @@
 package dev.idem.it.request;
 
+import dev.idem.Caller;
+import dev.idem.IdemException;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Effects.Done;
 import dev.idem.it.rig.Stub;
+import dev.idem.spring.CallerResolver;
 import dev.idem.spring.Idempotent;
+import graphql.GraphQLError;
 import java.io.IOException;
 import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import org.aspectj.lang.ProceedingJoinPoint;
 import org.aspectj.lang.annotation.Around;
 import org.aspectj.lang.annotation.Aspect;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
 import org.springframework.core.annotation.Order;
 import org.springframework.graphql.data.method.annotation.Argument;
+import org.springframework.graphql.data.method.annotation.GraphQlExceptionHandler;
 import org.springframework.graphql.data.method.annotation.MutationMapping;
+import org.springframework.graphql.execution.DataFetcherExceptionResolver;
 import org.springframework.http.ResponseEntity;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.retry.annotation.EnableRetry;
@@ -37,6 +45,7 @@ import reactor.core.publisher.Mono;
     Shop.Scripts.class,
     Shop.Mutations.class,
     Shop.ByKey.class,
+    Shop.CatchingMutations.class,
     Shop.Failures.class,
     Shop.OuterRetry.class
 })
@@ -48,6 +57,43 @@ class Shop {
         jdbc.execute("CREATE TABLE refund (id VARCHAR(64), order_no VARCHAR(64), cents INT)");
         jdbc.execute("CREATE TABLE payment (id VARCHAR(64), order_no VARCHAR(64), cents INT)");
         jdbc.execute("CREATE TABLE coupon_claim (id VARCHAR(64), coupon VARCHAR(64))");
+    }
+
+    /** The user whom the application's own code has signed in, after the request had begun. */
+    private static final ThreadLocal<String> SIGNED_IN = new ThreadLocal<>();
+
+    @Bean
+    CallerResolver callers() {
+        return request -> Caller.of(SIGNED_IN.get() != null ? SIGNED_IN.get() : request.header("User-Id"));
+    }
+
+    /** Takes every exception of a field that has the alias "caught". */
+    @Bean
+    DataFetcherExceptionResolver catchAll() {
+        return DataFetcherExceptionResolver.forSingleError(
+                (thrown, field) -> Objects.equals(field.getField().getAlias(), "caught")
+                        ? GraphQLError.newError().message("Sorry").build()
+                        : null);
+    }
+
+    @Controller
+    static class CatchingMutations {
+
+        @MutationMapping
+        @Idempotent
+        Integer handled(@Argument String stubId) throws Exception {
+            return Stub.run(stubId);
+        }
+
+        @GraphQlExceptionHandler
+        GraphQLError any(Exception thrown) {
+            return GraphQLError.newError().message("Sorry").build();
+        }
+
+        @GraphQlExceptionHandler
+        GraphQLError leaveToIdem(IdemException refusal) {
+            return null;
+        }
     }
 
     /** Runs the code that a test has given it, and that the request names in its header Script. */
@@ -141,6 +187,21 @@ class Shop {
         @MutationMapping
         Callable<Done> elsewhere(@Argument String stubId) {
             return () -> till.pay(stubId, 1);
+        }
+
+        @MutationMapping
+        Done signedIn(@Argument String user, @Argument String stubId) throws Exception {
+            SIGNED_IN.set(user);
+            try {
+                return byKey.make(stubId);
+            } finally {
+                SIGNED_IN.remove();
+            }
+        }
+
+        @MutationMapping
+        Callable<Done> signedInElsewhere(@Argument String user, @Argument String stubId) {
+            return () -> signedIn(user, stubId);
         }
 
         @MutationMapping

@@ -3,9 +3,11 @@ package dev.idem.it.request;
 import static dev.idem.spring.Idempotent.From.HEADER;
 import static dev.idem.spring.Idempotent.From.TOKEN;
 
+import dev.idem.Steps;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Effects.Done;
 import dev.idem.spring.Idempotent;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.springframework.retry.annotation.Backoff;
@@ -93,6 +95,20 @@ class Till {
     @Idempotent(from = HEADER)
     Done retriedFromOutside(String stubId) throws Exception {
         return effects.make(stubId);
+    }
+
+    @Idempotent(from = HEADER, ignore = "inner")
+    @Transactional
+    Done order(String orderNo, Callable<Done> inner) throws Exception {
+        return inner.call();
+    }
+
+    @Idempotent(from = HEADER, effects = Idempotent.Effects.STEPS, ignore = "each")
+    List<Done> inTwoSteps(Callable<Done> each) throws Exception {
+        Steps steps = Steps.current();
+        return List.of(
+                steps.transaction("deposit", Done.class, each::call),
+                steps.transaction("rest", Done.class, each::call));
     }
 
     @Idempotent(from = TOKEN, ignore = "inner")

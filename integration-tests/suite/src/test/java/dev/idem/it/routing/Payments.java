@@ -38,6 +38,12 @@ class Payments {
         return Route.on(route, () -> effects.make(stubId));
     }
 
+    @Idempotent(from = Idempotent.From.HEADER)
+    @Transactional
+    public Effects.Done byRequest(String stubId) throws Exception {
+        return effects.make(stubId);
+    }
+
     @DistributedLock(key = "#stubId")
     public Effects.Done locked(String stubId) throws Exception {
         return effects.make(stubId);

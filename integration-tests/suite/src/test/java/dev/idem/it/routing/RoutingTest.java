@@ -10,6 +10,7 @@ import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.KeyInDoubt;
 import dev.idem.TokenService;
+import dev.idem.it.request.KeyedRequest;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects;
@@ -146,6 +147,21 @@ class RoutingTest {
             assertThat(atHome).isNotEqualTo(first.get());
             assertThat(payments().inTransaction(stub.id())).isEqualTo(atHome);
             assertThat(Sql.count(home, "effect WHERE stub_id = ?", stub.id())).isEqualTo(1);
+        }
+
+        @Test
+        void theCallsOfOneRequestAreReplayedInTheirOwnPlacesInAnyOrder() throws Exception {
+            Stub stub = Stub.plain();
+            Callable<Effects.Done> call = () -> payments().byRequest(stub.id());
+
+            List<Effects.Done> first =
+                    KeyedRequest.serve(stub.id(), () -> List.of(call.call(), on(PAY, call), on(PAY, call)));
+            List<Effects.Done> retry =
+                    KeyedRequest.serve(stub.id(), () -> List.of(on(PAY, call), on(PAY, call), call.call()));
+
+            assertThat(retry).containsExactly(first.get(1), first.get(2), first.get(0));
+            assertThat(Sql.count(home, "effect WHERE stub_id = ?", stub.id())).isEqualTo(1);
+            assertThat(Sql.count(pay, "effect WHERE stub_id = ?", stub.id())).isEqualTo(2);
         }
 
         @Test

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.LockLostException;
+import dev.idem.it.request.KeyedRequest;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Apps;
 import dev.idem.it.rig.Backend;
@@ -13,6 +14,9 @@ import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import io.r2dbc.spi.ConnectionFactories;
 import io.r2dbc.spi.ConnectionFactory;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -28,6 +32,7 @@ import org.springframework.transaction.annotation.EnableTransactionManagement;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.reactive.TransactionalOperator;
 import reactor.core.Disposable;
+import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 
@@ -96,6 +101,12 @@ class ReactiveTransactionTest {
             return twoWrites(stubId);
         }
 
+        @Idempotent(from = Idempotent.From.HEADER)
+        @Transactional
+        public Mono<Integer> byRequest(String stubId) {
+            return twoWrites(stubId);
+        }
+
         /** Runs the stub between its two statements. */
         private Mono<Integer> twoWrites(String stubId) {
             Mono<Void> write = database.sql("INSERT INTO effect VALUES ($1, '')")
@@ -127,6 +138,23 @@ class ReactiveTransactionTest {
         // The retry waits for the first attempt to end, so a stray write of that attempt would be a third row.
         assertThat(transfer.block()).isEqualTo(2);
         assertThat(app.rows(stub)).isEqualTo(2);
+    }
+
+    @Test
+    void aRequestThatRetriesItsTransactionHasEachOfItsParallelCallsOnce() throws Exception {
+        Stub stub = Stub.plain();
+        Callable<List<Integer>> request = () -> {
+            Flux<Integer> both = Flux.merge(transfers.byRequest(stub.id()), transfers.byRequest(stub.id()));
+            return subscribers
+                    .execute(status -> both.doOnComplete(status::setRollbackOnly))
+                    .thenMany(subscribers.transactional(both))
+                    .collectSortedList()
+                    .block(Duration.ofSeconds(60));
+        };
+
+        assertThat(KeyedRequest.serve(stub.id(), request)).containsExactly(3, 4);
+        assertThat(KeyedRequest.serve(stub.id(), request)).containsExactly(3, 4);
+        assertThat(app.rows(stub)).isEqualTo(4);
     }
 
     @Test
