@@ -123,7 +123,7 @@ public final class ServiceKeys implements RequestKeys, MethodAdapter {
     }
 
     /** Returns the request in a form whose key can be read on any thread, and after the request has ended. */
-    private ServedRequest detach(ServedRequest request, boolean withForm) {
+    public ServedRequest detach(ServedRequest request, boolean withForm) {
         Map<String, List<String>> headers = new HashMap<>();
         for (String name : List.of(settings.keyHeader(), settings.tokenHeader(), UPGRADE)) {
             headers.put(name, request.headers(name));
