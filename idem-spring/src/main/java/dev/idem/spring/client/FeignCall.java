@@ -4,6 +4,7 @@ import dev.idem.Work;
 import dev.idem.spi.CallContext;
 import dev.idem.spi.DownstreamKeys;
 import dev.idem.spi.RunningAttempt;
+import dev.idem.spring.internal.outgoing.OutgoingCall;
 import feign.Client;
 import feign.Request;
 import feign.Response;
@@ -44,7 +45,7 @@ final class FeignCall {
     static FeignCall begin() {
         FeignCall outer = current();
         RunningAttempt attempt = CallContext.current().attempt();
-        return new FeignCall(attempt == null && outer != null ? outer.keys : RetryState.keysOf(attempt));
+        return new FeignCall(attempt == null && outer != null ? outer.keys : OutgoingCall.keysOf(attempt));
     }
 
     static @Nullable FeignCall current() {

@@ -2,6 +2,7 @@ package dev.idem.spring.client;
 
 import dev.idem.internal.support.Causes;
 import dev.idem.spi.DownstreamKeys;
+import dev.idem.spring.internal.outgoing.OutgoingCall;
 import java.io.IOException;
 import java.time.Duration;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
@@ -32,7 +33,7 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
         this.settings = settings;
         SubscribingAttempt.captureOnSubscribe();
         // The generator reads its seed for the first key, which an event loop must not wait for.
-        String unused = RetryState.randomKey();
+        String unused = OutgoingCall.randomKey();
     }
 
     @Override
@@ -41,7 +42,7 @@ public final class IdempotencyFilter implements ExchangeFilterFunction {
             return next.exchange(request);
         }
         return Mono.deferContextual(context -> {
-            DownstreamKeys keys = RetryState.keysOf(SubscribingAttempt.find(context));
+            DownstreamKeys keys = OutgoingCall.keysOf(SubscribingAttempt.find(context));
             RetryState retries = new RetryState(settings, keys, request.method(), request.url(), request.headers());
             ClientRequest.Builder keyed = ClientRequest.from(request).headers(retries::addKeyTo);
             DownstreamKeys.Request derived = retries.derived();

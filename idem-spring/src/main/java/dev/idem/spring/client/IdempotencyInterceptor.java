@@ -2,6 +2,7 @@ package dev.idem.spring.client;
 
 import dev.idem.spi.CallContext;
 import dev.idem.spi.DownstreamKeys;
+import dev.idem.spring.internal.outgoing.OutgoingCall;
 import java.io.IOException;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.client.ClientHttpRequestExecution;
@@ -33,7 +34,7 @@ public final class IdempotencyInterceptor implements ClientHttpRequestIntercepto
         if (!RetryState.needKey(request.getMethod())) {
             return execution.execute(request, body);
         }
-        DownstreamKeys keys = RetryState.keysOf(CallContext.current().attempt());
+        DownstreamKeys keys = OutgoingCall.keysOf(CallContext.current().attempt());
         RetryState retries =
                 new RetryState(settings, keys, request.getMethod(), request.getURI(), request.getHeaders());
         try {

@@ -4,13 +4,10 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.idem.internal.support.Backoff;
 import dev.idem.spi.DownstreamKeys;
-import dev.idem.spi.RunningAttempt;
 import dev.idem.spi.content.Digester;
 import dev.idem.spring.internal.http.HttpSettings;
-import dev.idem.store.Digest;
+import dev.idem.spring.internal.outgoing.OutgoingCall;
 import java.net.URI;
-import java.security.NoSuchAlgorithmException;
-import java.security.SecureRandom;
 import java.time.DateTimeException;
 import java.time.Duration;
 import java.time.Instant;
@@ -28,13 +25,10 @@ final class RetryState {
     private static final Pattern CODE =
             Pattern.compile("\"code\"\\s*:\\s*\"(in-progress|locked|duplicate|outcome-unknown|key-reused)\"");
 
-    // UUID.randomUUID() reads a file, which would block an event loop.
-    private static final SecureRandom RANDOM = generator();
-
     private final RetrySettings settings;
+    private final OutgoingCall call;
     private final DownstreamKeys.@Nullable Request derived;
     private final String header;
-    private int tries;
 
     /** An error leaves the key open, since it may come from a proxy and says nothing about an earlier try. */
     private volatile boolean succeeded;
@@ -51,13 +45,15 @@ final class RetryState {
         DownstreamKeys keys = given != null ? null : ofAttempt;
         // The target leaves out the host, which a load balancer may change, and the query, which may be signed anew.
         String target = method.name() + " " + address.getRawPath();
-        String key = keys == null ? randomKey() : keys.keyFor(target, address.getRawQuery());
-        this.derived = keys == null ? null : keys.latestTo(target);
+        this.call = new OutgoingCall(
+                settings.maxTries(),
+                new Backoff(settings.firstPause(), settings.maxPause()),
+                keys,
+                target,
+                address.getRawQuery());
+        this.derived = call.derived();
+        String key = call.key();
         this.header = given != null ? given : settings.quoted() ? '"' + key + '"' : key;
-    }
-
-    static @Nullable DownstreamKeys keysOf(@Nullable RunningAttempt attempt) {
-        return attempt == null ? null : attempt.downstreamKeys();
     }
 
     /** Returns the request as the running attempt knows it, or null if its key is random or the application's own. */
@@ -93,7 +89,7 @@ final class RetryState {
     /** Returns the pause before the next try, or null if there is to be none. */
     @Nullable
     Duration afterFailure() {
-        return pause(Duration.ZERO);
+        return call.pause(Duration.ZERO);
     }
 
     /** The same after a response. Of the body, only the beginning of a 409's is needed. */
@@ -110,13 +106,11 @@ final class RetryState {
                 && (code.isEmpty() ? retryAfter != null : code.equals("in-progress") || code.equals("locked"));
         succeeded = status < 400;
         boolean stored = "true".equals(headers.getFirst(HttpSettings.REPLAYED));
-        return (busy || status == 503) && !stored ? pause(asked(retryAfter)) : null;
+        return (busy || status == 503) && !stored ? call.pause(asked(retryAfter)) : null;
     }
 
     void end() {
-        if (derived != null && !succeeded) {
-            derived.leaveOpen();
-        }
+        call.end(succeeded);
     }
 
     /** Goes on after {@link #end}, because the HTTP client itself sends the request again. The tries are not counted anew. */
@@ -124,26 +118,6 @@ final class RetryState {
         succeeded = false;
         if (derived != null) {
             derived.resume();
-        }
-    }
-
-    private @Nullable Duration pause(Duration asked) {
-        if (++tries >= settings.maxTries() || asked.compareTo(settings.maxPause()) > 0) {
-            return null;
-        }
-        Duration own = new Backoff(settings.firstPause(), settings.maxPause()).pause(tries - 1);
-        return own.compareTo(asked) > 0 ? own : asked;
-    }
-
-    static String randomKey() {
-        return new Digest(RANDOM.nextLong(), RANDOM.nextLong()).asUuid();
-    }
-
-    private static SecureRandom generator() {
-        try {
-            return SecureRandom.getInstance("DRBG");
-        } catch (NoSuchAlgorithmException e) {
-            throw new IllegalStateException(e);
         }
     }
 
