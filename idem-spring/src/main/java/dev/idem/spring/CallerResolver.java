@@ -12,7 +12,7 @@ public interface CallerResolver {
     @Nullable
     Caller resolve(Request request);
 
-    /** What is known of the call. Outside HTTP there is only the principal of Spring Security's context. */
+    /** What is known of the call. An RPC's metadata or attachments are its headers. With no request there is only the principal of Spring Security's context. */
     interface Request {
 
         @Nullable

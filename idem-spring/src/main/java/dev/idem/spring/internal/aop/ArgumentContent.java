@@ -8,6 +8,7 @@ import dev.idem.spi.content.UnloadedParts;
 import dev.idem.spring.internal.method.Content;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
+import dev.idem.spring.internal.type.Types;
 import dev.idem.spring.internal.value.Uncomparable;
 import dev.idem.store.Digest;
 import java.io.IOException;
@@ -48,7 +49,7 @@ public final class ArgumentContent {
             String name = guarded.lacksParameterNames()
                     ? "p" + i
                     : guarded.parameterNames().get(i);
-            if (paths.contains(name)) {
+            if (paths.contains(name) || Types.is(classes[i], "io.grpc.stub.StreamObserver")) {
                 continue;
             }
             String prefix = name + ".";

@@ -25,6 +25,7 @@ import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
 import org.springframework.beans.factory.NoSuchBeanDefinitionException;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.core.annotation.AnnotationUtils;
 import org.springframework.core.env.Environment;
 import org.springframework.util.ClassUtils;
 
@@ -138,7 +139,13 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         GuardSpec spec;
         try {
             spec = new GuardSpec(
-                    beans, engine, guarded, annotation, placeholders, sharedUnless, transactionOf(guarded));
+                    beans,
+                    engine,
+                    guarded,
+                    withKeyOfRpc(guarded, annotation),
+                    placeholders,
+                    sharedUnless,
+                    transactionOf(guarded));
         } catch (NoSuchBeanDefinitionException e) {
             throw guarded.refuse(
                     "its transaction manager is not clear: " + e.getMessage() + ".",
@@ -150,6 +157,17 @@ public final class GuardedMethods implements SmartInitializingSingleton {
                 .filter(Objects::nonNull)
                 .findFirst()
                 .orElseThrow();
+    }
+
+    private Idempotent withKeyOfRpc(GuardedMethod guarded, Idempotent annotation) {
+        if (!annotation.key().isBlank()
+                || annotation.from() != Idempotent.From.AUTO
+                || adapters.stream().noneMatch(adapter -> adapter.servesRpc(guarded))) {
+            return annotation;
+        }
+        Map<String, Object> attributes = AnnotationUtils.getAnnotationAttributes(annotation);
+        attributes.put("from", Idempotent.From.HEADER);
+        return AnnotationUtils.synthesizeAnnotation(attributes, Idempotent.class, guarded.method());
     }
 
     /** A lazy or scoped bean has no proxy yet, so this asks the advisors that it is going to get. */

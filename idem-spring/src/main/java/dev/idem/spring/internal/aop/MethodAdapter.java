@@ -16,6 +16,11 @@ public interface MethodAdapter {
     @Nullable
     MethodInterceptor adviceFor(GuardSpec spec);
 
+    /** Returns whether remote calls come to the method, so that a bare annotation on it stands for {@code from = HEADER}. */
+    default boolean servesRpc(GuardedMethod guarded) {
+        return false;
+    }
+
     /** Returns a method's whole advice, lock and guard, with whatever this adapter puts around it. */
     default MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
         return advice;

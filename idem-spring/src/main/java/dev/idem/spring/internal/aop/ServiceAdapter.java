@@ -34,6 +34,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -65,12 +66,17 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
 
     @Override
     public MethodInterceptor adviceFor(GuardSpec spec) {
+        return adviceFor(spec, () -> false);
+    }
+
+    /** The supplier says whether the method that has just returned on this thread is going to give its result in another way. */
+    public MethodInterceptor adviceFor(GuardSpec spec, BooleanSupplier answersLater) {
         if (!spec.guarded().isRequestHandler()) {
-            return new Advice(spec);
+            return new Advice(spec, answersLater);
         }
         // A handler with neither key nor from cannot be called as a service. That must not stop the start-up, so it is
         // checked late.
-        Supplier<MethodInterceptor> onFirstCall = SingletonSupplier.of(() -> new Advice(spec));
+        Supplier<MethodInterceptor> onFirstCall = SingletonSupplier.of(() -> new Advice(spec, answersLater));
         return invocation -> onFirstCall.get().invoke(invocation);
     }
 
@@ -84,9 +90,11 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
         private final ArgumentContent content;
         private final String operation;
         private final String format1Operation;
+        private final BooleanSupplier answersLater;
 
-        Advice(GuardSpec spec) {
+        Advice(GuardSpec spec, BooleanSupplier answersLater) {
             this.spec = spec;
+            this.answersLater = answersLater;
             GuardedMethod guarded = spec.guarded();
             this.key = spec.key(Set.of());
             this.requestKey = requestKeys.readerFor(spec);
@@ -147,6 +155,10 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                     return run(invocation, callOf(invocation, found, owner, compared), inTenant, subscription, null);
                 }
                 Call bare = spec.call(nameOf(invocation), Call.Kind.CLIENT_KEY, sent.text(), owner, compared.digest());
+                if (runnerOf(invocation) != null) {
+                    // The method is the RPC itself, and so is called once for it.
+                    return run(invocation, bare, inTenant, subscription, null);
+                }
                 return NumberedCall.make(
                         spec,
                         invocation,
@@ -166,8 +178,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                 @Nullable MonoSubscription subscription,
                 @Nullable NumberedCall numbered)
                 throws Throwable {
-            if (((ProxyMethodInvocation) invocation).getUserAttribute(ServiceRunner.ATTRIBUTE)
-                    instanceof ServiceRunner runner) {
+            if (runnerOf(invocation) instanceof ServiceRunner runner) {
                 return runner.run(spec, invocation, call, inTenant);
             }
             boolean inOutboxHandler = spec.policy().hasSteps()
@@ -175,6 +186,13 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                             .anyMatch(Background.Delivery.class::isInstance);
             return MethodCall.guard(spec, invocation, call, inTenant, method -> {
                 MethodTask task = new MethodTask(method, call, subscription) {
+                    @Override
+                    public @Nullable Reply replyToResult(@Nullable Object result, boolean committing) {
+                        return result == null && answersLater.getAsBoolean()
+                                ? Reply.NO_RESULT
+                                : super.replyToResult(result, committing);
+                    }
+
                     @Override
                     public Reply replyToFailure(Throwable failure) {
                         // A call that Idem makes has no credentials, so a denial is not its caller's fault, and must
@@ -200,6 +218,10 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                 Outcome outcome = numbered == null ? execute.apply(call) : numbered.run(execute);
                 return blocking ? task.resultOf(outcome) : spec.futureForCaller(futureOf(task, outcome));
             });
+        }
+
+        private static @Nullable Object runnerOf(MethodInvocation invocation) {
+            return ((ProxyMethodInvocation) invocation).getUserAttribute(ServiceRunner.ATTRIBUTE);
         }
 
         private static @Nullable Object resumptionOf(MethodInvocation invocation) {

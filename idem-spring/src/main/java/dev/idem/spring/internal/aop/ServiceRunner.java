@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Runs one call of a guarded service in place of {@link ServiceAdapter}, which has found its key, caller and content. An
- * adapter puts one on the invocation if a listener container is calling the service.
+ * adapter puts one on the invocation if a listener container or a gRPC server is calling the service.
  */
 public interface ServiceRunner {
 

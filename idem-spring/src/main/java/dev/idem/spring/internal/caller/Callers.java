@@ -115,6 +115,11 @@ public final class Callers implements Supplier<Caller> {
         return SECURITY && SecurityPrincipal.isAnonymous(principal) ? null : principal;
     }
 
+    /** Returns the user in Spring Security's context, or null. */
+    public static @Nullable Principal principalOfThisThread() {
+        return SECURITY ? signedIn(SecurityPrincipal.current()) : null;
+    }
+
     @Override
     public Caller get() {
         Binding bound = BOUND.get();
@@ -122,7 +127,7 @@ public final class Callers implements Supplier<Caller> {
             return bound.caller;
         }
         CallerResolver.Request request = request();
-        return of(request != null ? request : new OutsideHttp(SECURITY ? signedIn(SecurityPrincipal.current()) : null));
+        return of(request != null ? request : new OutsideHttp(principalOfThisThread()));
     }
 
     /** Returns the request that this thread serves, or null. */
