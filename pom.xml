@@ -26,6 +26,7 @@
     <module>integration-tests/servers</module>
     <module>integration-tests/rocketmq</module>
     <module>integration-tests/cloud</module>
+    <module>integration-tests/rpc</module>
     <module>examples/shop</module>
     <module>integration-tests/whole-stack</module>
     <module>integration-tests</module>
@@ -37,6 +38,9 @@
     <spring-boot.version>3.5.16</spring-boot.version>
     <newest-boot.version>4.2.0</newest-boot.version>
     <redisson.version>4.8.0</redisson.version>
+    <grpc.version>1.76.0</grpc.version>
+    <spring-grpc.version>0.12.0</spring-grpc.version>
+    <dubbo.version>3.3.6</dubbo.version>
     <springdoc.version>2.9.1</springdoc.version>
     <test.jit-level>1</test.jit-level>
     <test.jvm-options/>
