@@ -1,0 +1,44 @@
+package dev.idem.rpc.dubbo;
+
+import dev.idem.servers.FaultyLink;
+import dev.idem.servers.Machine;
+import java.util.List;
+import org.apache.dubbo.config.spring.context.annotation.EnableDubbo;
+import org.springframework.context.annotation.Import;
+
+/** Provider and consumer in one application, with no registry. */
+@EnableDubbo
+@Import({Desks.class, Checkout.class})
+public class DubboApplication {
+
+    /** 127.0.0.1 as one number. Given a host that begins with "127.", Dubbo listens on every interface. */
+    private static final String LOOPBACK = "2130706433";
+
+    private static final int PORT = Machine.freePort();
+    private static final int TRIPLE_PORT = Machine.freePort();
+
+    static final FaultyLink LINK = new FaultyLink(PORT);
+
+    public static List<String> properties() {
+        return List.of(
+                "dubbo.enabled=true",
+                "dubbo.application.qos-enable=false",
+                "dubbo.application.enable-file-cache=false",
+                "dubbo.application.shutwait=1",
+                "dubbo.registry.address=N/A",
+                "dubbo.metrics.export-metrics-service=false",
+                "dubbo.consumer.timeout=40000",
+                "dubbo.consumer.check=false",
+                "dubbo.consumer.lazy=true",
+                "dubbo.protocols.dubbo.name=dubbo",
+                "dubbo.protocols.dubbo.host=" + LOOPBACK,
+                "dubbo.protocols.dubbo.port=" + PORT,
+                "dubbo.protocols.tri.name=tri",
+                "dubbo.protocols.tri.host=" + LOOPBACK,
+                "dubbo.protocols.tri.port=" + TRIPLE_PORT,
+                "dubbo.provider.host=" + LOOPBACK,
+                "stock.url=dubbo://" + LOOPBACK + ":" + PORT,
+                "faulty.url=dubbo://" + LOOPBACK + ":" + LINK.port(),
+                "triple.url=tri://" + LOOPBACK + ":" + TRIPLE_PORT);
+    }
+}

@@ -1,0 +1,6 @@
+package dev.idem.rpc.dubbo;
+
+public interface Stock {
+
+    int reserve(String sku, int quantity);
+}

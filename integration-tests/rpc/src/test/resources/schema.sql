@@ -1,0 +1,3 @@
+create table effects (id varchar(64));
+create table redemptions (coupon varchar(64));
+create table reservations (sku varchar(64), quantity int);
