@@ -42,6 +42,7 @@ import org.springframework.util.StringUtils;
     BackgroundConfiguration.class,
     WebConfiguration.class,
     GraphQlConfiguration.class,
+    RpcConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,
     EndpointConfiguration.class,

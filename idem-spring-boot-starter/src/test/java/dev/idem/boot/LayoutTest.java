@@ -122,6 +122,7 @@ class LayoutTest {
                         "dev.idem.redis",
                         "dev.idem.spring",
                         "dev.idem.spring.client",
+                        "dev.idem.spring.grpc",
                         "dev.idem.boot");
         assertThat(sourceFiles()
                         .filter(type -> type.getPackageName().equals("dev.idem.boot")

@@ -27,6 +27,7 @@ class DocsTest {
                         "examples/shop/src",
                         "integration-tests/suite/src",
                         "integration-tests/cloud/src",
+"integration-tests/rpc/src",
 "integration-tests/outside",
                         "idem-core/src/test")
                 + read(".html", "integration-tests/suite/src"));
