@@ -158,7 +158,8 @@ public class Work {
                 observer.onError(new Declined(trailers));
             }
             case "passOn" ->
-                observer.onError(catchThrowable(() -> Shop.ON_DATABASE.client().call("Absent", id, "write")));
+                observer.onError(catchThrowable(
+                        () -> Shop.ON_DATABASE.client().call("PlainUnguarded", id + " downstream", "NOT_FOUND")));
             case "rollback" ->
                 TransactionAspectSupport.currentTransactionStatus().setRollbackOnly();
             case "failCommit" -> failCommit();

@@ -6,7 +6,7 @@ import java.util.List;
 import org.apache.dubbo.config.spring.context.annotation.EnableDubbo;
 import org.springframework.context.annotation.Import;
 
-/** Provider and consumer in one application, with no registry. */
+/** Provider and consumer in one application, with no registry. Even the address N/A would start a metadata service. */
 @EnableDubbo
 @Import({Desks.class, Checkout.class})
 public class DubboApplication {
@@ -25,7 +25,8 @@ public class DubboApplication {
                 "dubbo.application.qos-enable=false",
                 "dubbo.application.enable-file-cache=false",
                 "dubbo.application.shutwait=1",
-                "dubbo.registry.address=N/A",
+                "dubbo.application.name=shop",
+                "dubbo.application.register-mode=interface",
                 "dubbo.metrics.export-metrics-service=false",
                 "dubbo.consumer.timeout=40000",
                 "dubbo.consumer.check=false",

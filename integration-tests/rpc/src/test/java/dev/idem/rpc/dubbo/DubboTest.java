@@ -17,6 +17,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Supplier;
 import org.apache.dubbo.rpc.RpcContext;
+import org.apache.dubbo.rpc.model.ApplicationModel;
+import org.apache.dubbo.rpc.model.ProviderModel;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -221,6 +223,16 @@ class DubboTest {
                 .last()
                 .asString()
                 .contains("Duplicate");
+    }
+
+    @Test
+    void theApplicationExportsItsOwnServicesAndNoneOfDubbos() {
+        assertThat(Shop.ON_REDIS
+                        .bean(ApplicationModel.class)
+                        .getApplicationServiceRepository()
+                        .allProviderModels())
+                .extracting(ProviderModel::getServiceKey)
+                .containsOnly(Desk.class.getName(), Stock.class.getName());
     }
 
     @Test
