@@ -44,6 +44,7 @@ import org.springframework.util.StringUtils;
     WebConfiguration.class,
     GraphQlConfiguration.class,
     KotlinConfiguration.class,
+    RpcConfiguration.class,
     EventPublishingObserver.class,
     MetricsConfiguration.class,
     EndpointConfiguration.class,
