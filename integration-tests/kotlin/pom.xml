@@ -16,6 +16,8 @@
     <maven.install.skip>true</maven.install.skip>
     <!-- The compiler is of the version that Boot manages for Kotlin's libraries. -->
     <kotlin.version>1.9.25</kotlin.version>
+    <!-- Newer compilers would start a daemon that outlives the build. -->
+    <kotlin.compiler.daemon>false</kotlin.compiler.daemon>
     <jackson-kotlin.group>com.fasterxml.jackson.module</jackson-kotlin.group>
   </properties>
 
@@ -66,6 +68,16 @@
     <dependency>
       <groupId>org.springframework</groupId>
       <artifactId>spring-r2dbc</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-jms</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>jakarta.jms</groupId>
+      <artifactId>jakarta.jms-api</artifactId>
       <scope>test</scope>
     </dependency>
     <dependency>

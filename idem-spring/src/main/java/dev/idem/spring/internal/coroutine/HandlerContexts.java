@@ -39,8 +39,12 @@ public final class HandlerContexts {
 
     /** Returns the context for the Spring MVC request that this thread serves. */
     static CoroutineContext of(Callers.@Nullable Binding request) {
-        return springsOwn()
-                .plus(new ThreadState(new CallContext(CallContext.current().caller(), null, null), request));
+        return springsOwn().plus(stateOf(request));
+    }
+
+    /** Returns Idem's own part of that context. */
+    static CoroutineContext stateOf(Callers.@Nullable Binding request) {
+        return new ThreadState(new CallContext(CallContext.current().caller(), null, null), request);
     }
 
     private static CoroutineContext springsOwn() {

@@ -6,16 +6,22 @@ import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import kotlin.Unit;
+import kotlinx.coroutines.flow.Flow;
+import kotlinx.coroutines.flow.FlowKt;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.CoroutinesUtils;
 import org.springframework.core.KotlinDetector;
+import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
+import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping;
@@ -23,24 +29,33 @@ import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHan
 import reactor.core.publisher.Mono;
 
 /**
- * Has Spring MVC start each suspend handler with its request and caller in the coroutine's context. Only a subclass of
- * Spring's handler adapter can choose that context, so this puts one, with the same settings, in the adapter's place.
+ * Has Spring MVC run each suspend handler, and each handler's Flow, with its request and caller in the coroutine's context. Only a
+ * subclass of Spring's handler adapter can choose that context, so this puts one, with the same settings, in the adapter's place.
+ * An application with no such handler keeps Spring's adapter.
  */
 public final class ServletCoroutines implements BeanPostProcessor, SmartInitializingSingleton {
 
-    private final BeanFactory beans;
+    private final ListableBeanFactory beans;
+    private final Predicate<String> usesGuards;
 
     private final Supplier<Callers.@Nullable Binding> request;
 
-    /** The supplier gives this thread's request and caller, in a form that other threads can use. */
-    public ServletCoroutines(BeanFactory beans, Supplier<Callers.@Nullable Binding> request) {
+    /**
+     * Makes the post-processor.
+     *
+     * @param usesGuards says whether the bean of a name can reach a guarded call
+     * @param request gives this thread's request and caller, in a form that other threads can use
+     */
+    public ServletCoroutines(
+            ListableBeanFactory beans, Predicate<String> usesGuards, Supplier<Callers.@Nullable Binding> request) {
         this.beans = beans;
+        this.usesGuards = usesGuards;
         this.request = request;
     }
 
     @Override
     public Object postProcessBeforeInitialization(Object bean, String name) {
-        if (bean.getClass() != RequestMappingHandlerAdapter.class) {
+        if (bean.getClass() != RequestMappingHandlerAdapter.class || !hasCoroutineHandlers()) {
             return bean;
         }
         Adapter adapter = new Adapter();
@@ -58,19 +73,35 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
                 .toList();
         beans.getBeanProvider(RequestMappingHandlerMapping.class).stream()
                 .flatMap(mapping -> mapping.getHandlerMethods().values().stream())
-                .filter(handler -> KotlinDetector.isSuspendingFunction(handler.getMethod()))
+                .filter(handler -> startsCoroutine(handler.getMethod()))
+                .filter(handler -> !(handler.getBean() instanceof String name) || usesGuards.test(name))
                 .forEach(handler -> adapters.stream()
                         .filter(adapter -> adapter.supports(handler))
                         .findFirst()
                         .ifPresent(adapter -> requireOwn(adapter, handler)));
     }
 
+    /** Goes by the beans' types, since making the handler mappings this early could close a circular reference. */
+    private boolean hasCoroutineHandlers() {
+        return Stream.of(beans.getBeanNamesForType(Object.class, true, false))
+                .flatMap(name -> Stream.ofNullable(beans.getType(name, false)))
+                .map(ClassUtils::getUserClass)
+                .filter(KotlinDetector::isKotlinType)
+                .flatMap(type -> Stream.of(ReflectionUtils.getAllDeclaredMethods(type)))
+                .anyMatch(method ->
+                        startsCoroutine(method) && AnnotatedElementUtils.hasAnnotation(method, RequestMapping.class));
+    }
+
+    private static boolean startsCoroutine(Method method) {
+        return KotlinDetector.isSuspendingFunction(method) || Flow.class.isAssignableFrom(method.getReturnType());
+    }
+
     private static void requireOwn(RequestMappingHandlerAdapter adapter, HandlerMethod handler) {
         if (!(adapter instanceof Adapter)) {
             throw new SetupException(
-                    "The suspend handler " + handler + " is called by "
+                    "The handler " + handler + " is called by "
                             + adapter.getClass().getName() + ", so Idem cannot keep its caller across a suspension.",
-                    "Use Spring's own RequestMappingHandlerAdapter and no subclass of it, or remove 'suspend' from the handler.");
+                    "Use Spring's own RequestMappingHandlerAdapter and no subclass of it, or a handler that neither suspends nor returns a Flow.");
         }
     }
 
@@ -86,6 +117,14 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
         @Override
         protected ServletInvocableHandlerMethod createInvocableHandlerMethod(HandlerMethod handler) {
             return new ServletInvocableHandlerMethod(handler) {
+                @Override
+                protected @Nullable Object doInvoke(Object... arguments) throws Exception {
+                    Object result = super.doInvoke(arguments);
+                    return result instanceof Flow<?> flow
+                            ? FlowKt.flowOn(flow, HandlerContexts.stateOf(request.get()))
+                            : result;
+                }
+
                 @Override
                 protected Object invokeSuspendingFunction(Method method, Object target, Object[] arguments) {
                     Object result = CoroutinesUtils.invokeSuspendingFunction(

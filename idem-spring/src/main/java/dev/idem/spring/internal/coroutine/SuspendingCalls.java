@@ -9,6 +9,7 @@ import dev.idem.spring.internal.reactor.WorkContext;
 import dev.idem.spring.internal.tx.SpringTransactions;
 import java.lang.reflect.Method;
 import java.util.Arrays;
+import java.util.function.Function;
 import kotlin.Unit;
 import kotlin.coroutines.Continuation;
 import kotlin.coroutines.CoroutineContext;
@@ -24,8 +25,11 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.core.KotlinDetector;
+import org.springframework.core.MethodParameter;
 import reactor.core.Exceptions;
 import reactor.core.publisher.Mono;
+import reactor.util.context.Context;
+import reactor.util.context.ContextView;
 
 /**
  * The two ends of a suspend function's advice. At the inner end Spring makes a Mono that runs the function as a new coroutine,
@@ -70,6 +74,24 @@ public final class SuspendingCalls {
             }
             return Monos.orError(clone::proceed);
         });
+    }
+
+    /** Returns advice for an unguarded function, which adds to the context of its coroutine. It must stand before all other. */
+    static MethodInterceptor adding(Function<ContextView, CoroutineContext> addition) {
+        return call -> {
+            MethodInvocation clone = ((ProxyMethodInvocation) call).invocableClone();
+            @Nullable Object[] arguments = clone.getArguments();
+            CoroutineContext context = contextOf(arguments);
+            ReactorContext subscriber = context.get(ReactorContext.Key);
+            arguments[arguments.length - 1] = new ContextOnly(
+                    context.plus(addition.apply(subscriber == null ? Context.empty() : subscriber.getContext())));
+            Object returned = clone.proceed();
+            return returned instanceof Mono<?> mono
+                            && KotlinDetector.isInlineClass(
+                                    new MethodParameter(call.getMethod(), -1).getParameterType())
+                    ? suspendUntil(mono, call)
+                    : returned;
+        };
     }
 
     /** Calls a suspend function with the arguments of the guarded call that this thread runs, and blocks until it has ended. */

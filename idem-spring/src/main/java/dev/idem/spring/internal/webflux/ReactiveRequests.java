@@ -18,6 +18,7 @@ import reactor.core.CoreSubscriber;
 import reactor.core.Scannable;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
+import reactor.util.context.ContextView;
 
 /**
  * Finds the request for code that has no subscriber's context to look into, such as a blocking service. A thread has it
@@ -27,7 +28,7 @@ import reactor.core.scheduler.Schedulers;
  * after {@code publishOn}, and without its caller one user would get another's result. Reactor has no narrower hook. A task
  * that serves no request is left as it is.
  */
-final class ReactiveRequests implements Callers.Requests, AutoCloseable {
+public final class ReactiveRequests implements Callers.Requests, AutoCloseable {
 
     private static final ThreadLocal<@Nullable Mono<CallerResolver.Request>> CURRENT = new ThreadLocal<>();
     private static final Mono<CallerResolver.Request> NONE = Mono.empty();
@@ -56,6 +57,11 @@ final class ReactiveRequests implements Callers.Requests, AutoCloseable {
 
     static void within(CoreSubscriber<?> subscriber, Runnable task) {
         within(of(subscriber), task);
+    }
+
+    /** Shows a subscriber's request to this thread, and returns what hides it again. */
+    public static Runnable show(ContextView subscriber) {
+        return enter(requireNonNull(subscriber.getOrDefault(Monos.REQUEST, NONE)));
     }
 
     /** Has each thread on which a coroutine of the exchange resumes show the subscriber's request. */

@@ -75,6 +75,7 @@ object Apps {
     Handlers::class,
     UnguardedHandlers::class,
     Mutations::class,
+    UnguardedMutations::class,
     Payments::class,
     Stock::class,
     Ledger::class,

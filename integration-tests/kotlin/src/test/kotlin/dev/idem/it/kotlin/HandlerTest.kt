@@ -12,6 +12,7 @@ import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.async
 import kotlinx.coroutines.coroutineScope
 import kotlinx.coroutines.delay
+import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.reactor.awaitSingle
 import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withContext
@@ -201,6 +202,31 @@ abstract class HandlerTest(private val app: ConfigurableApplicationContext) {
             .containsExactly("1", "1", "2")
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = ["afterDelay", "onIo", "flowing"])
+    fun aBlockingServiceKnowsTheCallerOfAnUnguardedDataFetcher(field: String) {
+        fun send(user: String) =
+            post("/graphql").user(user).json("""{"query":"mutation { $field(id: \"$id\") }"}""").send().body()
+
+        assertThat(send("alice")).contains("1").doesNotContain("errors").isEqualTo(send("alice"))
+        assertThat(send("bob")).contains("duplicate")
+    }
+
+    @Test
+    fun anUnguardedDataFetcherStillReturnsAValueClass() {
+        assertThat(post("/graphql").json("""{"query":"mutation { valueClass }"}""").send().body())
+            .contains("A-1")
+            .doesNotContain("errors")
+    }
+
+    @Test
+    fun aBlockingServiceKnowsTheCallerOfAHandlersFlow() {
+        fun send(user: String) = post("/flow?id=$id").user(user).send()
+
+        assertThat(List(2) { send("alice").toString() }).containsOnly("200 [1]")
+        assertThat(send("bob").outcome()).isEqualTo("409 duplicate")
+    }
+
     @Test
     fun theExampleOfTheManualPaysOnce() {
         val request = post("/checkout").json("{'orderNo':'$id','cents':5}")
@@ -268,6 +294,11 @@ private suspend fun <T> traced(id: String, result: () -> T): T {
     } finally {
         Trace.of(id).add("ended")
     }
+}
+
+private fun Payments.inFlow(id: String) = flow {
+    delay(5)
+    emit(blocking(id))
 }
 
 private fun accepted() = ResponseEntity.accepted().header("Location", "/orders/1").body(Cart("A-1", 5))
@@ -341,6 +372,8 @@ final class UnguardedHandlers(private val payments: Payments) {
     @PostMapping("/plain/default")
     suspend fun withDefault(@RequestParam id: String, @RequestParam size: String = "large") = traced(id) { size }
 
+    @PostMapping("/flow") fun flowing(@RequestParam id: String) = payments.inFlow(id)
+
     @PostMapping("/raw") suspend fun raw(request: HttpServletRequest) = String(request.inputStream.readAllBytes())
 
     @PostMapping("/after/{suspension}/{service}")
@@ -377,6 +410,18 @@ class Mutations(private val payments: Payments) {
     @Idempotent @MutationMapping suspend fun guarded(@Argument id: String) = delay(5).run { Trace.of(id).add("ran") }
 
     @MutationMapping suspend fun unguarded(@Argument id: String) = delay(5).run { payments.keyed(id) }
+}
+
+/** Has no annotation of Idem's. */
+@Controller
+class UnguardedMutations(private val payments: Payments) {
+    @MutationMapping suspend fun afterDelay(@Argument id: String) = delay(5).run { payments.blocking(id) }
+
+    @MutationMapping suspend fun onIo(@Argument id: String) = withContext(Dispatchers.IO) { payments.blocking(id) }
+
+    @MutationMapping fun flowing(@Argument id: String) = payments.inFlow(id)
+
+    @MutationMapping("valueClass") suspend fun valueClass() = delay(5).run { OrderNo("A-1") }
 }
 
 @Component

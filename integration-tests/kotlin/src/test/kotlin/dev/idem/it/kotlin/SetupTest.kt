@@ -22,8 +22,11 @@ import org.springframework.boot.autoconfigure.EnableAutoConfiguration
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration
 import org.springframework.boot.builder.SpringApplicationBuilder
 import org.springframework.context.annotation.Bean
+import org.springframework.graphql.data.method.annotation.MutationMapping
 import org.springframework.jdbc.datasource.DataSourceTransactionManager
 import org.springframework.jdbc.datasource.DriverManagerDataSource
+import org.springframework.jms.annotation.JmsListener
+import org.springframework.stereotype.Controller
 import org.springframework.stereotype.Service
 import org.springframework.transaction.annotation.EnableTransactionManagement
 import org.springframework.transaction.annotation.Transactional
@@ -41,6 +44,7 @@ class SetupTest {
         "BlockingTransaction, a suspend function with a blocking transaction",
         "WithSteps, it is a suspend function",
         "SuspendingOutboxHandler, what calls it would go on before it has ended",
+        "SuspendingListener, what calls it would go on before it has ended",
         "KeyWithBodyProperty, SetupTest${'$'}Stamped",
     )
     fun whatCannotBeGuardedStopsTheStartUp(bean: String, message: String) {
@@ -48,8 +52,28 @@ class SetupTest {
     }
 
     @Test
-    fun aHandlerAdapterOfTheApplicationsOwnIsRefusedForSuspendHandlers() {
-        assertThat(refusalOf(OwnAdapter::class.java, WebApplicationType.SERVLET)).contains("cannot keep its caller")
+    fun aHandlerAdapterOfTheApplicationsOwnIsRefusedOnlyIfASuspendHandlerUsesAGuardedBean() {
+        val mvc = WebApplicationType.SERVLET
+        val adapter = OwnAdapter::class.java
+
+        assertThat(refusalOf(adapter, Orders::class.java, type = mvc)).isNull()
+        assertThat(refusalOf(adapter, Orders::class.java, Desk::class.java, Blocking::class.java, type = mvc))
+            .contains("cannot keep its caller")
+    }
+
+    @Test
+    fun aFinalDataFetcherIsRefusedOnlyIfItUsesAGuardedBean() {
+        assertThat(refusalOf(FinalFetcher::class.java)).isNull()
+        assertThat(refusalOf(FinalFetcher::class.java, Desk::class.java, Blocking::class.java))
+            .contains("cannot keep its caller")
+    }
+
+    @Test
+    fun anApplicationWithNoSuspendHandlerKeepsSpringsHandlerAdapter() {
+        start(Mvc::class.java, Suspending::class.java, type = WebApplicationType.SERVLET).use {
+            assertThat(it.getBean(RequestMappingHandlerAdapter::class.java))
+                .isExactlyInstanceOf(RequestMappingHandlerAdapter::class.java)
+        }
     }
 
     @Test
@@ -124,12 +148,30 @@ class SetupTest {
         @Idempotent(key = "#id") fun pay(id: Stamped) = id.no
     }
 
-    @EnableAutoConfiguration
+    @Service
+    class SuspendingListener {
+        @Idempotent(key = "#id", whenInDoubt = Idempotent.WhenInDoubt.RERUN)
+        @JmsListener(destination = "orders")
+        suspend fun on(id: String) = delay(1)
+    }
+
+    @Service class Desk(val payments: Blocking)
+
+    @Controller
+    final class FinalFetcher(val desk: Desk?) {
+        @MutationMapping suspend fun order() = delay(1)
+    }
+
     @RestController
+    class Orders(val desk: Desk?) {
+        @PostMapping("/orders") suspend fun order() = delay(1)
+    }
+
+    @EnableAutoConfiguration class Mvc
+
+    @EnableAutoConfiguration
     class OwnAdapter {
         @Bean fun ownAdapter() = object : RequestMappingHandlerAdapter() {}.apply { order = 0 }
-
-        @PostMapping("/orders") suspend fun order() = delay(1)
     }
 
     @ImportAutoConfiguration(IdemAutoConfiguration::class)
@@ -139,18 +181,20 @@ class SetupTest {
     }
 }
 
-/** Starts an application with the bean, and returns why Idem has refused it, or null. */
-private fun refusalOf(bean: Class<*>, type: WebApplicationType = WebApplicationType.NONE): String? {
-    val application =
-        SpringApplicationBuilder(SetupTest.Base::class.java, bean)
-            .web(type)
-            .properties(
-                "spring.main.banner-mode=off",
-                "idem.store=memory",
-                "server.address=${Machine.LOOPBACK}",
-                "server.port=0",
-            )
-    val failure = runCatching { application.run().close() }.exceptionOrNull() ?: return null
+internal fun start(vararg beans: Class<*>, type: WebApplicationType = WebApplicationType.NONE) =
+    SpringApplicationBuilder(SetupTest.Base::class.java, *beans)
+        .web(type)
+        .properties(
+            "spring.main.banner-mode=off",
+            "idem.store=memory",
+            "server.address=${Machine.LOOPBACK}",
+            "server.port=0",
+        )
+        .run()
+
+/** Starts an application with the beans, and returns why Idem has refused it, or null. */
+private fun refusalOf(vararg beans: Class<*>, type: WebApplicationType = WebApplicationType.NONE): String? {
+    val failure = runCatching { start(*beans, type = type).close() }.exceptionOrNull() ?: return null
     val refusal =
         generateSequence(failure) { it.cause }.filterIsInstance<SetupException>().firstOrNull() ?: throw failure
     return "${refusal.problem()} ${refusal.fix()}"
