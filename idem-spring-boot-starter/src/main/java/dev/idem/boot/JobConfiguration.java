@@ -2,10 +2,8 @@ package dev.idem.boot;
 
 import dev.idem.spring.internal.jobs.JobAdapter;
 import dev.idem.spring.internal.jobs.JobFinder;
-import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.BeanDefinition;
-import org.springframework.boot.context.event.ApplicationStartedEvent;
-import org.springframework.context.ApplicationListener;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Role;
@@ -15,17 +13,12 @@ import org.springframework.context.annotation.Role;
 class JobConfiguration {
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
-    static JobFinder idemJobFinder(BeanFactory beans) {
+    static JobFinder idemJobFinder(ConfigurableListableBeanFactory beans) {
         return new JobFinder(beans);
     }
 
     @Bean
     JobAdapter idemJobAdapter() {
         return new JobAdapter();
-    }
-
-    @Bean
-    ApplicationListener<ApplicationStartedEvent> idemSchedulerCheck(JobFinder jobs) {
-        return started -> jobs.requireSchedulerInPlace();
     }
 }

@@ -2,7 +2,6 @@ package dev.idem.spring.internal.jobs;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.SetupException;
 import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.GuardedMethods;
@@ -18,8 +17,9 @@ import org.springframework.aop.framework.Advised;
 import org.springframework.aop.framework.AopInfrastructureBean;
 import org.springframework.aop.framework.AopProxyUtils;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
-import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.core.env.Environment;
 import org.springframework.scheduling.annotation.SchedulingConfigurer;
 import org.springframework.scheduling.config.ScheduledTaskRegistrar;
@@ -27,17 +27,16 @@ import org.springframework.util.function.SingletonSupplier;
 
 /**
  * Gives each scheduled method that is guarded or locked its {@link JobAdvice}, and puts a {@link JobScheduler} before the scheduler of
- * an application that has one. It has no order, so it sees a bean after its proxy is made and before Spring schedules it, and sees the
- * scheduler after the application's configurers have chosen it.
+ * an application that has one. It has no order, so it sees a bean after its proxy is made and before Spring schedules it.
  */
-public final class JobFinder implements BeanPostProcessor, SchedulingConfigurer {
-    private final BeanFactory beans;
+public final class JobFinder implements BeanPostProcessor, SmartInitializingSingleton {
+    private final ConfigurableListableBeanFactory beans;
+    private final Set<String> advisedBeans = ConcurrentHashMap.newKeySet();
     private final Map<Class<?>, List<GuardedMethod>> jobsByClass = new ConcurrentHashMap<>();
     private final Map<String, GuardedMethod> jobsByTaskName = new ConcurrentHashMap<>();
     private @Nullable ScheduledTaskRegistrar registrar;
-    private @Nullable JobScheduler scheduler;
 
-    public JobFinder(BeanFactory beans) {
+    public JobFinder(ConfigurableListableBeanFactory beans) {
         this.beans = beans;
     }
 
@@ -52,19 +51,22 @@ public final class JobFinder implements BeanPostProcessor, SchedulingConfigurer 
         return bean;
     }
 
+    /** Spring hands the tasks to the scheduler only after this. */
     @Override
-    public synchronized void configureTasks(ScheduledTaskRegistrar tasks) {
-        registrar = tasks;
-        wrapScheduler();
+    public void afterSingletonsInstantiated() {
+        // A bean that another post-processor depends on has been proxied and scheduled before this one was there.
+        for (String name : beans.getSingletonNames()) {
+            if (!advisedBeans.contains(name) && beans.getSingleton(name) instanceof Advised proxy) {
+                postProcessAfterInitialization(proxy, name);
+            }
+        }
+        // Spring calls a configurer that is registered this late after all others, any of which may set the scheduler.
+        beans.registerSingleton("idemSchedulingConfigurer", (SchedulingConfigurer) this::configureTasks);
     }
 
-    /** Throws if the scheduler was replaced after Idem had seen it, since every instance would then run every tick. */
-    public synchronized void requireSchedulerInPlace() {
-        if (scheduler != null && !scheduler.equals(requireNonNull(registrar).getScheduler())) {
-            throw new SetupException(
-                    "The scheduler of the @Scheduled methods was replaced after Idem had seen it, so jobs cannot be guarded.",
-                    "Give the SchedulingConfigurer that sets it an @Order, such as @Order(0).");
-        }
+    private synchronized void configureTasks(ScheduledTaskRegistrar tasks) {
+        registrar = tasks;
+        wrapScheduler();
     }
 
     private static List<GuardedMethod> jobsOf(Class<?> type) {
@@ -95,6 +97,7 @@ public final class JobFinder implements BeanPostProcessor, SchedulingConfigurer 
                 return GuardedMethod.of(method, guarded.type()).equals(guarded);
             }
         });
+        advisedBeans.add(beanName);
         advice.taskNames().forEach(taskName -> jobsByTaskName.put(taskName, guarded));
         wrapScheduler();
     }
@@ -121,9 +124,8 @@ public final class JobFinder implements BeanPostProcessor, SchedulingConfigurer 
 
     /** The first job may be that of a lazy bean, which comes after the scheduler. */
     private synchronized void wrapScheduler() {
-        if (registrar != null && scheduler == null && !jobsByTaskName.isEmpty()) {
-            scheduler = new JobScheduler(requireNonNull(registrar.getScheduler()), jobsByTaskName);
-            registrar.setTaskScheduler(scheduler);
+        if (registrar != null && !jobsByTaskName.isEmpty() && !(registrar.getScheduler() instanceof JobScheduler)) {
+            registrar.setTaskScheduler(new JobScheduler(requireNonNull(registrar.getScheduler()), jobsByTaskName));
         }
     }
 }

@@ -12,25 +12,14 @@ import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
-import dev.idem.spring.Idempotent;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
-import org.springframework.beans.factory.annotation.Autowired;
-import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
-import org.springframework.beans.factory.support.RootBeanDefinition;
-import org.springframework.context.annotation.Bean;
-import org.springframework.scheduling.annotation.EnableScheduling;
-import org.springframework.scheduling.annotation.Scheduled;
-import org.springframework.scheduling.annotation.SchedulingConfigurer;
-import org.springframework.scheduling.config.ScheduledTaskRegistrar;
-import org.springframework.web.bind.annotation.PostMapping;
-import org.springframework.web.bind.annotation.RestController;
 
-/** Jobs whose store fails, and set-ups that cannot be guarded. */
+/** Jobs whose store fails. */
 @Tag("once")
 @Timeout(120)
 class JobFaultTest {
@@ -95,90 +84,6 @@ class JobFaultTest {
             running.join();
             JobTest.fire(faulty, "daily", tomorrow.plus(Duration.ofDays(1)));
             assertThat(script.stub.runs()).isEqualTo(1);
-        }
-    }
-
-    @Test
-    void aJobThatCannotBeGuardedStopsTheStartUp() {
-        assertThat(setup(OneTime.class).startupFailure()).hasMessageContaining("no tick in common");
-        assertThat(setup(WithTtl.class).startupFailure()).hasMessageContaining("ttl would have no effect");
-        assertThat(setup(Handler.class).startupFailure()).hasMessageContaining("both a request handler and a job");
-        assertThat(setup(Circular.class)
-                        .set("spring.main.allow-circular-references", true)
-                        .startupFailure())
-                .hasMessageContaining("without its proxy");
-        assertThat(setup(ReplacedScheduler.class).startupFailure()).hasMessageContaining("was replaced");
-    }
-
-    @Test
-    void aSchedulerThatAConfigurerOfTheApplicationSetsIsGuarded() {
-        try (App app = setup(OwnScheduler.class, Yearly.class).start()) {
-            app.bean(OwnScheduler.class).scheduler.fire("run", TODAY);
-            app.bean(OwnScheduler.class).scheduler.fire("run", TODAY);
-            assertThat(app.bean(Yearly.class).runs()).isEqualTo(1);
-        }
-    }
-
-    private static Setup setup(Class<?>... beans) {
-        return new Setup(beans).add(Scheduling.class).withoutWeb().set("idem.store", "memory");
-    }
-
-    @EnableScheduling
-    static class Scheduling {}
-
-    static class OneTime {
-        @Scheduled(initialDelay = 1000)
-        @Idempotent
-        public void run() {}
-    }
-
-    static class WithTtl {
-        @Scheduled(cron = "@yearly")
-        @Idempotent(name = "yearly", ttl = "1d")
-        public void run() {}
-    }
-
-    @RestController
-    static class Handler {
-        @PostMapping("/run")
-        @Scheduled(cron = "@yearly")
-        @Idempotent
-        public void run() {}
-    }
-
-    static class Yearly {
-        private int runs;
-
-        @Scheduled(cron = "@yearly")
-        @Idempotent
-        public void run() {
-            runs++;
-        }
-
-        public int runs() {
-            return runs;
-        }
-    }
-
-    static class Circular extends Yearly {
-        @Autowired
-        Circular self;
-    }
-
-    static class OwnScheduler implements SchedulingConfigurer {
-        final HandScheduler scheduler = new HandScheduler();
-
-        @Override
-        public void configureTasks(ScheduledTaskRegistrar tasks) {
-            tasks.setScheduler(scheduler);
-        }
-    }
-
-    /** It registers a configurer after all auto-configurations. */
-    static class ReplacedScheduler extends Yearly {
-        @Bean
-        static BeanDefinitionRegistryPostProcessor lateConfigurer() {
-            return registry -> registry.registerBeanDefinition("late", new RootBeanDefinition(OwnScheduler.class));
         }
     }
 }

@@ -46,6 +46,10 @@ class RealTimeJobTest {
             WatchedScheduler other = second.bean(WatchedScheduler.class);
             Machine.until(
                     "two ticks on both instances", () -> ticksOfBoth(one, other).size() >= 2);
+            Machine.until(
+                    "two firings of each lone job",
+                    () -> Stream.of("aloneAtARate", "aloneWithADelay")
+                            .allMatch(job -> one.firingsOf(job).size() >= 2));
             List<Instant> ticks = ticksOfBoth(one, other);
 
             assertThat(Stream.of(one, other)
@@ -54,8 +58,8 @@ class RealTimeJobTest {
                             .map(WatchedScheduler.Firing::tick))
                     .doesNotHaveDuplicates()
                     .containsAll(ticks);
-            assertThat(one.firingsOf("aloneAtARate")).hasSizeGreaterThan(1).allMatch(WatchedScheduler.Firing::ran);
-            assertThat(one.firingsOf("aloneWithADelay")).hasSizeGreaterThan(1).allMatch(WatchedScheduler.Firing::ran);
+            assertThat(one.firingsOf("aloneAtARate")).allMatch(WatchedScheduler.Firing::ran);
+            assertThat(one.firingsOf("aloneWithADelay")).allMatch(WatchedScheduler.Firing::ran);
             assertThat(Stream.concat(one.errors.stream(), other.errors.stream()))
                     .extracting(Throwable::getMessage)
                     .containsExactly("Out of paper");
@@ -94,13 +98,13 @@ class RealTimeJobTest {
             scheduler.noteRun();
         }
 
-        @Scheduled(fixedRate = 40, scheduler = "watched")
+        @Scheduled(fixedRate = 500, scheduler = "watched")
         @Idempotent(name = "rate-${skew}")
         public void aloneAtARate() {
             scheduler.noteRun();
         }
 
-        @Scheduled(fixedDelay = 40, scheduler = "watched")
+        @Scheduled(fixedDelay = 500, scheduler = "watched")
         @Idempotent(name = "delay-${skew}")
         public void aloneWithADelay() {
             scheduler.noteRun();

@@ -173,7 +173,6 @@ public final class Setup {
                     registry.removeBeanDefinition("idemGuardedMethods");
                     registry.removeBeanDefinition("idemEndpoint");
                     registry.removeBeanDefinition("idemJobFinder");
-                    registry.removeBeanDefinition("idemSchedulerCheck");
                 }
             };
         }
