@@ -27,7 +27,7 @@ class DocsTest {
                         "examples/shop/src",
                         "integration-tests/suite/src",
                         "integration-tests/cloud/src",
-"integration-tests/outside",
+                        "integration-tests/outside",
                         "idem-core/src/test")
                 + read(".html", "integration-tests/suite/src"));
         List<String> blocks = Pattern.compile("```(?:java|html)\n(.*?)```", Pattern.DOTALL)

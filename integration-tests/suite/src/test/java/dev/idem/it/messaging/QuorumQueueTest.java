@@ -1,19 +1,17 @@
 package dev.idem.it.messaging;
 
-import dev.idem.servers.RabbitServer;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.idem.Idem;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
-import dev.idem.it.rig.Brokers;
 import dev.idem.it.rig.Drain;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Stub;
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
+import dev.idem.servers.RabbitServer;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;

@@ -1,12 +1,11 @@
 package dev.idem.it.rig;
 
-import dev.idem.servers.RabbitServer;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.servers.Daemon;
 import dev.idem.servers.KafkaServer;
 import dev.idem.servers.Machine;
+import dev.idem.servers.RabbitServer;
 import java.io.File;
 import java.io.IOException;
 import java.net.URI;
