@@ -24,6 +24,7 @@ import org.springframework.messaging.Message;
 import org.springframework.messaging.MessageChannel;
 import org.springframework.messaging.support.ChannelInterceptor;
 import org.springframework.messaging.support.InterceptableChannel;
+import org.springframework.messaging.support.MessageBuilder;
 
 /** What must hold on each binder, with its three tries and its habit of dropping a message after them. */
 @Tag("soak")
@@ -55,6 +56,8 @@ abstract class BinderContract {
                 .bind("mail", "invoiced", "mail")
                 .bind("price|byId", "prices", "price")
                 .bind("bill", "bills", "bill")
+                .bind("functionRouter", "routes", "route")
+                .set("spring.cloud.function.routing-expression", "'routed'")
                 .bind("batch", "batches", "batch")
                 .set("spring.cloud.stream.bindings.batch-in-0.consumer.batch-mode", true)
                 .set("spring.cloud.stream.rabbit.bindings.batch-in-0.consumer.enable-batching", true)
@@ -140,6 +143,46 @@ abstract class BinderContract {
         whileLocked(shop, order, () -> shop.send("reservations", order));
 
         assertFinalRows("reservations", order, 1);
+    }
+
+    @Test
+    void aMessageWaitsForTheBusyLockOfAFunctionThatARouterCalls() {
+        Order order = Order.fresh();
+
+        whileLocked(shop, order, () -> shop.send("routes", order));
+        shop.send("routes", order);
+
+        assertFinalRows("routes", order, 1);
+    }
+
+    @Test
+    void aRepeatOnAnotherPartitionIsSkipped() throws IOException {
+        String consumer = "spring.cloud.stream.bindings.reserve-in-0.consumer.";
+        String producer = "spring.cloud.stream.bindings.parts.producer.";
+        try (Shop own = newShop()) {
+            own.bind("reserve", "parts", "parts")
+                    .set(consumer + "partitioned", true)
+                    .set(consumer + "instance-count", 2)
+                    .set(consumer + "instance-index-list", "0,1")
+                    .set("spring.cloud.stream.kafka.default.consumer.auto-rebalance-enabled", false)
+                    .set(producer + "partition-count", 2)
+                    .set(producer + "partition-key-expression", "headers['part']")
+                    .start(Functions.Reserve.class);
+            Order order = Order.fresh();
+            Order last = Order.fresh();
+
+            whileLocked(own, order, () -> own.send("parts", onPartition(0, order)));
+            Machine.until("the order's row", () -> own.rowsOf(order) > 0);
+            own.send("parts", onPartition(1, order));
+            own.send("parts", onPartition(1, last));
+
+            Machine.until("the last order's row", () -> own.rowsOf(last) > 0);
+            assertThat(own.rowsOf(order)).isEqualTo(1);
+        }
+    }
+
+    private static Message<Order> onPartition(int partition, Order order) {
+        return MessageBuilder.withPayload(order).setHeader("part", partition).build();
     }
 
     @Test

@@ -19,6 +19,7 @@ import org.springframework.transaction.annotation.Transactional;
 @Import({
     Functions.ById.class,
     Functions.Reserve.class,
+    Functions.Routed.class,
     Functions.Audit.class,
     Functions.Held.class,
     Functions.Unguarded.class,
@@ -85,6 +86,21 @@ class Functions {
 
     @Component("reserve")
     static class Reserve implements Consumer<Order> {
+        @Autowired
+        Shop.Work work;
+
+        @Override
+        @DistributedLock(name = "order", key = "#order.orderNo")
+        @Idempotent(key = "#order.orderNo")
+        @Transactional
+        public void accept(Order order) {
+            work.on(order);
+        }
+    }
+
+    /** It has no binding of its own. */
+    @Component("routed")
+    static class Routed implements Consumer<Order> {
         @Autowired
         Shop.Work work;
 

@@ -159,8 +159,8 @@ final class Shop implements AutoCloseable {
                 "select count(*) from shipment where order_no = ?", Integer.class, order.orderNo());
     }
 
-    void send(String destination, Order order) {
-        assertThat(bean(StreamBridge.class).send(destination, order)).isTrue();
+    void send(String destination, Object message) {
+        assertThat(bean(StreamBridge.class).send(destination, message)).isTrue();
     }
 
     /** Starts something, and waits until Idem has given this many further calls the outcome. */

@@ -90,6 +90,30 @@ class StreamSetupTest {
         }
     }
 
+    @Component("byKey")
+    static class WithNoTransaction implements Consumer<Order> {
+        @Autowired
+        Shop.Work work;
+
+        @Override
+        @Idempotent(key = "#order.orderNo")
+        public void accept(Order order) {
+            work.on(order);
+        }
+    }
+
+    @Component("byArguments")
+    static class ByArguments implements Consumer<Order> {
+        @Autowired
+        Shop.Work work;
+
+        @Override
+        @Idempotent(from = Idempotent.From.ARGUMENTS, onDuplicate = Idempotent.OnDuplicate.REPLAY)
+        public void accept(Order order) {
+            work.on(order);
+        }
+    }
+
     static class OtherBinder implements Binder<MessageChannel, ConsumerProperties, ProducerProperties> {
         @Override
         public Binding<MessageChannel> bindConsumer(
@@ -134,6 +158,22 @@ class StreamSetupTest {
             shop.await(1, "replayed", () -> send(shop, "orders", order.orderNo()));
 
             assertThat(shop.rowsOf(order)).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aFunctionThatIsAnnotatedAsAServiceStartsAndSkipsItsRepeats() throws IOException {
+        try (Shop shop = new Shop()) {
+            shop.bind("byKey", "first", "shop")
+                    .bind("byArguments", "second", "shop")
+                    .start(TestChannelBinderConfiguration.class, WithNoTransaction.class, ByArguments.class);
+
+            for (String destination : List.of("first", "second")) {
+                Order order = Order.fresh();
+                send(shop, destination, order.json());
+                shop.await(1, "replayed", () -> send(shop, destination, order.json()));
+                assertThat(shop.rowsOf(order)).as(destination).isEqualTo(1);
+            }
         }
     }
 

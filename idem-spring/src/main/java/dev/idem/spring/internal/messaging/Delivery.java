@@ -62,6 +62,9 @@ class Delivery {
     /** The guarded functions of the Spring Cloud Stream binding that has this delivery, or null if a listener has it. */
     private @Nullable List<GuardedMethod> functions;
 
+    /** The end of the queue's name if that queue is one partition of a binding's group, or else empty. */
+    private String partitionSuffix = "";
+
     /** Returns this thread's delivery and removes it, so that a nested call of another listener counts as a direct one. */
     static Delivery take(GuardedMethod taker) {
         Delivery delivery = CURRENT.get();
@@ -73,9 +76,10 @@ class Delivery {
     }
 
     /** Returns this thread's delivery, which from now on only these functions of a binding may take. */
-    static Delivery reserveFor(List<GuardedMethod> functions) {
+    static Delivery reserveFor(List<GuardedMethod> functions, String partitionSuffix) {
         Delivery delivery = requireNonNull(CURRENT.get());
         delivery.functions = functions;
+        delivery.partitionSuffix = partitionSuffix;
         return delivery;
     }
 
@@ -122,7 +126,13 @@ class Delivery {
         return proxy.getProxy();
     }
 
-    /** Returns the configured group or queue, which has a key space of its own. */
+    /** Returns the {@link #group} without its partition, since a repeat may come on another partition. */
+    final String keySpace() {
+        String group = group();
+        return group.endsWith(partitionSuffix) ? group.substring(0, group.length() - partitionSuffix.length()) : group;
+    }
+
+    /** Returns the configured group or queue. */
     String group() {
         return "";
     }

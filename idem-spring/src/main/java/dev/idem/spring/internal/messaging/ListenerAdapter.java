@@ -119,6 +119,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             unhooked.add(container);
         }
     }
+
     /** Returns whether the application has a guarded or locked method that any other code may call. */
     boolean hasServices() {
         return hasServices;

@@ -89,7 +89,9 @@ final class ListenerGuard {
                     "Remove resumeWithin, or move it to a service method that the listener calls.");
         }
         replies.requireRepeatable();
-        if (annotation.recover().isBlank()
+        // A function that has run as a service keeps a service's default, which is to hold a key in doubt.
+        if (!wasService
+                && annotation.recover().isBlank()
                 && !spec.policy().hasSteps()
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
@@ -203,7 +205,7 @@ final class ListenerGuard {
     }
 
     private String operation(Delivery delivery) {
-        return Objects.requireNonNullElseGet(spec.name(), () -> signature + " " + delivery.group());
+        return Objects.requireNonNullElseGet(spec.name(), () -> signature + " " + delivery.keySpace());
     }
 
     private Call call(String operation, String text, Caller caller) {

@@ -51,8 +51,11 @@ final class RabbitHook {
         DirectFieldAccessor fields = new DirectFieldAccessor(container);
         List<Advice> chain =
                 new ArrayList<>(List.of((Advice[]) requireNonNull(fields.getPropertyValue("adviceChain"))));
-        container.setBatchingStrategy(RabbitFragments.numberedBy(
-                (BatchingStrategy) requireNonNull(fields.getPropertyValue("batchingStrategy"))));
+        // A binding with no guarded function reads no id, so its messages need no further header.
+        if (!found.methods().isEmpty()) {
+            container.setBatchingStrategy(RabbitFragments.numberedBy(
+                    (BatchingStrategy) requireNonNull(fields.getPropertyValue("batchingStrategy"))));
+        }
         container.setupMessageListener((MessageListener) Delivery.advise(
                 requireNonNull(fields.getPropertyValue("messageListener")),
                 "onMessage*",

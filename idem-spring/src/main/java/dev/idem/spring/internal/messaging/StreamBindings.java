@@ -109,15 +109,20 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
             properties.setAutoStartup(autoStartup);
         }
         try {
-            Object endpoint = field(binding, "lifecycle");
+            MessageProducer endpoint = (MessageProducer) field(binding, "lifecycle");
             Object container = field(endpoint, "messageListenerContainer");
             String receiver = "the binding of " + arguments[0];
             SetupException obstacle = obstacleIn(broker, container, chain);
             if (obstacle == null) {
                 adapter.get().hookBinding(new ListenerContainer(broker, container, container, chain.guarded()));
-                ((MessageProducer) endpoint)
-                        .setOutputChannel(new WaitingChannel(
-                                (MessageChannel) arguments[2], receiver, chain.guarded(), adapter.get()));
+                // The RabbitMQ binder has a queue for each partition, and puts the index at the end of its name.
+                String partitionSuffix = broker == Broker.RABBIT && properties.isPartitioned()
+                        ? "-" + properties.getInstanceIndex()
+                        : "";
+                // A customizer may have put a channel of its own before the binding's.
+                MessageChannel input = requireNonNull(endpoint.getOutputChannel());
+                endpoint.setOutputChannel(
+                        new WaitingChannel(input, receiver, chain.guarded(), partitionSuffix, adapter.get()));
             } else if (chain.guarded().isEmpty()) {
                 LOG.log(
                         Level.WARNING,
@@ -178,14 +183,21 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
         return requireNonNull(new DirectFieldAccessor(owner).getPropertyValue(name));
     }
 
-    /** Stands inside the binder's retries. A guarded function waits by itself; for any other, this calls the whole chain again. */
+    /**
+     * Stands between the binder's retries and the functions. A guarded function waits by itself. If any other function lets
+     * through a refusal for which a listener would wait, this pauses and calls all the functions again.
+     */
     private record WaitingChannel(
-            MessageChannel input, String receiver, List<GuardedMethod> guarded, ListenerAdapter adapter)
+            MessageChannel input,
+            String receiver,
+            List<GuardedMethod> guarded,
+            String partitionSuffix,
+            ListenerAdapter adapter)
             implements MessageChannel {
 
         @Override
         public boolean send(Message<?> message, long timeout) {
-            Delivery delivery = Delivery.reserveFor(guarded);
+            Delivery delivery = Delivery.reserveFor(guarded, partitionSuffix);
             long start = System.nanoTime();
             for (int pauses = 0; !delivery.isPostponed(); pauses++) {
                 try {

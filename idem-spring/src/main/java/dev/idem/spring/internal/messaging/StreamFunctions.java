@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.messaging;
 
+import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.type.Types;
 import java.lang.reflect.Method;
@@ -98,7 +99,13 @@ public final class StreamFunctions {
                             "Spring Cloud Stream would have to guess which method of its proxy is the function.",
                             "Let its class implement java.util.function.Consumer or Function.");
         }
-        return all.stream().filter(entries::contains);
+        return all.stream().filter(entries::contains).filter(guarded -> !isKeyedByArguments(guarded));
+    }
+
+    /** A listener cannot have such a key, so the function stays a service. */
+    private static boolean isKeyedByArguments(GuardedMethod guarded) {
+        Idempotent annotation = guarded.find(Idempotent.class);
+        return annotation != null && annotation.from() == Idempotent.From.ARGUMENTS;
     }
 
     /** A lambda shows its types only in the declaration of its bean, and a class may show them only itself. */
