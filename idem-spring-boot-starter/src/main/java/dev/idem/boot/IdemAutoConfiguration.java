@@ -102,7 +102,7 @@ public final class IdemAutoConfiguration {
         Idem.Builder builder = Idem.builder(namespace, store)
                 .tokenStore(token.store() == null ? store : stores.of(token.store()))
                 .lockStore(lockStore == null ? store : stores.of(lockStore))
-                .callers(callers)
+                .callers(callers::get)
                 .ttl(Durations.parse("idem.ttl", properties.ttl()))
                 .waitFor(properties.waitFor())
                 .lease(properties.lease())

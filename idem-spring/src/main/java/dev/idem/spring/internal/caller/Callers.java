@@ -14,7 +14,7 @@ import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.util.ClassUtils;
 
 /** Finds the caller of the code that runs on this thread, and the request that it serves. */
-public final class Callers implements Supplier<Caller> {
+public final class Callers {
 
     private static final ThreadLocal<@Nullable Binding> BOUND = new ThreadLocal<>();
 
@@ -120,7 +120,6 @@ public final class Callers implements Supplier<Caller> {
         return SECURITY ? signedIn(SecurityPrincipal.current()) : null;
     }
 
-    @Override
     public Caller get() {
         Binding bound = BOUND.get();
         if (bound != null && bound.caller != null) {
