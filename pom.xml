@@ -212,11 +212,12 @@
   </build>
 
   <profiles>
-    <!-- ./dev bench turns this on, so that no other build fetches the libraries that this module compares. -->
+    <!-- ./dev bench turns this on, so that no other build fetches the libraries that these modules need. -->
     <profile>
       <id>bench</id>
       <modules>
         <module>benchmarks/durable</module>
+        <module>benchmarks/ways</module>
       </modules>
     </profile>
     <profile>

@@ -3,7 +3,7 @@ package dev.idem.bench;
 import java.util.Locale;
 
 /** A store, and the way to it. Unless its name says otherwise, Redis is one server, reached through Lettuce from Spring MVC. */
-enum Backend {
+public enum Backend {
     REDIS("Redis"),
     CLUSTER("Redis Cluster"),
     JEDIS("Redis through Jedis"),

@@ -14,13 +14,13 @@ import java.util.stream.Stream;
 import org.HdrHistogram.Histogram;
 
 /** Times method calls. Each thread makes its next call as soon as its last has returned. */
-record Calls(Meter meter) {
+public record Calls(Meter meter) {
 
     private static final int REPEATED_KEYS = 8;
     private static final AtomicLong THREADS_STARTED = new AtomicLong();
 
     /** Each call gets a new key, and must run the work once. */
-    Sweep.Load fresh(Consumer<String> call) {
+    public Sweep.Load fresh(Consumer<String> call) {
         return (threads, length) -> run(threads, length, call, false, 1);
     }
 
@@ -65,7 +65,7 @@ record Calls(Meter meter) {
         }
     }
 
-    static Turn withLatencies(Turn turn, Histogram nanos) {
+    public static Turn withLatencies(Turn turn, Histogram nanos) {
         return turn.withLatencies(nanos.getValueAtPercentile(50) / 1e3, nanos.getValueAtPercentile(99) / 1e3);
     }
 

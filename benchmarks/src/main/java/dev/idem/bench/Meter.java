@@ -13,10 +13,10 @@ import java.util.stream.Stream;
  * Measures a turn's time and CPU. Idem answers a caller before the store has confirmed the completion, so a turn lasts until
  * Idem is idle.
  */
-final class Meter {
+public final class Meter {
 
     /** How many calls a load has made, and in what time. */
-    record Done(long calls, double seconds) {}
+    public record Done(long calls, double seconds) {}
 
     private final Servers servers;
     private final Admin idem;
@@ -27,7 +27,7 @@ final class Meter {
     }
 
     /** Returns the turn without its latencies, which only the load knows. */
-    Turn measure(Callable<Done> load) throws Exception {
+    public Turn measure(Callable<Done> load) throws Exception {
         // Finding a server's processes takes CPU time, so this JVM's own is read last and then first.
         CpuTime store = CpuTime.ofFamilies(servers.storePids());
         CpuTime proxy = CpuTime.ofFamilies(servers.proxyPids());

@@ -15,10 +15,10 @@ import java.util.stream.Stream;
  * Runs one comparison at several numbers of threads or connections. The system property {@code threads} replaces those
  * numbers, and {@code contenders} keeps only the contenders whose names hold one of its words.
  */
-final class Sweep {
+public final class Sweep {
 
     /** Runs one turn on so many threads or connections, and checks that it did its work. */
-    interface Load {
+    public interface Load {
         Turn run(int threads, Duration length) throws Exception;
     }
 
@@ -37,12 +37,12 @@ final class Sweep {
     }
 
     /** Adds a contender that must leave no record of Idem's running. */
-    Sweep add(String name, Load load) {
+    public Sweep add(String name, Load load) {
         return add(name, load, false);
     }
 
     /** Adds a contender that must also leave a completed record of Idem's for each run of the work. */
-    Sweep addRecorded(String name, Load load) {
+    public Sweep addRecorded(String name, Load load) {
         return add(name, load, true);
     }
 
@@ -58,7 +58,7 @@ final class Sweep {
         return this;
     }
 
-    void run(Verdict... verdicts) throws Exception {
+    public void run(Verdict... verdicts) throws Exception {
         // One thread makes too few calls across a network for the JIT compiler to notice them.
         int most = Collections.max(counts);
         comparison(most).warmUp();

@@ -19,7 +19,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.jdbc.core.JdbcTemplate;
 
 /** The application that benchmarks run in, and the servers that it needs. It holds Idem and all the alternatives. */
-final class Testbed implements AutoCloseable {
+public final class Testbed implements AutoCloseable {
 
     /** Counts the records that are done, and those that are neither done nor an issued token. The state is the second byte. */
     private static final String COUNT_RECORDS = """
@@ -33,13 +33,18 @@ final class Testbed implements AutoCloseable {
     final Backend backend;
     final boolean distant;
     final Servers servers;
-    final Meter meter;
-    final Calls calls;
+    public final Meter meter;
+    public final Calls calls;
     final Wrk wrk;
     private final List<String> arguments;
     private final ConfigurableApplicationContext context;
 
     Testbed(Backend backend, boolean distant) throws InterruptedException {
+        this(backend, distant, List.of());
+    }
+
+    /** Gives the application more beans, and the arguments that they need. */
+    public Testbed(Backend backend, boolean distant, List<Class<?>> beans, String... own) throws InterruptedException {
         this.backend = backend;
         this.distant = distant;
         servers = new Servers(backend, distant);
@@ -57,9 +62,10 @@ final class Testbed implements AutoCloseable {
                 "--spring.data.redis." + (backend.isCluster() ? "cluster.nodes=" + Machine.LOOPBACK + ":" : "port=")
                         + redisPort,
                 "--spring.datasource.url=" + servers.newDatabase());
-        context = new SpringApplication(
-                        Application.class, Business.class, RedisRecipes.class, SqlRecipes.class, Endpoints.class)
-                .run(arguments.toArray(String[]::new));
+        SpringApplication application = new SpringApplication(
+                Application.class, Business.class, RedisRecipes.class, SqlRecipes.class, Endpoints.class);
+        application.addPrimarySources(beans);
+        context = application.run(Stream.concat(arguments.stream(), Stream.of(own)).toArray(String[]::new));
         meter = new Meter(servers, bean(DefaultEngine.class).admin());
         calls = new Calls(meter);
         wrk = new Wrk(meter, context.getEnvironment().getRequiredProperty("local.server.port", Integer.class));
@@ -86,7 +92,7 @@ final class Testbed implements AutoCloseable {
         return context.getBeanFactory();
     }
 
-    <T> T bean(Class<T> type) {
+    public <T> T bean(Class<T> type) {
         return context.getBean(type);
     }
 
@@ -95,7 +101,7 @@ final class Testbed implements AutoCloseable {
         return distant ? ", across the network" : backend.isInProcess() ? "" : ", on loopback";
     }
 
-    Sweep onThreads(String work, Integer... counts) {
+    public Sweep onThreads(String work, Integer... counts) {
         return new Sweep(this, work, "thread", List.of(counts));
     }
 

@@ -10,7 +10,7 @@ import java.util.function.ToDoubleFunction;
  *
  * @param rate calls a second
  */
-record Turn(double rate, double p50, double p99, double applicationCpu, double storeCpu, double proxyCpu) {
+public record Turn(double rate, double p50, double p99, double applicationCpu, double storeCpu, double proxyCpu) {
 
     /** Runs one turn of a contender, and checks that it did its work. */
     interface Source {

@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /** Says how Idem did in a comparison, and charts that if it was across the network. It is silent if its contenders were left out. */
-interface Verdict {
+public interface Verdict {
 
     String IDEM = "Idem";
     String UNGUARDED = "unguarded";
@@ -17,16 +17,16 @@ interface Verdict {
     /** The summaries of a comparison's turns, by contender. */
     record Outcome(String title, boolean distant, int threads, Map<String, Turn> turns) {
 
-        boolean has(String... names) {
+        public boolean has(String... names) {
             return turns.keySet().containsAll(List.of(names));
         }
 
-        Turn of(String name) {
+        public Turn of(String name) {
             return requireNonNull(turns.get(name));
         }
 
         /** Each thread always has one call under way, so the rate gives the mean time of a call. */
-        double microsAdded(String name, String base) {
+        public double microsAdded(String name, String base) {
             return threads * 1e6 / of(name).rate() - threads * 1e6 / of(base).rate();
         }
     }
