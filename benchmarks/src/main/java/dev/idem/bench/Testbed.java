@@ -21,12 +21,16 @@ import org.springframework.jdbc.core.JdbcTemplate;
 /** The application that benchmarks run in, and the servers that it needs. It holds Idem and all the alternatives. */
 public final class Testbed implements AutoCloseable {
 
-    /** Counts the records that are done, and those that are neither done nor an issued token. The state is the second byte. */
+    /**
+     * Counts the records that are done, and those that are neither done, an issued token nor a placeholder for storage format 1.
+     * The state is the second byte, and the owner, which marks a placeholder, follows it.
+     */
     private static final String COUNT_RECORDS = """
             local done, open = 0, 0
             for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
               local state = redis.call('GETRANGE', key, 1, 1)
-              if state == 'D' then done = done + 1 elseif state ~= 'I' then open = open + 1 end
+              local placeholder = redis.call('GETRANGE', key, 2, 7) == string.char(0x1d, 0xe3, 0xf0, 0x02, 0x00, 0x01)
+              if state == 'D' then done = done + 1 elseif state ~= 'I' and not placeholder then open = open + 1 end
             end
             return {done, open}""";
 

@@ -1,5 +1,7 @@
 package dev.idem.bench.ways;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.idem.bench.Calls;
 import dev.idem.bench.Meter;
 import dev.idem.bench.Sweep;
@@ -99,11 +101,12 @@ class Streams {
     /** The latency is the time from one delivery to the next. */
     private static Sweep.Load turn(Testbed testbed, String topic) {
         @SuppressWarnings("unchecked")
-        KafkaTemplate<String, String> kafka = testbed.bean(KafkaTemplate.class);
+        KafkaTemplate<byte[], byte[]> kafka = testbed.bean(KafkaTemplate.class);
         return (threads, length) -> {
             int records = (int) (RECORDS_A_SECOND * length.toMillis() / 1_000);
             for (int i = 0; i < records; i++) {
-                CompletableFuture<?> unused = kafka.send(topic, "{\"orderNo\":\"" + UUID.randomUUID() + "\"}");
+                String order = "{\"orderNo\":\"" + UUID.randomUUID() + "\"}";
+                CompletableFuture<?> unused = kafka.send(topic, order.getBytes(UTF_8));
             }
             kafka.flush();
             Machine.until("the first record", ADMITTED::hasQueuedThreads);
