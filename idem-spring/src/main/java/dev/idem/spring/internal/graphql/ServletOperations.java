@@ -14,7 +14,7 @@ import org.springframework.graphql.server.WebGraphQlResponse;
 import reactor.core.publisher.Mono;
 
 /**
- * Carries a servlet request and its caller to each data fetcher of its GraphQL operation. A fetcher runs on another thread if
+ * Carries a servlet request to each data fetcher of its GraphQL operation. A fetcher runs on another thread if
  * virtual threads are on, or if one before it has returned a future. Spring for GraphQL restores there whatever has a {@link
  * ThreadLocalAccessor}. WebFlux needs none of this, since its request already has one.
  */
@@ -52,7 +52,8 @@ public final class ServletOperations implements WebGraphQlInterceptor, Ordered {
         if (request == null) {
             return chain.next(operation);
         }
-        Binding binding = keys.bindingOf(request);
+        // Each guarded call finds the caller, since a later interceptor or the fetcher may sign a user in.
+        Binding binding = new Binding(keys.detach(request, false), null);
         return chain.next(operation).contextWrite(context -> context.put(KEY, binding));
     }
 
