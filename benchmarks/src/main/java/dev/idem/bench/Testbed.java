@@ -69,7 +69,8 @@ public final class Testbed implements AutoCloseable {
         SpringApplication application = new SpringApplication(
                 Application.class, Business.class, RedisRecipes.class, SqlRecipes.class, Endpoints.class);
         application.addPrimarySources(beans);
-        context = application.run(Stream.concat(arguments.stream(), Stream.of(own)).toArray(String[]::new));
+        context = application.run(
+                Stream.concat(arguments.stream(), Stream.of(own)).toArray(String[]::new));
         meter = new Meter(servers, bean(DefaultEngine.class).admin());
         calls = new Calls(meter);
         wrk = new Wrk(meter, context.getEnvironment().getRequiredProperty("local.server.port", Integer.class));

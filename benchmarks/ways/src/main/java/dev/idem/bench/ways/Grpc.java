@@ -69,7 +69,8 @@ class Grpc implements AutoCloseable {
     }
 
     /** Starts a server, and returns a call to it. */
-    private Consumer<String> serve(ServerServiceDefinition service, ClientInterceptor... interceptors) throws IOException {
+    private Consumer<String> serve(ServerServiceDefinition service, ClientInterceptor... interceptors)
+            throws IOException {
         Server server = NettyServerBuilder.forAddress(new InetSocketAddress(Machine.LOOPBACK, 0))
                 .addService(service)
                 .build()
@@ -77,7 +78,8 @@ class Grpc implements AutoCloseable {
         servers.add(server);
         Metadata caller = new Metadata();
         caller.put(Metadata.Key.of("user-id", Metadata.ASCII_STRING_MARSHALLER), "alice");
-        ManagedChannel channel = NettyChannelBuilder.forAddress(new InetSocketAddress(Machine.LOOPBACK, server.getPort()))
+        ManagedChannel channel = NettyChannelBuilder.forAddress(
+                        new InetSocketAddress(Machine.LOOPBACK, server.getPort()))
                 .intercept(MetadataUtils.newAttachHeadersInterceptor(caller))
                 .intercept(interceptors)
                 .usePlaintext()

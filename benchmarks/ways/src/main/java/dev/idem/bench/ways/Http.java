@@ -114,7 +114,8 @@ class Http {
     }
 
     static List<Way> ways(Testbed testbed) {
-        String url = "http://" + Machine.LOOPBACK + ":" + testbed.bean(Environment.class).getRequiredProperty("local.server.port");
+        String url = "http://" + Machine.LOOPBACK + ":"
+                + testbed.bean(Environment.class).getRequiredProperty("local.server.port");
         Shop shop = client().target(Shop.class, url);
         Shop keying = client().addCapability(new IdempotencyCapability()).target(Shop.class, url);
         return List.of(

@@ -28,7 +28,15 @@ class Services {
         Suspending guardedKotlin = testbed.bean(Suspending.class);
         return List.of(
                 Way.of("service", testbed, plain::order, guarded::order),
-                Way.of("Mono", testbed, key -> plain.later(key).block(), key -> guarded.later(key).block()),
-                Way.of("suspend", testbed, key -> Suspending.call(plainKotlin, key), key -> Suspending.call(guardedKotlin, key)));
+                Way.of(
+                        "Mono",
+                        testbed,
+                        key -> plain.later(key).block(),
+                        key -> guarded.later(key).block()),
+                Way.of(
+                        "suspend",
+                        testbed,
+                        key -> Suspending.call(plainKotlin, key),
+                        key -> Suspending.call(guardedKotlin, key)));
     }
 }

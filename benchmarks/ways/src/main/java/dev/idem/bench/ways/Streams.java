@@ -79,7 +79,8 @@ class Streams {
                         "--spring.cloud.function.definition=" + String.join(";", FUNCTIONS)),
                 FUNCTIONS.stream()
                         .flatMap(name -> Stream.of("destination", "group")
-                                .map(setting -> "--spring.cloud.stream.bindings." + name + "-in-0." + setting + "=" + name)));
+                                .map(setting ->
+                                        "--spring.cloud.stream.bindings." + name + "-in-0." + setting + "=" + name)));
     }
 
     static List<Way> ways(Testbed testbed) {
