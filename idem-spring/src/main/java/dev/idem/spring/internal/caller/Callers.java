@@ -7,13 +7,15 @@ import dev.idem.spring.CallerResolver;
 import dev.idem.spring.TenantResolver;
 import java.security.Principal;
 import java.util.Objects;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.authentication.AnonymousAuthenticationToken;
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.util.ClassUtils;
 
-/** Finds the caller of the code that runs on this thread, and the request that it serves. */
+/**
+ * Finds the caller of the code that runs on this thread, and the request that it serves. It is no {@code Supplier}, since Spring
+ * Cloud Stream would take such a bean for the application's function.
+ */
 public final class Callers {
 
     private static final ThreadLocal<@Nullable Binding> BOUND = new ThreadLocal<>();

@@ -23,6 +23,7 @@ import org.springframework.boot.autoconfigure.ImportAutoConfiguration
 import org.springframework.boot.builder.SpringApplicationBuilder
 import org.springframework.context.annotation.Bean
 import org.springframework.graphql.data.method.annotation.MutationMapping
+import org.springframework.http.client.ReactorResourceFactory
 import org.springframework.jdbc.datasource.DataSourceTransactionManager
 import org.springframework.jdbc.datasource.DriverManagerDataSource
 import org.springframework.jms.annotation.JmsListener
@@ -182,7 +183,7 @@ class SetupTest {
 }
 
 internal fun start(vararg beans: Class<*>, type: WebApplicationType = WebApplicationType.NONE) =
-    SpringApplicationBuilder(SetupTest.Base::class.java, *beans)
+    SpringApplicationBuilder(SetupTest.Base::class.java, OwnEventLoops::class.java, *beans)
         .web(type)
         .properties(
             "spring.main.banner-mode=off",
@@ -191,6 +192,11 @@ internal fun start(vararg beans: Class<*>, type: WebApplicationType = WebApplica
             "server.port=0",
         )
         .run()
+
+/** Closing an application would otherwise stop the JVM's shared event loops, on which [Apps.webFlux] runs. */
+internal class OwnEventLoops {
+    @Bean fun reactorResourceFactory() = ReactorResourceFactory().apply { isUseGlobalResources = false }
+}
 
 /** Starts an application with the beans, and returns why Idem has refused it, or null. */
 private fun refusalOf(vararg beans: Class<*>, type: WebApplicationType = WebApplicationType.NONE): String? {
