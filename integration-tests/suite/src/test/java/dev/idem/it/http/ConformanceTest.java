@@ -1,9 +1,8 @@
 package dev.idem.it.http;
 
-import org.junit.jupiter.api.Tag;
-
 import dev.idem.it.rig.Web;
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
 
 @Tag("wide")
 class ConformanceTest {
