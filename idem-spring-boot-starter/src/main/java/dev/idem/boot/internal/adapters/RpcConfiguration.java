@@ -1,4 +1,4 @@
-package dev.idem.boot;
+package dev.idem.boot.internal.adapters;
 
 import dev.idem.spring.grpc.IdempotencyServerInterceptor;
 import dev.idem.spring.internal.aop.ServiceAdapter;
@@ -21,7 +21,7 @@ import org.springframework.grpc.server.GlobalServerInterceptor;
 
 /** Adds the adapters for gRPC and Dubbo, if the application has them. Dubbo finds Idem's filters by itself. */
 @Configuration(proxyBeanMethods = false)
-class RpcConfiguration {
+public class RpcConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = "io.grpc.stub.StreamObserver")

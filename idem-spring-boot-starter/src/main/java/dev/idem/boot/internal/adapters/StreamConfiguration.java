@@ -1,4 +1,4 @@
-package dev.idem.boot;
+package dev.idem.boot.internal.adapters;
 
 import dev.idem.spring.internal.messaging.ListenerAdapter;
 import dev.idem.spring.internal.messaging.StreamBindings;
@@ -15,7 +15,7 @@ import org.springframework.context.annotation.Role;
 @Configuration(proxyBeanMethods = false)
 @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
 @ConditionalOnClass(name = "org.springframework.cloud.stream.function.BindableFunctionProxyFactory")
-class StreamConfiguration {
+public class StreamConfiguration {
 
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)

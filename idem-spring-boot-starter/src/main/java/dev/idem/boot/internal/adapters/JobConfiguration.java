@@ -1,4 +1,4 @@
-package dev.idem.boot;
+package dev.idem.boot.internal.adapters;
 
 import dev.idem.spring.internal.jobs.JobAdapter;
 import dev.idem.spring.internal.jobs.JobFinder;
@@ -10,7 +10,7 @@ import org.springframework.context.annotation.Role;
 
 /** Scheduled methods. It does not turn scheduling on. */
 @Configuration(proxyBeanMethods = false)
-class JobConfiguration {
+public class JobConfiguration {
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     static JobFinder idemJobFinder(ConfigurableListableBeanFactory beans) {

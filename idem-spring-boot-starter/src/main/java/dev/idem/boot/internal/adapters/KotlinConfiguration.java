@@ -1,4 +1,4 @@
-package dev.idem.boot;
+package dev.idem.boot.internal.adapters;
 
 import dev.idem.Idem;
 import dev.idem.spring.internal.caller.Callers;
@@ -30,7 +30,7 @@ import org.springframework.util.function.SingletonSupplier;
  */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(name = "kotlinx.coroutines.reactor.MonoKt")
-class KotlinConfiguration {
+public class KotlinConfiguration {
 
     private static final SubscribedCoroutines COROUTINES = new SubscribedCoroutines(ReactiveRequests::show);
 

@@ -1,4 +1,4 @@
-package dev.idem.boot;
+package dev.idem.boot.internal.adapters;
 
 import dev.idem.spring.internal.graphql.GraphQlParameters;
 import dev.idem.spring.internal.graphql.RefusalErrors;
@@ -12,7 +12,7 @@ import org.springframework.context.annotation.Import;
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(name = "org.springframework.graphql.execution.GraphQlSource")
 @Import({RefusalErrors.class, GraphQlParameters.class})
-class GraphQlConfiguration {
+public class GraphQlConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
