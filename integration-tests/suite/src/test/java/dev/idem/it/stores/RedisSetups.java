@@ -52,7 +52,7 @@ public abstract class RedisSetups {
 
     private static final byte[] SCAN_KEY = "idem:scan".getBytes(UTF_8);
 
-    protected final Label label = new Label(UUID.randomUUID().toString(), "pay", "", "");
+    protected Label label = new Label(UUID.randomUUID().toString(), "pay", "", "");
 
     private final Map<Store, RedisConnectionFactory> factories = new HashMap<>();
 

@@ -1,5 +1,7 @@
 package dev.idem.it.stores;
 
+import dev.idem.store.Label;
+
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
@@ -193,6 +195,8 @@ class ShardedRedisTest extends RedisSetups {
 
     @Test
     void theOtherShardsTakeAndListJournalsWhileTheOneWithTheirIndexIsDown() throws Exception {
+        // This proxy hashes the whole key. For one namespace in eight, it would put all four sets on the same shard.
+        label = new Label("orders", "pay", "", "");
         List<RedisServer> shards = shards(2);
         Store store = store(RedisClients.LETTUCE.through(proxy(evenly(shards))));
         List<Claim> claims = Stream.generate(this::newClaimWithSteps).limit(40).toList();
