@@ -1,18 +1,13 @@
 package dev.idem.boot;
 
-import dev.idem.boot.internal.adapters.JobConfiguration;
-
-import dev.idem.boot.internal.adapters.GraphQlConfiguration;
-
-import dev.idem.boot.internal.adapters.KotlinConfiguration;
-
-import dev.idem.boot.internal.adapters.StreamConfiguration;
-
-import dev.idem.boot.internal.adapters.RpcConfiguration;
-
 import dev.idem.Codec;
 import dev.idem.Idem;
 import dev.idem.TokenService;
+import dev.idem.boot.internal.adapters.GraphQlConfiguration;
+import dev.idem.boot.internal.adapters.JobConfiguration;
+import dev.idem.boot.internal.adapters.KotlinConfiguration;
+import dev.idem.boot.internal.adapters.RpcConfiguration;
+import dev.idem.boot.internal.adapters.StreamConfiguration;
 import dev.idem.internal.DefaultEngine;
 import dev.idem.spi.Framework;
 import dev.idem.spi.Observer;

@@ -1,7 +1,5 @@
 package dev.idem.it.stores;
 
-import dev.idem.store.Label;
-
 import static dev.idem.store.Found.Signal.ACQUIRED;
 import static dev.idem.store.Store.Renewal.RENEWED;
 import static dev.idem.store.Store.Renewal.UNKNOWN;
@@ -18,6 +16,7 @@ import dev.idem.servers.FaultyLink;
 import dev.idem.servers.RedisServer;
 import dev.idem.servers.ShardingProxy;
 import dev.idem.store.Claim;
+import dev.idem.store.Label;
 import dev.idem.store.Store;
 import dev.idem.test.JournalContract;
 import dev.idem.test.Race;
