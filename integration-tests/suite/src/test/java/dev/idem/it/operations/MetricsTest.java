@@ -91,7 +91,10 @@ class MetricsTest {
                         request.key(""),
                         request.user(""),
                         request.json("[".repeat(2000)))
-                .forEach(Http::send);
+                .forEach(each -> {
+                    each.send();
+                    app.awaitCompletions();
+                });
 
         assertThat(meters.get("idem.calls").tag("operation", "POST /own-transaction/{id}").counters().stream()
                         .map(counter -> counter.getId().getTag("outcome") + " " + (int) counter.count()))
