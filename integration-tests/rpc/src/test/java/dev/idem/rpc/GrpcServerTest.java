@@ -326,6 +326,16 @@ class GrpcServerTest {
     }
 
     @Test
+    void theBodyOfAStreamingMethodKnowsItsCaller() {
+        Struct empty = Struct.getDefaultInstance();
+        Grpc client = Shop.ON_DATABASE.client().withKey(id);
+
+        assertThat(client.send("Upload", empty).summary()).isEqualTo("OK receipt 1");
+        assertThat(client.send("Upload", empty).summary()).isEqualTo("OK receipt 1");
+        assertThat(client.as(null).send("Upload", empty).code()).isEqualTo("caller-unknown");
+    }
+
+    @Test
     void aServerWithoutTheInterceptorRunsNothing() throws IOException {
         Server server = NettyServerBuilder.forAddress(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .addService(Shop.ON_REDIS.bean(Till.class))

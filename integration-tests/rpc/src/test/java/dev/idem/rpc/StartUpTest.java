@@ -7,6 +7,7 @@ import com.google.protobuf.Struct;
 import dev.idem.SetupException;
 import dev.idem.boot.IdemAutoConfiguration;
 import dev.idem.servers.Machine;
+import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import io.grpc.BindableService;
 import io.grpc.MethodDescriptor;
@@ -19,6 +20,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.dubbo.common.URL;
+import org.apache.dubbo.rpc.Invoker;
+import org.apache.dubbo.rpc.ServerService;
+import org.apache.dubbo.rpc.model.ServiceDescriptor;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -40,7 +45,9 @@ class StartUpTest {
                 Arguments.of(OnAnotherThread.class, "@Async"),
                 Arguments.of(TakesAToken.class, "from = TOKEN"),
                 Arguments.of(RecoversAnotherType.class, "does not give its response"),
-                Arguments.of(DubboStreaming.class, "Dubbo's StreamObserver"));
+                Arguments.of(DubboStreaming.class, "Dubbo's StreamObserver"),
+                Arguments.of(GuardedTripleStub.class, "generated base class"),
+                Arguments.of(LockedTripleStub.class, "generated base class"));
     }
 
     @ParameterizedTest
@@ -149,6 +156,43 @@ class StartUpTest {
 
         Optional<String> find(Struct request, StreamObserver<StringValue> receipt) {
             return Optional.empty();
+        }
+    }
+
+    interface Payments {
+
+        StringValue pay(StringValue order);
+    }
+
+    /** Dubbo's generator gives each base class these two interfaces. */
+    abstract static class PaymentsImplBase implements Payments, ServerService<Payments> {
+
+        @Override
+        public Invoker<Payments> getInvoker(URL url) {
+            throw new UnsupportedOperationException();
+        }
+
+        @Override
+        public ServiceDescriptor getServiceDescriptor() {
+            throw new UnsupportedOperationException();
+        }
+    }
+
+    static class GuardedTripleStub extends PaymentsImplBase {
+
+        @Override
+        @Idempotent(key = "#order.value")
+        public StringValue pay(StringValue order) {
+            return order;
+        }
+    }
+
+    static class LockedTripleStub extends PaymentsImplBase {
+
+        @Override
+        @DistributedLock(key = "#order.value")
+        public StringValue pay(StringValue order) {
+            return order;
         }
     }
 

@@ -81,6 +81,15 @@ public class Till implements BindableService {
                 .addMethod(method("OverTransactions"), ServerCalls.asyncUnaryCall(this::overTransactions))
                 .addMethod(method("Twice"), ServerCalls.asyncUnaryCall(this::twice))
                 .addMethod(method("Delegate"), ServerCalls.asyncUnaryCall(this::delegate))
+                .addMethod(
+                        Grpc.method(
+                                        "shop.Till/Upload",
+                                        StringValue.getDefaultInstance(),
+                                        StringValue.getDefaultInstance())
+                                .toBuilder()
+                                .setType(MethodDescriptor.MethodType.CLIENT_STREAMING)
+                                .build(),
+                        ServerCalls.asyncClientStreamingCall(this::upload))
                 .build();
     }
 
@@ -143,6 +152,13 @@ public class Till implements BindableService {
     public void delegate(Struct request, StreamObserver<StringValue> observer) {
         observer.onNext(StringValue.of(cashier.take(field(request, "id"), field(request, "steps"))));
         observer.onCompleted();
+    }
+
+    /** gRPC runs the body of a client-streaming method as the call starts, before any message. */
+    public StreamObserver<StringValue> upload(StreamObserver<StringValue> observer) {
+        observer.onNext(StringValue.of(cashier.take("upload", "write")));
+        observer.onCompleted();
+        return new Grpc.Recorder();
     }
 
     public void twice(Struct request, StreamObserver<StringValue> observer) {

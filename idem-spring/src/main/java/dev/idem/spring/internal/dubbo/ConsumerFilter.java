@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.dubbo;
 
+import java.util.concurrent.Executor;
+
 import dev.idem.IdemException;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.Futures;
@@ -79,8 +81,11 @@ public final class ConsumerFilter implements ClusterFilter {
             RunningAttempt attempt =
                     honoursKeys && !hasKey ? CallContext.current().attempt() : null;
             this.call = new OutgoingCall(SETTINGS.maxTries(), PAUSES, OutgoingCall.keysOf(attempt), target, null);
-            if (!hasKey) {
+            if (hasKey) {
+                KeyOrigin.markChosen(invocation);
+            } else {
                 invocation.setAttachment(header.toLowerCase(Locale.ROOT), call.key());
+                KeyOrigin.markGenerated(invocation, call.key());
             }
         }
 
@@ -146,6 +151,10 @@ public final class ConsumerFilter implements ClusterFilter {
 
         /** After a failover, the attempt that is in progress is most likely this call's own, and its result is on the way. */
         private boolean mayRetry(IdemException refusal) {
+            if (asyncContext != null && ProviderFilter.isLocal(invocation.getInvoker().getUrl())) {
+                // Such a provider takes its caller from the thread, and another thread would not have it.
+                return false;
+            }
             return honoursKeys
                     || (refusal instanceof IdemException.InProgress
                             && invocation.getInvokedInvokers().size() > 1);
@@ -153,17 +162,17 @@ public final class ConsumerFilter implements ClusterFilter {
 
         private CompletableFuture<AppResponse> retryAfter(Duration pause, AppResponse refused) {
             if (asyncContext != null) {
+                // If the refusal came at once, Dubbo has left the call's attachments here for this thread's next call.
+                RpcContext.removeClientAttachment();
+                // Dubbo leaves the caller's attachments on the thread that ends a call, so that must not be a pool's.
+                Executor ownThread = task -> new Thread(task, "idem-dubbo-retry").start();
                 return CompletableFuture.completedFuture(asyncContext)
                         .thenComposeAsync(
                                 context -> {
                                     RpcContext.restoreServiceContext(context);
-                                    try {
-                                        return retry();
-                                    } finally {
-                                        RpcContext.removeContext();
-                                    }
+                                    return retry();
                                 },
-                                CompletableFuture.delayedExecutor(pause.toNanos(), TimeUnit.NANOSECONDS));
+                                CompletableFuture.delayedExecutor(pause.toNanos(), TimeUnit.NANOSECONDS, ownThread));
             }
             try {
                 Thread.sleep(pause.toMillis());

@@ -1,5 +1,11 @@
 package dev.idem.spring.internal.dubbo;
 
+import org.apache.dubbo.rpc.ServerService;
+
+import org.apache.dubbo.common.stream.StreamObserver;
+
+import java.util.function.Predicate;
+
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -20,8 +26,7 @@ public record DubboAdapter(ServiceAdapter services, ConfigurableListableBeanFact
     @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
         GuardedMethod guarded = spec.guarded();
-        if (Stream.of(guarded.method().getParameterTypes())
-                .anyMatch(org.apache.dubbo.common.stream.StreamObserver.class::isAssignableFrom)) {
+        if (hasObserver(guarded)) {
             throw guarded.refuse(
                     "it answers through Dubbo's StreamObserver, and Idem stores one result for one call.",
                     "Return the result or a CompletableFuture of it, or guard a service method that this one calls.");
@@ -32,6 +37,17 @@ public record DubboAdapter(ServiceAdapter services, ConfigurableListableBeanFact
                 : null;
     }
 
+    /** A base class that is generated for Triple calls the observer's form of a unary method, which calls the plain form on {@code this}. */
+    @Override
+    public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
+        if (ServerService.class.isAssignableFrom(guarded.type()) && !hasObserver(guarded) && isDeclaredIn(guarded, type -> true)) {
+            throw guarded.refuse(
+                    "Dubbo's generated base class calls it from within the bean, so no proxy can intercept it.",
+                    "Move the annotation to a method of another bean that this one calls. With from = HEADER, that method takes the call's key.");
+        }
+        return advice;
+    }
+
     /** Dubbo's annotations and XML both end in these bean definitions. Reading them creates no bean. */
     @Override
     public boolean servesRpc(GuardedMethod guarded) {
@@ -40,9 +56,17 @@ public record DubboAdapter(ServiceAdapter services, ConfigurableListableBeanFact
                 .map(name -> String.valueOf(
                         beans.getBeanDefinition(name).getPropertyValues().get("interface")))
                 .toList();
+        return isDeclaredIn(guarded, type -> exported.contains(type.getName()));
+    }
+
+    private static boolean hasObserver(GuardedMethod guarded) {
+        return Stream.of(guarded.method().getParameterTypes()).anyMatch(StreamObserver.class::isAssignableFrom);
+    }
+
+    private static boolean isDeclaredIn(GuardedMethod guarded, Predicate<Class<?>> interfaces) {
         Method method = guarded.method();
         return ClassUtils.getAllInterfacesForClassAsSet(guarded.type()).stream()
-                .filter(type -> exported.contains(type.getName()))
+                .filter(interfaces)
                 .flatMap(type -> Stream.of(type.getMethods()))
                 .anyMatch(declared ->
                         GuardedMethod.of(declared, guarded.type()).method().equals(method));

@@ -1,5 +1,11 @@
 package dev.idem.spring.internal.dubbo;
 
+import java.util.Objects;
+
+import java.security.Principal;
+
+import dev.idem.Caller;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -27,18 +33,29 @@ public final class ProviderFilter implements Filter, BaseFilter.Listener {
 
     private static final String REPLAYED = "idempotent-replayed";
 
+    /** The attachment in which Dubbo sends the user of Spring Security. */
+    private static final String USER = "security_authentication_context";
+
+    /** Dubbo never takes that user out of the thread's security context, where a later call with no user would find it. */
+    private static final ThreadLocal<@Nullable Principal> LAST_USER = new ThreadLocal<>();
+
     @Override
     public Result invoke(Invoker<?> invoker, Invocation invocation) {
-        ServedRequest outer;
+        boolean local = isLocal(invoker.getUrl());
+        Principal staleUser = local ? null : LAST_USER.get();
+        if (invocation.getObjectAttachment(USER) != null) {
+            LAST_USER.set(Callers.principalOfThisThread());
+        }
+        Callers.Binding outer;
         try {
-            outer = outerRequest(invoker.getUrl());
+            outer = local ? consumersBinding(invoker.getUrl()) : new Callers.Binding(null, null);
         } catch (IllegalStateException hidden) {
             // This event loop hides its request. A guarded method will say so, and any other must still run.
             return invoker.invoke(invocation);
         }
-        ServedInvocation served = new ServedInvocation(invocation, new RequestState(), outer);
+        ServedInvocation served = new ServedInvocation(invocation, new RequestState(), outer.request(), staleUser);
         invocation.put(ServedInvocation.class, served);
-        Result result = requireNonNull(Callers.withinRequest(served, () -> invoker.invoke(invocation)));
+        Result result = requireNonNull(new Callers.Binding(served, outer.caller()).run(() -> invoker.invoke(invocation)));
         // This runs before the listeners of all filters.
         return result.whenCompleteWithContext((response, failure) -> {
             if (response != null && response.getException() instanceof IdemException refusal) {
@@ -48,12 +65,19 @@ public final class ProviderFilter implements Filter, BaseFilter.Listener {
     }
 
     /** Dubbo calls a provider of the same JVM on the consumer's thread. Hiding that thread's request would lose its caller and tenant. */
-    private static @Nullable ServedRequest outerRequest(URL url) {
-        Callers callers = "injvm".equals(url.getProtocol())
-                ? SpringExtensionInjector.get(url.getOrDefaultApplicationModel())
-                        .getInstance(Callers.class, "idemCallers")
-                : null;
-        return callers == null ? null : callers.servedRequest();
+    private static Callers.Binding consumersBinding(URL url) {
+        Callers.Binding bound = Objects.requireNonNullElseGet(Callers.bound(), () -> new Callers.Binding(null, null));
+        Caller caller = Caller.NONE.equals(bound.caller()) ? null : bound.caller();
+        if (bound.request() != null) {
+            return new Callers.Binding(bound.request(), caller);
+        }
+        Callers callers = SpringExtensionInjector.get(url.getOrDefaultApplicationModel())
+                .getInstance(Callers.class, "idemCallers");
+        return new Callers.Binding(callers == null ? null : callers.servedRequest(), caller);
+    }
+
+    static boolean isLocal(URL url) {
+        return "injvm".equals(url.getProtocol());
     }
 
     @Override

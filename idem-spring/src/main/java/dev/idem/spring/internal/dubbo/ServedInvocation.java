@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.dubbo;
 
+import dev.idem.spring.CallerResolver;
+
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.caller.RequestState;
 import dev.idem.spring.internal.caller.ServedRequest;
@@ -14,9 +16,10 @@ import org.jspecify.annotations.Nullable;
  * One call that a Dubbo provider is serving. Its attachments are its headers.
  *
  * @param outer the request from within which the call was made on this very thread, or null. It may name the caller, but gives no key.
+ * @param staleUser the user that an earlier call has left in this thread's security context, or null
  */
 record ServedInvocation(
-        Invocation invocation, RequestState state, @Nullable ServedRequest outer) implements ServedRequest {
+        Invocation invocation, RequestState state, CallerResolver.@Nullable Request outer, @Nullable Principal staleUser) implements ServedRequest {
 
     /** Returns the values of the attachments with a name. Triple may change the case of its letters. */
     static List<String> valuesIn(Map<String, Object> attachments, String name) {
@@ -31,7 +34,9 @@ record ServedInvocation(
 
     @Override
     public List<String> headers(String name) {
-        return valuesIn(invocation.getObjectAttachments(), name);
+        List<String> values = valuesIn(invocation.getObjectAttachments(), name);
+        values.removeIf(value -> KeyOrigin.isInherited(invocation, value));
+        return values;
     }
 
     @Override
@@ -40,8 +45,10 @@ record ServedInvocation(
     }
 
     @Override
+    @SuppressWarnings("ReferenceEquality") // Each call of a user brings an equal object, but never the same one.
     public @Nullable Principal principal() {
-        return outer != null ? outer.principal() : Callers.principalOfThisThread();
+        Principal user = outer != null ? outer.principal() : Callers.principalOfThisThread();
+        return user == staleUser ? null : user;
     }
 
     @Override

@@ -62,7 +62,10 @@ public final class ServedCall implements ServedRequest {
         Context context = Context.current().withValue(CURRENT, served);
         Context before = context.attach();
         try {
-            return served.new Events<>(next.startCall(closing, metadata), closing, outer == null);
+            Events<Q> events = served.new Events<>(closing, outer == null);
+            // The body of a client-streaming method runs as the call starts.
+            events.dispatch(() -> events.next = next.startCall(closing, metadata));
+            return events;
         } finally {
             context.detach(before);
         }
@@ -156,16 +159,23 @@ public final class ServedCall implements ServedRequest {
         }
     }
 
-    private final class Events<Q> extends ForwardingServerCallListener.SimpleForwardingServerCallListener<Q> {
+    private final class Events<Q> extends ForwardingServerCallListener<Q> {
 
         private final ServerCall<Q, ?> closing;
         private final boolean outermost;
         private boolean refused;
 
-        Events(ServerCall.Listener<Q> next, ServerCall<Q, ?> closing, boolean outermost) {
-            super(next);
+        /** Ignores all events if the call was refused as it started. */
+        private ServerCall.Listener<Q> next = new ServerCall.Listener<>() {};
+
+        Events(ServerCall<Q, ?> closing, boolean outermost) {
             this.closing = closing;
             this.outermost = outermost;
+        }
+
+        @Override
+        protected ServerCall.Listener<Q> delegate() {
+            return next;
         }
 
         @Override

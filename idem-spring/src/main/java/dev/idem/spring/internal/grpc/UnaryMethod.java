@@ -1,5 +1,9 @@
 package dev.idem.spring.internal.grpc;
 
+import org.springframework.aop.framework.AopProxyUtils;
+
+import org.springframework.aop.support.AopUtils;
+
 import dev.idem.SetupException;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
@@ -38,7 +42,11 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
         if (observers.length == 0) {
             return null;
         }
-        if (observers.length > 1 || guarded.method().getReturnType() != void.class || isStreaming(guarded, beans)) {
+        boolean bindable = BindableService.class.isAssignableFrom(guarded.type());
+        if (bindable) {
+            requireProxyIsBound(guarded, beans);
+        }
+        if (observers.length > 1 || guarded.method().getReturnType() != void.class || (bindable && isStreaming(guarded, beans))) {
             throw refuseStreaming(guarded);
         }
         if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
@@ -82,21 +90,28 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
 
     /** A method that streams its responses has the signature of a unary one, so only its service can tell. */
     private static boolean isStreaming(GuardedMethod guarded, ListableBeanFactory beans) {
-        if (!BindableService.class.isAssignableFrom(guarded.type())) {
-            return false;
-        }
+String name = plain(guarded.method().getName());
+        return beans.getBeansOfType(guarded.type()).values().stream()
+                .flatMap(bean -> ((BindableService) bean).bindService().getServiceDescriptor().getMethods().stream())
+                .anyMatch(method -> method.getType() != MethodDescriptor.MethodType.UNARY
+                        && name.equals(plain(String.valueOf(method.getBareMethodName()))));
+    }
+
+    /** gRPC calls the object on which {@code bindService} runs. That is the proxy only for a final method of a class proxy. */
+    private static void requireProxyIsBound(GuardedMethod guarded, ListableBeanFactory beans) {
         if (!Modifier.isFinal(
                 ClassUtils.getMethod(guarded.type(), "bindService").getModifiers())) {
             throw guarded.refuse(
                     "its bindService method is not final, so it would bind the bean behind the proxy that guards it.",
                     "Extend the generated base class, or make bindService final.");
         }
-        String name = plain(guarded.method().getName());
-        return beans.getBeansOfType(guarded.type()).values().stream()
-                .flatMap(bean -> ((BindableService) bean).bindService().getServiceDescriptor().getMethods().stream())
-                .anyMatch(method -> method.getType() != MethodDescriptor.MethodType.UNARY
-                        && name.equals(plain(String.valueOf(method.getBareMethodName()))));
-    }
+        if (beans.getBeansOfType(BindableService.class).values().stream()
+                .anyMatch(bean -> AopUtils.isJdkDynamicProxy(bean) && AopProxyUtils.ultimateTargetClass(bean) == guarded.type())) {
+            throw guarded.refuse(
+                    "its bean has an interface proxy, so bindService would bind the bean behind that proxy.",
+                    "Set spring.aop.proxy-target-class=true.");
+        }
+        }
 
     /** The generator makes {@code watchOrders} of both {@code WatchOrders} and {@code watch_orders}. */
     private static String plain(String name) {

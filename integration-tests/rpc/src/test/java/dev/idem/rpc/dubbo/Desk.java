@@ -21,5 +21,7 @@ public interface Desk {
 
     String relay(String id, String steps);
 
+    String relayWithoutIdem(String id, String steps);
+
     CompletableFuture<String> later(String id, String steps);
 }

@@ -77,6 +77,11 @@ class DeskService implements Desk {
         return null;
     }
 
+    @Override
+    public String relayWithoutIdem(String id, String steps) {
+        return desks.ofOtherApplication.plain(id, steps);
+    }
+
     /** Makes two equal calls while it serves one, and then one that is replayed. */
     @Override
     public String relay(String id, String steps) {

@@ -25,4 +25,17 @@ class Desks {
 
     @DubboReference(id = "localDesk", scope = "local")
     Desk local;
+
+    @DubboReference(
+            id = "keyedLocalDesk",
+            scope = "local",
+            parameters = {"idempotent", "true"})
+    Desk keyedLocal;
+
+    @DubboReference(
+            id = "otherDesk",
+            url = "${stock.url}",
+            filter = "-idem",
+            parameters = {"application", "other"})
+    Desk ofOtherApplication;
 }

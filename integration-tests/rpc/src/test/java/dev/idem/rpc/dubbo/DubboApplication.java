@@ -32,6 +32,8 @@ public class DubboApplication {
                 "dubbo.consumer.check=false",
                 "dubbo.consumer.lazy=true",
                 "dubbo.protocols.dubbo.name=dubbo",
+                // This pool gives a call the thread of the one before it, which shows what a call leaves behind.
+                "dubbo.protocols.dubbo.threadpool=cached",
                 "dubbo.protocols.dubbo.host=" + LOOPBACK,
                 "dubbo.protocols.dubbo.port=" + PORT,
                 "dubbo.protocols.tri.name=tri",

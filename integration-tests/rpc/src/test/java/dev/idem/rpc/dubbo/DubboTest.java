@@ -4,10 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.rpc.Rerun;
 import dev.idem.rpc.Shop;
 import dev.idem.rpc.Work;
+import dev.idem.spring.internal.caller.Callers;
 import dev.idem.test.Race;
 import java.time.Duration;
 import java.util.List;
@@ -15,6 +17,7 @@ import java.util.Locale;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.dubbo.rpc.RpcContext;
 import org.apache.dubbo.rpc.model.ApplicationModel;
@@ -24,6 +27,8 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
+import org.springframework.security.core.context.SecurityContextHolder;
 
 @Timeout(120)
 class DubboTest {
@@ -185,6 +190,54 @@ class DubboTest {
 
         assertThat(replayed()).isFalse();
         assertThat(work.rows(id)).isEqualTo(2);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"dubbo", "tri"})
+    void aGeneratedKeyThatAnApplicationWithoutIdemPassesOnIsNotTaken(String protocol) {
+        assertThatThrownBy(() -> as("alice", null, over(protocol)).relayWithoutIdem(id, "write"))
+                .isInstanceOf(IdemException.KeyMissing.class);
+
+        assertThat(work.runs(id)).isZero();
+    }
+
+    @Test
+    void theUserOfSpringSecurityIsTheCallerOfTheirOwnCallsOnly() {
+        for (int i = 0; i < 10; i++) {
+            SecurityContextHolder.getContext()
+                    .setAuthentication(UsernamePasswordAuthenticationToken.authenticated("alice", null, List.of()));
+            try {
+                assertThat(as(null, id, desks.dubbo).plain(id, "write")).isEqualTo("receipt 1");
+            } finally {
+                SecurityContextHolder.clearContext();
+            }
+            assertThatThrownBy(() -> as(null, id, desks.dubbo).plain(id, "write"))
+                    .isInstanceOf(IdemException.CallerUnknown.class);
+        }
+    }
+
+    @Test
+    void aCallWithinOneJvmKeepsTheCallerThatAMonoOrCoroutineHasBound() {
+        Function<String, String> payAs = caller -> new Callers.Binding(null, Caller.of(caller))
+                .<String, RuntimeException>run(() -> outcomeOf(() -> desks.local.byOrder(id, "write")));
+
+        assertThat(payAs.apply("alice")).isEqualTo("receipt 1");
+        assertThat(payAs.apply("alice")).isEqualTo("receipt 1");
+        assertThat(payAs.apply("bob")).contains("Duplicate");
+    }
+
+    @Test
+    void anAsyncCallWithinOneJvmLeavesNoKeyBehindAndIsNotRetriedOnAnotherThread() throws Exception {
+        CompletableFuture<String> first = as("alice", id, desks.dubbo).later(id, "hold write");
+        work.awaitEvent(id, "hold", 1);
+        CompletableFuture<String> second = as("alice", id, desks.keyedLocal).later(id, "hold write");
+        String leftBehind = RpcContext.getClientAttachment().getAttachment("Idempotency-Key");
+        RpcContext.removeClientAttachment();
+        work.release(id);
+
+        assertThat(leftBehind).isNull();
+        assertThatThrownBy(second::get).hasCauseInstanceOf(IdemException.InProgress.class);
+        assertThat(first.get()).isEqualTo("receipt 1");
     }
 
     @Test
