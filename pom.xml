@@ -28,6 +28,7 @@
     <module>integration-tests/cloud</module>
     <module>integration-tests/rpc</module>
     <module>examples/shop</module>
+    <module>examples/manual</module>
     <module>integration-tests/whole-stack</module>
     <module>integration-tests/kotlin</module>
     <module>integration-tests</module>

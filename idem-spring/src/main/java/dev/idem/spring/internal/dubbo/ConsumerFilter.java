@@ -1,7 +1,5 @@
 package dev.idem.spring.internal.dubbo;
 
-import java.util.concurrent.Executor;
-
 import dev.idem.IdemException;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.Futures;
@@ -17,6 +15,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.apache.dubbo.common.URL;
 import org.apache.dubbo.common.constants.CommonConstants;
@@ -151,7 +150,8 @@ public final class ConsumerFilter implements ClusterFilter {
 
         /** After a failover, the attempt that is in progress is most likely this call's own, and its result is on the way. */
         private boolean mayRetry(IdemException refusal) {
-            if (asyncContext != null && ProviderFilter.isLocal(invocation.getInvoker().getUrl())) {
+            if (asyncContext != null
+                    && ProviderFilter.isLocal(invocation.getInvoker().getUrl())) {
                 // Such a provider takes its caller from the thread, and another thread would not have it.
                 return false;
             }

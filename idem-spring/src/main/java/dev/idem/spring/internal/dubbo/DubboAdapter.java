@@ -1,21 +1,18 @@
 package dev.idem.spring.internal.dubbo;
 
-import org.apache.dubbo.rpc.ServerService;
-
-import org.apache.dubbo.common.stream.StreamObserver;
-
-import java.util.function.Predicate;
-
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.method.GuardSpec;
 import dev.idem.spring.internal.method.GuardedMethod;
 import java.lang.reflect.Method;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
+import org.apache.dubbo.common.stream.StreamObserver;
 import org.apache.dubbo.config.spring.ServiceBean;
 import org.apache.dubbo.rpc.RpcContext;
+import org.apache.dubbo.rpc.ServerService;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.util.ClassUtils;
@@ -40,7 +37,9 @@ public record DubboAdapter(ServiceAdapter services, ConfigurableListableBeanFact
     /** A base class that is generated for Triple calls the observer's form of a unary method, which calls the plain form on {@code this}. */
     @Override
     public MethodInterceptor around(GuardedMethod guarded, MethodInterceptor advice) {
-        if (ServerService.class.isAssignableFrom(guarded.type()) && !hasObserver(guarded) && isDeclaredIn(guarded, type -> true)) {
+        if (ServerService.class.isAssignableFrom(guarded.type())
+                && !hasObserver(guarded)
+                && isDeclaredIn(guarded, type -> true)) {
             throw guarded.refuse(
                     "Dubbo's generated base class calls it from within the bean, so no proxy can intercept it.",
                     "Move the annotation to a method of another bean that this one calls. With from = HEADER, that method takes the call's key.");

@@ -1,17 +1,13 @@
 package dev.idem.spring.internal.dubbo;
 
-import java.util.Objects;
-
-import java.security.Principal;
-
-import dev.idem.Caller;
-
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.caller.RequestState;
-import dev.idem.spring.internal.caller.ServedRequest;
+import java.security.Principal;
+import java.util.Objects;
 import org.apache.dubbo.common.URL;
 import org.apache.dubbo.common.constants.CommonConstants;
 import org.apache.dubbo.common.extension.Activate;
@@ -55,7 +51,8 @@ public final class ProviderFilter implements Filter, BaseFilter.Listener {
         }
         ServedInvocation served = new ServedInvocation(invocation, new RequestState(), outer.request(), staleUser);
         invocation.put(ServedInvocation.class, served);
-        Result result = requireNonNull(new Callers.Binding(served, outer.caller()).run(() -> invoker.invoke(invocation)));
+        Result result =
+                requireNonNull(new Callers.Binding(served, outer.caller()).run(() -> invoker.invoke(invocation)));
         // This runs before the listeners of all filters.
         return result.whenCompleteWithContext((response, failure) -> {
             if (response != null && response.getException() instanceof IdemException refusal) {

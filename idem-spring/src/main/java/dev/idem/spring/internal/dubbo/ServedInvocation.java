@@ -1,7 +1,6 @@
 package dev.idem.spring.internal.dubbo;
 
 import dev.idem.spring.CallerResolver;
-
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.caller.RequestState;
 import dev.idem.spring.internal.caller.ServedRequest;
@@ -19,7 +18,11 @@ import org.jspecify.annotations.Nullable;
  * @param staleUser the user that an earlier call has left in this thread's security context, or null
  */
 record ServedInvocation(
-        Invocation invocation, RequestState state, CallerResolver.@Nullable Request outer, @Nullable Principal staleUser) implements ServedRequest {
+        Invocation invocation,
+        RequestState state,
+        CallerResolver.@Nullable Request outer,
+        @Nullable Principal staleUser)
+        implements ServedRequest {
 
     /** Returns the values of the attachments with a name. Triple may change the case of its letters. */
     static List<String> valuesIn(Map<String, Object> attachments, String name) {

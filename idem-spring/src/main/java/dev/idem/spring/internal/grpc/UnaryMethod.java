@@ -1,9 +1,5 @@
 package dev.idem.spring.internal.grpc;
 
-import org.springframework.aop.framework.AopProxyUtils;
-
-import org.springframework.aop.support.AopUtils;
-
 import dev.idem.SetupException;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
@@ -19,6 +15,8 @@ import java.lang.reflect.Type;
 import java.util.Locale;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.framework.AopProxyUtils;
+import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.core.ResolvableType;
 import org.springframework.util.ClassUtils;
@@ -46,7 +44,9 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
         if (bindable) {
             requireProxyIsBound(guarded, beans);
         }
-        if (observers.length > 1 || guarded.method().getReturnType() != void.class || (bindable && isStreaming(guarded, beans))) {
+        if (observers.length > 1
+                || guarded.method().getReturnType() != void.class
+                || (bindable && isStreaming(guarded, beans))) {
             throw refuseStreaming(guarded);
         }
         if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
@@ -90,7 +90,7 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
 
     /** A method that streams its responses has the signature of a unary one, so only its service can tell. */
     private static boolean isStreaming(GuardedMethod guarded, ListableBeanFactory beans) {
-String name = plain(guarded.method().getName());
+        String name = plain(guarded.method().getName());
         return beans.getBeansOfType(guarded.type()).values().stream()
                 .flatMap(bean -> ((BindableService) bean).bindService().getServiceDescriptor().getMethods().stream())
                 .anyMatch(method -> method.getType() != MethodDescriptor.MethodType.UNARY
@@ -106,12 +106,13 @@ String name = plain(guarded.method().getName());
                     "Extend the generated base class, or make bindService final.");
         }
         if (beans.getBeansOfType(BindableService.class).values().stream()
-                .anyMatch(bean -> AopUtils.isJdkDynamicProxy(bean) && AopProxyUtils.ultimateTargetClass(bean) == guarded.type())) {
+                .anyMatch(bean -> AopUtils.isJdkDynamicProxy(bean)
+                        && AopProxyUtils.ultimateTargetClass(bean) == guarded.type())) {
             throw guarded.refuse(
                     "its bean has an interface proxy, so bindService would bind the bean behind that proxy.",
                     "Set spring.aop.proxy-target-class=true.");
         }
-        }
+    }
 
     /** The generator makes {@code watchOrders} of both {@code WatchOrders} and {@code watch_orders}. */
     private static String plain(String name) {
