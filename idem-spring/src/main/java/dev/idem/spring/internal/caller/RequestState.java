@@ -40,6 +40,11 @@ public final class RequestState {
         return hasReplayed && !hasRun;
     }
 
+    /** Returns whether a guarded method has used the request's key or token. */
+    public synchronized boolean hasUsedKey() {
+        return hasReplayed || hasRun;
+    }
+
     /** Notes that the store has accepted the token for a guarded handler of this request. */
     public void noteSpent(String token) {
         spentToken = token;

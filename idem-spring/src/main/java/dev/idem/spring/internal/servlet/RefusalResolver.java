@@ -90,13 +90,13 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
         return DisconnectedClientHelper.isClientDisconnectedException(thrown)
                 && !(thrown instanceof AsyncRequestNotUsableException)
                 && Problems.statusOf(thrown) == 500
-                && isGuarded
+                && (isGuarded || new IncomingServletRequest(request).state().hasUsedKey())
                 && applicationHandlers.get().handlers.find(method, thrown) == null;
     }
 
     private static @Nullable ModelAndView fail(HttpServletResponse response, Exception thrown) {
         System.getLogger(RefusalResolver.class.getName())
-                .log(Level.WARNING, "A guarded handler failed on a broken connection", thrown);
+                .log(Level.WARNING, "A guarded request failed on a broken connection", thrown);
         try {
             response.sendError(500);
             return new ModelAndView();

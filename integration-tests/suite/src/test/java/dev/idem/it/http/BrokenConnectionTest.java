@@ -25,10 +25,30 @@ import org.springframework.web.bind.annotation.RestController;
 class BrokenConnectionTest {
 
     @RegisterExtension
-    static final WebApps APPS = new WebApps(server -> Backend.H2.setup(Fragile.class));
+    static final WebApps APPS = new WebApps(server -> Backend.H2.setup(Fragile.class, Gateway.class));
+
+    static class Gateway {
+
+        @Idempotent(from = Idempotent.From.HEADER)
+        String charge() {
+            throw new IllegalStateException(new EOFException());
+        }
+    }
 
     @RestController
     static class Fragile {
+
+        private final Gateway gateway;
+
+        Fragile(Gateway gateway) {
+            this.gateway = gateway;
+        }
+
+        @PostMapping("/service-cut")
+        String serviceCut() {
+            return gateway.charge();
+        }
+
         @PostMapping("/commit-cut")
         @Idempotent
         @Transactional
@@ -58,5 +78,12 @@ class BrokenConnectionTest {
         assertThat(Stream.of(commit, gateway, gateway)
                         .map(request -> request.send().outcome()))
                 .containsExactly("500", "500", "500 replayed");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void theFailureOfAServiceThatTakesTheRequestsKeyIsNoSuccessEither(Web server) {
+        assertThat(APPS.on(server).keyed("/service-cut", Stub.plain()).send().outcome())
+                .isEqualTo("500");
     }
 }
