@@ -1,0 +1,7 @@
+CREATE TABLE orders (id VARCHAR(36) PRIMARY KEY, sku VARCHAR(64), quantity INT);
+CREATE TABLE payment (id VARCHAR(36) PRIMARY KEY, order_no VARCHAR(64), cents INT);
+CREATE TABLE refund (id VARCHAR(36) PRIMARY KEY, order_no VARCHAR(64), cents INT);
+CREATE TABLE coupon_claim (id VARCHAR(36) PRIMARY KEY, coupon VARCHAR(64));
+CREATE TABLE review (sku VARCHAR(64), text VARCHAR(1000));
+CREATE TABLE gift_card (greeting VARCHAR(200));
+CREATE TABLE address (street VARCHAR(200));

@@ -1,0 +1,1 @@
+CREATE TABLE payout (merchant VARCHAR(64), cents INT);
