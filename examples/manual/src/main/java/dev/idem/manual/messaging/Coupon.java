@@ -1,0 +1,3 @@
+package dev.idem.manual.messaging;
+
+public record Coupon(String code) {}

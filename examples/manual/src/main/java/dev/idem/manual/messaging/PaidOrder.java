@@ -1,0 +1,3 @@
+package dev.idem.manual.messaging;
+
+public record PaidOrder(String orderNo, long amount) {}

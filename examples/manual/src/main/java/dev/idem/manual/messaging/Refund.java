@@ -1,0 +1,3 @@
+package dev.idem.manual.messaging;
+
+public record Refund(String number, long amount) {}

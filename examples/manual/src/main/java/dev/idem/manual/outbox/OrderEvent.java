@@ -1,0 +1,3 @@
+package dev.idem.manual.outbox;
+
+public record OrderEvent(String orderNo, String status) {}

@@ -1,0 +1,3 @@
+package dev.idem.manual.outbox;
+
+public record Receipt(String orderNo, long amount) {}

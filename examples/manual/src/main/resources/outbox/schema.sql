@@ -1,0 +1,2 @@
+CREATE TABLE orders (order_no VARCHAR(36) PRIMARY KEY, status VARCHAR(16) NOT NULL);
+CREATE TABLE receipt (order_no VARCHAR(36) NOT NULL, amount BIGINT NOT NULL);

@@ -1,0 +1,3 @@
+CREATE TABLE orders (customer VARCHAR(36) NOT NULL, sku VARCHAR(36) NOT NULL);
+CREATE TABLE payment (order_no VARCHAR(36) NOT NULL, charge_id VARCHAR(36) NOT NULL);
+CREATE TABLE receipt (order_no VARCHAR(36) NOT NULL);
