@@ -1,0 +1,5 @@
+/** The code of docs/recipes/tenants.md. */
+@NullMarked
+package dev.idem.manual.recipes.tenants;
+
+import org.jspecify.annotations.NullMarked;
