@@ -3,20 +3,24 @@ package dev.idem.manual.tutorial;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.ClassPathBeanDefinitionScanner;
 import org.springframework.jdbc.core.simple.JdbcClient;
 
-/** The tutorial's application, with the properties and tables that a recipe's page adds to it. */
+/** The tutorial's application, with the classes, properties and tables that a recipe's page adds to it. */
 public final class RunningRecipe implements AutoCloseable {
 
     public final Walkthrough reader;
     public final ConfigurableApplicationContext context;
 
-    public RunningRecipe(String page, String... properties) throws IOException {
+    public RunningRecipe(String page, Class<?> inRecipePackage, String... properties) throws IOException {
         reader = new Walkthrough(page);
         context = new SpringApplicationBuilder(ShopApplication.class)
                 .properties(properties)
+                .initializers(starting -> new ClassPathBeanDefinitionScanner((BeanDefinitionRegistry) starting)
+                        .scan(inRecipePackage.getPackageName()))
                 .run(
                         "--spring.config.additional-location=file:"
                                 + write("application.properties", page, "properties"),

@@ -22,7 +22,10 @@ class FormRecipeTest {
 
     @BeforeAll
     static void start() throws IOException {
-        shop = new RunningRecipe("recipes/form.md", "spring.thymeleaf.prefix=classpath:/recipes/form/templates/");
+        shop = new RunningRecipe(
+                "recipes/form.md",
+                PreorderController.class,
+                "spring.thymeleaf.prefix=classpath:/recipes/form/templates/");
     }
 
     @AfterAll

@@ -20,7 +20,7 @@ class PublicApiRecipeTest {
 
     @BeforeAll
     static void start() throws IOException {
-        shop = new RunningRecipe("recipes/public-api.md");
+        shop = new RunningRecipe("recipes/public-api.md", ShipmentController.class);
     }
 
     @AfterAll

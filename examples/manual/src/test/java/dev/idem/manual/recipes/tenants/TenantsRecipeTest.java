@@ -23,7 +23,7 @@ class TenantsRecipeTest {
 
     @BeforeAll
     static void start() throws IOException {
-        shop = new RunningRecipe("recipes/tenants.md");
+        shop = new RunningRecipe("recipes/tenants.md", Invoices.class);
     }
 
     @AfterAll
