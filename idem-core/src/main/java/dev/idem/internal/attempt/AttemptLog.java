@@ -57,8 +57,21 @@ final class AttemptLog {
         return steps != null && steps.stepIsRunning();
     }
 
+    /**
+     * Begins a new try under the lease that the last one had. No record in the last try's transaction can tell whether that
+     * has committed. If it may have, this throws its failure again, since retry advice would otherwise do the work twice.
+     */
+    void nextTryUnderLease() {
+        if (current.failedAfterCommitWasSent()
+                && current.failure() instanceof RuntimeException failure
+                && current.facts(false).verdict() != Verdict.FREE) {
+            throw failure;
+        }
+        nextTry();
+    }
+
     /** Begins a new try, unless the current one has not started yet. */
-    void nextTry() {
+    private void nextTry() {
         if (current.hasStarted()) {
             current.leftTransactionAdvice();
             earlier.add(current);

@@ -91,7 +91,7 @@ final class AttemptMonitor implements RunningAttempt {
     @Override
     public Try beginTry(boolean ownTransactionFirst) {
         requireNotEnded();
-        log.nextTry();
+        log.nextTryUnderLease();
         ownTransactionIsNext = ownTransactionFirst;
         ReportedTry next = new ReportedTry(log.current());
         if (!ownTransactionFirst) {

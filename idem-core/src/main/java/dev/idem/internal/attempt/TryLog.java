@@ -242,6 +242,15 @@ final class TryLog {
         return outcome == TransactionOutcome.COMMITTED || (joinedCallers && outcome == TransactionOutcome.ROLLED_BACK);
     }
 
+    /** Returns whether the try has failed only in or after the commit of the method's own transaction, so that its rows may stand. */
+    boolean failedAfterCommitWasSent() {
+        TransactionOutcome outcome = enclosingOutcome();
+        return hasThrown()
+                && ownTransaction
+                && !isInCallersTransaction()
+                && (outcome == TransactionOutcome.UNKNOWN || (gaveResult && outcome == TransactionOutcome.COMMITTED));
+    }
+
     boolean isInCallersTransaction() {
         return joinedCallers || openTransaction() != null;
     }

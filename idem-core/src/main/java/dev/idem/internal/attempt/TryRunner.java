@@ -100,7 +100,7 @@ final class TryRunner {
         if (earlier != null && !earlier.isJoined()) {
             // A lease outlasts a try, so a retry still has it.
             handle = earlier;
-            log.nextTry();
+            log.nextTryUnderLease();
             runAdvised(() -> work(null));
         } else {
             earlierClaim = earlier != null && log.current().leavesItsRecord() ? earlier.first() : null;

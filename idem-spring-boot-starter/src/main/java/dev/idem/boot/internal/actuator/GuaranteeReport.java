@@ -140,10 +140,20 @@ public record GuaranteeReport(
                 spec.guarded().signature(),
                 word(kind),
                 storeNames.apply(store),
-                policy.hasSteps() ? "step-by-step" : once ? "exactly-once" : "never-again-by-guesswork",
+                promiseOf(policy, once),
                 joins ? howItJoins(routed, kind) : whyNot(spec, store) + howItIsResumed(policy),
                 once ? whenResultIsStored(spec.guarded()) : "after-the-work",
                 policy.resumes() ? policy.resumeWithin().toString() : null);
+    }
+
+    private static String promiseOf(Policy policy, boolean exactlyOnce) {
+        if (policy.hasSteps()) {
+            return "step-by-step";
+        }
+        if (exactlyOnce) {
+            return "exactly-once";
+        }
+        return policy.inDoubt() == Policy.InDoubt.RERUN ? "at-least-once" : "at-most-once";
     }
 
     private Handler describe(BackgroundMethods.Handler handler) {

@@ -107,9 +107,9 @@ class EndpointTest {
             assertThat(rows)
                     .contains(
                             "POST /own-transaction/{id},client-key,jdbc,exactly-once",
-                            "POST /own-transaction,token,memory,never-again-by-guesswork",
-                            "POST /business-key,business-key,jdbc,never-again-by-guesswork",
-                            "reactive,business-key,jdbc,never-again-by-guesswork,A reactive transaction does not hold")
+                            "POST /own-transaction,token,memory,at-most-once",
+                            "POST /business-key,business-key,jdbc,at-most-once",
+                            "reactive,business-key,jdbc,at-most-once,A reactive transaction does not hold")
                     .doesNotContain("/unguarded");
             assertThat(List.of(settle(app, "0".repeat(32), "done"), forget(app, "0".repeat(32))))
                     .allSatisfy(reply -> assertThat(reply.status()).isIn(404, 405));
