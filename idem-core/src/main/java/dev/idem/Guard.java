@@ -1,5 +1,7 @@
 package dev.idem;
 
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+import static dev.idem.SetupException.Kind.TRANSACTION_SETUP;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.DefaultEngine;
@@ -100,8 +102,12 @@ public final class Guard {
     public Guard effectsInTransactions() {
         if (!engine.seesTransactions()) {
             throw new SetupException(
-                    "This Idem sees no transactions, so it cannot tell whether one of " + operation + " has committed.",
-                    "Use the Idem bean of the Spring Boot starter, or name the harmless exceptions in retryOn.");
+                    TRANSACTION_SETUP,
+                    "This Idem instance is not connected to Spring's"
+                            + " transactions, so it cannot tell whether a transaction of " + operation
+                            + " has committed.",
+                    "Inject the Idem bean of the Spring Boot starter. Or list in"
+                            + " retryOn the exceptions that mean that nothing happened.");
         }
         this.effects = Policy.Effects.TRANSACTIONS;
         return this;
@@ -190,8 +196,10 @@ public final class Guard {
                 recover != null ? Policy.InDoubt.RECOVER : rerun ? Policy.InDoubt.RERUN : Policy.InDoubt.HOLD;
         if (effects == Policy.Effects.STEPS && inDoubt != Policy.InDoubt.HOLD) {
             throw new SetupException(
-                    operation + " has steps, and also another answer to a key in doubt.",
-                    "Keep the steps, and let a remote step ask its receiver.");
+                    STEPS_SETUP,
+                    operation + " has steps, so it cannot also use recovery or be run again when its key is in doubt.",
+                    "Keep the steps and remove the other option. A remote"
+                            + " step can ask the other system what happened.");
         }
         List<Class<? extends Throwable>> sharedRetryOn = engine.defaultPolicy().sharedRetryOn();
         Policy policy = new Policy(

@@ -1,5 +1,6 @@
 package dev.idem;
 
+import dev.idem.internal.support.Troubleshooting;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.Optional;
@@ -9,7 +10,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * A refusal: the guarded work had no effect on this call, or its steps are unfinished. Over HTTP it becomes an RFC 9457 problem.
  *
- * <p>{@link #getMessage} is for the log, and may name methods or quote SQL. Show users {@link #userMessage}.
+ * <p>{@link #getMessage} is for the log. It may name methods or quote SQL, and it ends with a pointer to the entry for the
+ * {@link #code} in {@code docs/troubleshooting.md}. Show users {@link #userMessage}.
  */
 public abstract sealed class IdemException extends RuntimeException {
 
@@ -21,7 +23,7 @@ public abstract sealed class IdemException extends RuntimeException {
     private transient volatile @Nullable Function<Locale, Optional<String>> customMessage;
 
     private IdemException(int status, String code, String message, @Nullable Throwable cause) {
-        super(message, cause);
+        super(Troubleshooting.withPointer(message, code), cause);
         this.status = status;
         this.code = code;
     }
@@ -196,7 +198,11 @@ public abstract sealed class IdemException extends RuntimeException {
         private static final long serialVersionUID = 1L;
 
         public KeyReused(String operation) {
-            super(422, "key-reused", "This key came to " + operation + " after a use with other content", null);
+            super(
+                    422,
+                    "key-reused",
+                    "The key of this call to " + operation + " was already used with different content",
+                    null);
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.idem.internal;
 
+import static dev.idem.SetupException.Kind.OUTBOX_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.outbox.Dispatcher;
@@ -27,7 +29,7 @@ record DefaultBackground(ClaimContext context, Resumer resumer, Dispatcher dispa
         try {
             dispatcher.add(context, name, handler);
         } catch (IllegalArgumentException e) {
-            throw new SetupException(e.getMessage() + ".", "Give the handler another name.", e);
+            throw new SetupException(OUTBOX_SETUP, e.getMessage() + ".", "Give the handler another name.", e);
         }
     }
 

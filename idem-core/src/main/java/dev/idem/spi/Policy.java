@@ -1,5 +1,7 @@
 package dev.idem.spi;
 
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
+
 import dev.idem.SetupException;
 import dev.idem.store.Claim;
 import java.time.Duration;
@@ -68,7 +70,9 @@ public record Policy(
     public static void requireAtLeast(String setting, Duration value, Duration least) {
         if (value.compareTo(least) < 0) {
             throw new SetupException(
-                    "The " + setting + " is " + value.toMillis() + "ms.", "Give at least " + least.toMillis() + "ms.");
+                    INVALID_SETTING,
+                    "The " + setting + " is " + value.toMillis() + "ms.",
+                    "Set it to at least " + least.toMillis() + "ms.");
         }
     }
 

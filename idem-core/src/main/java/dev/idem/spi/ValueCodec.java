@@ -115,7 +115,10 @@ public final class ValueCodec {
         try {
             return new Reply(Reply.Kind.RESULT, tagged(states != null ? STATE : VALUE, untagged(result, type)));
         } catch (IOException | RuntimeException | Error e) {
-            LOG.log(Level.WARNING, "A result of " + operation + " cannot be stored; repeats will be refused", e);
+            LOG.log(
+                    Level.WARNING,
+                    "A result of " + operation + " cannot be stored; repeats will be rejected as duplicates",
+                    e);
             return Reply.NO_RESULT;
         }
     }

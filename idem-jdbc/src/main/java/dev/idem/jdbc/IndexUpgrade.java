@@ -104,7 +104,7 @@ final class IndexUpgrade {
         LOG.log(
                 Level.WARNING,
                 problem.formatted(place.name(), reason)
-                        + " Without it, each look for keys in doubt reads the whole table. To add it, "
+                        + " Without it, each search for keys in doubt reads the whole table. To add it, "
                         + index.advice());
     }
 }

@@ -1,5 +1,6 @@
 package dev.idem.jdbc;
 
+import static dev.idem.SetupException.Kind.OUTBOX_SETUP;
 import static dev.idem.jdbc.internal.WorkStatements.LIST;
 
 import dev.idem.IdemException;
@@ -58,7 +59,8 @@ final class OutboxTable implements OutboxStore {
     public void prepare() {
         if (!table.database.canJoin()) {
             throw new SetupException(
-                    "The outbox needs transactions that commit as a whole, and this DataSource spans several databases.",
+                    OUTBOX_SETUP,
+                    "The outbox needs atomic transactions, but this DataSource spans several databases.",
                     "Keep the outbox in an application whose transactions stay on one database.");
         }
         table.prepare();

@@ -1,5 +1,7 @@
 package dev.idem.jdbc;
 
+import static dev.idem.SetupException.Kind.DATABASE_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.internal.support.Futures;
 import dev.idem.jdbc.internal.connection.Background;
@@ -82,8 +84,10 @@ final class TableTrial {
             if (found == Found.Signal.ACQUIRED) {
                 onSecondPool.release(repeat);
                 throw new SetupException(
-                        "Idem's second pool does not see a record that was written to " + access.name() + ".",
-                        "Both pools must reach the same database and schema, and idem_record needs its primary key.");
+                        DATABASE_SETUP,
+                        "Idem's own connection pool does not see a record that was written to " + access.name() + ".",
+                        "Idem's pool and the application's pool must reach the same database"
+                                + " and schema, and idem_record needs its primary key.");
             }
             return found instanceof Found.Existing;
         });
@@ -121,6 +125,7 @@ final class TableTrial {
             boolean rolledBack = found == Found.Signal.ACQUIRED || onSecondPool.claim(repeat) == Found.Signal.ACQUIRED;
             if (!rolledBack) {
                 throw new SetupException(
+                        DATABASE_SETUP,
                         "A rollback does not undo a write to idem_record in " + access.name() + ".",
                         "The table needs an engine with transactions, such as InnoDB.");
             }

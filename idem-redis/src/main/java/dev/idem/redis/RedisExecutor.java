@@ -83,9 +83,7 @@ final class RedisExecutor implements AutoCloseable {
                 close();
                 throw misconfigured;
             }
-            LOG.log(
-                    Level.WARNING,
-                    "Guarded calls are refused until Redis passes the start-up trial: " + e.getMessage());
+            LOG.log(Level.WARNING, "Guarded calls fail until Redis passes the start-up trial: " + e.getMessage());
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.idem.redis;
 
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
 import static dev.idem.redis.internal.RedisCommand.NO_EXPIRY;
 
 import dev.idem.SetupException;
@@ -76,7 +77,10 @@ public final class RedisStore implements Store, AutoCloseable {
 
     private static Options checked(Options options) {
         if (options.timeout().toMillis() < 1) {
-            throw new SetupException("The store timeout is under 1ms.", "Give a longer one, such as 2s.");
+            throw new SetupException(
+                    INVALID_SETTING,
+                    "The store timeout is under 1ms.",
+                    "Set idem.store-timeout to a longer time, such as 2s.");
         }
         return options;
     }

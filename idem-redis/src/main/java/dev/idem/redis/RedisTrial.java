@@ -1,5 +1,8 @@
 package dev.idem.redis;
 
+import static dev.idem.SetupException.Kind.REDIS_EVICTION;
+import static dev.idem.SetupException.Kind.REDIS_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.redis.internal.BlockingScriptRunner;
 import dev.idem.redis.internal.CommandBatcher;
@@ -224,6 +227,7 @@ record RedisTrial(
     private static boolean tryWait(DirectCalls calls, long waitMillis, String problem) {
         return calls.unlessRefused(() -> calls.replicaAnswers(waitMillis), refusal -> {
             throw new SetupException(
+                    REDIS_SETUP,
                     problem + RedisErrors.textOf(refusal) + ".",
                     "Allow WAIT (as an ACL: +wait), or set idem.redis.wait-for-replica=false and accept that a"
                             + " repeat may run again after a failover.",
@@ -262,6 +266,7 @@ record RedisTrial(
                 String shard = name.substring(0, name.length() - POLICY.length());
                 if (!info.getProperty(shard + "maxmemory", "0").equals("0")) {
                     throw new SetupException(
+                            REDIS_EVICTION,
                             "Redis has a memory limit and the policy " + info.getProperty(name)
                                     + ", so it would forget keys, and a repeat would run again.",
                             "Set maxmemory-policy to noeviction, use idem.store=jdbc, or accept the risk with"

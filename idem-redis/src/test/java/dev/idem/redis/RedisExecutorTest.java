@@ -17,7 +17,7 @@ class RedisExecutorTest {
     void aReplyThatIsMissingAtTheDeadlineMakesTheStoreUnavailable() {
         assertThatThrownBy(() -> RedisExecutor.await(new CompletableFuture<>(), System.nanoTime()))
                 .isInstanceOf(IdemException.StoreUnavailable.class)
-                .hasMessage("Redis did not answer in time");
+                .hasMessageStartingWith("Redis did not answer in time.");
     }
 
     @Test

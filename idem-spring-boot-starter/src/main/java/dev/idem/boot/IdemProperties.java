@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
+
 import dev.idem.SetupException;
 import dev.idem.spring.internal.buffer.BufferLimits;
 import dev.idem.spring.internal.http.HttpSettings;
@@ -192,7 +194,9 @@ public record IdemProperties(
                     .toList();
         } catch (IllegalArgumentException e) {
             throw new SetupException(
-                    "A key in idem.encryption-keys is not Base64.", "Make one with: openssl rand -base64 32");
+                    INVALID_SETTING,
+                    "A key in idem.encryption-keys is not Base64.",
+                    "Make one with: openssl rand -base64 32");
         }
     }
 

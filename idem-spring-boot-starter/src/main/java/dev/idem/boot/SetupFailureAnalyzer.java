@@ -1,6 +1,7 @@
 package dev.idem.boot;
 
 import dev.idem.SetupException;
+import dev.idem.internal.support.Troubleshooting;
 import org.springframework.boot.diagnostics.AbstractFailureAnalyzer;
 import org.springframework.boot.diagnostics.FailureAnalysis;
 
@@ -10,6 +11,7 @@ final class SetupFailureAnalyzer extends AbstractFailureAnalyzer<SetupException>
 
     @Override
     protected FailureAnalysis analyze(Throwable rootFailure, SetupException cause) {
-        return new FailureAnalysis(cause.problem(), cause.fix(), cause);
+        String action = Troubleshooting.withPointer(cause.fix(), Troubleshooting.entryOf(cause.kind()));
+        return new FailureAnalysis(cause.problem(), action, cause);
     }
 }

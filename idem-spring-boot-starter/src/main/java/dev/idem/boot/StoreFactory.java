@@ -1,5 +1,8 @@
 package dev.idem.boot;
 
+import static dev.idem.SetupException.Kind.MISSING_DEPENDENCY;
+import static dev.idem.SetupException.Kind.STORE_NOT_CHOSEN;
+
 import dev.idem.SetupException;
 import dev.idem.jdbc.JdbcStore;
 import dev.idem.redis.RedisStore;
@@ -64,6 +67,7 @@ final class StoreFactory implements AutoCloseable {
         boolean redis = isPresent(REDIS_FACTORY) && beans.getBeanNamesForType(load(REDIS_FACTORY)).length > 0;
         if (database == redis) {
             throw new SetupException(
+                    STORE_NOT_CHOSEN,
                     "Idem does not know where to keep its records: the application has "
                             + (database ? "both a DataSource and" : "neither a DataSource nor")
                             + " a RedisConnectionFactory.",
@@ -114,7 +118,9 @@ final class StoreFactory implements AutoCloseable {
     private Store jdbc() {
         if (!isPresent("org.springframework.jdbc.core.JdbcTemplate")) {
             throw new SetupException(
-                    "Idem's store is jdbc, but spring-jdbc is missing.", "Add spring-boot-starter-jdbc.");
+                    MISSING_DEPENDENCY,
+                    "Idem's store is jdbc, but spring-jdbc is missing.",
+                    "Add spring-boot-starter-jdbc.");
         }
         IdemProperties.Jdbc jdbc = properties.jdbc();
         JdbcStore store = new JdbcStore(
@@ -141,7 +147,9 @@ final class StoreFactory implements AutoCloseable {
     private Store redis() {
         if (!isPresent(REDIS_FACTORY)) {
             throw new SetupException(
-                    "Idem's store is redis, but Spring Data Redis is missing.", "Add spring-boot-starter-data-redis.");
+                    MISSING_DEPENDENCY,
+                    "Idem's store is redis, but Spring Data Redis is missing.",
+                    "Add spring-boot-starter-data-redis.");
         }
         IdemProperties.Redis redis = properties.redis();
         RedisStore store = new RedisStore(
@@ -160,6 +168,7 @@ final class StoreFactory implements AutoCloseable {
         } catch (NoSuchBeanDefinitionException e) {
             List<String> names = List.of(beans.getBeanNamesForType(type));
             throw new SetupException(
+                    STORE_NOT_CHOSEN,
                     "Idem cannot tell which " + type.getSimpleName() + " to use. There are: " + names + ".",
                     names.isEmpty() ? "Configure one, or change idem.store." : "Set " + property + " to one of them.",
                     e);

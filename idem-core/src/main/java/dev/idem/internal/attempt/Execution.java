@@ -163,7 +163,8 @@ final class Execution {
             ClaimHandle handle = requireNonNull(log.handle());
             LOG.log(
                     Level.WARNING,
-                    () -> handle.first().label() + " has not ended and cannot be followed; it will be in doubt");
+                    () -> handle.first().label()
+                            + " has not ended, and Idem cannot see when it does, so its key will be in doubt");
             handle.close(null);
             acquirer.placeholders().end(true);
             meter.ended(null);
@@ -270,8 +271,9 @@ final class Execution {
         if (resumption != null) {
             Claim left = resumption.claim();
             if (left.hasSteps() != call.policy().hasSteps()) {
-                throw new IllegalStateException(call.operation()
-                        + " has gained or lost its steps since this call began, so what that has done is unknown");
+                throw new IllegalStateException(
+                        call.operation()
+                                + " has gained or lost effects = STEPS since the first call with this key, so Idem cannot tell what that call has done");
             }
             return ClaimRequest.toResume(
                     left.by(left.owner(), StoredIds.timesOf(left.times().ttl(), context.settings())),

@@ -78,7 +78,7 @@ final class TryRunner {
             if (thrown instanceof IdemException.StoreUnavailable
                     && attempt.call.policy().resumes()) {
                 String warning =
-                        ". If the call has reached the store all the same, it may still be finished in the background.";
+                        " If the call reached the store despite this error, it may still be finished in the background.";
                 return new Outcome.Refused(
                         new IdemException.StoreUnavailable(thrown.getMessage() + warning, thrown.getCause()), 0);
             }

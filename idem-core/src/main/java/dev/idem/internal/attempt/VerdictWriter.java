@@ -211,7 +211,7 @@ final class VerdictWriter {
     private String adviceOnDoubt() {
         Throwable failure = log.current().failure();
         if (log.current().goesOnFurtherIn()) {
-            return " A call further in goes on in the background. If this one has no other effect, and gives that call the same key each time,"
+            return " A nested call goes on in the background. If this method has no other effect, and gives that call the same key each time,"
                     + " give it effects = STEPS, so that a repeat gets the result.";
         }
         return failure == null
@@ -241,7 +241,7 @@ final class VerdictWriter {
             LOG.log(
                     Level.WARNING,
                     () -> "The result of " + claim.label() + " is over the max result size, at " + plain.length
-                            + " bytes. Repeats will be refused as duplicates.");
+                            + " bytes. Repeats will be rejected as duplicates.");
             return EMPTY_RESULT;
         }
         return plain.length == 0 ? plain : context.settings().cipher().encrypt(claim.id(), plain);

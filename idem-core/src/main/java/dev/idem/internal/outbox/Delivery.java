@@ -55,7 +55,7 @@ final class Delivery implements Runnable {
         try {
             awaitsRemoval = (status.state() == State.HANDLED || deliver()) && finish();
         } catch (RuntimeException | Error e) {
-            dispatcher.warn(describe() + " is taken up again when its lease has lapsed", e);
+            dispatcher.warn(describe() + " will be delivered again when its lease has expired", e);
         } finally {
             if (!awaitsRemoval) {
                 dispatcher.held.drop(held);

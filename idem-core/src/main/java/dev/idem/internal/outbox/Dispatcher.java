@@ -1,5 +1,7 @@
 package dev.idem.internal.outbox;
 
+import static dev.idem.SetupException.Kind.OUTBOX_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.runtime.EngineExecutors;
@@ -67,7 +69,8 @@ public final class Dispatcher {
         OutboxStore outbox = place instanceof TransactionalStore database ? database.outbox() : null;
         if (outbox == null) {
             throw new SetupException(
-                    "The outbox needs a database, and its store is a "
+                    OUTBOX_SETUP,
+                    "The outbox needs a database, but its store is a "
                             + place.getClass().getName() + ".",
                     "Give the application a DataSource and a transaction manager.");
         }
@@ -104,6 +107,7 @@ public final class Dispatcher {
         store();
         if (lanes.putIfAbsent(name, new Lane(this, context, name, handler)) != null) {
             throw new SetupException(
+                    OUTBOX_SETUP,
                     "The outbox '" + name + "' has two handlers.",
                     "Give each handler its own name, and add an entry for each.");
         }

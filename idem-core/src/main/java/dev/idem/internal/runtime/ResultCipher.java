@@ -1,5 +1,7 @@
 package dev.idem.internal.runtime;
 
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
+
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.store.Claim;
@@ -30,7 +32,9 @@ public final class ResultCipher {
     public ResultCipher(List<byte[]> keys) {
         if (keys.stream().anyMatch(key -> key.length != KEY_BYTES)) {
             throw new SetupException(
-                    "An encryption key is not " + KEY_BYTES + " bytes long.", "Make one with: openssl rand -base64 32");
+                    INVALID_SETTING,
+                    "An encryption key is not " + KEY_BYTES + " bytes long.",
+                    "Make one with: openssl rand -base64 32");
         }
         this.keys =
                 keys.stream().map(key -> new SecretKeySpec(key, "HmacSHA256")).toList();
@@ -58,7 +62,7 @@ public final class ResultCipher {
     public byte[] decrypt(Claim claim, byte[] stored) {
         byte[] plain = decryptOrNull(claim.id(), stored);
         if (plain == null) {
-            LOG.log(Level.WARNING, () -> "No encryption key opens the result of " + claim.label());
+            LOG.log(Level.WARNING, () -> "No encryption key can decrypt the result of " + claim.label());
             throw new IdemException.Duplicate(claim.label().operation());
         }
         return plain;

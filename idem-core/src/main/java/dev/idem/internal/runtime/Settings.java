@@ -1,5 +1,7 @@
 package dev.idem.internal.runtime;
 
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
+
 import dev.idem.Caller;
 import dev.idem.SetupException;
 import dev.idem.spi.Call;
@@ -44,7 +46,10 @@ public record Settings(
         public Outbox {
             Policy.requireAtLeast("time after which the outbox gives up", giveUpAfter, Duration.ZERO);
             if (concurrency < 1 || concurrency > 1_000) {
-                throw new SetupException("The concurrency of the outbox is " + concurrency + ".", "Give 1 to 1,000.");
+                throw new SetupException(
+                        INVALID_SETTING,
+                        "The concurrency of the outbox is " + concurrency + ".",
+                        "Set idem.outbox.concurrency to a value from 1 to 1,000.");
             }
         }
     }
@@ -57,8 +62,10 @@ public record Settings(
         Policy.requireAtLeast("life of a step's key", stepKeyLife, Duration.ofMillis(1));
         if (maxResultSize < 0 || maxWaiters < 0 || maxTotalWaiters < 0 || maxUnconfirmed < 0) {
             throw new SetupException(
-                    "The max result size, or a limit on waiters or on unconfirmed results, is negative.",
-                    "Give 0 or more.");
+                    INVALID_SETTING,
+                    "One of idem.max-result-size, idem.max-waiters,"
+                            + " idem.max-total-waiters and idem.max-unconfirmed is negative.",
+                    "Set it to 0 or more.");
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.runtime.Settings;
@@ -23,8 +25,9 @@ record Journals(ClaimContext context) {
         JournalStore journals = place.journals();
         if (journals == null) {
             throw new SetupException(
-                    "The store " + place.getClass().getName() + " cannot keep steps or calls that are to be resumed.",
-                    "Use the database or Redis store, or have this one implement journals().");
+                    STEPS_SETUP,
+                    "The store " + place.getClass().getName() + " does not support steps or resumeWithin.",
+                    "Use the database or Redis store, or implement journals() in this store.");
         }
         return journals;
     }

@@ -1,5 +1,7 @@
 package dev.idem.internal.steps;
 
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.internal.claim.ClaimContext;
 import dev.idem.internal.runtime.EngineExecutors;
@@ -86,8 +88,9 @@ public final class Resumer {
     public void add(String operation, Background.Resumable resumable) {
         if (resumables.putIfAbsent(Label.readable(operation), resumable) != null) {
             throw new SetupException(
+                    STEPS_SETUP,
                     "Two methods or beans with resumeWithin have the name '" + operation
-                            + "', so it is not clear which is to be resumed.",
+                            + "', so Idem cannot tell which one to resume.",
                     "Give each its own name.");
         }
     }

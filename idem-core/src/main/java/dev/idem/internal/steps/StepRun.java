@@ -113,7 +113,7 @@ public final class StepRun implements RunningSteps {
         if (journal.context.transactions().isActive()) {
             throw new IllegalStateException(
                     "The step " + quote(name) + " was called inside a transaction, whose rollback could not"
-                            + " undo it. Take the transaction away, and put its writes into a transaction step.");
+                            + " undo it. Remove the transaction, and put its writes into a transaction step.");
         }
         if (passed.contains(name)) {
             throw new IllegalStateException("The step " + quote(name) + " was used twice in one run of "

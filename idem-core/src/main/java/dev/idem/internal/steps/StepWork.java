@@ -1,5 +1,6 @@
 package dev.idem.internal.steps;
 
+import static dev.idem.SetupException.Kind.TRANSACTION_SETUP;
 import static dev.idem.internal.steps.Progress.quote;
 import static java.util.Objects.requireNonNull;
 
@@ -152,7 +153,8 @@ final class StepWork {
         Object run() throws Exception {
             if (!(journal.store instanceof TransactionalStore)) {
                 throw refuse(
-                        "its store shares no transaction", "Use idem.store=jdbc, or make it a remote or once step.");
+                        "Idem's store cannot take part in a database transaction",
+                        "Use idem.store=jdbc, or make it a remote or once step.");
             }
             try {
                 transactions.inNewTransaction(journal.store, this::work);
@@ -182,7 +184,8 @@ final class StepWork {
                     || !transactions.watchCurrent(new TransactionWatcher(this::save, ended -> outcome = ended))) {
                 throw refuse(
                         "its transaction is not on the database that has the operation's record",
-                        "Give Idem's DataSource a transaction manager, and choose any route before the guarded call.");
+                        "Give Idem's DataSource a transaction manager, and, if you use"
+                                + " several data sources, select one before the guarded call.");
             }
             returned = call(step, step.work(), true);
             journal.reach(step.name(), Moment.DURING);
@@ -197,6 +200,7 @@ final class StepWork {
 
         private SetupException refuse(String cause, String fix) {
             return new SetupException(
+                    TRANSACTION_SETUP,
                     "The transaction step " + quote(step.name()) + " of " + journal.call.operation() + " cannot run: "
                             + cause + ".",
                     fix);

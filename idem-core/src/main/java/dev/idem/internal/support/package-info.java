@@ -1,4 +1,4 @@
-/** Plumbing that every module may use. It knows nothing of Idem. Internal: it may change in any release. */
+/** Plumbing that every module may use. It uses no other package of Idem. Internal: it may change in any release. */
 @NullMarked
 package dev.idem.internal.support;
 

@@ -1,5 +1,7 @@
 package dev.idem.spi.transaction;
 
+import static dev.idem.SetupException.Kind.TRANSACTION_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.Work;
 import dev.idem.store.Store;
@@ -34,8 +36,10 @@ public interface Transactions {
     /** Has the framework run the work in a new transaction on the store's database. Any exception rolls that back. */
     default void inNewTransaction(Store store, Work<?, Exception> work) throws Exception {
         throw new SetupException(
-                "This Idem has no transactions in which to run a step.",
-                "Use the Idem bean of the Spring Boot starter.");
+                TRANSACTION_SETUP,
+                "This Idem instance is not connected to Spring's"
+                        + " transactions, so it cannot run a transaction step.",
+                "Inject the Idem bean of the Spring Boot starter.");
     }
 
     /** Throws if this thread is in a transaction whose end cannot be followed. */

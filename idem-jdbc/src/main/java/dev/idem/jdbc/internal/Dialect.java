@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal;
 
+import static dev.idem.SetupException.Kind.DATABASE_SETUP;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
@@ -113,6 +114,7 @@ public abstract class Dialect {
             case "H2" -> new H2Dialect(features);
             default ->
                 throw new SetupException(
+                        DATABASE_SETUP,
                         "Idem cannot keep its records in " + product + ".",
                         "Use PostgreSQL, MySQL, MariaDB or H2, or set idem.store=redis.");
         };

@@ -1,6 +1,9 @@
 package dev.idem.redis.internal;
 
+import static dev.idem.SetupException.Kind.REDIS_SETUP;
+
 import dev.idem.SetupException;
+import dev.idem.internal.support.Troubleshooting;
 import dev.idem.store.StoreTrial;
 import java.util.regex.Pattern;
 import org.springframework.core.NestedExceptionUtils;
@@ -38,8 +41,10 @@ public final class RedisErrors {
     public static RuntimeException ofTrial(RuntimeException failure) {
         if (failure instanceof StoreTrial.Failed && failure.getCause() == null) {
             return new SetupException(
+                    REDIS_SETUP,
                     "Redis did not keep what Idem's start-up trial wrote. " + textOf(failure) + ".",
-                    "Use an address that always leads a key to the same primary, and not one that takes turns among servers.");
+                    "Use an address that always sends a key to the same"
+                            + " primary, not a load balancer over several servers.");
         }
         return !(failure instanceof SetupException) && isRefusal(failure) ? explain(failure) : failure;
     }
@@ -51,6 +56,7 @@ public final class RedisErrors {
             return failure;
         }
         return new SetupException(
+                REDIS_SETUP,
                 "Redis refused a command that steps and resumeWithin need: "
                         + textOf(failure).replace(ScriptCall.REFUSED, "") + ".",
                 "Let Idem use sorted sets. As an ACL: +zadd +zrem +zrange +zlexcount. Or use idem.store=jdbc.",
@@ -72,13 +78,13 @@ public final class RedisErrors {
                     + "* +@scripting +get +getrange +set +del +pexpire +pttl +time +scan +info +wait."
                     + " Or use idem.store=jdbc.";
         }
-        return new SetupException("Redis refused Idem's start-up trial: " + text + ".", fix, refusal);
+        return new SetupException(REDIS_SETUP, "Redis refused Idem's start-up trial: " + text + ".", fix, refusal);
     }
 
     /** Returns the server's or the client's own words, without the dump of the command that Redisson adds to them. */
     public static String textOf(Throwable failure) {
         Throwable cause = NestedExceptionUtils.getMostSpecificCause(failure);
         String text = cause.getMessage() != null ? cause.getMessage() : cause.toString();
-        return text.replaceFirst("(?s)\\.? channel: .*|\\.$", "");
+        return Troubleshooting.withoutPointer(text).replaceFirst("(?s)\\.? channel: .*|\\.$", "");
     }
 }

@@ -77,7 +77,7 @@ class ScriptCallTest {
     void anErrorReplyThrowsWithTheServersMessage() {
         assertThatThrownBy(() -> ScriptCall.requireNoError(bytes("!OOM command not allowed")))
                 .isInstanceOf(IdemException.StoreUnavailable.class)
-                .hasMessage("Redis refused: OOM command not allowed");
+                .hasMessageStartingWith("Redis refused: OOM command not allowed.");
     }
 
     @Test

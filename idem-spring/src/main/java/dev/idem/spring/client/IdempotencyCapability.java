@@ -1,5 +1,7 @@
 package dev.idem.spring.client;
 
+import static dev.idem.SetupException.Kind.RPC_SETUP;
+
 import dev.idem.SetupException;
 import feign.AsyncClient;
 import feign.Capability;
@@ -73,6 +75,7 @@ public final class IdempotencyCapability implements Capability {
     @Override
     public AsyncClient<Object> enrich(AsyncClient<Object> client) {
         throw new SetupException(
+                RPC_SETUP,
                 "IdempotencyCapability cannot give keys to the requests of AsyncFeign.",
                 "Build the client with Feign.builder(), or use a WebClient with IdempotencyFilter.");
     }

@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal.driver;
 
+import static dev.idem.SetupException.Kind.DATABASE_ROUTING;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
@@ -44,9 +45,11 @@ public final class ShardingSphere {
         // ShardingSphere puts a new table into a random database, so two instances could each make their own.
         if (tables > 1 || (tables == 0 && databases > 1)) {
             throw new SetupException(
-                    "ShardingSphere has the table idem_record in " + tables + " places, and Idem needs it in one.",
-                    "Create it in one database with the script from the idem-jdbc jar, list it under the rule !SINGLE,"
-                            + " and take it out of any !SHARDING or !BROADCAST rule.");
+                    DATABASE_ROUTING,
+                    "ShardingSphere has the table idem_record in " + tables
+                            + " places, but Idem needs exactly one such table.",
+                    "Create it in one database with the script from the idem-jdbc jar, list it under the"
+                            + " rule !SINGLE, and take it out of any !SHARDING or !BROADCAST rule.");
         }
         return databases > 1;
     }
@@ -78,6 +81,7 @@ public final class ShardingSphere {
 
     private static SetupException unknownRelease(Exception cause) {
         return new SetupException(
+                DATABASE_ROUTING,
                 "Idem cannot ask this release of ShardingSphere which databases it writes to.",
                 "Use ShardingSphere 5.5.2, or set idem.jdbc.data-source to a DataSource that does not go through it.",
                 cause);

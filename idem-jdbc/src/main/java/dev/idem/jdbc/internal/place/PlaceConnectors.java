@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal.place;
 
+import static dev.idem.SetupException.Kind.DATABASE_ROUTING;
+
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.jdbc.internal.Work;
@@ -88,6 +90,7 @@ final class PlaceConnectors {
         }
         if (wanted != null && !Objects.equals(wanted.url(), usual.url())) {
             throw new SetupException(
+                    DATABASE_ROUTING,
                     "The application's connection to " + name + " is on another server or database than its pool,"
                             + " so Idem cannot reach it from its own threads.",
                     "Route with an AbstractRoutingDataSource or dynamic-datasource, or name one DataSource for all records"

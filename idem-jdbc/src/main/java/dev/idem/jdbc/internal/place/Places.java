@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal.place;
 
+import static dev.idem.SetupException.Kind.DATABASE_ROUTING;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -82,7 +83,9 @@ public final class Places implements AutoCloseable {
     public Place home() {
         if (home == null) {
             throw new SetupException(
-                    "Tokens and locks need one home, but the routing DataSource has no default target.",
+                    DATABASE_ROUTING,
+                    "Tokens and locks must all be kept in one data source, but"
+                            + " the routing DataSource has no default target.",
                     "Set idem.jdbc.home to one of " + routeNames() + ", or keep tokens and locks in Redis.");
         }
         return home;
@@ -283,6 +286,7 @@ public final class Places implements AutoCloseable {
                 .filter(route -> route.name().equals(name))
                 .findFirst()
                 .orElseThrow(() -> new SetupException(
+                        DATABASE_ROUTING,
                         "idem.jdbc.home is '" + name + "', but the DataSource has no such target.",
                         routes.haveRouter ? "Use one of " + routeNames() + "." : "Remove it."));
     }

@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal.place;
 
+import static dev.idem.SetupException.Kind.DATABASE_SETUP;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
@@ -35,6 +36,7 @@ interface SecondPool extends Connector, AutoCloseable {
                     && settings.getPropertyValue(limit) instanceof Integer size
                     && (size == 1 || size == 2)) {
                 throw new SetupException(
+                        DATABASE_SETUP,
                         "Idem keeps two connections of a " + pool.getClass().getName()
                                 + ", one of them for renewing its leases, but that pool has only " + size + ".",
                         "Set the pool's " + limit + " to at least 3.");

@@ -1,5 +1,7 @@
 package dev.idem.jdbc.internal.place;
 
+import static dev.idem.SetupException.Kind.DATABASE_SETUP;
+
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.internal.support.Causes;
@@ -26,7 +28,7 @@ public final class SetupFailures {
             return unavailable(failure);
         }
         String cause = NestedExceptionUtils.getMostSpecificCause(failure).getMessage();
-        return new SetupException(problem + ": " + cause, fixFor(failure, usualFix), failure);
+        return new SetupException(DATABASE_SETUP, problem + ": " + cause, fixFor(failure, usualFix), failure);
     }
 
     public static RuntimeException ofConnecting(String place, Exception failure) {

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import static dev.idem.SetupException.Kind.ADVICE_ORDER;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -161,7 +162,9 @@ final class AdviceChain {
         if (transactionAt >= 0 && transactionAt < gate) {
             if (kinds.subList(transactionAt, gate).contains(AdviceKind.SECURITY)) {
                 throw guarded.refuse(
-                        "transactions begin before method security, and the guard must stand between them.",
+                        ADVICE_ORDER,
+                        "its transaction begins before method security runs, but the guard"
+                                + " must run after security and before the transaction.",
                         "Leave the order of @EnableTransactionManagement at its default.");
             }
             gate = transactionAt;
@@ -183,9 +186,10 @@ final class AdviceChain {
         if (!kinds.subList(retry, gate).stream()
                 .allMatch(kind -> kind.reactsToFailures() || kind == AdviceKind.EXPOSE_INVOCATION)) {
             throw guarded.refuse(
-                    "its result comes later, and its retry stands outside security or an aspect, where it would meet"
-                            + " its own key as a duplicate.",
-                    "Put the retry on a method that this one calls.");
+                    ADVICE_ORDER,
+                    "it is asynchronous and its retry stands outside security or an aspect,"
+                            + " so a retry would be treated as a repeat of the first try.",
+                    "Move the retry annotation to a method of another bean, and call that from this method.");
         }
         return retry;
     }

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.aop;
 
+import static dev.idem.SetupException.Kind.CONTENT_NOT_COMPARABLE;
+
 import dev.idem.IdemException;
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
@@ -41,7 +43,10 @@ public final class ArgumentContent {
         GuardedMethod guarded = spec.guarded();
         List<String> paths = List.of(spec.annotation().ignore());
         if (!paths.isEmpty() && guarded.lacksParameterNames()) {
-            throw guarded.refuse("ignore needs the names of its parameters.", "Compile with -parameters.");
+            throw guarded.refuse(
+                    CONTENT_NOT_COMPARABLE,
+                    "the ignore attribute needs parameter names, which the class file lacks.",
+                    "Compile with -parameters.");
         }
         this.classes = guarded.method().getParameterTypes();
         this.types = Arrays.copyOf(guarded.method().getGenericParameterTypes(), guarded.parameterCount());
@@ -62,8 +67,9 @@ public final class ArgumentContent {
                     spec.annotation().content().isBlank() ? uncomparable(guarded.parameterType(i), name, fields) : null;
             if (path != null) {
                 throw guarded.refuse(
+                        CONTENT_NOT_COMPARABLE,
                         "its parameter '" + path + "' cannot be compared between calls.",
-                        "Add ignore = \"" + path + "\", or say in content what is compared.");
+                        "Add ignore = \"" + path + "\", or use the content attribute to say what is compared.");
             }
         }
     }

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import static dev.idem.SetupException.Kind.PROXY_BYPASSED;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.internal.method.GuardedMethod;
@@ -31,8 +32,9 @@ public final class GuardAdvisor extends StaticMethodMatcherPointcutAdvisor imple
             GuardedMethod early = GuardedMethod.of(
                     invocation.getMethod(), requireNonNull(invocation.getThis()).getClass());
             throw early.refuse(
-                    "it was called while the post-processors were still being made.",
-                    "Do not let a BeanPostProcessor depend on its bean.");
+                    PROXY_BYPASSED,
+                    "it was called while Spring was still creating its BeanPostProcessors.",
+                    "Do not let a BeanPostProcessor depend on this method's bean.");
         });
     }
 

@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.aop;
 
+import static dev.idem.SetupException.Kind.PROXY_BYPASSED;
+import static dev.idem.SetupException.Kind.TRANSACTION_SETUP;
+
 import dev.idem.spi.Engine;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -72,8 +75,9 @@ public final class GuardedMethods implements SmartInitializingSingleton {
                 // A bean that a post-processor depends on may have been proxied before the arranger was there.
                 if (bean != null && !arranger.arrange(bean, name)) {
                     throw guarded.refuse(
+                            PROXY_BYPASSED,
                             "the bean '" + name + "' has no proxy that guards it.",
-                            "Let Spring create the bean, after the post-processors and not as a dependency of one.");
+                            "Let Spring create the bean, and do not let a BeanPostProcessor depend on it.");
                 }
                 adviceFor(guarded);
             }
@@ -137,6 +141,7 @@ public final class GuardedMethods implements SmartInitializingSingleton {
         DeclaredTransaction transaction = transactionOf(guarded);
         if (transaction != null && transaction.alwaysHasOne() && !transaction.isReactive()) {
             throw guarded.refuse(
+                    TRANSACTION_SETUP,
                     "it is a suspend function with a blocking transaction, which Spring commits before the function begins.",
                     "Move both annotations to a blocking function of another bean, and call that inside withContext(Dispatchers.IO)."
                             + " With R2DBC, name the reactive manager in @Transactional.");
@@ -163,7 +168,8 @@ public final class GuardedMethods implements SmartInitializingSingleton {
                     transactionOf(guarded));
         } catch (NoSuchBeanDefinitionException e) {
             throw guarded.refuse(
-                    "its transaction manager is not clear: " + e.getMessage() + ".",
+                    TRANSACTION_SETUP,
+                    "Idem cannot tell which transaction manager it uses: " + e.getMessage() + ".",
                     "Name one in @Transactional, or mark one as @Primary.");
         }
         specs.put(guarded, spec);

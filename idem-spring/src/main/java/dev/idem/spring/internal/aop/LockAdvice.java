@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.aop;
 
+import static dev.idem.SetupException.Kind.KEY_NOT_DECLARED;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -67,7 +68,10 @@ public final class LockAdvice implements MethodInterceptor {
         this.engine = engine;
         this.inner = inner;
         if (lock.key().isBlank()) {
-            throw guarded.refuse("its lock has no key.", "Write one such as #orderNo.");
+            throw guarded.refuse(
+                    KEY_NOT_DECLARED,
+                    "its lock has no key.",
+                    "Give @DistributedLock a key, such as key = \"#orderNo\".");
         }
         // Unlike a guard's key this may be a constant, which is one lock for all calls.
         this.key = new KeyExpression(beans, guarded, "key", lock.key(), Set.of("caller"));

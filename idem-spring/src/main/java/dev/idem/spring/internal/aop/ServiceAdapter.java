@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.aop;
 
+import static dev.idem.SetupException.Kind.CONTENT_NOT_COMPARABLE;
+import static dev.idem.SetupException.Kind.KEY_NOT_DECLARED;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -104,8 +106,11 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
             this.tenant = spec.tenant(Set.of());
             if (kind == Call.Kind.ARGUMENTS && spec.annotation().from() != Idempotent.From.ARGUMENTS) {
                 throw guarded.refuse(
-                        "it is not called as a request handler, so nothing says where its key comes from.",
-                        "Give it a key such as key = \"#order.orderNo\", or from = HEADER or TOKEN for those of the request that it serves, or from = ARGUMENTS.");
+                        KEY_NOT_DECLARED,
+                        "it has no key, and it is not called as a controller"
+                                + " method, which would take one from the request.",
+                        "Give it a key such as key = \"#order.orderNo\". Or set from = HEADER or TOKEN to use the key"
+                                + " of the current request, or from = ARGUMENTS to use the arguments as the key.");
             }
             ReturnTypes.requireFinished(
                     guarded, spec.asyncKind() == AsyncReturnKind.SERVLET ? guarded.returnType() : spec.result());
@@ -258,7 +263,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
                         Level.WARNING,
                         () -> "The result of " + spec.guarded().signature() + " has a type that can never be replayed: "
                                 + reason
-                                + ". Where a result holds one, repeats are refused as duplicates. Return plain data, or say onDuplicate = REJECT.");
+                                + ". If a result holds such a value, repeats are rejected as duplicates. Return plain data, or set onDuplicate = REJECT.");
             }
         }
 
@@ -285,6 +290,7 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
             if (engine.values().handlesTextOnly() && !textOnly) {
                 throw spec.guarded()
                         .refuse(
+                                CONTENT_NOT_COMPARABLE,
                                 "the application's own Idem bean has no codec to compare its arguments and store its result.",
                                 "Give its builder a dev.idem.Codec.");
             }

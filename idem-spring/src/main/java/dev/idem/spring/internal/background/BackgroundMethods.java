@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.background;
 
+import static dev.idem.SetupException.Kind.BEAN_NOT_SINGLETON;
+import static dev.idem.SetupException.Kind.OUTBOX_SETUP;
+import static dev.idem.SetupException.Kind.TENANT_SETUP;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.Caller;
@@ -156,6 +159,7 @@ public final class BackgroundMethods implements SmartLifecycle {
         if (method.parameterCount() != 1
                 || (method.method().getModifiers() & (Modifier.PRIVATE | Modifier.STATIC)) != 0) {
             throw new SetupException(
+                    OUTBOX_SETUP,
                     "The outbox handler " + method.signature() + " cannot be called.",
                     "Give it the payload as its one parameter, and make it neither private nor static.");
         }
@@ -185,7 +189,8 @@ public final class BackgroundMethods implements SmartLifecycle {
     private BackgroundInvocation invocationOf(String bean, GuardedMethod method) {
         if (!beans.isSingleton(bean) || beans.containsBean(ScopedProxyUtils.getTargetBeanName(bean))) {
             throw method.refuse(
-                    "Idem calls it on threads of its own, and its bean '" + bean + "' is not a singleton.",
+                    BEAN_NOT_SINGLETON,
+                    "Idem calls it in the background, but its bean '" + bean + "' is not a singleton.",
                     "Move it to a singleton bean.");
         }
         return new BackgroundInvocation(beans.getBean(bean), method);
@@ -196,7 +201,9 @@ public final class BackgroundMethods implements SmartLifecycle {
         CallerScope declared = beans.getBeanProvider(CallerScope.class).getIfAvailable();
         if (declared == null && engine.hasTenants() && store instanceof RoutingStore routing && routing.routes()) {
             throw method.refuse(
-                    "Idem calls it with no request, and cannot tell the routing DataSource whose tenant it runs for.",
+                    TENANT_SETUP,
+                    "Idem calls it in the background with no request, so the"
+                            + " routing DataSource would not know the tenant.",
                     "Declare a CallerScope bean that sets the tenant and clears it again.");
         }
         return declared != null ? declared : caller -> () -> {};

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.caller;
 
+import static dev.idem.SetupException.Kind.TENANT_SETUP;
+
 import dev.idem.Caller;
 import dev.idem.SetupException;
 import dev.idem.Work;
@@ -160,9 +162,11 @@ public final class Callers {
         }
         if (tenants == null) {
             throw new SetupException(
-                    "The CallerResolver gives a tenant, but the application has not said that it has tenants, so a job"
-                            + " with no tenant could repeat a request's work.",
-                    "Move the tenant to a TenantResolver bean, or set idem.tenant-header. Stored keys stay as they are.");
+                    TENANT_SETUP,
+                    "The CallerResolver returns a tenant, but there is neither a TenantResolver nor"
+                            + " idem.tenant-header, so a job with no tenant could repeat a request's work.",
+                    "Move the tenant to a TenantResolver bean, or set"
+                            + " idem.tenant-header. Stored keys stay as they are.");
         }
         return caller;
     }

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.coroutine;
 
+import static dev.idem.SetupException.Kind.FINAL_METHOD;
+
 import dev.idem.SetupException;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -82,6 +84,7 @@ public final class FetcherAdvisor extends StaticMethodMatcherPointcutAdvisor imp
                     && !canBeProxied(type)
                     && usesGuards.test(name)) {
                 throw new SetupException(
+                        FINAL_METHOD,
                         "The GraphQL controller " + type.getName()
                                 + " has a suspend function and uses a guarded bean, but it"
                                 + " is final or has a final function, so Idem cannot keep its caller across a suspension.",

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.coroutine;
 
+import static dev.idem.SetupException.Kind.WEB_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.type.Types;
@@ -99,6 +101,7 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
     private static void requireOwn(RequestMappingHandlerAdapter adapter, HandlerMethod handler) {
         if (!(adapter instanceof Adapter)) {
             throw new SetupException(
+                    WEB_SETUP,
                     "The handler " + handler + " is called by "
                             + adapter.getClass().getName() + ", so Idem cannot keep its caller across a suspension.",
                     "Use Spring's own RequestMappingHandlerAdapter and no subclass of it, or a handler that neither suspends nor returns a Flow.");

@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.dubbo;
 
+import static dev.idem.SetupException.Kind.PROXY_BYPASSED;
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
+
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.ServiceAdapter;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -25,6 +28,7 @@ public record DubboAdapter(ServiceAdapter services, ConfigurableListableBeanFact
         GuardedMethod guarded = spec.guarded();
         if (hasObserver(guarded)) {
             throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
                     "it answers through Dubbo's StreamObserver, and Idem stores one result for one call.",
                     "Return the result or a CompletableFuture of it, or guard a service method that this one calls.");
         }
@@ -41,6 +45,7 @@ public record DubboAdapter(ServiceAdapter services, ConfigurableListableBeanFact
                 && !hasObserver(guarded)
                 && isDeclaredIn(guarded, type -> true)) {
             throw guarded.refuse(
+                    PROXY_BYPASSED,
                     "Dubbo's generated base class calls it from within the bean, so no proxy can intercept it.",
                     "Move the annotation to a method of another bean that this one calls. With from = HEADER, that method takes the call's key.");
         }

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.graphql;
 
+import static dev.idem.SetupException.Kind.CONTENT_NOT_COMPARABLE;
+
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -35,9 +37,10 @@ public final class GraphQlParameters implements MethodAdapter {
             if (OF_THE_EXECUTION.contains(types.get(i))
                     && !List.of(annotation.ignore()).contains(name)) {
                 throw guarded.refuse(
+                        CONTENT_NOT_COMPARABLE,
                         "its parameter '" + name + "' belongs to one execution, and cannot be compared between calls.",
-                        "Add ignore = \"" + name
-                                + "\". If the method reads its arguments from there, say in content what is compared.");
+                        "Add ignore = \"" + name + "\". If the method reads its arguments from there, use the"
+                                + " content attribute to say what is compared.");
             }
         }
         return null;

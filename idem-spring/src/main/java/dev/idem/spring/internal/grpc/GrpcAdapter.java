@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.grpc;
 
+import static dev.idem.SetupException.Kind.RPC_SETUP;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -77,6 +78,7 @@ public record GrpcAdapter(
         if (!(callers.servedRequest() instanceof ServedCall served)) {
             // Taking the call for an anonymous one could give one caller's response to another.
             throw guarded.refuse(
+                    RPC_SETUP,
                     "Idem cannot see the metadata of its gRPC call, which holds the key and may name the caller.",
                     "Build the server with intercept(new IdempotencyServerInterceptor()), and call the method on gRPC's thread.");
         }

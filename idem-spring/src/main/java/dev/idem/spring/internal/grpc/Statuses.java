@@ -43,7 +43,7 @@ public final class Statuses {
                             Objects.requireNonNullElseGet(Status.trailersFromThrowable(failure), Metadata::new));
         }
         if (refusal instanceof IdemException.StoreUnavailable && OUTAGES.tryAcquire()) {
-            LOG.log(Level.WARNING, "gRPC calls are being refused with UNAVAILABLE", refusal);
+            LOG.log(Level.WARNING, "gRPC calls are being rejected with UNAVAILABLE", refusal);
         }
         Metadata trailers = new Metadata();
         trailers.put(CODE, refusal.code());

@@ -1,5 +1,11 @@
 package dev.idem.spring.internal.grpc;
 
+import static dev.idem.SetupException.Kind.INVALID_ATTRIBUTES;
+import static dev.idem.SetupException.Kind.PROXY_BYPASSED;
+import static dev.idem.SetupException.Kind.RPC_SETUP;
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
+
 import dev.idem.SetupException;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Task;
@@ -51,17 +57,20 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
         }
         if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
             throw guarded.refuse(
-                    "it is @Async, so a refusal would never reach its gRPC client.",
+                    RPC_SETUP,
+                    "it is @Async, so an error from Idem would never reach its gRPC client.",
                     "Let it pass its observer to an @Async method of another bean.");
         }
         if (spec.annotation().from() == Idempotent.From.TOKEN) {
             throw guarded.refuse(
+                    RPC_SETUP,
                     "it is a gRPC method with from = TOKEN.",
                     "Remove from, so that it takes the client's key, or let a service that it calls take the token.");
         }
         if (spec.policy().resumes()) {
             throw guarded.refuse(
-                    "it has resumeWithin, and a gRPC call cannot be made again without its client.",
+                    STEPS_SETUP,
+                    "it has resumeWithin, but Idem cannot repeat a gRPC call without its client.",
                     "Move the work and resumeWithin to a service method that this one calls.");
         }
         ResolvableType response =
@@ -76,6 +85,7 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
 
     static SetupException refuseStreaming(GuardedMethod guarded) {
         return guarded.refuse(
+                UNSUPPORTED_RETURN_TYPE,
                 "it is a streaming gRPC method, and Idem stores one response for one request.",
                 "Guard a unary method, or a service method that this one calls for each message.");
     }
@@ -102,14 +112,17 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
         if (!Modifier.isFinal(
                 ClassUtils.getMethod(guarded.type(), "bindService").getModifiers())) {
             throw guarded.refuse(
-                    "its bindService method is not final, so it would bind the bean behind the proxy that guards it.",
+                    PROXY_BYPASSED,
+                    "its bindService method is not final, so gRPC would call the"
+                            + " bean directly and bypass the proxy that guards it.",
                     "Extend the generated base class, or make bindService final.");
         }
         if (beans.getBeansOfType(BindableService.class).values().stream()
                 .anyMatch(bean -> AopUtils.isJdkDynamicProxy(bean)
                         && AopProxyUtils.ultimateTargetClass(bean) == guarded.type())) {
             throw guarded.refuse(
-                    "its bean has an interface proxy, so bindService would bind the bean behind that proxy.",
+                    PROXY_BYPASSED,
+                    "its bean has an interface proxy, so gRPC would call the bean directly and bypass that proxy.",
                     "Set spring.aop.proxy-target-class=true.");
         }
     }
@@ -130,7 +143,9 @@ record UnaryMethod(GuardSpec spec, int observerAt, Type responseType, boolean tr
                                 .getGeneric(0)
                                 .toClass())) {
             throw guarded.refuse(
-                    "its recover method does not give its response.", "Let it return Optional<" + response + ">.");
+                    INVALID_ATTRIBUTES,
+                    "its recover method does not give its response.",
+                    "Let it return Optional<" + response + ">.");
         }
     }
 }

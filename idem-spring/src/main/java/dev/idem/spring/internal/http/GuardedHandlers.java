@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.http;
 
+import static dev.idem.SetupException.Kind.WEB_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.spring.internal.caller.Callers;
 import dev.idem.spring.internal.method.GuardSpec;
@@ -63,8 +65,10 @@ public final class GuardedHandlers {
     /** Returns the error for a handler function that is called where it has no response of its own to store. */
     public static SetupException notRouted(GuardedMethod function) {
         return function.refuse(
-                "it is a handler function, but no route called it, or its request has reached another guarded one.",
-                "Route to it, and move the work that other code needs to a guarded service.");
+                WEB_SETUP,
+                "it is a handler function, but it was not called by a route, or the"
+                        + " request has already reached another guarded handler.",
+                "Call it only from a RouterFunction. Move work that other code needs to a guarded service.");
     }
 
     public boolean hasFunctions() {

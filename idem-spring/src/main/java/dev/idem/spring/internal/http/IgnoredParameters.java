@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.http;
 
+import static dev.idem.SetupException.Kind.CONTENT_NOT_COMPARABLE;
+
 import dev.idem.spring.internal.method.GuardedMethod;
 import java.io.InputStream;
 import java.io.Reader;
@@ -59,8 +61,9 @@ final class IgnoredParameters {
             fix = "Name what is compared in content, or write content = Idempotent.NONE to compare nothing.";
         }
         throw guarded.refuse(
+                CONTENT_NOT_COMPARABLE,
                 "ignore = \"" + path + "\" names its parameter '" + steps[0]
-                        + "', but a handler's ignore names what the client sends.",
+                        + "', but on a controller method ignore must name a field or parameter that the client sends.",
                 fix + " If the client does send '" + steps[0] + "', rename the parameter.");
     }
 

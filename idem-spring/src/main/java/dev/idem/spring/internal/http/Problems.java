@@ -107,7 +107,7 @@ public final class Problems {
     /** The problem tells the client nothing of the cause, so the log must, though not once for every request. */
     public static void logOutage(IdemException refusal) {
         if (refusal.status() >= 500 && OUTAGES.tryAcquire()) {
-            LOG.log(Level.WARNING, "Requests are being refused with 503", refusal);
+            LOG.log(Level.WARNING, "Requests are being rejected with 503", refusal);
         }
     }
 

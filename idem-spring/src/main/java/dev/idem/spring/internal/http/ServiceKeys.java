@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.http;
 
+import static dev.idem.SetupException.Kind.INVALID_ATTRIBUTES;
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.spi.Call;
@@ -72,12 +75,13 @@ public final class ServiceKeys implements RequestKeys, MethodAdapter {
         }
         if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
             throw guarded.refuse(
+                    INVALID_ATTRIBUTES,
                     "it takes its request's key, but @Async runs it on a thread that serves no request.",
                     "Guard the method that calls it, or give it a key.");
         }
         if (spec.policy().resumes() && kinds.contains(Call.Kind.TOKEN)) {
             throw guarded.refuse(
-                    "it has resumeWithin, which a call with a token cannot have.", "Give it from = HEADER, or a key.");
+                    STEPS_SETUP, "resumeWithin cannot be used with a token.", "Give it from = HEADER, or a key.");
         }
         tokens.ifAvailable(issuer -> issuer.register(spec));
         return new ReaderOfMethod(spec);

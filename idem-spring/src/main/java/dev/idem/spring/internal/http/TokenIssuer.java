@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.http;
 
+import static dev.idem.SetupException.Kind.WEB_SETUP;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.Caller;
@@ -53,8 +54,9 @@ public final class TokenIssuer {
         String path = settings.tokenPath();
         if (taken.anyMatch(paths -> paths.contains(path))) {
             throw new SetupException(
+                    WEB_SETUP,
                     "The application has a handler of its own at " + path + ", where Idem issues tokens.",
-                    "Set idem.token.path to another path, or to nothing to turn Idem's endpoint off.");
+                    "Set idem.token.path to another path, or to an empty value to turn Idem's endpoint off.");
         }
     }
 

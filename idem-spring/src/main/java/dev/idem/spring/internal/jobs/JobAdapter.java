@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.jobs;
 
+import static dev.idem.SetupException.Kind.JOB_SETUP;
+
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.MethodAdapter;
 import dev.idem.spring.internal.aop.MethodCall;
@@ -49,9 +51,10 @@ public final class JobAdapter implements MethodAdapter {
         if (!unused.isEmpty()) {
             throw spec.guarded()
                     .refuse(
+                            JOB_SETUP,
                             "it is a job, which runs at most once for each tick, so " + String.join(" and ", unused)
                                     + " would have no effect.",
-                            "Remove that. If the work needs more, let the job call a service that has a key.");
+                            "Remove those attributes. If the work needs them, let the job call a service that has a key.");
         }
         return MethodCall::unguarded;
     }

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.jobs;
 
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.internal.aop.LockAdvice;
@@ -57,7 +58,10 @@ final class JobAdvice implements MethodInterceptor {
         ReactiveAdapter adapter = ReactiveAdapterRegistry.getSharedInstance().getAdapter(type);
         this.reactive = adapter != null && adapter.getDescriptor().isDeferred();
         if (reactive && !REACTOR_TYPES.contains(type.getName())) {
-            throw guarded.refuse("it is a job that returns a " + type.getName() + ".", "Return a Mono or a Flux.");
+            throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
+                    "it is a job that returns a " + type.getName() + ".",
+                    "Return a Mono or a Flux.");
         }
         this.noResult = type.isPrimitive() && type != void.class ? Array.get(Array.newInstance(type, 1), 0) : null;
     }

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.jobs;
 
+import static dev.idem.SetupException.Kind.JOB_SETUP;
+import static dev.idem.SetupException.Kind.PROXY_BYPASSED;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Engine;
@@ -79,6 +81,7 @@ public final class JobFinder implements BeanPostProcessor, SmartInitializingSing
         guarded.requireInterceptable();
         if (!(bean instanceof Advised proxy)) {
             throw guarded.refuse(
+                    PROXY_BYPASSED,
                     "the scheduler would call the bean '" + beanName
                             + "' without its proxy, as it does in a circular reference.",
                     "Break the cycle, for example with @Lazy where this bean is injected.");
@@ -86,6 +89,7 @@ public final class JobFinder implements BeanPostProcessor, SmartInitializingSing
         boolean oncePerTick = JobAdapter.runsOncePerTick(guarded);
         if (oncePerTick && guarded.isRequestHandler()) {
             throw guarded.refuse(
+                    JOB_SETUP,
                     "it is both a request handler and a job.",
                     "Move the job to another bean, and let the handler call it.");
         }

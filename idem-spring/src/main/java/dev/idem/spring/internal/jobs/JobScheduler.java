@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.jobs;
 
+import static dev.idem.SetupException.Kind.JOB_SETUP;
+
 import dev.idem.spring.internal.method.GuardedMethod;
 import java.time.Clock;
 import java.time.Duration;
@@ -41,6 +43,7 @@ final class JobScheduler implements TaskScheduler {
         GuardedMethod job = jobs.get(task.toString());
         if (job != null && JobAdapter.runsOncePerTick(job)) {
             throw job.refuse(
+                    JOB_SETUP,
                     "it is scheduled to run once after each instance starts, so the instances have no tick in common.",
                     "Put that @Scheduled on a method without @Idempotent. Give that method a @DistributedLock, or let it call a"
                             + " service whose key says what is to be done once.");

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_BATCH;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -49,7 +50,11 @@ final class BatchCall {
         this.aligned = delivery.batchSize() == items.size();
         if (!aligned && delivery.batchSize() >= 0 && guard.needsMessages()) {
             throw delivery.refuse(spec.guarded()
-                    .refuse("its list does not match its container's batch.", "Write its key over #item alone."));
+                    .refuse(
+                            LISTENER_BATCH,
+                            "its List has another size than the container's batch, so Idem"
+                                    + " cannot match message ids and headers to the elements.",
+                            "Write its key over #item alone."));
         }
     }
 

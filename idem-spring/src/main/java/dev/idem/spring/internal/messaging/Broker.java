@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
+
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.type.Types;
 import java.util.Set;
@@ -87,10 +89,11 @@ enum Broker {
         for (Broker broker : values()) {
             if (CALLBACKS.contains(guarded.method().getName()) && Types.isAnyOf(guarded.type(), broker.interfaces)) {
                 throw guarded.refuse(
-                        "a container calls it, but it lacks " + broker.listener
+                        LISTENER_CONTAINER,
+                        "a listener container calls it, but it lacks " + broker.listener
                                 + ", so a message that must wait would count as failed.",
                         "Declare it with " + broker.annotation()
-                                + ". For a destination that is known only later, make its bean then.");
+                                + ". If the destination is known only at run time, create the listener's bean at that time.");
             }
         }
     }

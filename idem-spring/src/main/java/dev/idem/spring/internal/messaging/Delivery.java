@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_OUTPUT;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
@@ -300,6 +301,7 @@ class Delivery {
         SendBarrier barrier = new SendBarrier(
                 () -> refuse(
                         guarded.refuse(
+                                LISTENER_OUTPUT,
                                 "it sends in a broker's transaction. If that failed to commit, the redelivery would be skipped and the output lost.",
                                 "Return the output as the listener's reply, which is stored and sent again. Or send it outside that transaction.")));
         for (int i = 0; i < arguments.length; i++) {

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
 import jakarta.jms.Connection;
@@ -44,8 +45,10 @@ final class JmsDelivery extends Delivery {
                 found.as(AbstractMessageListenerContainer.class, "DefaultJmsListenerContainerFactory");
         if (!isTransacted(container) && !isAcknowledgedByClient(container)) {
             throw found.refuse(
-                    "its session acknowledges each message whatever becomes of it, so one that waits would be lost at shutdown.",
-                    "Set sessionTransacted to true in its container, or in the factory of that.");
+                    LISTENER_CONTAINER,
+                    "its JMS session acknowledges messages automatically, so a"
+                            + " message that is waiting would be lost at shutdown.",
+                    "Set sessionTransacted to true in the listener container or its factory.");
         }
         container.setupMessageListener(advise(
                 requireNonNull(container.getMessageListener()),

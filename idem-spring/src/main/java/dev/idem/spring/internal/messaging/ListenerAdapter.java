@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_BATCH;
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -134,7 +136,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
                 guard.requireFitForBatches();
                 if (guard.needsMessages()) {
                     throw guarded.refuse(
-                            "it is given batches, from which the binder drops what it cannot convert, so their ids and headers may not match their elements.",
+                            LISTENER_BATCH,
+                            "it receives batches, and the binder drops messages that it cannot"
+                                    + " convert, so ids and headers may not match the elements.",
                             "Write its key and its tenant over #item alone.");
                 }
             }
@@ -180,7 +184,8 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         boolean batches = found.broker().hook(found, beans);
         if (started) {
             throw found.refuse(
-                    "its container was started before Idem could hook it.",
+                    LISTENER_CONTAINER,
+                    "its container was started before Idem could attach to it.",
                     "Let Spring start the container, in a phase after " + getPhase() + " as by default.");
         }
         for (GuardedMethod guarded : found.methods()) {
@@ -197,7 +202,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         requireDoneOnReturn(guarded);
         if (batches && isIdempotent(guarded)) {
             throw guarded.refuse(
-                    "it is given batches, and one key for a whole batch would skip new messages along with an old one.",
+                    LISTENER_BATCH,
+                    "it receives batches, and one key for a whole batch would"
+                            + " skip new messages along with an old one.",
                     "Declare it with " + broker.annotation() + ", and write its key over #item.");
         }
         services.put(guarded, broker);
@@ -214,7 +221,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         ReturnTypes.requireFinished(guarded, guarded.returnType());
         if (guarded.hasOnMethodOrClass("org.springframework.scheduling.annotation.Async")) {
             throw guarded.refuse(
-                    "its container acknowledges each message before it runs, so one that must wait would be lost.",
+                    LISTENER_CONTAINER,
+                    "it is @Async, so the container acknowledges each message before the"
+                            + " method runs, and a message that must wait would be lost.",
                     "Remove @Async, and raise the container's concurrency.");
         }
     }
@@ -232,8 +241,10 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         beans.getBeansOfType(type, false, false).forEach((name, registry) -> {
             if (!(registry instanceof Advised)) {
                 throw guarded.refuse(
-                        "the bean '" + name + "' was made too early for Idem to see its containers.",
-                        "Let Spring create that bean after the post-processors, and inject it lazily into those that need it.");
+                        LISTENER_CONTAINER,
+                        "the bean '" + name + "' was created too early for Idem to see its containers.",
+                        "Let Spring create that bean after the BeanPostProcessors. If"
+                                + " one of them needs it, inject it with @Lazy.");
             }
         });
     }

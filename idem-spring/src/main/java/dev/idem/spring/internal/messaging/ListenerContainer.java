@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
+
 import dev.idem.SetupException;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.type.Types;
@@ -80,13 +82,14 @@ record ListenerContainer(Broker broker, Object registry, Object container, List<
     <C> C as(Class<C> type, String factories) {
         if (!type.isInstance(container)) {
             throw refuse(
+                    LISTENER_CONTAINER,
                     "in its " + container.getClass().getSimpleName() + ", a message that must wait would be lost.",
                     "Give the listener a " + factories + ".");
         }
         return type.cast(container);
     }
 
-    SetupException refuse(String cause, String fix) {
-        return methods.get(0).refuse(cause, fix);
+    SetupException refuse(SetupException.Kind kind, String cause, String fix) {
+        return methods.get(0).refuse(kind, cause, fix);
     }
 }

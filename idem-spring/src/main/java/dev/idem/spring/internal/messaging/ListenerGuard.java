@@ -1,5 +1,11 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.INVALID_ATTRIBUTES;
+import static dev.idem.SetupException.Kind.LISTENER_BATCH;
+import static dev.idem.SetupException.Kind.LISTENER_IN_DOUBT;
+import static dev.idem.SetupException.Kind.LISTENER_OUTPUT;
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.SetupException;
@@ -64,28 +70,36 @@ final class ListenerGuard {
         this.wasService = streamFunction && !needsMessages() && !isPerItem();
         if (annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
-                    "a listener takes its key from the message.", "Remove from, and give a key if you have one.");
+                    INVALID_ATTRIBUTES,
+                    "it has the from attribute, but a listener takes its key from the message.",
+                    "Remove from, and give a key if you have one.");
         }
         if (!annotation.content().isBlank() && !annotation.content().equals(Idempotent.NONE)) {
             throw guarded.refuse(
-                    "messages are not compared by content, since one that is refused would be lost.",
+                    INVALID_ATTRIBUTES,
+                    "it has the content attribute, but messages are not compared by"
+                            + " content, since a rejected message would be lost.",
                     "Remove content, or make what must be the same a part of the key.");
         }
         if (tenant.uses("item") && !isPerItem() && payloads < 0) {
             throw guarded.refuse(
-                    "its tenant uses #item, but it is given no List.", "Write the tenant over its parameters.");
+                    LISTENER_BATCH,
+                    "its tenant uses #item, but it has no List parameter.",
+                    "Write the tenant as an expression over the method's parameters.");
         }
         if (payloads < 0
                 && (isPerItem()
                         || types.stream().anyMatch(type -> type.getSimpleName().equals("ConsumerRecords")))) {
-            throw guarded.refuse("a batch listener needs a List of messages.", "Declare its payload as a List.");
+            throw guarded.refuse(
+                    LISTENER_BATCH, "a batch listener needs a List of messages.", "Declare its payload as a List.");
         }
         if (isPerItem()) {
             requireFitForBatches();
         }
         if (!annotation.resumeWithin().isBlank()) {
             throw guarded.refuse(
-                    "it has resumeWithin, but its broker brings a message again.",
+                    STEPS_SETUP,
+                    "a listener cannot have resumeWithin, since the broker already redelivers an unfinished message.",
                     "Remove resumeWithin, or move it to a service method that the listener calls.");
         }
         replies.requireRepeatable();
@@ -96,9 +110,11 @@ final class ListenerGuard {
                 && annotation.whenInDoubt() == Idempotent.WhenInDoubt.AUTO
                 && !spec.isExactlyOnce(engine.storeOf(Call.Kind.MESSAGE))) {
             throw guarded.refuse(
-                    "its record is not in its transaction, so a crash can leave a message that may have been handled.",
-                    "Use @Transactional with idem.store=jdbc, or name a recover method, or choose whenInDoubt = RERUN"
-                            + " (may handle it twice) or HOLD (parks it until it is settled).");
+                    LISTENER_IN_DOUBT,
+                    "Idem's record does not commit in the listener's transaction, so after"
+                            + " a crash Idem cannot know whether a message was handled.",
+                    "Use @Transactional with idem.store=jdbc, or name a recover method, or choose whenInDoubt ="
+                            + " RERUN (may handle it twice) or HOLD (the message waits until its key is settled).");
         }
     }
 
@@ -107,18 +123,24 @@ final class ListenerGuard {
         if (spec.policy().hasSteps()) {
             throw spec.guarded()
                     .refuse(
-                            "it has steps, and is given batches.",
+                            LISTENER_BATCH,
+                            "it has steps, but it receives batches.",
                             "Take one message at a time, or call a service method with steps for each.");
         }
         if (payloads < 0 || (key != null && !isPerItem() && !key.uses("headers"))) {
             // One key for the whole batch would skip new messages along with an old one.
             throw spec.guarded()
-                    .refuse("it is given batches.", "Declare its payload as a List, and write its key over #item.");
+                    .refuse(
+                            LISTENER_BATCH,
+                            "it receives batches, but its key is not declared for each element.",
+                            "Declare its payload as a List, and write its key over #item.");
         }
         if (replies.areSent()) {
             throw spec.guarded()
                     .refuse(
-                            "the reply to a batch is not stored, so one that could not be sent would be lost with the redelivery.",
+                            LISTENER_OUTPUT,
+                            "the reply to a batch is not stored, so if sending it"
+                                    + " failed, the redelivery could not send it again.",
                             "Take one message at a time, or return nothing.");
         }
     }

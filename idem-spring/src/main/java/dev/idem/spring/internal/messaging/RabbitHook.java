@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.support.Causes;
@@ -44,6 +45,7 @@ final class RabbitHook {
                 "SimpleRabbitListenerContainerFactory or a DirectRabbitListenerContainerFactory");
         if (container.getAcknowledgeMode() == AcknowledgeMode.NONE) {
             throw found.refuse(
+                    LISTENER_CONTAINER,
                     "its container's acknowledge mode is NONE, so a message that waits would be lost at shutdown.",
                     "Set the mode to AUTO or MANUAL.");
         }

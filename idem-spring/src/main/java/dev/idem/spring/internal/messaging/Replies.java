@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_OUTPUT;
+
 import dev.idem.IdemException;
 import dev.idem.SetupException;
 import dev.idem.spi.Call;
@@ -62,7 +64,8 @@ final class Replies {
         GuardedMethod guarded = spec.guarded();
         if (spec.rejectsRepeats(Call.Kind.MESSAGE)) {
             throw guarded.refuse(
-                    "it rejects repeats, so a reply that could not be sent would be lost with the redelivery.",
+                    LISTENER_OUTPUT,
+                    "it rejects repeats, so if sending its reply failed, the redelivery could not send it again.",
                     "Remove onDuplicate.");
         }
         String why = spec.engine().values().whyNeverReplayed(spec.result().getType());
@@ -130,7 +133,8 @@ final class Replies {
     private SetupException unstorable(String why, String fix) {
         return spec.guarded()
                 .refuse(
-                        "its reply cannot be stored, so one that could not be sent would be lost with the redelivery: "
+                        LISTENER_OUTPUT,
+                        "its reply cannot be stored, so if sending it failed, the redelivery could not send it again: "
                                 + why + ".",
                         fix);
     }

@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
@@ -87,6 +88,7 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
                 throw chain.guarded()
                         .get(0)
                         .refuse(
+                                LISTENER_CONTAINER,
                                 "its binder, " + binder.getSimpleName() + ", would lose a message that must wait.",
                                 "Use the binder for Kafka or RabbitMQ, or the broker's own listener annotation.");
             }
@@ -129,7 +131,7 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
                         () -> "If " + receiver + " calls a guarded method, a message that must wait counts as failed: "
                                 + obstacle.problem() + " " + obstacle.fix());
             } else {
-                throw chain.guarded().get(0).refuse(obstacle.problem(), obstacle.fix());
+                throw chain.guarded().get(0).refuse(obstacle.kind(), obstacle.problem(), obstacle.fix());
             }
             if (autoStartup) {
                 ((Lifecycle) endpoint).start();
@@ -146,11 +148,13 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
     private static @Nullable SetupException obstacleIn(Broker broker, Object container, StreamFunctions.Chain chain) {
         if (((Lifecycle) container).isRunning()) {
             return new SetupException(
-                    "its binding was started before Idem could hook it.",
+                    LISTENER_CONTAINER,
+                    "its binding was started before Idem could attach to it.",
                     "Do not start it in a listener for BindingCreatedEvent.");
         }
         if (broker == Broker.RABBIT && !RabbitHook.isAutoAck(container)) {
             return new SetupException(
+                    LISTENER_CONTAINER,
                     "its binding may acknowledge a message before that has been handled.",
                     "Leave the binding's acknowledge-mode at AUTO, and its container-type at simple or direct.");
         }
@@ -159,7 +163,9 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
                 && !chain.loneConsumer()
                 && KafkaDelivery.isManualAck(container)) {
             return new SetupException(
-                    "its binding is acknowledged by hand, which would come before its output is sent or its next function has run.",
+                    LISTENER_CONTAINER,
+                    "its binding uses manual acknowledgement, so a message would be"
+                            + " acknowledged before the output is sent or the next function has run.",
                     "Remove the binding's ack-mode.");
         }
         return null;

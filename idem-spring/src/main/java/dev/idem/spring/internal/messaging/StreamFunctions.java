@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.messaging;
 
+import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
+
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.type.Types;
@@ -79,6 +81,7 @@ public final class StreamFunctions {
             if (!guarded.isEmpty() && isReactive(name)) {
                 throw guarded.get(0)
                         .refuse(
+                                LISTENER_CONTAINER,
                                 "the function '" + name
                                         + "' of its binding is reactive, so the binder acknowledges a message without knowing whether it was handled.",
                                 "Let each function of that binding take one message or a List, and return its finished result.");
@@ -96,6 +99,7 @@ public final class StreamFunctions {
         if (entries.isEmpty() && !all.isEmpty() && !Supplier.class.isAssignableFrom(type)) {
             throw all.get(0)
                     .refuse(
+                            LISTENER_CONTAINER,
                             "Spring Cloud Stream would have to guess which method of its proxy is the function.",
                             "Let its class implement java.util.function.Consumer or Function.");
         }

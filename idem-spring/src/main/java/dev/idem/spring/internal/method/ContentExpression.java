@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.CONTENT_NOT_COMPARABLE;
+import static dev.idem.SetupException.Kind.INVALID_EXPRESSION;
+
 import dev.idem.spi.ValueCodec;
 import dev.idem.spi.content.Digester;
 import dev.idem.spi.content.IgnoredFields;
@@ -49,12 +52,15 @@ public final class ContentExpression {
                         .toClass();
         if (Uncomparable.isParameter(declared)) {
             throw guarded.refuse(
+                    CONTENT_NOT_COMPARABLE,
                     "its content is a " + declared.getName() + ", which cannot be compared between calls.",
                     "Let the method take the value itself, or remove content.");
         }
         if (annotation.from() == Idempotent.From.ARGUMENTS && (expression == null || expression.isConstant())) {
             throw guarded.refuse(
-                    "its content is its key, and is the same for all calls.", "Write content over the parameters.");
+                    INVALID_EXPRESSION,
+                    "with from = ARGUMENTS its content is its key, but that content is the same for all calls.",
+                    "Use a parameter in the content expression.");
         }
     }
 

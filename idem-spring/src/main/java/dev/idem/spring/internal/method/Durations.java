@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
+
 import dev.idem.SetupException;
 import dev.idem.spi.Policy;
 import java.time.Duration;
@@ -41,6 +43,7 @@ public final class Durations {
 
     private static SetupException unreadable(String setting, String text, @Nullable Throwable cause) {
         return new SetupException(
+                INVALID_SETTING,
                 setting + " is '" + text + "', which is not a duration.",
                 "Write a number and a unit, such as 500ms, 30s, 24h or 7d.",
                 cause);

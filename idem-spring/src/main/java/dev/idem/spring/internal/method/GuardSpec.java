@@ -1,5 +1,8 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.INVALID_ATTRIBUTES;
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
+
 import dev.idem.Caller;
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
@@ -226,30 +229,42 @@ public final class GuardSpec {
 
     private void requireConsistent() {
         if (transaction != null && transaction.isReactive() && asyncKind != AsyncReturnKind.MONO) {
-            throw guarded.refuse("it has a reactive transaction, but returns no Mono.", "Return a Mono.");
+            throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE, "it has a reactive transaction, but returns no Mono.", "Return a Mono.");
         }
         if (annotation.effects() == Idempotent.Effects.TRANSACTIONS && asyncKind != AsyncReturnKind.NONE) {
             throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
                     "it has effects = TRANSACTIONS, but its work may go on in threads whose transactions Idem cannot see.",
                     "Guard the blocking method that does the work, or leave effects at ANY.");
         }
         if (!annotation.key().isBlank() && annotation.from() != Idempotent.From.AUTO) {
             throw guarded.refuse(
-                    "it has both key and from.", "Keep one. To stack them, guard the handler and its service.");
+                    INVALID_ATTRIBUTES,
+                    "it has both key and from.",
+                    "Keep one. To use both, put from on the controller method and key on the service that it calls.");
         }
         if (annotation.shared() && annotation.key().isBlank()) {
-            throw guarded.refuse("it is shared, but only a business key can be.", "Give it a key, or remove shared.");
+            throw guarded.refuse(
+                    INVALID_ATTRIBUTES,
+                    "it has shared = true, but only a business key can be shared.",
+                    "Give it a key, or remove shared.");
         }
         if (name == null && replaying.ttl().compareTo(Policy.FOREVER) >= 0) {
             throw guarded.refuse(
-                    "its records are kept for ever, but renaming the method or route would orphan them.",
+                    INVALID_ATTRIBUTES,
+                    "its records are kept for ever, but it has no name, so Idem would no"
+                            + " longer find them if the method or route were renamed.",
                     "Give it a name, such as name = \"claim-coupon\".");
         }
         if (!annotation.recover().isBlank() && annotation.whenInDoubt() != Idempotent.WhenInDoubt.AUTO) {
-            throw guarded.refuse("it has both recover and whenInDoubt.", "Keep one.");
+            throw guarded.refuse(INVALID_ATTRIBUTES, "it has both recover and whenInDoubt.", "Keep one.");
         }
         if (!Collections.disjoint(List.of(annotation.retryOn()), List.of(annotation.keepOn()))) {
-            throw guarded.refuse("one exception is in both retryOn and keepOn.", "Take it out of one.");
+            throw guarded.refuse(
+                    INVALID_ATTRIBUTES,
+                    "one exception is in both retryOn and keepOn.",
+                    "Remove it from one of the two lists.");
         }
     }
 }

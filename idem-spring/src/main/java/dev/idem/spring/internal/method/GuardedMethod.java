@@ -1,5 +1,10 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.FINAL_METHOD;
+import static dev.idem.SetupException.Kind.INVALID_SETTING;
+import static dev.idem.SetupException.Kind.MISSING_DEPENDENCY;
+import static dev.idem.SetupException.Kind.PROXY_BYPASSED;
+
 import dev.idem.SetupException;
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
@@ -124,6 +129,7 @@ public record GuardedMethod(Method method, Class<?> type) {
         }
         if (!KotlinTypes.COROUTINES) {
             throw refuse(
+                    MISSING_DEPENDENCY,
                     "it is a suspend function, and Spring lacks a library that it needs to advise one.",
                     "Add the dependencies kotlinx-coroutines-reactor and kotlin-reflect.");
         }
@@ -182,8 +188,8 @@ public record GuardedMethod(Method method, Class<?> type) {
                 .collect(Collectors.joining(",", type.getName() + "#" + method.getName() + "(", ")"));
     }
 
-    public SetupException refuse(String cause, String fix) {
-        return new SetupException(signature() + " cannot be guarded: " + cause, fix);
+    public SetupException refuse(SetupException.Kind kind, String cause, String fix) {
+        return new SetupException(kind, signature() + " cannot be guarded: " + cause, fix);
     }
 
     /** Reads an attribute, and names this method if that fails. */
@@ -191,27 +197,33 @@ public record GuardedMethod(Method method, Class<?> type) {
         try {
             return attribute.get();
         } catch (SetupException e) {
-            throw refuse(e.problem(), e.fix());
+            throw refuse(e.kind(), e.problem(), e.fix());
         } catch (IllegalArgumentException e) {
-            throw refuse(e.getMessage() + ".", "Define the property, or give the placeholder a default.");
+            throw refuse(
+                    INVALID_SETTING, e.getMessage() + ".", "Define the property, or give the placeholder a default.");
         }
     }
 
     public void requireInterceptable() {
         if (find(Bean.class) != null) {
             throw refuse(
-                    "it is a @Bean method, so the annotation would cover the making of the bean and none of the calls to it.",
-                    "Move the annotation to a method of another bean, and call that method from the bean that is made here, as in return payments::pay.");
+                    PROXY_BYPASSED,
+                    "it is a @Bean method, so the annotation would guard the"
+                            + " creation of the bean, not the calls to it.",
+                    "Move the annotation to a method of another bean, and call that method"
+                            + " from the bean that is made here, as in return payments::pay.");
         }
         int modifiers = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
         if (modifiers == Modifier.FINAL && KotlinDetector.isKotlinType(method.getDeclaringClass())) {
             throw refuse(
+                    FINAL_METHOD,
                     "it is final, as Kotlin's functions are by default, so no proxy can intercept it.",
                     "Declare the class and the function open. The compiler plugin kotlin-spring does that for a class with @Service or @Component.");
         }
         if (modifiers != 0) {
             String words = Modifier.toString(modifiers);
             throw refuse(
+                    FINAL_METHOD,
                     "it is " + words + ", so no proxy can intercept it.",
                     "Remove '" + words + "', and call the method from another bean.");
         }

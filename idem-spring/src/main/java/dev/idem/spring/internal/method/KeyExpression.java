@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.INVALID_EXPRESSION;
+
 import dev.idem.SetupException;
 import dev.idem.spring.internal.value.Format1KeyText;
 import dev.idem.spring.internal.value.KeyText;
@@ -58,7 +60,9 @@ public final class KeyExpression {
         KeyExpression key = new KeyExpression(beans, guarded, "key", text, extras);
         if (key.expression.isConstant()) {
             throw guarded.refuse(
-                    "its key uses no parameter, so all calls would share it.", "Write one such as #order.orderNo.");
+                    INVALID_EXPRESSION,
+                    "its key uses no parameter, so all calls would share it.",
+                    "Use a parameter in the key, as in #order.orderNo.");
         }
         return key;
     }
@@ -130,7 +134,9 @@ public final class KeyExpression {
 
     private SetupException sumOfNumbers() {
         return guarded.refuse(
-                "its " + attribute + " has a + between two numbers, so different pairs of them would give one value.",
+                INVALID_EXPRESSION,
+                "its " + attribute
+                        + " has a + between two numbers, which adds them, so different pairs could give the same value.",
                 "Write a list, such as {#userId, #couponId}.");
     }
 
@@ -168,6 +174,7 @@ public final class KeyExpression {
             Class<?> unusable = KeyText.unusablePartOf(types.of(node));
             if (unusable != null) {
                 throw guarded.refuse(
+                        INVALID_EXPRESSION,
                         "its " + attribute + " holds a " + unusable.getName() + ", whose text may be the same for"
                                 + " different values, or differ for equal ones.",
                         KeyText.ADVICE);

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.INVALID_EXPRESSION;
+
 import dev.idem.SetupException;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -60,7 +62,7 @@ final class MethodExpression {
                 guarded.parameterCount(),
                 guarded.parameterNames(),
                 extras,
-                (problem, fix) -> guarded.refuse("its " + attribute + " " + problem, fix));
+                (problem, fix) -> guarded.refuse(INVALID_EXPRESSION, "its " + attribute + " " + problem, fix));
     }
 
     private MethodExpression(
@@ -113,7 +115,12 @@ final class MethodExpression {
     /** Reads a property that holds for all methods, and so can use the parameters of none. */
     static MethodExpression ofProperty(BeanFactory beans, String property, String text, Set<String> extras) {
         return new MethodExpression(
-                beans, text, 0, List.of(), extras, (problem, fix) -> new SetupException(property + " " + problem, fix));
+                beans,
+                text,
+                0,
+                List.of(),
+                extras,
+                (problem, fix) -> new SetupException(INVALID_EXPRESSION, property + " " + problem, fix));
     }
 
     /** Returns the name in a reference to a variable or a bean. */

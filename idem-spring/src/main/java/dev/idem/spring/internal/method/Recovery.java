@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.INVALID_ATTRIBUTES;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.internal.coroutine.SuspendingCalls;
@@ -32,11 +33,14 @@ final class Recovery {
                 .filter(each -> each.parameterTypes().equals(guarded.parameterTypes()))
                 .findFirst()
                 .filter(each -> answerOf(each).toClass() == Optional.class)
-                .orElseThrow(() ->
-                        guarded.refuse("it has no recover method '" + name + "' that returns an Optional.", wanted));
+                .orElseThrow(() -> guarded.refuse(
+                        INVALID_ATTRIBUTES,
+                        "it has no recover method '" + name + "' that returns an Optional.",
+                        wanted));
         ResolvableType given = answerOf(found).getGeneric(0);
         if (result.toClass() != void.class && !result.isAssignableFrom(given)) {
-            throw guarded.refuse("its recover method gives " + given + ", not " + result + ".", wanted);
+            throw guarded.refuse(
+                    INVALID_ATTRIBUTES, "its recover method gives " + given + ", not " + result + ".", wanted);
         }
         // The application has named this method, which may be private.
         ReflectionUtils.makeAccessible(found.method());

@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
+
 import dev.idem.spring.internal.type.Types;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -40,19 +42,23 @@ public final class ReturnTypes {
     public static void requireFinished(GuardedMethod guarded, ResolvableType result) {
         if (Types.is(result.toClass(), FLOW)) {
             throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
                     "it returns a Flow, whose work is done later, and again for each collector.",
                     "Make it a suspend function that returns the whole result, such as flow.toList().");
         }
         if (guarded.isSuspending()
                 && result.getType().equals(guarded.returnType().getType())) {
             throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
                     "it is a suspend function, and what calls it would go on before it has ended.",
                     "Remove 'suspend', and do its work inside runBlocking.");
         }
         if (Types.isAnyOf(result.toClass(), DEFERRED)) {
             throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
                     "its work may go on after it returns " + result + ".",
-                    "Return the finished result or a single future one, or guard the method that does the work.");
+                    "Return the finished result, or a single asynchronous result where that"
+                            + " is supported. Or guard the method that does the work.");
         }
     }
 }

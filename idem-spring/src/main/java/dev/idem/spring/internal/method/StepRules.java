@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.STEPS_SETUP;
+
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.tx.DeclaredTransaction;
 import dev.idem.spring.internal.type.Credentials;
@@ -19,6 +21,7 @@ final class StepRules {
         String feature = steps ? "effects = STEPS" : "resumeWithin";
         if (AsyncReturnKind.of(guarded.returnType()) != AsyncReturnKind.NONE) {
             throw guarded.refuse(
+                    STEPS_SETUP,
                     "it has " + feature + ", but "
                             + (guarded.isSuspending()
                                     ? "it is a suspend function."
@@ -27,7 +30,8 @@ final class StepRules {
         }
         if (annotation.from() == Idempotent.From.ARGUMENTS || !annotation.required()) {
             throw guarded.refuse(
-                    "it has " + feature + ", so each call needs a key that lasts.",
+                    STEPS_SETUP,
+                    "it has " + feature + ", so each call needs a key of its own.",
                     "Remove from = ARGUMENTS and required = false.");
         }
         if (steps) {
@@ -43,38 +47,46 @@ final class StepRules {
         if ((transaction != null && transaction.alwaysHasOne())
                 || guarded.hasOnMethodOrClass("com.baomidou.dynamic.datasource.annotation.DSTransactional")) {
             throw guarded.refuse(
-                    "it has steps and a transaction, whose rollback could not undo them.",
-                    "Put its writes into transaction steps, and remove @Transactional. If that is on the class, give the method the"
-                            + " propagation NOT_SUPPORTED.");
+                    STEPS_SETUP,
+                    "it has both steps and a transaction, but a rollback could not undo a finished step.",
+                    "Put its writes into transaction steps, and remove @Transactional. If that is"
+                            + " on the class, give the method the propagation NOT_SUPPORTED.");
         }
         if (!annotation.recover().isBlank() || annotation.whenInDoubt() == Idempotent.WhenInDoubt.RERUN) {
             throw guarded.refuse(
+                    STEPS_SETUP,
                     "it has steps, and also recover or whenInDoubt = RERUN.",
-                    "Keep the steps, and let a remote step ask its receiver.");
+                    "Keep the steps and remove the other attribute. A remote"
+                            + " step can ask the other system what happened.");
         }
     }
 
     private static void checkResumption(GuardedMethod guarded, Idempotent annotation, boolean steps) {
         if (!steps && annotation.recover().isBlank()) {
             throw guarded.refuse(
+                    STEPS_SETUP,
                     "it has resumeWithin, but nothing tells Idem how far a call has got.",
                     "Give it effects = STEPS, or a recover method.");
         }
         if (guarded.isRequestHandler()) {
             throw guarded.refuse(
-                    "it has resumeWithin, and a request cannot be made again without its client.",
+                    STEPS_SETUP,
+                    "it has resumeWithin, but Idem cannot repeat a request without its client.",
                     "Move the work and resumeWithin to a service method that the handler calls.");
         }
         if (annotation.name().isBlank()) {
             throw guarded.refuse(
-                    "it has resumeWithin, but renaming the method would orphan its unfinished calls.",
+                    STEPS_SETUP,
+                    "it has resumeWithin but no name, so its unfinished calls"
+                            + " could not be resumed if the method were renamed.",
                     "Give it a name, such as name = \"checkout\".");
         }
         for (Class<?> type : guarded.method().getParameterTypes()) {
             if (Credentials.include(type)) {
                 throw guarded.refuse(
+                        STEPS_SETUP,
                         "resumeWithin stores its arguments, and a " + type.getSimpleName() + " may hold a credential.",
-                        "Pass the user's id in its place.");
+                        "Pass the user's id instead.");
             }
         }
     }

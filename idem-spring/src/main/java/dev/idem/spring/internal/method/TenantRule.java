@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.method;
 
+import static dev.idem.SetupException.Kind.INVALID_ATTRIBUTES;
+
 import dev.idem.Caller;
 import dev.idem.IdemException;
 import dev.idem.spi.Engine;
@@ -23,7 +25,7 @@ public final class TenantRule {
             boolean global,
             Set<String> extras) {
         if (global && !tenant.isBlank()) {
-            throw guarded.refuse("it has both tenant and global.", "Keep one.");
+            throw guarded.refuse(INVALID_ATTRIBUTES, "it has both tenant and global.", "Keep one.");
         }
         this.engine = engine;
         this.expression = tenant.isBlank() ? null : new KeyExpression(beans, guarded, "tenant", tenant, extras);

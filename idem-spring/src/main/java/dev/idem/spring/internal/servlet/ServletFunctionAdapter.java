@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.servlet;
 
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spring.Idempotent;
@@ -64,7 +65,8 @@ final class ServletFunctionAdapter implements HandlerAdapter, MethodAdapter, Ord
         }
         if (spec.asyncKind() != AsyncReturnKind.NONE) {
             throw guarded.refuse(
-                    "it is a handler function of Spring MVC whose response comes later.",
+                    UNSUPPORTED_RETURN_TYPE,
+                    "it is a handler function of Spring MVC with an asynchronous response.",
                     "Return the ServerResponse itself, or guard the service that it calls with from = HEADER.");
         }
         HandlerRules rules = handlers.add(spec);

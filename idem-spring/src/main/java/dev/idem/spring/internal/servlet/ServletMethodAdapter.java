@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.servlet;
 
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
+
 import dev.idem.spring.DistributedLock;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.MethodAdapter;
@@ -44,6 +46,7 @@ record ServletMethodAdapter(GuardedHandlers handlers, ServiceAdapter services) i
         if (AsyncReturnKind.of(guarded.returnType()) == AsyncReturnKind.MONO
                 && guarded.find(DistributedLock.class) != null) {
             throw guarded.refuse(
+                    UNSUPPORTED_RETURN_TYPE,
                     "Spring MVC cannot both lock and guard a handler that returns a Mono or is a suspend function.",
                     "Put the lock on the service that it calls. In place of a Mono, it may also return mono.toFuture().");
         }

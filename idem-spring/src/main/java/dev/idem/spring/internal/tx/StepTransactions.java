@@ -1,5 +1,7 @@
 package dev.idem.spring.internal.tx;
 
+import static dev.idem.SetupException.Kind.TRANSACTION_SETUP;
+
 import dev.idem.SetupException;
 import dev.idem.Work;
 import dev.idem.store.RoutingStore;
@@ -63,6 +65,7 @@ final class StepTransactions {
         List<Manager> all = managers.get();
         if (all.isEmpty()) {
             throw new SetupException(
+                    TRANSACTION_SETUP,
                     "A transaction step needs a PlatformTransactionManager, and there is none.",
                     "Declare one for Idem's DataSource.");
         }

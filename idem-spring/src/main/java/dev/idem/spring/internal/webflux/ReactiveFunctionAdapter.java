@@ -1,5 +1,6 @@
 package dev.idem.spring.internal.webflux;
 
+import static dev.idem.SetupException.Kind.UNSUPPORTED_RETURN_TYPE;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.Engine;
@@ -88,7 +89,9 @@ final class ReactiveFunctionAdapter implements HandlerAdapter, MethodAdapter, Or
         }
         if (spec.asyncKind() != AsyncReturnKind.MONO) {
             throw guarded.refuse(
-                    "it is a handler function of WebFlux that returns no Mono.", "Return a Mono<ServerResponse>.");
+                    UNSUPPORTED_RETURN_TYPE,
+                    "it is a handler function of WebFlux that returns no Mono.",
+                    "Return a Mono<ServerResponse>.");
         }
         HandlerRules rules = handlers.add(spec);
         int index = List.of(guarded.method().getParameterTypes()).indexOf(ServerRequest.class);

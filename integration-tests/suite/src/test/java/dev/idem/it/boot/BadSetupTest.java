@@ -257,7 +257,7 @@ class BadSetupTest {
         memory().add(Final.class).startupFailure();
 
         assertThat(output.toString())
-                .containsSubsequence("APPLICATION FAILED TO START", "it is final", "Action:", "Remove 'final'");
+                .containsSubsequence("APPLICATION FAILED TO START", "it is final", "Action:", "Remove 'final'", "See docs/troubleshooting.md#final-method");
     }
 
     private static Setup memory() {
