@@ -257,7 +257,12 @@ class BadSetupTest {
         memory().add(Final.class).startupFailure();
 
         assertThat(output.toString())
-                .containsSubsequence("APPLICATION FAILED TO START", "it is final", "Action:", "Remove 'final'", "See docs/troubleshooting.md#final-method");
+                .containsSubsequence(
+                        "APPLICATION FAILED TO START",
+                        "it is final",
+                        "Action:",
+                        "Remove 'final'",
+                        "See docs/troubleshooting.md#final-method");
     }
 
     private static Setup memory() {
