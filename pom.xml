@@ -29,6 +29,7 @@
     <module>integration-tests/rpc</module>
     <module>examples/shop</module>
     <module>examples/manual</module>
+    <module>examples/envelope</module>
     <module>integration-tests/whole-stack</module>
     <module>integration-tests/kotlin</module>
     <module>integration-tests</module>

@@ -1,0 +1,112 @@
+package dev.idem.manual.recipes;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.idem.servers.Machine;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.context.ConfigurableApplicationContext;
+
+/** Follows a recipe's page as a reader does: it takes the properties and tables from the page, and runs its commands. */
+public final class PrintedRecipe {
+
+    private static final Pattern BLOCK = Pattern.compile("(?ms)^```(\\w*)\n(.*?)^```$");
+
+    /** The reader's application, to which the recipe's classes are added. */
+    @EnableAutoConfiguration
+    public static class EmptyApplication {}
+
+    private record Block(String language, String code) {}
+
+    private final int port = Machine.freePort();
+    private final List<Block> blocks;
+
+    /** The replacements put the test's own addresses in place of those on the page. */
+    public PrintedRecipe(String name, Map<String, String> replacements) {
+        String page = read(Path.of("../../docs/recipes", name + ".md"))
+                .replace("localhost:8080", Machine.LOOPBACK + ":" + port);
+        for (Map.Entry<String, String> each : replacements.entrySet()) {
+            assertThat(page).contains(each.getKey());
+            page = page.replace(each.getKey(), each.getValue());
+        }
+        blocks = BLOCK.matcher(page)
+                .results()
+                .map(block -> new Block(block.group(1), block.group(2)))
+                .toList();
+    }
+
+    public int port() {
+        return port;
+    }
+
+    /** Returns the command-line arguments that give an application the page's properties and tables. */
+    public List<String> arguments() {
+        Path schema = Machine.scratch("recipe").resolve("schema.sql");
+        Machine.write(schema, code("sql"));
+        List<String> arguments = new ArrayList<>();
+        arguments.add("--spring.sql.init.schema-locations=" + schema.toUri());
+        arguments.add("--server.address=" + Machine.LOOPBACK);
+        code("properties").lines().filter(line -> !line.startsWith("#")).forEach(line -> arguments.add("--" + line));
+        return arguments;
+    }
+
+    public ConfigurableApplicationContext start(Class<?>... classes) {
+        return start(new SpringApplicationBuilder(classes));
+    }
+
+    public ConfigurableApplicationContext start(SpringApplicationBuilder application) {
+        return application
+                .sources(EmptyApplication.class)
+                .properties("server.port=" + port)
+                .run(arguments().toArray(String[]::new));
+    }
+
+    /** Runs the first block of commands that contains the text, and expects the output that the page shows after it. */
+    public void assertOutputOf(String command) {
+        int index = IntStream.range(0, blocks.size() - 1)
+                .filter(i -> blocks.get(i + 1).language().equals("text"))
+                .filter(i -> blocks.get(i).code().contains(command))
+                .findFirst()
+                .orElseThrow();
+        String functions = blocks.stream()
+                .filter(block -> block.language().equals("sh") && block.code().matches("(?s)\\w+\\(\\) \\{.*"))
+                .map(Block::code)
+                .collect(joining());
+
+        assertThat(Machine.run(
+                        List.of("bash", "-c", functions + blocks.get(index).code())))
+                .isEqualTo(blocks.get(index + 1).code());
+    }
+
+    /** Repeats commands that only read, until they give the output that the page shows. */
+    public void awaitOutputOf(String command) {
+        await().atMost(Duration.ofSeconds(60)).untilAsserted(() -> assertOutputOf(command));
+    }
+
+    private String code(String language) {
+        return blocks.stream()
+                .filter(block -> block.language().equals(language))
+                .map(Block::code)
+                .collect(joining());
+    }
+
+    private static String read(Path file) {
+        try {
+            return Files.readString(file);
+        } catch (IOException unreadable) {
+            throw new UncheckedIOException(unreadable);
+        }
+    }
+}
