@@ -3,7 +3,6 @@ package dev.idem.manual.recipes.payment;
 import java.util.List;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import org.springframework.http.ProblemDetail;
 import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -43,11 +42,11 @@ public class PaymentController {
 
     /** Without this, Spring MVC can take a broken database connection for a client that hung up, and answer 200. */
     @ExceptionHandler
-    ProblemDetail failed(RuntimeException failure) {
+    ResponseEntity<String> failed(RuntimeException failure) {
         if (failure instanceof ResponseStatusException rejected) {
-            return rejected.getBody();
+            return ResponseEntity.status(rejected.getStatusCode()).body(rejected.getReason());
         }
         LOG.error("A payment request failed", failure);
-        return ProblemDetail.forStatus(500);
+        return ResponseEntity.status(500).body("The request failed. Send it again.");
     }
 }
