@@ -42,9 +42,8 @@ public class Cashier {
 
     /** Lets only one payment at a time take the order, and returns the order's price. */
     private long reserve(String customer, String orderNo) {
-        int reserved = jdbc.sql("""
-                        UPDATE card_order SET status = 'PAYING'
-                        WHERE order_no = ? AND customer = ? AND status = 'NEW'""").params(orderNo, customer).update();
+        String sql = "UPDATE card_order SET status = 'PAYING' WHERE order_no = ? AND customer = ? AND status = 'NEW'";
+        int reserved = jdbc.sql(sql).params(orderNo, customer).update();
         if (reserved == 0) {
             throw new ResponseStatusException(HttpStatus.CONFLICT, "The order is not open for payment");
         }
