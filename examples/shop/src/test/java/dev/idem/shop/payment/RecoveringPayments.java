@@ -20,7 +20,7 @@ import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.server.ResponseStatusException;
 
-/** The manual's example of {@code recover}: a payment with no steps, which only its client's repeat finishes. */
+/** A payment with {@code recover} and no steps, which only its client's repeat finishes. */
 @RestController
 @RequestMapping("/recovering")
 @Profile("recovering")

@@ -124,11 +124,18 @@ public record ServiceAdapter(Engine engine, Function<Throwable, Reply.Kind> erro
 
         @Override
         public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
-            if (spec.asyncKind() != AsyncReturnKind.MONO) {
-                return guard(invocation, null);
+            if (spec.asyncKind() == AsyncReturnKind.MONO) {
+                return MonoSubscription.advise(engine, invocation, (subscription, each) ->
+                        (CompletableFuture<?>) requireNonNull(guard(each, subscription)));
             }
-            return MonoSubscription.advise(engine, invocation, (subscription, each) ->
-                    (CompletableFuture<?>) requireNonNull(guard(each, subscription)));
+            try {
+                return guard(invocation, null);
+            } catch (IdemException rejection) {
+                throw rejection;
+            } catch (Exception failure) {
+                requestKeys.noteFailure();
+                throw failure;
+            }
         }
 
         /** Returns a future in place of a Mono. */

@@ -25,7 +25,8 @@ public final class RequestState {
         this.replayListener = replayListener;
     }
 
-    /** Notes that a guarded handler, or a service that takes the request's key, was replayed, or else ran or was refused. */
+    /** Notes that a guarded handler, or a service that takes the request's key, was replayed, or else ran or was refused.
+     * A service with any other key is noted only if it fails. */
     public synchronized void noteCall(boolean replayed) {
         boolean before = isReplay();
         hasReplayed |= replayed;
@@ -40,8 +41,8 @@ public final class RequestState {
         return hasReplayed && !hasRun;
     }
 
-    /** Returns whether a guarded method has used the request's key or token. */
-    public synchronized boolean hasUsedKey() {
+    /** Returns whether a guarded method has taken the request's key or token, or a guarded service has failed in it. */
+    public synchronized boolean hasGuardedCall() {
         return hasReplayed || hasRun;
     }
 

@@ -88,6 +88,18 @@ public final class ServiceKeys implements RequestKeys, MethodAdapter {
     }
 
     @Override
+    public void noteFailure() {
+        try {
+            ServedRequest request = callers.servedRequest();
+            if (request != null) {
+                request.state().noteCall(false);
+            }
+        } catch (IllegalStateException hiddenOrEnded) {
+            // There is no request to tell, and this exception must not replace the service's own.
+        }
+    }
+
+    @Override
     public @Nullable MethodInterceptor adviceFor(GuardSpec spec) {
         return null;
     }

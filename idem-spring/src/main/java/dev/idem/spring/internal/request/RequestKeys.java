@@ -11,6 +11,9 @@ public interface RequestKeys {
     @Nullable
     Reader readerFor(GuardSpec spec);
 
+    /** Notes that a guarded service has failed, whatever its key, in the request that this thread serves. */
+    void noteFailure();
+
     /** Reads the key for the calls of one method. */
     interface Reader {
 

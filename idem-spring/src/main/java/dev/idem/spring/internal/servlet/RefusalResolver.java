@@ -90,7 +90,7 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
         return DisconnectedClientHelper.isClientDisconnectedException(thrown)
                 && !(thrown instanceof AsyncRequestNotUsableException)
                 && Problems.statusOf(thrown) == 500
-                && (isGuarded || new IncomingServletRequest(request).state().hasUsedKey())
+                && (isGuarded || new IncomingServletRequest(request).state().hasGuardedCall())
                 && applicationHandlers.get().handlers.find(method, thrown) == null;
     }
 

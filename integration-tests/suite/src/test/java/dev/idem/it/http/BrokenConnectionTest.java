@@ -1,5 +1,6 @@
 package dev.idem.it.http;
 
+import java.util.UUID;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.Backend;
@@ -33,6 +34,11 @@ class BrokenConnectionTest {
         String charge() {
             throw new IllegalStateException(new EOFException());
         }
+
+        @Idempotent(key = "#orderNo")
+        String chargeOrder(String orderNo) {
+            throw new IllegalStateException(new EOFException());
+        }
     }
 
     @RestController
@@ -42,6 +48,11 @@ class BrokenConnectionTest {
 
         Fragile(Gateway gateway) {
             this.gateway = gateway;
+        }
+
+        @PostMapping("/business-key-cut")
+        String businessKeyCut() {
+            return gateway.chargeOrder(UUID.randomUUID().toString());
         }
 
         @PostMapping("/service-cut")
@@ -82,8 +93,10 @@ class BrokenConnectionTest {
 
     @ParameterizedTest
     @EnumSource
-    void theFailureOfAServiceThatTakesTheRequestsKeyIsNoSuccessEither(Web server) {
-        assertThat(APPS.on(server).keyed("/service-cut", Stub.plain()).send().outcome())
-                .isEqualTo("500");
+    void theFailureOfAGuardedServiceIsNoSuccessEither(Web server) {
+        Http request = APPS.on(server).keyed("/service-cut", Stub.plain());
+
+        assertThat(request.send().outcome()).isEqualTo("500");
+        assertThat(request.path("/business-key-cut").send().outcome()).isEqualTo("500");
     }
 }

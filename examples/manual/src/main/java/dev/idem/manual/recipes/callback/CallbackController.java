@@ -6,7 +6,6 @@ import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.http.ResponseEntity;
-import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestParam;
@@ -46,12 +45,5 @@ public class CallbackController {
     @GetMapping("/bookings")
     List<Bookings.Booking> bookings() {
         return bookings.all();
-    }
-
-    /** Without this, Spring MVC can take a broken database connection for a client that hung up, and answer 200. */
-    @ExceptionHandler
-    ResponseEntity<String> failed(RuntimeException failure) {
-        LOG.error("A payment callback failed", failure);
-        return ResponseEntity.status(500).body("fail");
     }
 }

@@ -1,8 +1,6 @@
 package dev.idem.manual.recipes.payment;
 
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -14,8 +12,6 @@ import org.springframework.web.server.ResponseStatusException;
 
 @RestController
 public class PaymentController {
-
-    private static final Logger LOG = LoggerFactory.getLogger(PaymentController.class);
 
     private final Cashier cashier;
     private final Receipts receipts;
@@ -40,13 +36,8 @@ public class PaymentController {
         return receipts.of(customer);
     }
 
-    /** Without this, Spring MVC can take a broken database connection for a client that hung up, and answer 200. */
     @ExceptionHandler
-    ResponseEntity<String> failed(RuntimeException failure) {
-        if (failure instanceof ResponseStatusException rejected) {
-            return ResponseEntity.status(rejected.getStatusCode()).body(rejected.getReason());
-        }
-        LOG.error("A payment request failed", failure);
-        return ResponseEntity.status(500).body("The request failed. Send it again.");
+    ResponseEntity<String> rejected(ResponseStatusException rejection) {
+        return ResponseEntity.status(rejection.getStatusCode()).body(rejection.getReason());
     }
 }
