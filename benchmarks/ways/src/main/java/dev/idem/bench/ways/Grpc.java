@@ -3,7 +3,6 @@ package dev.idem.bench.ways;
 import com.google.protobuf.StringValue;
 import dev.idem.bench.Testbed;
 import dev.idem.bench.app.Business;
-import dev.idem.servers.Machine;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.grpc.IdempotencyClientInterceptor;
 import dev.idem.spring.grpc.IdempotencyServerInterceptor;
@@ -24,6 +23,7 @@ import io.grpc.stub.MetadataUtils;
 import io.grpc.stub.ServerCalls;
 import io.grpc.stub.StreamObserver;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
@@ -71,7 +71,7 @@ class Grpc implements AutoCloseable {
     /** Starts a server, and returns a call to it. */
     private Consumer<String> serve(ServerServiceDefinition service, ClientInterceptor... interceptors)
             throws IOException {
-        Server server = NettyServerBuilder.forAddress(new InetSocketAddress(Machine.LOOPBACK, 0))
+        Server server = NettyServerBuilder.forAddress(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .addService(service)
                 .build()
                 .start();
@@ -79,7 +79,7 @@ class Grpc implements AutoCloseable {
         Metadata caller = new Metadata();
         caller.put(Metadata.Key.of("user-id", Metadata.ASCII_STRING_MARSHALLER), "alice");
         ManagedChannel channel = NettyChannelBuilder.forAddress(
-                        new InetSocketAddress(Machine.LOOPBACK, server.getPort()))
+                        new InetSocketAddress(InetAddress.getLoopbackAddress(), server.getPort()))
                 .intercept(MetadataUtils.newAttachHeadersInterceptor(caller))
                 .intercept(interceptors)
                 .usePlaintext()
