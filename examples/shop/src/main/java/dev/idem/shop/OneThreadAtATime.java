@@ -24,7 +24,7 @@ import org.springframework.stereotype.Component;
  */
 @Component("dataSource")
 @ConditionalOnExpression("environment['spring.datasource.url'].matches('jdbc:h2:(?!mem:).*')")
-class OneThreadAtATime extends DriverManagerDataSource implements AutoCloseable {
+public class OneThreadAtATime extends DriverManagerDataSource implements AutoCloseable {
 
     private final Lock turn = new ReentrantLock(true);
 

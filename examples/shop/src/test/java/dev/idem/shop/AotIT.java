@@ -33,6 +33,7 @@ class AotIT {
             assertThat(Http.get(port, "/actuator/idem").send().body()).contains("POST /orders", "exactly-once");
             assertPaymentIsFinishedWithNoClient(port, buy.send().field("orderNo"));
             assertThat(shop.output()).contains("AOT-processed");
+            assertCrashSceneStartsFromTheJarAndEndsWithTheShop(port, shop);
         }
         assertThat(
                         Files.readString(
@@ -50,5 +51,19 @@ class AotIT {
         Machine.until(
                 "the receipt",
                 () -> Http.get(port, "/receipts").user("alice").send().body().contains(orderNo));
+    }
+
+    private static void assertCrashSceneStartsFromTheJarAndEndsWithTheShop(int port, Daemon shop) {
+        Http.post(port, "/crash").send();
+        Machine.until(
+                "the second payment server",
+                () -> Http.get(port, "/crash").send().body().matches(".*(A new server|FAILED).*"));
+        assertThat(Http.get(port, "/crash").send().body()).contains("Step 2 charges the card.", "is killed");
+        List<ProcessHandle> servers =
+                ProcessHandle.of(shop.pid()).orElseThrow().children().toList();
+
+        shop.terminate();
+
+        assertThat(servers).hasSize(1).noneMatch(ProcessHandle::isAlive);
     }
 }
