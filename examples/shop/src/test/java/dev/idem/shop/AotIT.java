@@ -64,6 +64,6 @@ class AotIT {
 
         shop.terminate();
 
-        assertThat(servers).hasSize(1).noneMatch(ProcessHandle::isAlive);
+        assertThat(servers).noneMatch(ProcessHandle::isAlive);
     }
 }

@@ -7,6 +7,7 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -30,6 +31,8 @@ class Faults extends OncePerRequestFilter {
 
     private final Map<String, Fault> once = new ConcurrentHashMap<>();
     private final Map<String, Fault> always = new ConcurrentHashMap<>();
+    private final Set<String> customers = ConcurrentHashMap.newKeySet();
+    private final Set<String> spared = ConcurrentHashMap.newKeySet();
     private volatile CompletableFuture<Boolean> cleared = new CompletableFuture<>();
 
     static Fault answer(int status, String type, String body) {
@@ -66,7 +69,9 @@ class Faults extends OncePerRequestFilter {
         always.put(request, fault);
     }
 
+    /** Ends all faults. Later faults spare the customers seen so far, whose last requests may still be on their way. */
     void clear() {
+        spared.addAll(customers);
         once.clear();
         always.clear();
         arrivals.clear();
@@ -77,6 +82,12 @@ class Faults extends OncePerRequestFilter {
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain shop)
             throws IOException, ServletException {
+        String customer = request.getHeader(Shop.USER);
+        if (customer == null || spared.contains(customer)) {
+            shop.doFilter(request, response);
+            return;
+        }
+        customers.add(customer);
         String name = request.getMethod() + " " + request.getRequestURI();
         if (name.equals("POST /orders")) {
             arrivals.add(System.nanoTime());

@@ -83,9 +83,8 @@ class PageTest {
     @Test
     void theSentencesStandInTheOrderOfTheClicksAndNotOfTheAnswers() {
         faults.once(ORDER, afterTheShop(faults.hang()));
-        int before = shop.count("orders");
         browser.click("#buy");
-        eventually(() -> assertThat(shop.count("orders")).isEqualTo(before + 2));
+        awaitAnOrderOnEachSide();
         browser.click("#buy");
 
         browser.awaitSentences("Click 1 is on its way…", "Click 2 .*(ordered nothing|already placed)\\.");
@@ -128,7 +127,6 @@ class PageTest {
     @Test
     void aTokenRequestThatFailsIsMadeAgain() {
         faults.once(TOKEN, answer(500, JSON, "{}"));
-        browser.visit(shop.port);
         browser.click("#buy");
 
         browser.awaitTotals("1 order", "1 order");
@@ -158,9 +156,8 @@ class PageTest {
     @Test
     void aReloadAfterALostResponseKeepsThePurchase() {
         faults.once(ORDER, afterTheShop(faults.hang()));
-        int before = shop.count("orders");
         browser.click("#buy");
-        eventually(() -> assertThat(shop.count("orders")).isEqualTo(before + 2));
+        awaitAnOrderOnEachSide();
 
         browser.driver.navigate().refresh();
         browser.awaitTotals("1 order", "1 order");
@@ -189,6 +186,14 @@ class PageTest {
 
         browser.awaitTotals("2 orders", "1 order");
         browser.awaitSentences(REPEAT);
+    }
+
+    @Test
+    void aPageThatWasLeftOpenForLongerThanATokenLastsCanStillOrder() {
+        shop.forgetRecords();
+        browser.click("#buy");
+
+        browser.awaitTotals("1 order", "1 order");
     }
 
     @Test
@@ -361,6 +366,12 @@ class PageTest {
         browser.resize(390, 720);
         assertThat(browser.run("return document.documentElement.scrollWidth")).isEqualTo(390L);
         browser.photograph("phone.png");
+    }
+
+    private static void awaitAnOrderOnEachSide() {
+        String purchase = browser.driver.getCurrentUrl().replaceFirst(".*purchase=", "");
+        eventually(() -> assertThat(shop.count("orders WHERE customer LIKE '%-" + purchase + "'"))
+                .isEqualTo(2));
     }
 
     private static List<String> events(String lane) {
