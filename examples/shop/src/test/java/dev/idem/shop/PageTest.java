@@ -348,7 +348,7 @@ class PageTest {
                 .containsExactly(
                         "Step 1 reserves the order.",
                         "Step 2 charges the card.",
-                        "The money is taken, but the order is stuck as unpaid.",
+                        "The card is charged, but the order is unpaid.",
                         "Step 1 reserves the order.",
                         "Step 2 charges the card again.",
                         "Step 3 marks the order as paid.");
@@ -356,7 +356,7 @@ class PageTest {
                 .containsExactly(
                         "Step 1 reserves the order.",
                         "Step 2 charges the card.",
-                        "Step 2 is sent again with its key, so nothing is charged.",
+                        "Step 2 resends its key. Nothing more is charged.",
                         "Step 3 marks the order as paid.",
                         "Idem has finished the payment by itself.",
                         "Idem answers from its record. No step runs again.");

@@ -20,24 +20,28 @@ class RestartTest {
         try (Daemon shop = start();
                 Browser browser = new Browser()) {
             browser.visit(port);
-            // Records the status of every answer, since a retry could hide a 500.
+            // Records each status, since a retry could hide a 500. The 50 requests can end before the stop begins, so
+            // each
+            // answered order is sent again, up to 3,000 times in all.
             browser.run("""
-                    const real = fetch;
+                    window.realFetch = fetch;
                     window.statuses = [];
                     window.fetch = async (url, options) => {
-                      const response = await real(url, options);
-                      if (options?.method === 'POST') statuses.push(response.status);
+                      const response = await realFetch(url, options);
+                      if (options?.method === 'POST' && statuses.push(response.status) < 3000) {
+                        fetch(url, options).then(again => again.text()).catch(() => {});
+                      }
                       return response;
                     };""");
             browser.click("#fifty");
             eventually(() -> assertThat(statuses(browser)).isNotEmpty());
             shop.terminate();
 
-            assertThat(statuses(browser))
-                    .as("the answers before the stop")
-                    .hasSizeLessThan(100)
-                    .doesNotContain("500");
+            assertThat(statuses(browser)).hasSizeLessThan(3000).doesNotContain("500");
             assertThat(shop.output()).doesNotContain("already closed");
+
+            browser.run("window.fetch = realFetch");
+            browser.click("#buy");
             browser.awaitTotals("Unknown", "Unknown");
 
             shop.restart();

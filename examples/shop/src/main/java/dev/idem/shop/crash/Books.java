@@ -29,7 +29,7 @@ class Books {
                 .params(key, orderNo, key)
                 .update();
         if (charged == 0) {
-            Event.report(laneOf(orderNo), Kind.GOOD, "Step 2 is sent again with its key, so nothing is charged.");
+            Event.report(laneOf(orderNo), Kind.GOOD, "Step 2 resends its key. Nothing more is charged.");
         } else if (charges(orderNo) == 1) {
             Event.report(laneOf(orderNo), Kind.STEP, "Step 2 charges the card.");
         } else {

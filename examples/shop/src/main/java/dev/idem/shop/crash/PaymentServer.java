@@ -104,7 +104,7 @@ class PaymentServer {
         if (books.isPaid(lane.name())) {
             Event.report(lane, Kind.GOOD, "Idem has finished the payment by itself.");
         } else {
-            Event.report(lane, Kind.BAD, "The money is taken, but the order is stuck as unpaid.");
+            Event.report(lane, Kind.BAD, "The card is charged, but the order is unpaid.");
         }
     }
 
