@@ -1,6 +1,5 @@
 package dev.idem.it.http;
 
-import java.util.UUID;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.it.rig.Backend;
@@ -11,6 +10,7 @@ import dev.idem.servers.Http;
 import dev.idem.spring.Idempotent;
 import java.io.EOFException;
 import java.net.SocketException;
+import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
