@@ -3,11 +3,13 @@ package dev.idem.bench;
 import static dev.idem.bench.Backend.CLUSTER;
 import static dev.idem.bench.Backend.H2;
 import static dev.idem.bench.Backend.JEDIS;
+import static dev.idem.bench.Backend.JEDIS_CLUSTER;
 import static dev.idem.bench.Backend.MARIADB;
 import static dev.idem.bench.Backend.MEMORY;
 import static dev.idem.bench.Backend.POSTGRESQL;
 import static dev.idem.bench.Backend.REDIS;
 import static dev.idem.bench.Backend.REDISSON;
+import static dev.idem.bench.Backend.REDISSON_CLUSTER;
 import static dev.idem.bench.Backend.WEBFLUX;
 
 import dev.idem.servers.Daemon;
@@ -68,7 +70,7 @@ public final class Bench {
                     "calls",
                     RedisTargets::calls,
                     Backend::isRedis,
-                    List.of(REDIS, CLUSTER, JEDIS, REDISSON)),
+                    List.of(REDIS, CLUSTER, JEDIS, JEDIS_CLUSTER, REDISSON, REDISSON_CLUSTER)),
             new Entry("targets", "replays", RedisTargets::replays, Backend::isRedis, List.of(REDIS)),
             new Entry("targets", "tokens", RedisTargets::tokens, Backend::isRedis, List.of(REDIS)),
             new Entry("targets", "locks", RedisTargets::locks, Backend::isRedis, List.of(REDIS)),
