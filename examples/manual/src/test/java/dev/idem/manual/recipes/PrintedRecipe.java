@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -51,15 +52,25 @@ public final class PrintedRecipe {
         return port;
     }
 
-    /** Returns the command-line arguments that give an application the page's properties and tables. */
+    /** Returns the command-line arguments that add the page's properties and tables to the tutorial's properties. */
     public List<String> arguments() {
         Path schema = Machine.scratch("recipe").resolve("schema.sql");
         Machine.write(schema, code("sql"));
         List<String> arguments = new ArrayList<>();
         arguments.add("--spring.sql.init.schema-locations=" + schema.toUri());
-        arguments.add("--server.address=" + Machine.LOOPBACK);
-        code("properties").lines().filter(line -> !line.startsWith("#")).forEach(line -> arguments.add("--" + line));
+        Stream.concat(propertiesOfTheTutorial(), code("properties").lines())
+                .filter(line -> !line.startsWith("#"))
+                .forEach(line -> arguments.add("--" + line));
         return arguments;
+    }
+
+    /** The tutorial's database file is left out, so that each test has a new database in memory. */
+    private static Stream<String> propertiesOfTheTutorial() {
+        return BLOCK.matcher(read(Path.of("../../docs/tutorial.md")))
+                .results()
+                .filter(block -> block.group(1).equals("properties"))
+                .flatMap(block -> block.group(2).lines())
+                .filter(line -> !line.startsWith("spring.datasource.url="));
     }
 
     public ConfigurableApplicationContext start(Class<?>... classes) {
