@@ -1,5 +1,6 @@
 package dev.idem.it.http;
 
+import org.junit.jupiter.api.Tag;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -27,6 +28,7 @@ import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /** The server's own limits on a form apply to a guarded handler as they do to any other. */
+@Tag("wide")
 class FormLimitsTest {
     @RegisterExtension
     static final WebApps TIGHT = limitedTo(20, "1KB");

@@ -1,5 +1,6 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -41,6 +42,7 @@ import org.springframework.messaging.handler.annotation.Payload;
 import org.springframework.transaction.annotation.Transactional;
 
 /** Which parameter of a batch listener has the payloads, and how the other parameters stay in step with it. */
+@Tag("wide")
 class BatchArgumentsTest {
 
     /** For each destination, each payload that arrived, with the header that stood at its index. */

@@ -1,5 +1,6 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -58,6 +59,7 @@ import org.springframework.transaction.annotation.Transactional;
 import org.springframework.util.backoff.FixedBackOff;
 
 /** Kafka containers that are not set up in Boot's default way. Each listener's id, group and topic have one name. */
+@Tag("wide")
 class KafkaModesTest {
 
     static class Factories {

@@ -1,5 +1,6 @@
 package dev.idem.it.messaging;
 
+import org.junit.jupiter.api.Tag;
 import static dev.idem.it.messaging.BrokerContract.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -64,6 +65,7 @@ import org.springframework.messaging.support.MessageBuilder;
 import org.springframework.transaction.annotation.Transactional;
 
 /** Listeners whose output is part of a broker's transaction, which commits after the database's and may then fail. */
+@Tag("wide")
 class ListenerOutputTest {
 
     /** The next commit at a broker fails while this is set. */
