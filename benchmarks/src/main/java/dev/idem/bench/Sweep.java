@@ -27,6 +27,7 @@ public final class Sweep {
     private final String unit;
     private final List<Integer> counts;
     private final Map<String, Load> loads = new LinkedHashMap<>();
+    private int warmUpCount;
 
     /** The unit is what is counted, in the singular. */
     Sweep(Testbed testbed, String work, String unit, List<Integer> counts) {
@@ -34,6 +35,13 @@ public final class Sweep {
         this.work = work;
         this.unit = unit;
         this.counts = counts;
+        this.warmUpCount = Collections.max(counts);
+    }
+
+    /** Warms up on more threads than any that are measured. */
+    public Sweep warmingUpOn(int count) {
+        warmUpCount = count;
+        return this;
     }
 
     /** Adds a contender that must leave no record of Idem's running. */
@@ -60,10 +68,9 @@ public final class Sweep {
 
     public void run(Verdict... verdicts) throws Exception {
         // One thread makes too few calls across a network for the JIT compiler to notice them.
-        int most = Collections.max(counts);
-        comparison(most).warmUp();
+        comparison(warmUpCount).warmUp();
         String usual = counts.stream().map(String::valueOf).collect(Collectors.joining(","));
-        int last = most;
+        int last = warmUpCount;
         for (int count : wordsOf("threads", usual)
                 .map(Integer::valueOf)
                 .sorted(Comparator.reverseOrder())

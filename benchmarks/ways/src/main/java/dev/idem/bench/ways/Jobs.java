@@ -2,6 +2,7 @@ package dev.idem.bench.ways;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.bench.Sweep;
 import dev.idem.bench.Testbed;
 import dev.idem.bench.app.Business;
 import dev.idem.spring.Idempotent;
@@ -60,6 +61,12 @@ class Jobs {
 
     static List<Way> ways(Testbed testbed) {
         HeldTasks tasks = testbed.bean(HeldTasks.class);
-        return List.of(Way.of("@Scheduled", testbed, tasks.callOf("unguarded"), tasks.callOf("guarded")));
+        return List.of(new Way(
+                "@Scheduled", turn(testbed, tasks.callOf("unguarded")), turn(testbed, tasks.callOf("guarded")), true));
+    }
+
+    /** A scheduler never runs one task on two threads at once. */
+    private static Sweep.Load turn(Testbed testbed, Consumer<String> job) {
+        return (threads, length) -> testbed.calls.fresh(job).run(1, length);
     }
 }

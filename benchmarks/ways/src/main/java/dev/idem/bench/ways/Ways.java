@@ -30,7 +30,7 @@ public final class Ways {
                             Streams.ways(testbed))
                     .flatMap(List::stream)
                     .toList();
-            Sweep sweep = testbed.onThreads("Ways in", 1);
+            Sweep sweep = testbed.onThreads("Ways in", 1).warmingUpOn(16);
             ways.forEach(way -> way.addTo(sweep));
             sweep.run(outcome -> printTimesAdded(ways, outcome));
         }
