@@ -136,6 +136,14 @@
         <grpc.version>1.84.1</grpc.version>
         <aspects-starter>spring-boot-starter-aspectj</aspects-starter>
       </properties>
+      <dependencies>
+        <!-- This version of Spring gRPC needs it to authenticate a call. -->
+        <dependency>
+          <groupId>org.springframework.security</groupId>
+          <artifactId>spring-security-config</artifactId>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
     </profile>
   </profiles>
 </project>
