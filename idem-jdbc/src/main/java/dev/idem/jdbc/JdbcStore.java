@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
  * Keeps records in the table {@code idem_record}, and writes {@linkplain Claim#joined joined} ones in the application's
  * transaction. If the data source routes, each database or schema has its own table.
  *
- * <p>The constructors try the table, and throw {@link SetupException} if it cannot keep records. A database that is down
+ * <p>The constructors try the table, and throw {@link dev.idem.SetupException} if it cannot keep records. A database that is down
  * is tried when a call first needs it.
  */
 public final class JdbcStore implements RoutingStore, AutoCloseable {

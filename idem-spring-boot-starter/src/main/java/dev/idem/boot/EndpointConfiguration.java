@@ -19,18 +19,19 @@ import org.springframework.context.annotation.Configuration;
 /** The endpoint {@code idem}, where the actuator is present. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(Endpoint.class)
-@RegisterReflectionForBinding({
-    GuaranteeReport.Operation.class,
-    GuaranteeReport.Handler.class,
-    Listings.Doubt.class,
-    Listings.LongRunning.class,
-    Listings.RecordView.class,
-    Listings.Unfinished.class,
-    Listings.OutboxCount.class,
-    Listings.FailedEntry.class
-})
 class EndpointConfiguration {
 
+    // On the class, these hints would crash the javadoc tool of JDK 17.
+    @RegisterReflectionForBinding({
+        GuaranteeReport.Operation.class,
+        GuaranteeReport.Handler.class,
+        Listings.Doubt.class,
+        Listings.LongRunning.class,
+        Listings.RecordView.class,
+        Listings.Unfinished.class,
+        Listings.OutboxCount.class,
+        Listings.FailedEntry.class
+    })
     @Bean
     IdemEndpoint idemEndpoint(
             DefaultEngine engine,
