@@ -80,7 +80,7 @@ class DocsTest {
 
     @Test
     void theAnnotationPageListsEachAttribute() {
-        assertThat(Page.at(Page.ROOT.resolve("docs/annotation.md")).find("`(\\w+)`"))
+        assertThat(Page.named("annotation.md").find("`(\\w+)`"))
                 .containsAll(Stream.of(Idempotent.class.getDeclaredMethods())
                         .map(Method::getName)
                         .toList());
@@ -102,7 +102,7 @@ class DocsTest {
         assertThat(properties)
                 .contains("idem.store")
                 .containsExactlyInAnyOrderElementsOf(
-                        Page.at(Page.ROOT.resolve("docs/configuration.md")).find("(?m)^\\| `(idem\\.[^`]+)`"));
+                        Page.named("configuration.md").find("(?m)^\\| `(idem\\.[^`]+)`"));
     }
 
     private static long count(String code, char wanted) {

@@ -1,5 +1,6 @@
 package dev.idem.manual;
 
+import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
 import java.io.IOException;
@@ -13,13 +14,18 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** One Markdown file of the manual. */
-record Page(Path file, String text) {
+public record Page(Path file, String text) {
 
     static final Path ROOT = Path.of("../..").toAbsolutePath().normalize();
 
     private static final Pattern BLOCK = Pattern.compile("(?ms)^ *```(\\w*)\n(.*?)^ *```$");
 
-    record Block(String language, String code) {}
+    public record Block(String language, String code) {}
+
+    /** Reads a page by its path below {@code docs}. */
+    public static Page named(String name) {
+        return at(ROOT.resolve("docs").resolve(name));
+    }
 
     static Page at(Path file) {
         try {
@@ -49,11 +55,19 @@ record Page(Path file, String text) {
         return at(ROOT.resolve(toString().replaceFirst("[./]zh-CN", "")));
     }
 
-    List<Block> blocks() {
+    public List<Block> blocks() {
         return BLOCK.matcher(text)
                 .results()
                 .map(block -> new Block(block.group(1), block.group(2)))
                 .toList();
+    }
+
+    /** Returns all blocks of one language, as one text. */
+    public String code(String language) {
+        return blocks().stream()
+                .filter(block -> block.language().equals(language))
+                .map(Block::code)
+                .collect(joining());
     }
 
     /** Returns the first group of each match outside the code blocks. */

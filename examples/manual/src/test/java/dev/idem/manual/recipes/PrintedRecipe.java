@@ -4,16 +4,13 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.idem.manual.Page;
 import dev.idem.servers.Machine;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
@@ -23,29 +20,22 @@ import org.springframework.context.ConfigurableApplicationContext;
 /** Follows a recipe's page as a reader does: it takes the properties and tables from the page, and runs its commands. */
 public final class PrintedRecipe {
 
-    private static final Pattern BLOCK = Pattern.compile("(?ms)^```(\\w*)\n(.*?)^```$");
-
     /** The reader's application, to which the recipe's classes are added. */
     @EnableAutoConfiguration
     public static class EmptyApplication {}
 
-    private record Block(String language, String code) {}
-
     private final int port = Machine.freePort();
-    private final List<Block> blocks;
+    private final Page page;
 
     /** The replacements put the test's own addresses in place of those on the page. */
     public PrintedRecipe(String name, Map<String, String> replacements) {
-        String page = read(Path.of("../../docs/recipes", name + ".md"))
-                .replace("localhost:8080", Machine.LOOPBACK + ":" + port);
+        Page printed = Page.named("recipes/" + name + ".md");
+        String text = printed.text().replace("localhost:8080", Machine.LOOPBACK + ":" + port);
         for (Map.Entry<String, String> each : replacements.entrySet()) {
-            assertThat(page).contains(each.getKey());
-            page = page.replace(each.getKey(), each.getValue());
+            assertThat(text).contains(each.getKey());
+            text = text.replace(each.getKey(), each.getValue());
         }
-        blocks = BLOCK.matcher(page)
-                .results()
-                .map(block -> new Block(block.group(1), block.group(2)))
-                .toList();
+        page = new Page(printed.file(), text);
     }
 
     public int port() {
@@ -55,10 +45,10 @@ public final class PrintedRecipe {
     /** Returns the command-line arguments that add the page's properties and tables to the tutorial's properties. */
     public List<String> arguments() {
         Path schema = Machine.scratch("recipe").resolve("schema.sql");
-        Machine.write(schema, code("sql"));
+        Machine.write(schema, page.code("sql"));
         List<String> arguments = new ArrayList<>();
         arguments.add("--spring.sql.init.schema-locations=" + schema.toUri());
-        Stream.concat(propertiesOfTheTutorial(), code("properties").lines())
+        Stream.concat(propertiesOfTheTutorial(), page.code("properties").lines())
                 .filter(line -> !line.startsWith("#"))
                 .forEach(line -> arguments.add("--" + line));
         return arguments;
@@ -66,10 +56,9 @@ public final class PrintedRecipe {
 
     /** The tutorial's database file is left out, so that each test has a new database in memory. */
     private static Stream<String> propertiesOfTheTutorial() {
-        return BLOCK.matcher(read(Path.of("../../docs/tutorial.md")))
-                .results()
-                .filter(block -> block.group(1).equals("properties"))
-                .flatMap(block -> block.group(2).lines())
+        return Page.named("tutorial.md")
+                .code("properties")
+                .lines()
                 .filter(line -> !line.startsWith("spring.datasource.url="));
     }
 
@@ -86,6 +75,7 @@ public final class PrintedRecipe {
 
     /** Runs the first block of commands that contains the text, and expects the output that the page shows after it. */
     public void assertOutputOf(String command) {
+        List<Page.Block> blocks = page.blocks();
         int index = IntStream.range(0, blocks.size() - 1)
                 .filter(i -> blocks.get(i + 1).language().equals("text"))
                 .filter(i -> blocks.get(i).code().contains(command))
@@ -93,7 +83,7 @@ public final class PrintedRecipe {
                 .orElseThrow();
         String functions = blocks.stream()
                 .filter(block -> block.language().equals("sh") && block.code().matches("(?s)\\w+\\(\\) \\{.*"))
-                .map(Block::code)
+                .map(Page.Block::code)
                 .collect(joining());
 
         assertThat(Machine.run(
@@ -104,20 +94,5 @@ public final class PrintedRecipe {
     /** Repeats commands that only read, until they give the output that the page shows. */
     public void awaitOutputOf(String command) {
         await().atMost(Duration.ofSeconds(60)).untilAsserted(() -> assertOutputOf(command));
-    }
-
-    private String code(String language) {
-        return blocks.stream()
-                .filter(block -> block.language().equals(language))
-                .map(Block::code)
-                .collect(joining());
-    }
-
-    private static String read(Path file) {
-        try {
-            return Files.readString(file);
-        } catch (IOException unreadable) {
-            throw new UncheckedIOException(unreadable);
-        }
     }
 }

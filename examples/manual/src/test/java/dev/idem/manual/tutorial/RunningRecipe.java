@@ -1,5 +1,6 @@
 package dev.idem.manual.tutorial;
 
+import dev.idem.manual.Page;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -29,7 +30,8 @@ public final class RunningRecipe implements AutoCloseable {
     }
 
     private Path write(String file, String page, String language) throws IOException {
-        String text = Walkthrough.blocks("tutorial.md", language) + Walkthrough.blocks(page, language);
+        String text =
+                Page.named("tutorial.md").code(language) + Page.named(page).code(language);
         return Files.writeString(reader.folder.resolve(file), text.replace("./data/", reader.folder + "/data/"));
     }
 

@@ -3,6 +3,7 @@ package dev.idem.manual.tutorial;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.idem.manual.Page;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
 import java.io.File;
@@ -40,8 +41,11 @@ class TutorialTest {
     @Timeout(value = 300, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
     void theAnnotationStopsTheDoubleOrderAndARetryAfterAKillMakesOneOrder() throws IOException {
         try (Walkthrough reader = new Walkthrough(PAGE)) {
-            Files.writeString(reader.folder.resolve("application.properties"), Walkthrough.blocks(PAGE, "properties"));
-            Files.writeString(reader.folder.resolve("schema.sql"), Walkthrough.blocks(PAGE, "sql"));
+            Files.writeString(
+                    reader.folder.resolve("application.properties"),
+                    Page.named(PAGE).code("properties"));
+            Files.writeString(
+                    reader.folder.resolve("schema.sql"), Page.named(PAGE).code("sql"));
 
             try (Daemon shop = start(reader, compileTheUnguardedController() + File.pathSeparator + CLASS_PATH)) {
                 reader.follow("3. See the double order");
@@ -51,7 +55,7 @@ class TutorialTest {
                 reader.follow("4. Guard the method");
 
                 reader.follow("Start a slow order");
-                String logged = Walkthrough.blocks(PAGE, "log").strip();
+                String logged = Page.named(PAGE).code("log").strip();
                 Machine.until(logged, () -> shop.output().contains(logged));
                 reader.follow("Kill the process");
                 shop.awaitExit();
@@ -70,8 +74,7 @@ class TutorialTest {
 
     @Test
     void thePomNamesTheVersionOfBootThatIsTested() throws IOException {
-        assertThat(Walkthrough.blocks(PAGE, "xml"))
-                .contains("<version>" + SpringBootVersion.getVersion() + "</version>");
+        assertThat(Page.named(PAGE).code("xml")).contains("<version>" + SpringBootVersion.getVersion() + "</version>");
     }
 
     private static Path compileTheUnguardedController() {

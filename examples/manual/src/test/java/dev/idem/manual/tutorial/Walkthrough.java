@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.SoftAssertions.assertSoftly;
 
+import dev.idem.manual.Page;
 import dev.idem.servers.Machine;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.PrintStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.regex.MatchResult;
@@ -31,26 +31,13 @@ public final class Walkthrough implements AutoCloseable {
     private final BufferedReader screen;
 
     public Walkthrough(String name) throws IOException {
-        page = read(name);
+        page = Page.named(name).text();
         ProcessBuilder builder =
                 new ProcessBuilder("sh").directory(folder.toFile()).redirectErrorStream(true);
         builder.environment().put("no_proxy", Machine.LOOPBACK);
         shell = builder.start();
         keyboard = new PrintStream(shell.getOutputStream(), true, UTF_8);
         screen = shell.inputReader(UTF_8);
-    }
-
-    /** Returns all blocks of one language on a page, as one text. */
-    public static String blocks(String name, String language) throws IOException {
-        return Pattern.compile("```" + language + "\n([^`]*)```")
-                .matcher(read(name))
-                .results()
-                .map(block -> block.group(1))
-                .collect(joining());
-    }
-
-    private static String read(String name) throws IOException {
-        return Files.readString(Path.of("../../docs", name));
     }
 
     /** Runs the commands under a heading, except those that build and start the application. */
