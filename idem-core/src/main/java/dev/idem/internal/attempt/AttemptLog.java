@@ -58,8 +58,9 @@ final class AttemptLog {
     }
 
     /**
-     * Begins a new try under the lease that the last one had. No record in the last try's transaction can tell whether that
-     * has committed. If it may have, this throws its failure again, since retry advice would otherwise do the work twice.
+     * Begins a new try while the key is held by a lease. The record is then outside the method's transaction, and cannot show
+     * whether the previous try has committed. If it may have, this throws the previous try's exception again, since retry
+     * advice would otherwise do the work twice.
      */
     void nextTryUnderLease() {
         if (current.failedAfterCommitWasSent()

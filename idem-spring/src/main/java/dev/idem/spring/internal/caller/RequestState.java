@@ -25,8 +25,12 @@ public final class RequestState {
         this.replayListener = replayListener;
     }
 
-    /** Notes that a guarded handler, or a service that takes the request's key, was replayed, or else ran or was refused.
-     * A service with any other key is noted only if it fails. */
+    /**
+     * Notes a guarded call in this request. A controller method, or a service that takes the request's key, is always noted. A
+     * service with any other key is noted only if it fails.
+     *
+     * @param replayed true if the call got a stored result, and false if it ran, failed or was rejected
+     */
     public synchronized void noteCall(boolean replayed) {
         boolean before = isReplay();
         hasReplayed |= replayed;
