@@ -154,6 +154,11 @@ public final class DefaultEngine implements Engine, AutoCloseable {
     }
 
     @Override
+    public boolean wouldRefuseAgain(IdemException refusal) {
+        return context.obstacles().stillStands(refusal);
+    }
+
+    @Override
     public Policy defaultPolicy() {
         return settings.defaults();
     }

@@ -43,6 +43,12 @@ public interface Engine {
     /** Reports a refusal that the adapter itself makes, such as a missing key, and returns it to be thrown. */
     IdemException countRefusal(String operation, IdemException refusal);
 
+    /**
+     * Asks the store whether what made this engine refuse a call is still in its way: a running holder, a doubt or an outage. Returns
+     * false if that has gone, or if only another call could tell.
+     */
+    boolean wouldRefuseAgain(IdemException refusal);
+
     /** Returns the policy of an operation that has no settings of its own. */
     Policy defaultPolicy();
 

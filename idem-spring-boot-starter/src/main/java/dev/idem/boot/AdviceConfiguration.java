@@ -88,10 +88,14 @@ class AdviceConfiguration {
 
     @Bean
     ListenerAdapter idemListenerAdapter(
-            ListableBeanFactory beans, IdemProperties properties, ObjectProvider<StreamFunctions> stream) {
+            ListableBeanFactory beans,
+            IdemProperties properties,
+            ObjectProvider<StreamFunctions> stream,
+            ObjectProvider<Engine> engine) {
         StreamFunctions functions = stream.getIfAvailable();
         return new ListenerAdapter(
                 beans,
+                engine::getObject,
                 properties.messaging().deadLetterInDoubt(),
                 guarded -> functions != null && functions.include(guarded));
     }

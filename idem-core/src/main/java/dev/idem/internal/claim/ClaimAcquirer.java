@@ -102,6 +102,9 @@ public final class ClaimAcquirer {
             }
             return stored;
         } catch (Throwable thrown) {
+            if (acquired == null && thrown instanceof IdemException refusal) {
+                noteObstacle(refusal);
+            }
             if (acquired == null && flight != null) {
                 // If the store is down, the waiters in this JVM are told so, and do not each wait for a timeout.
                 flight.fail(thrown instanceof IdemException.StoreUnavailable down ? down : null);
@@ -158,6 +161,15 @@ public final class ClaimAcquirer {
     /** Returns the index of the key that was in the way of the last poll. */
     public int blockedAt() {
         return obstacle == null ? 0 : obstacle.key.index();
+    }
+
+    /** A lock that is handed from one waiter to the next never looks free, though a call that waits for it gets its turn. */
+    private void noteObstacle(IdemException refusal) {
+        if (request.kind() != ClaimRequest.Kind.LOCK || request.waitFor().isZero()) {
+            ClaimRequest.Journaling journaling = request.journaling();
+            Claim claim = request.claims().get(blockedAt());
+            context.obstacles().note(refusal, store, claim, journaling != null && journaling.hasSteps());
+        }
     }
 
     /** Decides under which ids the next poll claims. It runs before any transaction that is begun for the poll. */

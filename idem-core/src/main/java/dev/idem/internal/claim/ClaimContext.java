@@ -3,6 +3,7 @@ package dev.idem.internal.claim;
 import dev.idem.Caller;
 import dev.idem.SetupException;
 import dev.idem.internal.runtime.Observers;
+import dev.idem.internal.runtime.Obstacles;
 import dev.idem.internal.runtime.Scheduler;
 import dev.idem.internal.runtime.Settings;
 import dev.idem.internal.runtime.UnconfirmedWrites;
@@ -35,7 +36,8 @@ public record ClaimContext(
         DoubtWatch doubts,
         WriteRetryQueue retries,
         UnconfirmedWrites unconfirmed,
-        UncommittedResults uncommitted) {
+        UncommittedResults uncommitted,
+        Obstacles obstacles) {
 
     /** Makes the context of an engine outside any framework, and starts the background jobs of its claims. */
     public static ClaimContext start(Settings settings, Scheduler scheduler) {
@@ -69,7 +71,8 @@ public record ClaimContext(
                 doubts,
                 retries,
                 unconfirmed,
-                new UncommittedResults());
+                new UncommittedResults(),
+                new Obstacles());
     }
 
     public ClaimContext within(Framework framework) {
@@ -87,7 +90,8 @@ public record ClaimContext(
                 doubts,
                 retries,
                 unconfirmed,
-                uncommitted);
+                uncommitted,
+                obstacles);
     }
 
     public Caller currentCaller() {

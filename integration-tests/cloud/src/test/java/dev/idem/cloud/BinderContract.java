@@ -149,7 +149,7 @@ abstract class BinderContract {
     void aMessageWaitsForTheBusyLockOfAFunctionThatARouterCalls() {
         Order order = Order.fresh();
 
-        whileLocked(shop, order, () -> shop.send("routes", order));
+        shop.bean(Idem.class).lock("order", order.orderNo()).run(() -> sendAndSeeOneRefusal("routes", order, "locked"));
         shop.send("routes", order);
 
         assertFinalRows("routes", order, 1);
@@ -181,13 +181,35 @@ abstract class BinderContract {
         }
     }
 
+    /** A function that is not guarded as a listener is not called again while its message waits. */
+    private void sendAndSeeOneRefusal(String destination, Order order, String outcome) {
+        int before = shop.count(outcome);
+        shop.await(1, outcome, () -> shop.send(destination, order));
+        // The binder's three tries would be over in three seconds.
+        Machine.sleep(4_000);
+        assertThat(shop.count(outcome)).isEqualTo(before + 1);
+    }
+
     private static Message<Order> onPartition(int partition, Order order) {
         return MessageBuilder.withPayload(order).setHeader("part", partition).build();
     }
 
     @Test
-    void aFunctionABatchAndALambdaOutlastAnOutageOfTheStore() {
-        for (String destination : List.of("ship", "batches", "bills")) {
+    void aLambdaOutlastsAnOutageOfTheStoreAndDoesNotRunMeanwhile() {
+        Order order = Order.fresh();
+        shop.toStore.down(true);
+        try {
+            sendAndSeeOneRefusal("bills", order, "store-unavailable");
+        } finally {
+            shop.toStore.down(false);
+        }
+
+        assertFinalRows("bills", order, 1);
+    }
+
+    @Test
+    void aFunctionAndABatchOutlastAnOutageOfTheStore() {
+        for (String destination : List.of("ship", "batches")) {
             Order order = Order.fresh();
             shop.toStore.down(true);
             try {

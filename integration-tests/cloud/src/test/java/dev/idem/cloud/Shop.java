@@ -171,6 +171,10 @@ final class Shop implements AutoCloseable {
         Machine.until(calls + " calls with " + outcome, () -> count.get() >= before + calls);
     }
 
+    int count(String outcome) {
+        return bean(Outcomes.class).count(outcome).get();
+    }
+
     void stop() {
         if (context != null) {
             context.close();

@@ -113,12 +113,25 @@ enum Broker {
     }
 
     /** Makes a container that has not started tell the guard what it delivers. Returns whether it delivers batches. */
-    boolean hook(ListenerContainer container, BeanFactory beans) {
+    boolean hook(ListenerContainer container, BeanFactory beans, MessageWaits waits) {
+        InnerRefusals refusals = new InnerRefusals(waits, container);
         return switch (this) {
-            case KAFKA -> KafkaDelivery.hook(container, beans);
-            case RABBIT -> RabbitHook.hook(container);
-            case JMS -> JmsDelivery.hook(container);
+            case KAFKA -> KafkaDelivery.hook(container, beans, refusals);
+            case RABBIT -> RabbitHook.hook(container, refusals);
+            case JMS -> JmsDelivery.hook(container, refusals);
             case ROCKETMQ -> RocketDelivery.hook(container);
+        };
+    }
+
+    /** Returns whether a message could wait in this container after its unguarded listener has failed. */
+    boolean canHookUnguarded(Object container) {
+        return switch (this) {
+            case KAFKA -> KafkaDelivery.canHook(container);
+            case RABBIT -> RabbitHook.isAutoAck(container);
+            case JMS -> JmsDelivery.canHook(container);
+            // Its container shows nobody the listener's failure. It retries for hours, and then keeps the message as a
+            // dead letter.
+            case ROCKETMQ -> false;
         };
     }
 }

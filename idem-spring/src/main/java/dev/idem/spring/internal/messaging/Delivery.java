@@ -11,8 +11,10 @@ import dev.idem.spring.internal.method.GuardedMethod;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
+import java.lang.reflect.Modifier;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
@@ -48,6 +50,10 @@ class Delivery {
     @Nullable
     SetupException fault;
 
+    /** A failure that the code between the listener and its container was not shown. {@link #runListener} throws it. */
+    @Nullable
+    RuntimeException hiddenFailure;
+
     /** Why the message could not be handled yet, if it must come again at no cost to its retries. */
     private @Nullable RuntimeException postponedFor;
 
@@ -60,7 +66,7 @@ class Delivery {
     /** The messages that the listener was given, or null while acknowledgements are not held back. */
     private @Nullable List<Integer> given;
 
-    /** The guarded functions of the Spring Cloud Stream binding that has this delivery, or null if a listener has it. */
+    /** The guarded functions of a Spring Cloud Stream binding, none for an unguarded listener, or null for a guarded one. */
     private @Nullable List<GuardedMethod> functions;
 
     /** The end of the queue's name if that queue is one partition of a binding's group, or else empty. */
@@ -76,12 +82,14 @@ class Delivery {
         return delivery;
     }
 
-    /** Returns this thread's delivery, which from now on only these functions of a binding may take. */
-    static Delivery reserveFor(List<GuardedMethod> functions, String partitionSuffix) {
-        Delivery delivery = requireNonNull(CURRENT.get());
-        delivery.functions = functions;
-        delivery.partitionSuffix = partitionSuffix;
-        return delivery;
+    static Delivery current() {
+        return requireNonNull(CURRENT.get());
+    }
+
+    /** From now on only these methods may take this delivery. Any other that is called for it counts as called directly. */
+    final void reserveFor(List<GuardedMethod> functions, String partitionSuffix) {
+        this.functions = functions;
+        this.partitionSuffix = partitionSuffix;
     }
 
     /** Ends a method's turn. A binding's delivery goes on to the next function of a composition, or to the binder's next try. */
@@ -102,8 +110,12 @@ class Delivery {
     /** Runs the container's call of its listener. If the message is postponed, this throws whatever became of the call. */
     final <E extends Throwable> @Nullable Object runListener(Work<?, E> call) throws E {
         CURRENT.set(this);
+        hiddenFailure = null;
         try {
             Object result = call.call();
+            if (hiddenFailure != null) {
+                throw hiddenFailure;
+            }
             if (postponedFor == null) {
                 return result;
             }
@@ -120,7 +132,10 @@ class Delivery {
     /** Puts advice around the methods whose names match, keeping the class, since containers decide by that how to call a listener. */
     static Object advise(Object target, String methods, MethodInterceptor advice) {
         ProxyFactory proxy = new ProxyFactory(target);
-        proxy.setProxyTargetClass(!(target instanceof Advised advised) || advised.isProxyTargetClass());
+        proxy.setProxyTargetClass(
+                target instanceof Advised advised
+                        ? advised.isProxyTargetClass()
+                        : !Modifier.isFinal(target.getClass().getModifiers()));
         NameMatchMethodPointcutAdvisor advisor = new NameMatchMethodPointcutAdvisor(advice);
         advisor.setMappedName(methods);
         proxy.addAdvisor(advisor);
@@ -147,6 +162,16 @@ class Delivery {
     @Nullable
     String id(int index) {
         return null;
+    }
+
+    /** Returns a value that is equal for each delivery of a message. It may also be equal for a few other messages. */
+    Object identity(int index) {
+        return Arrays.asList(group(), id(index));
+    }
+
+    /** Returns whether the listener may be given the message again after it has failed. */
+    boolean canRunAgain() {
+        return true;
     }
 
     /** Returns the id that storage format 1 gave the message. */

@@ -40,10 +40,15 @@ final class JmsDelivery extends Delivery {
                 : null;
     }
 
-    static boolean hook(ListenerContainer found) {
+    static boolean canHook(Object container) {
+        return container instanceof AbstractMessageListenerContainer usual
+                && (isTransacted(usual) || isAcknowledgedByClient(usual));
+    }
+
+    static boolean hook(ListenerContainer found, InnerRefusals refusals) {
         AbstractMessageListenerContainer container =
                 found.as(AbstractMessageListenerContainer.class, "DefaultJmsListenerContainerFactory");
-        if (!isTransacted(container) && !isAcknowledgedByClient(container)) {
+        if (!canHook(container)) {
             throw found.refuse(
                     LISTENER_CONTAINER,
                     "its JMS session acknowledges messages automatically, so a"
@@ -53,7 +58,7 @@ final class JmsDelivery extends Delivery {
         container.setupMessageListener(advise(
                 requireNonNull(container.getMessageListener()),
                 "onMessage",
-                call -> new JmsDelivery(container, (Message) call.getArguments()[0]).runListener(call::proceed)));
+                call -> refusals.runListener(new JmsDelivery(container, (Message) call.getArguments()[0]), call)));
         return false;
     }
 

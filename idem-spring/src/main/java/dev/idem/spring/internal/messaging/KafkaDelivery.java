@@ -11,8 +11,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiPredicate;
+import java.util.stream.StreamSupport;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.common.header.Header;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
@@ -54,8 +56,11 @@ final class KafkaDelivery extends Delivery {
 
     private KafkaDelivery(Source source, @Nullable Object[] arguments) {
         this.source = source;
-        this.batch = arguments[0] instanceof List;
-        this.records = arguments[0] instanceof List<?> list ? list : Collections.singletonList(arguments[0]);
+        Object delivered = arguments[0] instanceof ConsumerRecords<?, ?> polled
+                ? StreamSupport.stream(polled.spliterator(), false).toList()
+                : arguments[0];
+        this.batch = delivered instanceof List;
+        this.records = delivered instanceof List<?> list ? list : Collections.singletonList(delivered);
         this.manualAck =
                 arguments.length > 1 && arguments[1] instanceof Acknowledgment acknowledgment ? acknowledgment : null;
     }
@@ -69,7 +74,11 @@ final class KafkaDelivery extends Delivery {
                 : null;
     }
 
-    static boolean hook(ListenerContainer found, BeanFactory beans) {
+    static boolean canHook(Object container) {
+        return container instanceof AbstractMessageListenerContainer;
+    }
+
+    static boolean hook(ListenerContainer found, BeanFactory beans, InnerRefusals refusals) {
         AbstractMessageListenerContainer<?, ?> container =
                 found.as(AbstractMessageListenerContainer.class, "ConcurrentKafkaListenerContainerFactory");
         String main = container.getMainListenerId();
@@ -86,11 +95,11 @@ final class KafkaDelivery extends Delivery {
         Object listener = properties.getMessageListener();
         properties.setMessageListener(advise(listener, "onMessage", call -> {
             KafkaDelivery delivery = new KafkaDelivery(source, call.getArguments());
-            if (delivery.manualAck != null) {
+            if (delivery.manualAck != null && !found.methods().isEmpty()) {
                 // Here and not among the method's arguments, since a listener may also take it from the headers.
                 call.getArguments()[1] = delivery.interceptAcknowledgments(delivery.manualAck);
             }
-            return delivery.runListener(call::proceed);
+            return refusals.runListener(delivery, call);
         }));
         return listener instanceof BatchMessageListener;
     }

@@ -104,7 +104,7 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         Iterable<?> unhandled = argument(arguments, Iterable.class);
         if (method.equals("handleOne")) {
             // A handler that does not seek has the container keep the record, and pause until its next try.
-            ListenerAdapter.sleep(nextPause(waiting));
+            MessageWaits.sleep(nextPause(waiting));
             return false;
         }
         if (unhandled == null || consumer == null) {

@@ -6,9 +6,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
-import dev.idem.internal.support.Backoff;
-import dev.idem.internal.support.LogRateLimiter;
 import dev.idem.spi.Call;
+import dev.idem.spi.Engine;
 import dev.idem.spring.Idempotent;
 import dev.idem.spring.internal.aop.CallScope;
 import dev.idem.spring.internal.aop.MethodAdapter;
@@ -18,7 +17,6 @@ import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.method.ReturnTypes;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
-import java.time.Duration;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
@@ -43,10 +41,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     private static final Logger LOG = System.getLogger(ListenerAdapter.class.getName());
     private static final String DELIVERY = Delivery.class.getName();
 
-    private static final Backoff PAUSES = new Backoff(Duration.ofMillis(10), Duration.ofSeconds(1));
-
     private final ListableBeanFactory beans;
     private final boolean deadLetterInDoubt;
+    private final MessageWaits waits;
     private final Predicate<GuardedMethod> boundByStream;
     private final Set<GuardedMethod> streamFunctions = ConcurrentHashMap.newKeySet();
     private final Map<GuardedMethod, ListenerGuard> guards = new ConcurrentHashMap<>();
@@ -60,14 +57,20 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     /** The listeners with a fault that only a message has shown. Their messages wait until the application is mended. */
     private final Map<GuardedMethod, SetupException> halted = new ConcurrentHashMap<>();
 
-    private final LogRateLimiter warnings = new LogRateLimiter(Duration.ofSeconds(30));
     private volatile boolean hasServices;
     private volatile boolean running;
-    private volatile boolean closing;
 
-    /** The predicate says whether Spring Cloud Stream calls a method as a function of a binding. */
+    /**
+     * Makes the adapter, which a post-processor may need before the engine can be made.
+     *
+     * @param boundByStream says whether Spring Cloud Stream calls a method as a function of a binding
+     */
     public ListenerAdapter(
-            ListableBeanFactory beans, boolean deadLetterInDoubt, Predicate<GuardedMethod> boundByStream) {
+            ListableBeanFactory beans,
+            Supplier<Engine> engine,
+            boolean deadLetterInDoubt,
+            Predicate<GuardedMethod> boundByStream) {
+        this.waits = new MessageWaits(deadLetterInDoubt, refusal -> engine.get().wouldRefuseAgain(refusal));
         this.boundByStream = boundByStream;
         this.beans = beans;
         this.deadLetterInDoubt = deadLetterInDoubt;
@@ -112,7 +115,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     /**
      * Hooks a container as late as can be, since the application may still change its listener, error handling or advice.
      *
-     * @param container gives null if the container calls no guarded method
+     * @param container gives null if Idem cannot tell what the container calls
      */
     void add(Supplier<@Nullable ListenerContainer> container, boolean startsAtOnce) {
         if (running || startsAtOnce) {
@@ -122,6 +125,10 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
         }
     }
 
+    MessageWaits waits() {
+        return waits;
+    }
+
     /** Returns whether the application has a guarded or locked method that any other code may call. */
     boolean hasServices() {
         return hasServices;
@@ -129,7 +136,7 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
 
     /** Hooks the container of a binding of Spring Cloud Stream, which has not started. */
     void hookBinding(ListenerContainer found) {
-        boolean batches = found.broker().hook(found, beans);
+        boolean batches = found.broker().hook(found, beans, waits);
         for (GuardedMethod guarded : found.methods()) {
             ListenerGuard guard = guards.get(guarded);
             if (batches && guard != null) {
@@ -172,7 +179,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
     /** This comes before any container is stopped, and so before one waits for its listeners. */
     @Override
     public void onApplicationEvent(ContextClosedEvent event) {
-        closing |= event.getApplicationContext().getAutowireCapableBeanFactory().equals(beans);
+        if (event.getApplicationContext().getAutowireCapableBeanFactory().equals(beans)) {
+            waits.noteClosing();
+        }
     }
 
     private void hook(@Nullable ListenerContainer found) {
@@ -180,8 +189,12 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             return;
         }
         boolean started = found.container() instanceof Lifecycle container && container.isRunning();
+        if (found.methods().isEmpty() && (started || !found.broker().canHookUnguarded(found.container()))) {
+            // An unguarded listener may never call anything that is guarded, so it must not stop the start-up.
+            return;
+        }
         // This comes first, since a container of the wrong type has to be replaced whenever it starts.
-        boolean batches = found.broker().hook(found, beans);
+        boolean batches = found.broker().hook(found, beans, waits);
         if (started) {
             throw found.refuse(
                     LISTENER_CONTAINER,
@@ -299,31 +312,11 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
                 }
             }
             // With a lock alone, nothing would keep the redelivery from running too.
-            if (!pause(guarded.signature(), delivery, why, start, pauses)
+            if (!waits.pause(guarded.signature(), delivery, why, start, pauses)
                     || (delivery.wasTakenBack() && !isIdempotent(guarded))) {
                 throw delivery.postpone(why);
             }
         }
-    }
-
-    /**
-     * Makes one pause in a message's wait. Returns false if the message must go back to its container instead.
-     *
-     * @param start the {@link System#nanoTime} of the first try
-     * @param pauses how many pauses came before
-     */
-    boolean pause(String receiver, Delivery delivery, RuntimeException why, long start, int pauses) {
-        log(receiver, why);
-        return !(closing && delivery.leavesOnClosing())
-                && delivery.waitsInPlace(why, Duration.ofNanos(System.nanoTime() - start))
-                && sleep(PAUSES.pause(pauses));
-    }
-
-    /** Returns whether a message that is refused like this must wait, or else goes to the container's error handling. */
-    boolean mustWaitFor(IdemException refusal) {
-        return refusal instanceof IdemException.OutcomeUnknown
-                ? !deadLetterInDoubt
-                : refusal.retryAfter().isPresent();
     }
 
     /** Throws if the failure is the container's to deal with. */
@@ -343,28 +336,9 @@ public final class ListenerAdapter implements MethodAdapter, SmartLifecycle, App
             return fault;
         }
         IdemException refusal = (IdemException) failure;
-        if (!mustWaitFor(refusal)) {
+        if (!waits.mustWaitFor(refusal)) {
             throw delivery.handToContainer(refusal, refusal instanceof IdemException.OutcomeUnknown);
         }
         return refusal;
-    }
-
-    private void log(String receiver, RuntimeException why) {
-        boolean serious = why instanceof IdemException.StoreUnavailable
-                || why instanceof IdemException.OutcomeUnknown
-                || why instanceof SetupException;
-        LOG.log(
-                serious && warnings.tryAcquire() ? Level.WARNING : Level.DEBUG,
-                () -> "A message for " + receiver + " waits: " + why.getMessage());
-    }
-
-    static boolean sleep(Duration pause) {
-        try {
-            Thread.sleep(pause.toMillis());
-            return true;
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            return false;
-        }
     }
 }

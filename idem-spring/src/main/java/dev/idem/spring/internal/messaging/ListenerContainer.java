@@ -21,7 +21,7 @@ import org.springframework.util.ReflectionUtils;
 /**
  * A broker's container, and the guarded methods that it calls.
  *
- * @param methods empty only for a binding of Spring Cloud Stream whose own functions are unguarded, which is never refused
+ * @param methods empty if the listener is unguarded, and such a container is never refused
  */
 record ListenerContainer(Broker broker, Object registry, Object container, List<GuardedMethod> methods) {
 
@@ -40,7 +40,7 @@ record ListenerContainer(Broker broker, Object registry, Object container, List<
         }
     }
 
-    /** Returns null if the container calls no guarded method. A container that is a bean is its own endpoint and registry. */
+    /** Returns null if Idem cannot tell what the container calls. A container that is a bean is its own endpoint and registry. */
     static @Nullable ListenerContainer of(Broker broker, Object registry, Object endpoint, Object container) {
         Target ofEndpoint = broker.targetOf(endpoint);
         Target target = ofEndpoint != null ? ofEndpoint : delegateOf(container);
@@ -50,7 +50,7 @@ record ListenerContainer(Broker broker, Object registry, Object container, List<
         List<GuardedMethod> methods = GuardedMethod.allOf(AopProxyUtils.ultimateTargetClass(target.bean())).stream()
                 .filter(target.calls())
                 .toList();
-        return methods.isEmpty() ? null : new ListenerContainer(broker, registry, container, methods);
+        return new ListenerContainer(broker, registry, container, methods);
     }
 
     /** Returns what the container's {@code MessageListenerAdapter} calls, or null if it has none. Those have no public getters. */

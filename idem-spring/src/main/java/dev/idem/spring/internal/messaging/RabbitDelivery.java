@@ -2,10 +2,14 @@ package dev.idem.spring.internal.messaging;
 
 import com.rabbitmq.client.Channel;
 import dev.idem.IdemException;
+import dev.idem.spring.internal.messaging.rabbit.RabbitAcknowledgments;
+import dev.idem.spring.internal.messaging.rabbit.RabbitFragments;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.amqp.AmqpException;
@@ -45,9 +49,9 @@ final class RabbitDelivery extends Delivery {
     }
 
     @Nullable
-    Object run(MethodInvocation call) throws Throwable {
+    Object run(MethodInvocation call, InnerRefusals refusals) throws Throwable {
         try {
-            return runListener(call::proceed);
+            return refusals.runListener(this, call);
         } finally {
             if (queueRemoved) {
                 giveQueueBack();
@@ -67,7 +71,7 @@ final class RabbitDelivery extends Delivery {
                 }
                 container.addQueueNames(group());
             } catch (AmqpException brokerIsDown) {
-                if (!ListenerAdapter.sleep(BEFORE_REQUEUE)) {
+                if (!MessageWaits.sleep(BEFORE_REQUEUE)) {
                     throw brokerIsDown;
                 }
             }
@@ -105,6 +109,21 @@ final class RabbitDelivery extends Delivery {
     @Nullable
     String fragment(int index) {
         return RabbitFragments.numberOf(messages.get(index));
+    }
+
+    /** Most senders set no id, so the body and the headers count too. */
+    @Override
+    Object identity(int index) {
+        return Arrays.asList(
+                super.identity(index),
+                Arrays.hashCode(messages.get(index).getBody()),
+                Arrays.deepHashCode(new TreeMap<>(headers(index)).values().toArray()));
+    }
+
+    /** The failed run may have acknowledged the message, and the broker closes a channel that does so twice. */
+    @Override
+    boolean canRunAgain() {
+        return !isManualAck();
     }
 
     @Override
@@ -173,7 +192,7 @@ final class RabbitDelivery extends Delivery {
     RuntimeException handToContainer(RuntimeException why, boolean deadLetter) {
         if (!deadLetter) {
             // By default the container requeues at once, and would spin on this message.
-            ListenerAdapter.sleep(BEFORE_REQUEUE);
+            MessageWaits.sleep(BEFORE_REQUEUE);
         }
         try {
             if (isManualAck()) {

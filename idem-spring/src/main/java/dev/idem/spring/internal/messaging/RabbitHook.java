@@ -4,6 +4,7 @@ import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.support.Causes;
+import dev.idem.spring.internal.messaging.rabbit.RabbitFragments;
 import java.util.ArrayList;
 import java.util.List;
 import org.aopalliance.aop.Advice;
@@ -39,7 +40,7 @@ final class RabbitHook {
                 : null;
     }
 
-    static boolean hook(ListenerContainer found) {
+    static boolean hook(ListenerContainer found, InnerRefusals refusals) {
         AbstractMessageListenerContainer container = found.as(
                 AbstractMessageListenerContainer.class,
                 "SimpleRabbitListenerContainerFactory or a DirectRabbitListenerContainerFactory");
@@ -53,7 +54,7 @@ final class RabbitHook {
         DirectFieldAccessor fields = new DirectFieldAccessor(container);
         List<Advice> chain =
                 new ArrayList<>(List.of((Advice[]) requireNonNull(fields.getPropertyValue("adviceChain"))));
-        // A binding with no guarded function reads no id, so its messages need no further header.
+        // An unguarded listener reads no id, so its messages need no further header.
         if (!found.methods().isEmpty()) {
             container.setBatchingStrategy(RabbitFragments.numberedBy(
                     (BatchingStrategy) requireNonNull(fields.getPropertyValue("batchingStrategy"))));
@@ -61,7 +62,7 @@ final class RabbitHook {
         container.setupMessageListener((MessageListener) Delivery.advise(
                 requireNonNull(fields.getPropertyValue("messageListener")),
                 "onMessage*",
-                call -> new RabbitDelivery(container, call.getArguments()).run(call)));
+                call -> new RabbitDelivery(container, call.getArguments()).run(call, refusals)));
         // The application's retry advice goes between the two, and so sees no failure to count.
         chain.add(0, (MethodInterceptor) RabbitHook::outermost);
         chain.add((MethodInterceptor) RabbitHook::innermost);

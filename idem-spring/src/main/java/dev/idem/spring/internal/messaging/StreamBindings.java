@@ -3,9 +3,7 @@ package dev.idem.spring.internal.messaging;
 import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
-import dev.idem.IdemException;
 import dev.idem.SetupException;
-import dev.idem.internal.support.Causes;
 import dev.idem.spring.internal.method.GuardedMethod;
 import dev.idem.spring.internal.type.Types;
 import java.lang.System.Logger;
@@ -123,8 +121,8 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
                         : "";
                 // A customizer may have put a channel of its own before the binding's.
                 MessageChannel input = requireNonNull(endpoint.getOutputChannel());
-                endpoint.setOutputChannel(
-                        new WaitingChannel(input, receiver, chain.guarded(), partitionSuffix, adapter.get()));
+                endpoint.setOutputChannel(new WaitingChannel(
+                        input, chain.guarded(), partitionSuffix, adapter.get().waits()));
             } else if (chain.guarded().isEmpty()) {
                 LOG.log(
                         Level.WARNING,
@@ -191,38 +189,25 @@ public final class StreamBindings implements BeanPostProcessor, PriorityOrdered 
 
     /**
      * Stands between the binder's retries and the functions. A guarded function waits by itself. If any other function lets
-     * through a refusal for which a listener would wait, this pauses and calls all the functions again.
+     * through a refusal for which a listener would wait, this carries it past the binder to {@link InnerRefusals}.
      */
     private record WaitingChannel(
-            MessageChannel input,
-            String receiver,
-            List<GuardedMethod> guarded,
-            String partitionSuffix,
-            ListenerAdapter adapter)
+            MessageChannel input, List<GuardedMethod> guarded, String partitionSuffix, MessageWaits waits)
             implements MessageChannel {
 
         @Override
         public boolean send(Message<?> message, long timeout) {
-            Delivery delivery = Delivery.reserveFor(guarded, partitionSuffix);
-            long start = System.nanoTime();
-            for (int pauses = 0; !delivery.isPostponed(); pauses++) {
-                try {
-                    return input.send(message, timeout);
-                } catch (RuntimeException | Error failure) {
-                    if (delivery.isPostponed()) {
-                        break;
-                    }
-                    IdemException refusal =
-                            Causes.of(failure, IdemException.class).findFirst().orElse(null);
-                    if (refusal == null || !adapter.mustWaitFor(refusal)) {
-                        throw failure;
-                    }
-                    if (!adapter.pause(receiver, delivery, refusal, start, pauses) || delivery.wasTakenBack()) {
-                        Error unused = delivery.postpone(refusal);
-                    }
+            Delivery delivery = Delivery.current();
+            delivery.reserveFor(guarded, partitionSuffix);
+            try {
+                return delivery.isPostponed() || delivery.hiddenFailure != null || input.send(message, timeout);
+            } catch (RuntimeException | Error failure) {
+                delivery.hiddenFailure = waits.reasonToWaitIn(failure);
+                if (delivery.isPostponed() || delivery.hiddenFailure != null) {
+                    return true;
                 }
+                throw failure;
             }
-            return true;
         }
     }
 }

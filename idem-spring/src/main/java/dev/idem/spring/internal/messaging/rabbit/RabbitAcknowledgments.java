@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.messaging;
+package dev.idem.spring.internal.messaging.rabbit;
 
 import com.rabbitmq.client.Channel;
 import java.io.IOException;
@@ -12,14 +12,14 @@ import org.aopalliance.intercept.MethodInvocation;
 import org.springframework.amqp.core.Message;
 
 /** Acknowledges the messages of one RabbitMQ delivery by their tags, and reads the calls with which a listener does so. */
-record RabbitAcknowledgments(Channel channel, List<Message> messages) {
+public record RabbitAcknowledgments(Channel channel, List<Message> messages) {
 
     /**
      * Returns whether a listener's call on its channel must wait for the outcome of its work.
      *
      * @param sentBack gets those of the given messages that the call refuses
      */
-    boolean holdsBack(MethodInvocation call, List<Integer> given, BitSet sentBack) {
+    public boolean holdsBack(MethodInvocation call, List<Integer> given, BitSet sentBack) {
         String name = call.getMethod().getName();
         if (name.equals("basicRecover")) {
             given.forEach(sentBack::set);
@@ -36,7 +36,7 @@ record RabbitAcknowledgments(Channel channel, List<Message> messages) {
     }
 
     /** The work has failed, so an acknowledgement becomes a requeue. In manual mode the container would send none. */
-    void afterFailure(MethodInvocation heldBack) throws Throwable {
+    public void afterFailure(MethodInvocation heldBack) throws Throwable {
         if (heldBack.getMethod().getName().equals("basicAck")) {
             channel.basicNack((Long) heldBack.getArguments()[0], (Boolean) heldBack.getArguments()[1], true);
         } else {
@@ -45,7 +45,7 @@ record RabbitAcknowledgments(Channel channel, List<Message> messages) {
     }
 
     /** Fragments share a tag, which is the listener's to acknowledge if it was given any of them. */
-    void ack(List<Integer> skipped) throws IOException {
+    public void ack(List<Integer> skipped) throws IOException {
         Set<Long> tags = tagsOf(skipped);
         Set<Integer> notGiven = Set.copyOf(skipped);
         IntStream.range(0, messages.size())
@@ -57,7 +57,7 @@ record RabbitAcknowledgments(Channel channel, List<Message> messages) {
         }
     }
 
-    void nackAll(boolean requeue) throws IOException {
+    public void nackAll(boolean requeue) throws IOException {
         for (long tag : tagsOf(IntStream.range(0, messages.size()).boxed().toList())) {
             channel.basicNack(tag, false, requeue);
         }

@@ -1,4 +1,4 @@
-package dev.idem.spring.internal.messaging;
+package dev.idem.spring.internal.messaging.rabbit;
 
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -14,14 +14,14 @@ import org.springframework.beans.BeanUtils;
  * Tells apart the fragments of a batch that a {@code BatchingRabbitTemplate} has sent as one message. All have the id and
  * the headers of the first, so each later one gets its number in a header. That stays with it if it is republished.
  */
-final class RabbitFragments {
+public final class RabbitFragments {
 
     private static final String NUMBER = "idem_fragment";
 
     private RabbitFragments() {}
 
     @SuppressWarnings("unchecked")
-    static BatchingStrategy numberedBy(BatchingStrategy strategy) {
+    public static BatchingStrategy numberedBy(BatchingStrategy strategy) {
         ProxyFactory proxy = new ProxyFactory(BatchingStrategy.class, (MethodInterceptor) call -> {
             if (call.getMethod().getName().equals("deBatch")) {
                 Consumer<Message> container = (Consumer<Message>) call.getArguments()[1];
@@ -36,13 +36,13 @@ final class RabbitFragments {
     }
 
     /** Returns null for a whole message, and for a first fragment, whose id is its own. */
-    static @Nullable String numberOf(Message message) {
+    public static @Nullable String numberOf(Message message) {
         Object number = message.getMessageProperties().getHeaders().get(NUMBER);
         return number == null ? null : number.toString();
     }
 
     /** Returns whether more fragments with this one's delivery tag are to come. */
-    static boolean isFollowed(Message message) {
+    public static boolean isFollowed(Message message) {
         return message instanceof Fragment && !message.getMessageProperties().isLastInBatch();
     }
 
