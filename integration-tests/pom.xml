@@ -26,6 +26,7 @@
     <resilience4j-starter>resilience4j-spring-boot3</resilience4j-starter>
     <dynamic-datasource-starter>dynamic-datasource-spring-boot3-starter</dynamic-datasource-starter>
     <dynamic-datasource.version>4.3.1</dynamic-datasource.version>
+    <shedlock.version>6.10.0</shedlock.version>
     <druid.version>1.2.28</druid.version>
     <mybatis-plus.version>3.5.18</mybatis-plus.version>
   </properties>
@@ -267,6 +268,18 @@
       <groupId>io.github.resilience4j</groupId>
       <artifactId>${resilience4j-starter}</artifactId>
       <version>2.4.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>net.javacrumbs.shedlock</groupId>
+      <artifactId>shedlock-spring</artifactId>
+      <version>${shedlock.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>net.javacrumbs.shedlock</groupId>
+      <artifactId>shedlock-provider-jdbc-template</artifactId>
+      <version>${shedlock.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>

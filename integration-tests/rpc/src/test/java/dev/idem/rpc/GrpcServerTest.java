@@ -65,6 +65,26 @@ class GrpcServerTest {
         assertThat(shop.work().rows(id)).isEqualTo(1);
     }
 
+    @Test
+    void callsThatRaceToTwoInstancesHaveOneEffectAndOneAnswer() {
+        Shop.withSecondInstanceOnDatabase(second -> {
+            for (String steps : List.of("write respond", "write decline")) {
+                String key = id + steps;
+                List<Grpc.Heard> all = Race.of(
+                        8,
+                        index -> (index % 2 == 0 ? Shop.ON_DATABASE.client() : second)
+                                .withKey(key)
+                                .send("Plain", key, steps));
+
+                assertThat(all)
+                        .extracting(Grpc.Heard::summary)
+                        .containsOnly(steps.endsWith("respond") ? "OK receipt 1" : "FAILED_PRECONDITION declined");
+                assertThat(all).filteredOn(Grpc.Heard::replayed).hasSize(7);
+                assertThat(Shop.ON_DATABASE.work().rows(key)).isEqualTo(1);
+            }
+        });
+    }
+
     static Stream<Arguments> firstCalls() {
         return onBothShops(
                 "Plain: write respond",

@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
@@ -87,14 +88,27 @@ public enum Shop {
         }
     }
 
+    /** Runs a check with a client of a second instance, on the database of {@link #ON_DATABASE}. */
+    static void withSecondInstanceOnDatabase(Consumer<Grpc> check) {
+        Running unused = ON_DATABASE.running();
+        Running second = ON_DATABASE.start("spring.sql.init.mode=never");
+        try {
+            check.accept(new Grpc(second.channel(), "alice", null));
+        } finally {
+            second.channel().shutdownNow();
+            second.context().close();
+        }
+    }
+
     private Running running() {
         return RUNNING.computeIfAbsent(this, Shop::start);
     }
 
-    private Running start() {
+    private Running start(String... more) {
         int port = Machine.freePort();
         List<String> properties =
                 new ArrayList<>(List.of("spring.datasource.url=jdbc:h2:mem:" + this + ";DB_CLOSE_DELAY=-1"));
+        properties.addAll(List.of(more));
         if (this == ON_DATABASE) {
             properties.addAll(List.of(
                     "idem.store=jdbc",

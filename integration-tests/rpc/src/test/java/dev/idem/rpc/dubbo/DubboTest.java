@@ -64,6 +64,15 @@ class DubboTest {
         assertThat(work.rows(id)).isEqualTo(1);
     }
 
+    @Test
+    void aRepeatThatReachesAnotherAddressOfTheServiceIsReplayed() {
+        assertThat(as("alice", id, desks.dubbo).plain(id, "write")).isEqualTo("receipt 1");
+
+        assertThat(as("alice", id, desks.triple).plain(id, "write")).isEqualTo("receipt 1");
+        assertThat(replayed()).isTrue();
+        assertThat(work.rows(id)).isEqualTo(1);
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"dubbo", "tri"})
     void aRefusalReachesTheConsumerAsIdemsException(String protocol) {

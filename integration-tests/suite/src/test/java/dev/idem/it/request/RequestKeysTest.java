@@ -11,6 +11,7 @@ import dev.idem.Caller;
 import dev.idem.Idem;
 import dev.idem.IdemException;
 import dev.idem.SetupException;
+import dev.idem.internal.DefaultEngine;
 import dev.idem.it.rig.App;
 import dev.idem.it.rig.Backend;
 import dev.idem.it.rig.Effects.Done;
@@ -279,6 +280,27 @@ class RequestKeysTest {
 
             assertReplays(request, request.send());
             assertThat(rowsWith(app, "refund", "order_no", order)).isOne();
+        }
+
+        @Test
+        void aCallThatIdemHasFinishedWithNoClientIsReplayedAndTheCallAfterItRuns() {
+            App app = APPS.on(Web.TOMCAT);
+            Till till = app.bean(Till.class);
+            Stub interrupted = Stub.of(Stub.failingOnce(new IOException("No answer")));
+            Stub next = Stub.plain();
+            Http request = script(
+                    app, "/script", next.id(), () -> List.of(till.charge(interrupted.id()), till.charge(next.id())));
+
+            assertThat(request.send().field("code")).isEqualTo("in-progress");
+            Machine.until(
+                    "the resumption",
+                    () -> app.bean(DefaultEngine.class).backlog().runDueWork(Duration.ofSeconds(20))
+                            && app.bean(Idem.class).backlog().operations(1).isEmpty());
+            assertThat(List.of(interrupted.runs(), next.runs())).containsExactly(2, 0);
+
+            assertThat(request.send().body()).isEqualTo("[2,1]");
+            assertThat(request.send().outcome()).isEqualTo("200 replayed");
+            assertThat(List.of(interrupted.runs(), next.runs())).containsExactly(2, 1);
         }
 
         @OnBothStacks

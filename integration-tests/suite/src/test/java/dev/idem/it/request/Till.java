@@ -6,6 +6,7 @@ import static dev.idem.spring.Idempotent.From.TOKEN;
 import dev.idem.Steps;
 import dev.idem.it.rig.Effects;
 import dev.idem.it.rig.Effects.Done;
+import dev.idem.it.rig.Stub;
 import dev.idem.spring.Idempotent;
 import java.util.List;
 import java.util.Optional;
@@ -57,6 +58,11 @@ class Till {
     @Idempotent(from = HEADER)
     Done withoutTransaction(String stubId) throws Exception {
         return effects.make(stubId);
+    }
+
+    @Idempotent(name = "charge", from = HEADER, effects = Idempotent.Effects.STEPS, resumeWithin = "1h")
+    int charge(String stubId) throws Exception {
+        return Steps.current().remote("gateway", Integer.class, key -> Stub.run(stubId));
     }
 
     @Idempotent(from = HEADER, recover = "found")
