@@ -22,7 +22,9 @@ import dev.idem.spring.Idempotent;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.Base64;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
@@ -107,6 +109,33 @@ class StepsAcrossInstancesTest {
         }
     }
 
+    static class Transfers {
+        @Idempotent(name = "transfer", key = "#from", effects = STEPS, resumeWithin = "1h")
+        public void transfer(String from, String to, int amount) throws Exception {
+            Steps.current().remote("send", key -> {
+                throw new SocketTimeoutException();
+            });
+        }
+    }
+
+    static class ReorderedTransfers {
+        static final List<String> SENT = new CopyOnWriteArrayList<>();
+
+        @Idempotent(name = "transfer", key = "#from", effects = STEPS, resumeWithin = "1h")
+        public void transfer(String to, String from, int cents) {
+            Steps.current().remote("send", key -> {
+                SENT.add(cents + " from " + from + " to " + to);
+            });
+        }
+    }
+
+    static class MovedAndRenamedTransfers {
+        @Idempotent(name = "transfer", key = "#payer", effects = STEPS, resumeWithin = "1h")
+        public void transfer(String to, String payer, int amount) {
+            new ReorderedTransfers().transfer(to, payer, amount);
+        }
+    }
+
     private final String url = Servers.POSTGRESQL.get().create();
     private final AtomicBoolean down = new AtomicBoolean(true);
     private final Purchase purchase = Purchase.whoseGateway(run -> {
@@ -175,6 +204,25 @@ class StepsAcrossInstancesTest {
                         .containsExactly(1, 2, 1);
             }
         }
+    }
+
+    @Test
+    void anArgumentGoesToTheParameterOfItsNameAndIsNeverGuessed() {
+        try (App app = release(Transfers.class).start()) {
+            assertThatThrownBy(() -> app.bean(Transfers.class).transfer("alice", "bob", 5))
+                    .isInstanceOf(IdemException.InProgress.class);
+        }
+        try (App app = release(MovedAndRenamedTransfers.class).start()) {
+            await().untilAsserted(() -> assertThat(
+                            Purchase.unfinished(app, "alice").flatMap(UnfinishedOperation::lastError))
+                    .hasValueSatisfying(error -> assertThat(error).contains("[from, to, amount]")));
+        }
+        Database.execute(url, "UPDATE idem_work SET due_at = 0");
+        try (App app = release(ReorderedTransfers.class).start()) {
+            await().until(() -> Purchase.unfinished(app, "alice").isEmpty());
+        }
+
+        assertThat(ReorderedTransfers.SENT).containsExactly("5 from alice to bob");
     }
 
     @Test
