@@ -167,16 +167,20 @@ class LeaseLimitsTest {
             Idem idem = apps.far().bean(Idem.class);
             apps.link().freeze(true);
 
+            long start = System.nanoTime();
             List<Throwable> failures = Race.of(
                     5,
                     i -> catchThrowable(() -> idem.lock("report", "daily")
                             .waitFor(Duration.ofMillis(2_500))
                             .run(() -> {})));
 
-            // The first waits for the store's timeout of two seconds. The second has no time left for another.
+            // The first waits for the store's timeout of two seconds. If the second sent its claim too, it would end
+            // after four.
+            assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofMillis(3_900));
             assertThat(failures)
-                    .filteredOn(IdemException.Locked.class::isInstance)
-                    .hasSize(4);
+                    .allSatisfy(failure -> assertThat(failure)
+                            .isInstanceOfAny(IdemException.Locked.class, IdemException.StoreUnavailable.class));
+            assertThat(failures).hasAtLeastOneElementOfType(IdemException.Locked.class);
         }
     }
 
