@@ -13,9 +13,9 @@ import org.apache.dubbo.config.spring.context.annotation.EnableDubbo;
 import org.apache.dubbo.rpc.RpcContext;
 import org.springframework.context.annotation.Import;
 
-/** A Dubbo method with Idem's filters on provider and consumer, and one with neither. The calls go through a socket. */
+/** A Dubbo method with Idem's filters on provider and consumer, one with neither, and one that calls a guarded service. The calls go through a socket. */
 @EnableDubbo
-@Import({Dubbo.Unguarded.class, Dubbo.Guarded.class})
+@Import({Dubbo.Unguarded.class, Dubbo.CallingService.class, Dubbo.Guarded.class})
 @SuppressWarnings("NullAway.Init")
 class Dubbo {
 
@@ -36,6 +36,20 @@ class Dubbo {
         }
     }
 
+    @DubboService(group = "inside", filter = "-idem")
+    public static class CallingService implements Orders {
+        private final Services services;
+
+        CallingService(Services services) {
+            this.services = services;
+        }
+
+        @Override
+        public String place(String order) {
+            return services.order(order).status();
+        }
+    }
+
     @DubboService(group = "guarded")
     public static class Guarded implements Orders {
         @Override
@@ -47,6 +61,9 @@ class Dubbo {
 
     @DubboReference(id = "unguardedOrders", url = URL, group = "unguarded", filter = "-idem")
     private Orders unguarded;
+
+    @DubboReference(id = "insideOrders", url = URL, group = "inside", filter = "-idem")
+    private Orders callingService;
 
     @DubboReference(id = "guardedOrders", url = URL, group = "guarded")
     private Orders guarded;
@@ -70,7 +87,9 @@ class Dubbo {
     }
 
     List<Way> ways(Testbed testbed) {
-        return List.of(Way.of("Dubbo", testbed, callTo(unguarded), callTo(guarded)));
+        return List.of(
+                Way.of("service in Dubbo", testbed, callTo(unguarded), callTo(callingService)),
+                Way.of("Dubbo", testbed, callTo(unguarded), callTo(guarded)));
     }
 
     private static Consumer<String> callTo(Orders orders) {

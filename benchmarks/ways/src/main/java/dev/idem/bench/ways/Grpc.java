@@ -30,7 +30,7 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.springframework.context.annotation.Import;
 
-/** A unary method on two servers. The guarded one has Idem's interceptors on both sides, and the other has nothing of Idem's. */
+/** A unary method on three servers. One has Idem's interceptors on both sides, one calls a guarded service, and one has nothing of Idem's. */
 @Import(Grpc.Orders.class)
 class Grpc implements AutoCloseable {
     private static final MethodDescriptor<StringValue, StringValue> PLACE = MethodDescriptor.newBuilder(
@@ -59,13 +59,25 @@ class Grpc implements AutoCloseable {
     }
 
     List<Way> ways(Testbed testbed) throws IOException {
-        return List.of(Way.of(
-                "gRPC",
-                testbed,
-                serve(new Orders().bindService()),
-                serve(
-                        ServerInterceptors.intercept(testbed.bean(Orders.class), new IdempotencyServerInterceptor()),
-                        new IdempotencyClientInterceptor())));
+        Consumer<String> unguarded = serve(new Orders().bindService());
+        Services services = testbed.bean(Services.class);
+        Orders callingService = new Orders() {
+            @Override
+            public void place(StringValue order, StreamObserver<StringValue> receipt) {
+                receipt.onNext(StringValue.of(services.order(order.getValue()).status()));
+                receipt.onCompleted();
+            }
+        };
+        return List.of(
+                Way.of("service in gRPC", testbed, unguarded, serve(callingService.bindService())),
+                Way.of(
+                        "gRPC",
+                        testbed,
+                        unguarded,
+                        serve(
+                                ServerInterceptors.intercept(
+                                        testbed.bean(Orders.class), new IdempotencyServerInterceptor()),
+                                new IdempotencyClientInterceptor())));
     }
 
     /** Starts a server, and returns a call to it. */

@@ -48,9 +48,11 @@ class Http {
     @RestController
     static class Handlers {
         private final Orders orders;
+        private final Services services;
 
-        Handlers(Orders orders) {
+        Handlers(Orders orders, Services services) {
             this.orders = orders;
+            this.services = services;
         }
 
         @PostMapping("/plain")
@@ -67,6 +69,12 @@ class Http {
         @PostMapping("/service")
         Business.Receipt service(@RequestBody Order order) {
             return orders.place(order);
+        }
+
+        /** The control: what the plain service costs when this framework calls it. */
+        @PostMapping("/inside")
+        Business.Receipt inside(@RequestHeader("Idempotency-Key") String key, @RequestBody Order order) {
+            return services.order(key);
         }
 
         /** Fails if the client has sent no key. */
@@ -119,6 +127,7 @@ class Http {
         Shop shop = client().target(Shop.class, url);
         Shop keying = client().addCapability(new IdempotencyCapability()).target(Shop.class, url);
         return List.of(
+                Way.of("service in HTTP", testbed, order(shop, "plain"), order(shop, "inside")),
                 Way.of("handler", testbed, order(shop, "plain"), order(shop, "handler")),
                 Way.of("request's key", testbed, order(shop, "plain"), order(shop, "service")),
                 Way.of("RouterFunction", testbed, order(shop, "plain-function"), order(shop, "function")),
