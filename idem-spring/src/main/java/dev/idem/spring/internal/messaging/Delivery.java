@@ -308,6 +308,9 @@ class Delivery {
         return -1;
     }
 
+    /** Notes where a batch listener has failed, if it says so, so that the messages before that one need not come again. */
+    void blockAtFailure(Throwable failure) {}
+
     /** Returns the failure as the container must see it, with the message's place in the whole batch. */
     Throwable failureAt(int index, Throwable failure) {
         return failure;

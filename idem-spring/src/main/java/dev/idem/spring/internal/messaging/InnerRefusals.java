@@ -70,6 +70,7 @@ final class InnerRefusals {
                     throw failure;
                 }
                 delivery.dropAcknowledgments();
+                delivery.blockAtFailure(failure);
                 last = Refusal.after(last, why);
             }
             if (isInContainersTransaction()) {

@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiPredicate;
+import java.util.stream.IntStream;
 import java.util.stream.StreamSupport;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -53,6 +54,9 @@ final class KafkaDelivery extends Delivery {
     private final List<?> records;
 
     private final @Nullable Acknowledgment manualAck;
+
+    /** Whether the listener has handled the records before the one that must wait. */
+    private boolean earlierAreHandled;
 
     private KafkaDelivery(Source source, @Nullable Object[] arguments) {
         this.source = source;
@@ -165,7 +169,7 @@ final class KafkaDelivery extends Delivery {
 
     @Override
     RuntimeException handBack(RuntimeException why) {
-        return KafkaPauseInterceptor.postpone(record(blockedAt));
+        return KafkaPauseInterceptor.postpone(record(blockedAt), earlierAreHandled);
     }
 
     @Override
@@ -239,6 +243,13 @@ final class KafkaDelivery extends Delivery {
                         && record(index).topic().equals(record.topic()))
                 .findFirst()
                 .orElse(-1);
+    }
+
+    @Override
+    void blockAtFailure(Throwable failure) {
+        int named = failedAt(failure, IntStream.range(0, records.size()).boxed().toList());
+        earlierAreHandled = named >= 0;
+        blockedAt = Math.max(named, 0);
     }
 
     @Override

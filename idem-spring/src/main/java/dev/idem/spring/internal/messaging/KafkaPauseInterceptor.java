@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNull;
 import dev.idem.internal.support.Backoff;
 import dev.idem.internal.support.Causes;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -77,8 +79,8 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     }
 
     /** Returns what the listener must throw, on the consumer's thread, for the record to come again. */
-    static RuntimeException postpone(ConsumerRecord<?, ?> record) {
-        return new RecordPostponed(record);
+    static RuntimeException postpone(ConsumerRecord<?, ?> record, boolean earlierAreHandled) {
+        return new RecordPostponed(record, earlierAreHandled);
     }
 
     static <T> @Nullable T causeOf(Throwable failure, Class<T> type) {
@@ -110,9 +112,13 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         if (unhandled == null || consumer == null) {
             return null;
         }
-        seekBack(unhandled, consumer);
+        // After a rollback, nothing that the listener has done counts.
+        boolean rolledBack = method.startsWith("process");
+        List<ConsumerRecord<?, ?>> records = new ArrayList<>();
+        unhandled.forEach(record -> records.add((ConsumerRecord<?, ?>) record));
+        seekBack(rolledBack ? records : waiting.toDeliverAgain(records), consumer);
         pause(waiting, requireNonNull(argument(arguments, MessageListenerContainer.class)));
-        if (method.startsWith("process")) {
+        if (rolledBack) {
             return null;
         }
         // This must throw, since the container acknowledges the records of an error handler that returns.
@@ -139,10 +145,9 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
         return call.proceed();
     }
 
-    private static void seekBack(Iterable<?> records, Consumer<?, ?> consumer) {
+    private static void seekBack(List<ConsumerRecord<?, ?>> records, Consumer<?, ?> consumer) {
         Set<TopicPartition> assigned = new HashSet<>(consumer.assignment());
-        for (Object each : records) {
-            ConsumerRecord<?, ?> record = (ConsumerRecord<?, ?>) each;
+        for (ConsumerRecord<?, ?> record : records) {
             TopicPartition partition = new TopicPartition(record.topic(), record.partition());
             if (assigned.remove(partition)) {
                 consumer.seek(partition, record.offset());
@@ -185,11 +190,22 @@ final class KafkaPauseInterceptor implements MethodInterceptor {
     private static final class RecordPostponed extends RuntimeException {
         private final TopicPartition partition;
         private final long offset;
+        private final boolean earlierAreHandled;
 
-        RecordPostponed(ConsumerRecord<?, ?> record) {
+        RecordPostponed(ConsumerRecord<?, ?> record, boolean earlierAreHandled) {
             super("The record cannot be handled yet", null, false, false);
             this.partition = new TopicPartition(record.topic(), record.partition());
             this.offset = record.offset();
+            this.earlierAreHandled = earlierAreHandled;
+        }
+
+        /** An interceptor may have given the listener other records than these. Then all of them come again. */
+        List<ConsumerRecord<?, ?>> toDeliverAgain(List<ConsumerRecord<?, ?>> records) {
+            List<ConsumerRecord<?, ?>> fromThisOne = records.stream()
+                    .dropWhile(record -> record.offset() != offset
+                            || !partition.equals(new TopicPartition(record.topic(), record.partition())))
+                    .toList();
+            return earlierAreHandled && !fromThisOne.isEmpty() ? fromThisOne : records;
         }
     }
 

@@ -37,7 +37,9 @@ import org.springframework.amqp.rabbit.core.RabbitTemplate;
 import org.springframework.jms.annotation.JmsListener;
 import org.springframework.jms.core.JmsTemplate;
 import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.KafkaTemplate;
+import org.springframework.kafka.listener.BatchListenerFailedException;
 
 /** Listeners with no annotation of Idem's that call a guarded service, under error handling that would drop a message. */
 @Tag("wide")
@@ -84,6 +86,17 @@ class UnguardedListenerTest {
         public void batch(List<String> stubIds) throws Exception {
             for (String stubId : stubIds) {
                 one(stubId);
+            }
+        }
+
+        @KafkaListener(id = "bare-kafka-naming", topics = "bare-kafka-naming", batch = "true", autoStartup = "false")
+        public void namingItsFailure(List<String> stubIds) {
+            for (int i = 0; i < stubIds.size(); i++) {
+                try {
+                    one(stubIds.get(i));
+                } catch (Exception e) {
+                    throw new BatchListenerFailedException("Not handled", e, i);
+                }
             }
         }
 
@@ -172,6 +185,23 @@ class UnguardedListenerTest {
         }
 
         stubs.forEach((destination, stub) -> assertHandled(destination, stub, 1));
+    }
+
+    @Test
+    void theRecordsBeforeTheOneThatABatchListenerNamesDoNotComeAgain() {
+        List<Stub> batch = List.of(Stub.plain(), Stub.plain(), Stub.plain());
+        batch.forEach(stub -> send("kafka-naming", stub));
+
+        app.bean(Idem.class).lock("stub", batch.get(1).id()).run(() -> {
+            app.bean(KafkaListenerEndpointRegistry.class)
+                    .getListenerContainer("bare-kafka-naming")
+                    .start();
+            eventually(() -> noticesOf(batch.get(1)) > 0);
+        });
+
+        assertHandled("kafka-naming", batch.get(2), 1);
+        assertThat(batch).extracting(Stub::runs).containsOnly(1);
+        assertThat(batch).extracting(UnguardedListenerTest::noticesOf).containsExactly(1, 2, 1);
     }
 
     @Test
