@@ -1,5 +1,7 @@
 package dev.idem;
 
+import static dev.idem.internal.support.EnumNames.kebabCase;
+
 import dev.idem.internal.support.Troubleshooting;
 import org.jspecify.annotations.Nullable;
 
@@ -51,7 +53,7 @@ public final class SetupException extends RuntimeException {
     }
 
     public SetupException(Kind kind, String problem, String fix, @Nullable Throwable cause) {
-        super(Troubleshooting.withPointer(problem + " " + fix, Troubleshooting.entryOf(kind)), cause);
+        super(Troubleshooting.withPointer(problem + " " + fix, kebabCase(kind)), cause);
         this.kind = kind;
         this.problem = Troubleshooting.withoutPointer(problem);
         this.fix = fix;

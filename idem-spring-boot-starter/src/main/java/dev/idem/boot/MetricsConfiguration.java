@@ -1,6 +1,7 @@
 package dev.idem.boot;
 
-import dev.idem.boot.internal.actuator.GuaranteeReport;
+import static dev.idem.internal.support.EnumNames.kebabCase;
+
 import dev.idem.internal.DefaultEngine;
 import dev.idem.internal.Load;
 import dev.idem.internal.runtime.Pool;
@@ -52,11 +53,11 @@ class MetricsConfiguration {
                     .register(registry);
             for (Pool pool : Pool.values()) {
                 Gauge.builder("idem.threads.busy", () -> load.busyThreads(pool))
-                        .tag("pool", GuaranteeReport.word(pool))
+                        .tag("pool", kebabCase(pool))
                         .description("The threads of a pool that are running a task")
                         .register(registry);
                 Gauge.builder("idem.tasks.queued", () -> load.queuedTasks(pool))
-                        .tag("pool", GuaranteeReport.word(pool))
+                        .tag("pool", kebabCase(pool))
                         .description("The tasks that wait for a thread of a pool")
                         .register(registry);
             }

@@ -1,5 +1,7 @@
 package dev.idem.boot;
 
+import static dev.idem.internal.support.EnumNames.kebabCase;
+
 import dev.idem.SetupException;
 import dev.idem.internal.support.Troubleshooting;
 import org.springframework.boot.diagnostics.AbstractFailureAnalyzer;
@@ -11,7 +13,7 @@ final class SetupFailureAnalyzer extends AbstractFailureAnalyzer<SetupException>
 
     @Override
     protected FailureAnalysis analyze(Throwable rootFailure, SetupException cause) {
-        String action = Troubleshooting.withPointer(cause.fix(), Troubleshooting.entryOf(cause.kind()));
+        String action = Troubleshooting.withPointer(cause.fix(), kebabCase(cause.kind()));
         return new FailureAnalysis(cause.problem(), action, cause);
     }
 }

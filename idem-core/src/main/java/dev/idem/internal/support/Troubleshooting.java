@@ -1,6 +1,5 @@
 package dev.idem.internal.support;
 
-import java.util.Locale;
 import java.util.regex.Pattern;
 
 /** Writes the pointer from an exception's message to its entry on the manual's troubleshooting page. */
@@ -9,11 +8,6 @@ public final class Troubleshooting {
     private static final Pattern POINTER = Pattern.compile(" " + Pattern.quote(SEE) + "[a-z-]+");
 
     private Troubleshooting() {}
-
-    /** Returns the entry that a constant stands for, such as {@code final-method} for {@code FINAL_METHOD}. */
-    public static String entryOf(Enum<?> constant) {
-        return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
-    }
 
     /** Ends the message with a pointer to the entry. If the message quotes a cause, the cause's pointer is dropped. */
     public static String withPointer(String message, String entry) {

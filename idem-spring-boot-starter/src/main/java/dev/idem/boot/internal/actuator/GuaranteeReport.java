@@ -1,5 +1,7 @@
 package dev.idem.boot.internal.actuator;
 
+import static dev.idem.internal.support.EnumNames.kebabCase;
+
 import dev.idem.spi.Call;
 import dev.idem.spi.Engine;
 import dev.idem.spi.Policy;
@@ -20,7 +22,6 @@ import dev.idem.store.Store;
 import dev.idem.store.TransactionalStore;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Function;
@@ -91,11 +92,6 @@ public record GuaranteeReport(
         return Stream.concat(handlers, others);
     }
 
-    /** Writes a constant as an operator would type it. */
-    public static String word(Enum<?> constant) {
-        return constant.name().toLowerCase(Locale.ROOT).replace('_', '-');
-    }
-
     private String nameOf(GuardSpec spec) {
         String suffix = listeners.isListener(spec.guarded()) ? " <group or queue>" : "";
         return Objects.requireNonNullElse(spec.name(), spec.guarded().signature() + suffix);
@@ -124,7 +120,7 @@ public record GuaranteeReport(
             return new Operation(
                     name,
                     spec.guarded().signature(),
-                    word(kind),
+                    kebabCase(kind),
                     storeNames.apply(store),
                     "at-most-once",
                     "The tick is claimed before the job starts, and a run that fails is not made again.",
@@ -138,7 +134,7 @@ public record GuaranteeReport(
         return new Operation(
                 name,
                 spec.guarded().signature(),
-                word(kind),
+                kebabCase(kind),
                 storeNames.apply(store),
                 promiseOf(policy, once),
                 joins ? howItJoins(routed, kind) : whyNot(spec, store) + howItIsResumed(policy),

@@ -1,6 +1,6 @@
 package dev.idem.boot.internal.actuator;
 
-import static dev.idem.boot.internal.actuator.GuaranteeReport.word;
+import static dev.idem.internal.support.EnumNames.kebabCase;
 
 import dev.idem.Caller;
 import dev.idem.internal.Admin;
@@ -122,7 +122,7 @@ public final class Listings {
         List<RecordView> records = new ArrayList<>();
         List<Unfinished> unfinished = new ArrayList<>();
         for (Admin.FoundRecord found : admin.find(operation, key, caller)) {
-            String state = word(Objects.requireNonNullElse(found.state(), Found.State.RUNNING));
+            String state = kebabCase(Objects.requireNonNullElse(found.state(), Found.State.RUNNING));
             String derivedKey = step == null ? null : Digester.derivedKey(found.id(), step);
             JournalAdmin.View view = backlog.findOperation(found.id(), found.place());
             if (view != null) {
@@ -133,7 +133,12 @@ public final class Listings {
                 }
             }
             records.add(new RecordView(
-                    found.id().toString(), word(found.kind()), state, found.resultSize(), derivedKey, found.place()));
+                    found.id().toString(),
+                    kebabCase(found.kind()),
+                    state,
+                    found.resultSize(),
+                    derivedKey,
+                    found.place()));
         }
         return records.isEmpty()
                 ? Map.of("records", records, "hint", NOT_FOUND)
@@ -206,7 +211,7 @@ public final class Listings {
                             entry.header().id().toString(),
                             entry.header().name(),
                             entry.header().orderText(),
-                            word(entry.status().state()),
+                            kebabCase(entry.status().state()),
                             entry.status().failures(),
                             entry.status().lastError(),
                             Duration.ofMillis(entry.ageMillis()).toSeconds(),
