@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.manual.Page;
+import dev.idem.manual.Walkthrough;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Machine;
 import java.io.File;
@@ -40,7 +41,7 @@ class TutorialTest {
     @Test
     @Timeout(value = 300, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
     void theAnnotationStopsTheDoubleOrderAndARetryAfterAKillMakesOneOrder() throws IOException {
-        try (Walkthrough reader = new Walkthrough(PAGE)) {
+        try (Walkthrough reader = new Walkthrough(Page.named(PAGE), Machine.freePort())) {
             Files.writeString(
                     reader.folder.resolve("application.properties"),
                     Page.named(PAGE).code("properties"));

@@ -2,7 +2,7 @@ package dev.idem.manual.recipes.form;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.idem.manual.tutorial.RunningRecipe;
+import dev.idem.manual.recipes.RunningRecipe;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
 import java.io.IOException;

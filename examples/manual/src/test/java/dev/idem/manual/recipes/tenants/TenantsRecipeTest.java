@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.IdemException;
-import dev.idem.manual.tutorial.RunningRecipe;
+import dev.idem.manual.recipes.RunningRecipe;
 import dev.idem.servers.Http;
 import java.io.IOException;
 import java.time.YearMonth;

@@ -1,6 +1,9 @@
-package dev.idem.manual.tutorial;
+package dev.idem.manual.recipes;
 
 import dev.idem.manual.Page;
+import dev.idem.manual.Walkthrough;
+import dev.idem.manual.tutorial.ShopApplication;
+import dev.idem.servers.Machine;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,7 +20,7 @@ public final class RunningRecipe implements AutoCloseable {
     public final ConfigurableApplicationContext context;
 
     public RunningRecipe(String page, Class<?> inRecipePackage, String... properties) throws IOException {
-        reader = new Walkthrough(page);
+        reader = new Walkthrough(Page.named(page), Machine.freePort());
         context = new SpringApplicationBuilder(ShopApplication.class)
                 .properties(properties)
                 .initializers(starting -> new ClassPathBeanDefinitionScanner((BeanDefinitionRegistry) starting)
