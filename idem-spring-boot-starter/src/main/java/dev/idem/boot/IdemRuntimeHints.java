@@ -39,5 +39,10 @@ final class IdemRuntimeHints implements RuntimeHintsRegistrar {
                 "org.apache.seata.core.context.RootContext")) {
             hints.reflection().registerTypeIfPresent(loader, type, MemberCategory.INVOKE_PUBLIC_METHODS);
         }
+        hints.reflection()
+                .registerTypeIfPresent(
+                        loader,
+                        "com.baomidou.dynamic.datasource.tx.ConnectionFactory",
+                        type -> type.withField("CONNECTION_HOLDER"));
     }
 }

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.tx;
 import java.lang.reflect.Method;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Collection;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.InvalidDataAccessApiUsageException;
 import org.springframework.jdbc.datasource.ConnectionHolder;
@@ -32,6 +33,14 @@ final class AbortedTransactions {
      */
     static boolean include(@Nullable Object resource) {
         return STATE != null && Jdbc.include(resource, STATE);
+    }
+
+    /** Returns whether there are connections, and the transaction on each of them is aborted. */
+    static boolean includeAll(Collection<Connection> connections) {
+        Method state = STATE;
+        return state != null
+                && !connections.isEmpty()
+                && connections.stream().allMatch(each -> Jdbc.isAborted(each, state));
     }
 
     /** A class of its own, so that it is loaded only with spring-jdbc. */

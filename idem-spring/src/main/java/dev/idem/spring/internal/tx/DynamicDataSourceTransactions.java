@@ -3,7 +3,10 @@ package dev.idem.spring.internal.tx;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.spi.CallContext;
+import java.lang.reflect.Field;
 import java.lang.reflect.Method;
+import java.sql.Connection;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -35,6 +38,12 @@ public final class DynamicDataSourceTransactions {
     private static final ClassLoader LOADER = DynamicDataSourceTransactions.class.getClassLoader();
     private static final @Nullable Method GET_ID = ClassUtils.isPresent(ROOT + ".tx.TransactionContext", LOADER)
             ? ClassUtils.getMethod(ClassUtils.resolveClassName(ROOT + ".tx.TransactionContext", LOADER), "getXID")
+            : null;
+
+    /** The library has no method that lists a transaction's connections. This field holds them by transaction and database. */
+    private static final @Nullable Field CONNECTIONS = ClassUtils.isPresent(ROOT + ".tx.ConnectionFactory", LOADER)
+            ? ReflectionUtils.findField(
+                    ClassUtils.resolveClassName(ROOT + ".tx.ConnectionFactory", LOADER), "CONNECTION_HOLDER")
             : null;
 
     /** Among Spring's resources, a transaction also tells the database store that this thread may hold a connection. */
@@ -98,6 +107,18 @@ public final class DynamicDataSourceTransactions {
         return GET_ID == null ? null : (String) ReflectionUtils.invokeMethod(GET_ID, null);
     }
 
+    private static List<Connection> connectionsOf(String transactionId) {
+        if (CONNECTIONS == null) {
+            return List.of();
+        }
+        ReflectionUtils.makeAccessible(CONNECTIONS);
+        return ReflectionUtils.getField(CONNECTIONS, null) instanceof ThreadLocal<?> holder
+                        && holder.get() instanceof Map<?, ?> byTransaction
+                        && byTransaction.get(transactionId) instanceof Map<?, ?> byDatabase
+                ? byDatabase.values().stream().map(Connection.class::cast).toList()
+                : List.of();
+    }
+
     /** One call through the advice of dynamic-datasource. */
     private static final class AdvisedCall {
 
@@ -105,6 +126,7 @@ public final class DynamicDataSourceTransactions {
         private final MergedAnnotation<?> annotation;
         private @Nullable ResourceKey begun;
         private @Nullable Throwable thrownInside;
+        private boolean commits;
 
         AdvisedCall(MethodInvocation invocation) {
             Class<?> type = AopProxyUtils.ultimateTargetClass(requireNonNull(invocation.getThis()));
@@ -137,7 +159,9 @@ public final class DynamicDataSourceTransactions {
                 thrownInside = thrown;
                 throw thrown;
             } finally {
-                if (!rollsBack(thrownInside)) {
+                // If only some of the databases have given up the transaction, the work in the others still commits.
+                commits = !rollsBack(thrownInside) && !AbortedTransactions.includeAll(connectionsOf(id));
+                if (commits) {
                     transaction.commitMayBeSent();
                 }
             }
@@ -147,7 +171,7 @@ public final class DynamicDataSourceTransactions {
         void end(@Nullable Throwable failure) {
             if (begun != null) {
                 ((WatchedTransaction) TransactionSynchronizationManager.unbindResource(begun))
-                        .end(!rollsBack(thrownInside) && Objects.equals(failure, thrownInside));
+                        .end(commits && Objects.equals(failure, thrownInside));
             }
         }
 

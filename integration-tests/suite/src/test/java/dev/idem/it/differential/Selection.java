@@ -2,6 +2,7 @@ package dev.idem.it.differential;
 
 import dev.idem.it.differential.app.Ending;
 import dev.idem.it.differential.neighbours.Basics;
+import dev.idem.it.differential.neighbours.DynamicDataSource;
 import dev.idem.it.differential.neighbours.SpringRetry;
 import dev.idem.it.differential.neighbours.Trait;
 import dev.idem.it.differential.neighbours.Transactions;
@@ -22,6 +23,8 @@ final class Selection {
             case VIOLATES_CONSTRAINT -> scenario.usesJpa();
             case VIOLATES_DEFERRED_CONSTRAINT -> !scenario.usesJpa();
             case THROWS_CHECKED -> subject.isIn(Transactions.class);
+            case THROWS_AFTER_COMMIT -> subject.isIn(SpringRetry.class);
+            case CATCHES_SQL_FAILURE -> subject.isIn(DynamicDataSource.class);
             default -> false;
         };
     }
