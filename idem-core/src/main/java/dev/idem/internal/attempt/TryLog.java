@@ -44,6 +44,7 @@ final class TryLog {
     /** The method's exception, if the framework is going to throw the failure of a stopped commit in its place. */
     private volatile @Nullable Throwable maskedFailure;
 
+    private volatile @Nullable Throwable failureAfterCommittedResult;
     private volatile @Nullable MethodTransaction own;
     private volatile boolean ownTransaction;
     private volatile boolean joinedCallers;
@@ -155,6 +156,16 @@ final class TryLog {
             resultRule = Rule.NONE;
             failure = thrown;
         }
+    }
+
+    /** Notes the exception of a hook that ran after the record and the result had committed. The try has still succeeded. */
+    void failedAfterCommittedResult(Throwable thrown) {
+        failureAfterCommittedResult = thrown;
+    }
+
+    @Nullable
+    Throwable failureAfterCommittedResult() {
+        return failureAfterCommittedResult;
     }
 
     /**

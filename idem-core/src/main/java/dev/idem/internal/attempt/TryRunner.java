@@ -103,6 +103,10 @@ final class TryRunner {
             log.nextTryUnderLease();
             runAdvised(() -> work(null));
         } else {
+            if (earlier != null && failureThatEndsRetries() instanceof RuntimeException last) {
+                handle = earlier;
+                throw last;
+            }
             earlierClaim = earlier != null && log.current().leavesItsRecord() ? earlier.first() : null;
             byte[] stored = attempt.acquirer.pollUntilDecided(() -> runAdvised(this::pollAndWork));
             if (stored != null) {
@@ -116,6 +120,18 @@ final class TryRunner {
             return new Outcome.Pending(end, () -> afterAsyncEnd(async));
         }
         return hasClaimed() ? returned(value) : new Outcome.Returned(null);
+    }
+
+    /**
+     * Returns the previous try's exception if its record was in a transaction and the method must not run again. Either
+     * the result is committed, or the caller's transaction accepts no more statements, so that no claim can be made.
+     */
+    private @Nullable Throwable failureThatEndsRetries() {
+        TryLog previous = log.current();
+        return previous.isInCallersTransaction()
+                        && attempt.context.transactions().isAborted()
+                ? previous.failure()
+                : previous.failureAfterCommittedResult();
     }
 
     /** Makes one poll of the store, and runs the work if that gets the keys. */
@@ -281,6 +297,8 @@ final class TryRunner {
         // A hook that fails after the commit cannot take back the result that was committed with the rows.
         if (placement != Placement.NEW_TRANSACTION || current.enclosingOutcome() != TransactionOutcome.COMMITTED) {
             current.threw(thrown);
+        } else if (current.hasReturned()) {
+            current.failedAfterCommittedResult(thrown);
         }
         try {
             writeInCallersTransaction();

@@ -14,12 +14,19 @@ import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.spring.Idempotent;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.dao.DataIntegrityViolationException;
+import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.retry.annotation.Backoff;
 import org.springframework.retry.annotation.EnableRetry;
 import org.springframework.retry.annotation.Retryable;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.transaction.support.TransactionTemplate;
 
-/** A retry cannot tell a commit whose answer was lost from one that failed, and the record can. */
+/** Retry advice sees only an exception, and cannot tell what became of the transaction. Idem can. */
 class RetriedCommitTest {
 
     @EnableRetry
@@ -65,10 +72,44 @@ class RetriedCommitTest {
         }
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"jdbc", "memory"})
+    void aHookThatFailsAfterTheCommitDoesNotMakeTheMethodRunAgain(String store) {
+        try (App app = billing().set("idem.store", store).start()) {
+            RuntimeException failure = new IllegalStateException("The mail server is down");
+            Stub stub = Stub.of(
+                    run -> TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                        @Override
+                        public void afterCommit() {
+                            throw failure;
+                        }
+                    }));
+
+            assertThatThrownBy(() -> app.bean(Billing.class).pay(stub.id())).isSameAs(failure);
+            assertThat(app.rows(stub)).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aRetryInATransactionThatTheFirstTryBrokeGetsThatTrysException() {
+        try (App app = billing().start()) {
+            Billing billing = app.bean(Billing.class);
+            Stub stub = Stub.of(run -> app.bean(JdbcTemplate.class).execute("SELECT 1 / 0"));
+
+            app.bean(TransactionTemplate.class).executeWithoutResult(status -> {
+                assertThatThrownBy(() -> billing.pay(stub.id())).isInstanceOf(DataIntegrityViolationException.class);
+                status.setRollbackOnly();
+            });
+            assertThat(stub.runs()).isEqualTo(1);
+        }
+    }
+
+    private static Setup billing() {
+        return Backend.POSTGRESQL.setup(Billing.class).withoutWeb();
+    }
+
     private static Setup billingBehind(FaultyLink link, Database server) {
-        return Backend.POSTGRESQL
-                .setup(Billing.class)
-                .withoutWeb()
+        return billing()
                 .set("spring.datasource.url", server.through(link.port(), server.create()) + "?prepareThreshold=0");
     }
 

@@ -1,5 +1,7 @@
 package dev.idem.it.differential;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.idem.it.differential.app.Ending;
 import dev.idem.it.differential.app.FlushEvents;
 import dev.idem.it.differential.app.Line;
@@ -17,7 +19,11 @@ import java.util.List;
 record Comparison(String name, Scenario scenario, Backend store, Observation.Pair without, Observation.Pair with) {
 
     void check() {
-        requireSame("The first call differs.", without.first(), with.first());
+        if (retriesMustStop()) {
+            requireOneTry();
+        } else {
+            requireSame("The first call differs.", without.first(), with.first());
+        }
         if (repeatMustRun() || (repeatMayRun() && with.repeat().has(Work.STARTS))) {
             requireSame(
                     "The first call left nothing, so the repeat must run as usual.", without.repeat(), with.repeat());
@@ -25,6 +31,35 @@ record Comparison(String name, Scenario scenario, Backend store, Observation.Pai
             requireNoSecondRun();
             requireReplayOfSuccess();
         }
+    }
+
+    /**
+     * Idem stops retry advice in two cases. After the commit of the method's own transaction, a retry would double its
+     * rows. In a caller's transaction that PostgreSQL has given up, no claim can be written.
+     */
+    private boolean retriesMustStop() {
+        Subject subject = scenario.subject();
+        if (without.first().count(Work.STARTS) < 2
+                || subject.has(Trait.NO_TRANSACTION)
+                || subject.has(Trait.EFFECTS_IN_TRANSACTIONS)) {
+            return false;
+        }
+        return scenario.hasOuterTransaction()
+                ? scenario.ending() == Ending.VIOLATES_CONSTRAINT && store == Backend.POSTGRESQL
+                : scenario.ending() == Ending.THROWS_AFTER_COMMIT;
+    }
+
+    private void requireOneTry() {
+        Observation first = with.first();
+        assertThat(first.count(Work.STARTS)).as("%s: tries", name).isOne();
+        assertThat(first.response().status())
+                .as("%s: status", name)
+                .isEqualTo(without.first().response().status());
+        assertThat(first.rows())
+                .as("%s: rows", name)
+                .isEqualTo(without.first().rows().stream()
+                        .filter(row -> !row.contains("/try 2"))
+                        .toList());
     }
 
     private boolean repeatMustRun() {

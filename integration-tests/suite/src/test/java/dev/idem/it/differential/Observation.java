@@ -21,7 +21,11 @@ record Observation(List<String> events, Response response, List<String> rows) {
     }
 
     boolean has(String event) {
-        return events.stream().anyMatch(each -> each.startsWith(event));
+        return count(event) > 0;
+    }
+
+    long count(String event) {
+        return events.stream().filter(each -> each.startsWith(event)).count();
     }
 
     /** Lists it line by line, with a mark on the first line that differs from the other's. */
