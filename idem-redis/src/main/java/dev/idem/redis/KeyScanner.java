@@ -60,11 +60,7 @@ record KeyScanner(RedisConnectionFactory factory, RedisExecutor executor, Consum
                 readAndClose(connection.keyCommands().scan(options));
                 return;
             }
-            for (var node : cluster.clusterGetNodes()) {
-                if (node.isMaster() && !node.isMarkedAsFail()) {
-                    readAndClose(cluster.scan(node, options));
-                }
-            }
+            ClusterNodes.primaries(cluster).forEach(node -> readAndClose(cluster.scan(node, options)));
         } catch (DataAccessException e) {
             throw RedisExecutor.unavailable(e);
         }

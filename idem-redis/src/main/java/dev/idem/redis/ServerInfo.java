@@ -10,6 +10,8 @@ import dev.idem.redis.internal.ScriptCall;
 import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.Properties;
+import org.springframework.data.redis.connection.RedisClusterConnection;
+import org.springframework.data.redis.connection.RedisClusterNode;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
@@ -53,7 +55,16 @@ final class ServerInfo {
 
     private Properties readByCommand(String section) {
         try (RedisConnection connection = factory.getConnection()) {
-            return requireNonNull(connection.serverCommands().info(section));
+            if (!(connection instanceof RedisClusterConnection cluster)) {
+                return requireNonNull(connection.serverCommands().info(section));
+            }
+            Properties fields = new Properties();
+            for (RedisClusterNode node : ClusterNodes.primaries(cluster)) {
+                cluster.serverCommands()
+                        .info(node, section)
+                        .forEach((name, value) -> fields.put(node.asString() + "." + name, value));
+            }
+            return fields;
         }
     }
 

@@ -65,6 +65,22 @@ public final class RedisServer implements AutoCloseable {
         return node;
     }
 
+    /** Starts a primary with no slots, and waits until all nodes of the cluster know it. */
+    public static RedisServer emptyNodeOf(List<RedisServer> cluster) {
+        RedisServer empty = clusterNode();
+        Machine.run(List.of(
+                Machine.program("redis-cli"),
+                "--cluster",
+                "add-node",
+                empty.address(),
+                cluster.get(0).address()));
+        String id = empty.cli("CLUSTER", "MYID");
+        cluster.forEach(node ->
+                Machine.until("the new node", () -> node.cli("CLUSTER", "NODES").contains(id)));
+        empty.awaitCluster();
+        return empty;
+    }
+
     private static RedisServer clusterNode() {
         return new RedisServer(
                 "cluster-enabled yes", "cluster-port " + Machine.freePort(), "cluster-node-timeout 2000");
