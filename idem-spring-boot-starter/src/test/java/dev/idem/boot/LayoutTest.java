@@ -279,6 +279,7 @@ class LayoutTest {
                 .containsExactlyInAnyOrder(
                         "ReactiveHandlerAdapter",
                         "RabbitHook",
+                        "DynamicDataSourceTransactions",
                         "ListenerContainer",
                         "StreamBindings",
                         "JmsDelivery",
