@@ -62,11 +62,14 @@ final class AttemptLog {
      * whether the previous try has committed. If it may have, this throws the previous try's exception again, since retry
      * advice would otherwise do the work twice.
      */
-    void nextTryUnderLease() {
-        if (current.failedAfterCommitWasSent()
-                && current.failure() instanceof RuntimeException failure
+    @SuppressWarnings(
+            "unchecked") // A hook that is written in Kotlin can throw a checked exception, which must pass unchanged.
+    <E extends Throwable> void nextTryUnderLease() throws E {
+        Throwable failure = current.failure();
+        if (failure != null
+                && current.failedAfterCommitWasSent()
                 && current.facts(false).verdict() != Verdict.FREE) {
-            throw failure;
+            throw (E) failure;
         }
         nextTry();
     }

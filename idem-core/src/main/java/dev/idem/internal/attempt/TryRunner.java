@@ -103,7 +103,8 @@ final class TryRunner {
             log.nextTryUnderLease();
             runAdvised(() -> work(null));
         } else {
-            if (earlier != null && failureThatEndsRetries() instanceof RuntimeException last) {
+            Throwable last = earlier == null ? null : failureThatEndsRetries();
+            if (last != null) {
                 handle = earlier;
                 throw last;
             }

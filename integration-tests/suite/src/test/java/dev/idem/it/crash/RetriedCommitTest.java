@@ -13,9 +13,10 @@ import dev.idem.it.rig.Stub;
 import dev.idem.servers.Database;
 import dev.idem.servers.FaultyLink;
 import dev.idem.spring.Idempotent;
+import java.io.IOException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.dao.DataIntegrityViolationException;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.retry.annotation.Backoff;
@@ -73,15 +74,16 @@ class RetriedCommitTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"jdbc", "memory"})
-    void aHookThatFailsAfterTheCommitDoesNotMakeTheMethodRunAgain(String store) {
+    @CsvSource({"jdbc, false", "jdbc, true", "memory, false", "memory, true"})
+    void aHookThatFailsAfterTheCommitDoesNotMakeTheMethodRunAgain(String store, boolean checked) {
         try (App app = billing().set("idem.store", store).start()) {
-            RuntimeException failure = new IllegalStateException("The mail server is down");
+            Exception failure =
+                    checked ? new IOException("No mail server") : new IllegalStateException("No mail server");
             Stub stub = Stub.of(
                     run -> TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
                         @Override
                         public void afterCommit() {
-                            throw failure;
+                            throwAsKotlinDoes(failure);
                         }
                     }));
 
@@ -102,6 +104,11 @@ class RetriedCommitTest {
             });
             assertThat(stub.runs()).isEqualTo(1);
         }
+    }
+
+    @SuppressWarnings("unchecked")
+    private static <E extends Exception> void throwAsKotlinDoes(Exception failure) throws E {
+        throw (E) failure;
     }
 
     private static Setup billing() {
