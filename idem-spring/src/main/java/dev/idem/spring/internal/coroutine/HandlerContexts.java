@@ -39,15 +39,12 @@ public final class HandlerContexts {
 
     /** Returns the context for the Spring MVC request that this thread serves. */
     static CoroutineContext of(Callers.@Nullable Binding request) {
-        return springsOwn().plus(stateOf(request));
+        return springsOwn()
+                .plus(new ThreadState(new CallContext(CallContext.current().caller(), null, null), request));
     }
 
-    /** Returns Idem's own part of that context. */
-    static CoroutineContext stateOf(Callers.@Nullable Binding request) {
-        return new ThreadState(new CallContext(CallContext.current().caller(), null, null), request);
-    }
-
-    private static CoroutineContext springsOwn() {
+    /** Returns the context that Spring would give a coroutine or a Flow. */
+    static CoroutineContext springsOwn() {
         CoroutineContext unconfined = Dispatchers.getUnconfined();
         return PROPAGATION != null && Hooks.isAutomaticContextPropagationEnabled()
                 ? unconfined.plus((CoroutineContext) BeanUtils.instantiateClass(PROPAGATION))

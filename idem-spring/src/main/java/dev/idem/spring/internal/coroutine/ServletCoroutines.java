@@ -13,7 +13,7 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import kotlin.Unit;
 import kotlinx.coroutines.flow.Flow;
-import kotlinx.coroutines.flow.FlowKt;
+import kotlinx.coroutines.reactor.ReactorFlowKt;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -123,8 +123,11 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
                 @Override
                 protected @Nullable Object doInvoke(Object... arguments) throws Exception {
                     Object result = super.doInvoke(arguments);
+                    // The context must be the coroutine's own from its start. With flowOn, kotlinx.coroutines 1.11
+                    // leaves the
+                    // caller on the server's thread when the Flow suspends, and the next request there would find it.
                     return result instanceof Flow<?> flow
-                            ? FlowKt.flowOn(flow, HandlerContexts.stateOf(request.get()))
+                            ? ReactorFlowKt.asFlux(flow, HandlerContexts.of(request.get()))
                             : result;
                 }
 

@@ -31,8 +31,8 @@ public final class SubscribedCoroutines {
     public void adaptFlowsOf(ReactiveAdapterRegistry registry) {
         registry.registerReactiveTypeOverride(
                 ReactiveTypeDescriptor.multiValue(Flow.class, FlowKt::emptyFlow),
-                flow -> Flux.deferContextual(
-                        subscriber -> ReactorFlowKt.asFlux((Flow<?>) flow, contextFor(subscriber, () -> null))),
+                flow -> Flux.deferContextual(subscriber -> ReactorFlowKt.asFlux(
+                        (Flow<?>) flow, HandlerContexts.springsOwn().plus(contextFor(subscriber, () -> null)))),
                 ReactiveFlowKt::asFlow);
     }
 

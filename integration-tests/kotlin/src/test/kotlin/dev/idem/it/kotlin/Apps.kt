@@ -34,7 +34,7 @@ object Apps {
     val redis = RedisServer()
     val link = FaultyLink(redis.port())
 
-    val mvc by lazy { start(WebApplicationType.SERVLET) }
+    val mvc by lazy { start(WebApplicationType.SERVLET, LeftoverCallers::class.java) }
 
     // Tomcat is on the class path too, and Boot would prefer it.
     val webFlux by lazy {

@@ -18,6 +18,7 @@ import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withContext
 import org.assertj.core.api.Assertions.assertThat
 import org.awaitility.Awaitility.await
+import org.junit.jupiter.api.AfterEach
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.api.Timeout
 import org.junit.jupiter.params.ParameterizedTest
@@ -249,6 +250,12 @@ abstract class HandlerTest(private val app: ConfigurableApplicationContext) {
 }
 
 class MvcHandlerTest : HandlerTest(Apps.mvc) {
+    @AfterEach
+    fun noRequestHasLeftItsCallerOnTheServersThread() {
+        val paths = Apps.mvc.getBean(LeftoverCallers::class.java).paths
+        assertThat(paths.toList().also { paths.clear() }).isEmpty()
+    }
+
     @Test
     fun anUnguardedHandlerCanStillReadItsFormAsBytes() {
         assertThat(post("/raw").body("application/x-www-form-urlencoded", "a=1").send().body()).isEqualTo("a=1")
