@@ -82,8 +82,17 @@ public final class Http {
     }
 
     public Reply send() {
+        return send(HttpResponse.BodyHandlers.ofByteArray());
+    }
+
+    /** Reads the whole response but keeps none of its body, for which the test's own heap may have no room. */
+    public Reply sendAndDiscardBody() {
+        return send(HttpResponse.BodyHandlers.replacing(new byte[0]));
+    }
+
+    private Reply send(HttpResponse.BodyHandler<byte[]> body) {
         try {
-            return new Reply(CLIENT.send(build(), HttpResponse.BodyHandlers.ofByteArray()));
+            return new Reply(CLIENT.send(build(), body));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         } catch (InterruptedException e) {

@@ -145,10 +145,10 @@ class FatalErrorTest {
                         .user("alice")
                         .key("export-" + megabytes);
 
-                statuses.add(export.send().status());
+                statuses.add(export.sendAndDiscardBody().status());
 
                 assertThatAnUnguardedRequestCommits(observer, small.port());
-                assertThat(export.send().header("Retry-After"))
+                assertThat(export.sendAndDiscardBody().header("Retry-After"))
                         .as("a sign that the attempt goes on")
                         .isNull();
             }
