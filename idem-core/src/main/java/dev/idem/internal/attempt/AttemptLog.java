@@ -60,10 +60,10 @@ final class AttemptLog {
     /**
      * Begins a new try while the key is held by a lease. The record is then outside the method's transaction, and cannot show
      * whether the previous try has committed. If it may have, this throws the previous try's exception again, since retry
-     * advice would otherwise do the work twice.
+     * advice would otherwise do the work twice. That exception may be a checked one, since a transaction hook that is
+     * written in Kotlin can throw any.
      */
-    @SuppressWarnings(
-            "unchecked") // A hook that is written in Kotlin can throw a checked exception, which must pass unchanged.
+    @SuppressWarnings("unchecked")
     <E extends Throwable> void nextTryUnderLease() throws E {
         Throwable failure = current.failure();
         if (failure != null

@@ -123,9 +123,8 @@ public final class ServletCoroutines implements BeanPostProcessor, SmartInitiali
                 @Override
                 protected @Nullable Object doInvoke(Object... arguments) throws Exception {
                     Object result = super.doInvoke(arguments);
-                    // The context must be the coroutine's own from its start. With flowOn, kotlinx.coroutines 1.11
-                    // leaves the
-                    // caller on the server's thread when the Flow suspends, and the next request there would find it.
+                    // The coroutine must have this context from its start. If flowOn adds it, kotlinx.coroutines 1.11
+                    // leaves the caller on the server's thread when the Flow suspends, for the next request to find.
                     return result instanceof Flow<?> flow
                             ? ReactorFlowKt.asFlux(flow, HandlerContexts.of(request.get()))
                             : result;
