@@ -24,10 +24,6 @@ public final class Walkthrough implements AutoCloseable {
 
     private record Step(String commands, String output) {
 
-        boolean definesAFunction() {
-            return commands.matches("(?s)\\w+\\(\\) \\{.*");
-        }
-
         boolean startsAProgram() {
             return commands.matches("(?s)(mvn|java) .*");
         }
@@ -46,7 +42,7 @@ public final class Walkthrough implements AutoCloseable {
         this.page = page.text();
         this.port = port;
         ProcessBuilder builder =
-                new ProcessBuilder("bash").directory(folder.toFile()).redirectErrorStream(true);
+                new ProcessBuilder("sh").directory(folder.toFile()).redirectErrorStream(true);
         builder.environment().put("no_proxy", Machine.LOOPBACK);
         try {
             shell = builder.start();
@@ -63,16 +59,6 @@ public final class Walkthrough implements AutoCloseable {
         List<Step> steps = stepsIn(page.substring(start, page.indexOf("\n##", start)));
         assertThat(steps).as("Commands under %s", heading).isNotEmpty();
         steps.forEach(this::check);
-    }
-
-    /** Defines the page's shell functions, and then runs only the first block that contains the command. */
-    public void followOnly(String command) {
-        List<Step> steps = stepsIn(page);
-        steps.stream().filter(Step::definesAFunction).forEach(this::check);
-        check(steps.stream()
-                .filter(step -> step.commands().contains(command))
-                .findFirst()
-                .orElseThrow());
     }
 
     private static List<Step> stepsIn(String text) {

@@ -1,16 +1,17 @@
 package dev.idem.manual.recipes;
 
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.idem.manual.Page;
-import dev.idem.manual.Walkthrough;
 import dev.idem.servers.Machine;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
@@ -29,7 +30,7 @@ public final class PrintedRecipe {
     /** The replacements put the test's own addresses in place of those on the page. */
     public PrintedRecipe(String name, Map<String, String> replacements) {
         Page printed = Page.named("recipes/" + name + ".md");
-        String text = printed.text();
+        String text = printed.text().replace("localhost:8080", Machine.LOOPBACK + ":" + port);
         for (Map.Entry<String, String> each : replacements.entrySet()) {
             assertThat(text).contains(each.getKey());
             text = text.replace(each.getKey(), each.getValue());
@@ -74,9 +75,20 @@ public final class PrintedRecipe {
 
     /** Runs the first block of commands that contains the text, and expects the output that the page shows after it. */
     public void assertOutputOf(String command) {
-        try (Walkthrough reader = new Walkthrough(page, port)) {
-            reader.followOnly(command);
-        }
+        List<Page.Block> blocks = page.blocks();
+        int index = IntStream.range(0, blocks.size() - 1)
+                .filter(i -> blocks.get(i + 1).language().equals("text"))
+                .filter(i -> blocks.get(i).code().contains(command))
+                .findFirst()
+                .orElseThrow();
+        String functions = blocks.stream()
+                .filter(block -> block.language().equals("sh") && block.code().matches("(?s)\\w+\\(\\) \\{.*"))
+                .map(Page.Block::code)
+                .collect(joining());
+
+        assertThat(Machine.run(
+                        List.of("bash", "-c", functions + blocks.get(index).code())))
+                .isEqualTo(blocks.get(index + 1).code());
     }
 
     /** Repeats commands that only read, until they give the output that the page shows. */
