@@ -4,7 +4,6 @@ import static dev.idem.jdbc.internal.WorkStatements.LIST;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.idem.IdemException;
-import dev.idem.internal.support.LogRateLimiter;
 import dev.idem.jdbc.internal.Dialect;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
 import dev.idem.jdbc.internal.Work;
@@ -26,6 +25,9 @@ import org.springframework.jdbc.core.RowMapper;
 /** The table {@code idem_work} in one database or schema, which {@link JournalTable} and {@link OutboxTable} share. */
 final class WorkTable {
 
+    /** A routed place may never get the table, and each look for it is an error in the server's log. */
+    private static final Duration PAUSE_AFTER_A_MISS = Duration.ofSeconds(30);
+
     final Database database;
     final Dialect dialect;
     final WorkStatements statements;
@@ -33,9 +35,8 @@ final class WorkTable {
     private final String place;
     private final boolean create;
     private final Schema schema;
-    /** A routed place may never get the table, and each look for it is an error in the server's log. */
-    private final LogRateLimiter looks = new LogRateLimiter(Duration.ofSeconds(30));
 
+    private volatile long nextLook = System.nanoTime();
     private volatile boolean exists;
     private volatile boolean prepared;
 
@@ -132,14 +133,16 @@ final class WorkTable {
                 Dialect.Failure.ABORTED_BY_TIMEOUT);
     }
 
+    /** Only the database's answer makes the table count as missing. A look that is under way, or that an outage ended, does not. */
     private boolean exists() {
-        if (!exists && looks.tryAcquire()) {
+        if (!exists && System.nanoTime() - nextLook >= 0) {
             RuntimeException failure = schema.failureToRead();
-            if (failure != null && !SetupFailures.mayLackTheTable(failure)) {
-                throw failure;
-            }
             if (failure == null) {
                 exists = true;
+            } else if (SetupFailures.mayLackTheTable(failure)) {
+                nextLook = System.nanoTime() + PAUSE_AFTER_A_MISS.toNanos();
+            } else {
+                throw failure;
             }
         }
         return exists;

@@ -21,6 +21,10 @@ import dev.idem.spring.OutboxHandler;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.PersistenceContext;
 import java.io.IOException;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
@@ -309,8 +313,16 @@ class OutboxSetupTest {
                     .runAs(alice, () -> sender.commit(outbox -> outbox.add("transactional", job(stub))));
             sender.awaitFailure();
         }
-        try (Sender sender = new Sender(setup.start())) {
-            assertThat(sender.backlog().retryParked("transactional")).isOne();
+        try (Connection blocker = lockWorkTable(acme);
+                Sender sender = new Sender(setup.start())) {
+            // The lock holds up the poller's first look for the table, so that the operator asks before its answer.
+            Machine.until("the poller to look for the table", () -> lockWaits(acme) > 0);
+            CompletableFuture<Long> retried =
+                    CompletableFuture.supplyAsync(() -> sender.backlog().retryParked("transactional"));
+            Machine.until("the operator to ask", () -> retried.isDone() || lockWaits(acme) > 1);
+            blocker.rollback();
+
+            assertThat(retried.join()).isOne();
             Machine.until(
                     "the entry to be removed",
                     () -> at(acme).queryForList("SELECT id FROM idem_work").isEmpty());
@@ -332,6 +344,21 @@ class OutboxSetupTest {
 
     private static JdbcTemplate at(String url) {
         return new JdbcTemplate(new DriverManagerDataSource(url, Database.USER, ""));
+    }
+
+    private static Connection lockWorkTable(String url) throws SQLException {
+        Connection connection = DriverManager.getConnection(url, Database.USER, "");
+        connection.setAutoCommit(false);
+        try (Statement statement = connection.createStatement()) {
+            statement.execute("LOCK TABLE idem_work");
+        }
+        return connection;
+    }
+
+    private static int lockWaits(String url) {
+        return at(url).queryForList(
+                        "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+                .size();
     }
 
     private static String key(String letter) {
