@@ -15,6 +15,7 @@ import dev.idem.it.rig.Effects.Job;
 import dev.idem.it.rig.Servers;
 import dev.idem.it.rig.Setup;
 import dev.idem.it.rig.Stub;
+import dev.idem.it.stores.LockWaits;
 import dev.idem.servers.Database;
 import dev.idem.servers.Machine;
 import dev.idem.spring.OutboxHandler;
@@ -316,10 +317,10 @@ class OutboxSetupTest {
         try (Connection blocker = lockWorkTable(acme);
                 Sender sender = new Sender(setup.start())) {
             // The lock holds up the poller's first look for the table, so that the operator asks before its answer.
-            Machine.until("the poller to look for the table", () -> lockWaits(acme) > 0);
+            Machine.until("the poller to look for the table", () -> LockWaits.count(at(acme)) > 0);
             CompletableFuture<Long> retried =
                     CompletableFuture.supplyAsync(() -> sender.backlog().retryParked("transactional"));
-            Machine.until("the operator to ask", () -> retried.isDone() || lockWaits(acme) > 1);
+            Machine.until("the operator to ask", () -> retried.isDone() || LockWaits.count(at(acme)) > 1);
             blocker.rollback();
 
             assertThat(retried.join()).isOne();
@@ -353,12 +354,6 @@ class OutboxSetupTest {
             statement.execute("LOCK TABLE idem_work");
         }
         return connection;
-    }
-
-    private static int lockWaits(String url) {
-        return at(url).queryForList(
-                        "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
-                .size();
     }
 
     private static String key(String letter) {

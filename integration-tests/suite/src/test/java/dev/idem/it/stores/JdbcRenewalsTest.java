@@ -173,11 +173,7 @@ class JdbcRenewalsTest {
                 assertThat(store.isRunning(claims.get(0).id())).isTrue();
                 CompletableFuture<List<Long>> blocked =
                         CompletableFuture.supplyAsync(() -> Race.of(4, i -> store.increment(0)));
-                await().until(() -> outside.queryForObject(
-                                "SELECT COUNT(*) FROM pg_stat_activity"
-                                        + " WHERE wait_event_type = 'Lock' AND datname = current_database()",
-                                Long.class)
-                        == 4);
+                await().until(() -> LockWaits.count(outside) == 4);
 
                 assertThat(store.renewEach(claims, PATIENT)).containsOnly(RENEWED);
 
