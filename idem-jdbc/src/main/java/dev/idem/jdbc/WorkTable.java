@@ -25,7 +25,7 @@ import org.springframework.jdbc.core.RowMapper;
 /** The table {@code idem_work} in one database or schema, which {@link JournalTable} and {@link OutboxTable} share. */
 final class WorkTable {
 
-    /** A routed place may never get the table, and each look for it is an error in the server's log. */
+    /** A tenant's database may never get the table, and each query that misses it is an error in the server's log. */
     private static final Duration PAUSE_AFTER_A_MISS = Duration.ofSeconds(30);
 
     final Database database;
@@ -133,7 +133,7 @@ final class WorkTable {
                 Dialect.Failure.ABORTED_BY_TIMEOUT);
     }
 
-    /** Only the database's answer makes the table count as missing. A look that is under way, or that an outage ended, does not. */
+    /** The pause starts only once the database has said that the table is missing, so a slow answer or an outage hides no rows. */
     private boolean exists() {
         if (!exists && System.nanoTime() - nextLook >= 0) {
             RuntimeException failure = schema.failureToRead();
