@@ -8,6 +8,7 @@ import dev.idem.spi.Call;
 import dev.idem.spi.Policy;
 import dev.idem.spi.Reply;
 import dev.idem.spi.Task;
+import dev.idem.spi.transaction.Transactions;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -16,7 +17,10 @@ import java.util.Objects;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The claims and tries of one attempt, and the answers of its recovery, from which the verdict on each key follows. */
+/**
+ * The claims and tries of one attempt, and the answers of its recovery. From them follow whether another try may run, and the
+ * verdict on each key.
+ */
 final class AttemptLog {
 
     private final Call call;
@@ -72,6 +76,17 @@ final class AttemptLog {
             throw (E) failure;
         }
         nextTry();
+    }
+
+    /**
+     * Returns the previous try's exception if its record was in a transaction and the method must not run again. Either
+     * the result is committed, or the caller's transaction accepts no more statements, so that no claim can be made.
+     */
+    @Nullable
+    Throwable failureThatEndsRetries(Transactions transactions) {
+        return current.isInCallersTransaction() && transactions.isAborted()
+                ? current.failure()
+                : current.failureAfterCommittedResult();
     }
 
     /** Begins a new try, unless the current one has not started yet. */

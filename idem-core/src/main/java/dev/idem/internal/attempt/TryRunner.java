@@ -103,7 +103,7 @@ final class TryRunner {
             log.nextTryUnderLease();
             runAdvised(() -> work(null));
         } else {
-            Throwable last = earlier == null ? null : failureThatEndsRetries();
+            Throwable last = earlier == null ? null : log.failureThatEndsRetries(attempt.context.transactions());
             if (last != null) {
                 handle = earlier;
                 throw last;
@@ -121,18 +121,6 @@ final class TryRunner {
             return new Outcome.Pending(end, () -> afterAsyncEnd(async));
         }
         return hasClaimed() ? returned(value) : new Outcome.Returned(null);
-    }
-
-    /**
-     * Returns the previous try's exception if its record was in a transaction and the method must not run again. Either
-     * the result is committed, or the caller's transaction accepts no more statements, so that no claim can be made.
-     */
-    private @Nullable Throwable failureThatEndsRetries() {
-        TryLog previous = log.current();
-        return previous.isInCallersTransaction()
-                        && attempt.context.transactions().isAborted()
-                ? previous.failure()
-                : previous.failureAfterCommittedResult();
     }
 
     /** Makes one poll of the store, and runs the work if that gets the keys. */
