@@ -298,22 +298,10 @@ class OutboxSetupTest {
     @Test
     void aTenantsEntryIsKeptAndHandledInItsOwnDatabaseAlsoAfterARestart() throws Exception {
         String acme = Servers.POSTGRESQL.get().create();
-        at(acme).execute("CREATE TABLE effect (stub_id VARCHAR(64), id VARCHAR(64))");
-        Setup setup = on(Backend.POSTGRESQL, Receivers.class, DatabasePerTenant.class)
-                .set("acme-url", acme)
-                .set("idem.tenant-header", "Tenant");
+        Setup setup = withDatabaseOfAcme(acme);
         assertThat(setup.startupFailure()).hasMessageContaining("routing DataSource");
-        setup.add(Receivers.Scope.class).set("idem.outbox.give-up-after", "0s");
-        Caller alice = new Caller("alice", "acme");
-        Stub stub = Stub.of(Stub.failingOnce(new IOException("down")));
+        Stub stub = parkEntryOfAcme(setup.add(Receivers.Scope.class));
 
-        try (Sender sender = new Sender(setup.start());
-                AutoCloseable unused = new Receivers.Scope().enter(alice)) {
-            sender.app()
-                    .bean(Idem.class)
-                    .runAs(alice, () -> sender.commit(outbox -> outbox.add("transactional", job(stub))));
-            sender.awaitFailure();
-        }
         try (Connection blocker = lockWorkTable(acme);
                 Sender sender = new Sender(setup.start())) {
             // The lock holds up the poller's first look for the table, so that the operator asks before its answer.
@@ -332,6 +320,57 @@ class OutboxSetupTest {
                     .containsExactly(stub.id());
             assertThat(sender.app().rows(stub)).isZero();
         }
+    }
+
+    @Test
+    void anOutageDuringTheFirstLookForATenantsTableHidesNoEntryAfterwards() throws Exception {
+        String acme = Servers.POSTGRESQL.get().create();
+        Setup setup = withDatabaseOfAcme(acme).add(Receivers.Scope.class);
+        parkEntryOfAcme(setup);
+
+        try (Connection blocker = lockWorkTable(acme);
+                Sender sender = new Sender(setup.start())) {
+            // The lock holds each look for the table until the server ends its connection, as a restart would.
+            CompletableFuture<Long> retried =
+                    CompletableFuture.supplyAsync(() -> sender.backlog().retryParked("transactional"));
+            Machine.until("the operator's call to end", () -> {
+                endConnectionsThatWaitForALock(acme);
+                return retried.isDone();
+            });
+            blocker.rollback();
+
+            assertThat(retried.join())
+                    .as("entries retried in a database that is down")
+                    .isZero();
+            assertThat(sender.backlog().retryParked("transactional")).isOne();
+        }
+    }
+
+    private static Setup withDatabaseOfAcme(String url) {
+        at(url).execute("CREATE TABLE effect (stub_id VARCHAR(64), id VARCHAR(64))");
+        return on(Backend.POSTGRESQL, Receivers.class, DatabasePerTenant.class)
+                .set("acme-url", url)
+                .set("idem.tenant-header", "Tenant")
+                .set("idem.outbox.give-up-after", "0s");
+    }
+
+    /** Runs the application until an entry has failed for the first time, and stops it. */
+    private static Stub parkEntryOfAcme(Setup setup) throws Exception {
+        Caller alice = new Caller("alice", "acme");
+        Stub stub = Stub.of(Stub.failingOnce(new IOException("down")));
+        try (Sender sender = new Sender(setup.start());
+                AutoCloseable unused = new Receivers.Scope().enter(alice)) {
+            sender.app()
+                    .bean(Idem.class)
+                    .runAs(alice, () -> sender.commit(outbox -> outbox.add("transactional", job(stub))));
+            sender.awaitFailure();
+        }
+        return stub;
+    }
+
+    private static void endConnectionsThatWaitForALock(String url) {
+        at(url).execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                + " WHERE datname = current_database() AND wait_event_type = 'Lock'");
     }
 
     private static Setup on(Backend backend, Class<?>... beans) {
