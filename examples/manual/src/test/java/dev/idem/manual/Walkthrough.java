@@ -3,6 +3,7 @@ package dev.idem.manual;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import dev.idem.servers.Machine;
 import java.io.BufferedReader;
@@ -10,6 +11,7 @@ import java.io.IOException;
 import java.io.PrintStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.regex.Pattern;
@@ -42,7 +44,7 @@ public final class Walkthrough implements AutoCloseable {
         this.page = page.text();
         this.port = port;
         ProcessBuilder builder =
-                new ProcessBuilder("sh").directory(folder.toFile()).redirectErrorStream(true);
+                new ProcessBuilder("bash").directory(folder.toFile()).redirectErrorStream(true);
         builder.environment().put("no_proxy", Machine.LOOPBACK);
         try {
             shell = builder.start();
@@ -59,6 +61,19 @@ public final class Walkthrough implements AutoCloseable {
         List<Step> steps = stepsIn(page.substring(start, page.indexOf("\n##", start)));
         assertThat(steps).as("Commands under %s", heading).isNotEmpty();
         steps.forEach(this::check);
+    }
+
+    /** Runs the first block of commands that contains the text. */
+    public void type(String text) {
+        check(stepsIn(page).stream()
+                .filter(step -> step.commands().contains(text))
+                .findFirst()
+                .orElseThrow());
+    }
+
+    /** Repeats a block of commands that only read, until it prints what the page shows. */
+    public void typeUntilItMatches(String text) {
+        await().atMost(Duration.ofSeconds(60)).untilAsserted(() -> type(text));
     }
 
     private static List<Step> stepsIn(String text) {

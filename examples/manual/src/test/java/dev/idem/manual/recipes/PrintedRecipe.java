@@ -1,23 +1,19 @@
 package dev.idem.manual.recipes;
 
-import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
 
 import dev.idem.manual.Page;
+import dev.idem.manual.Walkthrough;
 import dev.idem.servers.Machine;
+import java.net.URI;
 import java.nio.file.Path;
-import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
 
-/** Follows a recipe's page as a reader does: it takes the properties and tables from the page, and runs its commands. */
+/** Sets an application up as a reader does, with the properties and tables that a recipe's page shows. */
 public final class PrintedRecipe {
 
     /** The reader's application, to which the recipe's classes are added. */
@@ -25,12 +21,13 @@ public final class PrintedRecipe {
     public static class EmptyApplication {}
 
     private final int port = Machine.freePort();
+    private final Path folder = Machine.scratch("recipe");
     private final Page page;
 
     /** The replacements put the test's own addresses in place of those on the page. */
     public PrintedRecipe(String name, Map<String, String> replacements) {
         Page printed = Page.named("recipes/" + name + ".md");
-        String text = printed.text().replace("localhost:8080", Machine.LOOPBACK + ":" + port);
+        String text = printed.text();
         for (Map.Entry<String, String> each : replacements.entrySet()) {
             assertThat(text).contains(each.getKey());
             text = text.replace(each.getKey(), each.getValue());
@@ -42,57 +39,30 @@ public final class PrintedRecipe {
         return port;
     }
 
-    /** Returns the command-line arguments that add the page's properties and tables to the tutorial's properties. */
-    public List<String> arguments() {
-        Path schema = Machine.scratch("recipe").resolve("schema.sql");
-        Machine.write(schema, page.code("sql"));
-        List<String> arguments = new ArrayList<>();
-        arguments.add("--spring.sql.init.schema-locations=" + schema.toUri());
-        Stream.concat(propertiesOfTheTutorial(), page.code("properties").lines())
-                .filter(line -> !line.startsWith("#"))
-                .forEach(line -> arguments.add("--" + line));
-        return arguments;
+    /** Opens a shell in which to run the page's commands. */
+    public Walkthrough reader() {
+        return new Walkthrough(page, port);
     }
 
-    /** The tutorial's database file is left out, so that each test has a new database in memory. */
-    private static Stream<String> propertiesOfTheTutorial() {
-        return Page.named("tutorial.md")
-                .code("properties")
-                .lines()
-                .filter(line -> !line.startsWith("spring.datasource.url="));
+    /** Returns the command-line arguments that add the page's properties and tables to the tutorial's. */
+    public List<String> arguments() {
+        return List.of(
+                "--spring.config.additional-location=" + write("application.properties", "properties"),
+                "--spring.sql.init.schema-locations=" + write("schema.sql", "sql"));
+    }
+
+    private URI write(String name, String language) {
+        String text = Page.named("tutorial.md").code(language) + page.code(language);
+        Path file = folder.resolve(name);
+        Machine.write(file, text.replace("./data/", folder + "/data/"));
+        return file.toUri();
     }
 
     public ConfigurableApplicationContext start(Class<?>... classes) {
-        return start(new SpringApplicationBuilder(classes));
+        return start(new SpringApplicationBuilder(classes).sources(EmptyApplication.class));
     }
 
     public ConfigurableApplicationContext start(SpringApplicationBuilder application) {
-        return application
-                .sources(EmptyApplication.class)
-                .properties("server.port=" + port)
-                .run(arguments().toArray(String[]::new));
-    }
-
-    /** Runs the first block of commands that contains the text, and expects the output that the page shows after it. */
-    public void assertOutputOf(String command) {
-        List<Page.Block> blocks = page.blocks();
-        int index = IntStream.range(0, blocks.size() - 1)
-                .filter(i -> blocks.get(i + 1).language().equals("text"))
-                .filter(i -> blocks.get(i).code().contains(command))
-                .findFirst()
-                .orElseThrow();
-        String functions = blocks.stream()
-                .filter(block -> block.language().equals("sh") && block.code().matches("(?s)\\w+\\(\\) \\{.*"))
-                .map(Page.Block::code)
-                .collect(joining());
-
-        assertThat(Machine.run(
-                        List.of("bash", "-c", functions + blocks.get(index).code())))
-                .isEqualTo(blocks.get(index + 1).code());
-    }
-
-    /** Repeats commands that only read, until they give the output that the page shows. */
-    public void awaitOutputOf(String command) {
-        await().atMost(Duration.ofSeconds(60)).untilAsserted(() -> assertOutputOf(command));
+        return application.properties("server.port=" + port).run(arguments().toArray(String[]::new));
     }
 }

@@ -1,12 +1,8 @@
 package dev.idem.manual.recipes;
 
-import dev.idem.manual.Page;
 import dev.idem.manual.Walkthrough;
 import dev.idem.manual.tutorial.ShopApplication;
-import dev.idem.servers.Machine;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.util.Map;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -19,23 +15,13 @@ public final class RunningRecipe implements AutoCloseable {
     public final Walkthrough reader;
     public final ConfigurableApplicationContext context;
 
-    public RunningRecipe(String page, Class<?> inRecipePackage, String... properties) throws IOException {
-        reader = new Walkthrough(Page.named(page), Machine.freePort());
-        context = new SpringApplicationBuilder(ShopApplication.class)
+    public RunningRecipe(String name, Class<?> inRecipePackage, String... properties) {
+        PrintedRecipe recipe = new PrintedRecipe(name, Map.of());
+        reader = recipe.reader();
+        context = recipe.start(new SpringApplicationBuilder(ShopApplication.class)
                 .properties(properties)
                 .initializers(starting -> new ClassPathBeanDefinitionScanner((BeanDefinitionRegistry) starting)
-                        .scan(inRecipePackage.getPackageName()))
-                .run(
-                        "--spring.config.additional-location=file:"
-                                + write("application.properties", page, "properties"),
-                        "--spring.sql.init.schema-locations=file:" + write("schema.sql", page, "sql"),
-                        "--server.port=" + reader.port);
-    }
-
-    private Path write(String file, String page, String language) throws IOException {
-        String text =
-                Page.named("tutorial.md").code(language) + Page.named(page).code(language);
-        return Files.writeString(reader.folder.resolve(file), text.replace("./data/", reader.folder + "/data/"));
+                        .scan(inRecipePackage.getPackageName())));
     }
 
     public int count(String tableAndCondition) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.Caller;
 import dev.idem.Idem;
+import dev.idem.manual.Walkthrough;
 import dev.idem.manual.recipes.PrintedRecipe;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
@@ -49,8 +50,9 @@ class CallbackRecipeTest {
 
     @Test
     void thePagesCommandsGiveThePagesOutput() {
-        RECIPE.assertOutputOf("guessed");
-        RECIPE.assertOutputOf("notify 2500 PAID demo");
+        try (Walkthrough reader = RECIPE.reader()) {
+            reader.follow("Try it");
+        }
     }
 
     @Test

@@ -2,6 +2,7 @@ package dev.idem.manual.recipes.consumer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.idem.manual.Walkthrough;
 import dev.idem.manual.recipes.PrintedRecipe;
 import dev.idem.servers.KafkaServer;
 import dev.idem.servers.Machine;
@@ -55,11 +56,13 @@ class ConsumerRecipeTest {
 
     @Test
     void thePagesCommandsGiveThePagesOutput() {
-        recipe.assertOutputOf("/paid-orders/C1");
+        try (Walkthrough reader = recipe.reader()) {
+            reader.type("/paid-orders/C1");
 
-        // One more copy lands behind the page's two, so its offset shows when all of them are handled.
-        awaitAcknowledged(send("C1"));
-        recipe.awaitOutputOf("/shipments");
+            // One more copy lands behind the page's two, so its offset shows when all of them are handled.
+            awaitAcknowledged(send("C1"));
+            reader.typeUntilItMatches("/shipments");
+        }
     }
 
     @Test

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.manual.recipes.RunningRecipe;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
-import java.io.IOException;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.AfterAll;
@@ -21,11 +20,9 @@ class FormRecipeTest {
     private static RunningRecipe shop;
 
     @BeforeAll
-    static void start() throws IOException {
+    static void start() {
         shop = new RunningRecipe(
-                "recipes/form.md",
-                PreorderController.class,
-                "spring.thymeleaf.prefix=classpath:/recipes/form/templates/");
+                "form", PreorderController.class, "spring.thymeleaf.prefix=classpath:/recipes/form/templates/");
     }
 
     @AfterAll

@@ -71,8 +71,7 @@ class JobRecipeTest {
     @Test
     @Tag("soak")
     void twoProcessesShareThePagesDatabaseFileAndARestartAddsNothing() {
-        String file = Machine.scratch("club").resolve("club").toString();
-        PrintedRecipe recipe = new PrintedRecipe("job", Map.of("./data/club", file));
+        PrintedRecipe recipe = new PrintedRecipe("job", Map.of());
         try (Daemon first = process(recipe);
                 Daemon second = process(recipe)) {
             long startSecond = Instant.now().getEpochSecond();
@@ -114,7 +113,9 @@ class JobRecipeTest {
     }
 
     private static ConfigurableApplicationContext start(PrintedRecipe recipe, Class<?>... classes) {
-        return recipe.start(new SpringApplicationBuilder(classes).web(WebApplicationType.NONE));
+        return recipe.start(new SpringApplicationBuilder(classes)
+                .sources(PrintedRecipe.EmptyApplication.class)
+                .web(WebApplicationType.NONE));
     }
 
     private static void awaitRuns(int more, Supplier<String> log) {

@@ -3,6 +3,7 @@ package dev.idem.manual.recipes.payment;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.idem.Idem;
+import dev.idem.manual.Walkthrough;
 import dev.idem.manual.recipes.PrintedRecipe;
 import dev.idem.servers.Daemon;
 import dev.idem.servers.Http;
@@ -56,9 +57,12 @@ class PaymentRecipeTest {
     @Test
     @Order(1)
     void thePagesCommandsGiveThePagesOutput() {
-        RECIPE.assertOutputOf("pay P1");
-        RECIPE.assertOutputOf("pay P3");
-        RECIPE.awaitOutputOf("/ledger");
+        try (Walkthrough reader = RECIPE.reader()) {
+            reader.type("pay() {");
+            reader.type("pay P1");
+            reader.type("pay P3");
+            reader.typeUntilItMatches("/ledger");
+        }
 
         assertThat(List.of(statusOf("A1"), statusOf("A2"))).containsOnly("PAID");
     }

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.idem.manual.recipes.RunningRecipe;
 import dev.idem.servers.Http;
 import dev.idem.test.Race;
-import java.io.IOException;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
@@ -19,8 +18,8 @@ class PublicApiRecipeTest {
     private static RunningRecipe shop;
 
     @BeforeAll
-    static void start() throws IOException {
-        shop = new RunningRecipe("recipes/public-api.md", ShipmentController.class);
+    static void start() {
+        shop = new RunningRecipe("public-api", ShipmentController.class);
     }
 
     @AfterAll

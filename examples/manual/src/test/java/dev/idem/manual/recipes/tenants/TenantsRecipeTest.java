@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.idem.IdemException;
 import dev.idem.manual.recipes.RunningRecipe;
 import dev.idem.servers.Http;
-import java.io.IOException;
 import java.time.YearMonth;
 import java.time.ZoneOffset;
 import org.junit.jupiter.api.AfterAll;
@@ -22,8 +21,8 @@ class TenantsRecipeTest {
     private static RunningRecipe shop;
 
     @BeforeAll
-    static void start() throws IOException {
-        shop = new RunningRecipe("recipes/tenants.md", Invoices.class);
+    static void start() {
+        shop = new RunningRecipe("tenants", Invoices.class);
     }
 
     @AfterAll
