@@ -30,6 +30,9 @@
     <module>examples/shop</module>
     <module>examples/manual</module>
     <module>examples/envelope</module>
+    <module>examples/cloud</module>
+    <module>examples/rpc</module>
+    <module>examples/kotlin</module>
     <module>integration-tests/whole-stack</module>
     <module>integration-tests/kotlin</module>
     <module>integration-tests</module>
@@ -43,6 +46,7 @@
     <redisson.version>4.8.0</redisson.version>
     <grpc.version>1.76.0</grpc.version>
     <spring-grpc.version>0.12.0</spring-grpc.version>
+    <spring-cloud.version>2025.0.0</spring-cloud.version>
     <dubbo.version>3.3.6</dubbo.version>
     <springdoc.version>2.9.1</springdoc.version>
     <test.jit-level>1</test.jit-level>
@@ -293,7 +297,7 @@
                   <compilerArgs>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
-                    <arg>${error-prone} -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked=true</arg>
+                    <arg>${error-prone} -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked=true -XepOpt:NullAway:ExcludedFieldAnnotations=org.apache.dubbo.config.annotation.DubboReference</arg>
                   </compilerArgs>
                 </configuration>
               </execution>

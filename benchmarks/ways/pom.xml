@@ -14,7 +14,6 @@
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
-    <spring-cloud.version>2025.0.0</spring-cloud.version>
     <!-- The compiler is of the version that Boot manages for Kotlin's libraries. -->
     <kotlin.version>1.9.25</kotlin.version>
   </properties>

@@ -15,7 +15,6 @@
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
-    <spring-cloud.version>2025.0.0</spring-cloud.version>
     <!-- ./dev soak clears this. -->
     <excludedGroups>soak</excludedGroups>
   </properties>

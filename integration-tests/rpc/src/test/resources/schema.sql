@@ -1,3 +1,1 @@
 create table effects (id varchar(64));
-create table redemptions (coupon varchar(64));
-create table reservations (sku varchar(64), quantity int);

@@ -22,10 +22,6 @@ import org.springframework.core.io.support.PathMatchingResourcePatternResolver;
 /** Keeps the manual true: its code is compiled and tested, its links lead somewhere, and it lists every setting. */
 class DocsTest {
 
-    /** Examples for gRPC, Dubbo, Spring Cloud and Kotlin stand in the modules that have those frameworks. */
-    private static final List<String> EXAMPLES =
-            List.of("examples", "integration-tests/cloud", "integration-tests/rpc", "integration-tests/kotlin");
-
     private static final Set<String> LANGUAGES = Set.of("java", "kotlin", "html", "js", "graphql");
 
     private static String sources;
@@ -33,11 +29,9 @@ class DocsTest {
     @BeforeAll
     static void readTheExamples() throws IOException {
         StringBuilder all = new StringBuilder();
-        for (String folder : EXAMPLES) {
-            try (Stream<Path> files = Files.walk(Page.ROOT.resolve(folder))) {
-                for (Path file : files.filter(DocsTest::isSource).toList()) {
-                    all.append(Files.readString(file));
-                }
+        try (Stream<Path> files = Files.walk(Page.ROOT.resolve("examples"))) {
+            for (Path file : files.filter(DocsTest::isSource).toList()) {
+                all.append(Files.readString(file));
             }
         }
         sources = withoutSpace(all.toString());

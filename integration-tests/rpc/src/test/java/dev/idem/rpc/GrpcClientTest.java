@@ -62,9 +62,7 @@ class GrpcClientTest {
     @Test
     void aLostResponseIsFetchedAgainUnderTheSameKey() throws Exception {
         try (FaultyLink link = new FaultyLink(SHOP.port())) {
-            String host = Machine.LOOPBACK;
-            int port = link.port();
-            ManagedChannel channel = ManagedChannelBuilder.forAddress(host, port)
+            ManagedChannel channel = ManagedChannelBuilder.forAddress(Machine.LOOPBACK, link.port())
                     .intercept(new IdempotencyClientInterceptor())
                     .usePlaintext()
                     .build();

@@ -3,18 +3,14 @@ package dev.idem.rpc;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import com.google.protobuf.Int64Value;
 import com.google.protobuf.StringValue;
 import com.google.protobuf.Struct;
 import com.google.protobuf.UnknownFieldSet;
 import dev.idem.test.Race;
-import io.grpc.CallOptions;
-import io.grpc.Channel;
 import io.grpc.ManagedChannel;
 import io.grpc.Server;
 import io.grpc.Status;
 import io.grpc.netty.NettyServerBuilder;
-import io.grpc.stub.ClientCalls;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -31,7 +27,6 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
-import org.springframework.jdbc.core.JdbcTemplate;
 
 @Timeout(120)
 class GrpcServerTest {
@@ -372,21 +367,6 @@ class GrpcServerTest {
             channel.shutdownNow();
             server.shutdownNow();
         }
-    }
-
-    @Test
-    void theManualsCouponIsRedeemedOnce() {
-        Channel channel = keyed(Shop.ON_DATABASE).withHeaders();
-
-        assertThat(Race.of(
-                        4,
-                        index -> ClientCalls.blockingUnaryCall(
-                                channel, CouponsGrpc.REDEEM, CallOptions.DEFAULT, StringValue.of(id))))
-                .containsOnly(Int64Value.of(500));
-        assertThat(Shop.ON_DATABASE
-                        .bean(JdbcTemplate.class)
-                        .queryForList("select * from redemptions where coupon = ?", id))
-                .hasSize(1);
     }
 
     private static Stream<Arguments> onBothShops(String... calls) {

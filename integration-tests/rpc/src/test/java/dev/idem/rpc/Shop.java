@@ -145,7 +145,7 @@ public enum Shop {
 
     @EnableRetry
     @EnableAutoConfiguration
-    @Import({Till.class, Till.Cashier.class, Till.OuterRetry.class, CouponService.class, Rerun.class})
+    @Import({Till.class, Till.Cashier.class, Till.OuterRetry.class, Rerun.class})
     static class Application {
 
         @Bean

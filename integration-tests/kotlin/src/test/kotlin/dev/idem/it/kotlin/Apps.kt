@@ -81,8 +81,6 @@ object Apps {
     Ledger::class,
     Values::class,
     AnswerAtOnce::class,
-    CheckoutController::class,
-    Checkout::class,
 )
 class Application {
     private val name = unique()

@@ -237,16 +237,6 @@ abstract class HandlerTest(private val app: ConfigurableApplicationContext) {
         assertThat(List(2) { send("alice").toString() }).containsOnly("200 [1]")
         assertThat(send("bob").outcome()).isEqualTo("409 duplicate")
     }
-
-    @Test
-    fun theExampleOfTheManualPaysOnce() {
-        val request = post("/checkout").json("{'orderNo':'$id','cents':5}")
-
-        assertThat(request.key(id).send().toString()).isEqualTo("200 Order $id is paid.")
-        assertThat(request.key(id).send().toString()).isEqualTo("200 replayed Order $id is paid.")
-        assertThat(request.key(unique()).json("{'orderNo':'$id','cents':6}").send().outcome())
-            .isEqualTo("422 key-reused")
-    }
 }
 
 class MvcHandlerTest : HandlerTest(Apps.mvc) {
@@ -318,6 +308,10 @@ private fun Payments.inFlow(id: String) = flow {
     emit(blocking(id))
 }
 
+data class Cart(val orderNo: String, val cents: Long)
+
+data class Paid(val orderNo: String, val chargeKey: String)
+
 private fun accepted() = ResponseEntity.accepted().header("Location", "/orders/1").body(Cart("A-1", 5))
 
 private fun missing(): String = throw ResponseStatusException(HttpStatus.NOT_FOUND)
@@ -327,11 +321,11 @@ class Handlers(private val payments: Payments) {
     @Idempotent(from = Idempotent.From.HEADER)
     @PostMapping("/orders")
     @ResponseStatus(HttpStatus.CREATED)
-    suspend fun order(@RequestBody cart: Cart): Payment.Paid {
+    suspend fun order(@RequestBody cart: Cart): Paid {
         Trace.of(cart.orderNo).pass()
         delay(1)
         Trace.of(cart.orderNo).add("ordered")
-        return Payment.Paid(cart.orderNo, Attempt.current().derivedKey("charge"))
+        return Paid(cart.orderNo, Attempt.current().derivedKey("charge"))
     }
 
     @Idempotent @PostMapping("/guarded/entity") suspend fun entity(@RequestParam id: String) = traced(id, ::accepted)

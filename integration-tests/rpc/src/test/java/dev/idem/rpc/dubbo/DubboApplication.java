@@ -8,7 +8,7 @@ import org.springframework.context.annotation.Import;
 
 /** Provider and consumer in one application, with no registry. Even the address N/A would start a metadata service. */
 @EnableDubbo
-@Import({Desks.class, Checkout.class})
+@Import(Desks.class)
 public class DubboApplication {
 
     /** 127.0.0.1 as one number. Given a host that begins with "127.", Dubbo listens on every interface. */

@@ -294,7 +294,7 @@ class DubboTest {
                         .getApplicationServiceRepository()
                         .allProviderModels())
                 .extracting(ProviderModel::getServiceKey)
-                .containsOnly(Desk.class.getName(), Stock.class.getName());
+                .containsOnly(Desk.class.getName());
     }
 
     @Test
@@ -304,13 +304,5 @@ class DubboTest {
                         .isInstanceOf(IdemException.StoreUnavailable.class));
 
         assertThat(work.runs(id)).isZero();
-    }
-
-    @Test
-    void theManualsCheckoutReservesOnceForEachPurchase() {
-        Checkout checkout = Shop.ON_REDIS.bean(Checkout.class);
-        assertThat(List.of(checkout.buy(id), checkout.buy(id))).containsExactly(1, 2);
-
-        Rerun.twice(Shop.ON_REDIS, id, () -> assertThat(checkout.buy(id)).isEqualTo(3));
     }
 }

@@ -50,7 +50,7 @@ class JobTest {
     private final Instant tomorrow = today.plus(Duration.ofDays(1));
 
     @Test
-    void theManualsJobChargesOnceADayOnTwoInstancesThroughAChangeOfTheClocks() {
+    void aCronJobChargesOnceADayOnTwoInstancesThroughAChangeOfTheClocks() {
         JdbcTemplate jdbc = first.bean(JdbcTemplate.class);
         jdbc.execute("CREATE TABLE invoice AS SELECT 0 AS late_fee, FALSE AS paid");
 

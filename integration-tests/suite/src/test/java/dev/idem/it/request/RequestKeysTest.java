@@ -272,7 +272,7 @@ class RequestKeysTest {
     class Services {
 
         @Test
-        void theManualsServiceRefundsOnce() {
+        void aTransactionalServiceRefundsOnce() {
             App app = APPS.on(Web.TOMCAT);
             String order = unique();
             Http request =

@@ -1,4 +1,4 @@
-package dev.idem.rpc.dubbo;
+package dev.idem.manual.dubbo;
 
 public interface Stock {
 

@@ -1,4 +1,4 @@
-package dev.idem.it.docs;
+package dev.idem.it.steps;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -26,10 +26,10 @@ import org.springframework.security.config.annotation.method.configuration.Enabl
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.util.Assert;
 
-/** What the manual says of a call that Idem resumes: it has its tenant, and no credential. */
+/** A call that Idem resumes has its tenant, and no credential. */
 @Tag("once")
 @Timeout(60)
-class ResumedCallsTest {
+class ResumedCallersTest {
     private static final ThreadLocal<String> CURRENT_TENANT = new ThreadLocal<>();
     private static final List<String> CHARGED_FOR = new CopyOnWriteArrayList<>();
 

@@ -1,4 +1,4 @@
-package dev.idem.rpc.dubbo;
+package dev.idem.manual.dubbo;
 
 import dev.idem.spring.Idempotent;
 import org.apache.dubbo.config.annotation.DubboService;

@@ -1,4 +1,4 @@
-package dev.idem.it.kotlin
+package dev.idem.manual.kotlin
 
 import dev.idem.Attempt
 import dev.idem.spring.Idempotent

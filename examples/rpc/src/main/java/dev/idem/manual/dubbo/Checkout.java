@@ -1,4 +1,4 @@
-package dev.idem.rpc.dubbo;
+package dev.idem.manual.dubbo;
 
 import org.apache.dubbo.config.annotation.DubboReference;
 import org.springframework.stereotype.Service;

@@ -1,7 +1,8 @@
-package dev.idem.rpc;
+package dev.idem.manual.grpc;
 
-import com.google.protobuf.Int64Value;
-import com.google.protobuf.StringValue;
+import dev.idem.manual.grpc.api.Coupon;
+import dev.idem.manual.grpc.api.CouponsGrpc;
+import dev.idem.manual.grpc.api.Discount;
 import dev.idem.spring.Idempotent;
 import io.grpc.stub.StreamObserver;
 import org.springframework.grpc.server.service.GrpcService;
@@ -20,9 +21,9 @@ public class CouponService extends CouponsGrpc.CouponsImplBase {
     @Override
     @Idempotent
     @Transactional
-    public void redeem(StringValue coupon, StreamObserver<Int64Value> discount) {
-        database.update("insert into redemptions (coupon) values (?)", coupon.getValue());
-        discount.onNext(Int64Value.of(500));
+    public void redeem(Coupon coupon, StreamObserver<Discount> discount) {
+        database.update("insert into redemptions (coupon) values (?)", coupon.getCode());
+        discount.onNext(Discount.newBuilder().setCents(500).build());
         discount.onCompleted();
     }
 }

@@ -1,0 +1,3 @@
+package dev.idem.manual.stream;
+
+public record PaidOrder(String orderNo, int cents) {}

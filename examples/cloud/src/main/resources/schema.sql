@@ -1,0 +1,1 @@
+CREATE TABLE invoice (order_no VARCHAR(64), cents INT);
