@@ -1,10 +1,12 @@
 package dev.idem.manual.dubbo;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.idem.servers.FaultyLink;
 import dev.idem.servers.Machine;
 import dev.idem.spi.Observer;
+import dev.idem.spring.Idempotent;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -26,7 +28,7 @@ class DubboExamplesTest {
 
     @EnableDubbo
     @EnableAutoConfiguration
-    @Import({Checkout.class, Outcomes.class})
+    @Import({Checkout.class, Outcomes.class, FailingOrder.class})
     static class Shop {}
 
     static class Outcomes implements Observer {
@@ -38,8 +40,18 @@ class DubboExamplesTest {
         }
     }
 
+    /** Guarded work that fails at its end in a way that releases its key, so that it can run again. */
+    static class FailingOrder {
+
+        @Idempotent(key = "#orderNo", ignore = "work", retryOn = IllegalStateException.class)
+        public void place(String orderNo, Runnable work) {
+            work.run();
+            throw new IllegalStateException("The order has failed");
+        }
+    }
+
     @Test
-    void aPurchaseThatDubboSendsAgainAfterATimeoutIsReservedOnce() throws IOException {
+    void aPurchaseIsReservedOnceAfterATimeoutAndWhenItsOrderRunsAgain() throws IOException {
         int port = Machine.freePort();
         try (FaultyLink link = new FaultyLink(port);
                 ConfigurableApplicationContext shop = start(port, link.port())) {
@@ -55,6 +67,12 @@ class DubboExamplesTest {
 
             assertThat(reserved.join()).isEqualTo(2);
             assertThat(checkout.buy("tea")).isEqualTo(3);
+
+            Runnable purchase = () -> assertThat(checkout.buy("tea")).isEqualTo(4);
+            for (int run = 0; run < 2; run++) {
+                assertThatThrownBy(() -> shop.getBean(FailingOrder.class).place("A1", purchase))
+                        .hasMessage("The order has failed");
+            }
         }
     }
 

@@ -26,7 +26,7 @@ import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.jdbc.core.JdbcTemplate;
 
-@SpringBootTest
+@SpringBootTest(properties = "idem.wait-for=30s")
 @Timeout(60)
 class GrpcExamplesTest {
 
@@ -41,9 +41,7 @@ class GrpcExamplesTest {
         Map<String, String> headers = Map.of("user-id", "alice", "idempotency-key", "redemption-1");
         ManagedChannel channel = InProcessChannelBuilder.forName("shop").build();
         try {
-            Race.assertOneEffect(() -> redeem(channel, "SPRING", headers), () -> redemptions("SPRING"));
-
-            assertThat(redeem(channel, "SPRING", headers)).isEqualTo(500);
+            assertThat(Race.of(4, index -> redeem(channel, "SPRING", headers))).containsOnly(500L);
             assertThat(redemptions("SPRING")).isOne();
         } finally {
             channel.shutdownNow();
