@@ -278,12 +278,13 @@ class WebFluxHandlerTest : HandlerTest(Apps.webFlux) {
         assertThat(List(2) { request.send().toString() }).containsExactly("200 1", "200 replayed 1")
     }
 
-    @Test
-    fun springStillPropagatesTheApplicationsThreadLocalsFromVersion7On() {
+    @ParameterizedTest
+    @ValueSource(strings = ["/trace", "/trace-in-flow"])
+    fun springStillPropagatesTheApplicationsThreadLocalsFromVersion7On(path: String) {
         ContextRegistry.getInstance().registerThreadLocalAccessor("trace", ReactiveRoutes.traceId)
         Hooks.enableAutomaticContextPropagation()
         try {
-            assertThat(post("/trace").send().body())
+            assertThat(post(path).send().body())
                 .isEqualTo(if (SpringVersion.getVersion()!!.startsWith("6")) "none" else "t-1")
             assertCallersAreToldApart("/after/delay/blocking")
         } finally {
@@ -461,6 +462,8 @@ class ReactiveRoutes {
     fun tracing() = WebFilter { exchange, chain -> chain.filter(exchange).contextWrite { it.put("trace", "t-1") } }
 
     @PostMapping("/trace") suspend fun trace(): String = withContext(Dispatchers.IO) { traceId.get() ?: "none" }
+
+    @PostMapping("/trace-in-flow") fun traceInFlow() = flow { emit(trace()) }
 
     @Idempotent
     @DistributedLock(key = "#id")
