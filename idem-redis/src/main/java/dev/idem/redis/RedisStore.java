@@ -92,25 +92,24 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public Found claim(Claim claim) {
-        return acquire(List.of(claim), List.of(claimCommand(claim)), true).get(0);
+        return acquire(List.of(claim), List.of(ClaimCommands.claim(claim)), true)
+                .get(0);
     }
 
     @Override
     public List<Found> claimAll(List<Claim> claims) {
-        return acquire(claims, claims.stream().map(RedisStore::claimCommand).toList(), false);
+        return acquire(claims, claims.stream().map(ClaimCommands::claim).toList(), false);
     }
 
     @Override
     public Found spend(Claim claim) {
-        RedisCommand command = command(Operation.SPEND_TOKEN, claim, RecordCodec.done(claim, EMPTY), NO_EXPIRY);
-        return acquire(List.of(claim), List.of(command), true).get(0);
+        return acquire(List.of(claim), List.of(ClaimCommands.spend(claim)), true)
+                .get(0);
     }
 
     @Override
     public boolean takeOver(Claim claim, long previousOwner) {
-        byte[] payload = RecordCodec.header(previousOwner, running(claim));
-        Operation operation = claim.journal() == null ? Operation.TAKE_OVER : Operation.TAKE_OVER_WITH_JOURNAL;
-        RedisCommand command = command(operation, claim, payload, runningExpiry(claim));
+        RedisCommand command = ClaimCommands.takeOver(claim, previousOwner);
         return acquire(List.of(claim), List.of(command), false).get(0) == Found.Signal.ACQUIRED;
     }
 
@@ -121,12 +120,12 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean renewAll(List<Claim> claims) {
-        return ScriptCall.allYes(executor.execute(renewCommands(claims), executor.newDeadline()));
+        return ScriptCall.allYes(executor.execute(ClaimCommands.renew(claims), executor.newDeadline()));
     }
 
     @Override
     public List<Renewal> renewEach(List<Claim> claims, Duration timeout) {
-        return executor.renew(renewCommands(claims), System.nanoTime() + timeout.toNanos());
+        return executor.renew(ClaimCommands.renew(claims), System.nanoTime() + timeout.toNanos());
     }
 
     @Override
@@ -136,12 +135,12 @@ public final class RedisStore implements Store, AutoCloseable {
 
     @Override
     public boolean complete(Claim claim, byte[] result) {
-        return end(List.of(claim), List.of(completeCommand(claim, result)));
+        return end(List.of(claim), List.of(ClaimCommands.complete(claim, result)));
     }
 
     @Override
     public @Nullable CompletableFuture<Boolean> sendCompletion(Claim claim, byte[] result) {
-        RedisCommand command = completeCommand(claim, result);
+        RedisCommand command = ClaimCommands.complete(claim, result);
         CompletableFuture<Boolean> answer = command.thenApply(reply -> hasEnded(claim, reply));
         // If the engine cancels the answer, a command that is still queued must let go of its result.
         CompletableFuture<?> unused = answer.whenComplete((held, failure) -> {
@@ -156,12 +155,14 @@ public final class RedisStore implements Store, AutoCloseable {
     public boolean completeAll(List<Claim> claims) {
         return end(
                 claims,
-                claims.stream().map(claim -> completeCommand(claim, EMPTY)).toList());
+                claims.stream()
+                        .map(claim -> ClaimCommands.complete(claim, EMPTY))
+                        .toList());
     }
 
     @Override
     public boolean release(Claim claim) {
-        return end(List.of(claim), List.of(releaseCommand(claim)));
+        return end(List.of(claim), List.of(ClaimCommands.release(claim)));
     }
 
     @Override
@@ -276,8 +277,7 @@ public final class RedisStore implements Store, AutoCloseable {
             String replicas = probe ? replicaProbe.replicasFor(reply) : null;
             if (replicas != null) {
                 awaited.add(replicas);
-                Claim claim = claims.get(i);
-                rewrites.add(command(Operation.REWRITE, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
+                rewrites.add(ClaimCommands.rewrite(claims.get(i)));
             }
         }
         if (sentAlong != null && found.contains(Found.Signal.ACQUIRED)) {
@@ -336,46 +336,5 @@ public final class RedisStore implements Store, AutoCloseable {
 
     private Object execute(RedisCommand command) {
         return executor.executeAlone(command, executor.newDeadline());
-    }
-
-    static RedisCommand claimCommand(Claim claim) {
-        Operation operation = claim.token() ? Operation.CLAIM_TOKEN : Operation.CLAIM;
-        if (claim.journal() != null) {
-            operation = claim.token() ? Operation.CLAIM_TOKEN_WITH_JOURNAL : Operation.CLAIM_WITH_JOURNAL;
-        }
-        return command(operation, claim, running(claim), runningExpiry(claim));
-    }
-
-    private static byte[] running(Claim claim) {
-        return claim.journal() == null ? RecordCodec.running(claim) : JournalCodec.running(claim);
-    }
-
-    static RedisCommand releaseCommand(Claim claim) {
-        Operation operation = claim.token() ? Operation.RELEASE_TOKEN : Operation.RELEASE;
-        return ending(claim, command(operation, claim, RecordCodec.header(claim.owner()), NO_EXPIRY));
-    }
-
-    private static List<RedisCommand> renewCommands(List<Claim> claims) {
-        return claims.stream()
-                .map(claim -> command(Operation.RENEW, claim, RecordCodec.header(claim.owner()), runningExpiry(claim)))
-                .toList();
-    }
-
-    private static RedisCommand completeCommand(Claim claim, byte[] result) {
-        long ttl = claim.times().ttl();
-        long expiry = ttl >= Claim.FOREVER ? NO_EXPIRY : ttl;
-        return ending(claim, command(Operation.COMPLETE, claim, RecordCodec.done(claim, result), expiry));
-    }
-
-    private static RedisCommand ending(Claim claim, RedisCommand command) {
-        return claim.journal() == null ? command : JournalCodec.ending(command);
-    }
-
-    private static RedisCommand command(Operation operation, Claim claim, byte[] payload, long expiryMillis) {
-        return new RedisCommand(operation, RecordCodec.key(claim.id()), payload, expiryMillis);
-    }
-
-    private static long runningExpiry(Claim claim) {
-        return claim.times().lease() + claim.times().doubt();
     }
 }

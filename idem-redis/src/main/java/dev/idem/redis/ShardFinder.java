@@ -54,7 +54,7 @@ final class ShardFinder {
     private void writeKeys() {
         written = Stream.generate(StoreTrial::newClaim).limit(KEYS_PER_ROUND).toList();
         try {
-            calls.eachAlone(written.stream().map(RedisStore::claimCommand).toList());
+            calls.eachAlone(written.stream().map(ClaimCommands::claim).toList());
         } catch (IdemException.StoreUnavailable e) {
             StoreTrial.cleanUpAfter(e, this::deleteKeysOneByOne);
             throw e;
@@ -75,7 +75,7 @@ final class ShardFinder {
             List<Claim> elsewhere = new ArrayList<>();
             for (int i = 0; i < written.size(); i++) {
                 if (RecordCodec.isUnderLease(replies.get(i))) {
-                    releases.add(RedisStore.releaseCommand(written.get(i)));
+                    releases.add(ClaimCommands.release(written.get(i)));
                 } else {
                     elsewhere.add(written.get(i));
                 }
@@ -103,6 +103,6 @@ final class ShardFinder {
     }
 
     private void deleteKeysOneByOne() {
-        calls.eachAlone(written.stream().map(RedisStore::releaseCommand).toList());
+        calls.eachAlone(written.stream().map(ClaimCommands::release).toList());
     }
 }
