@@ -5,9 +5,9 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.support.Interrupts;
 import dev.idem.jdbc.internal.Dialect;
-import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.connection.Connector;
 import dev.idem.jdbc.internal.connection.TimedConnector;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.jdbc.internal.place.Place;
 import dev.idem.jdbc.internal.place.ThreadConnections;
 import java.sql.Connection;

@@ -8,7 +8,7 @@ import dev.idem.jdbc.internal.RecordReader;
 import dev.idem.jdbc.internal.RecordSql;
 import dev.idem.jdbc.internal.SqlStatement;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
-import dev.idem.jdbc.internal.Work;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;

@@ -1,7 +1,7 @@
 package dev.idem.jdbc;
 
 import dev.idem.IdemException;
-import dev.idem.jdbc.internal.Work;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.jdbc.internal.place.SetupFailures;
 import java.lang.System.Logger.Level;
 import org.jspecify.annotations.Nullable;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.idem.SetupException;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.jdbc.internal.driver.ShardingSphere;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;

@@ -1,6 +1,7 @@
 package dev.idem.jdbc.internal;
 
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Label;

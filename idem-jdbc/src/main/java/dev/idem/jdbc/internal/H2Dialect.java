@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal;
 
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.store.Claim;
 import dev.idem.store.Store.Renewal;
 import java.sql.Connection;

@@ -3,6 +3,7 @@ package dev.idem.jdbc.internal;
 import static dev.idem.jdbc.internal.FeatureTrial.query;
 
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.store.Claim;
 import dev.idem.store.Digest;
 import dev.idem.store.Found;

@@ -29,11 +29,11 @@ final class PostgresBatch {
             SELECT id, 1, owner, content, reader, %1$s + :lifetime, CASE WHEN :done THEN 'D' ELSE 'R' END,
                 CASE WHEN NOT :done THEN %1$s + :lease END, CASE WHEN NOT :done THEN :ttl END,
                 CASE WHEN :done THEN ''::bytea WHEN :free = 1 THEN 'F'::bytea END,
-                namespace, operation, caller, record_key""".formatted(PostgresDialect.CLOCK);
+                namespace, operation, caller, record_key""".formatted(PostgresSql.CLOCK);
 
     private static final String CLAIMABLE =
             "(r.expires_at <= %1$s OR (r.version = 1 AND r.state = 'R' AND r.result IS NOT NULL AND r.lease_until <= %1$s))"
-                    .formatted(PostgresDialect.CLOCK);
+                    .formatted(PostgresSql.CLOCK);
 
     /**
      * Claims a batch, and fails after a {@link ShortLockWait} for an overlapping one. With {@code :done} it writes the records
@@ -66,7 +66,7 @@ final class PostgresBatch {
                 WHERE %3$s OR (:done AND r.owner = excluded.owner) RETURNING id)
             SELECT version, done, holder AS owner, lease_until, %1$s AS clock, has_result, own,
                 is_new OR id IN (SELECT id FROM replaced) AS won, claimable IS NOT FALSE AS absent
-            FROM seen ORDER BY n""".formatted(PostgresDialect.CLOCK, INSERT, CLAIMABLE, ShortLockWait.LIMIT), 0);
+            FROM seen ORDER BY n""".formatted(PostgresSql.CLOCK, INSERT, CLAIMABLE, ShortLockWait.LIMIT), 0);
 
     /** It inserts nothing, since it has locked each row. The planner would give an UPDATE with a join a scan of the table. */
     static final SqlStatement RENEW_UNLOCKED = SqlStatement.parse("""
@@ -76,7 +76,7 @@ final class PostgresBatch {
                 WITH ORDINALITY AS t (id, owner, lease, lifetime, n)
                 JOIN LATERAL (SELECT id FROM idem_record WHERE id = t.id AND owner = t.owner AND state = 'R'
                     AND expires_at + 0 > %1$s LIMIT 1 FOR UPDATE SKIP LOCKED) r ON TRUE
-            ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, expires_at = excluded.expires_at""".formatted(PostgresDialect.CLOCK), 0);
+            ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, expires_at = excluded.expires_at""".formatted(PostgresSql.CLOCK), 0);
 
     private PostgresBatch() {}
 

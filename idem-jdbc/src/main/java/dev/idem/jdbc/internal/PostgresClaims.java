@@ -48,7 +48,7 @@ final class PostgresClaims {
             tried AS (SELECT n, id, (id, owner) IN (SELECT id, owner FROM claimed) AS won FROM wanted)
             SELECT n, won, r.*, %1$s AS clock FROM tried LEFT JOIN LATERAL (
                 SELECT %4$s FROM idem_record WHERE id = tried.id AND NOT won AND %5$s LIMIT 1) r ON TRUE""".formatted(
-                            PostgresDialect.CLOCK,
+                            PostgresSql.CLOCK,
                             ShortLockWait.LIMIT,
                             PostgresBatch.LOCK_AND_TEST_GATE
                                     .replace(":lock", "own_lock")
@@ -64,7 +64,7 @@ final class PostgresClaims {
         return alone("""
                 WITH claimed AS (%s)
                 SELECT FALSE AS won, %s, %s AS clock FROM idem_record WHERE id = :id AND NOT EXISTS (SELECT won FROM claimed)
-                UNION ALL SELECT won, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM claimed""".formatted(write, COLUMNS, PostgresDialect.CLOCK));
+                UNION ALL SELECT won, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM claimed""".formatted(write, COLUMNS, PostgresSql.CLOCK));
     }
 
     /** The same, but the statement reads nothing. */

@@ -1,7 +1,12 @@
 package dev.idem.jdbc.internal;
 
+import static dev.idem.jdbc.internal.PostgresSql.TRY_LOCK;
+import static dev.idem.jdbc.internal.PostgresSql.parse;
+import static dev.idem.jdbc.internal.PostgresSql.write;
+
 import dev.idem.internal.support.Backoff;
 import dev.idem.jdbc.internal.SqlStatement.Parameters;
+import dev.idem.jdbc.internal.connection.Work;
 import dev.idem.jdbc.internal.driver.TransactionMark;
 import dev.idem.store.Claim;
 import dev.idem.store.Found;
@@ -14,8 +19,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.core.RowMapper;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
@@ -34,8 +37,6 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
  */
 final class PostgresDialect extends Dialect {
 
-    static final String CLOCK = "CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)";
-
     /** How long a transaction may take and still keep the expiry that its claim wrote. */
     private static final long EXPIRY_SLACK_MILLIS = 1000;
 
@@ -46,7 +47,6 @@ final class PostgresDialect extends Dialect {
     private static final int LOCK_TRIES = 6;
     private static final Backoff LOCK_BACKOFF = new Backoff(Duration.ofNanos(1_400_000), Duration.ofMillis(45));
 
-    private static final String TRY_LOCK = "pg_try_advisory_xact_lock(:lock)";
     private static final SqlStatement HAS_LOCK = parse("SELECT " + TRY_LOCK);
     private static final SqlStatement SKIP_NONE =
             parse("SELECT id FROM idem_record WHERE id = :id FOR UPDATE SKIP LOCKED");
@@ -79,7 +79,7 @@ final class PostgresDialect extends Dialect {
     /** One of the statements of {@link PostgresClaims} for a single claim. */
     private record ClaimForm(RecordSql sql, boolean inGroup, boolean reads) {
         SqlStatement statement() {
-            String write = ownText(sql, inGroup) + " RETURNING TRUE AS won"
+            String write = PostgresSql.text(sql, inGroup) + " RETURNING TRUE AS won"
                     + (sql.marksItsTransaction() ? ", " + TransactionMark.EXPRESSION : "");
             return reads ? PostgresClaims.orRead(write) : PostgresClaims.alone(write);
         }
@@ -93,7 +93,12 @@ final class PostgresDialect extends Dialect {
     private final Map<ClaimForm, SqlStatement> claimStatements = new ConcurrentHashMap<>();
 
     PostgresDialect(Set<Feature> features, int defaultIsolation, long lockSpace) {
-        super("schema-postgresql.sql", CLOCK, NamespaceIndex.POSTGRESQL, features, sql -> ownStatement(sql, false));
+        super(
+                "schema-postgresql.sql",
+                PostgresSql.CLOCK,
+                NamespaceIndex.POSTGRESQL,
+                features,
+                sql -> PostgresSql.statement(sql, false));
         this.defaultIsolation = defaultIsolation;
         this.lockSpace = lockSpace;
     }
@@ -102,7 +107,7 @@ final class PostgresDialect extends Dialect {
     static PostgresDialect of(Connection connection, Set<Feature> features, long lockSpace) throws SQLException {
         int isolation = connection.getTransactionIsolation();
         FeatureTrial trial = new FeatureTrial(connection, true);
-        if (trial.works(on -> ownStatement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
+        if (trial.works(on -> PostgresSql.statement(RecordSql.RELEASE_KEY, true).update(on, FeatureTrial.VALUES))) {
             features.add(Feature.GROUP_WRITE);
             features.add(Feature.GROUP_COMPLETION);
         }
@@ -122,62 +127,6 @@ final class PostgresDialect extends Dialect {
             features.add(Feature.SKIP_LOCKED);
         }
         return new PostgresDialect(features, isolation, lockSpace);
-    }
-
-    private static SqlStatement ownStatement(RecordSql sql, boolean inGroup) {
-        return SqlStatement.parse(ownText(sql, inGroup), 0);
-    }
-
-    private static String ownText(RecordSql sql, boolean inGroup) {
-        String tests = Stream.of(inGroup ? ShortLockWait.LIMIT : "", precondition(sql))
-                .filter(test -> !test.isEmpty())
-                .collect(Collectors.joining(" AND "));
-        String insert = switch (sql) {
-            case ISSUE_TOKEN ->
-                "INSERT INTO idem_record (id, version, state, expires_at) SELECT :id, 1, 'I', %1$s + :ttl";
-            case CLAIM_NEW, CLAIM_AND_MARK, CLAIM_WITH_JOURNAL -> """
-                    INSERT INTO idem_record (owner, content, reader, lease_until, expires_at, ttl,
-                        namespace, operation, caller, record_key, result, id, version, state)
-                    SELECT :owner, :content, :reader, %1$s + :lease, %1$s + :lifetime, :ttl,
-                        :namespace, :operation, :caller, :key, CASE WHEN :free = 1 THEN X'46' END, :id, :version, 'R'""";
-            case CREATE_COUNTER, CLAIM_AS_DONE -> sql.standardText;
-            default -> null;
-        };
-        String write = insert != null
-                ? insert + (tests.isEmpty() ? "" : " WHERE " + tests) + " ON CONFLICT DO NOTHING"
-                : sql.standardText + (tests.isEmpty() ? "" : " AND " + tests);
-        return inOwnWords(
-                switch (sql) {
-                    case CLAIM_WITH_JOURNAL ->
-                        "WITH claimed AS (" + write + " RETURNING id) " + WorkSql.JOURNAL_COLUMNS + " SELECT "
-                                + WorkSql.JOURNAL_VALUES.replace("{clock}", CLOCK) + " FROM claimed";
-                    case COMPLETE_WITH_JOURNAL ->
-                        "WITH done AS (" + write
-                                + " RETURNING id) DELETE FROM idem_work WHERE id = :id AND EXISTS (SELECT id FROM done)";
-                    default -> write;
-                });
-    }
-
-    private static String precondition(RecordSql sql) {
-        return switch (sql) {
-            case CLAIM_NEW, CLAIM_AND_MARK, CLAIM_AS_DONE, CLAIM_WITH_JOURNAL, CLAIM_EXPIRED_OR_ABANDONED, TAKE_OVER ->
-                PostgresBatch.LOCK_AND_TEST_GATE;
-            case CLAIM_TOKEN, SPEND_TOKEN -> TRY_LOCK;
-            default -> "";
-        };
-    }
-
-    private static SqlStatement parse(String text) {
-        return SqlStatement.parse(inOwnWords(text), 0);
-    }
-
-    private static PostgresWrite write(String update, String precondition) {
-        return PostgresWrite.of(inOwnWords(update), precondition);
-    }
-
-    /** To PostgreSQL, {@code X'46'} is a string of bits and not of bytes. */
-    private static String inOwnWords(String text) {
-        return text.formatted(CLOCK).replace("X'46'", "'F'::bytea");
     }
 
     /** What lets a batch's claim through also takes other statements that write in a WITH clause. */
@@ -317,7 +266,7 @@ final class PostgresDialect extends Dialect {
     @Override
     public int[] writeGroup(Connection connection, RecordSql sql, Parameters[] records) throws SQLException {
         return groupStatements
-                .computeIfAbsent(sql, unused -> ownStatement(sql, true))
+                .computeIfAbsent(sql, unused -> PostgresSql.statement(sql, true))
                 .batch(connection, records);
     }
 
@@ -372,7 +321,7 @@ final class PostgresDialect extends Dialect {
         if (hasFinalExpiry(claim) && (sql == RecordSql.COMPLETE || sql == RecordSql.COMPLETE_LATER)) {
             return sql == RecordSql.COMPLETE ? COMPLETE_KEEPING_EXPIRY : COMPLETE_LATER_KEEPING_EXPIRY;
         }
-        return writes.computeIfAbsent(sql, unused -> write(sql.standardText, precondition(sql)));
+        return writes.computeIfAbsent(sql, unused -> write(sql.standardText, PostgresSql.precondition(sql)));
     }
 
     private boolean isSerializable(Claim claim) {

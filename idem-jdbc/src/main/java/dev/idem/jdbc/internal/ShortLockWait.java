@@ -1,5 +1,6 @@
 package dev.idem.jdbc.internal;
 
+import dev.idem.jdbc.internal.connection.Work;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Savepoint;

@@ -1,6 +1,5 @@
 package dev.idem.jdbc.internal.connection;
 
-import dev.idem.jdbc.internal.Work;
 import java.sql.SQLException;
 import java.time.Duration;
 

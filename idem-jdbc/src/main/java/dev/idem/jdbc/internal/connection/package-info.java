@@ -1,4 +1,4 @@
-/** Lends connections, and limits the wait for them. */
+/** Lends connections to the work that runs on them, and limits the wait for them. */
 @NullMarked
 package dev.idem.jdbc.internal.connection;
 

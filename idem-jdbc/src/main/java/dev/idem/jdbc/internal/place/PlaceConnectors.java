@@ -4,11 +4,11 @@ import static dev.idem.SetupException.Kind.DATABASE_ROUTING;
 
 import dev.idem.IdemException;
 import dev.idem.SetupException;
-import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.connection.Background;
 import dev.idem.jdbc.internal.connection.Connector;
 import dev.idem.jdbc.internal.connection.NetworkTimeout;
 import dev.idem.jdbc.internal.connection.TimedConnector;
+import dev.idem.jdbc.internal.connection.Work;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;

@@ -1,9 +1,9 @@
 package dev.idem.jdbc.internal.place;
 
 import dev.idem.internal.support.Causes;
-import dev.idem.jdbc.internal.Work;
 import dev.idem.jdbc.internal.connection.Background;
 import dev.idem.jdbc.internal.connection.BorrowedConnection;
+import dev.idem.jdbc.internal.connection.Work;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
