@@ -2,6 +2,7 @@ package dev.idem.spring.internal.messaging;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spring.internal.messaging.proxy.ListenerProxies;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -34,7 +35,7 @@ public final class ContainerFinder implements BeanPostProcessor, PriorityOrdered
         if (broker == Broker.ROCKETMQ) {
             adapter.get().add(() -> ListenerContainer.of(broker, bean, bean, bean), true);
         } else if (broker != null) {
-            return Delivery.advise(bean, "registerListenerContainer", call -> register(broker, bean, call));
+            return ListenerProxies.advise(bean, "registerListenerContainer", call -> register(broker, bean, call));
         }
         Broker builtByHand = Broker.ofContainer(bean);
         if (builtByHand != null) {

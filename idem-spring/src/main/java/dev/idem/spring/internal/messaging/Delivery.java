@@ -7,24 +7,19 @@ import dev.idem.SetupException;
 import dev.idem.Work;
 import dev.idem.spi.Call;
 import dev.idem.spring.internal.aop.MethodCall;
+import dev.idem.spring.internal.messaging.proxy.HeldAcknowledgments;
 import dev.idem.spring.internal.method.GuardedMethod;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
-import java.lang.reflect.Modifier;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
-import org.springframework.aop.framework.Advised;
-import org.springframework.aop.framework.ProxyFactory;
-import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
 import org.springframework.transaction.support.ResourceHolderSupport;
 
 /**
@@ -60,11 +55,7 @@ class Delivery {
     private final Set<Object> containersTransactions =
             SendBarrier.boundTransactions().keySet();
 
-    /** Guarded by this object's monitor, as is {@link #given}, since a listener may acknowledge on any thread. */
-    private final List<MethodInvocation> heldBack = new ArrayList<>();
-
-    /** The messages that the listener was given, or null while acknowledgements are not held back. */
-    private @Nullable List<Integer> given;
+    private final HeldAcknowledgments heldBack = new HeldAcknowledgments(this::holdsBack);
 
     /** The guarded functions of a Spring Cloud Stream binding, none for an unguarded listener, or null for a guarded one. */
     private @Nullable List<GuardedMethod> functions;
@@ -127,19 +118,6 @@ class Delivery {
             CURRENT.remove();
         }
         throw handBack(postponedFor);
-    }
-
-    /** Puts advice around the methods whose names match, keeping the class, since containers decide by that how to call a listener. */
-    static Object advise(Object target, String methods, MethodInterceptor advice) {
-        ProxyFactory proxy = new ProxyFactory(target);
-        proxy.setProxyTargetClass(
-                target instanceof Advised advised
-                        ? advised.isProxyTargetClass()
-                        : !Modifier.isFinal(target.getClass().getModifiers()));
-        NameMatchMethodPointcutAdvisor advisor = new NameMatchMethodPointcutAdvisor(advice);
-        advisor.setMappedName(methods);
-        proxy.addAdvisor(advisor);
-        return proxy.getProxy();
     }
 
     /** Returns the {@link #group} without its partition, since a repeat may come on another partition. */
@@ -323,9 +301,7 @@ class Delivery {
         if (isDirectCall()) {
             return method.proceed(arguments, null);
         }
-        synchronized (this) {
-            given = messages;
-        }
+        heldBack.start(messages);
         SendBarrier barrier = new SendBarrier(
                 () -> refuse(
                         guarded.refuse(
@@ -356,14 +332,12 @@ class Delivery {
      * and a message that is sent back must not be recorded as done, or its redelivery would be skipped.
      */
     final Object interceptAcknowledgments(Object real) {
-        ProxyFactory proxy = new ProxyFactory(real);
-        proxy.addAdvice((MethodInterceptor) call -> holdBack(call) ? null : call.proceed());
-        return proxy.getProxy();
+        return heldBack.intercept(real);
     }
 
     /** Makes the calls that were held back, now that the outcome is stored. */
     final void sendAcknowledgments(boolean succeeded) throws Throwable {
-        for (MethodInvocation call : stopHoldingBack()) {
+        for (MethodInvocation call : heldBack.stop()) {
             if (succeeded) {
                 call.proceed();
             } else {
@@ -373,19 +347,8 @@ class Delivery {
     }
 
     final void dropAcknowledgments() {
-        stopHoldingBack();
+        heldBack.stop();
         sentBack.clear();
-    }
-
-    private synchronized boolean holdBack(MethodInvocation call) {
-        return given != null && holdsBack(call, given) && heldBack.add(call);
-    }
-
-    private synchronized List<MethodInvocation> stopHoldingBack() {
-        List<MethodInvocation> calls = List.copyOf(heldBack);
-        heldBack.clear();
-        given = null;
-        return calls;
     }
 
     private static final class Postponed extends Error {

@@ -3,6 +3,7 @@ package dev.idem.spring.internal.messaging;
 import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spring.internal.messaging.proxy.ListenerProxies;
 import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
@@ -55,7 +56,7 @@ final class JmsDelivery extends Delivery {
                             + " message that is waiting would be lost at shutdown.",
                     "Set sessionTransacted to true in the listener container or its factory.");
         }
-        container.setupMessageListener(advise(
+        container.setupMessageListener(ListenerProxies.advise(
                 requireNonNull(container.getMessageListener()),
                 "onMessage",
                 call -> refusals.runListener(new JmsDelivery(container, (Message) call.getArguments()[0]), call)));

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.idem.spring.internal.messaging.proxy.ListenerProxies;
 import java.math.BigInteger;
 import java.time.Duration;
 import java.util.Collections;
@@ -97,7 +98,7 @@ final class KafkaDelivery extends Delivery {
 
         ContainerProperties properties = container.getContainerProperties();
         Object listener = properties.getMessageListener();
-        properties.setMessageListener(advise(listener, "onMessage", call -> {
+        properties.setMessageListener(ListenerProxies.advise(listener, "onMessage", call -> {
             KafkaDelivery delivery = new KafkaDelivery(source, call.getArguments());
             if (delivery.manualAck != null && !found.methods().isEmpty()) {
                 // Here and not among the method's arguments, since a listener may also take it from the headers.

@@ -4,6 +4,7 @@ import static dev.idem.SetupException.Kind.LISTENER_CONTAINER;
 import static java.util.Objects.requireNonNull;
 
 import dev.idem.internal.support.Causes;
+import dev.idem.spring.internal.messaging.proxy.ListenerProxies;
 import dev.idem.spring.internal.messaging.rabbit.RabbitFragments;
 import java.util.ArrayList;
 import java.util.List;
@@ -59,7 +60,7 @@ final class RabbitHook {
             container.setBatchingStrategy(RabbitFragments.numberedBy(
                     (BatchingStrategy) requireNonNull(fields.getPropertyValue("batchingStrategy"))));
         }
-        container.setupMessageListener((MessageListener) Delivery.advise(
+        container.setupMessageListener((MessageListener) ListenerProxies.advise(
                 requireNonNull(fields.getPropertyValue("messageListener")),
                 "onMessage*",
                 call -> new RabbitDelivery(container, call.getArguments()).run(call, refusals)));
